@@ -1,0 +1,5 @@
+import sys
+
+from rewriter.commands import main
+
+sys.exit(main())

@@ -1,0 +1,140 @@
+"""The disposable cache of analysed and compiled code. When it fails, it only costs time."""
+
+import functools
+import hashlib
+import logging
+import marshal
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TypeVar, cast
+
+T = TypeVar("T")
+
+# Each shard is bounded by itself, so that a write never has to scan the whole cache.
+_SHARDS = 64
+_SHARD_BYTES = 4 * 2**20
+_LEAST_CHARGE = 16 * 2**10
+_SEAL_BYTES = hashlib.sha256().digest_size
+
+
+def directory() -> str:
+    """The folder that holds everything rewriter keeps."""
+    if chosen := os.environ.get("REWRITER_CACHE_DIR"):
+        return os.path.abspath(os.path.expanduser(chosen))
+    import platformdirs
+
+    return platformdirs.user_cache_dir("rewriter")
+
+
+def remember(key: tuple[object, ...], compute: Callable[[], T]) -> T:
+    """What `compute` returns, which `marshal` must accept. `repr(key)` identifies it."""
+    path = _entry(key)
+    if _trusted(path):
+        with suppress(OSError), open(path, "rb") as file:
+            seal, payload = file.read(_SEAL_BYTES), file.read()
+            if _private(os.fstat(file.fileno())) and seal == _seal(path, payload):
+                return cast(T, marshal.loads(payload))
+    value = compute()
+    payload = marshal.dumps(value)  # type: ignore[arg-type]
+    _write(path, path, _seal(path, payload) + payload)
+    return value
+
+
+def keep_file(key: tuple[object, ...], name: str, content: bytes) -> str:
+    """The path, ending in `name`, of a file with this content. It is written if it can be."""
+    entry = _entry(key)
+    path = os.path.join(entry, name)
+    with suppress(OSError), open(path, "rb") as file:
+        if file.read() == content:
+            return path
+    _write(entry, path, content)
+    return path
+
+
+def _entry(key: tuple[object, ...]) -> str:
+    digest = hashlib.sha256(_toolchain() + repr(key).encode()).hexdigest()[:32]
+    return os.path.join(directory(), "code", f"{int(digest[:2], 16) % _SHARDS:02}", digest)
+
+
+@functools.cache
+def _toolchain() -> bytes:
+    """Stands for this Python and this rewriter, whose files may change under one version."""
+    files = sorted((s.st_size, s.st_mtime_ns) for s in _stats(os.path.dirname(__file__)))
+    return hashlib.sha256(
+        repr((sys.version, sys.flags.optimize, __file__, files)).encode()
+    ).digest()
+
+
+def _stats(path: str) -> Iterator[os.stat_result]:
+    with suppress(OSError), os.scandir(path) as entries:
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                yield entry.stat(follow_symlinks=False)
+            elif entry.name != "__pycache__":
+                yield from _stats(entry.path)
+
+
+def _seal(path: str, payload: bytes) -> bytes:
+    return hashlib.sha256(os.path.basename(path).encode() + payload).digest()
+
+
+def _private(stat: os.stat_result) -> bool:
+    return sys.platform == "win32" or (stat.st_uid == os.geteuid() and not stat.st_mode & 0o022)
+
+
+def _folders(entry: str) -> tuple[str, str, str]:
+    shard = os.path.dirname(entry)
+    code = os.path.dirname(shard)
+    return os.path.dirname(code), code, shard
+
+
+def _trusted(entry: str) -> bool:
+    """Whether only this user can write where an entry lies: it holds code that will run."""
+    for folder in _folders(entry):
+        with suppress(OSError):
+            if not _private(os.stat(folder)):
+                _say_untrusted(folder)
+                return False
+    return True
+
+
+@functools.cache
+def _say_untrusted(folder: str) -> None:
+    logging.getLogger("rewriter").warning(
+        "rewriter does not use its cache, since other users can write to %s", folder
+    )
+
+
+def _write(entry: str, path: str, content: bytes) -> None:
+    if len(content) > _SHARD_BYTES or not _trusted(entry):
+        return
+    partial = f"{entry}.{os.urandom(8).hex()}"
+    try:
+        for folder in (*_folders(entry), os.path.dirname(path)):
+            os.makedirs(folder, 0o700, exist_ok=True)
+        _make_room(os.path.dirname(entry), len(content), sparing=entry)
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(content)
+        os.replace(partial, path)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(partial)
+
+
+def _make_room(shard: str, needed: int, sparing: str) -> None:
+    """Remove a shard's oldest entries until `needed` more bytes fit."""
+    entries = []
+    with os.scandir(shard) as found:
+        for entry in found:
+            with suppress(OSError):
+                stat = entry.stat(follow_symlinks=False)
+                sizes = _stats(entry.path) if entry.is_dir() else [stat]
+                entries.append((stat.st_mtime_ns, sum(s.st_size for s in sizes), entry.path))
+    for _, size, path in sorted(entries, reverse=True):
+        needed += max(size, _LEAST_CHARGE)
+        if needed > _SHARD_BYTES and path != sparing:
+            with suppress(OSError):
+                shutil.rmtree(path) if os.path.isdir(path) else os.unlink(path)

@@ -1,0 +1,43 @@
+"""The `rewriter` command. Each module in `_COMMANDS` has `configure(parser)` and `run(options)`."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from rewriter.errors import RewriteError
+
+_COMMANDS = {
+    "list": "show the transforms, their targets and their ranges",
+    "diff": "show what transforms would change, without importing the library",
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(
+        prog="rewriter",
+        description="Change functions of installed libraries at run time, by their structure.",
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if arguments[:1] == [name]:  # Only the command that runs pays for its imports.
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    options = parser.parse_args(arguments)
+    # As under `python -m`, but behind what is installed.
+    sys.path.append(os.getcwd())
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except RewriteError as error:
+        print(f"rewriter: {error}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    return status

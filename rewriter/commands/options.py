@@ -1,0 +1,31 @@
+"""The arguments that several commands share."""
+
+import argparse
+
+from rewriter import providers, selection
+from rewriter.transform import Transform
+
+
+def add_transforms(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "transforms",
+        nargs="*",
+        metavar="TRANSFORM",
+        help="a transform's name, a .py file of transforms, or module:attribute",
+    )
+
+
+def add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+
+
+def add_strict(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--strict", action="store_true", help="also exit with 1 for out-of-range or unavailable"
+    )
+
+
+def chosen(options: argparse.Namespace) -> tuple[list[Transform], bool]:
+    """The transforms to work on, and whether the user asked for just these."""
+    specs = options.transforms
+    return selection.load(specs or providers.shipped().TRANSFORMS), bool(specs)

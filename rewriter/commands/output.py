@@ -1,0 +1,58 @@
+"""How the commands print: data on standard output, and what is said of it on standard error."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from rewriter.edit.diff import diffs
+from rewriter.locate.source import split_lines
+from rewriter.report import Outcome, Result
+
+_DIFF_COLOURS = {"+": "32", "-": "31", "@": "36"}
+
+
+def print_json(objects: Sequence[object]) -> None:
+    print(json.dumps(objects, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=None, pad_edge=False, padding=(0, 1))
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))  # As `Text`, brackets in a cell are not read as markup.
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_diff(results: Iterable[Result]) -> None:
+    """In a pipe, each file's diff has that file's encoding and line ends, as `patch` needs."""
+    coloured = sys.stdout.isatty() and not Console().no_color
+    for source, text in diffs(result._revision for result in results if result._revision):
+        if coloured:
+            sys.stdout.writelines(map(_coloured, split_lines(text)))
+        else:
+            sys.stdout.flush()
+            sys.stdout.buffer.write(text.encode(source.encoding, "backslashreplace"))
+    sys.stdout.flush()
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def exit_status(outcomes: Iterable[Outcome], strict: bool) -> int:
+    failing = {Outcome.DRIFTED, Outcome.FOREIGN}
+    failing |= {Outcome.OUT_OF_RANGE, Outcome.UNAVAILABLE} if strict else set()
+    return int(not failing.isdisjoint(outcomes))
+
+
+def _coloured(line: str) -> str:
+    colour = "1" if line.startswith(("--- a/", "+++ b/")) else _DIFF_COLOURS.get(line[0])
+    return f"\x1b[{colour}m{line.rstrip()}\x1b[0m\n" if colour else line

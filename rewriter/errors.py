@@ -1,0 +1,17 @@
+"""What rewriter raises and warns of."""
+
+
+class RewriteError(Exception):
+    """The base of every error that rewriter raises."""
+
+
+class DriftError(RewriteError):
+    """A change does not fit the code that it was given."""
+
+
+class ForeignError(RewriteError):
+    """The running code is not what its source compiles to."""
+
+
+class RewriteWarning(UserWarning):
+    """Something that was asked for is not in force."""

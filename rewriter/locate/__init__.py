@@ -1,0 +1,1 @@
+"""Stage one: from a target to its source and version, without importing the library."""

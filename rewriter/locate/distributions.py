@@ -1,0 +1,67 @@
+"""Which installed distribution a module really came from.
+
+Metadata found by name alone may describe another copy than the one that is imported, as when a
+checkout on `PYTHONPATH` hides an installed release.
+"""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from importlib import metadata
+
+from rewriter.locate.source import Source
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def names_for(package: str) -> Iterator[str]:
+    """The distributions that may hold a top-level package, the likeliest first."""
+    yield canonical(package)
+    yield from map(canonical, metadata.packages_distributions().get(package, ()))
+
+
+def version(name: str, module: str, read: Callable[[str], Source | None]) -> str | None:
+    """The version of the copy of distribution `name` that is imported beside `module`."""
+    package = module.partition(".")[0]
+    if canonical(package) != name:
+        found = next(iter(metadata.distributions(name=name)), None)
+        if found is None or not _holds(found, package):
+            package = name.replace("-", "_")
+            if read(package) is None:
+                return found.version if found else None
+    top = read(package)
+    source = top or read(module)  # A namespace package has no source of its own.
+    if source is None:
+        return None
+    root = source.path[: -len(source.name)] or "."
+    stated = _stated(top) if top else None
+    for beside in metadata.distributions(name=name, path=[root]):
+        # Metadata inside a checkout dates from its last build, and the source may have moved on.
+        return beside.version if beside.read_text("RECORD") else stated or beside.version
+    editable = (d.version for d in metadata.distributions(name=name) if _points_at(d, source.path))
+    return stated or next(editable, None)
+
+
+def _stated(source: Source) -> str | None:
+    found = re.search(rb"""\n__version__\b[^=\n]*=\s*["'](\d[\w.+!-]*)["']""", b"\n" + source.data)
+    return found[1].decode() if found else None
+
+
+def _holds(distribution: metadata.Distribution, package: str) -> bool:
+    listed = f"\n{distribution.read_text('RECORD')}\n{distribution.read_text('top_level.txt')}\n"
+    return any(f"\n{package}{end}" in listed for end in ("/", ".py,", "\n"))
+
+
+def _points_at(distribution: metadata.Distribution, path: str) -> bool:
+    """Whether this is an editable installation of the project that holds `path` (PEP 610)."""
+    from urllib.parse import urlsplit
+    from urllib.request import url2pathname
+
+    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+    if not origin.get("dir_info", {}).get("editable"):
+        return False
+    project = os.path.realpath(url2pathname(urlsplit(origin["url"]).path))
+    return os.path.realpath(path).startswith(project + os.sep)

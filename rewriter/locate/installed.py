@@ -1,0 +1,79 @@
+"""The packages of this environment, read as the import system would find them."""
+
+import functools
+import importlib.util
+import os
+import pkgutil
+import sys
+import zipimport
+from importlib.machinery import ModuleSpec
+
+from rewriter.locate import distributions
+from rewriter.locate.library import Library
+from rewriter.locate.source import Source
+
+
+class Installed(Library):
+    def source(self, module: str) -> Source | None:
+        if loaded := sys.modules.get(module):
+            return source_of(getattr(loaded, "__dict__", {}), module)
+        spec = _spec(module)
+        return _read(module, spec.origin, spec.loader) if spec else None
+
+    def children(self, package: str) -> list[str]:
+        folders = _folders(package)
+        names = {found.name for found in pkgutil.iter_modules(folders)} if folders else set()
+        for folder in filter(os.path.isdir, folders):  # pkgutil passes over namespace packages.
+            names.update(entry.name for entry in os.scandir(folder) if entry.is_dir())
+        names.discard("__pycache__")
+        return sorted(f"{package}.{name}" for name in names if name.isidentifier())
+
+    def version(self, distribution: str, module: str) -> str | None:
+        return distributions.version(distribution, module, self.source)
+
+    def release(self, package: str) -> tuple[str, str] | None:
+        for name in distributions.names_for(package):
+            if version := self.version(name, package):
+                return name, version
+        return None
+
+    def has(self, package: str) -> bool:
+        return package in sys.modules or _spec(package) is not None
+
+
+def source_of(namespace: dict[str, object], module: str) -> Source | None:
+    """The source of the module with this namespace, as its file is now."""
+    return _read(module, namespace.get("__file__"), namespace.get("__loader__"))
+
+
+def _read(module: str, path: object, loader: object) -> Source | None:
+    if not isinstance(path, str) or path.endswith((".so", ".pyd", ".pyc")):
+        return None
+    try:
+        if isinstance(loader, zipimport.zipimporter):
+            return _shared(module, path, loader.get_data(path))
+        with open(path, "rb") as file:
+            return _shared(module, path, file.read())
+    except OSError:
+        return None
+
+
+# Equal bytes give the same object, so that its digest, lines and outline are worked out once.
+_shared = functools.lru_cache(maxsize=16)(Source)
+
+
+def _folders(package: str) -> list[str]:
+    if loaded := sys.modules.get(package):
+        return list(getattr(loaded, "__dict__", {}).get("__path__") or ())
+    spec = _spec(package)
+    return list(spec.submodule_search_locations or ()) if spec else []
+
+
+def _spec(module: str) -> ModuleSpec | None:
+    """Like `importlib.util.find_spec`, which would import the packages above the module."""
+    package = module.rpartition(".")[0]
+    if not package:
+        return importlib.util.find_spec(module)
+    finders = filter(None, map(pkgutil.get_importer, _folders(package)))
+    specs = [spec for finder in finders if (spec := finder.find_spec(module))]
+    return next((spec for spec in specs if spec.loader), specs[0] if specs else None)

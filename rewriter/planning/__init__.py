@@ -1,0 +1,1 @@
+"""Runs the first three stages for a transform. Dry runs and installations share this path."""

@@ -1,0 +1,103 @@
+"""Where code went: what to say when a target or a pattern is no longer where it was."""
+
+import difflib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice, takewhile
+
+from rewriter import cache
+from rewriter.edit import pattern
+from rewriter.edit.tree import Tree
+from rewriter.errors import RewriteError
+from rewriter.locate.function import Function
+from rewriter.locate.library import Library
+from rewriter.locate.source import Source
+from rewriter.locate.target import Target
+
+_SHOWN = 3
+_PARSED = 12  # Files, the nearest first, among those that hold every name sought.
+
+
+def missing(library: Library, target: Target) -> str:
+    """Why a target names no function."""
+    if target.is_glob:
+        return f"no function fits {target}"
+    found = library.follow(target)
+    if found and (owner := _inherited_from(library, *found, depth=10)):
+        return (
+            f"{target.qualname} is inherited, and a change would reach every class that shares "
+            f"it: target its owner, {owner}"
+        )
+    if found:
+        source, qualname = found
+        reason = f"{source.name} has no `def` for {qualname}"
+        names = [definition.qualname for definition in source.outline.definitions]
+        if close := difflib.get_close_matches(qualname, names, _SHOWN, 0.8):
+            reason += f"; the nearest names there: {', '.join(close)}"
+    else:
+        reason = f"there is no module {target.module} with Python source"
+    name = target.qualname.rpartition(".")[2]
+
+    def namesakes(source: Source) -> Iterator[tuple[Target, int]]:
+        for definition in source.outline.definitions:
+            if definition.name == name and "<locals>" not in definition.qualname:
+                yield Target(source.module, definition.qualname), definition.def_line
+
+    places = _search(library, target, ("def", name), {f"def {name}("}, namesakes)
+    return reason + "".join(f"\na function of that name is {place}" for place in places)
+
+
+def moved(library: Library, function: Function, written: str) -> str:
+    """Lines that say where else in the package a pattern matches."""
+    wanted = pattern.read("the pattern", written)
+
+    def matches(source: Source) -> Iterator[tuple[Target, int]]:
+        for definition in source.outline.definitions:
+            other = Function(source, definition)
+            is_other = other.target != function.target and "<locals>" not in definition.qualname
+            if is_other and all(word in other.text for word in wanted.words):
+                tree = Tree(other.text)
+                for match in wanted.search(tree)[:1]:
+                    yield other.target, other.line + tree.line(match.nodes[0])
+
+    if not wanted.words:
+        return ""
+    places = _search(library, function.target, ("match", written), set(wanted.words), matches)
+    return "".join(f"\nthe pattern does match in {place}" for place in places)
+
+
+def _search(
+    library: Library,
+    near: Target,
+    what: tuple[str, str],
+    words: set[str],
+    look: Callable[[Source], Iterator[tuple[Target, int]]],
+) -> list[str]:
+    def distance(source: Source) -> tuple[int, str]:
+        pairs = zip(source.module.split("."), near.module.split("."), strict=False)
+        return -len(list(takewhile(lambda pair: pair[0] == pair[1], pairs))), source.module
+
+    def places(sources: list[Source]) -> Iterator[str]:
+        for source in sources:
+            with suppress(RewriteError):  # A file that this Python cannot parse.
+                yield from (f"{target} ({source.name}:{line})" for target, line in look(source))
+
+    def compute() -> list[str]:
+        encoded = [word.encode() for word in words]
+        sources = [s for s in library.walk(near.package) if all(w in s.data for w in encoded)]
+        return list(islice(places(sorted(sources, key=distance)[:_PARSED]), _SHOWN))
+
+    identity = library.identity(near.package)
+    return cache.remember(("where", identity, near, what), compute) if identity else compute()
+
+
+def _inherited_from(library: Library, source: Source, qualname: str, depth: int) -> Target | None:
+    owner, _, name = qualname.rpartition(".")
+    for base in source.outline.bases.get(owner, ()) if depth else ():
+        target = Target(source.module, f"{base}.{name}")
+        if functions := library.functions(target):
+            return functions[0].target
+        found = library.follow(target)
+        if found and (further := _inherited_from(library, *found, depth - 1)):
+            return further
+    return None

@@ -1,0 +1,26 @@
+import sys
+
+import pytest
+from toy_library import ToyLibrary
+
+from rewriter.install import installer, registry
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REWRITER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    """A folder on the path in which to write small libraries. What a test installs is undone."""
+    library = ToyLibrary(tmp_path / "site")
+    monkeypatch.syspath_prepend(library.root)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield library
+    for live, record in registry.installed():
+        live.__code__ = record.state.code  # A test may have played another patcher.
+    installer.remove(registry.changes())
+    library.unload()

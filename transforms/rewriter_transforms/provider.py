@@ -1,0 +1,18 @@
+"""What rewriter knows of torch and the libraries built on it. Importing this imports none."""
+
+import sys
+
+TRANSFORMS = {
+    "fsdp-delay-optimizer": "rewriter_transforms.fsdp_delay_optimizer:TRANSFORM",
+}
+DEFAULTS = ("fsdp-delay-optimizer",)
+
+
+def after_swap() -> None:
+    """Drop what `torch.compile` has traced: it would go on running a submodule's old code."""
+    frames = sys.modules.get("torch._dynamo.convert_frame")
+    # A reset imports the compiler's back end, so it is spared until there is something to drop.
+    traced = getattr(getattr(frames, "input_codes", None), "seen", True)
+    reset = getattr(sys.modules.get("torch._dynamo"), "reset", None)
+    if traced and reset:
+        reset()
