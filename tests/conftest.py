@@ -1,9 +1,9 @@
 import sys
 
 import pytest
-from toy_library import ToyLibrary
 
 from rewriter.install import installer, registry
+from toy_library import ToyLibrary
 
 
 @pytest.fixture(scope="session", autouse=True)

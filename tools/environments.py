@@ -26,6 +26,8 @@ def ensure(name: str) -> Path:
     python, stamp = folder / "bin/python", folder / "made-from"
     below = ensure(pins["on"]) if "on" in pins else None
     if stamp.exists() and stamp.read_text() == _recipe(name):
+        if not below:
+            _refresh_project(folder)
         return python
     print(f"Setting up the environment {name}", file=sys.stderr, flush=True)
     shutil.rmtree(folder, ignore_errors=True)
@@ -34,8 +36,9 @@ def ensure(name: str) -> Path:
     else:
         _run(_interpreter(pins["python"]), "-m", "venv", folder)
     if "torch" in pins:
-        _install_torch(python, pins["torch"])
+        _install_torch(folder, pins)
     _run(*_pip(python), *pins["install"])
+    (folder / "project").write_text(_project())
     stamp.write_text(_recipe(name))
     return python
 
@@ -54,16 +57,27 @@ def variables(name: str) -> dict[str, str]:
 
 def _recipe(name: str) -> str:
     pins = {key: value for key, value in PINS[name].items() if key != "tests"}
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    below = _recipe(pins["on"]) if "on" in pins else (project, ROOT)
+    below = _recipe(pins["on"]) if "on" in pins else ROOT
     return hashlib.sha256(repr((pins, below)).encode()).hexdigest()
+
+
+def _project() -> str:
+    return repr(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"])
+
+
+def _refresh_project(folder: Path) -> None:
+    """Install rewriter again when its dependencies or entry points have changed."""
+    stamp = folder / "project"
+    if not stamp.exists() or stamp.read_text() != _project():
+        _run(*_pip(folder / "bin/python"), "-e", ".")
+        stamp.write_text(_project())
 
 
 def _stack(folder: Path, below: Path) -> None:
     """Make an environment that sees another's packages behind its own, and has its commands."""
     _run(below, "-m", "venv", "--without-pip", folder)
     (own,) = folder.glob("lib/python*/site-packages")
-    (theirs,) = below.parent.parent.glob("lib/python*/site-packages")
+    theirs = below.parent.parent / own.relative_to(folder)
     (own / "below.pth").write_text(f"import site; site.addsitedir({str(theirs)!r})\n")
     for command in below.parent.iterdir():
         copy = folder / "bin" / command.name
@@ -95,13 +109,20 @@ def _interpreter(version: str) -> str:
     return str(max(pythons.glob(f"cpython-{version}.*/bin/python3")))
 
 
-def _install_torch(python: Path, version: str) -> None:
-    """Install a CPU build: from pip's own sources if they have one, else from PyTorch's."""
+def _install_torch(folder: Path, pins: dict[str, Any]) -> None:
+    """Install a CPU build: from pip's own sources, else conda-forge's, else PyTorch's."""
+    pip = _pip(folder / "bin/python")
     if sys.platform != "linux":
-        _run(*_pip(python), f"torch=={version}")  # Only Linux's default build carries CUDA.
+        _run(*pip, f"torch=={pins['torch']}")  # Only Linux's default build carries CUDA.
         return
-    command = [*_pip(python), f"torch=={version}+cpu"]
-    if subprocess.run(command, capture_output=True).returncode:
+    command = [*pip, f"torch=={pins['torch']}+cpu"]
+    if subprocess.run(command, capture_output=True).returncode == 0:
+        return
+    if "conda" in pins and shutil.which("micromamba"):
+        shutil.rmtree(folder)
+        packages = (f"python={pins['python']}", "pip", pins["conda"])
+        _run("micromamba", "create", "--yes", "-p", folder, "-c", "conda-forge", *packages)
+    else:
         _run(*command, "--extra-index-url", TORCH_CPU_INDEX)
 
 

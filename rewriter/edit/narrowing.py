@@ -5,6 +5,7 @@ Replacing only that keeps the layout and the comments of the rest of the match.
 
 import ast
 import functools
+from contextlib import suppress
 from itertools import zip_longest
 
 from rewriter.edit import sequences, snippet
@@ -13,7 +14,10 @@ from rewriter.edit.snippet import Snippet, run_in
 
 @functools.lru_cache(maxsize=512)
 def narrow(pattern: Snippet, template: Snippet) -> tuple[ast.expr, Snippet] | None:
-    """The pattern's innermost expression that holds the whole difference, and its replacement."""
+    """The pattern's innermost expression that holds the whole difference, and its replacement.
+
+    In the replacement, `$MATCH` is that expression.
+    """
     if pattern.kind != template.kind or len(pattern.nodes) != len(template.nodes):
         return None
     if any(hole.name == "MATCH" for hole in template.holes.values()):
@@ -32,11 +36,21 @@ def narrow(pattern: Snippet, template: Snippet) -> tuple[ast.expr, Snippet] | No
         depth += 1
     if best is None:
         return None
-    text = template.tree.code(best[1])
+    old, new = best
+    text = template.tree.code(new)
     if "\n" in text:
         return None  # Its later lines need the indentation that only whole statements are given.
-    bare = f"({text})" if isinstance(best[1], ast.NamedExpr) else text
-    return best[0], snippet.read("the template", bare)
+    text = f"({text})" if isinstance(new, ast.NamedExpr) else text
+    return old, snippet.read("the template", _keeping(pattern.tree.code(old), text, new))
+
+
+def _keeping(old: str, text: str, node: ast.AST) -> str:
+    """`text` with `$MATCH` where it repeats all of `old`, which then keeps its layout too."""
+    with suppress(SyntaxError):
+        grouped = Snippet(text.replace(old, f"({old})", 1))
+        if old in text and sequences.shape(grouped.nodes) == sequences.shape([node]):
+            return text.replace(old, "$MATCH", 1)
+    return text
 
 
 def _children(node: ast.AST) -> list[ast.AST]:

@@ -103,7 +103,8 @@ class Splicer:
     def _replace(self, match: Match, template: Snippet, captures: Mapping[str, Capture]) -> None:
         node = match.nodes[0]
         if narrowed := narrow(self.pattern.snippet, template):
-            return self._replace_expression(match.found[narrowed[0]], narrowed[1], captures)
+            node = match.found[narrowed[0]]
+            return self._replace_expression(node, narrowed[1], {**captures, "MATCH": node})
         is_header = self.pattern.kind == "header"
         if is_header != (template.kind == "header"):
             raise DriftError("a header can only take the place of a header, and keeps its block")

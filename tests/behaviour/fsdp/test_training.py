@@ -1,6 +1,7 @@
 """Real FSDP on two CPU ranks, with transformers 4.47.0."""
 
 import pytest
+
 from fsdp_launch import train
 
 
