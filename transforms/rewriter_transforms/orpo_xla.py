@@ -1,0 +1,93 @@
+"""`ORPOTrainer` must not compile a new graph, or wait for the device, at every step on XLA.
+
+XLA compiles one graph for each set of shapes, and another for each value read in the middle of a
+step. trl 0.10.1 pads a batch to its longest row, stores through a boolean mask, and reads eleven
+metrics one by one. Later releases drop the store and pad in `tokenize_row`, which rows cached
+without XLA never pass through, and still read the metrics between forward and backward.
+
+On an XLA device, batches are padded to a fixed length as they are collated, and the metrics stay
+on the device until they are logged. Before 0.10.1 padding counts in the loss, so none can be added.
+"""
+
+from rewriter import Part, Transform, insert_after, insert_before, replace
+
+_BATCHES = "from rewriter_transforms import orpo_xla_batches"
+_METRICS = "from rewriter_transforms import orpo_xla_metrics"
+_MODULES = ("trl.trainer.orpo_trainer", "trl.experimental.orpo.orpo_trainer")
+
+
+def _method(name: str) -> list[str]:
+    return [f"{module}:ORPOTrainer.{name}" for module in _MODULES]
+
+
+_PAD_STRAGGLERS = insert_before(
+    "$_ = self.concatenated_forward(model, batch)",
+    "batch = orpo_xla_batches.padded(self, batch)",
+    imports=_BATCHES,
+)
+
+TRANSFORM = Transform(
+    "orpo-xla",
+    parts=[
+        Part(
+            target=_method("__init__"),
+            requires="trl>=0.10.1",
+            edits=[
+                insert_after(
+                    "super().__init__($$$_, data_collator=data_collator, $$$_)",
+                    "self.data_collator = orpo_xla_batches.collator(self)",
+                    imports=_BATCHES,
+                )
+            ],
+        ),
+        Part(
+            target=_method("get_batch_logps"),
+            requires="trl>=0.10.1,<0.11",
+            edits=[replace("labels[labels == $PAD] = 0", "labels.masked_fill_(labels == $PAD, 0)")],
+        ),
+        Part(
+            target=_method("odds_ratio_loss"),
+            requires="trl>=0.10.1,<0.11",
+            edits=[replace("$X.item()", "orpo_xla_metrics.item($X)", count=2, imports=_METRICS)],
+        ),
+        Part(
+            target=_method("get_batch_loss_metrics"),
+            requires="trl>=0.10.1,<0.11",
+            edits=[
+                _PAD_STRAGGLERS,
+                *(
+                    replace(
+                        f"{logits}.detach().mean()",
+                        f"orpo_xla_batches.mean_without_padding(self, batch, {logits}.detach())",
+                        imports=_BATCHES,
+                    )
+                    for logits in ("policy_rejected_logits", "policy_chosen_logits")
+                ),
+                replace("$X.cpu()", "orpo_xla_metrics.cpu($X)", count=9, imports=_METRICS),
+            ],
+        ),
+        Part(
+            target=_method("get_batch_loss_metrics"),
+            requires="trl>=0.11",
+            edits=[
+                _PAD_STRAGGLERS,
+                replace(
+                    "if is_torch_xla_available():\n    xm.mark_step()",
+                    "if self.accelerator.device.type == 'xla' and train_eval == 'eval':\n    xm.mark_step()",
+                ),
+                replace("$X.item()", "orpo_xla_metrics.item($X)", imports=_METRICS),
+            ],
+        ),
+        Part(
+            target=_method("log"),
+            requires="trl>=0.10.1",
+            edits=[
+                insert_before(
+                    "for $_, $_ in self._stored_metrics[train_eval].items():",
+                    "orpo_xla_metrics.fetch(self, self._stored_metrics[train_eval])",
+                    imports=_METRICS,
+                )
+            ],
+        ),
+    ],
+)
