@@ -1,0 +1,69 @@
+"""The template functions of `static-masks`: which matches get a template, and which a note."""
+
+import ast
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from rewriter_transforms import mask_sites
+
+_UNCHANGED = "$MATCH"
+_Captures = Mapping[str, str]
+
+
+class _Choice(NamedTuple):
+    """A template function. Equal ones compare equal, as edits need."""
+
+    template: str
+    fits: Callable[[_Captures], bool]
+
+    def __call__(self, captures: _Captures) -> str:
+        can_be = mask_sites.can_be_static(_index(captures)) and not _is_done(captures)
+        return self.template if can_be and self.fits(captures) else _UNCHANGED
+
+
+def pairs(template: str) -> _Choice:
+    """`template` where the index selects the same on both sides."""
+    return _Choice(template, _is_pair)
+
+
+def stores(template: str) -> _Choice:
+    """`template` unless the value is seen to have one entry for each selected element."""
+    return _Choice(template, _is_store)
+
+
+def reductions(template: str) -> _Choice:
+    """`template` where `$F` has a static form."""
+    return _Choice(template, _is_reduction)
+
+
+def note_the_rest(captures: _Captures) -> str | None:
+    """Lists what may be a mask and was not rewritten."""
+    is_left = mask_sites.is_worth_a_note(_index(captures)) and not _is_done(captures)
+    return None if is_left else _UNCHANGED
+
+
+def _is_pair(captures: _Captures) -> bool:
+    return mask_sites.is_pure(_parse(captures["X"]), _parse(captures["Y"]), _index(captures))
+
+
+def _is_store(captures: _Captures) -> bool:
+    return not mask_sites.varies(_parse(captures["V"]), _index(captures))
+
+
+def _is_reduction(captures: _Captures) -> bool:
+    return captures["F"] in mask_sites.REDUCTIONS
+
+
+def _is_done(captures: _Captures) -> bool:
+    called = getattr(_parse(captures["X"]), "func", None)
+    return isinstance(called, ast.Name) and called.id.startswith(("static_shape", "static_pair"))
+
+
+def _index(captures: _Captures) -> ast.expr:
+    subscript = _parse(f"_[{captures['M']}\n]")
+    assert isinstance(subscript, ast.Subscript)
+    return subscript.slice
+
+
+def _parse(text: str) -> ast.expr:
+    return ast.parse(f"({text}\n)", mode="eval").body
