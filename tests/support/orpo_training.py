@@ -1,10 +1,10 @@
 """Trains a tiny model with trl's real `ORPOTrainer`, on XLA's CPU device or on the plain CPU.
 
-As a script it takes a JSON object of the options of `run`, and prints what that observed.
+Each argument of the script is a JSON object of options for `run`. It prints what each observed.
 """
 
 import contextlib
-import importlib
+import importlib.metadata
 import importlib.util
 import inspect
 import itertools
@@ -22,22 +22,21 @@ import datasets
 import tokenizers
 import torch
 import transformers
+from packaging.version import Version
 
 from rewriter import rewrite
 
 WORDS = [f"w{number}" for number in range(60)]
 MAX_LENGTH = 64
-ON_XLA = transformers.is_torch_xla_available()
+ROWS = 160
+TRL = Version(importlib.metadata.version("trl")).release
+HAS_XLA = importlib.util.find_spec("torch_xla") is not None
+ON_XLA = transformers.is_torch_xla_available()  # Not under USE_TORCH_XLA=0.
 
 datasets.disable_progress_bars()
-orpo = importlib.import_module(
-    "trl.experimental.orpo"
-    if importlib.util.find_spec("trl.experimental")
-    and importlib.util.find_spec("trl.experimental.orpo")
-    else "trl"
-)
+orpo = importlib.import_module("trl.experimental.orpo" if TRL >= (0, 26) else "trl")
 
-if ON_XLA:
+if HAS_XLA:
     import torch_xla.core.xla_model as xm
     import torch_xla.debug.metrics
     import torch_xla.runtime as xr
@@ -91,7 +90,8 @@ def tiny_model(kind, layers):
     return transformers.LlamaForCausalLM(config)
 
 
-def make_trainer(folder, steps, model="llama", layers=1, dataset=None, collator=None, **config):
+def make_trainer(folder, steps, model="llama", layers=1, dataset=None, **config):
+    """`dataset` is the path of a saved one. Other options go to `ORPOConfig`."""
     settings = {
         "max_length": MAX_LENGTH,
         "max_prompt_length": 16,
@@ -118,8 +118,7 @@ def make_trainer(folder, steps, model="llama", layers=1, dataset=None, collator=
     trainer = orpo.ORPOTrainer(
         model=tiny_model(model, layers),
         args=orpo.ORPOConfig(str(folder), **settings),
-        data_collator=collator,
-        train_dataset=preferences(64) if dataset is None else dataset,
+        train_dataset=datasets.load_from_disk(dataset) if dataset else preferences(ROWS),
         eval_dataset=preferences(6),
         **{"tokenizer" if old else "processing_class": tokenizer()},
     )
@@ -133,7 +132,7 @@ def make_trainer(folder, steps, model="llama", layers=1, dataset=None, collator=
 
 def counters():
     """What XLA has done so far in this process."""
-    if not ON_XLA:
+    if not HAS_XLA:
         return {}
     metrics = torch_xla.debug.metrics
     names = {
@@ -142,26 +141,27 @@ def counters():
         "transfers": "TransferFromDeviceTime",
     }
     counts = {key: (metrics.metric_data(name) or [0])[0] for key, name in names.items()}
-    return counts | {"nonzero": metrics.counter_value("aten::nonzero") or 0}
+    events = {"nonzero": "aten::nonzero", "marks": "MarkStep"}
+    return counts | {key: metrics.counter_value(name) or 0 for key, name in events.items()}
 
 
 class Steps(transformers.TrainerCallback):
     """Counts from the start of one step to the start of the next, so that nothing falls between."""
 
     def __init__(self):
-        self.marks = []
+        self.readings = []
 
     def on_step_begin(self, *_, **__):
         if ON_XLA:
             xm.wait_device_ops()
-        self.marks.append(counters() | {"seconds": time.perf_counter()})
+        self.readings.append(counters() | {"seconds": time.perf_counter()})
 
     on_epoch_end = on_step_begin
 
     def series(self):
         return {
-            key: [after[key] - before[key] for before, after in itertools.pairwise(self.marks)]
-            for key in self.marks[0]
+            key: [after[key] - before[key] for before, after in itertools.pairwise(self.readings)]
+            for key in self.readings[0]
         }
 
 
@@ -176,10 +176,11 @@ def logs(trainer):
 
 def train(trainer):
     """Train for less than an epoch. Gives the logs, and each step's exact loss, time and counts."""
-    steps, losses, training_step = Steps(), [], trainer.training_step
+    steps, batches, losses, training_step = Steps(), [], [], trainer.training_step
 
-    def recording(*args, **kwargs):
-        losses.append(training_step(*args, **kwargs))
+    def recording(model, batch, *args):
+        batches.append({key: rows for key, rows in batch.items() if torch.is_tensor(rows)})
+        losses.append(training_step(model, batch, *args))
         return losses[-1]
 
     trainer.training_step = recording  # The logged loss is rounded to four places.
@@ -187,17 +188,29 @@ def train(trainer):
     trainer.train()
     return steps.series() | {
         "device": trainer.accelerator.device.type,
+        "collator": type(trainer.data_collator).__name__,
+        "cache": [file["filename"] for file in trainer.train_dataset.cache_files],
+        "batches": [{key: rows.tolist() for key, rows in batch.items()} for batch in batches],
         "losses": [loss.item() for loss in losses],
         "logs": logs(trainer),
     }
 
 
-def run(transforms=(), **options):
+def evaluate(trainer):
+    """With `compute_metrics`, so that `prediction_step` reads the metrics too."""
+    trainer.compute_metrics = lambda outputs: {"prediction": float(outputs.predictions.mean())}
+    trainer.evaluate()
+    return logs(trainer)[-1]
+
+
+def run(transforms=(), evaluated=False, **options):
     with contextlib.ExitStack() as stack:
         for name in transforms:
             stack.enter_context(rewrite(name))
-        return train(make_trainer(stack.enter_context(tempfile.TemporaryDirectory()), **options))
+        trainer = make_trainer(stack.enter_context(tempfile.TemporaryDirectory()), **options)
+        observed = train(trainer)
+        return observed | {"evaluation": evaluate(trainer)} if evaluated else observed
 
 
 if __name__ == "__main__":
-    print(json.dumps(run(**json.loads(sys.argv[1]))))
+    print(json.dumps([run(**json.loads(options)) for options in sys.argv[1:]]))

@@ -20,11 +20,8 @@ def _method(name: str) -> list[str]:
     return [f"{module}:ORPOTrainer.{name}" for module in _MODULES]
 
 
-_PAD_STRAGGLERS = insert_before(
-    "$_ = self.concatenated_forward(model, batch)",
-    "batch = orpo_xla_batches.padded(self, batch)",
-    imports=_BATCHES,
-)
+_FORWARD = "$_ = self.concatenated_forward(model, batch)"
+_PAD = insert_before(_FORWARD, "batch = orpo_xla_batches.padded(self, batch)", imports=_BATCHES)
 
 TRANSFORM = Transform(
     "orpo-xla",
@@ -54,7 +51,7 @@ TRANSFORM = Transform(
             target=_method("get_batch_loss_metrics"),
             requires="trl>=0.10.1,<0.11",
             edits=[
-                _PAD_STRAGGLERS,
+                _PAD,
                 *(
                     replace(
                         f"{logits}.detach().mean()",
@@ -70,12 +67,34 @@ TRANSFORM = Transform(
             target=_method("get_batch_loss_metrics"),
             requires="trl>=0.11",
             edits=[
-                _PAD_STRAGGLERS,
+                _PAD,
+                # Accumulated batches need a cut somewhere, or they become one huge graph.
+                insert_before(_FORWARD, "orpo_xla_metrics.mark_step(self)", imports=_METRICS),
+                # `prediction_step` reads two metrics, and each would run the model again.
                 replace(
                     "if is_torch_xla_available():\n    xm.mark_step()",
-                    "if self.accelerator.device.type == 'xla' and train_eval == 'eval':\n    xm.mark_step()",
+                    'if train_eval == "eval":\n    orpo_xla_metrics.mark_step(self)',
+                    imports=_METRICS,
                 ),
                 replace("$X.item()", "orpo_xla_metrics.item($X)", imports=_METRICS),
+                replace(
+                    "self.accelerator.gather_for_metrics($X)",
+                    "orpo_xla_metrics.gather(self, $X)",
+                    count="all",
+                    optional=True,  # From trl 0.14.
+                    imports=_METRICS,
+                ),
+            ],
+        ),
+        Part(
+            target=_method("store_metrics"),
+            requires="trl>=0.10.1",
+            edits=[
+                insert_before(
+                    "for $_, $_ in metrics.items():",
+                    "orpo_xla_metrics.fetch_backlog(self, self._stored_metrics[train_eval])",
+                    imports=_METRICS,
+                )
             ],
         ),
         Part(
