@@ -1,3 +1,5 @@
 """The transforms that ship with rewriter, and the helpers that their new code calls."""
 
-__all__: list[str] = []
+from rewriter_transforms.fp32_outputs import without_fp32_outputs
+
+__all__ = ["without_fp32_outputs"]

@@ -1,0 +1,138 @@
+"""`dpo-low-memory` against the stock trainer, on whichever trl is installed."""
+
+import logging
+
+import pytest
+import torch
+from trl import DPOTrainer
+
+import dpo_comparison
+import fsdp_launch
+from dpo_comparison import (
+    HAS_FUSED_HEAD,
+    assert_chunked,
+    assert_close,
+    assert_equal,
+    both,
+    run,
+)
+from dpo_training import OPTIONS
+from rewriter import rewrite
+from rewriter_transforms import dpo_deferred
+
+IS_BEFORE_0_29 = hasattr(DPOTrainer, "concatenated_forward")
+EXPERTS = {"architecture": "mixtral", "num_local_experts": 4, "output_router_logits": True}
+
+CASES = {
+    "lora without a reference": {"lora": True},
+    "precomputed reference": {"precompute_ref_log_probs": True},
+    "precomputed with lora": {"precompute_ref_log_probs": True, "lora": True},
+    "ipo": {"loss_type": "ipo"},
+    "sft term": {"loss_type": ["sigmoid", "sft"], "loss_weights": [1.0, 0.5]},
+    "sft term by rpo_alpha": {"rpo_alpha": 0.5},
+    "padding free": {"padding_free": True},
+    "logits to keep": {"use_logits_to_keep": True},
+    "logits to keep and an sft term": {"use_logits_to_keep": True, "rpo_alpha": 0.5},
+    "gradient checkpointing": {"gradient_checkpointing": True},
+    "gradient accumulation": {"gradient_accumulation_steps": 2},
+    "weighting": {"use_weighting": True},
+    "length desensitisation": {"ld_alpha": 0.5},
+    "truncation": {"max_length": 14},
+    "bf16 weights": {"dtype": torch.bfloat16},
+    "experts with an auxiliary loss": {"model": EXPERTS},
+}
+OFFERED = {
+    name: case
+    for name, case in CASES.items()
+    if case.keys() <= OPTIONS | {"lora", "dtype", "model"}
+}
+
+
+@pytest.fixture(scope="module")
+def stock():
+    return run()
+
+
+@pytest.fixture
+def said(caplog):
+    dpo_deferred.say_once.cache_clear()
+    return lambda: [
+        record.message
+        for record in caplog.records
+        if record.name == "rewriter" and record.levelno == logging.WARNING
+    ]
+
+
+def test_policy_with_a_reference_and_then_undo(stock, said):
+    with rewrite("dpo-low-memory"):
+        lean = run()
+    assert_close(stock, lean)
+    assert torch.equal(lean.gradients, stock.gradients)
+    assert_chunked(stock, lean)
+    assert said() == []
+    undone = run()
+    assert_equal(stock, undone)
+    assert undone.whole_in_fp32 == stock.whole_in_fp32
+
+
+@pytest.mark.parametrize("case", OFFERED.values(), ids=OFFERED)
+def test_option(case, said):
+    stock, lean = both(**case)
+    assert_close(stock, lean)
+    assert_chunked(stock, lean)
+    assert said() == []
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_without_mixed_precision_results_equal_stock(dtype, said):
+    assert_equal(*both(bf16=False, dtype=dtype, max_steps=2))
+    expected = ["dpo-low-memory runs the stock path: accelerate's autocast is off"]
+    assert said() == ([] if HAS_FUSED_HEAD else expected)
+
+
+@pytest.mark.parametrize("setting", [False, True, None])
+def test_only_false_turns_it_off(stock, setting, said):
+    with rewrite("dpo-low-memory"):
+        seen = run(lambda trainer: setattr(trainer.args, "disable_output_fp32", setting))
+    if setting is False:
+        assert_equal(stock, seen)
+        assert seen.whole_in_fp32 == stock.whole_in_fp32
+    else:
+        assert_chunked(stock, seen)
+    assert said() == []
+
+
+def test_what_the_method_returns_is_as_it_was():
+    trainer = run(model=EXPERTS, dtype=torch.bfloat16).trainer
+    batch = next(iter(trainer.get_eval_dataloader()))
+
+    def returned():
+        if IS_BEFORE_0_29:
+            return trainer.concatenated_forward(trainer.model, batch)
+        loss, outputs = trainer.compute_loss(trainer.model, batch, return_outputs=True)
+        return {"loss": loss, "logits": outputs.logits, "aux_loss": outputs.aux_loss}
+
+    before = returned()
+    with rewrite("dpo-low-memory"):
+        after = returned()
+    assert {type(value) for value in after.values()} == {torch.Tensor}
+    torch.testing.assert_close(after, before, atol=1e-4, rtol=0)  # This compares dtypes too.
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["before", "after"])
+def test_with_static_masks(stock, order, said):
+    first, second = ["dpo-low-memory", "static-masks"][::order]
+    with rewrite(first) as one, rewrite(second) as other:
+        assert (one.outcome, other.outcome) == ("applied", "applied")
+        lean = run()
+    assert_close(stock, lean)
+    assert_chunked(stock, lean)
+    assert said() == []
+
+
+def test_two_ddp_ranks():
+    command = [*fsdp_launch.torchrun(fsdp_launch.free_port()), dpo_comparison.__file__]
+    status, output = fsdp_launch.finish(fsdp_launch.start(command))
+    assert status == 0, output
+    assert "rank 0 agrees" in output
+    assert "rank 1 agrees" in output

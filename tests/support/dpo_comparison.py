@@ -1,0 +1,136 @@
+"""Runs DPO with and without `dpo-low-memory`, and compares all that a user could observe.
+
+As a script, under torchrun, it does so on each rank.
+"""
+
+import sys
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from unittest import mock
+
+import peft
+import pytest
+import torch
+import transformers
+import trl.trainer.utils
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import dpo_training
+from rewriter import rewrite
+from rewriter_transforms import dpo_chunks
+
+VOCABULARY = 509
+CHUNK_ROWS = 5
+HAS_FUSED_HEAD = hasattr(trl.trainer.utils, "add_fused_lm_head")
+
+
+@dataclass
+class Run:
+    trainer: object = None
+    metrics: dict = field(default_factory=dict)
+    gradients: object = None
+    whole_in_fp32: set = field(default_factory=set)  # Operations that made more than a chunk.
+
+
+class _Watch(TorchDispatchMode):
+    def __init__(self, found):
+        super().__init__()
+        self.found = found
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        is_wide = torch.is_tensor(result) and result.shape[-1:] == (VOCABULARY,)
+        if is_wide and result.dtype == torch.float32 and not operation.is_view:
+            rows = result.shape[:-1].numel()
+            if rows > CHUNK_ROWS and rows != dpo_training.HIDDEN_SIZE:  # That is the head's weight.
+                self.found.add(operation.overloadpacket.__name__)
+        return result
+
+
+@contextmanager
+def _small_chunks():
+    with mock.patch.object(dpo_chunks, "_CPU_CHUNK_ELEMENTS", CHUNK_ROWS * VOCABULARY):
+        yield
+
+
+def build(folder, *, lora=False, dtype=torch.float32, model=None, arguments=None, **options):
+    policy, reference = (
+        dpo_training.model(seed, VOCABULARY, **model or {}).to(dtype) for seed in (0, 1)
+    )
+    arguments = dict(arguments or {})
+    if lora:
+        reference = None
+        arguments["peft_config"] = peft.LoraConfig(
+            target_modules=["q_proj", "v_proj"], init_lora_weights=False, task_type="CAUSAL_LM"
+        )
+    rows = dpo_training.pairs(4, prompt=range(3, 9), completion=range(6, 16))
+    options = {"max_steps": 1} | options
+    return dpo_training.trainer(
+        folder, policy, reference, rows, options=options, eval_dataset=rows, **arguments
+    )
+
+
+def run(adjust=None, **case):
+    """One step of training, and then an evaluation."""
+    seen = Run()
+
+    class KeepGradients(transformers.TrainerCallback):
+        def on_pre_optimizer_step(self, *_, model, **__):
+            grads = [each.grad.flatten() for each in model.parameters() if each.grad is not None]
+            seen.gradients = torch.cat(grads).float()
+
+    with tempfile.TemporaryDirectory() as folder, _small_chunks():
+        # The evaluation is of the same weights: Adam's first step would magnify rounding.
+        seen.trainer = trainer = build(folder, learning_rate=0.0, **case)
+        trainer.add_callback(KeepGradients)
+        if adjust:
+            adjust(trainer)
+        # trl precomputes before it prepares the policy, which then has no wrapper to bypass.
+        trainer.get_train_dataloader()
+        with _Watch(seen.whole_in_fp32):
+            trainer.train()
+        trainer.evaluate()
+    for entry in trainer.state.log_history:
+        seen.metrics |= entry
+    timed = ("runtime", "per_second")
+    seen.metrics = {key: value for key, value in seen.metrics.items() if not key.endswith(timed)}
+    return seen
+
+
+def both(**case):
+    stock = run(**case)
+    with rewrite("dpo-low-memory") as report:
+        assert report.outcome == "applied"
+        return stock, run(**case)
+
+
+def gradient_error(stock, other):
+    return ((other.gradients - stock.gradients).norm() / stock.gradients.norm()).item()
+
+
+def assert_close(stock, other):
+    assert {"train_loss", "logits/chosen", "eval_logps/rejected"} <= stock.metrics.keys()
+    assert other.metrics == pytest.approx(stock.metrics, abs=1e-4, rel=0)
+    assert gradient_error(stock, other) <= 1e-3
+
+
+def assert_equal(stock, other):
+    assert other.metrics == stock.metrics
+    assert torch.equal(other.gradients, stock.gradients)
+
+
+def assert_chunked(stock, other):
+    # The fused head still upcasts one tile to multiply it.
+    allowed = {"_to_copy"} if HAS_FUSED_HEAD else set()
+    assert stock.whole_in_fp32 - allowed
+    assert other.whole_in_fp32 <= allowed
+
+
+if __name__ == "__main__":
+    stock, lean = both(ddp_backend="gloo")
+    assert isinstance(lean.trainer.model_wrapped, torch.nn.parallel.DistributedDataParallel)
+    assert_close(stock, lean)
+    assert_chunked(stock, lean)
+    sys.stdout.write(f"rank {torch.distributed.get_rank()} agrees\n")
+    torch.distributed.destroy_process_group()

@@ -1,0 +1,57 @@
+"""How `dpo-low-memory` calls a model: where it decides between its own path and the stock one."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+import torch
+
+from rewriter_transforms.dpo_chunks import rows_per_chunk
+from rewriter_transforms.dpo_deferred import defer, is_deferred, say_once
+from rewriter_transforms.fp32_outputs import without_fp32_outputs
+
+# All of trl's trainers share the fused head, and it is not told which one is calling.
+_in_low_memory_call = ContextVar("in_low_memory_call", default=False)
+
+
+def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The model's outputs, with the fp32 copy of the logits deferred."""
+    if not _is_wanted(trainer):
+        return model(*args, **kwargs)
+    with without_fp32_outputs(model) as bypassed:
+        outputs = model(*args, **kwargs)
+    if bypassed:
+        outputs = defer(outputs)
+    # Only the policy is worth a word: trl often leaves a reference model unprepared.
+    if torch.is_grad_enabled() and not is_deferred(outputs.logits):
+        why = "the model upcasts its own logits" if bypassed else "accelerate's autocast is off"
+        say_once(f"dpo-low-memory runs the stock path: {why}")
+    return outputs
+
+
+def call_fused(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The outputs of a model with a fused head, which is asked to fold its tiles in chunks."""
+    token = _in_low_memory_call.set(_is_wanted(trainer))
+    try:
+        return model(*args, **kwargs)
+    finally:
+        _in_low_memory_call.reset(token)
+
+
+def in_chunks(ctx: Any, fold: Callable[..., None]) -> Callable[..., None]:
+    """`fold`, a few rows of the tile at a time. Rows are independent, so no result changes."""
+    if not hasattr(ctx, "low_memory"):  # The backward pass runs after the call has ended.
+        ctx.low_memory = _in_low_memory_call.get()
+    return partial(_fold_rows, fold) if ctx.low_memory else fold
+
+
+def _fold_rows(fold: Callable[..., None], tile: Any, *args: Any, **kwargs: Any) -> None:
+    step = rows_per_chunk(tile)
+    for start in range(0, len(tile), step):
+        rows = slice(start, start + step)
+        fold(tile[rows], *(arg[rows] if torch.is_tensor(arg) else arg for arg in args), **kwargs)
+
+
+def _is_wanted(trainer: Any) -> bool:
+    return getattr(trainer.args, "disable_output_fp32", None) is not False

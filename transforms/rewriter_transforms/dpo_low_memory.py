@@ -1,0 +1,143 @@
+"""`DPOTrainer` must not hold logits for the whole vocabulary in fp32.
+
+Under mixed precision accelerate copies a model's logits to fp32. Up to trl 1.14 that copy, and
+what is computed from it, are most of a step's memory. The model is called without the wrapper that
+makes the copy, and everything that reads the logits upcasts a chunk of tokens at a time. Logits
+that accelerate would not have copied take the stock path.
+
+From trl 1.15 a fused head keeps the logits from the wrapper. Its fallback for devices without
+Triton, new in 1.16, holds many fp32 copies of a large tile; it is given a few rows at a time.
+"""
+
+from rewriter import Part, Transform, insert_after, replace
+
+_TRAINER = "trl.trainer.dpo_trainer:DPOTrainer"
+_FUSED_HEAD = "trl.kernels.chunked_logprob:ChunkedLogProbFunction"
+
+_CALLS = "from rewriter_transforms.dpo_calls import call_fused, call_model, in_chunks"
+_CHUNKS = """
+from rewriter_transforms.dpo_chunks import log_probs, mean_nll, per_token, token_means
+from rewriter_transforms.dpo_deferred import in_fp32, is_deferred
+"""
+
+_POLICY_CALL = replace(
+    "outputs = model($$$ARGS)",
+    "outputs = call_model(self, model, $$$ARGS)",
+    count="all",
+    imports=_CALLS,
+)
+_REFERENCE_CALL = replace(
+    "ref_outputs = $MODEL($$$ARGS)",
+    "ref_outputs = call_model(self, $MODEL, $$$ARGS)",
+    count="all",
+    imports=_CALLS,
+)
+_LOG_PROBS = replace(
+    "selective_log_softmax($LOGITS, $$$REST)",
+    "log_probs($LOGITS, $$$REST) if is_deferred($LOGITS) else $MATCH",
+    count="all",
+    imports=_CHUNKS,
+)
+
+_CONCATENATED_FORWARD = [
+    _POLICY_CALL,
+    insert_after("per_token_logps = selective_log_softmax($$$_)", "label_logps = per_token_logps"),
+    _LOG_PROBS,
+    replace(
+        """
+        logprobs = F.log_softmax(logits, dim=-1)
+        $FACTOR = torch.logsumexp(2 * logprobs, dim=-1)
+        """,
+        "$FACTOR = per_token(lambda x: torch.logsumexp(2 * F.log_softmax(x, dim=-1), -1), logits)",
+        imports=_CHUNKS,
+    ),
+    replace(
+        "F.cross_entropy($_, torch.flatten($LABELS, end_dim=1), ignore_index=0)",
+        "mean_nll(label_logps, $LABELS != 0) if is_deferred(logits) else $MATCH",
+        imports=_CHUNKS,
+    ),
+    replace("$X[$MASK].mean()", "token_means($X)[$MASK].mean()", count=4, imports=_CHUNKS),
+]
+
+_COMPUTE_LOSS = [
+    _POLICY_CALL,
+    _REFERENCE_CALL,
+    _LOG_PROBS,
+    replace(
+        "F.cross_entropy(chosen_logits[$MASK], chosen_labels[$MASK])",
+        "mean_nll(per_token_logps, $MASK) if is_deferred(chosen_logits) else $MATCH",
+        imports=_CHUNKS,
+    ),
+    replace(
+        """
+        lse1 = torch.logsumexp(shift_logits, dim=-1)
+        lse2 = torch.logsumexp(2.0 * shift_logits, dim=-1)
+        """,
+        """
+        lse1 = per_token(lambda x: torch.logsumexp(x, dim=-1), shift_logits)
+        lse2 = per_token(lambda x: torch.logsumexp(2.0 * x, dim=-1), shift_logits)
+        """,
+        imports=_CHUNKS,
+    ),
+    replace("$X[$MASK].mean(-1)", "token_means($X)[$MASK].mean(-1)", count=2, imports=_CHUNKS),
+    replace("(loss, outputs)", "(loss, in_fp32(outputs))", imports=_CHUNKS),
+]
+_ENTROPY = replace(
+    "entropy_from_logits($LOGITS.detach())",
+    "per_token(entropy_from_logits, $LOGITS.detach())",
+    imports=_CHUNKS,
+)
+_LOG_PROBS_AND_ENTROPY = replace(
+    "selective_log_softmax_and_entropy($LOGITS, $LABELS, entropy_requires_grad=False, row_mask=$M)",
+    """(
+        log_probs($LOGITS, $LABELS, row_mask=$M),
+        per_token(entropy_from_logits, $LOGITS).masked_fill($M == 0, 0.0),
+    ) if is_deferred($LOGITS) else $MATCH""",
+    imports=_CHUNKS + "from trl.trainer.utils import entropy_from_logits",
+)
+
+_FUSED_CALL = replace(
+    "$MODEL($$$ARGS, fused_lm_head=True)",
+    "call_fused(self, $MODEL, $$$ARGS, fused_lm_head=True)",
+    count="all",
+    imports=_CALLS,
+)
+_FORWARD_TILE = replace("_forward_tile", "in_chunks(ctx, $MATCH)", imports=_CALLS)
+_BACKWARD_TILE = replace("_backward_tile", "in_chunks(ctx, $MATCH)", imports=_CALLS)
+
+TRANSFORM = Transform(
+    "dpo-low-memory",
+    requires="accelerate>=0.26",
+    parts=[
+        Part(
+            requires="trl>=0.15.2,<0.29",
+            target=f"{_TRAINER}.concatenated_forward",
+            edits=_CONCATENATED_FORWARD,
+        ),
+        Part(
+            requires="trl>=0.29,<1.14",
+            target=f"{_TRAINER}._compute_loss",
+            edits=[*_COMPUTE_LOSS, _ENTROPY],
+        ),
+        Part(
+            requires="trl==1.14.*",
+            target=f"{_TRAINER}._compute_loss",
+            edits=[*_COMPUTE_LOSS, _LOG_PROBS_AND_ENTROPY],
+        ),
+        Part(
+            requires="trl>=0.29,<1.15",
+            target=[f"{_TRAINER}.compute_ref_log_probs", f"{_TRAINER}._compute_ref_log_probs"],
+            edits=[_REFERENCE_CALL, _LOG_PROBS],
+        ),
+        Part(
+            requires="trl==1.15.*",
+            target=f"{_FUSED_HEAD}.forward",
+            edits=_FORWARD_TILE,
+            unless="_forward_kernel[$_]($$$_)",  # Triton on every device: there is no fallback.
+        ),
+        Part(requires="trl>=1.16", target=f"{_TRAINER}._compute_loss", edits=_FUSED_CALL),
+        Part(requires="trl>=1.16", target=f"{_TRAINER}.compute_ref_log_probs", edits=_FUSED_CALL),
+        Part(requires="trl>=1.16", target=f"{_FUSED_HEAD}.forward", edits=_FORWARD_TILE),
+        Part(requires="trl>=1.16", target=f"{_FUSED_HEAD}.backward", edits=_BACKWARD_TILE),
+    ],
+)
