@@ -4,23 +4,54 @@ import argparse
 
 from rewriter.commands import findings, output
 from rewriter.commands import options as shared
+from rewriter.errors import RewriteError
 from rewriter.locate.installed import Installed
-from rewriter.planning.planner import Planner, Request
+from rewriter.planning.planner import Finding, Planner, Request
+from rewriter.releases import verdict
 from rewriter.report import Outcome
+from rewriter.transform import Transform
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_transforms(parser)
+    parser.add_argument(
+        "--release",
+        action="append",
+        metavar="PKG==VERSION",
+        help="a published release in place of what is installed; repeat it for other packages",
+    )
     shared.add_format(parser)
     shared.add_strict(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    transforms = findings.with_their_library(*shared.chosen(options))
-    planner = Planner(Installed())
-    found = planner.plan(map(Request.whole, transforms))
+    if not options.release:
+        transforms = findings.with_their_library(*shared.chosen(options))
+        planner = Planner(Installed())
+        return _report(options, transforms, planner, planner.plan(map(Request.whole, transforms)))
+
+    from rewriter.releases.release import parse_ranges
+
+    ranges = parse_ranges(options.release)
+    for each in ranges:
+        if not each.is_exact:
+            raise RewriteError(
+                f"--release takes one release, as in {each.name}==1.2.3; "
+                f"for a range, use: rewriter check --releases '{each}'"
+            )
+    with findings.surveying(options, ranges) as survey:
+        release = survey.named[ranges[0].name][-1]
+        return _report(options, survey.transforms, *survey.plan(release, survey.transforms))
+
+
+def _report(
+    options: argparse.Namespace, transforms: list[Transform], planner: Planner, found: list[Finding]
+) -> int:
     if options.format == "json":
-        output.print_json([findings.as_json(finding, planner.library) for finding in found])
+        library = planner.library
+        versions = {t.name: verdict.consulted(t, found, library) for t in transforms}
+        verdicts = (verdict.on_function(f, library, versions[f.result.transform]) for f in found)
+        output.print_json([findings.as_json(each) for each in verdicts])
     else:
         # What is held back stays out, so that the diff never holds half a transform.
         output.print_diff(finding.result for finding in found if finding.change)

@@ -1,11 +1,20 @@
 """A dry run from source, as `diff` and `check` report it."""
 
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rewriter.commands import options as shared
 from rewriter.commands import output
 from rewriter.errors import RewriteError
 from rewriter.locate.installed import Installed
-from rewriter.locate.library import Library
-from rewriter.planning.planner import Finding
+from rewriter.releases.verdict import Verdict
 from rewriter.transform import Transform, targets
+
+if TYPE_CHECKING:
+    from rewriter.releases.release import Range
+    from rewriter.releases.survey import Survey
 
 
 def with_their_library(transforms: list[Transform], asked: bool) -> list[Transform]:
@@ -30,16 +39,28 @@ def with_their_library(transforms: list[Transform], asked: bool) -> list[Transfo
     return present
 
 
-def as_json(finding: Finding, library: Library) -> dict[str, object]:
-    result = finding.result
-    release = library.release(finding.module.partition(".")[0])
+def as_json(verdict: Verdict) -> dict[str, object]:
+    """Its `target` is the first function with the gravest outcome."""
     return {
-        "transform": result.transform,
-        "target": result.target,
-        "release": "==".join(release) if release else None,
-        "versions": dict([release] if release else []) | finding.versions,
-        "outcome": result.outcome.value,
-        "reason": result.reason,
-        "diff": result.diff,
-        "notes": list(result.notes),
+        "transform": verdict.transform,
+        "target": verdict.deciding[0].target,
+        "release": "==".join(verdict.release) if verdict.release else None,
+        "versions": verdict.versions,
+        "outcome": verdict.outcome.value,
+        "reason": verdict.reason,
+        "diff": verdict.diff,
+        "notes": [note for site in verdict.sites for note in site.notes],
     }
+
+
+@contextmanager
+def surveying(options: argparse.Namespace, ranges: "list[Range]") -> "Iterator[Survey]":
+    """Only a look at published releases pays for importing the index's client."""
+    from rewriter.releases.index import Index
+    from rewriter.releases.survey import Survey
+
+    transforms, _ = shared.chosen(options)
+    with Index() as index, Survey(index, transforms, ranges, bool(options.transforms)) as survey:
+        yield survey
+    for notice in index.notices:
+        output.say(f"rewriter: {notice}")

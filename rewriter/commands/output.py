@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from rich.console import Console
 from rich.table import Table
@@ -11,6 +12,8 @@ from rich.text import Text
 from rewriter.edit.diff import diffs
 from rewriter.locate.source import split_lines
 from rewriter.report import Outcome, Result
+
+T = TypeVar("T")
 
 _DIFF_COLOURS = {"+": "32", "-": "31", "@": "36"}
 
@@ -41,6 +44,18 @@ def print_diff(results: Iterable[Result]) -> None:
             sys.stdout.flush()
             sys.stdout.buffer.write(text.encode(source.encoding, "backslashreplace"))
     sys.stdout.flush()
+
+
+def progress(items: Iterable[T], total: int, description: str) -> Iterator[T]:
+    """The items, with a bar on standard error if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        yield from bar.track(items, total, description=description)
 
 
 def say(message: str) -> None:

@@ -1,0 +1,107 @@
+"""`rewriter check`"""
+
+import argparse
+import itertools
+from collections import Counter
+
+from rewriter.commands import findings, output
+from rewriter.commands import options as shared
+from rewriter.locate.installed import Installed
+from rewriter.planning.planner import Planner, Request
+from rewriter.releases.verdict import Verdict, judge
+from rewriter.report import Outcome
+
+_EXPLAINED = 5  # Functions, of the hundreds that may drift under a glob.
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    shared.add_transforms(parser)
+    parser.add_argument(
+        "--releases",
+        action="append",
+        metavar="REQUIREMENT",
+        help="published releases, such as 'name>=1.2', in place of what is installed; "
+        "repeat it for other packages",
+    )
+    shared.add_format(parser)
+    shared.add_strict(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    verdicts = _published(options) if options.releases else _installed(options)
+    if options.format == "json":
+        output.print_json([findings.as_json(verdict) for verdict in verdicts])
+    else:
+        _print([list(row) for _, row in itertools.groupby(verdicts, _likeness)])
+    return output.exit_status((verdict.outcome for verdict in verdicts), options.strict)
+
+
+def _installed(options: argparse.Namespace) -> list[Verdict]:
+    transforms = findings.with_their_library(*shared.chosen(options))
+    library = Installed()
+    found = Planner(library).plan(map(Request.whole, transforms))
+    return [judge(transform, found, library) for transform in transforms]
+
+
+def _published(options: argparse.Namespace) -> list[Verdict]:
+    from rewriter.releases.release import parse_ranges
+
+    with findings.surveying(options, parse_ranges(options.releases)) as survey:
+        releases = output.progress(survey, len(survey), "Checking releases")
+        verdicts = [verdict for some in releases for verdict in some]
+    names = [transform.name for transform in survey.transforms]
+    return sorted(verdicts, key=lambda verdict: names.index(verdict.transform))
+
+
+def _likeness(verdict: Verdict) -> tuple[object, ...]:
+    """Neighbours for which this is equal share a row."""
+    changes = [(site.target, site.change) for site in verdict.sites if site.change]
+    reason = verdict.reason if verdict.outcome == Outcome.UNAVAILABLE else ""
+    package = verdict.release and verdict.release[0]
+    return verdict.transform, package, verdict.outcome, changes, reason
+
+
+def _print(rows: list[list[Verdict]]) -> None:
+    output.print_table(
+        ("Transform", "Releases", "Count", "Outcome", "Detail"),
+        (
+            (row[0].transform, _span(row), str(len(row)), row[0].outcome.value, _detail(row[0]))
+            for row in rows
+        ),
+    )
+    for before, row in zip([None, *rows], rows, strict=False):
+        # Under a glob the change can differ from row to row while the drift goes on.
+        goes_on = before and _likeness(before[0])[:3] == _likeness(row[0])[:3]
+        if row[0].outcome == Outcome.DRIFTED and not goes_on:
+            _explain(row[0])
+
+
+def _span(row: list[Verdict]) -> str:
+    first, last = row[0].release, row[-1].release
+    if first is None or last is None:
+        return "unknown"
+    return " ".join(first) + (f" to {last[1]}" if last != first else "")
+
+
+def _detail(first: Verdict) -> str:
+    if first.outcome in (Outcome.UNAVAILABLE, Outcome.OUT_OF_RANGE):
+        reasons = first.reason.replace("\n", "; ").split("; ")
+        return "; ".join(dict.fromkeys(r.partition(", and this is")[0] for r in reasons))
+    if first.outcome == Outcome.NOT_NEEDED:
+        return ""
+    sites = first.deciding
+    where = sites[0].target.partition(":")[2] if len(sites) == 1 else f"{len(sites)} functions"
+    if first.outcome == Outcome.DRIFTED:
+        return f"in {where}"
+    signs = Counter(line[:1] for site in sites for line in site.change.split("\n"))
+    left = sum(len(site.notes) for site in first.sites)
+    return f"+{signs['+']} -{signs['-']} in {where}" + (f", {left} left alone" if left else "")
+
+
+def _explain(verdict: Verdict) -> None:
+    versions = ", ".join(map(" ".join, verdict.versions.items()))
+    reasons = list(dict.fromkeys(site.reason for site in verdict.deciding))
+    for reason in reasons[:_EXPLAINED]:
+        print(f"\n{verdict.transform} drifted{f' on {versions}' if versions else ''}: {reason}")
+    if reasons[_EXPLAINED:]:
+        print(f"\n{len(reasons) - _EXPLAINED} more are shown by --format json.")

@@ -1,0 +1,1 @@
+"""Published releases, read as data: nothing in a wheel is imported, executed or built."""

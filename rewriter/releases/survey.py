@@ -1,0 +1,212 @@
+"""Transforms planned on each release in some ranges.
+
+The ranges are gone through one after the other. Meanwhile every other distribution that a
+transform consults stands at one release, which `Survey._beside` chooses.
+"""
+
+import functools
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+from typing import Protocol, Self
+
+from packaging.specifiers import SpecifierSet
+
+from rewriter.errors import RewriteError
+from rewriter.locate import distributions, guard
+from rewriter.planning import step
+from rewriter.planning.ordering import ordered
+from rewriter.planning.planner import Finding, Planner, Request
+from rewriter.releases.index import NoSuchPackageError
+from rewriter.releases.published import Published
+from rewriter.releases.release import Range, Release
+from rewriter.releases.verdict import Verdict, judge
+from rewriter.releases.wheel import UnavailableError, Wheel
+from rewriter.report import Outcome, Result
+from rewriter.transform import Part, Transform, targets
+
+_DOWNLOADS = 6
+_OPEN_WHEELS = 4
+
+
+class Catalogue(Protocol):
+    def releases(self, name: str) -> list[Release]:
+        """Every release of a distribution, the oldest first."""
+
+    def fetch(self, release: Release) -> Path:
+        """A release's wheel, verified, in a file that is named by its SHA-256."""
+
+
+class Survey:
+    def __init__(
+        self, catalogue: Catalogue, transforms: list[Transform], ranges: list[Range], asked: bool
+    ) -> None:
+        """Transforms that concern no range are an error if `asked` for, and else left out."""
+        for part in (part for transform in transforms for part in transform._parts):
+            step.validate(part)  # A wrong pattern should not cost a download.
+        self._catalogue = catalogue
+        self._releases = functools.cache(catalogue.releases)
+        self._fetch = functools.cache(catalogue.fetch)
+        self._wheels: dict[Release, Wheel] = {}
+        self._owners: dict[str, str] = {}
+        self._ranges = {each.name: each for each in ranges}
+        self.named = {each.name: self._select(each) for each in ranges}
+        self._required = [*dict.fromkeys(n for t in transforms for n in _requirements(t))]
+        concerns = {transform.name: self._concerns(transform) for transform in transforms}
+        self.transforms = [transform for transform in transforms if concerns[transform.name]]
+        if asked and (idle := [name for name, some in concerns.items() if not some]):
+            named = " or ".join(self.named)
+            raise RewriteError(
+                f"{named} is neither a target nor a requirement of {', '.join(idle)}"
+            )
+        if unused := [n for n in self.named if not any(n in some for some in concerns.values())]:
+            raise RewriteError(f"none of the transforms targets or requires {' or '.join(unused)}")
+        self._sweeps: dict[str, list[Transform]] = {name: [] for name in self.named}
+        for transform in self.transforms:
+            # Beside a range, a single release only says where its distribution stands.
+            names = concerns[transform.name]
+            for name in [n for n in names if not self._ranges[n].is_exact] or names[:1]:
+                self._sweeps[name].append(transform)
+
+    def __len__(self) -> int:
+        return sum(len(self.named[name]) for name, some in self._sweeps.items() if some)
+
+    def __iter__(self) -> Iterator[list[Verdict]]:
+        """The verdicts on one release after another, while the later ones are being fetched."""
+        for name, transforms in self._sweeps.items():
+            # Its threads are daemons, so that a failure or an interrupt waits for no download.
+            with ThreadPool(_DOWNLOADS) as pool:
+                for release in pool.imap(self._prefetch, self.named[name] if transforms else ()):
+                    yield self._judge(release, transforms)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        while self._wheels:
+            self._wheels.popitem()[1].close()
+
+    def plan(self, release: Release, transforms: list[Transform]) -> tuple[Planner, list[Finding]]:
+        def choose(name: str) -> Release | None:
+            return release if name == release.name else self._beside(release, name, transforms)
+
+        planner = Planner(Published(self._owner, choose, self._wheel))
+        try:
+            return planner, planner.plan(map(Request.whole, transforms))
+        except UnavailableError:
+            planner = Planner(planner.library)
+        found = []
+        for transform in ordered(transforms, lambda each: each):  # Some may not need that wheel.
+            try:
+                found += planner.plan([Request.whole(transform)])
+            except UnavailableError as error:
+                first = targets(transform)[0]
+                result = Result(transform.name, str(first), Outcome.UNAVAILABLE, str(error))
+                found.append(Finding(result, first.module, {}))
+        return planner, found
+
+    def _judge(self, release: Release, transforms: list[Transform]) -> list[Verdict]:
+        planner, found = self.plan(release, transforms)
+        named = release.name, str(release.version)
+        return [judge(transform, found, planner.library, named) for transform in transforms]
+
+    def _prefetch(self, release: Release) -> Release:
+        if self._is_read(release):
+            with suppress(UnavailableError):
+                self._fetch(release)
+        return release
+
+    def _is_read(self, release: Release) -> bool:
+        """A distribution that is only required is known by its version: it may be huge."""
+        return release.name in self._owners.values()
+
+    def _wheel(self, release: Release) -> Wheel:
+        wheel = self._wheels.pop(release, None)
+        try:
+            wheel = wheel or Wheel(self._fetch(release), release.wheel or "")
+        except UnavailableError as error:
+            raise UnavailableError(f"{release.name}: {error}") from None
+        self._wheels[release] = wheel  # The most recently used comes last.
+        if len(self._wheels) > _OPEN_WHEELS + len(self._owners):
+            self._wheels.pop(next(iter(self._wheels))).close()
+        return wheel
+
+    def _select(self, wanted: Range) -> list[Release]:
+        releases = self._releases(wanted.name)
+        if selected := wanted.select(releases):
+            return selected
+        problem = f"no release of {wanted.name} is in the range {wanted}"
+        if any(wanted.specifier.contains(r.version, prereleases=True) for r in releases):
+            raise RewriteError(f"{problem}: name a pre-release or a yanked one with ==")
+        raise RewriteError(
+            f"{problem}: they go from {releases[0].version} to {releases[-1].version}"
+        )
+
+    def _candidates(self, name: str) -> list[Release]:
+        return self.named.get(name) or Range(name, SpecifierSet()).select(self._releases(name))
+
+    def _beside(self, release: Release, name: str, transforms: list[Transform]) -> Release | None:
+        """The newest release of `name` that `release` allows and that the transforms admit."""
+        try:
+            candidates = self._candidates(name)
+        except NoSuchPackageError:
+            if name in self._owners.values():
+                raise
+            return None  # As when a requirement is not installed.
+        allowed = SpecifierSet()
+        if self._is_read(release):
+            with suppress(UnavailableError):
+                allowed = self._wheel(release).demands(name)
+        guards = [_requirements(transform).get(name, []) for transform in transforms]
+
+        def merit(other: Release) -> tuple[object, ...]:
+            fits = functools.partial(SpecifierSet.contains, item=other.version, prereleases=True)
+            admitted = sum(any(map(fits, parts)) for parts in guards)
+            return other.wheel is not None, fits(allowed), admitted, other.version
+
+        return max(candidates, key=merit, default=None)
+
+    def _concerns(self, transform: Transform) -> list[str]:
+        """The named distributions that a transform targets or requires, its targets' first."""
+        for package in (target.package for target in targets(transform)):
+            name = distributions.canonical(package)
+            if name in self.named or name in self._required:
+                self._owners[package] = name
+            elif package not in self._owners and (holder := self._holder(package, [*self.named])):
+                self._owners[package] = holder
+        owners = (self._owners.get(target.package) for target in targets(transform))
+        return [n for n in dict.fromkeys([*owners, *_requirements(transform)]) if n in self.named]
+
+    def _owner(self, package: str) -> str | None:
+        """The distribution of a top-level package. None for one that no transform targets."""
+        targeted = any(t.package == package for each in self.transforms for t in targets(each))
+        if targeted and package not in self._owners:
+            if package in sys.stdlib_module_names:
+                raise RewriteError(f"{package} is part of Python, and has no published releases")
+            others = [name for name in self._required if name not in self._owners.values()]
+            self._owners[package] = self._holder(package, others) or distributions.canonical(
+                package
+            )
+        return self._owners.get(package)
+
+    def _holder(self, package: str, names: list[str]) -> str | None:
+        """Which of these distributions holds a package of another name, as PyYAML holds yaml."""
+        for name in names:
+            for release in reversed(self._candidates(name)):
+                with suppress(UnavailableError):
+                    if self._wheel(release).holds(package):
+                        return name
+                    break
+        return None
+
+
+def _requirements(transform: Transform) -> dict[str, list[SpecifierSet]]:
+    """For each required distribution, the range of each part that names it."""
+    found: dict[str, dict[Part, SpecifierSet]] = {}
+    for part in transform._parts:
+        for name, specifier, _ in map(guard.parse, part._requires):
+            parts = found.setdefault(name, {})
+            parts[part] = parts.get(part, SpecifierSet()) & specifier
+    return {name: list(parts.values()) for name, parts in found.items()}

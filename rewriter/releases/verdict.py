@@ -1,0 +1,101 @@
+"""What one transform comes to on one release, as plain data that holds on to no source."""
+
+import hashlib
+from typing import NamedTuple
+
+from rewriter.locate import guard
+from rewriter.locate.library import Library
+from rewriter.locate.source import split_lines
+from rewriter.planning.planner import Finding
+from rewriter.report import Outcome, Report, gravest
+from rewriter.transform import Transform
+
+
+class Site(NamedTuple):
+    """One function's share in a verdict."""
+
+    target: str
+    outcome: Outcome
+    reason: str = ""
+    notes: tuple[str, ...] = ()
+    change: str = ""  # The lines removed and added, with `@@` between places.
+    place: str = ""  # A digest of the unchanged lines that touch them.
+    by_glob: bool = False
+
+
+class Verdict(NamedTuple):
+    transform: str
+    release: tuple[str, str] | None
+    versions: dict[str, str]
+    sites: tuple[Site, ...]
+    diff: str = ""
+
+    @property
+    def outcome(self) -> Outcome:
+        return gravest(site.outcome for site in self.sites)
+
+    @property
+    def deciding(self) -> list[Site]:
+        """The functions that have the gravest outcome."""
+        outcome = self.outcome
+        return [site for site in self.sites if site.outcome == outcome]
+
+    @property
+    def reason(self) -> str:
+        return "\n".join(dict.fromkeys(site.reason for site in self.deciding if site.reason))
+
+
+def judge(
+    transform: Transform,
+    found: list[Finding],
+    library: Library,
+    release: tuple[str, str] | None = None,
+) -> Verdict:
+    """The verdict on a transform, from the findings of a plan that held it."""
+    own = [finding for finding in found if finding.result.transform == transform.name]
+    diff = Report(finding.result for finding in own if finding.change).diff
+    sites = []
+    for finding in own:
+        result = finding.result
+        lines = changed_lines(diff if len(own) == 1 else result.diff if finding.change else "")
+        said = result.outcome, result.reason, result.notes
+        sites.append(Site(result.target, *said, *lines, by_glob=finding.alone))
+    release = release or library.release(own[0].module.partition(".")[0])
+    versions = dict([release] if release else []) | consulted(transform, own, library)
+    return Verdict(transform.name, release, versions, tuple(sites), diff)
+
+
+def on_function(finding: Finding, library: Library, versions: dict[str, str]) -> Verdict:
+    result = finding.result
+    site = Site(result.target, result.outcome, result.reason, result.notes)
+    release = library.release(finding.module.partition(".")[0])
+    return Verdict(result.transform, release, versions, (site,), result.diff)
+
+
+def consulted(transform: Transform, found: list[Finding], library: Library) -> dict[str, str]:
+    """The version of every distribution on which a transform's findings depend."""
+    own = (finding for finding in found if finding.result.transform == transform.name)
+    packages = dict.fromkeys(finding.module.partition(".")[0] for finding in own)
+    versions = dict(filter(None, map(library.release, packages)))
+    for part in transform._parts:
+        versions |= guard.check(part._requires, part._targets[0].module, library).versions
+    return versions
+
+
+def changed_lines(diff: str) -> tuple[str, str]:
+    """One file's diff without its context and line numbers, and a digest of where it lies."""
+    lines = [line.rstrip("\r\n") for line in split_lines(diff)[2:] if not line.startswith("\\")]
+    changed: list[str] = []
+    beside = []
+    for before, line, after in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
+        if line.startswith(("+", "-")):
+            starts = changed and not before.startswith(("+", "-"))
+            changed += ["@@", line] if starts else [line]
+            beside += [other for other in (before, after) if other.startswith(" ")]
+    if not changed:
+        return "", ""
+    return "".join(f"{line}\n" for line in changed), short_digest("\n".join(beside))
+
+
+def short_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:8]

@@ -1,0 +1,114 @@
+"""The modules in a wheel. They are read from the archive, so no member's name becomes a path."""
+
+import functools
+import re
+import zipfile
+import zlib
+from contextlib import suppress
+from email.parser import BytesHeaderParser
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from rewriter.errors import RewriteError
+from rewriter.locate.source import Source
+
+MAX_UNPACKED_BYTES = 4 * 2**30
+MAX_SOURCE_BYTES = 256 * 2**20
+MAX_MODULE_BYTES = 16 * 2**20
+
+_INSTALLED_AT_THE_TOP = re.compile(r"[^/]+\.data/(?:purelib|platlib)/")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+
+
+class UnavailableError(RewriteError):
+    """A release has no wheel that can be used. That is an outcome, and ends no command."""
+
+
+class Wheel:
+    def __init__(self, path: Path, name: str) -> None:
+        self.sha256 = path.stem
+        self._name = name
+        self._metadata: zipfile.ZipInfo | None = None
+        self._modules: dict[str, zipfile.ZipInfo] = {}  # By their path once installed.
+        try:
+            self._archive = zipfile.ZipFile(path)
+        except _DAMAGE as error:
+            raise RewriteError(f"{name} is damaged: {error}") from None
+        for member in self._archive.infolist():
+            inside = member.filename
+            if inside.endswith(".py"):
+                prefix = _INSTALLED_AT_THE_TOP.match(inside)
+                self._modules[inside[prefix.end() :] if prefix else inside] = member
+            elif inside.endswith(".dist-info/METADATA") and inside.count("/") == 1:
+                self._metadata = member
+        if objection := self._objection():
+            self.close()
+            raise UnavailableError(objection)
+        # Equal names give the same object, so that its digest and outline are worked out once.
+        self.source = functools.lru_cache(maxsize=16)(self._source)
+
+    def close(self) -> None:
+        self._archive.close()
+        vars(self).pop("source", None)  # A cycle, which would keep the sources until a collection.
+
+    def children(self, package: str) -> list[str]:
+        return sorted(self._tree.get(package, ()))
+
+    def holds(self, package: str) -> bool:
+        return any(path.startswith((f"{package}/", f"{package}.py")) for path in self._modules)
+
+    def demands(self, distribution: str) -> SpecifierSet:
+        """What this release asks of another distribution when it is installed without extras."""
+        demanded = SpecifierSet()
+        fields = BytesHeaderParser().parsebytes(
+            self._read(self._metadata) if self._metadata else b""
+        )
+        for line in fields.get_all("Requires-Dist", ()):
+            with suppress(ValueError):  # Old releases have requirements that no longer parse.
+                requirement = Requirement(str(line))
+                holds = not requirement.marker or requirement.marker.evaluate({"extra": ""})
+                if holds and canonicalize_name(requirement.name) == distribution:
+                    demanded &= requirement.specifier
+        return demanded
+
+    def _source(self, module: str) -> Source | None:
+        stem = module.replace(".", "/")
+        for path in (f"{stem}/__init__.py", f"{stem}.py"):
+            if member := self._modules.get(path):
+                return Source(module, f"{self._name}/{path}", self._read(member))
+        return None
+
+    @functools.cached_property
+    def _tree(self) -> dict[str, set[str]]:
+        tree: dict[str, set[str]] = {}
+        for path in self._modules:
+            parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+            for depth in range(1, len(parts)) if all(map(str.isidentifier, parts)) else ():
+                tree.setdefault(".".join(parts[:depth]), set()).add(".".join(parts[: depth + 1]))
+        return tree
+
+    def _read(self, member: zipfile.ZipInfo) -> bytes:
+        try:
+            with self._archive.open(member) as file:
+                # Without a size, a member that understates its own would be inflated whole.
+                return file.read(member.file_size + 1)
+        except _DAMAGE as error:
+            raise RewriteError(f"{self._name} is damaged: {error}") from None
+
+    def _objection(self) -> str | None:
+        read = [*self._modules.values(), *filter(None, [self._metadata])]
+        sizes = [member.file_size for member in read]
+        for what, size, limit in (
+            ("the wheel", sum(m.file_size for m in self._archive.infolist()), MAX_UNPACKED_BYTES),
+            ("the wheel's source", sum(sizes), MAX_SOURCE_BYTES),
+            ("a file in the wheel", max(sizes, default=0), MAX_MODULE_BYTES),
+        ):
+            if size > limit:
+                return f"{what} unpacks past the limit of {limit // 2**20} MiB"
+        # zipfile cannot bound what the other methods unpack.
+        if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in read):
+            return "the wheel is compressed with another method than deflate"
+        return None
