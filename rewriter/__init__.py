@@ -1,6 +1,6 @@
 """Change functions of installed libraries at run time, by their structure."""
 
-from rewriter.api import plan, restore, rewrite, status
+from rewriter.api import plan, restore, rewrite, run_phase, schedule, status
 from rewriter.edits import add_parameter, delete, insert_after, insert_before, replace, wrap
 from rewriter.errors import RewriteError
 from rewriter.report import Report
@@ -19,6 +19,8 @@ __all__ = [
     "replace",
     "restore",
     "rewrite",
+    "run_phase",
+    "schedule",
     "status",
     "wrap",
 ]

@@ -9,6 +9,7 @@ from rewriter.install.installer import LivePlanner
 from rewriter.locate.installed import Installed
 from rewriter.locate.target import Target
 from rewriter.report import Report, Result
+from rewriter.transform import Transform
 
 
 def rewrite(what: object, *changes: object, on_drift: Literal["raise", "warn"] = "raise") -> Report:
@@ -50,5 +51,27 @@ def restore(function: object) -> None:
 
 
 def status() -> list[Result]:
-    """The results of all that is installed in this process."""
-    return installer.results()
+    """The results of all that is installed in this process, or scheduled and still pending."""
+    from rewriter.scheduling import scheduler
+
+    return [*installer.results(), *scheduler.pending()]
+
+
+def schedule(*transforms: Transform | str) -> Report:
+    """Install each transform as its modules are imported, once its phase has run.
+
+    What is imported already is rewritten at once. Nothing is imported for this. Undoing the
+    report cancels what is pending and removes what was installed.
+    """
+    from rewriter.scheduling import scheduler
+
+    return scheduler.schedule([arguments.transform(each) for each in transforms])
+
+
+def run_phase(name: str) -> Report:
+    """Install the transforms that wait for this phase, and from now on any that name it."""
+    from rewriter.scheduling import scheduler
+
+    if not isinstance(name, str) or not name.strip():
+        raise RewriteError(f"a phase's name is text, not {name!r}")
+    return scheduler.run_phase(name)

@@ -3,7 +3,7 @@
 import keyword
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from types import FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack, cast
 
 from rewriter.errors import RewriteError
@@ -177,7 +177,17 @@ def _same(a: Any, b: Any, depth: int) -> bool:
         return True
     if type(a) is not type(b) or not depth:
         return False
-    if type(a) in (str, bytes, int, float, complex, range, frozenset, MethodType):
+    if type(a) in (
+        str,
+        bytes,
+        int,
+        float,
+        complex,
+        range,
+        frozenset,
+        MethodType,
+        BuiltinMethodType,
+    ):
         return bool(a == b)
     if type(a) is tuple:
         return len(a) == len(b) and all(_same(x, y, depth - 1) for x, y in zip(a, b, strict=True))

@@ -16,8 +16,17 @@ ENTRY_POINT_GROUP = "rewriter.transforms"
 
 
 class Provider(Protocol):
-    TRANSFORMS: Mapping[str, str]  # By name, as "module:attribute", imported when asked for.
-    DEFAULTS: tuple[str, ...]  # The names that `rewrite(function)` applies by itself.
+    @property
+    def TRANSFORMS(self) -> Mapping[str, str]:
+        """By name, as "module:attribute", so that each is imported only when asked for."""
+
+    @property
+    def DEFAULTS(self) -> tuple[str, ...]:
+        """The names that `rewrite(function)` applies by itself."""
+
+    @property
+    def PRESETS(self) -> Mapping[str, str]:
+        """What `rewriter find --NAME` looks for, also as "module:attribute"."""
 
     def after_swap(self) -> None:
         """Called once the code of some functions has changed."""

@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from rewriter.install import installer, registry
+from rewriter.scheduling import scheduler
 from toy_library import ToyLibrary
 
 
@@ -22,5 +23,7 @@ def toy(tmp_path, monkeypatch):
     yield library
     for live, record in registry.installed():
         live.__code__ = record.state.code  # A test may have played another patcher.
+    scheduler.cancel(list(registry.SCHEDULED.values()))
     installer.remove(registry.changes())
+    registry.OPEN_PHASES.intersection_update({"import"})
     library.unload()

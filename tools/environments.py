@@ -37,7 +37,8 @@ def ensure(name: str) -> Path:
         _run(_interpreter(pins["python"]), "-m", "venv", folder)
     if "torch" in pins:
         _install_torch(folder, pins)
-    _run(*_pip(python), *pins["install"])
+    # Tests import a small part of the large libraries, which is then compiled as it is needed.
+    _run(*_pip(python), *pins["install"], *([] if below or "torch" in pins else ["--compile"]))
     (folder / "project").write_text(_project())
     stamp.write_text(_recipe(name))
     return python

@@ -10,6 +10,9 @@ from rewriter.errors import RewriteError
 _COMMANDS = {
     "list": "show the transforms, their targets and their ranges",
     "diff": "show what transforms would change, without importing the library",
+    "check": "tell on which published releases transforms hold",
+    "find": "find code of a shape in a package, without importing it",
+    "run": "run a command with transforms in force in all its Python processes",
 }
 
 
@@ -26,7 +29,12 @@ def main(arguments: list[str] | None = None) -> int:
             module = importlib.import_module(f"{__name__}.{name}")
             module.configure(command)
             command.set_defaults(run=module.run)
-    options = parser.parse_args(arguments)
+    # argparse cannot be told to leave alone all that follows `--`.
+    end = (
+        arguments.index("--") if arguments[:1] == ["run"] and "--" in arguments else len(arguments)
+    )
+    options = parser.parse_args(arguments[:end])
+    options.command = arguments[end + 1 :]
     # As under `python -m`, but behind what is installed.
     sys.path.append(os.getcwd())
     try:

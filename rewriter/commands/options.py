@@ -2,7 +2,7 @@
 
 import argparse
 
-from rewriter import providers, selection
+from rewriter import configuration, providers, selection
 from rewriter.transform import Transform
 
 
@@ -27,5 +27,5 @@ def add_strict(parser: argparse.ArgumentParser) -> None:
 
 def chosen(options: argparse.Namespace) -> tuple[list[Transform], bool]:
     """The transforms to work on, and whether the user asked for just these."""
-    specs = options.transforms
+    specs = options.transforms or configuration.configured()
     return selection.load(specs or providers.shipped().TRANSFORMS), bool(specs)

@@ -85,11 +85,9 @@ def _adapt(function: Function, text: str, draft: Draft, gained: bool, lost: set[
     binder = _Binder(draft.given_names, _first_parameter(node) if gained else None)
     node.body = [binder.visit(statement) for statement in node.body]
     # Dead code that names a variable keeps it in the closure, and compiles to nothing.
-    keep = ast.parse(f"if 0: {', '.join(sorted(lost))}" if lost else "").body
-    for each in (each for statement in keep for each in ast.walk(statement)):
-        vars(each).update(
-            lineno=node.lineno, end_lineno=node.lineno, col_offset=0, end_col_offset=0
-        )
+    names: list[ast.stmt] = [ast.Expr(ast.Name(name, ast.Load())) for name in sorted(lost)]
+    dead = ast.If(ast.Constant(0), names, [], lineno=node.lineno, end_lineno=node.lineno)
+    keep = [ast.fix_missing_locations(dead)] if lost else []
     at = int(ast.get_docstring(node) is not None)
     node.body[at:at] = keep
     return module

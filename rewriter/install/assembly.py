@@ -69,7 +69,10 @@ def assemble(
     code = placement.place(code, shown, {attribute(name): each for name, each in objects.items()})
     old_doc, new_doc = (_doc(live, each) for each in (stock.code, code))
     doc = new_doc if old_doc != new_doc and stock.doc == old_doc else stock.doc
-    state = State(code, doc, added, stock.signature)
+    marks = dict(stock.marks)
+    if getattr(marks.get("__wrapped__"), "__code__", None) is stock.code:
+        del marks["__wrapped__"]  # It would lead `inspect.getsource` from a copy to its model.
+    state = State(code, doc, added, marks)
     for change, taken in layers:
         for edit in change.part._edits if taken.code else ():
             if edit.kind == "wrap" and isinstance(edit.template, Live):
@@ -87,12 +90,12 @@ def _wrapped(live: FunctionType, inner: State, wrapper: Any, shown: placement.Li
     original.__annotations__ = live.__annotations__ | annotations
     original.__qualname__, original.__module__ = live.__qualname__, live.__module__
     original.__doc__ = inner.doc
-    vars(original).update(vars(live), __signature__=inner.signature)
+    vars(original).update(inner.marks)
     # The trampoline takes the arguments as they were passed, so the signature is stated.
     signature = inspect.signature(original)
     bound = {"wrapper": wrapper, "original": original, "isawaitable": inspect.isawaitable}
     code = placement.place(trampoline(inner.code), shown, bound)
-    return inner._replace(code=code, signature=signature)
+    return inner._replace(code=code, marks=inner.marks | {"__signature__": signature})
 
 
 def _with_code(live: FunctionType, code: CodeType) -> FunctionType:

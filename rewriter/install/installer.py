@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from types import FrameType, FunctionType
 
 from rewriter import providers
+from rewriter.edit.diff import Revision
 from rewriter.errors import DriftError, ForeignError, RewriteError, RewriteWarning
 from rewriter.install import registry, running
 from rewriter.install.registry import Swap
@@ -19,6 +20,7 @@ from rewriter.planning.ordering import ordered
 from rewriter.planning.planner import Finding, Planner, Request
 from rewriter.planning.stack import Change, Subject
 from rewriter.report import Outcome, Report, Result
+from rewriter.transform import Transform
 
 _log = logging.getLogger("rewriter")
 
@@ -62,9 +64,7 @@ def install(
     """Install what fits. Gives every finding, and the changes that this call installed."""
     new = [request.transform for request in requests]
     while True:
-        present = [change.transform for change in registry.changes()]
-        registry.check_names(new, present)
-        ordered({each.name: each for each in (*present, *new)}.values(), lambda each: each)
+        check_fit(new)
         planner = make_planner()
         findings = planner.plan(requests)
         failures = [finding for finding in findings if finding.failed]
@@ -90,8 +90,20 @@ def install(
     return findings, changes
 
 
+def check_fit(new: list[Transform]) -> None:
+    """Refuse a name that is taken, and a cycle in `after`, among all that this process has."""
+    present = registry.transforms()
+    known = {transform.name: transform for transform in present}
+    for transform in new:
+        if not transform._is_ad_hoc and known.setdefault(transform.name, transform) != transform:
+            raise RewriteError(
+                f"another transform named {transform.name} is in force, with a different "
+                "definition: undo it first, or give this one its own name"
+            )
+    ordered(known.values(), lambda transform: transform)
+
+
 def report(findings: list[Finding], changes: list[Change]) -> Report:
-    # The report keeps no subject, and so no function, alive.
     return Report((finding.result for finding in findings), lambda: remove(changes))
 
 
@@ -110,10 +122,8 @@ def remove(changes: Iterable[Change]) -> None:
 
 def results() -> list[Result]:
     """What is installed, in the order in which it came."""
-    from rewriter.edit.diff import Revision
-
-    found = []
-    for _, record in registry.installed():
+    found: list[tuple[int, object, Result]] = []
+    for live, record in registry.installed():
         subject, target = Subject(record.function), str(record.function.target)
         for index, (change, step) in enumerate(record.layers):
             revision = Revision(record.function, subject.draft(record.layers[:index]), step.draft)
@@ -121,8 +131,10 @@ def results() -> list[Result]:
             result = Result(
                 change.transform.name, target, outcome, step.reason, step.notes, revision
             )
-            found.append((change.number, result))
-    return [result for _, result in sorted(found, key=lambda pair: pair[0])]
+            # A reloaded module's function takes the place of the one that it has left behind.
+            key = (live if "<locals>" in target else target, change.part._edits)
+            found.append((change.number, key, result))
+    return list({key: result for _, key, result in sorted(found, key=lambda row: row[0])}.values())
 
 
 def warn(message: str) -> None:

@@ -52,7 +52,8 @@ def place(code: CodeType, shown: Listing, bound: dict[str, Any]) -> CodeType:
     only literals as constants. That leaves the builtins, where an unspellable name is added for as
     long as any of the code is alive.
     """
-    name = f"<bound {next(_numbers)}>"
+    # Without the underscore, `torch.compile` takes the holder for one of Python's own builtins.
+    name = f"_<bound {next(_numbers)}>"
 
     def move(each: CodeType) -> CodeType:
         names = tuple(name if used == HOLDER else used for used in each.co_names)

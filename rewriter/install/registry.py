@@ -1,19 +1,16 @@
-"""What is installed in this process, and the one place where a function's code is swapped."""
+"""What is installed or scheduled in this process, and the one place that swaps code."""
 
-import inspect
 import os
 import sys
 import threading
 import warnings
 import weakref
-from collections.abc import Iterable
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from rewriter.errors import RewriteError
 from rewriter.locate.function import Function
 from rewriter.planning.stack import Change, Layer
-from rewriter.transform import Transform
+from rewriter.transform import AT_IMPORT, Transform, targets
 
 # Nothing is imported and no user's code runs while this is held. A thread that imports a
 # scheduled module holds that module's lock and waits for this one.
@@ -24,13 +21,16 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+_MARKS = ("__signature__", "__wrapped__")
+
+
 class State(NamedTuple):
     """The attributes of a function that an edit of its source can reach."""
 
     code: CodeType
     doc: str | None
     added: dict[str, tuple[Any, ...]]  # A new parameter's default, then any annotation.
-    signature: inspect.Signature | None  # `__signature__`
+    marks: dict[str, Any]  # Those of `_MARKS` that it has.
 
 
 class Record(NamedTuple):
@@ -48,14 +48,26 @@ class Swap(NamedTuple):
 
 
 _records: "weakref.WeakKeyDictionary[FunctionType, Record]" = weakref.WeakKeyDictionary()
+SCHEDULED: dict[Transform, "Entry"] = {}
+OPEN_PHASES = {AT_IMPORT}
+
+
+class Entry:
+    """A scheduled transform. It stays scheduled once installed, since its modules may reload."""
+
+    def __init__(self, transform: Transform, launched: bool) -> None:
+        self.transform = transform
+        self.launched = launched  # By `rewriter run`, in a process that may have no use for it.
+        self.pending = targets(transform)
+        self.modules = {target.module for target in self.pending}  # Names and globs to watch.
+        self.changes: list[Change] = []
 
 
 def look_up(live: FunctionType) -> tuple[Record | None, State]:
     """A function's record, and its state at that same moment."""
     with LOCK:
-        return _records.get(live), State(
-            live.__code__, live.__doc__, {}, vars(live).get("__signature__")
-        )
+        marks = {name: vars(live)[name] for name in _MARKS if name in vars(live)}
+        return _records.get(live), State(live.__code__, live.__doc__, {}, marks)
 
 
 def installed() -> list[tuple[FunctionType, Record]]:
@@ -67,15 +79,10 @@ def changes() -> list[Change]:
     return [layer.change for _, record in installed() for layer in record.layers]
 
 
-def check_names(new: Iterable[Transform], others: Iterable[Transform]) -> None:
-    """A name stands for one definition in a process."""
-    known = {transform.name: transform for transform in others}
-    for transform in new:
-        if not transform._is_ad_hoc and known.setdefault(transform.name, transform) != transform:
-            raise RewriteError(
-                f"another transform named {transform.name} is in force, with a different "
-                "definition: undo it first, or give this one its own name"
-            )
+def transforms() -> list[Transform]:
+    """All that are installed or scheduled."""
+    with LOCK:
+        return [*(change.transform for change in changes()), *SCHEDULED]
 
 
 def commit(swaps: list[Swap]) -> bool:
@@ -115,7 +122,6 @@ def _swap(live: FunctionType, old: State, new: State) -> None:
             live.__annotations__[name] = value[1]
     if new.doc != old.doc:
         live.__doc__ = new.doc
-    if new.signature is not None:
-        vars(live)["__signature__"] = new.signature
-    elif old.signature is not None:
-        vars(live).pop("__signature__", None)
+    vars(live).update(new.marks)
+    for name in old.marks.keys() - new.marks.keys():
+        vars(live).pop(name, None)

@@ -5,7 +5,6 @@ import importlib.util
 import os
 import pkgutil
 import sys
-import zipimport
 from importlib.machinery import ModuleSpec
 
 from rewriter.locate import distributions
@@ -37,8 +36,8 @@ class Installed(Library):
                 return name, version
         return None
 
-    def has(self, package: str) -> bool:
-        return package in sys.modules or _spec(package) is not None
+    def has(self, module: str) -> bool:
+        return module in sys.modules or _spec(module) is not None
 
 
 def source_of(namespace: dict[str, object], module: str) -> Source | None:
@@ -50,8 +49,8 @@ def _read(module: str, path: object, loader: object) -> Source | None:
     if not isinstance(path, str) or path.endswith((".so", ".pyd", ".pyc")):
         return None
     try:
-        if isinstance(loader, zipimport.zipimporter):
-            return _shared(module, path, loader.get_data(path))
+        if get_data := getattr(loader, "get_data", None):  # It may lie in a zip file.
+            return _shared(module, path, get_data(path))
         with open(path, "rb") as file:
             return _shared(module, path, file.read())
     except OSError:

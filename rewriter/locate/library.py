@@ -47,15 +47,17 @@ class Library(ABC):
             for function in _defined(source, target.qualname)
         ]
 
-    def modules(self, glob: str) -> list[str]:
-        top, *parts = glob.split(".")
-        names = [top]
-        for part in parts:
-            if "*" in part:
-                names = [c for n in names for c in self.children(n) if fits(c, f"{n}.{part}")]
-            else:
-                names = [f"{name}.{part}" for name in names]
-        return names
+    def modules(self, glob: str) -> Iterator[str]:
+        """The names that fit a glob. Parts without `*` are taken on trust."""
+        above, _, last = glob.rpartition(".")
+        if "*" not in glob:
+            yield glob
+            return
+        for package in self.modules(above):
+            name = f"{package}.{last}"
+            yield from (
+                (c for c in self.children(package) if fits(c, name)) if "*" in last else [name]
+            )
 
     def walk(self, package: str) -> Iterator[Source]:
         """The source of a package and of everything in it."""

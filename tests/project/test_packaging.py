@@ -21,7 +21,7 @@ def run(*command, check=True, **options):
 def clone(tmp_path_factory):
     """A repository of the working tree's files, so that uncommitted work is tested too."""
     folder = tmp_path_factory.mktemp("clone")
-    for name in ("rewriter", "transforms"):
+    for name in ("rewriter", "pytest_rewriter", "transforms"):
         shutil.copytree(ROOT / name, folder / name)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, folder)

@@ -4,8 +4,15 @@ import sys
 
 TRANSFORMS = {
     "fsdp-delay-optimizer": "rewriter_transforms.fsdp_delay_optimizer:TRANSFORM",
+    "static-masks": "rewriter_transforms.static_masks:TRANSFORM",
+    "orpo-xla": "rewriter_transforms.orpo_xla:TRANSFORM",
+    "dpo-low-memory": "rewriter_transforms.dpo_low_memory:TRANSFORM",
 }
 DEFAULTS = ("fsdp-delay-optimizer",)
+PRESETS = {
+    "masks": "rewriter_transforms.presets:MASKS",
+    "fp32": "rewriter_transforms.presets:FP32",
+}
 
 
 def after_swap() -> None:

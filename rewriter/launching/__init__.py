@@ -1,0 +1,1 @@
+"""`rewriter run`: a job's transforms reach each of its processes through the environment."""

@@ -1,0 +1,1 @@
+"""Installing transforms later: as their modules are imported, or in a phase."""

@@ -1,0 +1,52 @@
+"""One glob transform over every attention class of transformers."""
+
+import re
+import runpy
+
+import pytest
+import torch
+
+import doc_examples
+from rewriter import rewrite
+from tiny_llms import TOKENS, tiny
+
+KINDS = ["llama", "qwen2", "qwen3", "gemma", "gemma2", "mistral"]
+
+
+@pytest.fixture(scope="module")
+def projections(tmp_path_factory):
+    """The transform in the manual's guide, and the list of hooks that it calls through."""
+    folder = tmp_path_factory.mktemp("guide")
+    doc_examples.write_files(doc_examples.ROOT / "docs/migrating.md", folder)
+    source = (folder / "projections.py").read_text()
+    assert len(source[source.index("def projections") :].strip().split("\n")) <= 15
+    hooks = []
+    transform = runpy.run_path(folder / "projections.py")["projections"](lambda *a: hooks[-1](*a))
+    with pytest.warns(match="drifted"), rewrite(transform, on_drift="warn") as report:
+        yield report, hooks
+
+
+def test_one_transform_reaches_the_projections_of_every_attention(projections):
+    report, _ = projections
+    applied = [result for result in report.results if result.outcome == "applied"]
+    assert len(applied) >= 250
+    assert all(len(set(re.findall(r"hook\(self\.(\w)_proj", r.diff))) == 4 for r in applied)
+    guide = (doc_examples.ROOT / "docs/migrating.md").read_text()
+    missed = [r.target.partition(":")[2] for r in report.results if r.outcome == "drifted"]
+    assert [name for name in missed if name.removesuffix(".forward") not in guide] == []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_hook_is_in_the_models(projections, kind, stock_logits):
+    _, hooks = projections
+    model, calls = tiny(kind), []
+    hooks.append(lambda layer, x: calls.append(layer) or layer(x))
+    assert torch.equal(model(TOKENS).logits, stock_logits[kind])
+    assert len(calls) == 2 * 4
+    hooks.append(lambda layer, x: 2 * layer(x))
+    assert not torch.allclose(model(TOKENS).logits, stock_logits[kind])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def stock_logits():
+    return {kind: tiny(kind)(TOKENS).logits for kind in KINDS}

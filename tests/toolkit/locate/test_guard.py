@@ -1,0 +1,93 @@
+import json
+
+import pytest
+
+from rewriter import RewriteError, Transform, plan, replace, rewrite
+
+SOURCE = "def f():\n    return 1\n"
+
+
+def guarded(requires, target="lib:f"):
+    return Transform("guarded", target=target, edits=[replace("1", "2")], requires=requires)
+
+
+@pytest.mark.parametrize(
+    ("version", "requires", "in_range"),
+    [
+        ("4.47.0", "lib>=4.47,<4.48", True),
+        ("4.9.0", "lib>=4.47", False),
+        ("4.47.0.dev0", "lib>=4.47", True),
+        ("4.47.0rc1", "lib==4.47.0", True),
+        ("4.47.0+cu121", "lib==4.47.0", True),
+        ("4.47.0.dev0+abc", "lib~=4.47.0", True),
+        ("4.48.0.dev0", "lib<4.48", False),
+        ("4.47.0rc1", "lib!=4.47.0", False),
+        ("4.47.0rc1", "lib>=4.47.0rc2", False),
+        ("4.47.0+cpu", "lib==4.47.0+cu121", False),
+        ("4.47.0.post1", "lib>=4.47.0.post1", True),
+        ("4.47.0", "LIB == 4.47.*", True),
+        ("1.0", "lib>=2; python_version < '3'", True),
+        ("1.0", ["lib>=1", "pytest>=1"], True),
+        ("1.0", ["lib>=1", "pytest<1"], False),
+        ("1.0", ["lib>=1", "not-there"], False),
+    ],
+)
+def test_ranges(toy, version, requires, in_range):
+    toy.release("lib", version)
+    toy.load(SOURCE)
+    assert plan(guarded(requires)).outcome == ("applies" if in_range else "out-of-range")
+
+
+def test_out_of_range_warns_with_both_versions(toy):
+    toy.release("lib", "1.5")
+    module = toy.load(SOURCE)
+    with pytest.warns(match=r"requires lib>=2\.1, and this is lib 1\.5") as caught:
+        assert rewrite(guarded("lib>=2.1")).outcome == "out-of-range"
+    assert caught[0].filename == __file__
+    assert module.f() == 1
+
+
+def test_a_distribution_named_unlike_its_package(toy):
+    toy.release("Some-Lib", "2.0", "lib.py")
+    toy.load(SOURCE)
+    assert plan(guarded("some_lib==2.0")).outcome == "applies"
+
+
+@pytest.fixture
+def checkout(toy, tmp_path, monkeypatch):
+    """Writes a copy of `lib` that hides whatever the toy folder has."""
+
+    def write(source):
+        (tmp_path / "checkout/lib").mkdir(parents=True)
+        (tmp_path / "checkout/lib/__init__.py").write_text(source)
+        monkeypatch.syspath_prepend(tmp_path / "checkout")
+
+    toy.write("lib", SOURCE)
+    return write
+
+
+@pytest.mark.parametrize(("stated", "outcome"), [("3.0.dev0", "applies"), ("1.0", "out-of-range")])
+def test_a_copy_is_not_judged_by_the_release_that_it_hides(toy, checkout, stated, outcome):
+    toy.release("lib", "2.0" if outcome == "applies" else "3.0")
+    checkout(f'__version__ = "{stated}"\n{SOURCE}')
+    assert plan(guarded("lib>=3")).outcome == outcome
+
+
+def test_a_copy_of_unknown_version_is_out_of_range(toy, checkout):
+    toy.release("lib", "3.0")
+    checkout(SOURCE)
+    assert plan(guarded("lib>=3")).outcome == "out-of-range"
+
+
+def test_an_editable_installation(toy, checkout, tmp_path):
+    origin = {"url": (tmp_path / "checkout").as_uri(), "dir_info": {"editable": True}}
+    (toy.release("lib", "3.0.dev0") / "direct_url.json").write_text(json.dumps(origin))
+    checkout(SOURCE)
+    assert plan(guarded("lib>=3")).outcome == "applies"
+
+
+@pytest.mark.parametrize("requires", ["lib=>2", "lib @ file:///lib"])
+def test_a_bad_requirement(toy, requires):
+    toy.load(SOURCE)
+    with pytest.raises(RewriteError, match="requires="):
+        plan(guarded(requires))
