@@ -5,9 +5,11 @@ Every index that can be a mask is rewritten, so a guess from a name decides only
 
 import ast
 import re
-from collections.abc import Container
+from collections.abc import Callable
 
 REDUCTIONS = frozenset({"sum", "mean", "max", "min"})
+
+_Known = Callable[[str], bool | None]
 
 _GIVE_MASKS = frozenset(
     {"bool", "eq", "ne", "lt", "le", "gt", "ge", "any", "all", "isin", "isclose", "isnan", "isinf"}
@@ -26,9 +28,14 @@ _GIVE_INDEXES = frozenset(
 _PURE = _GIVE_MASKS | _KEEP_MASKS | REDUCTIONS | {"abs", "float", "int", "long", "len", "size"}
 _MASK_NAME = re.compile(r"mask|^m$|^(is|has)_|(^|_)(valid|invalid|keep)$")
 _INDEX_NAME = re.compile(
-    r"^[ijkn]$|^(bool|int|float|str|bytes|[A-Z][a-z]\w*)$|^(num|n)_"
-    r"|(^|_)(idxs?|index|indexes|indices|ids?|keys?|names?|type|mode|dim|len|length|nonzero)\d*$"
+    r"^[ijkn]$|^(bool|int|float|str|bytes|[A-Z][a-z]\w*)$|^(num|n)_|logits_to_keep|_(KEY|ID|NAME)$"
+    r"|(^|_)(idxs?|index|indexes|indices|ids?|keys?|names?|type|mode|dim|len|length|nonzero|slice)\d*$"
 )
+
+
+def can_hold(index: ast.expr) -> bool:
+    """Whether an index may turn out to have a mask in it."""
+    return any(map(_can_be_mask, _items(index)))
 
 
 def can_be_static(index: ast.expr) -> bool:
@@ -36,7 +43,7 @@ def can_be_static(index: ast.expr) -> bool:
     items = _items(index)
     written = [item for item in items if _is_written_mask(item)]
     has_list = any(isinstance(item, ast.List | ast.ListComp) for item in items)
-    return any(map(_can_be_mask, items)) and len(written) < 2 and not has_list
+    return can_hold(index) and len(written) < 2 and not has_list
 
 
 def is_worth_a_note(index: ast.expr) -> bool:
@@ -44,25 +51,25 @@ def is_worth_a_note(index: ast.expr) -> bool:
     return any(_can_be_mask(item) and not _INDEX_NAME.search(_name(item)) for item in _items(index))
 
 
-def holds_mask(index: ast.expr, masks: Container[str] = (), others: Container[str] = ()) -> bool:
-    """Whether an index looks like a mask, given variables known to hold one, or something else."""
-    return any(looks_like_mask(item, masks, others) for item in _items(index))
+def holds_mask(index: ast.expr, known: _Known = lambda name: None) -> bool:
+    """Whether an index looks like a mask. `known` tells that of a variable, or gives None."""
+    return any(looks_like_mask(item, known) for item in _items(index))
 
 
-def looks_like_mask(
-    node: ast.expr, masks: Container[str] = (), others: Container[str] = ()
-) -> bool:
-    if not _can_be_mask(node) or (isinstance(node, ast.Name) and node.id in others):
+def looks_like_mask(node: ast.expr, known: _Known) -> bool:
+    if not _can_be_mask(node):
         return False
-    if _is_written_mask(node) or (isinstance(node, ast.Name) and node.id in masks):
+    if _is_written_mask(node):
         return True
     match node:
+        case ast.Name(name) if (verdict := known(name)) is not None:
+            return verdict
         case ast.BinOp(left=one, right=other) | ast.IfExp(body=one, orelse=other):
-            return looks_like_mask(one, masks, others) or looks_like_mask(other, masks, others)
+            return looks_like_mask(one, known) or looks_like_mask(other, known)
         case ast.Call(func=ast.Attribute(value=inner, attr=method)) if method in _KEEP_MASKS:
-            return looks_like_mask(inner, masks, others)
+            return looks_like_mask(inner, known)
         case ast.Subscript(value=inner) | ast.NamedExpr(value=inner):
-            if looks_like_mask(inner, masks, others):
+            if looks_like_mask(inner, known):
                 return True
     return bool(_MASK_NAME.search(_name(node))) and not _INDEX_NAME.search(_name(node))
 

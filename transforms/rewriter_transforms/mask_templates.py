@@ -2,44 +2,41 @@
 
 import ast
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 from rewriter_transforms import mask_sites
 
 _UNCHANGED = "$MATCH"
 _Captures = Mapping[str, str]
+Template = Callable[[_Captures], str | None]
 
 
-class _Choice(NamedTuple):
-    """A template function. Equal ones compare equal, as edits need."""
-
-    template: str
-    fits: Callable[[_Captures], bool]
-
-    def __call__(self, captures: _Captures) -> str:
-        can_be = mask_sites.can_be_static(_index(captures)) and not _is_done(captures)
-        return self.template if can_be and self.fits(captures) else _UNCHANGED
-
-
-def pairs(template: str) -> _Choice:
+def pairs(template: str) -> Template:
     """`template` where the index selects the same on both sides."""
-    return _Choice(template, _is_pair)
+    return _where(template, _is_pair)
 
 
-def stores(template: str) -> _Choice:
+def stores(template: str) -> Template:
     """`template` unless the value is seen to have one entry for each selected element."""
-    return _Choice(template, _is_store)
+    return _where(template, _is_store)
 
 
-def reductions(template: str) -> _Choice:
+def reductions(template: str) -> Template:
     """`template` where `$F` has a static form."""
-    return _Choice(template, _is_reduction)
+    return _where(template, _is_reduction)
 
 
 def note_the_rest(captures: _Captures) -> str | None:
     """Lists what may be a mask and was not rewritten."""
     is_left = mask_sites.is_worth_a_note(_index(captures)) and not _is_done(captures)
     return None if is_left else _UNCHANGED
+
+
+def _where(template: str, fits: Callable[[_Captures], bool]) -> Template:
+    def choose(captures: _Captures) -> str:
+        can_be = mask_sites.can_be_static(_index(captures)) and not _is_done(captures)
+        return template if can_be and fits(captures) else _UNCHANGED
+
+    return choose
 
 
 def _is_pair(captures: _Captures) -> bool:

@@ -23,7 +23,7 @@ _TRAINERS = [
 _METHODS = ["*_loss*", "*_logps", "*_log_probs", "*forward"]
 _STORES = ["=", "+=", "-=", "*=", "/=", "//=", "%=", "**=", "&=", "|=", "^=", "<<=", ">>="]
 
-_IDIOMS = [
+_IDIOMS: list[tuple[str, only.Template]] = [
     *(
         (f"$X[$M] {op} $Y[$M]", only.pairs(f"static_pair($X)[$M] {op} static_shape($Y)[$M]"))
         for op in _STORES

@@ -1,0 +1,69 @@
+"""`rewriter find`"""
+
+import argparse
+import sys
+
+from rewriter import providers
+from rewriter.commands import options as shared
+from rewriter.commands import output
+from rewriter.errors import RewriteError
+from rewriter.finding import queries
+from rewriter.finding.files import files
+from rewriter.finding.queries import Sought
+from rewriter.finding.search import Hit, search, unreadable
+
+_VERDICTS = {None: "", True: "handled  ", False: "left alone  "}
+_WIDEST = 200
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "pattern", nargs="?", metavar="PATTERN", help="Python with $X and $$$X holes"
+    )
+    parser.add_argument("place", metavar="PACKAGE", help="a package, a directory or a file")
+    presets = parser.add_mutually_exclusive_group()
+    for name in providers.shipped().PRESETS:
+        summary = f"in place of a pattern: {queries.preset(name).summary}"
+        presets.add_argument(
+            f"--{name}", dest="preset", action="store_const", const=name, help=summary
+        )
+    shared.add_format(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    sought = _sought(options)
+    queries.query(sought)  # A wrong pattern is reported before any file is read.
+    chosen = files(options.place, lambda error: output.say(f"rewriter: {unreadable(error)}"))
+    hits: list[Hit] = []
+    for searched in search(sought, chosen):
+        hits += searched.hits
+        if searched.problem:
+            output.say(f"rewriter: {searched.problem}")
+        if options.format == "text":
+            text = "".join(map(_line, searched.hits))
+            encoding = sys.stdout.encoding or "utf-8"
+            sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    if options.format == "json":
+        output.print_json([hit._asdict() for hit in hits])
+    sys.stdout.flush()
+    output.say(_summary(hits, len(chosen)))
+    return 0
+
+
+def _sought(options: argparse.Namespace) -> Sought:
+    if (options.pattern is None) == (options.preset is None):
+        presets = " or ".join(f"--{name}" for name in providers.shipped().PRESETS)
+        raise RewriteError(f"find takes either a pattern or {presets}, and then where to search")
+    return Sought(options.preset, is_preset=True) if options.preset else Sought(options.pattern)
+
+
+def _line(hit: Hit) -> str:
+    code = " ".join(hit.code.split())
+    code = code if len(code) <= _WIDEST else f"{code[: _WIDEST - 3]}..."
+    return f"{hit.target}  {hit.path}:{hit.line}  {_VERDICTS[hit.handled]}{code}\n"
+
+
+def _summary(hits: list[Hit], searched: int) -> str:
+    summary = f"{len(hits):,} found in {searched:,} file{'s' * (searched != 1)}"
+    verdicts = [hit.handled for hit in hits if hit.handled is not None]
+    return f"{summary}, {sum(verdicts):,} of them handled" if verdicts else summary
