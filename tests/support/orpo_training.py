@@ -189,7 +189,7 @@ def train(trainer):
     return steps.series() | {
         "device": trainer.accelerator.device.type,
         "collator": type(trainer.data_collator).__name__,
-        "cache": [file["filename"] for file in trainer.train_dataset.cache_files],
+        "cache": trainer.train_dataset.cache_files[:1],  # The tokenized rows; a filter's follows.
         "batches": [{key: rows.tolist() for key, rows in batch.items()} for batch in batches],
         "losses": [loss.item() for loss in losses],
         "logs": logs(trainer),

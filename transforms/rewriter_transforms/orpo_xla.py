@@ -1,12 +1,12 @@
 """`ORPOTrainer` must not compile a new graph, or wait for the device, at every step on XLA.
 
 XLA compiles one graph for each set of shapes, and another for each value read in the middle of a
-step. trl 0.10.1 pads a batch to its longest row, stores through a boolean mask, and reads eleven
+step. Up to 0.10.1, trl pads a batch to its longest row, stores through a boolean mask, and reads eleven
 metrics one by one. Later releases drop the store and pad in `tokenize_row`, which rows cached
 without XLA never pass through, and still read the metrics between forward and backward.
 
 On an XLA device, batches are padded to a fixed length as they are collated, and the metrics stay
-on the device until they are logged. Before 0.10.1 padding counts in the loss, so none can be added.
+on the device until they are logged. Before 0.9.2 padding counts in the loss, so none can be added.
 """
 
 from rewriter import Part, Transform, insert_after, insert_before, replace
@@ -28,7 +28,7 @@ TRANSFORM = Transform(
     parts=[
         Part(
             target=_method("__init__"),
-            requires="trl>=0.10.1",
+            requires="trl>=0.9.2",
             edits=[
                 insert_after(
                     "super().__init__($$$_, data_collator=data_collator, $$$_)",
@@ -39,17 +39,17 @@ TRANSFORM = Transform(
         ),
         Part(
             target=_method("get_batch_logps"),
-            requires="trl>=0.10.1,<0.11",
+            requires="trl>=0.9.2,<0.11",
             edits=[replace("labels[labels == $PAD] = 0", "labels.masked_fill_(labels == $PAD, 0)")],
         ),
         Part(
             target=_method("odds_ratio_loss"),
-            requires="trl>=0.10.1,<0.11",
+            requires="trl>=0.9.2,<0.11",
             edits=[replace("$X.item()", "orpo_xla_metrics.item($X)", count=2, imports=_METRICS)],
         ),
         Part(
             target=_method("get_batch_loss_metrics"),
-            requires="trl>=0.10.1,<0.11",
+            requires="trl>=0.9.2,<0.11",
             edits=[
                 _PAD,
                 *(
@@ -88,7 +88,7 @@ TRANSFORM = Transform(
         ),
         Part(
             target=_method("store_metrics"),
-            requires="trl>=0.10.1",
+            requires="trl>=0.9.2",
             edits=[
                 insert_before(
                     "for $_, $_ in metrics.items():",
@@ -99,7 +99,7 @@ TRANSFORM = Transform(
         ),
         Part(
             target=_method("log"),
-            requires="trl>=0.10.1",
+            requires="trl>=0.9.2",
             edits=[
                 insert_before(
                     "for $_, $_ in self._stored_metrics[train_eval].items():",
