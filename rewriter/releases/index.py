@@ -59,8 +59,8 @@ class Index:
             standing = [file for file in files if not file.yanked]
             wheels = [file for file in standing or files if file.name.endswith(".whl")]
             best = min(wheels, key=_preference, default=None)
-            named = (best.name, best.hashes.get("sha256")) if best else (None, None)
-            found.append(Release(name, version, *named, yanked=not standing))
+            wheel, sha256 = (best.name, best.hashes.get("sha256")) if best else (None, None)
+            found.append(Release(name, version, wheel, sha256, yanked=not standing))
         return found
 
     def fetch(self, release: Release) -> Path:

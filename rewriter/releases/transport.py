@@ -7,9 +7,9 @@ from typing import IO, NamedTuple
 
 import httpx2
 from unearth import Link
-from unearth.auth import get_netrc_auth
 from unearth.collector import is_secure_origin
 from unearth.fetchers import PyPIClient
+from unearth.utils import get_netrc_auth
 
 from rewriter.errors import RewriteError
 from rewriter.releases.location import Location
@@ -60,7 +60,7 @@ class Transport:
         self._client.close()
 
     def trusts(self, location: Location) -> bool:
-        return is_secure_origin(self._client, Link(location.url))
+        return is_secure_origin(self._client, Link(location.url))  # type: ignore[arg-type]
 
     def copy(self, url: str, location: Location, sink: IO[bytes], limit: int) -> Answer:
         """Write what is at `url`, to which `location` led, into `sink`."""

@@ -1,0 +1,36 @@
+"""The shipped transforms, their golden files, and the releases that those cover."""
+
+import json
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from rewriter import cache
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+FIRST_RELEASES = {"transformers": "4.36.0", "trl": "0.10.1", "accelerate": "0.26.0"}
+
+# Read at collection, before conftest.py gives the tests an empty cache: the wheels are over 1 GB.
+USER_CACHE = cache.directory()
+
+
+def packages_by_transform():
+    """The packages that each shipped transform targets or requires."""
+    from rewriter_transforms.provider import TRANSFORMS
+
+    command = [sys.executable, "-m", "rewriter", "list", *TRANSFORMS, "--format", "json"]
+    listed = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return {
+        each["transform"]: sorted(
+            {target.partition(":")[0].partition(".")[0] for target in each["targets"]}
+            | {Requirement(requirement).name for requirement in each["requires"]}
+        )
+        for each in listed
+    }
+
+
+def read(name):
+    return tomllib.loads((FIXTURES / f"{name}.toml").read_text("utf-8"))
