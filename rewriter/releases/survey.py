@@ -194,11 +194,12 @@ class Survey:
     def _holder(self, package: str, names: list[str]) -> str | None:
         """Which of these distributions holds a package of another name, as PyYAML holds yaml."""
         for name in names:
-            for release in reversed(self._candidates(name)):
-                with suppress(UnavailableError):
-                    if self._wheel(release).holds(package):
-                        return name
-                    break
+            with suppress(NoSuchPackageError):
+                for release in reversed(self._candidates(name)):
+                    with suppress(UnavailableError):
+                        if self._wheel(release).holds(package):
+                            return name
+                        break
         return None
 
 

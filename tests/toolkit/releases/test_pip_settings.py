@@ -1,0 +1,65 @@
+import os
+import sys
+
+import pytest
+
+from rewriter import RewriteError
+from rewriter.releases import pip_settings
+
+
+@pytest.fixture
+def configure(index, tmp_path, monkeypatch):
+    """Writes one of pip's files. Each test sets what it reads, so /etc/pip.conf cannot matter."""
+    for name in ("PIP_CONFIG_FILE", "PIP_INDEX_URL"):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path / "machine"))
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / "venv"))
+
+    def write(folder, text):
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        (tmp_path / folder / "pip.conf").write_bytes(text.encode())
+        return str(tmp_path / folder / "pip.conf")
+
+    return write
+
+
+def test_each_place_overrides_those_before_it(configure, monkeypatch):
+    configure("machine/pip", "[global]\nclient-cert = from-the-machine")
+    assert pip_settings.read().client_cert == "from-the-machine"
+    for folder in ("home/.pip", "user/pip", "venv"):
+        configure(folder, f"[global]\nindex-url = {folder}")
+        assert pip_settings.read().indexes[0] == folder
+    monkeypatch.setenv("PIP_CONFIG_FILE", configure("chosen", "[global]\nindex-url = chosen"))
+    assert pip_settings.read().indexes[0] == "chosen"
+    monkeypatch.setenv("PIP_INDEX_URL", "")
+    assert pip_settings.read().indexes[0] == "chosen"
+    monkeypatch.setenv("PIP_INDEX_URL", "variable")
+    assert pip_settings.read().indexes[0] == "variable"
+
+
+def test_a_file_as_people_write_it(configure):
+    configure(
+        "venv",
+        "\ufeff[install]\r\nIndex_URL = a%40b\r\n[global]\r\nindex-url = other\r\n"
+        "extra-index-url =\r\n    one\r\n    two\r\ndefault-timeout = 2.5\r\n",
+    )
+    settings = pip_settings.read()
+    assert (settings.indexes, settings.timeout) == (["a%40b", "one", "two"], 2.5)
+
+
+def test_the_null_device_turns_all_files_off(configure, monkeypatch):
+    configure("venv", "[global]\nfind-links = somewhere")
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    assert pip_settings.read().find_links == []
+
+
+@pytest.mark.parametrize(
+    "text", ["index-url = https://ada:hunter2@example.invalid", "[global]\ntimeout = soon"]
+)
+def test_a_wrong_file_is_an_error_that_does_not_quote_it(configure, text):
+    configure("venv", text)
+    with pytest.raises(RewriteError, match="pip's") as raised:
+        pip_settings.read()
+    assert "hunter2" not in str(raised.value)
