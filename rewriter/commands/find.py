@@ -17,10 +17,14 @@ _WIDEST = 200
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "pattern", nargs="?", metavar="PATTERN", help="Python with $X and $$$X holes"
-    )
-    parser.add_argument("place", metavar="PACKAGE", help="a package, a directory or a file")
+    flags = " | ".join(f"--{name}" for name in providers.shipped().PRESETS)
+    parser.usage = f"%(prog)s [--format {{text,json}}] (PATTERN | {flags}) PACKAGE"
+    for name, meaning in (
+        ("PATTERN", "Python with $X and $$$X holes"),
+        ("PACKAGE", "an installed package, a directory or a file"),
+    ):
+        # With nargs="?", argparse would refuse an option between the two.
+        parser.add_argument("words", action="append", metavar=name, help=meaning).required = False
     presets = parser.add_mutually_exclusive_group()
     for name in providers.shipped().PRESETS:
         summary = f"in place of a pattern: {queries.preset(name).summary}"
@@ -33,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     sought = _sought(options)
     queries.query(sought)  # A wrong pattern is reported before any file is read.
-    chosen = files(options.place, lambda error: output.say(f"rewriter: {unreadable(error)}"))
+    chosen = files(options.words[-1], lambda error: output.say(f"rewriter: {unreadable(error)}"))
     hits: list[Hit] = []
     for searched in search(sought, chosen):
         hits += searched.hits
@@ -51,10 +55,10 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _sought(options: argparse.Namespace) -> Sought:
-    if (options.pattern is None) == (options.preset is None):
+    if len(options.words or ()) != (1 if options.preset else 2):
         presets = " or ".join(f"--{name}" for name in providers.shipped().PRESETS)
         raise RewriteError(f"find takes either a pattern or {presets}, and then where to search")
-    return Sought(options.preset, is_preset=True) if options.preset else Sought(options.pattern)
+    return Sought(options.preset, is_preset=True) if options.preset else Sought(options.words[0])
 
 
 def _line(hit: Hit) -> str:

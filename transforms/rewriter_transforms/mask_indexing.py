@@ -4,6 +4,7 @@ Each stand-in lives for one statement. Whatever has no static form goes to the t
 indexing, which also raises the errors.
 """
 
+import logging
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ import torch
 
 from rewriter_transforms.mask_region import Region, is_plain, locate
 
+_log = logging.getLogger("rewriter")
 _Operator = Callable[[Any, Any], Any]
 
 
@@ -53,12 +55,12 @@ class _Indexed:
 
     def __setitem__(self, index: Any, value: Any) -> None:
         region = locate(self.indexed, index) if _is_traced(self.indexed) else None
-        if region is not None and region.is_writable():
-            whole = _spread(value, region)
-            whole = None if whole is None else region.cast(whole)
-            if whole is not None:
-                region.write(whole)
-                return
+        whole = _stored(value, region) if region is not None and region.is_writable() else None
+        if region is not None and whole is not None:
+            region.write(whole)
+            return
+        if region is not None and not torch.compiler.is_compiling():  # A log breaks the graph.
+            _log.info("static-masks: this store keeps its dynamic shape", stack_info=True)
         self.indexed[index] = _real(value)
 
 
@@ -73,6 +75,14 @@ def _spread(value: Any, region: Region) -> Any:
     if type(value) is _Selection:
         return value.values if region.takes(value.region) else None
     return region.spread(value)
+
+
+def _stored(value: Any, region: Region) -> Any:
+    """A spread value in the region's dtype. None for one that a store may refuse."""
+    whole = _spread(value, region)
+    if type(value) is _Selection and value.values.dtype != region.view.dtype:
+        return None
+    return None if whole is None else region.cast(whole)
 
 
 def _in_place(apply: _Operator) -> Callable[["_Loaded", Any], Any]:

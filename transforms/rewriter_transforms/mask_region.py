@@ -35,9 +35,11 @@ def locate(tensor: Any, index: Any) -> "Region | None":
     start = sum([spare if item is ... else 1 for item in before if not isinstance(item, int)])
     # A mask without dimensions adds one, of length 1 or 0.
     basic = before + ((slice(None),) * mask.ndim or (None,)) + after
-    mask = mask if mask.ndim else mask.unsqueeze(0)
     view = tensor if all(_takes_all(item) for item in basic) else tensor[basic]
-    if view.shape[start : start + mask.ndim] != mask.shape or view.numel() == 0:
+    if (
+        tuple(view.shape[start : start + max(mask.ndim, 1)]) != (tuple(mask.shape) or (1,))
+        or view.numel() == 0
+    ):
         return None
     return Region(view, mask.to(view.device), start)
 
@@ -49,6 +51,8 @@ class Region:
     """
 
     def __init__(self, view: Any, mask: Any, start: int) -> None:
+        self.has_dimensions = mask.ndim > 0
+        mask = mask if self.has_dimensions else mask.unsqueeze(0)
         self.view, self.mask = view, mask
         self.leading = tuple(view.shape[:start])
         self.trailing = tuple(view.shape[start + mask.ndim :])
@@ -95,7 +99,10 @@ class Region:
             cell = self.view.new_zeros(())
             cell[...] = value  # Unlike `masked_fill`, this lets -1e9 become -inf in fp16.
             return cell
-        if value.dtype != self.view.dtype and (value.numel() > 1 or value.is_complex()):
+        # Only the shortcut that torch takes for one number on the host converts it.
+        is_number = value.is_cpu and value.numel() == 1 and not value.is_complex()
+        converts = is_number and self.has_dimensions and not self.view.is_xla
+        if value.dtype != self.view.dtype and not converts:
             return None
         return value.to(self.view.device, self.view.dtype)
 
