@@ -21,6 +21,7 @@ WARM_MIB = 300
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     mib: float
     output: bytes
 
@@ -37,7 +38,7 @@ def measure(*arguments: str, cache: str) -> Cost:
     if os.waitstatus_to_exitcode(status) not in allowed:
         sys.exit(f"{' '.join(arguments)} failed")
     mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Cost(time.perf_counter() - started, mib, output)
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, mib, output)
 
 
 def one_round(transform: str, releases: str) -> tuple[int, Cost, Cost, float]:
@@ -51,7 +52,8 @@ def one_round(transform: str, releases: str) -> tuple[int, Cost, Cost, float]:
         fifth = found[4::5]
         pip = sum(measure(*download, release, cache=folder).seconds for release in fifth)
     print(
-        f"{len(found)} releases: cold {cold.seconds:.1f} s, warm {warm.seconds:.1f} s; "
+        f"{len(found)} releases: cold {cold.seconds:.1f} s, warm {warm.seconds:.1f} s "
+        f"({warm.cpu_seconds:.1f} s of CPU); "
         f"pip on {len(fifth)}: {pip:.1f} s; load average {os.getloadavg()[0]:.1f}",
         flush=True,
     )

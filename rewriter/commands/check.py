@@ -86,7 +86,8 @@ def _span(row: list[Verdict]) -> str:
 def _detail(first: Verdict) -> str:
     if first.outcome in (Outcome.UNAVAILABLE, Outcome.OUT_OF_RANGE):
         reasons = first.reason.replace("\n", "; ").split("; ")
-        return "; ".join(dict.fromkeys(r.partition(", and this is")[0] for r in reasons))
+        distinct = dict.fromkeys(reason.partition(", and this is")[0] for reason in reasons)
+        return "; ".join(distinct) if len(distinct) <= 2 else "outside the range of each part"
     if first.outcome == Outcome.NOT_NEEDED:
         return ""
     sites = first.deciding

@@ -139,10 +139,11 @@ class Index:
             files = self._page(url, location)
         except TransportError as error:
             problem = f"cannot list {name} at {location}: {error}"
-            if error.status == 403:  # Indexes in object stores answer so for what they lack.
+            remembered = self._store.recall(url)
+            # Indexes in object stores answer 403 for what they lack.
+            if error.status == 403 and not (remembered and remembered["files"]):
                 notices.append(problem)
             elif error.status not in (404, 410):
-                remembered = self._store.recall(url)
                 if remembered is None or error.status == 401:
                     raise RewriteError(problem) from None
                 notices.append(f"{problem}; using its list of {remembered['date']}")

@@ -97,9 +97,10 @@ class Transport:
 
     def _drain(self, response: httpx2.Response, sink: IO[bytes], limit: int) -> None:
         size, deadline = 0, time.monotonic() + self._settings.timeout
+        announced = int(response.headers.get("Content-Length", 0))
         for chunk in response.iter_bytes():
             size += len(chunk)
-            if size > limit:
+            if max(size, announced) > limit:
                 raise TooLargeError(f"it is larger than the limit of {limit // 2**20} MiB")
             # A trickle would outlast any timeout on single reads.
             now = time.monotonic()

@@ -3,6 +3,7 @@
 import hashlib
 from typing import NamedTuple
 
+from rewriter import cache
 from rewriter.locate import guard
 from rewriter.locate.library import Library
 from rewriter.locate.source import split_lines
@@ -53,16 +54,15 @@ def judge(
 ) -> Verdict:
     """The verdict on a transform, from the findings of a plan that held it."""
     own = [finding for finding in found if finding.result.transform == transform.name]
-    diff = Report(finding.result for finding in own if finding.change).diff
     sites = []
     for finding in own:
         result = finding.result
-        lines = changed_lines(diff if len(own) == 1 else result.diff if finding.change else "")
+        lines = changed_lines(_diff([finding]))
         said = result.outcome, result.reason, result.notes
         sites.append(Site(result.target, *said, *lines, by_glob=finding.alone))
     release = release or library.release(own[0].module.partition(".")[0])
     versions = dict([release] if release else []) | consulted(transform, own, library)
-    return Verdict(transform.name, release, versions, tuple(sites), diff)
+    return Verdict(transform.name, release, versions, tuple(sites), _diff(own))
 
 
 def on_function(finding: Finding, library: Library, versions: dict[str, str]) -> Verdict:
@@ -99,3 +99,13 @@ def changed_lines(diff: str) -> tuple[str, str]:
 
 def short_digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:8]
+
+
+def _diff(findings: list[Finding]) -> str:
+    """Without what is held back. Cached, since it takes longer than all else in a warm plan."""
+    results = [finding.result for finding in findings if finding.change]
+    key = [
+        (function.source.digest, function.source.name, function.line, before, after)
+        for function, before, after in (r._revision for r in results if r._revision)
+    ]
+    return cache.remember(("diff", key), lambda: Report(results).diff) if key else ""

@@ -128,6 +128,8 @@ def test_the_next_run_fetches_nothing_and_works_offline(index, check, entry):
     first = check()
     assert check() == first
     assert len(index.downloads) == 2
+    index.faults["shop"] = 403  # As a firewall answers.
+    assert check().out == first.out
     index.stop()
     offline = check()
     assert (offline.status, offline.out) == (1, first.out)
