@@ -26,7 +26,7 @@ PROMPT_TOKENS = 16
 
 
 def measure(variant: str, tokens: int, device: str, what: str) -> dict[str, Any]:
-    """Train in this process. The first step, which allocates the optimizer, does not count."""
+    """Train in this process. The first step, which warms up, does not count for the time."""
     sys.path.append(str(environments.ROOT / "tests/support"))
     import torch
     import transformers
@@ -59,7 +59,7 @@ def measure(variant: str, tokens: int, device: str, what: str) -> dict[str, Any]
 
     if variant != "stock":
         rewrite(variant)
-    steps = 20 if on_cuda else 2 if what == "memory" else 4
+    steps = 20 if on_cuda else 1 if what == "memory" else 4
     policy, reference = (dpo_training.model(n, 128_000 if on_cuda else 65_536) for n in (0, 1))
     rows = dpo_training.pairs(2 * steps, [PROMPT_TOKENS], [tokens - PROMPT_TOKENS - 1])
     options = {"max_steps": steps, "use_cpu": not on_cuda, "bf16": not on_cuda, "fp16": on_cuda}
@@ -70,8 +70,8 @@ def measure(variant: str, tokens: int, device: str, what: str) -> dict[str, Any]
         loss = trainer.train().training_loss
     return {
         "trl": importlib.metadata.version("trl"),
-        "MiB": max(peaks[1:]) / 2**20,
-        "seconds": statistics.median(seconds[1:]),
+        "MiB": max(peaks) / 2**20,
+        "seconds": statistics.median(seconds[1:] or seconds),
         "loss": loss,
     }
 

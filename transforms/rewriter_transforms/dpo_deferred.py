@@ -29,9 +29,9 @@ class _Deferred(torch.Tensor):  # type: ignore[misc]
             return torch.float32
         if name == "contiguous":  # Chunks are cut from any layout.
             return args[0]
-        if name == "__setitem__" or (name.endswith("_") and not name.startswith("_")):
-            if is_deferred(args[0]):
-                raise RewriteError(f"dpo-low-memory cannot change logits in place, as {name} does")
+        in_place = name == "__setitem__" or (name.endswith("_") and not name.startswith("_"))
+        if in_place and args and is_deferred(args[0]):  # Made on a copy, it would be lost.
+            raise RewriteError(f"dpo-low-memory cannot change logits in place, as {name} does")
         is_exact = name in _VIEWS or name in _SAME_IN_ANY_PRECISION
         if not is_exact:
             say_once(f"dpo-low-memory runs the stock path for {name}, on logits copied to fp32")

@@ -9,7 +9,7 @@ of a prepared model shares it.
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import MethodType
 from typing import Any
 
@@ -50,22 +50,34 @@ def without_fp32_outputs(model: Any) -> Iterator[bool]:
 
 def _below_converter(module: Any, slot: str) -> Any:
     """What to call in place of a slot's function, or `None` if it converts nothing."""
-    from accelerate.utils.operations import ConvertOutputsToFp32
-
     below, stranger = None, None
     link = vars(module)[slot]
     owner = link.__self__ if isinstance(link, MethodType) else None
     # A model that was prepared twice has two converters, and autocast below each.
     while link is not None and not _is_hook(link):
         inner = getattr(link, "__wrapped__", None)
-        if isinstance(inner, ConvertOutputsToFp32):
+        if _converts(link):
             if stranger or _defined_as(link) != "convert_outputs_to_fp32.<locals>.forward":
                 raise _unrecognised(module, f"is inside {_defined_as(stranger or link)}")
-            below = inner = inner.model_forward
+            below = inner = link.__wrapped__.model_forward
         elif _defined_as(link) != "autocast_decorator.<locals>.decorate_autocast":
             stranger = stranger or link
+            inner = inner or next(filter(_converts, _enclosed(link)), None)
         link = inner
     return below if below is None or owner is None else MethodType(below, owner)
+
+
+def _converts(link: Any) -> bool:
+    from accelerate.utils.operations import ConvertOutputsToFp32
+
+    return isinstance(getattr(link, "__wrapped__", None), ConvertOutputsToFp32)
+
+
+def _enclosed(link: Any) -> Iterator[Any]:
+    """What a function holds, for one that does not say what it wraps."""
+    for cell in getattr(link, "__closure__", None) or ():
+        with suppress(ValueError):  # The variable is not bound.
+            yield cell.cell_contents
 
 
 def _is_hook(link: Any) -> bool:

@@ -83,6 +83,15 @@ def test_option(case, said):
     assert said() == []
 
 
+if IS_BEFORE_0_29:  # Later releases train no encoder-decoder.
+
+    def test_an_encoder_decoder():
+        t5 = {"architecture": "t5", "d_ff": 64, "d_kv": 8, "decoder_start_token_id": 0}
+        stock, lean = both(model=t5)
+        assert_close(stock, lean)
+        assert lean.whole_in_fp32 < stock.whole_in_fp32  # The model's own loss remains.
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_without_mixed_precision_results_equal_stock(dtype, said):
     assert_equal(*both(bf16=False, dtype=dtype, max_steps=2))
@@ -100,6 +109,15 @@ def test_only_false_turns_it_off(stock, setting, said):
     else:
         assert_chunked(stock, seen)
     assert said() == []
+
+
+def test_a_model_that_upcasts_its_own_logits_runs_the_stock_path_and_says_so_once(said):
+    def upcast(trainer):
+        trainer.model.lm_head.register_forward_hook(lambda _, __, logits: logits.float())
+
+    assert_close(*both(adjust=upcast, max_steps=2))
+    expected = ["dpo-low-memory runs the stock path: the model upcasts its own logits"]
+    assert said() == ([] if HAS_FUSED_HEAD else expected)  # That one never calls the module.
 
 
 def test_what_the_method_returns_is_as_it_was():
