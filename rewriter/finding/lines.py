@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from rewriter.edit.tree import Tree
 
-_STRING = "|".join(
+STRING = "|".join(
     rf"{q}{q}{q}(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+{q}{q}{q}|{q}(?:[^{q}\\\n]++|\\.)*+{q}"
     for q in "\"'"
 )
@@ -21,13 +21,13 @@ _STRING = "|".join(
 
 def _bracketed(depth: int) -> str:
     inner = f"|{_bracketed(depth - 1)}" if depth else ""
-    return rf"""[(\[{{](?:[^()\[\]{{}}'"#]++{inner}|{_STRING}|#[^\n]*+)*+[)\]}}]"""
+    return rf"""[(\[{{](?:[^()\[\]{{}}'"#]++{inner}|{STRING}|#[^\n]*+)*+[)\]}}]"""
 
 
 _GAP = r"(?:[ \t\f]*+(?:#[^\n]*+)?\n)*+[ \t\f]*+"
-_CODE = rf"""(?:[^()\[\]{{}}'"#\\\n]++|{_bracketed(12)}|{_STRING}|\\\n)++"""
+_CODE = rf"""(?:[^()\[\]{{}}'"#\\\n]++|{_bracketed(12)}|{STRING}|\\\n)++"""
 _LINE = re.compile(rf"{_GAP}(?:({_CODE})(?:#[^\n]*+)?(?=\n)|\Z|(.+))", re.DOTALL)
-_FIRST_WORD = re.compile(r"@|\w*")
+_AFTER_FIRST_WORD = re.compile(r"\W")
 
 # What must stand before and after a line that starts so.
 _AROUND = {
@@ -80,7 +80,7 @@ def _indent(text: str, start: int) -> int:
 
 def parse_line(text: str) -> tuple[Tree, int]:
     """The tree of a logical line with what it needs around it, and where the line starts in it."""
-    word = _FIRST_WORD.findall(text)[0]
+    word = _AFTER_FIRST_WORD.split(text, 1)[0] or text[:1]
     before, after = _AROUND.get(word, ("", ""))
     bodies = ("\n  pass", "") if ":" in text[-1:] else ("", "\n  pass")
     attempts = [(before, body + after) for body in bodies]

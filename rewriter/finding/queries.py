@@ -14,6 +14,7 @@ from rewriter.edit import pattern
 from rewriter.edit.tree import BLOCKS, Span, Tree
 from rewriter.finding.lines import parse_line
 from rewriter.finding.scopes import Scope
+from rewriter.finding.skeleton import Skeletons
 
 # What the source of each kind of node must spell. Brackets that layout can add or drop, and
 # `and` and `or`, which a run of operands can do without, are not here.
@@ -109,11 +110,18 @@ class _ByPattern(Query):
 class _OneLine(_ByPattern):
     """An expression, a simple statement or a header."""
 
+    def __init__(self, wanted: pattern.Pattern) -> None:
+        super().__init__(wanted)
+        self.spans: Callable[[str], list[Span]] = self._spans
+        text = wanted.snippet.tree.text
+        if not wanted.repeated and wanted.snippet.written.isascii() and set(text).isdisjoint("'\""):
+            self.spans = Skeletons(re.findall(r"\w+", text), self._spans).search
+
     def search(self, text: str, scopes: list[Scope]) -> Iterator[Found]:
         for scope in scopes:
             for start, code, _ in scope.lines:
                 if (spans := self.known.get(code)) is None:
-                    spans = self.known[code] = self._spans(code) if self.may_hold(code) else []
+                    spans = self.known[code] = self.spans(code) if self.may_hold(code) else []
                 for first, last in spans:
                     yield Found(start + first, start + last)
 

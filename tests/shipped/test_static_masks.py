@@ -10,6 +10,7 @@ from rewriter.commands import main
 LEFT_ALONE = {
     "a load": "return x[m]",
     "a load by a written mask": "return x[x > 0]",
+    "a load by a cast": "return x[y[row_idx].bool()]",
     "a reduction over a dimension": "return x[m].sum(0)",
     "a reduction with options": "return torch.sum(x[m], dtype=y)",
     "another method": "return x[m].std()",

@@ -19,7 +19,7 @@ def store_tensor_scalar(x, y, m):
 
 
 def store_where_written(x, y, m):
-    x[(y > 0) & ~m] = -1e9
+    x[(y < 100) & ~m] = -1e9
     return x
 
 
@@ -40,7 +40,7 @@ def copy(x, y, m):
 
 
 def copy_where_written(x, y, m):
-    x[m & (y > x)] = y[m & (y > x)]
+    x[~m & (y < 100)] = y[~m & (y < 100)]
     return x
 
 
@@ -95,7 +95,7 @@ def minimum(x, y, m):
 
 
 def minimum_by_function(x, y, m):
-    return torch.min(x[m])
+    return torch.min(y[~m])
 
 
 IDIOMS = [

@@ -164,8 +164,9 @@ class _Selection(_Loaded):
         dtype = self.values.dtype
         if dtype.is_complex:
             return reduce(self.real())
+        has_any = self.region.mask.any()
         if not self.values.is_xla:  # There an assertion is a copy to the host.
-            torch._assert_async(self.region.mask.any(), f"{name}(): the mask selects nothing")
+            torch._assert_async(has_any, f"{name}(): the mask selects nothing")
         if dtype == torch.bool:
             return reduce(self.region.only(self.values, not is_max))
         if not dtype.is_floating_point:
@@ -175,4 +176,5 @@ class _Selection(_Loaded):
         found = reduce(self.region.only(self.values, neutral))
         # A result that ties with the filling would share its gradient with it. All that is
         # selected is then equal, so that the mean has the right value and gradient.
-        return torch.where(found == neutral, self.mean(), found)
+        # The mean of nothing is NaN, which stands for the error that XLA cannot raise.
+        return torch.where((found == neutral) | ~has_any, self.mean(), found)

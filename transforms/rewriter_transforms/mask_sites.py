@@ -48,7 +48,8 @@ def can_be_static(index: ast.expr) -> bool:
 
 def is_worth_a_note(index: ast.expr) -> bool:
     """Whether an index can hold a mask that is not named like a number, a key or a type."""
-    return any(_can_be_mask(item) and not _INDEX_NAME.search(_name(item)) for item in _items(index))
+    possible = filter(_can_be_mask, _items(index))
+    return holds_mask(index) or any(not _INDEX_NAME.search(_name(item)) for item in possible)
 
 
 def holds_mask(index: ast.expr, known: _Known = lambda name: None) -> bool:
@@ -68,6 +69,8 @@ def looks_like_mask(node: ast.expr, known: _Known) -> bool:
             return looks_like_mask(one, known) or looks_like_mask(other, known)
         case ast.Call(func=ast.Attribute(value=inner, attr=method)) if method in _KEEP_MASKS:
             return looks_like_mask(inner, known)
+        case ast.Subscript(slice=ast.Constant(str())):
+            pass  # The key says what it is.
         case ast.Subscript(value=inner) | ast.NamedExpr(value=inner):
             if looks_like_mask(inner, known):
                 return True

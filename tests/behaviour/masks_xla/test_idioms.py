@@ -29,8 +29,7 @@ def run(function):
     for step in range(STEPS):
         results.append(function(*on_device(*operands(step))))
         torch_xla.sync()
-    # A graph that an earlier test compiled would be found in the cache, and counts as well.
-    compilations = samples("CompileTime") or min(1, metrics.counter_value("CachedCompile") or 0)
+    compilations = samples("CompileTime")
     fallbacks = {name for name in metrics.counter_names() if name.startswith("aten::")}
     transfers = samples("TransferFromDeviceTime")
     return [each.cpu() for each in results], compilations, fallbacks, transfers
@@ -39,7 +38,6 @@ def run(function):
 @pytest.mark.parametrize("idiom", IDIOMS)
 def test_it_compiles_once_where_stock_compiles_at_every_step(idiom):
     _, compilations, fallbacks, transfers = run(idiom)
-    print(compilations, fallbacks, transfers)
     assert compilations >= STEPS
     assert "aten::nonzero" in fallbacks
     assert transfers >= STEPS

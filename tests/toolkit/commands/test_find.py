@@ -82,12 +82,13 @@ if c:
 		return y
 y = a.f(26)
 print(y)
+z = [1.e3, 1j, rb"(" b"x", "a""b", r if f else u"", f"{a.f(27)!r:>{z}}", z + z, z + y]
 '''
 PATTERNS = [
     *("a.f($$$_)", "$X", "1", "pass", "return $X", "$X = $Y", "$X[$I] = $V", "$A + $B", "del $X"),
     *("if $C:", "elif $C:", "while $C:", "for $I in $S:", "except $E:", "def $F($$$_):"),
     *("if $C:\n    return $X", "$V = $_\nreturn $V", "$V = $_\nprint($V)", "$$$A or a.f($_)"),
-    *("def $F($$$_):\n    $$$_\n    return y", "lambda: $X", "ａ.f(26)"),  # noqa: RUF001
+    *("def $F($$$_):\n    $$$_\n    return y", "lambda: $X", "$A + $A", "'ab'", "r", "ａ.f(26)"),  # noqa: RUF001
 ]
 
 
