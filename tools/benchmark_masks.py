@@ -72,6 +72,6 @@ if __name__ == "__main__":
     if importlib.util.find_spec("torch") is None:
         import environments
 
-        command = [environments.ensure("torch"), __file__]
+        command = [str(environments.ensure("torch")), __file__]
         sys.exit(subprocess.run(command, env=environments.variables("torch")).returncode)
     sys.exit(main())

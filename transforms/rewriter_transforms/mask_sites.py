@@ -27,10 +27,12 @@ _GIVE_INDEXES = frozenset(
 )
 _PURE = _GIVE_MASKS | _KEEP_MASKS | REDUCTIONS | {"abs", "float", "int", "long", "len", "size"}
 _MASK_NAME = re.compile(r"mask|^m$|^(is|has)_|(^|_)(valid|invalid|keep)$")
-_INDEX_NAME = re.compile(
-    r"^[ijkn]$|^(bool|int|float|str|bytes|[A-Z][a-z]\w*)$|^(num|n)_|logits_to_keep|_(KEY|ID|NAME)$"
-    r"|(^|_)(idxs?|index|indexes|indices|ids?|keys?|names?|type|mode|dim|len|length|nonzero|slice)\d*$"
+_OTHER_NAME = re.compile(
+    r"^[ijkn]$|^(bool|int|float|str|bytes|[A-Z][a-z]\w*)$|^(num|n)_|logits_to_keep|_(idx|KEY|ID)$"
+    r"|(^|_)(ids?|keys?|names?|type|mode|dim|len|length|slice)\d*$"
 )
+# `mask_indices` is seldom a mask, but masks are given such names too.
+_POSITIONS_NAME = re.compile(r"(^|_)(idxs?|index|indexes|indices|nonzero)\d*$")
 
 
 def can_hold(index: ast.expr) -> bool:
@@ -49,7 +51,7 @@ def can_be_static(index: ast.expr) -> bool:
 def is_worth_a_note(index: ast.expr) -> bool:
     """Whether an index can hold a mask that is not named like a number, a key or a type."""
     possible = filter(_can_be_mask, _items(index))
-    return holds_mask(index) or any(not _INDEX_NAME.search(_name(item)) for item in possible)
+    return holds_mask(index) or any(not _OTHER_NAME.search(_name(item)) for item in possible)
 
 
 def holds_mask(index: ast.expr, known: _Known = lambda name: None) -> bool:
@@ -74,7 +76,9 @@ def looks_like_mask(node: ast.expr, known: _Known) -> bool:
         case ast.Subscript(value=inner) | ast.NamedExpr(value=inner):
             if looks_like_mask(inner, known):
                 return True
-    return bool(_MASK_NAME.search(_name(node))) and not _INDEX_NAME.search(_name(node))
+    word = _name(node)
+    is_other = _OTHER_NAME.search(word) or _POSITIONS_NAME.search(word)
+    return bool(_MASK_NAME.search(word)) and not is_other
 
 
 def is_pure(*expressions: ast.expr) -> bool:

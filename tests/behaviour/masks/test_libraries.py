@@ -58,6 +58,8 @@ def test_every_function_that_find_reports(package, at_least):
         assert outcomes <= {"applied", "applies", "not-needed"}, results
         if is_handled:
             assert outcomes != {"not-needed"}, target
+        else:
+            assert any(result.notes for result in results), target
     print(f"{package}: {len(functions)} functions, {installed} of them installed")
     assert installed > len(functions) / 2
 
