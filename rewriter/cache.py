@@ -17,6 +17,8 @@ T = TypeVar("T")
 _SHARDS = 64
 _SHARD_BYTES = 4 * 2**20
 _LEAST_CHARGE = 16 * 2**10
+_SLACK = 2**20  # What a process writes to a shard before it measures the shard again.
+_room: dict[str, int] = {}
 _SEAL_BYTES = hashlib.sha256().digest_size
 
 
@@ -124,8 +126,12 @@ def _write(entry: str, path: str, content: bytes) -> None:
             os.unlink(partial)
 
 
-def _make_room(shard: str, needed: int, sparing: str) -> None:
-    """Remove a shard's oldest entries until `needed` more bytes fit."""
+def _make_room(shard: str, size: int, sparing: str) -> None:
+    """Remove a shard's oldest entries if one of `size` bytes might not fit."""
+    used = max(size, _LEAST_CHARGE)
+    if _room.get(shard, 0) >= used:
+        _room[shard] -= used
+        return
     entries = []
     with os.scandir(shard) as found:
         for entry in found:
@@ -134,7 +140,8 @@ def _make_room(shard: str, needed: int, sparing: str) -> None:
                 sizes = _stats(entry.path) if entry.is_dir() else [stat]
                 entries.append((stat.st_mtime_ns, sum(s.st_size for s in sizes), entry.path))
     for _, size, path in sorted(entries, reverse=True):
-        needed += max(size, _LEAST_CHARGE)
-        if needed > _SHARD_BYTES and path != sparing:
+        used += max(size, _LEAST_CHARGE)
+        if used > _SHARD_BYTES - _SLACK and path != sparing:
             with suppress(OSError):
                 shutil.rmtree(path) if os.path.isdir(path) else os.unlink(path)
+    _room[shard] = _SLACK

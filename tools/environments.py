@@ -49,6 +49,7 @@ def variables(name: str) -> dict[str, str]:
     return os.environ | {
         "PATH": f"{HOME / name / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+        "PYTHONDONTWRITEBYTECODE": "",  # The large libraries are installed without bytecode.
         "OMP_NUM_THREADS": "1",
         # Without these two, torch_xla asks a metadata server which TPU it runs on.
         "PJRT_DEVICE": "CPU",

@@ -1,4 +1,4 @@
-"""Gives every function of some real libraries a harmless edit, checks its bytecode, and restores it.
+"""Gives each function of real libraries a harmless edit, checks its bytecode, and restores it.
 
     .envs/newest/bin/python tools/sweep.py [--sample MODULES] [--shard I/N]
 
@@ -7,6 +7,7 @@ are refused.
 """
 
 import argparse
+import bisect
 import dis
 import gc
 import importlib
@@ -71,8 +72,10 @@ def listing(code: CodeType, marked: bool) -> list[object]:
         assert [each.opname for each in kept[at + 2 : at + 4]] == ["COMPARE_OP", "POP_TOP"]
         del kept[at : at + 4]
 
+    offsets = [each.offset for each in kept]
+
     def place(offset: int) -> int:
-        return sum(each.offset < offset for each in kept)
+        return bisect.bisect_left(offsets, offset)
 
     def operand(each: dis.Instruction) -> object:
         if isinstance(each.argval, CodeType):
@@ -90,23 +93,36 @@ def listing(code: CodeType, marked: bool) -> list[object]:
     ]
 
 
+def routes(function: FunctionType) -> Iterator[tuple[str, object, FunctionType]]:
+    """The ways to ask for a function, each with the function whose code must change."""
+    code = function.__code__
+    if "<locals>" not in code.co_qualname:
+        yield "by name", f"{function.__globals__['__name__']}:{code.co_qualname}", function
+    # A property's setter or an overload's stub shares its name with another function.
+    yield "by object", function, function
+    # Given as it is, a decorator's wrapper stands for the function inside it.
+    alone = FunctionType(code, function.__globals__, closure=function.__closure__)
+    yield "as a bare copy", alone, alone
+
+
 def attempt(function: FunctionType) -> tuple[str, str]:
-    """A function's verdict, with the reason for any but "right"."""
-    # Without what it wraps or hides, a decorator's wrapper is a function in its own right.
-    stock = function.__code__
-    alone = FunctionType(stock, function.__globals__, closure=function.__closure__)
-    try:
-        with rewrite(alone, Harmless()):
-            edited = alone.__code__
-        if edited is stock:
-            return "wrong", "the edit went to another function"
-        if listing(edited, marked=True) != listing(stock, marked=False):
-            return "wrong", "the bytecode differs"
-        return ("right", "") if alone.__code__ is stock else ("wrong", "not restored")
-    except RewriteError as error:
-        return "refused", str(error)
-    except Exception:
-        return "crashed", traceback.format_exc()
+    """A function's verdict, and the route that was right or the reason why none was."""
+    stock, failure = function.__code__, ("wrong", "the edit went to another function")
+    for route, what, changed in routes(function):
+        try:
+            with rewrite(what, Harmless()):
+                edited = changed.__code__
+            if edited is stock:
+                continue
+            if listing(edited, marked=True) != listing(stock, marked=False):
+                return "wrong", "the bytecode differs"
+            return ("right", route) if changed.__code__ is stock else ("wrong", "not restored")
+        except RewriteError as error:
+            failure = ("refused", str(error))
+            print(f"not {route}: {str(error)[:300]}")
+        except Exception:
+            return "crashed", traceback.format_exc()
+    return failure
 
 
 def main() -> int:
@@ -126,18 +142,22 @@ def main() -> int:
     # Equal code objects can come from different files.
     found = {id(each.__code__): each for each in functions(imported)}
     verdicts: Counter[str] = Counter()
+    reached: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         os.environ["REWRITER_CACHE_DIR"] = folder
         gc.freeze()
         for function in sorted(found.values(), key=lambda each: each.__code__.co_filename):
             verdict, reason = attempt(function)
             verdicts[verdict] += 1
-            if reason:
+            if verdict == "right":
+                reached[reason] += 1
+            else:
                 print(f"{verdict}: {function.__module__}:{function.__qualname__}: {reason}")
     print(f"{len(imported)} of {len(names)} modules import, with {len(found)} functions")
     print(
         ", ".join(f"{verdicts[each]} {each}" for each in ("right", "wrong", "crashed", "refused"))
     )
+    print("reached", ", ".join(f"{number} {route}" for route, number in reached.items()))
     failed = verdicts["wrong"] or verdicts["crashed"] or verdicts["refused"] > len(found) / 1000
     return int(bool(failed) or not found)
 

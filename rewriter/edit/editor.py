@@ -70,8 +70,8 @@ class Editor:
 
     def _edit(self, index: int, edit: Edit) -> str | None:
         """Make one edit, or say why it is not needed."""
-        aliases = self.names.give(index, edit, self.tree)
         if edit.kind == "add_parameter":
+            aliases = self.names.give(index, edit, self.tree)
             self.parameters.append(signature.read_parameter(edit.pattern, aliases))
             self._advance(signature.with_parameter(self.tree, self.parameters[-1]), check=False)
         elif edit.kind == "wrap":
@@ -86,10 +86,10 @@ class Editor:
             self.matched = True
             self._advance(text)
         else:
-            return self._splice(edit, aliases)
+            return self._splice(index, edit)
         return None
 
-    def _splice(self, edit: Edit, aliases: dict[str, str]) -> str | None:
+    def _splice(self, index: int, edit: Edit) -> str | None:
         wanted = pattern.read("the pattern", edit.pattern)
         matches, outside = self._matches(edit, wanted)
         if hits := self._search_all("unless=", edit.unless):
@@ -98,6 +98,7 @@ class Editor:
             matches = [m for m in matches if not any(_overlap(hit, m) for hit in hits)]
             if apart or not matches:
                 return self._needs_nothing((apart or hits)[0])
+        aliases = self.names.give(index, edit, self.tree) if matches else {}
 
         def choose(match: Match, captures: Callable[[], dict[str, str]]) -> Snippet | None:
             text = (
@@ -115,7 +116,7 @@ class Editor:
             text, left = Splicer(edit.kind, wanted, self.tree).run(matches, choose)
         except SharedLines as crowded:
             self._advance(layout.spread(self.tree, crowded.statements, layout.step_of(self.tree)))
-            return self._splice(edit, aliases)
+            return self._splice(index, edit)
         skipped = {id(match) for match in left}
         edited = [match for match in matches if id(match) not in skipped]
         if outside and isinstance(edit.template, str):

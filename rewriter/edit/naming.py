@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+from collections.abc import Iterator
 from itertools import count
 
 from rewriter.edit import snippet
@@ -43,26 +44,19 @@ class Names:
 
     def give(self, index: int, edit: Edit, tree: Tree) -> dict[str, str]:
         """The name that each of an edit's own goes by in this function."""
-        if not edit.imports and not edit.bind:
-            return {}
-        outline, definition = self.function.source.outline, self.function.definition
-        trees = [tree]
-        if definition.outermost != definition.lines:
-            trees.append(Tree(self.function.excerpt(definition.outermost)))
-        local = {name for each in trees for node in each.parents for name in _binds(node)}
-        used = {node.id for each in trees for node in each.parents if isinstance(node, ast.Name)}
-        taken = local | used | outline.names | vars(builtins).keys()
+        outline = self.function.source.outline
         aliases = {}
         for name, statements in imports_of(edit).items():
-            if statements == [outline.plain_imports.get(name)] and name not in local:
-                continue  # The module has this very import.
+            is_the_modules = statements == [outline.plain_imports.get(name)]
+            if is_the_modules and not any(name in _binds(node) for node in self._nodes(tree)):
+                continue
             shared = next((alias for alias, s in self.imports if s == statements[0]), None)
-            aliases[name] = shared or self._fresh(name, taken)
+            aliases[name] = shared or self._fresh(name, tree)
             self.imports += ((aliases[name], s) for s in statements)
             self.imports = list(dict.fromkeys(self.imports))
         for name, value in edit.bind:
             if (name, value) not in self._objects:
-                alias = self._objects[name, value] = self._fresh(name, taken)
+                alias = self._objects[name, value] = self._fresh(name, tree)
                 self.bound.append(alias)
                 self.binds[alias] = (index, name)
             aliases[name] = self._objects[name, value]
@@ -74,8 +68,18 @@ class Names:
         imports = tuple(each for each in self.imports if each[0] in words)
         return Draft(text, imports, tuple(alias for alias in self.bound if alias in words))
 
-    def _fresh(self, name: str, taken: set[str]) -> str:
-        taken = taken | {*dict(self.imports), *self.bound}
+    def _nodes(self, tree: Tree) -> Iterator[ast.AST]:
+        """Those of the function, and of the functions around it."""
+        yield from tree.parents
+        definition = self.function.definition
+        if definition.outermost != definition.lines:
+            yield from Tree(self.function.excerpt(definition.outermost)).parents
+
+    def _fresh(self, name: str, tree: Tree) -> str:
+        taken = {*dict(self.imports), *self.bound, *vars(builtins)}
+        taken |= self.function.source.outline.names
+        for node in self._nodes(tree):
+            taken.update([node.id] if isinstance(node, ast.Name) else _binds(node))
         candidates = (f"{name}_{number}" if number else name for number in count())
         return next(candidate for candidate in candidates if candidate not in taken)
 

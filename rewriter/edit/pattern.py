@@ -123,11 +123,13 @@ read = functools.lru_cache(maxsize=512)(Pattern)
 
 
 def blocks(tree: Tree) -> Iterator[list[ast.stmt]]:
-    for node in (tree.root, *tree.parents):
-        if not isinstance(node, ast.expr):
-            for field in BLOCKS:
-                if block := getattr(node, field, None):
-                    yield block
+    holders = [tree.root]
+    for node in holders:
+        holders += (*getattr(node, "handlers", ()), *getattr(node, "cases", ()))
+        for field in BLOCKS:
+            if block := getattr(node, field, None):
+                holders += block
+                yield block
 
 
 def _stands_alone(node: ast.AST, parent: ast.AST) -> bool:

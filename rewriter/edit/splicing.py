@@ -14,7 +14,8 @@ from rewriter.edit.template import Filler
 from rewriter.edit.tree import Span, Tree, splice
 from rewriter.errors import DriftError, RewriteError
 
-MAX_GROWTH = 5_000_000  # Characters that one replacement may come to.
+# A template that repeats a capture doubles its output with each level of nested matches.
+MAX_GROWTH = 50_000  # Characters of a replacement beyond ten times what it replaces.
 
 # Gives the template for a match, or None to leave it. The captures' text is made on demand.
 Choose = Callable[[Match, Callable[[], dict[str, str]]], Snippet | None]
@@ -96,7 +97,7 @@ class Splicer:
         return "".join((*pieces, self.tree.text[position:end]))
 
     def _put(self, span: Span, text: str) -> None:
-        if len(text) > MAX_GROWTH:
+        if len(text) > 10 * (span[1] - span[0]) + MAX_GROWTH:
             raise RewriteError(f"an edit grew past the limit of {MAX_GROWTH:,} characters")
         insort(self.changes, _Change(span[0], -span[1], -len(self.changes), text))
 

@@ -28,8 +28,6 @@ def transformed(tree: Tree, transformer: libcst.CSTTransformer) -> str:
             edited = libcst.MetadataWrapper(module).visit(visitor)
         else:
             edited = module.visit(visitor)
-        if edited.code == module.code:
-            return tree.text
         if not isinstance(block, libcst.IndentedBlock):
             return edited.code
         placed = libcst.If(libcst.Integer("1"), block.with_changes(body=edited.body))

@@ -36,7 +36,7 @@ def version(name: str, module: str, read: Callable[[str], Source | None]) -> str
     source = top or read(module)  # A namespace package has no source of its own.
     if source is None:
         return None
-    root = source.path[: -len(source.name)] or "."
+    root = os.path.normpath(source.path[: -len(source.name)])
     stated = _stated(top) if top else None
     for beside in metadata.distributions(name=name, path=[root]):
         # Metadata inside a checkout dates from its last build, and the source may have moved on.

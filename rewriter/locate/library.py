@@ -55,9 +55,8 @@ class Library(ABC):
             return
         for package in self.modules(above):
             name = f"{package}.{last}"
-            yield from (
-                (c for c in self.children(package) if fits(c, name)) if "*" in last else [name]
-            )
+            children = self.children(package) if "*" in last else [name]
+            yield from (child for child in children if fits(child, name))
 
     def walk(self, package: str) -> Iterator[Source]:
         """The source of a package and of everything in it."""
@@ -101,5 +100,5 @@ def _defined(source: Source, glob: str) -> list[Function]:
     return [
         Function(source, definition)
         for definition in source.outline.definitions
-        if "<locals>" not in definition.qualname and fits(definition.qualname, glob)
+        if definition.is_targetable and fits(definition.qualname, glob)
     ]

@@ -22,6 +22,7 @@ class Definition(NamedTuple):
     outermost: Lines  # The outermost function around this one, or itself.
     context: Lines  # The innermost class around this function, or itself.
     import_line: int  # The line after which a new import could stand.
+    is_targetable: bool  # No name leads to an `@overload` stub, or to a `def` within a function.
 
 
 class Outline(NamedTuple):
@@ -131,19 +132,19 @@ class _Outliner:
         decorators = [_last_name(decorator) for decorator in node.decorator_list]
         accessor = "".join(f".{name}" for name in decorators if name in ("setter", "deleter"))
         outermost = at.outermost or lines
-        if "overload" not in decorators:
-            self.definitions.append(
-                Definition(
-                    qualname + accessor,
-                    node.name,
-                    lines,
-                    node.lineno,
-                    at.shells,
-                    outermost,
-                    at.context or lines,
-                    self.import_line,
-                )
+        self.definitions.append(
+            Definition(
+                qualname + accessor,
+                node.name,
+                lines,
+                node.lineno,
+                at.shells,
+                outermost,
+                at.context or lines,
+                self.import_line,
+                is_targetable=not at.outermost and "overload" not in decorators,
             )
+        )
         return at._replace(prefix=f"{qualname}.<locals>.", outermost=outermost)
 
     def enter_class(self, node: ast.ClassDef, at: _Scope) -> _Scope:

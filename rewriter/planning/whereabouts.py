@@ -40,7 +40,7 @@ def missing(library: Library, target: Target) -> str:
 
     def namesakes(source: Source) -> Iterator[tuple[Target, int]]:
         for definition in source.outline.definitions:
-            if definition.name == name and "<locals>" not in definition.qualname:
+            if definition.name == name and definition.is_targetable:
                 yield Target(source.module, definition.qualname), definition.def_line
 
     places = _search(library, target, ("def", name), {f"def {name}("}, namesakes)
@@ -54,7 +54,7 @@ def moved(library: Library, function: Function, written: str) -> str:
     def matches(source: Source) -> Iterator[tuple[Target, int]]:
         for definition in source.outline.definitions:
             other = Function(source, definition)
-            is_other = other.target != function.target and "<locals>" not in definition.qualname
+            is_other = other.target != function.target and definition.is_targetable
             if is_other and all(word in other.text for word in wanted.words):
                 tree = Tree(other.text)
                 for match in wanted.search(tree)[:1]:

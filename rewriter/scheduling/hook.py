@@ -17,8 +17,9 @@ class Watcher:
         """Take the first place among the finders, or with None leave them."""
         others = [finder for finder in sys.meta_path if finder is not self]
         self.watches = watches or (lambda name: False)
-        # A new list, since another thread may be walking the old one.
-        sys.meta_path = [self, *others] if watches else others
+        finders = [self, *others] if watches else others
+        if finders != sys.meta_path:
+            sys.meta_path = finders  # A new list, since another thread may be walking the old one.
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None

@@ -14,7 +14,7 @@ from rewriter.planning.planner import Finding, Request
 from rewriter.report import Outcome, Report, Result
 from rewriter.scheduling.hook import Watcher
 from rewriter.scheduling.planner import DeferringPlanner, exists
-from rewriter.transform import Transform, targets
+from rewriter.transform import Transform
 
 # Under `rewriter run`, what ends the process instead of an error that `except` could swallow.
 on_failure: Callable[[RewriteError], None] | None = None
@@ -160,14 +160,16 @@ def _update(entry: Entry, findings: list[Finding]) -> None:
 
 
 @atexit.register
-def _warn_of_phases() -> None:
+def _warn_of_the_missed() -> None:
     planner = DeferringPlanner(None, ())
     for entry in _entries():
-        # A launcher that never loads the library has missed nothing.
-        is_used = any(planner.loaded(target.module) for target in targets(entry.transform))
-        if not _is_open(entry) and (is_used or not entry.launched):
-            transform = entry.transform
+        name, phase = entry.transform.name, entry.transform._phase
+        loaded = [target for target in entry.pending if planner.loaded(target.module)]
+        if _is_open(entry):
+            for target in (target for target in loaded if "*" not in target.module):
+                installer.warn(f"{name} was never installed: {target.module} was imported unseen")
+        elif loaded or not entry.launched:  # A launcher has missed nothing.
             installer.warn(
-                f"{transform.name} was never installed: it waits for "
-                f"run_phase({transform._phase!r}), which this process did not call"
+                f"{name} was never installed: it waits for run_phase({phase!r}), "
+                "which this process did not call"
             )

@@ -2,14 +2,18 @@
 
 import re
 import runpy
+from collections import Counter
 
 import pytest
 import torch
 
 import doc_examples
 from rewriter import rewrite
+from rewriter.locate.installed import Installed
+from rewriter.locate.target import Target
 from tiny_llms import TOKENS, tiny
 
+GLOB = "transformers.models.*.modeling_*:*Attention.forward"
 KINDS = ["llama", "qwen2", "qwen3", "gemma", "gemma2", "mistral"]
 
 
@@ -29,11 +33,15 @@ def projections(tmp_path_factory):
 def test_one_transform_reaches_the_projections_of_every_attention(projections):
     report, _ = projections
     applied = [result for result in report.results if result.outcome == "applied"]
-    assert len(applied) >= 250
     assert all(len(set(re.findall(r"hook\(self\.(\w)_proj", r.diff))) == 4 for r in applied)
-    guide = (doc_examples.ROOT / "docs/migrating.md").read_text()
-    missed = [r.target.partition(":")[2] for r in report.results if r.outcome == "drifted"]
-    assert [name for name in missed if name.removesuffix(".forward") not in guide] == []
+    every = Installed().functions(Target.parse(GLOB))
+    with_all_four = [f for f in every if all(f"self.{p}_proj(" in f.text for p in "qkvo")]
+    assert {result.target for result in applied} == {str(each.target) for each in with_all_four}
+    assert Counter(result.outcome for result in report.results) == {
+        "applied": 255,
+        "drifted": 25,
+        "not-needed": 452,
+    }
 
 
 @pytest.mark.parametrize("kind", KINDS)

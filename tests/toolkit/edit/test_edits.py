@@ -293,5 +293,5 @@ def test_matching_work_is_limited(toy):
 
 def test_growth_is_limited(toy):
     subject = function(toy, f"y = {'f(' * 40}a{')' * 40}")
-    with pytest.raises(RewriteError, match="limit of 5,000,000 characters"):
+    with pytest.raises(RewriteError, match="limit of 50,000 characters"):
         plan(subject, replace("f($X)", "[$X, $X]", count="all"))

@@ -22,12 +22,12 @@ seeded = settings(
     suppress_health_check=HealthCheck,
 )
 
-# "~" is a place where a line may break, "¸" one for a trailing comma, and "#" a subexpression.
+# "~" is a place where a line may break, "?" one for a trailing comma, and "#" a subexpression.
 FORMS = [
     *(f"#~ {op} ~#" for op in ("+", "-", "*", "**", "|", "&", "<<", "<", "in", "and", "or")),
     *("-#", "not ~#", "await #", "#~ if #~ else #", "lambda: #", "lambda k=#: 0", "(w := #)"),
-    *("(yield #)", "#~.name", "#[~#]", "#[#:#, #]", "#(~#¸)", "g(#,~ k=#¸)", "g(*#,~ **#¸)"),
-    *("[#,~ *#¸]", "(#,~ #¸)", "(#,)", "{#:~ #¸}", "{**#}", "{#¸}"),
+    *("(yield #)", "#~.name", "#[~#]", "#[#:#, #]", "#(~#?)", "g(#,~ k=#?)", "g(*#,~ **#?)"),
+    *("[#,~ *#?]", "(#,~ #?)", "(#,)", "{#:~ #?}", "{**#}", "{#?}"),
     *("[# for i in #~ if #]", "g(# for i in #)"),
 ]
 ATOMS = ["a", "b", "1", "2.5", "'s'", "None"]
@@ -49,7 +49,7 @@ def forms(draw, depth=3):
 def written(tree, choose=lambda options: options[0]):
     form, children = tree
     pieces = iter(written(child, choose) for child in children)
-    layout = {"~": ["", "\n", "  # f(a)\n\t"], "¸": ["", ","]}
+    layout = {"~": ["", "\n", "  # f(a)\n\t"], "?": ["", ","]}
     text = "".join(next(pieces) if c == "#" else choose(layout.get(c, [c])) for c in form)
     text = choose([text, '"s"', '"" "s"']) if form == "'s'" else text
     return choose([f"({text})", f"(({text}))", f"(\n{text} )"])
@@ -122,8 +122,8 @@ class Substitute(ast.NodeTransformer):
 @given(st.data(), st.sampled_from(STATEMENTS), forms(2), forms(2), forms(2))
 def test_substitution_never_changes_a_meaning(data, statement, around, captured, template):
     if data.draw(st.booleans()):
-        captured = planted(data.draw, captured, ("site(~#¸)", [captured]))
-    code = planted(data.draw, around, ("site(~#¸)", [captured]))
+        captured = planted(data.draw, captured, ("site(~#?)", [captured]))
+    code = planted(data.draw, around, ("site(~#?)", [captured]))
     text = f"async def f():\n    {statement.replace('#', written(code, chooser(data)))}\n"
     text = tidy(text) + "\n" if data.draw(st.booleans()) else text
     template = written(planted(data.draw, template, ("HOLE", [])))

@@ -179,3 +179,12 @@ def test_threads_that_import_at_once_see_no_stock_code(toy):
 
     with ThreadPoolExecutor(2 * count) as pool:
         assert list(pool.map(use, range(2 * count), timeout=120)) == [[1, "glob"]] * 2 * count
+
+
+def test_an_import_that_passes_the_hook_by_is_warned_of_at_exit(toy):
+    script = (
+        "import sys; from importlib.machinery import PathFinder; from rewriter import *;"
+        "schedule(Transform('a', target='pkg.mod:f', edits=[replace('[]', '()')]));"
+        "sys.meta_path.insert(0, PathFinder); import pkg.mod"
+    )
+    assert "a was never installed: pkg.mod was imported unseen" in toy.python("-c", script).stderr
