@@ -24,9 +24,10 @@ def _bracketed(depth: int) -> str:
     return rf"""[(\[{{](?:[^()\[\]{{}}'"#]++{inner}|{STRING}|#[^\n]*+)*+[)\]}}]"""
 
 
-_GAP = r"(?:[ \t\f]*+(?:#[^\n]*+)?\n)*+[ \t\f]*+"
+_GAP = r"(?:[ \t\f]*+(?:#[^\n]*+)?\n)*+(?:[ \t]*+\f)*+([ \t]*+)"
 _CODE = rf"""(?:[^()\[\]{{}}'"#\\\n]++|{_bracketed(12)}|{STRING}|\\\n)++"""
-_LINE = re.compile(rf"{_GAP}(?:({_CODE})(?:#[^\n]*+)?(?=\n)|\Z|(.+))", re.DOTALL)
+_LINE = re.compile(rf"{_GAP}(?:({_CODE}(?:#[^\n]*+)?)(?=\n)|\Z|(.+))", re.DOTALL)
+_new = tuple.__new__  # A named tuple's own constructor is Python code, and slow.
 _AFTER_FIRST_WORD = re.compile(r"\W")
 
 # What must stand before and after a line that starts so.
@@ -52,10 +53,10 @@ class UncutError(Exception):
 
 def cut_quickly(text: str) -> Iterator[Line]:
     for found in _LINE.finditer(text):
-        start = found.start(1)
-        if start >= 0:
-            yield Line(start, text[start : found.end()], _indent(text, start))
-        elif found[2]:
+        indent, code, rest = found.groups()
+        if code:
+            yield _new(Line, (found.start(2), code, len(indent)))
+        elif rest:
             raise UncutError
 
 

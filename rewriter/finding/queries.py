@@ -118,8 +118,11 @@ class _OneLine(_ByPattern):
             self.spans = Skeletons(re.findall(r"\w+", text), self._spans).search
 
     def search(self, text: str, scopes: list[Scope]) -> Iterator[Found]:
+        longest = next(iter(self.needles), "")
         for scope in scopes:
             for start, code, _ in scope.lines:
+                if longest not in code and code.isascii():
+                    continue
                 if (spans := self.known.get(code)) is None:
                     spans = self.known[code] = self.spans(code) if self.may_hold(code) else []
                 for first, last in spans:

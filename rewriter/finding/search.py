@@ -75,7 +75,9 @@ def unreadable(error: OSError) -> str:
 def _hits(query: Query, source: Source, cut: Iterable[lines.Line]) -> list[Hit]:
     text, within = source.text, scopes(cut)
     found = sorted(query.search(text, within), key=lambda each: (each.start, -each.end))
-    owners = {line.start: s.qualname for s in within for line in s.lines} if found else {}
+    # A function's lines lie together, so that its first stands for them all.
+    firsts = ((s, s.lines if s.body is None else s.lines[:1]) for s in within)
+    owners = {line.start: scope.qualname for scope, own in firsts for line in own}
     starts = sorted(owners)
     hits = []
     line, position = 1, 0
