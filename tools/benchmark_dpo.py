@@ -35,8 +35,9 @@ def measure(variant: str, tokens: int, device: str, what: str) -> dict[str, Any]
     from rewriter import rewrite
 
     on_cuda = device == "cuda"
-    # Without native bf16, oneDNN's matmul holds an fp32 copy of its output.
-    torch.backends.mkldnn.enabled = what != "memory"
+    if what == "memory":
+        # Without native bf16, oneDNN's matmul holds an fp32 copy of its output.
+        torch.backends.mkldnn.enabled = "bf16" in Path("/proc/cpuinfo").read_text()
     peaks, seconds = [], []
 
     class Meter(transformers.TrainerCallback):

@@ -11,8 +11,9 @@ from rewriter_transforms.dpo_chunks import rows_per_chunk
 from rewriter_transforms.dpo_deferred import defer, is_deferred, say_once
 from rewriter_transforms.fp32_outputs import without_fp32_outputs
 
-# All of trl's trainers share the fused head, and it is not told which one is calling.
-_in_low_memory_call = ContextVar("in_low_memory_call", default=False)
+# All of trl's trainers share the fused head, and it is not told which one is calling. During a
+# call of ours this is a list, in which the head's fallback notes that it has run.
+_fallback_runs: ContextVar[list[bool] | None] = ContextVar("fallback_runs", default=None)
 
 
 def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -32,18 +33,23 @@ def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def call_fused(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The outputs of a model with a fused head, which is asked to fold its tiles in chunks."""
-    token = _in_low_memory_call.set(_is_wanted(trainer))
+    runs: list[bool] | None = [] if _is_wanted(trainer) else None
+    token = _fallback_runs.set(runs)
     try:
-        return model(*args, **kwargs)
+        outputs = model(*args, **kwargs)
     finally:
-        _in_low_memory_call.reset(token)
+        _fallback_runs.reset(token)
+    if runs == []:
+        say_once("dpo-low-memory runs the stock path: the fused head's kernel holds no logits")
+    return outputs
 
 
 def in_chunks(ctx: Any, fold: Callable[..., None]) -> Callable[..., None]:
     """`fold`, a few rows of the tile at a time. Rows are independent, so no result changes."""
-    if not hasattr(ctx, "low_memory"):  # The backward pass runs after the call has ended.
-        ctx.low_memory = _in_low_memory_call.get()
-    return partial(_fold_rows, fold) if ctx.low_memory else fold
+    if (runs := _fallback_runs.get()) is not None:
+        runs.append(True)
+        ctx.low_memory = True  # For the backward pass, which runs after the call has ended.
+    return partial(_fold_rows, fold) if hasattr(ctx, "low_memory") else fold
 
 
 def _fold_rows(fold: Callable[..., None], tile: Any, *args: Any, **kwargs: Any) -> None:

@@ -50,3 +50,12 @@ def test_log_probs_and_their_gradient_are_those_of_the_fp32_copy(logits, rows, m
     lean = dpo_chunks.log_probs(dpo_deferred.defer(logits)[:, :-1], labels)
     assert torch.equal(lean, stock)
     assert torch.equal(*(torch.autograd.grad(each, logits, incoming)[0] for each in (lean, stock)))
+
+
+@pytest.mark.parametrize(("tokens", "rows"), [(1, 1), (512, 128), (513, 129)])
+def test_off_the_cpu_a_chunk_is_a_sixteenth_of_the_tokens(tokens, rows):
+    logits = torch.empty(4, tokens, 128_000, dtype=torch.float16, device="meta", requires_grad=True)
+    labels = torch.empty(4, tokens, dtype=torch.long, device="meta")
+    assert dpo_chunks.rows_per_chunk(logits) == rows
+    dpo_chunks.log_probs(dpo_deferred.defer(logits), labels).sum().backward()
+    assert (logits.grad.shape, logits.grad.dtype) == (logits.shape, torch.float16)

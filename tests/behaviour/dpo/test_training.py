@@ -18,7 +18,7 @@ from dpo_comparison import (
 )
 from dpo_training import OPTIONS
 from rewriter import rewrite
-from rewriter_transforms import dpo_deferred
+from rewriter_transforms import dpo_calls, dpo_deferred
 
 IS_BEFORE_0_29 = hasattr(DPOTrainer, "concatenated_forward")
 EXPERTS = {"architecture": "mixtral", "num_local_experts": 4, "output_router_logits": True}
@@ -118,6 +118,12 @@ def test_a_model_that_upcasts_its_own_logits_runs_the_stock_path_and_says_so_onc
     assert_close(*both(adjust=upcast, max_steps=2))
     expected = ["dpo-low-memory runs the stock path: the model upcasts its own logits"]
     assert said() == ([] if HAS_FUSED_HEAD else expected)  # That one never calls the module.
+
+
+def test_a_fused_call_that_never_reaches_the_fallback_says_so_once(stock, said):
+    for _ in range(2):
+        assert dpo_calls.call_fused(stock.trainer, torch.nn.Identity(), "outputs") == "outputs"
+    assert said() == ["dpo-low-memory runs the stock path: the fused head's kernel holds no logits"]
 
 
 def test_what_the_method_returns_is_as_it_was():
