@@ -1,6 +1,6 @@
 """`rewriter find` beside ast-grep, over all of transformers.
 
-    python3.11 tools/benchmark_find.py [ROUNDS]
+    python3.11 tools/benchmark_find.py [ROUNDS [PATTERN...]]
 
 The two run by turns, each on every core and printing JSON. Neither keeps a cache. Times are
 medians; CPU time is given too, since a busy machine disturbs it less. Then the hits are compared
@@ -8,6 +8,7 @@ by file, line and text. Exits with 1 if a target is missed or a difference has n
 """
 
 import ast
+import functools
 import json
 import resource
 import statistics
@@ -15,7 +16,6 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 
 import environments
@@ -33,27 +33,6 @@ CASES = [
 Hit = tuple[str, int, str]
 
 
-def _has_several_indexes(node: ast.AST) -> bool:
-    target = node.targets[0] if isinstance(node, ast.Assign) else None
-    return isinstance(target, ast.Subscript) and isinstance(target.slice, ast.Tuple)
-
-
-# Why only one of the two reports a piece of code.
-EXPLANATIONS: dict[tuple[str, str], Callable[[ast.AST], bool]] = {
-    ("rewriter", "`$M` takes all of `x[a, b]`, a tuple to Python and a list to ast-grep"): (
-        _has_several_indexes
-    ),
-    ("rewriter", "a generator as the only argument, which is no argument list to ast-grep"): (
-        lambda node: (
-            isinstance(node, ast.Call) and [type(each) for each in node.args] == [ast.GeneratorExp]
-        )
-    ),
-    ("ast-grep", "a chain of assignments, whose tail is a value to ast-grep"): (
-        lambda node: isinstance(node, ast.Assign) and len(node.targets) > 1
-    ),
-}
-
-
 def timed(command: list[str | Path]) -> tuple[float, float, bytes]:
     def cpu() -> float:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
@@ -65,17 +44,26 @@ def timed(command: list[str | Path]) -> tuple[float, float, bytes]:
     return time.perf_counter() - start[0], cpu() - start[1], done.stdout
 
 
-def explain(tool: str, code: str) -> str | None:
-    for text in (f"({code}\n)", code):
-        try:
-            (node,) = ast.parse(text).body
-        except SyntaxError:
-            continue
-        inner = node.value if isinstance(node, ast.Expr) else node
-        return next(
-            (why for (t, why), fits in EXPLANATIONS.items() if t == tool and fits(inner)), None
-        )
+def explain(tool: str, hit: Hit) -> str | None:
+    """Why only this tool reports a piece of code, judged by the nodes that start on its line."""
+    path, line, _ = hit
+    for node in _nodes(path).get(line, ()):
+        match tool, node:
+            case "rewriter", ast.Assign([ast.Subscript(slice=ast.Tuple())]):
+                return "`$M` takes all of `x[a, b]`, which is one tuple to Python"
+            case "rewriter", ast.Call(args=[ast.GeneratorExp()]):
+                return "a generator as the only argument, which ast-grep takes for no argument list"
+            case "ast-grep", ast.Assign([_, _, *_]):
+                return "`a = b = c`, which is one statement to Python and two nested ones to it"
     return None
+
+
+@functools.lru_cache(maxsize=1)
+def _nodes(path: str) -> dict[int, list[ast.AST]]:
+    nodes: dict[int, list[ast.AST]] = {}
+    for node in ast.walk(ast.parse(Path(path).read_bytes())):
+        nodes.setdefault(getattr(node, "lineno", 0), []).append(node)
+    return nodes
 
 
 def compare(ours: bytes, theirs: bytes) -> bool:
@@ -89,7 +77,7 @@ def compare(ours: bytes, theirs: bytes) -> bool:
     reasons: dict[tuple[str, str | None], list[Hit]] = {}
     for tool, alone in (("rewriter", mine - other), ("ast-grep", other - mine)):
         for hit in alone.elements():
-            reasons.setdefault((tool, explain(tool, hit[2])), []).append(hit)
+            reasons.setdefault((tool, explain(tool, hit)), []).append(hit)
     for (tool, why), hits in reasons.items():
         print(f"    {len(hits):,} only from {tool}: {why or 'UNEXPLAINED'}")
         for path, line, code in () if why else hits[:8]:
@@ -97,12 +85,12 @@ def compare(ours: bytes, theirs: bytes) -> bool:
     return all(why for _, why in reasons)
 
 
-def main(rounds: int) -> int:
+def main(rounds: int, only: list[str]) -> int:
     python = environments.ensure("newest")
     ast_grep = environments.ensure("benchmarks").with_name("ast-grep")
     (package,) = python.parents[1].glob("lib/*/site-packages/transformers")
     is_met = True
-    for ours, theirs, target in CASES:
+    for ours, theirs, target in (case for case in CASES if not only or case[0] in only):
         commands: list[list[str | Path]] = [
             [python, "-m", "rewriter", "find", ours, package, "--format", "json"],
             [ast_grep, "run", "-l", "python", "-p", theirs, "--json=stream", package],
@@ -126,4 +114,4 @@ def main(rounds: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 3))
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 3, sys.argv[2:]))

@@ -3,7 +3,7 @@
     python3.11 tools/benchmark_masks.py
 
 Each idiom runs on a million elements, stock and rewritten by turns, on one thread. The figure is
-the median ratio of neighbouring runs, in CPU time. Exits with 1 if one is above the target.
+the median ratio within rounds of four runs, in CPU time. Exits with 1 if one is above the target.
 """
 
 import importlib.util
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 TARGET = 1.1
-ROUNDS = 41
+ROUNDS = 9  # At least. A quick idiom gets more, since its times scatter more.
 
 
 def store_in_dict(table: dict[str, int], key: str) -> None:
@@ -47,11 +47,12 @@ def main() -> int:
     worst = 0.0
     print(f"{'Idiom':28}{'Stock, ms':>10}{'Ratio':>8}")
     for stock in IDIOMS:
-        versions = [stock, rewritten(stock)]
+        static = rewritten(stock)
         rounds = []
-        for turn in range(ROUNDS):
-            times = {each: seconds(each) for each in versions[:: 1 if turn % 2 else -1]}
-            rounds.append([times[each] for each in versions])
+        for _ in range(max(ROUNDS, min(100, int(0.05 / seconds(stock))))):
+            # Successive allocations take turns in memory, so each gets an odd and an even one.
+            a, b, c, d = map(seconds, (stock, static, static, stock))
+            rounds.append(((a + d) / 2, (b + c) / 2))
         ratio = statistics.median(after / before for before, after in rounds)
         worst = max(worst, ratio)
         before = statistics.median(before for before, _ in rounds)
