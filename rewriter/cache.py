@@ -24,11 +24,10 @@ _SEAL_BYTES = hashlib.sha256().digest_size
 
 def directory() -> str:
     """The folder that holds everything rewriter keeps."""
-    if chosen := os.environ.get("REWRITER_CACHE_DIR"):
-        return os.path.abspath(os.path.expanduser(chosen))
-    import platformdirs
-
-    return platformdirs.user_cache_dir("rewriter")
+    # Beside the caches of torch and transformers. Importing platformdirs for this one path would
+    # add milliseconds to every warm start.
+    default = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "rewriter")
+    return os.path.abspath(os.path.expanduser(os.environ.get("REWRITER_CACHE_DIR") or default))
 
 
 def remember(key: tuple[object, ...], compute: Callable[[], T]) -> T:

@@ -4,6 +4,8 @@
 class RewriteError(Exception):
     """The base of every error that rewriter raises."""
 
+    _transforms: frozenset[str] = frozenset()  # The names of those that did not fit.
+
 
 class DriftError(RewriteError):
     """A change does not fit the code that it was given."""

@@ -5,8 +5,8 @@ point; those are never applied unasked.
 """
 
 import importlib
-import pkgutil
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Protocol
 
 from rewriter.errors import RewriteError
@@ -67,8 +67,9 @@ def by_name(name: str) -> Transform:
 
 def at(reference: str) -> Transform:
     """The transform at `module:attribute`."""
+    module, _, name = reference.partition(":")
     try:
-        found = pkgutil.resolve_name(reference)
+        found = attrgetter(name)(importlib.import_module(module))
     except Exception as error:
         raise RewriteError(f"cannot load {reference}: {type(error).__name__}: {error}") from error
     if not isinstance(found, Transform):

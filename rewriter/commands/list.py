@@ -2,7 +2,7 @@
 
 import argparse
 
-from rewriter import providers, selection
+from rewriter import configuration, providers, selection
 from rewriter.commands import options as shared
 from rewriter.commands import output
 from rewriter.errors import RewriteError
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    transforms = selection.load(options.transforms) or _known()
+    transforms = selection.load(options.transforms or configuration.configured()) or _known()
     defaults = providers.defaults()
     rows = [
         (

@@ -1,6 +1,7 @@
 """Unified diffs that `patch -p1` applies in the directory that holds the package."""
 
 from collections.abc import Iterable, Iterator
+from itertools import count
 from typing import NamedTuple
 
 from rewriter.edit.draft import Draft, import_as
@@ -38,6 +39,7 @@ def _file_lines(source: Source, drafts: list[tuple[Function, Draft]]) -> list[st
     mark = "\ufeff" if stock[0].startswith("\ufeff") else ""
     stock[0] = stock[0].removeprefix(mark)
     lines = list(stock)
+    drafts = _with_distinct_imports(drafts)
     for function, draft in sorted(drafts, key=lambda pair: -pair[0].line):
         first, last = function.line - 1, function.definition.lines[1]
         edited = split_lines(draft.text)
@@ -53,6 +55,29 @@ def _file_lines(source: Source, drafts: list[tuple[Function, Draft]]) -> list[st
         lines[-1] = lines[-1].rstrip("\r\n")
     lines[0] = mark + lines[0]
     return lines
+
+
+def _with_distinct_imports(drafts: list[tuple[Function, Draft]]) -> list[tuple[Function, Draft]]:
+    """In a file the functions share one namespace, where each had its imports to itself."""
+    meanings: dict[str, list[str]] = {}
+    distinct = []
+    for function, draft in drafts:
+        aliases = {}
+        for name in dict(draft.imports):
+            statements = [statement for other, statement in draft.imports if other == name]
+            candidates = (f"{name}_{number}" if number else name for number in count())
+            free = (c for c in candidates if c == name or c not in draft.text)
+            aliases[name] = next(
+                c for c in free if meanings.setdefault(c, statements) == statements
+            )
+        if any(name != alias for name, alias in aliases.items()):
+            from rewriter.edit.naming import with_names
+            from rewriter.edit.tree import Tree
+
+            imports = tuple((aliases[name], statement) for name, statement in draft.imports)
+            draft = Draft(with_names(Tree(draft.text), aliases), imports)
+        distinct.append((function, draft))
+    return distinct
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:

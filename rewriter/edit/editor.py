@@ -109,7 +109,9 @@ class Editor:
             if text is None:
                 return None
             header = self.tree.text[slice(*match.span)] if wanted.kind == "header" else ""
-            return naming.renamed(_template(text, wanted, header), aliases)
+            template = _template(text, wanted, header)
+            self._check_cut(template, wanted.snippet, match)
+            return naming.renamed(template, aliases)
 
         self.matched |= bool(matches)
         try:
@@ -137,10 +139,23 @@ class Editor:
             inner = {statement for header in headers for statement in header.nodes[0].body}
             matches = [m for m in matches if any(n in inner for n, _ in tree.ancestors(m.nodes[0]))]
         outside = [m for m in matches if signature.advice_for(tree, m.nodes[0])]
-        matches = [m for m in matches if not signature.advice_for(tree, m.nodes[0])]
+        if edit.kind == "insert_after" and wanted.kind == "header":
+            outside = []  # After the function's own `def` line is the start of its body.
+        matches = [m for m in matches if not any(m is other for other in outside)]
         if edit.kind != "replace" and wanted.kind == "expression":
             matches = [m for m in matches if isinstance(tree.parents[m.nodes[0]], ast.Expr)]
         return matches, outside
+
+    def _check_cut(self, template: Snippet, wanted: Snippet, match: Match) -> None:
+        """Pasted as text, such a template's later lines would have left the block of the match."""
+        indent = template.tree.indent
+        is_shallower = len(indent) < len(self.tree.indent_of(match.nodes[0]))
+        if template.was_cut and is_shallower and indent != wanted.tree.indent:
+            raise DriftError(
+                f"the template's later lines are indented less than the match, {self._place(match)}"
+                ": indent its first line like them to keep them in that block, or match the "
+                "whole block to put code after it"
+            )
 
     def _leave_outside(self, edit: Edit, outside: list[Match], edited: list[Match]) -> None:
         evaluated = [m for m in outside if not signature.is_annotation(self.tree, m.nodes[0])]

@@ -138,7 +138,8 @@ class Matcher:
             seen.add(key)
             self.spend(1 + len(state.repeats) // 8)
             if index == len(wanted):
-                if start is not None:
+                # The shortest run at the end would always be empty, so it takes the rest.
+                if start is not None and (position == len(found) or not run_in(wanted[-1])):
                     return [(state, position)]
                 if position == len(found):
                     ends.append((state, position))

@@ -89,15 +89,16 @@ def renamed(template: Snippet, aliases: dict[str, str]) -> Snippet:
     tree = template.tree
     for name in aliases.keys() & {name for node in tree.parents for name in _binds(node)}:
         raise RewriteError(f"the new code assigns to {name}, which imports= or bind= gives it")
-    changes = [
-        (*tree.span(node), aliases[node.id])
-        for node in tree.parents
-        if isinstance(node, ast.Name) and aliases.get(node.id, node.id) != node.id
-    ]
-    if not changes:
+    text = with_names(tree, aliases)
+    if text == tree.text:
         return template
-    text = splice(tree.text, changes)
     return snippet.read("the template", text.removesuffix(" pass" * (template.kind == "header")))
+
+
+def with_names(tree: Tree, aliases: dict[str, str]) -> str:
+    names = (node for node in tree.parents if isinstance(node, ast.Name))
+    changed = (node for node in names if aliases.get(node.id, node.id) != node.id)
+    return splice(tree.text, ((*tree.span(node), aliases[node.id]) for node in changed))
 
 
 def _binds(node: ast.AST) -> list[str]:

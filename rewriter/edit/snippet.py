@@ -49,6 +49,8 @@ class Snippet:
         if is_header:
             marked = marked[: tokens(marked)[-1].end()] + " pass"
         self.tree = _parse(marked, _OPENINGS.get(words[0], "") if words else "")
+        # Whether the first line's indentation had to be taken from the later ones.
+        self.was_cut = self.tree.text != marked and self.tree.text.endswith(marked.lstrip())
         self.nodes: list[Any] = list(self.tree.body)
         if words and words[0] in _OPENINGS:
             if not is_header:
@@ -80,6 +82,10 @@ def read(what: str, written: str) -> Snippet:
         if written.lstrip().startswith("@"):
             raise RewriteError(f"{what} is a decorator line. {DECORATOR_ADVICE}") from None
         cause = getattr(error, "msg", None) or "it is nested too deeply, or holds a null byte"
+        if re.fullmatch(r"\s*(else|try|finally|(match|case) .*):\s*", written):
+            cause = "this header cannot stand alone: match a statement in its block"
+        elif "f-string" in cause and "$" in written:
+            cause = "a $ inside a string is text, also in an f-string"
         raise RewriteError(f"{what} is not Python ({cause}):\n{quote(written)}") from None
 
 
@@ -123,7 +129,7 @@ def run_in(item: object) -> Hole | None:
 
 
 def unmark(text: str) -> str:
-    return re.sub(rf"\*\*{_RUN}|{_RUN}{{3}}", "$$$", text).replace(_ONE, "$")
+    return re.sub(rf"\*\* ?{_RUN}|{_RUN}{{3}}", "$$$", text).replace(_ONE, "$")
 
 
 def _mark(written: str) -> str:
@@ -168,7 +174,8 @@ def _parse(text: str, opening: str) -> Tree:
     except SyntaxError:
         # The cut began at the first word, so only the later lines have the file's indentation.
         indents = sorted({indentation(line) for line in text.split("\n")[1:]}, key=len)
-        attempts = [indent + text.lstrip() for indent in indents[:4]]
+        deeper = [indent for indent in indents if len(indent) > len(indentation(text))]
+        attempts = [indent + text.lstrip() for indent in deeper[:4]]
         if "\n" in text:  # An expression without the brackets that held its lines together.
             attempts.append(f"({text.lstrip()}\n)")
         for attempt in attempts:

@@ -11,7 +11,7 @@ from rewriter.edit.narrowing import narrow
 from rewriter.edit.pattern import Match, Pattern, blocks
 from rewriter.edit.snippet import Snippet, quote
 from rewriter.edit.template import Filler
-from rewriter.edit.tree import Span, Tree, splice
+from rewriter.edit.tree import FunctionNode, Span, Tree, splice
 from rewriter.errors import DriftError, RewriteError
 
 # A template that repeats a capture doubles its output with each level of nested matches.
@@ -144,7 +144,8 @@ class Splicer:
         if self.pattern.kind != "header":
             statements = self._statements(match)
         elif not before:
-            statements, before = node.body[:1], True
+            is_def = isinstance(node, FunctionNode | ast.ClassDef)
+            statements, before = node.body[:1], not is_def or ast.get_docstring(node) is None
         elif self.tree.is_elif(node) or isinstance(node, ast.ExceptHandler):
             raise DriftError("no statement can stand directly before `elif` or `except`")
         else:

@@ -48,7 +48,7 @@ class LivePlanner(Planner):
             module = importlib.import_module(name)
         except RewriteError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             reason = f"{name} cannot be imported: {type(error).__name__}: {error}"
             return [Unreachable(variants[0], DriftError(reason))]
         return [self._once(running.reach(vars(module), variants))]
@@ -70,7 +70,9 @@ def install(
         failures = [finding for finding in findings if finding.failed]
         if failures and not warn_on_drift:
             is_foreign = any(each.result.outcome == Outcome.FOREIGN for each in failures)
-            raise (ForeignError if is_foreign else DriftError)(_summary(planner, failures))
+            error = (ForeignError if is_foreign else DriftError)(_summary(planner, failures))
+            error._transforms = frozenset(finding.result.transform for finding in failures)
+            raise error
         # Before the swap, since a filter may turn a warning into an error.
         for finding in findings:
             if finding.failed or finding.result.outcome == Outcome.OUT_OF_RANGE:

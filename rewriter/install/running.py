@@ -93,7 +93,7 @@ def locate(live: FunctionType) -> Function:
     for definition in source.outline.definitions:
         if definition.name == code.co_name and starts_at(Function(source, definition), code):
             return Function(source, definition)
-    raise ForeignError(_mismatch(source, code.co_qualname, code))
+    raise ForeignError(_mismatch(source, live.__qualname__, code))
 
 
 def starts_at(function: Function, code: CodeType) -> bool:
@@ -137,6 +137,6 @@ def _mismatch(source: Source, qualname: str, code: CodeType) -> str:
 
 def _replaced(qualname: str, code: CodeType) -> str:
     return (
-        f"another patcher has replaced {qualname} with {code.co_qualname} from {code.co_filename}: "
-        "move that patch to rewriter, or remove it"
+        f"{qualname} runs code from {code.co_filename}, not from its module's source: "
+        "another patcher has replaced it, or it is generated, as a dataclass's methods are"
     )

@@ -31,18 +31,26 @@ def version(name: str, module: str, read: Callable[[str], Source | None]) -> str
         if found is None or not _holds(found, package):
             package = name.replace("-", "_")
             if read(package) is None:
-                return found.version if found else None
+                return _version(found)
     top = read(package)
     source = top or read(module)  # A namespace package has no source of its own.
     if source is None:
         return None
     root = os.path.normpath(source.path[: -len(source.name)])
-    stated = _stated(top) if top else None
-    for beside in metadata.distributions(name=name, path=[root]):
-        # Metadata inside a checkout dates from its last build, and the source may have moved on.
-        return beside.version if beside.read_text("RECORD") else stated or beside.version
-    editable = (d.version for d in metadata.distributions(name=name) if _points_at(d, source.path))
-    return stated or next(editable, None)
+    beside = next(iter(metadata.distributions(name=name, path=[root])), None)
+    if beside and beside.read_text("RECORD"):
+        return _version(beside)
+    # Metadata of a checkout dates from its last build, and the source may have moved on.
+    editable = (d for d in metadata.distributions(name=name) if _points_at(d, source.path))
+    return (_stated(top) if top else None) or _version(beside or next(editable, None))
+
+
+def _version(distribution: metadata.Distribution | None) -> str | None:
+    if distribution is None:
+        return None
+    # `.version` would parse the whole description as an email, which takes milliseconds.
+    rest = (distribution.read_text("METADATA") or "").partition("\nVersion:")[2]
+    return rest.partition("\n")[0].strip() or distribution.version
 
 
 def _stated(source: Source) -> str | None:

@@ -3,12 +3,14 @@
 import importlib.util
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 
+from rewriter.errors import DriftError
 from rewriter.locate.function import Function
 from rewriter.locate.source import Source
 from rewriter.locate.target import Target, fits
 
-_MAX_REEXPORTS = 20
+_MAX_VISITS = 100  # Modules in which to look for the origin of one name.
 
 
 class Library(ABC):
@@ -34,18 +36,27 @@ class Library(ABC):
         """Text that stands for every file of a package, where those can never change."""
         return None
 
-    def functions(self, target: Target) -> list[Function]:
-        """Every definition that a target names. A name can have several."""
+    def functions(
+        self, target: Target, unreadable: dict[Target, DriftError] | None = None
+    ) -> list[Function]:
+        """Every definition that a target names. A name can have several.
+
+        Under a glob, a module that does not parse goes into `unreadable`, if that is given.
+        """
         if not target.is_glob:
             found = self.follow(target)
             return _defined(*found) if found else []
         words = [word.encode() for word in target.qualname.replace("*", ".").split(".")]
-        return [
-            function
-            for source in map(self.source, self.modules(target.module))
-            if source and all(word in source.data for word in words if word.isascii())
-            for function in _defined(source, target.qualname)
-        ]
+        functions = []
+        for source in filter(None, map(self.source, self.modules(target.module))):
+            try:
+                if all(word in source.data for word in words if word.isascii()):
+                    functions += _defined(source, target.qualname)
+            except DriftError as error:
+                if unreadable is None:
+                    raise
+                unreadable[Target(source.module, target.qualname)] = error
+        return functions
 
     def modules(self, glob: str) -> Iterator[str]:
         """The names that fit a glob. Parts without `*` are taken on trust."""
@@ -56,6 +67,8 @@ class Library(ABC):
         for package in self.modules(above):
             name = f"{package}.{last}"
             children = self.children(package) if "*" in last else [name]
+            # Importing a package's `__main__` would run its program.
+            children = [child for child in children if not child.endswith(".__main__")]
             yield from (child for child in children if fits(child, name))
 
     def walk(self, package: str) -> Iterator[Source]:
@@ -65,35 +78,41 @@ class Library(ABC):
         for child in self.children(package):
             yield from self.walk(child)
 
-    def follow(self, target: Target) -> tuple[Source, str] | None:
+    def follow(self, target: Target, seen: set[Target] | None = None) -> tuple[Source, str] | None:
         """The module that defines a name, and its name there, through any re-exports."""
-        module, qualname = target
-        for _ in range(_MAX_REEXPORTS):
-            source = self.source(module)
-            if source is None:
-                return None
-            first, dot, rest = qualname.partition(".")
-            outline = source.outline
-            if first in outline.bases or any(d.qualname == first for d in outline.definitions):
-                return source, qualname
-            if first in outline.origins:
-                package = module if source.is_package else module.rpartition(".")[0]
-                try:
-                    dotted = importlib.util.resolve_name(outline.origins[first], package)
-                except ImportError:
-                    break
-            elif rest and self.source(f"{module}.{first}"):
-                dotted = f"{module}.{first}"
-            else:
-                break
-            if rest and self.source(dotted):
-                module, qualname = dotted, rest
-            elif "." in dotted:
-                module, _, first = dotted.rpartition(".")
-                qualname = first + dot + rest
-            else:
-                break
-        return (source, qualname) if source else None
+        seen = set() if seen is None else seen
+        source = None if target in seen or len(seen) > _MAX_VISITS else self.source(target.module)
+        seen.add(target)
+        if source is None:
+            return None
+        if not _defines(source, target.qualname):
+            for origin in self._origins(source, target.qualname):
+                found = self.follow(origin, seen)
+                if found and _defines(*found):
+                    return found
+        return source, target.qualname
+
+    def _origins(self, source: Source, qualname: str) -> Iterator[Target]:
+        """Where a name that a module does not define may come from."""
+        first, _, rest = qualname.partition(".")
+        outline = source.outline
+        package = source.module if source.is_package else source.module.rpartition(".")[0]
+        stars = [star.removesuffix("*") + first for star in reversed(outline.stars)]
+        if rest and source.is_package and first not in outline.origins:
+            yield Target(f"{source.module}.{first}", rest)
+        for name in [outline.origins[first]] if first in outline.origins else stars:
+            with suppress(ImportError):
+                dotted = importlib.util.resolve_name(name, package)
+                module, _, last = dotted.rpartition(".")
+                if rest and self.source(dotted):
+                    yield Target(dotted, rest)
+                elif module:
+                    yield Target(module, last + qualname.removeprefix(first))
+
+
+def _defines(source: Source, qualname: str) -> bool:
+    first, outline = qualname.partition(".")[0], source.outline
+    return first in outline.bases or any(each.qualname == first for each in outline.definitions)
 
 
 def _defined(source: Source, glob: str) -> list[Function]:

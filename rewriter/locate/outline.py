@@ -33,6 +33,7 @@ class Outline(NamedTuple):
     late_names: frozenset[str]  # Those that a function declares `global`.
     plain_imports: dict[str, str]  # A name bound only by this unconditional import statement.
     origins: dict[str, str]  # The dotted name, perhaps relative, that a name stands for.
+    stars: list[str]  # Likewise for each `import *`, ending in the star.
     bases: dict[str, tuple[str, ...]]  # Each class's bases, as written.
 
 
@@ -87,6 +88,7 @@ class _Outliner:
         self.late: set[str] = set()
         self.imports: dict[str, str] = {}
         self.origins: dict[str, str] = {}
+        self.stars: list[str] = []
         self.bases: dict[str, tuple[str, ...]] = {}
         self.import_line = 0
         for index, node in enumerate(parse(text).body):
@@ -108,6 +110,7 @@ class _Outliner:
             frozenset(self.late),
             {n: s for n, s in self.imports.items() if self.bindings[n] == 1 and n not in self.late},
             self.origins,
+            self.stars,
             self.bases,
         )
 
@@ -184,6 +187,7 @@ class _Outliner:
             else:
                 parts = filter(None, (node.module, alias.name))
                 self.origins[name] = "." * node.level + ".".join(parts)
+                self.stars += [self.origins.pop(name)] if name == "*" else []
 
 
 def _last_name(node: ast.expr) -> str | None:

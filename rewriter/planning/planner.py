@@ -69,6 +69,7 @@ class Planner:
     def __init__(self, library: Library) -> None:
         self.library = library
         self.staged: dict[object, Subject] = {}
+        self.unreadable: dict[Target, DriftError] = {}  # Met under the glob that was last sought.
 
     def plan(self, requests: Iterable[Request]) -> list[Finding]:
         in_order = ordered(requests, lambda request: request.transform)
@@ -79,8 +80,8 @@ class Planner:
 
     def functions(self, target: Target) -> list[Function]:
         """The definitions that a target names. Raises `DriftError` when there are none."""
-        functions = self.library.functions(target)
-        if not functions:
+        functions = self.library.functions(target, self.unreadable)
+        if not functions and not self.unreadable:
             raise _Absent(self.library, target)
         return functions
 
@@ -127,9 +128,9 @@ class Planner:
         first = targets[0]
         versions, objection = guard.check(part._requires, first.module, self.library)
 
-        def whole(outcome: Outcome, reason: str, target: Target = first) -> list[Finding]:
-            result = Result(transform.name, str(target), outcome, reason)
-            return [Finding(result, target.module, versions)]
+        def whole(outcome: Outcome, reason: str, module: Target | None = None) -> list[Finding]:
+            result = Result(transform.name, str(module or first), outcome, reason)
+            return [Finding(result, (module or first).module, versions, alone=bool(module))]
 
         if objection:
             return whole(Outcome.OUT_OF_RANGE, objection)
@@ -143,6 +144,9 @@ class Planner:
             except (DriftError, ForeignError) as error:
                 absences.append((target, error))
                 continue
+            while self.unreadable:
+                module, unparsed = self.unreadable.popitem()
+                findings += whole(Outcome.DRIFTED, str(unparsed), module)
             met.update(subjects)
             before.update({s: s.layers for s in subjects if s not in before})
             attempts = [

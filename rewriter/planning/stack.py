@@ -47,8 +47,8 @@ class Subject:
         for name in last.new_globals if last else ():
             if not self.defines(name) and not hasattr(builtins, name):
                 raise DriftError(
-                    f"the new code uses the name {name}, which {self.function.source.module} "
-                    "does not define: give it with imports= or bind="
+                    f"the edited function would read the name {name}, which "
+                    f"{self.function.source.module} does not define: give it with imports= or bind="
                 )
 
     def defines(self, name: str) -> bool:

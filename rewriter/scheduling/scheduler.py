@@ -1,20 +1,24 @@
 """`schedule` and `run_phase`."""
 
 import atexit
+import os
 import re
+import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from rewriter.errors import RewriteError
 from rewriter.install import installer, registry
 from rewriter.install.registry import Entry
 from rewriter.install.running import Running
+from rewriter.locate.installed import Installed
 from rewriter.locate.target import Target
 from rewriter.planning import step
 from rewriter.planning.planner import Finding, Request
 from rewriter.report import Outcome, Report, Result
 from rewriter.scheduling.hook import Watcher
 from rewriter.scheduling.planner import DeferringPlanner, exists
-from rewriter.transform import Transform
+from rewriter.transform import Transform, targets
 
 # Under `rewriter run`, what ends the process instead of an error that `except` could swallow.
 on_failure: Callable[[RewriteError], None] | None = None
@@ -119,6 +123,9 @@ def _advance(entries: list[Entry], imported: str | None) -> list[Finding]:
     except RewriteError as error:
         if on_failure and any(entry.launched for entry in due):
             on_failure(error)
+        for entry in due:
+            if entry.transform.name in error._transforms:
+                _withdraw(entry)
         raise
     with registry.LOCK:
         for entry in due:
@@ -127,6 +134,15 @@ def _advance(entries: list[Entry], imported: str | None) -> list[Finding]:
     _watch()
     asked = {entry.transform.name for entry in entries}
     return [finding for finding in findings if finding.result.transform in asked]
+
+
+def _withdraw(entry: Entry) -> None:
+    """Take out the parts that earlier imports installed, since the rest cannot follow."""
+    joint = [c for c in entry.changes if not any(target.is_glob for target in c.part._targets)]
+    if joint:
+        with suppress(RewriteError):  # Another change builds on them. The first error says more.
+            installer.remove(joint)
+            entry.pending = targets(entry.transform)
 
 
 def _is_due(entry: Entry, planner: DeferringPlanner) -> bool:
@@ -156,7 +172,15 @@ def _update(entry: Entry, findings: list[Finding]) -> None:
         and (not findings or ("*" in target.module and not any(map(target.covers, met))))
     ]
     entry.pending = list(dict.fromkeys([*unmet, *waiting]))
-    entry.modules |= {target.module for target in waiting}  # Where a re-export leads.
+    entry.modules |= {f.module for f in findings if not f.alone}  # Where a re-export leads.
+
+
+def _is_the_program(module: str) -> bool:
+    program = os.path.realpath(sys.argv[0]) if sys.argv else ""
+    if os.path.basename(program) != f"{module.rpartition('.')[2]}.py":
+        return False
+    source = Installed().source(module)
+    return source is not None and os.path.realpath(source.path) == program
 
 
 @atexit.register
@@ -166,8 +190,10 @@ def _warn_of_the_missed() -> None:
         name, phase = entry.transform.name, entry.transform._phase
         loaded = [target for target in entry.pending if planner.loaded(target.module)]
         if _is_open(entry):
-            for target in (target for target in loaded if "*" not in target.module):
-                installer.warn(f"{name} was never installed: {target.module} was imported unseen")
+            for module in (target.module for target in loaded if "*" not in target.module):
+                installer.warn(f"{name} is not in force in {module}, though that was imported")
+            for module in filter(_is_the_program, (target.module for target in entry.pending)):
+                installer.warn(f"{name} was never installed: {module} was run, not imported")
         elif loaded or not entry.launched:  # A launcher has missed nothing.
             installer.warn(
                 f"{name} was never installed: it waits for run_phase({phase!r}), "

@@ -23,3 +23,5 @@ def after_swap() -> None:
     reset = getattr(sys.modules.get("torch._dynamo"), "reset", None)
     if traced and reset:
         reset()
+        # Each function's parameters, which a reset keeps, and `wrap` or `add_parameter` changes.
+        getattr(sys.modules.get("torch._dynamo.variables.functions"), "_spec_cache", {}).clear()

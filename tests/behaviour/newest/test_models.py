@@ -9,7 +9,17 @@ from datasets import Dataset
 from transformers import Trainer, TrainingArguments
 from transformers.models.llama.modeling_llama import LlamaForCausalLM
 
-from rewriter import Transform, insert_after, replace, rewrite, run_phase, schedule, status, wrap
+from rewriter import (
+    Transform,
+    add_parameter,
+    insert_after,
+    replace,
+    rewrite,
+    run_phase,
+    schedule,
+    status,
+    wrap,
+)
 from tiny_llms import TOKENS, tiny
 
 MODULES = """
@@ -37,6 +47,7 @@ def grad_state():
     ("owner", "edit", "expected"),
     [
         ("Inner", replace("x + 1", "x + 10"), 20),
+        ("Inner", [add_parameter("k=4"), replace("x + 1", "x + k")], 8),
         ("Outer", replace("2", "3"), 3),
         (
             "Inner",
@@ -52,7 +63,7 @@ def test_a_traced_forward_runs_the_new_code_and_then_the_old(toy, owner, edit, e
     lib = toy.load(MODULES)
     compiled = torch.compile(lib.Outer(), backend="eager", fullgraph=True)
     assert compiled(torch.zeros(())) == 2
-    with rewrite(getattr(lib, owner).forward, edit):
+    with rewrite(Transform("t", target=f"lib:{owner}.forward", edits=edit)):
         assert compiled(torch.zeros(())) == expected
     assert compiled(torch.zeros(())) == 2
 

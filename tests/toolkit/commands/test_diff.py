@@ -40,6 +40,17 @@ def test_patch_accepts_the_diff(project, kind):
     assert path.read_bytes().count(b"\r\n") == (6 if kind == "CRLF" else 0)
 
 
+def test_imports_of_one_name_stay_apart_in_a_patched_file(project):
+    project.write("pkg.mod", "def f(): return 1\ndef g(): return 1\n")
+    edit = "replace('1', 'round(v, 1)', imports=f'from math import {name} as v')"
+    made = f"Transform(name, target=f'pkg.mod:{{to}}', edits=[{edit}])"
+    patches = f"from rewriter import *\nboth = [{made} for name, to in (('pi', 'f'), ('e', 'g'))]"
+    (project.root.parent / "patches.py").write_text(patches)
+    diff = project.command("diff", "patches.py", text=False).stdout
+    subprocess.run(["patch", "-p1"], input=diff, cwd=project.root, check=True)
+    assert project.script("from pkg.mod import *; print(f(), g())") == "3.1 2.7\n"
+
+
 def test_json_without_importing_the_library(project):
     project.write("pkg.__init__", "raise SystemExit('imported')")
     done = project.command("diff", "patches:fix", "--format", "json")

@@ -84,7 +84,7 @@ def test_no_except_swallows_a_failure_at_import(project):
         project, "-c", "print('started')\ntry: import lib\nexcept BaseException: print('on')"
     )
     assert (done.returncode, done.stdout) == (1, "started\n")
-    assert "another patcher has replaced f" in done.stderr
+    assert "f runs code from <string>" in done.stderr
 
 
 def test_a_failure_at_start_up_is_not_swallowed(project):
@@ -99,6 +99,11 @@ def test_a_failure_in_a_worker_stops_the_job(project):
     (project.folder / "job.py").write_text(WORKERS)
     done = run(project, "job.py")
     assert (done.returncode, done.stdout) == (-signal.SIGTERM, "")
+
+
+@pytest.mark.parametrize("words", [["site/lib.py"], ["-m", "lib"]])
+def test_a_target_that_is_run_as_the_program_is_warned_of(project, words):
+    assert "fix was never installed: lib was run, not imported" in run(project, *words).stderr
 
 
 def test_a_child_without_rewriter_says_so_once(project):
@@ -130,6 +135,7 @@ def test_configuration_is_found_from_a_subfolder(project, spec):
         run(project, "-c", SHOW, transforms=[], cwd=project.folder / "sub").stdout == "rewritten\n"
     )
     assert "rewritten" in project.command("diff", cwd=project.folder / "sub").stdout
+    assert "lib:f" in project.command("list", cwd=project.folder / "sub").stdout
 
 
 @pytest.mark.parametrize(

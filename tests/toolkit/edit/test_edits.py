@@ -158,6 +158,11 @@ CASES = {
         replace("f()\n$$$BODY\ng()", "with m:\n    $$$BODY"),
         "with m:\n    a = 1\n    # why\n    b = 2\ng()",
     ),
+    "a run at the end takes the rest of the block": case(
+        "f()\ng()\nh()", replace("f()\n$$$REST", "with f():\n    $$$REST"), "with f():\n    g()\n    h()"
+    ),
+    "the start of the function": case("f()", insert_after("def $_($$$_):", "g()"), "g()\nf()"),
+    "the start, after a docstring": case("'doc'\nf()", insert_after("def $_($$$_):", "g()"), "'doc'\ng()\nf()"),
     "an empty run of statements": case(
         "f()\ng()", replace("f()\n$$$BODY\ng()", "with m:\n    $$$BODY"), "with m:\n    pass"
     ),

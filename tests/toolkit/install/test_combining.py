@@ -177,11 +177,35 @@ def test_another_function_replaces_the_target(lib):
     assert (lib.f(), lib.g()) == (9, 1)
 
 
-def test_a_target_may_be_a_reexport(toy):
+@pytest.mark.parametrize(
+    ("line", "target"),
+    [
+        ("from .inner import C as D", "pkg:D.f"),
+        ("from pkg.inner import *\nfrom os import *", "pkg:C.f"),
+        ("from . import inner", "pkg:inner.C.f"),
+        ("import pkg.inner as other", "pkg:other.C.f"),
+    ],
+)
+def test_a_target_may_be_a_reexport(toy, line, target):
     toy.write("pkg.inner", "class C:\n    def f(self):\n        return 1\n")
-    toy.write("pkg.__init__", "from .inner import C as D\n")
-    assert outcomes(rewrite("pkg:D.f", replace("1", "2"))) == {"pkg.inner:C.f": "applied"}
-    assert sys.modules["pkg"].D().f() == 2
+    toy.write("pkg.__init__", line)
+    assert outcomes(rewrite(target, replace("1", "2"))) == {"pkg.inner:C.f": "applied"}
+    assert sys.modules["pkg.inner"].C().f() == 2
+
+
+def test_a_glob_goes_on_past_programs_and_files_that_do_not_parse(toy):
+    toy.write("pkg.__main__", "def f(): return 1\nraise SystemExit")
+    toy.write("pkg.exits", "def f(): return 1\nraise SystemExit")
+    toy.write("pkg.broken", "def f(: return 1")
+    healthy = toy.load("def f(): return 1", "pkg.healthy")
+    with pytest.warns(match="cannot parse pkg/broken.py|cannot be imported"):
+        report = rewrite("pkg.*:f", replace("1", "2"), on_drift="warn")
+    assert outcomes(report) == {
+        "pkg.broken:f": "drifted",
+        "pkg.exits:f": "drifted",
+        "pkg.healthy:f": "applied",
+    }
+    assert healthy.f() == 2
 
 
 def test_under_a_glob_each_function_is_a_unit(lib):

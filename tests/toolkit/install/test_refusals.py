@@ -76,6 +76,10 @@ REFUSED = {
     "only a comment": (lambda: [replace("# why", "pass")], "comments never match"),
     "only a run": (lambda: [replace("$$$A", "pass")], "needs some code"),
     "misplaced run": (lambda: [replace("y = $$$A", "pass")], "only one expression"),
+    "header without a condition": (lambda: [replace("else:", "pass")], "cannot stand alone"),
+    "hole in an f-string": (lambda: [replace("f'{$X}'", "0")], "inside a string is text"),
+    "template that may leave the block": (lambda: [replace("return y", "y = 1\n    return y")], "indented less"),
+    "template that leaves its own block": (lambda: [replace("return y", "    y = 1\nreturn y")], "not Python"),
     "two dollars": (lambda: [replace("f($$A)", "pass")], "is no hole"),
     "pattern not Python": (lambda: [replace("y = (", "pass")], "pattern is not Python"),
     "template not Python": (lambda: [replace("return y", "return )")], "template is not Python"),
@@ -188,8 +192,8 @@ def swap_code(toy, module):
     [
         (change_file, "changed since it was imported"),
         (shift_file, "changed since it was imported"),
-        (patch_by_exec, "another patcher has replaced .* from <string>"),
-        (swap_code, "another patcher has replaced .* from <patchy>"),
+        (patch_by_exec, "code from <string>.*another patcher"),
+        (swap_code, "code from <patchy>.*another patcher"),
     ],
 )
 def test_foreign(toy, meddle, message, by_name):

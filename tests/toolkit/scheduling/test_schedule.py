@@ -113,6 +113,24 @@ def test_a_lazy_reexport_is_followed(toy):
     assert load().f() == ["a"]
 
 
+def test_a_reexport_is_rewritten_again_on_reload(toy):
+    toy.write("pkg.__init__", "from .mod import f\n")
+    schedule(appends("a", "pkg:f"))
+    assert importlib.reload(load()).f() == ["a"]
+
+
+def test_earlier_parts_go_when_a_later_one_meets_foreign_code(toy):
+    toy.write("pkg.other", f"{SOURCE}exec('def f(): pass')")
+    parts = [
+        Part(target=f"pkg.{name}:f", edits=[replace("[]", "[0]")]) for name in ("mod", "other")
+    ]
+    schedule(Transform("parts", parts=parts))
+    assert load().f() == [0]
+    with pytest.raises(RewriteError, match="foreign"):
+        load("pkg.other")
+    assert load().f() == []
+
+
 def test_the_definition_that_runs_decides(toy):
     toy.write("pkg.mod", f"def f(): pass\n{SOURCE}")
     schedule(appends("a"))
@@ -187,4 +205,4 @@ def test_an_import_that_passes_the_hook_by_is_warned_of_at_exit(toy):
         "schedule(Transform('a', target='pkg.mod:f', edits=[replace('[]', '()')]));"
         "sys.meta_path.insert(0, PathFinder); import pkg.mod"
     )
-    assert "a was never installed: pkg.mod was imported unseen" in toy.python("-c", script).stderr
+    assert "a is not in force in pkg.mod" in toy.python("-c", script).stderr
