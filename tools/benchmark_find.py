@@ -55,6 +55,10 @@ def explain(tool: str, hit: Hit) -> str | None:
                 return "a generator as the only argument, which ast-grep takes for no argument list"
             case "ast-grep", ast.Assign([_, _, *_]):
                 return "`a = b = c`, which is one statement to Python and two nested ones to it"
+            case _, ast.Starred(ast.Call() | ast.Subscript(ast.Call())):
+                return "`[*f(x)]`, which ast-grep reads as a call of `*f`"
+            case "rewriter", ast.Assign([ast.Attribute(ast.Call(ast.Name("type")))]):
+                return "`type(x).y = z`, which ast-grep reads as a type alias"
     return None
 
 
