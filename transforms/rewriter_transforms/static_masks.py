@@ -20,7 +20,7 @@ _TRAINERS = [
     "trl.experimental.cpo.cpo_trainer:CPOTrainer",
     "trl.experimental.orpo.orpo_trainer:ORPOTrainer",
 ]
-_METHODS = ["*_loss*", "*_logps", "*_log_probs", "*forward"]
+_METHODS = ["*_loss*", "*_logps*", "*_log_probs", "*forward"]
 _STORES = ["=", "+=", "-=", "*=", "/=", "//=", "%=", "**=", "&=", "|=", "^=", "<<=", ">>="]
 
 _IDIOMS: list[tuple[str, only.Template]] = [
