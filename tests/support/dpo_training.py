@@ -5,6 +5,7 @@ import os
 import random
 
 import datasets
+import huggingface_hub.constants
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -15,6 +16,7 @@ HIDDEN_SIZE = 32
 _WORDS = [f"w{number}" for number in range(200)]
 
 datasets.disable_progress_bars()
+huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # trl reports each trainer it makes.
 
 
 def tokenizer():

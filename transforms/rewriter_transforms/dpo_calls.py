@@ -52,6 +52,8 @@ def in_chunks(ctx: Any, fold: Callable[..., None]) -> Callable[..., None]:
     return partial(_fold_rows, fold) if hasattr(ctx, "low_memory") else fold
 
 
+# torch.compile would unroll the loop, and trace `fold` once for each chunk.
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def _fold_rows(fold: Callable[..., None], tile: Any, *args: Any, **kwargs: Any) -> None:
     step = rows_per_chunk(tile)
     for start in range(0, len(tile), step):
