@@ -56,11 +56,10 @@ def keep_file(key: tuple[object, ...], name: str, content: bytes) -> str:
 
 
 def _entry(key: tuple[object, ...]) -> str:
-    digest = hashlib.sha256(_toolchain() + repr(key).encode()).hexdigest()[:32]
+    digest = hashlib.sha256(_TOOLCHAIN + repr(key).encode()).hexdigest()[:32]
     return os.path.join(directory(), "code", f"{int(digest[:2], 16) % _SHARDS:02}", digest)
 
 
-@functools.cache
 def _toolchain() -> bytes:
     """Stands for this Python and this rewriter, whose files may change under one version."""
     files = sorted((s.st_size, s.st_mtime_ns) for s in _stats(os.path.dirname(__file__)))
@@ -76,6 +75,10 @@ def _stats(path: str) -> Iterator[os.stat_result]:
                 yield entry.stat(follow_symlinks=False)
             elif entry.name != "__pycache__":
                 yield from _stats(entry.path)
+
+
+# Taken now: an upgrade on disk must not make this code write under the new code's keys.
+_TOOLCHAIN = _toolchain()
 
 
 def _seal(path: str, payload: bytes) -> bytes:

@@ -1,7 +1,9 @@
 """The parentheses that an expression needs to keep its meaning in a new place."""
 
 import ast
+import functools
 import re
+from itertools import pairwise
 
 from rewriter.edit.snippet import tokens
 from rewriter.edit.tree import Tree
@@ -116,13 +118,13 @@ def _is_grouped(tree: Tree, node: ast.AST) -> bool:
         return False
     if isinstance(parent, ast.Call) and node is not parent.func:
         return False
-    opening = start - 1
-    while opening >= 0 and tree.text[opening].isspace():
-        opening -= 1
-    if opening < 0 or tree.text[opening] != "(":
-        return False
-    line = tree.line_start(opening)
-    return line == tree.line_start(start) or "#" not in tree.text[line:opening]
+    return start in _after_opening(tree)
+
+
+@functools.lru_cache(maxsize=8)
+def _after_opening(tree: Tree) -> set[int]:
+    """Where a token follows an opening parenthesis, perhaps past comments."""
+    return {token.start() for before, token in pairwise(tokens(tree.text)) if before[0] == "("}
 
 
 def _expression(code: str) -> ast.expr | None:

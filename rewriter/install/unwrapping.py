@@ -135,6 +135,8 @@ def _references(value: Any) -> Iterator[object]:
         with suppress(Exception):  # A proxy may do anything when it is asked for an attribute.
             yield getattr(value, "__wrapped__", None)
             yield from list(vars(value).values())
+        if "<locals>" in type(value).__qualname__:  # A decorator made the class for this object.
+            yield from list(vars(type(value)).values())
 
 
 def _used(function: FunctionType) -> Iterator[object]:

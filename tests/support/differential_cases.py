@@ -152,6 +152,10 @@ CASES = {
         "class deco:\n    def __init__(self, g): self.g = g\n    def __call__(self): return [self.g()]\n@deco\n" + PLAIN,
         "f()", ":f",
     ),
+    "decorator that makes a class": Case(
+        "def deco(g):\n    class Call:\n        def __call__(self): return [g()]\n    return Call()\n@deco\n" + PLAIN,
+        "f()", ":f",
+    ),
     "references taken earlier": Case(
         "class C:\n    def f(self): return 1 + 1", "alias(None), bound(), D().f(), pickle.loads(kept)(None)", "C.f",
         before="alias, bound, D, kept = C.f, C().f, type('D', (C,), {}), pickle.dumps(C.f)",

@@ -73,6 +73,11 @@ CASES = {
         replace("f($$$A)", "g($$$A)"),
         "y = g(\n    a,  # why\n    b,\n)",
     ),
+    "an addition keeps the comments of what it extends": case(
+        "y = (  # why\n    a  # one\n    or b  # two\n)",
+        replace("y = $$$A or b", "y = $$$A or b or c"),
+        "y = (  # why\n    a  # one\n    or b or c  # two\n)",
+    ),
     "a comment between statements": case(
         "a = 1\n# why\nb = 2", replace("a = 1\nb = 2", "a = 1\nb = 3"), "a = 1\n# why\nb = 3"
     ),
