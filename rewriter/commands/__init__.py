@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 
@@ -37,6 +38,8 @@ def main(arguments: list[str] | None = None) -> int:
     options.command = arguments[end + 1 :]
     # As under `python -m`, but behind what is installed.
     sys.path.append(os.getcwd())
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Library code may not fit the locale.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = options.run(options)
         sys.stdout.flush()

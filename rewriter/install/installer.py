@@ -4,7 +4,8 @@ import importlib
 import logging
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from types import FrameType, FunctionType
 
 from rewriter import providers
@@ -74,9 +75,8 @@ def install(
             error._transforms = frozenset(finding.result.transform for finding in failures)
             raise error
         # Before the swap, since a filter may turn a warning into an error.
-        for finding in findings:
-            if finding.failed or finding.result.outcome == Outcome.OUT_OF_RANGE:
-                warn(planner.headline(finding))
+        for finding in (*failures, *_out_of_range(findings)):
+            warn(planner.headline(finding))
         subjects = (s for s in planner.staged.values() if isinstance(s, Running) and s.is_changed)
         if _commit([subject.swap() for subject in subjects]):
             break
@@ -173,6 +173,15 @@ def _commit(swaps: list[Swap]) -> bool:
     if done and swaps:
         providers.after_swap()
     return done
+
+
+def _out_of_range(findings: list[Finding]) -> Iterator[Finding]:
+    """One finding for each transform that is out of range, with the objections of all its parts."""
+    outside = (finding for finding in findings if finding.result.outcome == Outcome.OUT_OF_RANGE)
+    for _, group in groupby(outside, lambda finding: finding.result.transform):
+        parts = list(group)
+        reasons = dict.fromkeys(each for part in parts for each in part.result.reason.split("; "))
+        yield parts[0]._replace(result=parts[0].result._with(reason="; ".join(reasons)))
 
 
 def _summary(planner: Planner, failures: list[Finding]) -> str:

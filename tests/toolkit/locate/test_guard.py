@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rewriter import RewriteError, Transform, plan, replace, rewrite
+from rewriter import Part, RewriteError, Transform, plan, replace, rewrite
 
 SOURCE = "def f():\n    return 1\n"
 
@@ -45,6 +45,15 @@ def test_out_of_range_warns_with_both_versions(toy):
         assert rewrite(guarded("lib>=2.1")).outcome == "out-of-range"
     assert caught[0].filename == __file__
     assert module.f() == 1
+
+
+def test_parts_that_are_all_out_of_range_warn_once(toy):
+    toy.release("lib", "1.5")
+    toy.load(SOURCE)
+    parts = [Part(target="lib:f", edits=replace("1", "2"), requires=f"lib=={n}") for n in (2, 2, 3)]
+    with pytest.warns(match="requires lib==2, and this is lib 1.5; requires lib==3, and") as caught:
+        rewrite(Transform("parts", parts=parts))
+    assert len(caught) == 1
 
 
 def test_a_distribution_named_unlike_its_package(toy):
