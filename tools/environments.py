@@ -50,6 +50,8 @@ def variables(name: str) -> dict[str, str]:
         "PATH": f"{HOME / name / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         "PYTHONDONTWRITEBYTECODE": "",  # The large libraries are installed without bytecode.
+        "HF_HUB_DISABLE_TELEMETRY": "1",  # trl reports each trainer that is made.
+        "HF_HUB_OFFLINE": "1",
         "OMP_NUM_THREADS": "1",
         # Without these two, torch_xla asks a metadata server which TPU it runs on.
         "PJRT_DEVICE": "CPU",
