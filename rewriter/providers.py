@@ -54,6 +54,10 @@ def offered() -> dict[str, set[str]]:
     return found
 
 
+def has(name: str) -> bool:
+    return name in shipped().TRANSFORMS or name in offered()
+
+
 def by_name(name: str) -> Transform:
     if name in shipped().TRANSFORMS:
         return at(shipped().TRANSFORMS[name])

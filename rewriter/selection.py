@@ -17,6 +17,8 @@ def load(specs: Iterable[str]) -> list[Transform]:
     for spec in specs:
         if is_file(spec):
             transforms = _from_file(Path(spec))
+        elif Path(f"{spec}.py").is_file() and not providers.has(spec):
+            raise RewriteError(f"there is no transform named {spec!r}; did you mean {spec}.py?")
         else:
             transforms = [providers.at(spec) if ":" in spec else providers.by_name(spec)]
         for transform in transforms:

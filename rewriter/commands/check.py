@@ -87,7 +87,11 @@ def _detail(first: Verdict) -> str:
     if first.outcome in (Outcome.UNAVAILABLE, Outcome.OUT_OF_RANGE):
         reasons = first.reason.replace("\n", "; ").split("; ")
         distinct = dict.fromkeys(reason.partition(", and this is")[0] for reason in reasons)
-        return "; ".join(distinct) if len(distinct) <= 2 else "outside the range of each part"
+        return (
+            "; ".join(distinct)
+            if len(distinct) <= 2
+            else "outside all its ranges: see `rewriter list`"
+        )
     if first.outcome == Outcome.NOT_NEEDED:
         return ""
     sites = first.deciding

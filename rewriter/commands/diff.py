@@ -6,7 +6,7 @@ from rewriter.commands import findings, output
 from rewriter.commands import options as shared
 from rewriter.errors import RewriteError
 from rewriter.locate.installed import Installed
-from rewriter.planning.planner import Finding, Planner, Request
+from rewriter.planning.planner import Finding, Planner, Request, out_of_range
 from rewriter.releases import verdict
 from rewriter.report import Outcome
 from rewriter.transform import Transform
@@ -20,6 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PKG==VERSION",
         help="a published release in place of what is installed; repeat it for other packages",
     )
+    # So that the flag of `check` gets the advice below, and not a usage error.
+    parser.add_argument("--releases", action="append", dest="release", help=argparse.SUPPRESS)
     shared.add_format(parser)
     shared.add_strict(parser)
 
@@ -55,7 +57,8 @@ def _report(
     else:
         # What is held back stays out, so that the diff never holds half a transform.
         output.print_diff(finding.result for finding in found if finding.change)
-        for finding in found:
+        outside = Outcome.OUT_OF_RANGE
+        for finding in (*(f for f in found if f.result.outcome != outside), *out_of_range(found)):
             result = finding.result
             if result.outcome == Outcome.APPLIES:
                 held = f" ({result.reason})" if result.reason else ""

@@ -17,26 +17,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     transforms = selection.load(options.transforms or configuration.configured()) or _known()
     defaults = providers.defaults()
-    rows = [
-        (
-            transform.name,
-            [str(target) for target in targets(transform)],
-            [*dict.fromkeys(text for part in transform._parts for text in part._requires)],
-            transform in defaults,
-        )
-        for transform in transforms
-    ]
     if options.format == "json":
-        keys = ("transform", "targets", "requires", "default")
-        output.print_json([dict(zip(keys, row, strict=True)) for row in rows])
-    else:
-        output.print_table(
-            ("Transform", "Targets", "Requires", "Default"),
-            (
-                (name, "\n".join(places), "\n".join(requires) or "any", "yes" if default else "no")
-                for name, places, requires, default in rows
-            ),
+        output.print_json(
+            [
+                {
+                    "transform": transform.name,
+                    "targets": [str(target) for target in targets(transform)],
+                    "requires": [*dict.fromkeys(r for p in transform._parts for r in p._requires)],
+                    "default": transform in defaults,
+                }
+                for transform in transforms
+            ]
         )
+    else:
+        rows = (
+            (
+                "" if index else transform.name,
+                "\n".join(map(str, part._targets)),
+                " ".join(part._requires) or "any",
+                "" if index else "yes" if transform in defaults else "no",
+            )
+            for transform in transforms
+            for index, part in enumerate(transform._parts)
+        )
+        output.print_table(("Transform", "Targets", "Requires", "Default"), rows)
     return 0
 
 

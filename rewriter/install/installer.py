@@ -4,8 +4,7 @@ import importlib
 import logging
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from collections.abc import Callable, Iterable
 from types import FrameType, FunctionType
 
 from rewriter import providers
@@ -18,7 +17,7 @@ from rewriter.locate.function import Function
 from rewriter.locate.installed import Installed
 from rewriter.locate.target import Target
 from rewriter.planning.ordering import ordered
-from rewriter.planning.planner import Finding, Planner, Request
+from rewriter.planning.planner import Finding, Planner, Request, out_of_range
 from rewriter.planning.stack import Change, Subject
 from rewriter.report import Outcome, Report, Result
 from rewriter.transform import Transform
@@ -75,7 +74,7 @@ def install(
             error._transforms = frozenset(finding.result.transform for finding in failures)
             raise error
         # Before the swap, since a filter may turn a warning into an error.
-        for finding in (*failures, *_out_of_range(findings)):
+        for finding in (*failures, *out_of_range(findings)):
             warn(planner.headline(finding))
         subjects = (s for s in planner.staged.values() if isinstance(s, Running) and s.is_changed)
         if _commit([subject.swap() for subject in subjects]):
@@ -173,15 +172,6 @@ def _commit(swaps: list[Swap]) -> bool:
     if done and swaps:
         providers.after_swap()
     return done
-
-
-def _out_of_range(findings: list[Finding]) -> Iterator[Finding]:
-    """One finding for each transform that is out of range, with the objections of all its parts."""
-    outside = (finding for finding in findings if finding.result.outcome == Outcome.OUT_OF_RANGE)
-    for _, group in groupby(outside, lambda finding: finding.result.transform):
-        parts = list(group)
-        reasons = dict.fromkeys(each for part in parts for each in part.result.reason.split("; "))
-        yield parts[0]._replace(result=parts[0].result._with(reason="; ".join(reasons)))
 
 
 def _summary(planner: Planner, failures: list[Finding]) -> str:

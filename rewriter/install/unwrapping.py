@@ -35,7 +35,9 @@ def real_function(given: object) -> FunctionType:
         return current
     if isinstance(current, type):
         raise RewriteError(f"{current.__qualname__} is a class: give one of its methods")
-    kind = "is not written in Python, or is no function" if callable(given) else "is not a function"
+    if callable(given) and type(given).__module__ not in ("builtins", "functools"):
+        raise RewriteError(f"this {type(given).__name__} is no function: give one of its methods")
+    kind = "is not written in Python" if callable(given) else "is not a function"
     raise RewriteError(f"{given!r} {kind}, so it has no source to rewrite")
 
 

@@ -1,6 +1,7 @@
 """What a transform would do to each of its functions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from rewriter.edit.diff import Revision
@@ -214,3 +215,12 @@ class Planner:
 
         function = attempt.subject.function
         return failed.reason + whereabouts.moved(self.library, function, failed.unmatched)
+
+
+def out_of_range(findings: list[Finding]) -> Iterator[Finding]:
+    """One finding for each transform that is out of range, with the objections of all its parts."""
+    outside = (finding for finding in findings if finding.result.outcome == Outcome.OUT_OF_RANGE)
+    for _, group in groupby(outside, lambda finding: finding.result.transform):
+        parts = list(group)
+        reasons = dict.fromkeys(each for part in parts for each in part.result.reason.split("; "))
+        yield parts[0]._replace(result=parts[0].result._with(reason="; ".join(reasons)))

@@ -51,7 +51,8 @@ def parse_ranges(texts: Iterable[str]) -> list[Range]:
             requirement = Requirement(text.strip())
         except InvalidRequirement:
             requirement = None
-        if requirement is None or requirement.url or requirement.marker:
+        is_version = text.replace(".", "").strip().isdigit()
+        if requirement is None or requirement.url or requirement.marker or is_version:
             shown = "a URL" if "://" in text else repr(text)
             raise RewriteError(f"{shown} does not name releases, as 'name>=1.2' or 'name==1.2' do")
         name = canonicalize_name(requirement.name)

@@ -54,6 +54,22 @@ def multiply(x, y, m):
     return x
 
 
+def multiply_by_tensor_scalar(x, y, m):
+    x[m] *= y.mean()
+    return x
+
+
+def divide_by_row(x, y, m):
+    x[m[:, 0]] /= y[0].exp()
+    return x
+
+
+def raise_to_tensor_scalar(x, y, m):
+    x = x.exp() * 1
+    x[m] **= y.mean()
+    return x
+
+
 def divide_by_selection(x, y, m):
     x[m] /= y[m]
     return x

@@ -23,8 +23,18 @@ def static_shape(indexed: Any) -> Any:
 
 
 def static_pair(indexed: Any) -> Any:
-    """A stand-in for any target whose value comes from `static_shape`, and may be a selection."""
+    """A stand-in for any target whose value may be a stand-in too."""
     return _Paired(indexed)
+
+
+def static_operand(value: Any) -> Any:
+    """The right side of an augmented store.
+
+    `torch.compile` puts any operator with a tensor operand into its graph, without asking the
+    stand-in on the left. So there the tensor goes in a box.
+    """
+    is_bare = torch.compiler.is_compiling() and type(value) is not _Selection
+    return _Loaded(value) if is_bare else value
 
 
 def static_reduce(function: Callable[[Any], Any], value: Any) -> Any:
@@ -87,13 +97,13 @@ def _stored(value: Any, region: Region) -> Any:
 
 def _in_place(apply: _Operator) -> Callable[["_Loaded", Any], Any]:
     def method(self: "_Loaded", operand: Any) -> Any:
-        return self.update(apply, operand)
+        return self.update(apply, operand.values if type(operand) is _Loaded else operand)
 
     return method
 
 
 class _Loaded:
-    """The left side of an augmented store, which must not meet a stand-in on the right."""
+    """A side of an augmented store that is no selection, and must not meet a stand-in."""
 
     def __init__(self, values: Any) -> None:
         self.values = values

@@ -1,9 +1,9 @@
 """`ORPOTrainer` must not compile a new graph, or wait for the device, at every step on XLA.
 
 XLA compiles one graph for each set of shapes, and another for each value read in the middle of a
-step. Up to 0.10.1, trl pads a batch to its longest row, stores through a boolean mask, and reads eleven
-metrics one by one. Later releases drop the store and pad in `tokenize_row`, which rows cached
-without XLA never pass through, and still read the metrics between forward and backward.
+step. Up to 0.10.1, trl pads a batch to its longest row, stores through a boolean mask, and reads
+eleven metrics one by one. Later releases drop the store and pad in `tokenize_row`, which rows
+cached without XLA never pass through, and still read the metrics between forward and backward.
 
 On an XLA device, batches are padded to a fixed length as they are collated, and the metrics stay
 on the device until they are logged. Before 0.9.2 padding counts in the loss, so none can be added.

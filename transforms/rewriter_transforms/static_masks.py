@@ -21,14 +21,17 @@ _TRAINERS = [
     "trl.experimental.orpo.orpo_trainer:ORPOTrainer",
 ]
 _METHODS = ["*_loss*", "*_logps*", "*_log_probs", "*forward"]
-_STORES = ["=", "+=", "-=", "*=", "/=", "//=", "%=", "**=", "&=", "|=", "^=", "<<=", ">>="]
+_UPDATES = ["+=", "-=", "*=", "/=", "//=", "%=", "**=", "&=", "|=", "^=", "<<=", ">>="]
+_UPDATE = "static_pair($X)[$M] {} static_operand({})"
 
 _IDIOMS: list[tuple[str, only.Template]] = [
+    ("$X[$M] = $Y[$M]", only.pairs("static_pair($X)[$M] = static_shape($Y)[$M]")),
     *(
-        (f"$X[$M] {op} $Y[$M]", only.pairs(f"static_pair($X)[$M] {op} static_shape($Y)[$M]"))
-        for op in _STORES
+        (f"$X[$M] {op} $Y[$M]", only.pairs(_UPDATE.format(op, "static_shape($Y)[$M]")))
+        for op in _UPDATES
     ),
-    *((f"$X[$M] {op} $V", only.stores(f"static_shape($X)[$M] {op} $V")) for op in _STORES),
+    ("$X[$M] = $V", only.stores("static_shape($X)[$M] = $V")),
+    *((f"$X[$M] {op} $V", only.stores(_UPDATE.format(op, "$V"))) for op in _UPDATES),
     ("$X[$M].$F()", only.reductions("static_shape($X)[$M].$F()")),
     ("torch.$F($X[$M])", only.reductions("static_reduce(torch.$F, static_shape($X)[$M])")),
     ("$X[$M]", only.note_the_rest),
@@ -43,7 +46,7 @@ TRANSFORM = Transform(
             template,
             count=range(1_000_000),
             imports="from rewriter_transforms.mask_indexing import "
-            "static_pair, static_reduce, static_shape",
+            "static_operand, static_pair, static_reduce, static_shape",
         )
         for pattern, template in _IDIOMS
     ],

@@ -73,6 +73,16 @@ def test_a_functionalized_graph_computes_and_raises_as_stock_does():
         compiled(x, y, torch.ones_like(m))
 
 
+def test_an_update_by_a_tensor_at_an_index_that_is_no_mask():
+    def update(x, y, i):
+        x[i] += y[i]
+        x[i] *= y.sum()
+        return x
+
+    compiled = torch.compile(rewritten(update), backend="eager", fullgraph=True)
+    torch.testing.assert_close(compiled(*operands(1)[:2], 2), update(*operands(1)[:2], 2))
+
+
 def test_other_objects_and_indexes_are_traced_too():
     def mixed(x, i, key):
         found = {key: 1}

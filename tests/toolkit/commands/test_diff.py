@@ -102,6 +102,7 @@ def test_out_of_range_fails_only_when_strict(project):
         ("", "absent.py", "there is no file absent.py"),
         ("x = 1", "bad.py", "assigns no Transform"),
         ("\n1 / 0", "bad.py", "bad.py:2: ZeroDivisionError"),
+        ("", "bad", "did you mean bad.py"),
         ("x = 1", "bad:x", "not a Transform"),
         ("", "fsdp-delay-optimiser", "did you mean 'fsdp-delay-optimizer'"),
         ("", "fsdp-delay-optimizer", "transformers is not installed"),
