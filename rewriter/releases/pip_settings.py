@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import platformdirs
+from unearth import PackageFinder
 
 from rewriter.errors import RewriteError
 
@@ -28,7 +29,7 @@ class Settings(NamedTuple):
 
 def read() -> Settings:
     values = _values()
-    indexes = [values.get("index-url", "https://pypi.org/simple")]
+    indexes = [values.get("index-url") or PackageFinder().sources[0]["url"]]
     indexes += values.get("extra-index-url", "").split()
     try:
         timeout, retries = float(values.get("timeout", 15)), int(values.get("retries", 5))
