@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from rewriter.install import installer, registry
-from rewriter.scheduling import scheduler
+from rewriter.install import registry
+from rewriter.testing import undo_rewrites
 from toy_library import ToyLibrary
 
 
@@ -20,10 +20,8 @@ def toy(tmp_path, monkeypatch):
     library = ToyLibrary(tmp_path / "site")
     monkeypatch.syspath_prepend(library.root)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    yield library
-    for live, record in registry.installed():
-        live.__code__ = record.state.code  # A test may have played another patcher.
-    scheduler.cancel(list(registry.SCHEDULED.values()))
-    installer.remove(registry.changes())
-    registry.OPEN_PHASES.intersection_update({"import"})
+    with undo_rewrites():
+        yield library
+        for live, record in registry.installed():
+            live.__code__ = record.state.code  # A test may have played another patcher.
     library.unload()

@@ -44,9 +44,7 @@ def run(options: argparse.Namespace) -> int:
         if searched.problem:
             output.say(f"rewriter: {searched.problem}")
         if options.format == "text":
-            text = "".join(map(_line, searched.hits))
-            encoding = sys.stdout.encoding or "utf-8"
-            sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+            sys.stdout.write("".join(map(_line, searched.hits)))
     if options.format == "json":
         output.print_json([hit._asdict() for hit in hits])
     sys.stdout.flush()
