@@ -1,15 +1,17 @@
 """Change functions of installed libraries at run time, by their structure."""
 
 from rewriter.api import plan, restore, rewrite, run_phase, schedule, status
-from rewriter.edits import add_parameter, delete, insert_after, insert_before, replace, wrap
-from rewriter.errors import RewriteError
-from rewriter.report import Report
-from rewriter.transform import Part, Transform
+from rewriter.errors import DriftError, RewriteError, RewriteWarning
+from rewriter.model.edits import add_parameter, delete, insert_after, insert_before, replace, wrap
+from rewriter.model.report import Report
+from rewriter.model.transform import Part, Transform
 
 __all__ = [
+    "DriftError",
     "Part",
     "Report",
     "RewriteError",
+    "RewriteWarning",
     "Transform",
     "add_parameter",
     "delete",

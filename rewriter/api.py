@@ -1,15 +1,13 @@
-"""The functions that programs call."""
+"""The functions that programs call. Each imports what it alone needs."""
 
 from typing import Literal
 
-from rewriter import arguments
 from rewriter.errors import RewriteError
-from rewriter.install import installer, registry, unwrapping
-from rewriter.install.installer import LivePlanner
-from rewriter.locate.installed import Installed
-from rewriter.locate.target import Target
-from rewriter.report import Report, Result
-from rewriter.transform import Transform
+from rewriter.loading import providers
+from rewriter.model.report import Report, Result
+from rewriter.model.transform import Transform
+from rewriter.runtime import arguments
+from rewriter.runtime.install import applying
 
 
 def rewrite(what: object, *changes: object, on_drift: Literal["raise", "warn"] = "raise") -> Report:
@@ -23,15 +21,20 @@ def rewrite(what: object, *changes: object, on_drift: Literal["raise", "warn"] =
     """
     if on_drift not in ("raise", "warn"):
         raise RewriteError(f"on_drift= takes 'raise' or 'warn', not {on_drift!r}")
-    requests, given = arguments.read(what, changes)
-    done = installer.install(requests, lambda: LivePlanner(given), on_drift == "warn")
-    return installer.report(*done)
+    decisions = applying.install(*arguments.read(what, changes), on_drift == "warn")
+
+    def undo() -> None:
+        from rewriter.runtime.install import undoing
+
+        undoing.remove(decision.change for decision in decisions if decision.change)
+
+    return Report((decision.result for decision in decisions), undo)
 
 
 def plan(what: object, *changes: object) -> Report:
     """What `rewrite` would do, with nothing installed. Drift is reported, not raised."""
-    requests, given = arguments.read(what, changes)
-    return Report(finding.result for finding in LivePlanner(given).plan(requests))
+    transforms, planner = arguments.read(what, changes)
+    return Report(decision.result for decision in planner().plan(transforms))
 
 
 def restore(function: object) -> None:
@@ -39,22 +42,17 @@ def restore(function: object) -> None:
 
     A transform that was installed on several functions as one goes from all of them.
     """
-    records = registry.installed()
-    if isinstance(function, str):
-        target = Target.parse(function)
-        names = {target, *(found.target for found in Installed().functions(target))}
-        chosen = [record for _, record in records if record.function.target in names]
-    else:
-        live = unwrapping.real_function(function)
-        chosen = [record for other, record in records if other is live]
-    installer.remove(layer.change for record in chosen for layer in record.layers)
+    from rewriter.runtime.install import undoing
+
+    undoing.restore(function)
 
 
 def status() -> list[Result]:
     """The results of all that is installed in this process, or scheduled and still pending."""
-    from rewriter.scheduling import scheduler
+    from rewriter.runtime.schedule import scheduler
+    from rewriter.runtime.status import installed
 
-    return [*installer.results(), *scheduler.pending()]
+    return [*installed(), *scheduler.pending()]
 
 
 def schedule(*transforms: Transform | str) -> Report:
@@ -63,14 +61,14 @@ def schedule(*transforms: Transform | str) -> Report:
     What is imported already is rewritten at once. Nothing is imported for this. Undoing the
     report cancels what is pending and removes what was installed.
     """
-    from rewriter.scheduling import scheduler
+    from rewriter.runtime.schedule import scheduler
 
-    return scheduler.schedule([arguments.transform(each) for each in transforms])
+    return scheduler.schedule(list(map(providers.as_transform, transforms)))
 
 
 def run_phase(name: str) -> Report:
     """Install the transforms that wait for this phase, and from now on any that name it."""
-    from rewriter.scheduling import scheduler
+    from rewriter.runtime.schedule import scheduler
 
     if not isinstance(name, str) or not name.strip():
         raise RewriteError(f"a phase's name is text, not {name!r}")

@@ -115,17 +115,15 @@ def _say_untrusted(folder: str) -> None:
 def _write(entry: str, path: str, content: bytes) -> None:
     if len(content) > _SHARD_BYTES or not _trusted(entry):
         return
-    partial = f"{entry}.{os.urandom(8).hex()}"
-    try:
+    import safer
+
+    with suppress(OSError):
         for folder in (*_folders(entry), os.path.dirname(path)):
             os.makedirs(folder, 0o700, exist_ok=True)
         _make_room(os.path.dirname(entry), len(content), sparing=entry)
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with safer.open(path, "wb", temp_file=True) as file:
             file.write(content)
-        os.replace(partial, path)
-    except OSError:
-        with suppress(OSError):
-            os.unlink(partial)
+        os.chmod(path, 0o600)  # It took the mode of any file that it replaced.
 
 
 def _make_room(shard: str, size: int, sparing: str) -> None:

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from rewriter.install import registry
+from rewriter.runtime.install import registry
 from rewriter.testing import undo_rewrites
 from toy_library import ToyLibrary
 

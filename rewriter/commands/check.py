@@ -4,12 +4,12 @@ import argparse
 import itertools
 from collections import Counter
 
-from rewriter.commands import findings, output
+from rewriter.commands import dry_run, output
 from rewriter.commands import options as shared
 from rewriter.locate.installed import Installed
-from rewriter.planning.planner import Planner, Request
+from rewriter.model.report import Outcome
+from rewriter.planning.planner import Planner
 from rewriter.releases.verdict import Verdict, judge
-from rewriter.report import Outcome
 
 _EXPLAINED = 5  # Functions, of the hundreds that may drift under a glob.
 
@@ -30,23 +30,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     verdicts = _published(options) if options.releases else _installed(options)
     if options.format == "json":
-        output.print_json([findings.as_json(verdict) for verdict in verdicts])
+        output.print_json([dry_run.as_json(verdict) for verdict in verdicts])
     else:
         _print([list(row) for _, row in itertools.groupby(verdicts, _likeness)])
     return output.exit_status((verdict.outcome for verdict in verdicts), options.strict)
 
 
 def _installed(options: argparse.Namespace) -> list[Verdict]:
-    transforms = findings.with_their_library(*shared.chosen(options))
+    transforms = dry_run.with_their_library(*shared.chosen(options))
     library = Installed()
-    found = Planner(library).plan(map(Request.whole, transforms))
+    found = Planner(library).plan(transforms)
     return [judge(transform, found, library) for transform in transforms]
 
 
 def _published(options: argparse.Namespace) -> list[Verdict]:
     from rewriter.releases.release import parse_ranges
 
-    with findings.surveying(options, parse_ranges(options.releases)) as survey:
+    with dry_run.surveying(options, parse_ranges(options.releases)) as survey:
         releases = output.progress(survey, len(survey), "Checking releases")
         verdicts = [verdict for some in releases for verdict in some]
     names = [transform.name for transform in survey.transforms]
@@ -84,14 +84,14 @@ def _span(row: list[Verdict]) -> str:
 
 
 def _detail(first: Verdict) -> str:
-    if first.outcome in (Outcome.UNAVAILABLE, Outcome.OUT_OF_RANGE):
-        reasons = first.reason.replace("\n", "; ").split("; ")
-        distinct = dict.fromkeys(reason.partition(", and this is")[0] for reason in reasons)
-        return (
-            "; ".join(distinct)
-            if len(distinct) <= 2
-            else "outside all its ranges: see `rewriter list`"
+    if first.outcome == Outcome.UNAVAILABLE:
+        return first.reason.replace("\n", "; ")
+    if first.outcome == Outcome.OUT_OF_RANGE:
+        objections = (each for site in first.deciding for each in site.objections)
+        said = dict.fromkeys(
+            f"requires {o.requirement}" if o.version else str(o) for o in objections
         )
+        return "; ".join(said) if len(said) <= 2 else "outside all its ranges: see `rewriter list`"
     if first.outcome == Outcome.NOT_NEEDED:
         return ""
     sites = first.deciding

@@ -2,14 +2,14 @@
 
 import argparse
 
-from rewriter.commands import findings, output
+from rewriter.commands import dry_run, output
 from rewriter.commands import options as shared
 from rewriter.errors import RewriteError
 from rewriter.locate.installed import Installed
-from rewriter.planning.planner import Finding, Planner, Request, out_of_range
+from rewriter.model.report import Outcome
+from rewriter.model.transform import Transform
+from rewriter.planning.planner import Decision, Planner, out_of_range
 from rewriter.releases import verdict
-from rewriter.report import Outcome
-from rewriter.transform import Transform
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     if not options.release:
-        transforms = findings.with_their_library(*shared.chosen(options))
+        transforms = dry_run.with_their_library(*shared.chosen(options))
         planner = Planner(Installed())
-        return _report(options, transforms, planner, planner.plan(map(Request.whole, transforms)))
+        return _report(options, transforms, planner, planner.plan(transforms))
 
     from rewriter.releases.release import parse_ranges
 
@@ -41,30 +41,32 @@ def run(options: argparse.Namespace) -> int:
                 f"--release takes one release, as in {each.name}==1.2.3; "
                 f"for a range, use: rewriter check --releases '{each}'"
             )
-    with findings.surveying(options, ranges) as survey:
+    with dry_run.surveying(options, ranges) as survey:
         release = survey.named[ranges[0].name][-1]
         return _report(options, survey.transforms, *survey.plan(release, survey.transforms))
 
 
 def _report(
-    options: argparse.Namespace, transforms: list[Transform], planner: Planner, found: list[Finding]
+    options: argparse.Namespace,
+    transforms: list[Transform],
+    planner: Planner,
+    found: list[Decision],
 ) -> int:
     if options.format == "json":
         library = planner.library
         versions = {t.name: verdict.consulted(t, found, library) for t in transforms}
         verdicts = (verdict.on_function(f, library, versions[f.result.transform]) for f in found)
-        output.print_json([findings.as_json(each) for each in verdicts])
+        output.print_json([dry_run.as_json(each) for each in verdicts])
     else:
         # What is held back stays out, so that the diff never holds half a transform.
-        output.print_diff(finding.result for finding in found if finding.change)
-        outside = Outcome.OUT_OF_RANGE
-        for finding in (*(f for f in found if f.result.outcome != outside), *out_of_range(found)):
-            result = finding.result
+        output.print_diff(decision.revision for decision in found if decision.revision)
+        for decision in (*(f for f in found if not f.objections), *out_of_range(found)):
+            result = decision.result
             if result.outcome == Outcome.APPLIES:
                 held = f" ({result.reason})" if result.reason else ""
                 output.say(f"{result.transform} applies to {result.target}{held}")
             else:
-                output.say(planner.headline(finding))
+                output.say(planner.headline(decision))
             for note in result.notes:
                 output.say(f"    {note}")
-    return output.exit_status((finding.result.outcome for finding in found), options.strict)
+    return output.exit_status((decision.result.outcome for decision in found), options.strict)

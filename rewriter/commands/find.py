@@ -3,14 +3,14 @@
 import argparse
 import sys
 
-from rewriter import providers
 from rewriter.commands import options as shared
 from rewriter.commands import output
 from rewriter.errors import RewriteError
-from rewriter.finding import queries
-from rewriter.finding.files import files
-from rewriter.finding.queries import Sought
-from rewriter.finding.search import Hit, search, unreadable
+from rewriter.loading import providers
+from rewriter.search import queries
+from rewriter.search.files import files
+from rewriter.search.queries import Sought
+from rewriter.search.workers import Hit, search, unreadable
 
 _VERDICTS = {None: "", True: "handled  ", False: "left alone  "}
 _WIDEST = 200
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("words", action="append", metavar=name, help=meaning).required = False
     presets = parser.add_mutually_exclusive_group()
     for name in providers.shipped().PRESETS:
-        summary = f"in place of a pattern: {queries.preset(name).summary}"
+        summary = f"in place of a pattern: {queries.preset(name).SUMMARY}"
         presets.add_argument(
             f"--{name}", dest="preset", action="store_const", const=name, help=summary
         )

@@ -2,11 +2,11 @@
 
 import argparse
 
-from rewriter import configuration, providers, selection
 from rewriter.commands import options as shared
 from rewriter.commands import output
 from rewriter.errors import RewriteError
-from rewriter.transform import Transform, targets
+from rewriter.loading import configuration, providers, specs
+from rewriter.model.transform import Transform
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,15 +15,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    transforms = selection.load(options.transforms or configuration.configured()) or _known()
+    transforms = specs.load(options.transforms or configuration.configured()) or _known()
     defaults = providers.defaults()
     if options.format == "json":
         output.print_json(
             [
                 {
                     "transform": transform.name,
-                    "targets": [str(target) for target in targets(transform)],
-                    "requires": [*dict.fromkeys(r for p in transform._parts for r in p._requires)],
+                    "targets": [str(target) for target in transform.targets],
+                    "requires": [*dict.fromkeys(r for p in transform.parts for r in p.requires)],
                     "default": transform in defaults,
                 }
                 for transform in transforms
@@ -33,12 +33,12 @@ def run(options: argparse.Namespace) -> int:
         rows = (
             (
                 "" if index else transform.name,
-                "\n".join(map(str, part._targets)),
-                " ".join(part._requires) or "any",
+                "\n".join(map(str, part.targets)),
+                " ".join(part.requires) or "any",
                 "" if index else "yes" if transform in defaults else "no",
             )
             for transform in transforms
-            for index, part in enumerate(transform._parts)
+            for index, part in enumerate(transform.parts)
         )
         output.print_table(("Transform", "Targets", "Requires", "Default"), rows)
     return 0
@@ -46,8 +46,8 @@ def run(options: argparse.Namespace) -> int:
 
 def _known() -> list[Transform]:
     """The shipped transforms, and those that other packages offer."""
-    transforms = selection.load(providers.shipped().TRANSFORMS)
-    for name in sorted(providers.offered()):
+    transforms = []
+    for name in providers.names():
         try:
             transforms.append(providers.by_name(name))
         except RewriteError as error:

@@ -2,8 +2,8 @@
 
 import argparse
 
-from rewriter import configuration, providers, selection
-from rewriter.transform import Transform
+from rewriter.loading import configuration, providers, specs
+from rewriter.model.transform import Transform
 
 
 def add_transforms(parser: argparse.ArgumentParser) -> None:
@@ -27,5 +27,5 @@ def add_strict(parser: argparse.ArgumentParser) -> None:
 
 def chosen(options: argparse.Namespace) -> tuple[list[Transform], bool]:
     """The transforms to work on, and whether the user asked for just these."""
-    specs = options.transforms or configuration.configured()
-    return selection.load(specs or providers.shipped().TRANSFORMS), bool(specs)
+    named = options.transforms or configuration.configured()
+    return specs.load(named or providers.shipped().TRANSFORMS), bool(named)

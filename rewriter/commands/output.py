@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rewriter.edit.diff import diffs
 from rewriter.locate.source import split_lines
-from rewriter.report import Outcome, Result
+from rewriter.model.report import Outcome
+from rewriter.planning.stack import Revision, diffs
 
 T = TypeVar("T")
 
@@ -34,10 +34,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def print_diff(results: Iterable[Result]) -> None:
+def print_diff(revisions: Iterable[Revision]) -> None:
     """In a pipe, each file's diff has that file's encoding and line ends, as `patch` needs."""
     coloured = sys.stdout.isatty() and not Console().no_color
-    for source, text in diffs(result._revision for result in results if result._revision):
+    for source, text in diffs(revisions):
         if coloured:
             sys.stdout.writelines(map(_coloured, split_lines(text)))
         else:

@@ -5,13 +5,14 @@ import os
 import signal
 import sys
 
-from rewriter import configuration, selection
+from rewriter.commands import dry_run, output
 from rewriter.commands import options as shared
 from rewriter.errors import RewriteError
-from rewriter.launching import job
+from rewriter.loading import configuration, specs
 from rewriter.locate.installed import Installed
-from rewriter.planning.planner import Finding, Planner, Request
-from rewriter.transform import Transform, targets
+from rewriter.model.transform import Transform
+from rewriter.planning.planner import Decision, Planner
+from rewriter.runtime.launch import job
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,16 +24,16 @@ def run(options: argparse.Namespace) -> int:
     if not options.command:
         raise RewriteError("give the command after `--`: rewriter run TRANSFORM -- python train.py")
     known = len(sys.path)
-    specs = options.transforms or configuration.configured()
-    if not specs:
+    named = options.transforms or configuration.configured()
+    if not named:
         raise RewriteError("name a transform, or list some in [tool.rewriter] apply")
     # The job's processes may start in other folders.
     folders = [os.getcwd(), *sys.path[known:]]
-    needs_folders = any(":" in spec and not selection.is_file(spec) for spec in specs)
-    if not _holds(selection.load(specs)):
+    needs_folders = any(":" in spec and not specs.is_file(spec) for spec in named)
+    if not _holds(specs.load(named)):
         return 1
-    specs = [os.path.abspath(os.path.expanduser(s)) if selection.is_file(s) else s for s in specs]
-    variables = job.environment(specs, folders if needs_folders else [])
+    named = [os.path.abspath(os.path.expanduser(s)) if specs.is_file(s) else s for s in named]
+    variables = job.environment(named, folders if needs_folders else [])
     # Becoming the command passes signals, streams and the exit status through. Python ignores
     # these two signals, which the command would inherit.
     for name in ("SIGPIPE", "SIGXFSZ"):
@@ -47,23 +48,18 @@ def run(options: argparse.Namespace) -> int:
 
 def _holds(transforms: list[Transform]) -> bool:
     """Whether the installed source shows no drift. Says what it does show."""
-    library = Installed()
-    present = []
-    for transform in transforms:
-        if any(library.has(target.package) for target in targets(transform)):
-            present.append(transform)
-        else:  # The command may start another environment's Python.
-            package = targets(transform)[0].package
-            print(f"rewriter: {transform.name} needs {package}, which is not here", file=sys.stderr)
-    planner = Planner(library)
-    findings = planner.plan(map(Request.whole, present))
+    present, others = dry_run.by_presence(transforms)
+    for other in others:  # The command may start another environment's Python.
+        output.say(f"rewriter: {other.name} needs {other.targets[0].package}, which is not here")
+    planner = Planner(Installed())
+    decisions = planner.plan(present)
 
-    def is_certain(failure: Finding) -> bool:
+    def is_certain(failure: Decision) -> bool:
         """False for one of two definitions, if the other fits: that may be the one that runs."""
-        alike = (f for f in findings if f.result.transform == failure.result.transform)
+        alike = (f for f in decisions if f.result.transform == failure.result.transform)
         return all(f.failed for f in alike if f.result.target == failure.result.target)
 
-    failures = [finding for finding in findings if finding.failed and is_certain(finding)]
+    failures = [decision for decision in decisions if decision.failed and is_certain(decision)]
     for failure in failures:
-        print(f"rewriter: {planner.headline(failure)}", file=sys.stderr)
+        output.say(f"rewriter: {planner.headline(failure)}")
     return not failures

@@ -1,1 +1,1 @@
-"""Stage three: from a function's text to its code object. The `def` is never executed."""
+"""From a function's text to its code object. The `def` is never executed."""

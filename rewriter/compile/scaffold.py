@@ -3,31 +3,26 @@
 import ast
 import dis
 from types import CodeType
-from typing import NamedTuple
 
-from rewriter.compile.objects import HOLDER, attribute, nested
-from rewriter.edit.draft import Draft
 from rewriter.errors import DriftError
-from rewriter.locate.function import Function
-from rewriter.locate.outline import indentation
-from rewriter.locate.syntax import compile_module, parse
+from rewriter.locate.bytecode import nested
+from rewriter.locate.definition import Function
+from rewriter.locate.syntax import compile_module, indentation, parse
+from rewriter.model.draft import HOLDER, Draft, attribute
 
 _FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
-
-
-class Compiled(NamedTuple):
-    code: CodeType
-    new_globals: tuple[str, ...]  # Global names that only the new code reads.
-    needs_class: bool  # Whether `__class__` and `super` must be bound for an added `super()`.
 
 
 def compile_stock(function: Function, with_imports: bool = True) -> CodeType:
     return _extract(function, _scaffold(function, function.text, with_imports))
 
 
-def compile_draft(function: Function, draft: Draft, stock: CodeType) -> Compiled:
-    """The draft's code, with the free variables of `stock`: a function's closure is fixed."""
-    name = function.definition.qualname
+def compile_draft(function: Function, draft: Draft, stock: CodeType) -> tuple[CodeType, bool]:
+    """The draft's code, and whether an added `super()` needs `__class__` to be given.
+
+    The code has the free variables of `stock`: a function's closure is fixed.
+    """
+    name = function.qualname
     text = _scaffold(function, draft.text, with_imports=True)
     try:
         code = _extract(function, text)
@@ -46,14 +41,19 @@ def compile_draft(function: Function, draft: Draft, stock: CodeType) -> Compiled
     if code.co_freevars != stock.co_freevars:
         names = ", ".join(sorted({*code.co_freevars} ^ {*stock.co_freevars}))
         raise DriftError(f"the edit makes {names} local to {name}, whose closure holds that name")
-    return Compiled(code, tuple(sorted(_globals(code) - _globals(stock) - {HOLDER})), bool(gained))
+    return code, bool(gained)
+
+
+def new_globals(code: CodeType, stock: CodeType) -> tuple[str, ...]:
+    """The global names that only the new code reads."""
+    return tuple(sorted(_globals(code) - _globals(stock) - {HOLDER}))
 
 
 def _scaffold(function: Function, text: str, with_imports: bool) -> str:
     """A module in which `text` has its file's line numbers and its enclosing scopes."""
-    definition, lines = function.definition, function.source.lines
-    (first, last), (start, end) = definition.outermost, definition.lines
-    opening = list(definition.shells)
+    lines = function.source.lines
+    (first, last), (start, end) = function.outermost, function.lines
+    opening = list(function.shells)
     if indentation(opening[0] if opening else lines[first - 1]):
         opening.insert(0, "if 1:\n")
     opening += "\n" * (first - 1 - len(opening))
@@ -65,12 +65,10 @@ def _scaffold(function: Function, text: str, with_imports: bool) -> str:
 
 def _extract(function: Function, module: str | ast.Module) -> CodeType:
     whole = compile_module(module, function.source.outline.future_flags)
-    named = [code for code in nested(whole) if code.co_name == function.definition.name]
-    return min((c for c in named if c.co_firstlineno >= function.line), key=_first_line)
-
-
-def _first_line(code: CodeType) -> int:
-    return code.co_firstlineno
+    named = [
+        c for c in nested(whole) if c.co_name == function.name and c.co_firstlineno >= function.line
+    ]
+    return min(named, key=lambda c: c.co_firstlineno)
 
 
 def _adapt(function: Function, text: str, draft: Draft, gained: bool, lost: set[str]) -> ast.Module:
@@ -79,7 +77,7 @@ def _adapt(function: Function, text: str, draft: Draft, gained: bool, lost: set[
     named = [
         node
         for node in ast.walk(module)
-        if isinstance(node, _FunctionNode) and node.name == function.definition.name
+        if isinstance(node, _FunctionNode) and node.name == function.name
     ]
     node = min((n for n in named if n.lineno >= function.line), key=lambda n: n.lineno)
     binder = _Binder(draft.given_names, _first_parameter(node) if gained else None)

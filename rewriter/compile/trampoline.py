@@ -3,8 +3,9 @@
 import inspect
 from types import CodeType
 
-from rewriter.compile.objects import HOLDER, nested
+from rewriter.locate.bytecode import nested
 from rewriter.locate.syntax import compile_module
+from rewriter.model.draft import HOLDER
 
 _CALL = "holder.wrapper(holder.original, *args, **kwargs)"
 _BODIES = {
@@ -30,12 +31,12 @@ _BODIES = {
             except BaseException as error:
                 step = inner.athrow(error)""",
 }
-KINDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_KINDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
-def trampoline(inner: CodeType) -> CodeType:
+def compile_trampoline(inner: CodeType) -> CodeType:
     """Code that a function can take in place of `inner`, and that shows as its first line."""
-    kind = inner.co_flags & KINDS
+    kind = inner.co_flags & _KINDS
     cells = ", ".join(f"cell_{number}" for number in range(len(inner.co_freevars)))
     keyword = "async def" if kind & ~inspect.CO_GENERATOR else "def"
     text = f"""

@@ -1,1 +1,1 @@
-"""Stage one: from a target to its source and version, without importing the library."""
+"""From a target to a definition in a library's source, without importing the library."""

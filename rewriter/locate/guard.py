@@ -1,32 +1,36 @@
 """Version guards: `requires` against the releases that a library holds."""
 
-from typing import NamedTuple
-
 from rewriter import cache
 from rewriter.errors import RewriteError
 from rewriter.locate.library import Library
+from rewriter.model.transform import Part
+from rewriter.model.value import Value
 
 
-class Guard(NamedTuple):
-    versions: dict[str, str]  # Of every distribution consulted.
-    objection: str | None
+class Objection(Value):
+    requirement: str
+    name: str
+    version: str | None
+
+    def __str__(self) -> str:
+        if self.version is None:
+            return f"requires {self.requirement}, and no release of {self.name} was found"
+        return f"requires {self.requirement}, and this is {self.name} {self.version}"
 
 
-def check(requires: tuple[str, ...], module: str, library: Library) -> Guard:
+def check(part: Part, library: Library) -> tuple[dict[str, str], tuple[Objection, ...]]:
+    """The version of each distribution that a part requires, and the requirements not met."""
     versions = {}
     objections = []
-    for requirement in requires:
+    for requirement in part.requires:
         name, specifier, marker = parse(requirement)
         if marker and not _marker_holds(marker):
             continue
-        version = library.version(name, module)
-        if version is None:
-            objections.append(f"requires {requirement}, and no release of {name} was found")
-            continue
-        versions[name] = version
-        if not admits(specifier, version):
-            objections.append(f"requires {requirement}, and this is {name} {version}")
-    return Guard(versions, "; ".join(objections) or None)
+        if version := library.version(name, part.targets[0].module):
+            versions[name] = version
+        if not version or not admits(specifier, version):
+            objections.append(Objection(requirement, name, version))
+    return versions, tuple(objections)
 
 
 def parse(requirement: str) -> tuple[str, str, str]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from rewriter.errors import DriftError
-from rewriter.locate.function import Function
+from rewriter.locate.definition import Assignment, Definition, Function, Unparsed, defined
 from rewriter.locate.source import Source
-from rewriter.locate.target import Target, fits
+from rewriter.model.target import Target, fits
 
 _MAX_VISITS = 100  # Modules in which to look for the origin of one name.
 
@@ -36,27 +36,23 @@ class Library(ABC):
         """Text that stands for every file of a package, where those can never change."""
         return None
 
-    def functions(
-        self, target: Target, unreadable: dict[Target, DriftError] | None = None
-    ) -> list[Function]:
-        """Every definition that a target names. A name can have several.
-
-        Under a glob, a module that does not parse goes into `unreadable`, if that is given.
-        """
+    def definitions(self, target: Target) -> list[Definition]:
+        """Every definition that a target names. A name can have several."""
         if not target.is_glob:
             found = self.follow(target)
-            return _defined(*found) if found else []
+            return _selected(*found) if found else []
         words = [word.encode() for word in target.qualname.replace("*", ".").split(".")]
-        functions = []
+        selected = []
         for source in filter(None, map(self.source, self.modules(target.module))):
             try:
                 if all(word in source.data for word in words if word.isascii()):
-                    functions += _defined(source, target.qualname)
+                    selected += _selected(source, target.qualname)
             except DriftError as error:
-                if unreadable is None:
-                    raise
-                unreadable[Target(source.module, target.qualname)] = error
-        return functions
+                selected.append(Unparsed(source, target.qualname, (1, 0), 0, True, str(error)))
+        return selected
+
+    def functions(self, target: Target) -> list[Function]:
+        return [each for each in self.definitions(target) if isinstance(each, Function)]
 
     def modules(self, glob: str) -> Iterator[str]:
         """The names that fit a glob. Parts without `*` are taken on trust."""
@@ -111,13 +107,10 @@ class Library(ABC):
 
 
 def _defines(source: Source, qualname: str) -> bool:
-    first, outline = qualname.partition(".")[0], source.outline
-    return first in outline.bases or any(each.qualname == first for each in outline.definitions)
+    # A module may import a name and assign it as well, as a fallback or to decorate it.
+    found = defined(source, qualname.partition(".")[0].__eq__)
+    return not all(isinstance(each, Assignment) for each in found)
 
 
-def _defined(source: Source, glob: str) -> list[Function]:
-    return [
-        Function(source, definition)
-        for definition in source.outline.definitions
-        if definition.is_targetable and fits(definition.qualname, glob)
-    ]
+def _selected(source: Source, glob: str) -> list[Definition]:
+    return [each for each in defined(source, lambda name: fits(name, glob)) if each.is_targetable]

@@ -6,9 +6,23 @@ import io
 import os
 import tokenize
 from functools import cached_property
+from typing import Any
 
+from rewriter import cache
 from rewriter.errors import DriftError
-from rewriter.locate.outline import Outline, outline
+from rewriter.model.value import Value
+
+
+class Outline(Value):
+    definitions: list[tuple[str, str, tuple[Any, ...]]]  # Kind, qualified name, other fields.
+    future_flags: int
+    imported: tuple[str, ...]  # Every name that an import binds at module level.
+    names: frozenset[str]  # Every name that running the module may bind.
+    late_names: frozenset[str]  # Those that a function declares `global`.
+    plain_imports: dict[str, str]  # A name bound only by this unconditional import statement.
+    origins: dict[str, str]  # The dotted name, perhaps relative, that a name stands for.
+    stars: list[str]  # Likewise for each `import *`, ending in the star.
+    binds_any: bool  # Whether one of those runs, so that no name can be ruled out.
 
 
 class Source:
@@ -48,12 +62,22 @@ class Source:
 
     @cached_property
     def outline(self) -> Outline:
+        def read() -> tuple[Any, ...]:
+            from rewriter.locate.outline import Outliner
+
+            return Outliner(self.text).result()
+
         try:
-            return outline(self.digest, lambda: self.text)
+            return Outline(*cache.remember(("outline", self.digest), read))
         except (SyntaxError, ValueError, RecursionError) as error:
             raise DriftError(f"this Python cannot parse {self.name}: {error}") from error
+
+    def excerpt(self, first: int, last: int) -> str:
+        return "".join(self.lines[first - 1 : last])
 
 
 def split_lines(text: str) -> list[str]:
     """Python's own lines with their ends: `str.splitlines` also breaks at form feeds and U+2028."""
-    return io.StringIO(text, newline="").readlines()
+    lines = text.splitlines(keepends=True)  # Several times as fast, where it is right.
+    is_right = text.endswith("\n") and len(lines) == text.count("\n")
+    return lines if is_right else io.StringIO(text, newline="").readlines()

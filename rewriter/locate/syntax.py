@@ -1,4 +1,4 @@
-"""Parsing and compiling a library's code without repeating the warnings that it earns."""
+"""Parsing and compiling a library's code without its warnings, and reading what was parsed."""
 
 import ast
 import warnings
@@ -16,6 +16,33 @@ def compile_module(code: str | ast.Module, flags: int) -> CodeType:
     _silence()
     compiled: CodeType = compile(code, _FILENAME, "exec", flags, dont_inherit=True)
     return compiled
+
+
+def single_imports(node: ast.Import | ast.ImportFrom) -> dict[str, str]:
+    """Each name that an import statement binds, with a statement that binds it alone."""
+    start = "import"
+    if isinstance(node, ast.ImportFrom):
+        start = f"from {'.' * node.level}{node.module or ''} import"
+    return {
+        alias.asname or alias.name.partition(".")[0]: f"{start} {ast.unparse(alias)}"
+        for alias in node.names
+    }
+
+
+def first_line(node: ast.stmt, lines: list[str]) -> int:
+    """The line on which a statement starts, with its decorators."""
+    decorators: list[ast.expr] = getattr(node, "decorator_list", [])
+    if not decorators:
+        return node.lineno
+    line = decorators[0].lineno
+    while not lines[line - 1].lstrip().startswith("@"):
+        line -= 1
+    return line
+
+
+def indentation(line: str) -> str:
+    # A form feed among leading blanks resets the column.
+    return line[: len(line) - len(line.lstrip(" \t\f"))].rpartition("\f")[2]
 
 
 def _silence() -> None:

@@ -1,1 +1,1 @@
-"""Runs the first three stages for a transform. Dry runs and installations share this path."""
+"""Locates, edits and compiles for a transform, behind the cache. Dry runs stop here."""

@@ -1,40 +1,34 @@
-"""What a transform would do to each of its functions."""
+"""What a transform would do to each of its definitions."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import NamedTuple
 
-from rewriter.edit.diff import Revision
 from rewriter.errors import DriftError, ForeignError
 from rewriter.locate import guard
-from rewriter.locate.function import Function
+from rewriter.locate.definition import Definition, Function, Unparsed
 from rewriter.locate.library import Library
-from rewriter.locate.target import Target
-from rewriter.planning import step
+from rewriter.model.draft import Draft
+from rewriter.model.report import Outcome, Result
+from rewriter.model.target import Target
+from rewriter.model.transform import Part, Transform
+from rewriter.model.value import Value, replaced
+from rewriter.planning import keys
+from rewriter.planning.functions import FunctionSubject
 from rewriter.planning.ordering import ordered
-from rewriter.planning.stack import Change, Layer, Subject
-from rewriter.report import Outcome, Result
-from rewriter.transform import Part, Transform
+from rewriter.planning.stack import Change, Layer, Revision, Subject
+from rewriter.planning.step import Step
 
 
-class Request(NamedTuple):
-    """A transform, with the targets that each of its parts is to have this time."""
+class Decision(Value):
+    """A result, with what led to it."""
 
-    transform: Transform
-    parts: tuple[tuple[Part, tuple[Target, ...]], ...]
-
-    @classmethod
-    def whole(cls, transform: Transform) -> "Request":
-        return cls(transform, tuple((part, part._targets) for part in transform._parts))
-
-
-class Finding(NamedTuple):
     result: Result
     module: str
-    versions: dict[str, str]  # Of the distributions that `requires` consulted.
     alone: bool = False  # Selected by a glob, and so a unit of its own.
     subject: Subject | None = None
-    change: Change | None = None  # Set when it is staged on the subject.
+    change: Change | None = None  # Set when it is staged on the subject, and so is the revision.
+    revision: Revision | None = None
+    objections: tuple[guard.Objection, ...] = ()
 
     @property
     def failed(self) -> bool:
@@ -50,18 +44,24 @@ class _Absent(DriftError):
         return whereabouts.missing(*self.args)
 
 
-class _Attempt(NamedTuple):
-    subject: Subject
-    change: Change
-    layers: tuple[Layer, ...] | None  # None: an equal change is there already.
+class _Unreadable(Subject):
+    definition: Unparsed
 
-    @property
-    def step(self) -> step.Step | None:
-        return next((each.step for each in self.layers or () if each.change is self.change), None)
+    def draft(self, layers: tuple[Layer, ...]) -> Draft:
+        return Draft("")
 
-    @property
-    def matched(self) -> bool:
-        return self.step is None or self.step.matched
+    def take(self, draft: Draft, part: Part) -> Step:
+        return Step(draft, reason=self.definition.problem, drifted=True)
+
+
+class _Attempt:
+    def __init__(self, subject: Subject, change: Change, alone: bool) -> None:
+        self.subject, self.change, self.alone = subject, change, alone
+        present = [layer.change for layer in subject.layers]
+        is_there = any(other.part.edits == change.part.edits for other in present)
+        self.layers = () if is_there else subject.replay([*present, change])
+        self.step = next((each.step for each in self.layers if each.change is change), None)
+        self.matched = self.step is None or self.step.matched
 
 
 class Planner:
@@ -70,157 +70,167 @@ class Planner:
     def __init__(self, library: Library) -> None:
         self.library = library
         self.staged: dict[object, Subject] = {}
-        self.unreadable: dict[Target, DriftError] = {}  # Met under the glob that was last sought.
 
-    def plan(self, requests: Iterable[Request]) -> list[Finding]:
-        in_order = ordered(requests, lambda request: request.transform)
-        return [finding for request in in_order for finding in self._transform(request)]
+    def plan(self, transforms: Iterable[Transform]) -> list[Decision]:
+        in_order = ordered(transforms, lambda transform: transform)
+        return [decision for transform in in_order for decision in self._transform(transform)]
+
+    def parts(self, transform: Transform) -> tuple[Part, ...]:
+        return transform.parts
 
     def find(self, target: Target) -> list[Subject]:
-        return [self.subject(function) for function in self.functions(target)]
+        return [self.subject(definition) for definition in self.select(target)]
 
-    def functions(self, target: Target) -> list[Function]:
-        """The definitions that a target names. Raises `DriftError` when there are none."""
-        functions = self.library.functions(target, self.unreadable)
-        if not functions and not self.unreadable:
-            raise _Absent(self.library, target)
-        return functions
+    def select(self, target: Target) -> list[Definition]:
+        """The definitions at a target that can be edited. Raises `DriftError` if there are none."""
+        found = self.library.definitions(target)
+        if editable := [each for each in found if type(each) in _SUBJECTS]:
+            return editable
+        raise _Absent(self.library, target)
 
-    def subject(self, function: Function) -> Subject:
-        return self.staged.setdefault((function.source.path, function.line), Subject(function))
+    def subject(self, definition: Definition) -> Subject:
+        subject = _SUBJECTS[type(definition)](definition)
+        return self.staged.setdefault((definition.source.path, definition.line), subject)
 
-    def headline(self, finding: Finding) -> str:
+    def headline(self, decision: Decision) -> str:
         """A result as an error or a warning says it."""
-        result = finding.result
-        release = self.library.release(finding.module.partition(".")[0])
+        result = decision.result
+        release = self.library.release(decision.module.partition(".")[0])
         verb = {Outcome.DRIFTED: "drifted", Outcome.FOREIGN: "met foreign code"}
         said = verb.get(result.outcome, f"is {result.outcome}")
         where = f" on {release[0]} {release[1]}" if release else ""
         return f"{result.transform} {said}{where}: {result.reason}"
 
-    def _transform(self, request: Request) -> list[Finding]:
+    def _transform(self, transform: Transform) -> list[Decision]:
         before = {subject: subject.layers for subject in self.staged.values()}
         unit = object()
-        findings = []
-        for part, targets in request.parts:
-            step.validate(part)
-            findings += self._part(request.transform, part, targets, unit, before)
-        in_range = [f for f in findings if f.result.outcome != Outcome.OUT_OF_RANGE]
-        findings = in_range or findings
-        if not any(finding.failed and not finding.alone for finding in findings):
-            return findings
-        for finding in findings:
-            if finding.subject and finding.change:
-                finding.subject.layers = before[finding.subject]
+        validate(transform)
+        every = [d for p in self.parts(transform) for d in self._part(transform, p, unit, before)]
+        decisions = [decision for decision in every if not decision.objections] or every
+        if not any(decision.failed and not decision.alone for decision in decisions):
+            return decisions
+        for decision in decisions:
+            if decision.subject and decision.change:
+                decision.subject.layers = before[decision.subject]
         held = "held back, since another function of the transform does not fit"
         return [
-            f._replace(result=f.result._with(reason=held), change=None) if f.change else f
-            for f in findings
+            replaced(d, result=replaced(d.result, reason=held), change=None, revision=None)
+            if d.change
+            else d
+            for d in decisions
         ]
 
     def _part(
         self,
         transform: Transform,
         part: Part,
-        targets: tuple[Target, ...],
         unit: object,
         before: dict[Subject, tuple[Layer, ...]],
-    ) -> list[Finding]:
-        first = targets[0]
-        versions, objection = guard.check(part._requires, first.module, self.library)
-
-        def whole(outcome: Outcome, reason: str, module: Target | None = None) -> list[Finding]:
-            result = Result(transform.name, str(module or first), outcome, reason)
-            return [Finding(result, (module or first).module, versions, alone=bool(module))]
-
-        if objection:
-            return whole(Outcome.OUT_OF_RANGE, objection)
-        findings: list[Finding] = []
+    ) -> list[Decision]:
+        first = part.targets[0]
+        if objections := guard.check(part, self.library)[1]:
+            return [_out_of_range(transform.name, first, objections)]
+        decisions: list[Decision] = []
         untouched: list[_Attempt] = []
         absences = []
         met: set[Subject] = set()
-        for target in targets:
+        for target in part.targets:
             try:
                 subjects = [subject for subject in self.find(target) if subject not in met]
             except (DriftError, ForeignError) as error:
-                absences.append((target, error))
+                absences.append(error)
                 continue
-            while self.unreadable:
-                module, unparsed = self.unreadable.popitem()
-                findings += whole(Outcome.DRIFTED, str(unparsed), module)
             met.update(subjects)
             before.update({s: s.layers for s in subjects if s not in before})
+            alone = target.is_glob
             attempts = [
-                self._attempt(s, Change(transform, part, object() if target.is_glob else unit))
+                _Attempt(s, Change(transform, part, object() if alone else unit), alone)
                 for s in subjects
             ]
-            if target.is_glob or any(attempt.matched for attempt in attempts):
-                findings += (self._settle(each, versions, target.is_glob) for each in attempts)
+            if alone or any(attempt.matched for attempt in attempts):
+                decisions += map(self._settle, attempts)
             else:
                 untouched += attempts
-        if findings or not (untouched or len(absences) == len(targets)):
-            return findings
+        if decisions or not (untouched or len(absences) == len(part.targets)):
+            return decisions
         if untouched:  # No alternative holds the code, so each says why.
-            findings = [self._settle(attempt, versions, alone=False) for attempt in untouched]
-            return [finding for finding in findings if finding.failed] or findings
-        is_foreign = any(isinstance(error, ForeignError) for _, error in absences)
-        reason = "\n".join(dict.fromkeys(str(error) for _, error in absences))
-        return whole(Outcome.FOREIGN if is_foreign else Outcome.DRIFTED, reason)
+            decisions = list(map(self._settle, untouched))
+            return [decision for decision in decisions if decision.failed] or decisions
+        is_foreign = any(isinstance(error, ForeignError) for error in absences)
+        outcome = Outcome.FOREIGN if is_foreign else Outcome.DRIFTED
+        reason = "\n".join(dict.fromkeys(map(str, absences)))
+        return [Decision(Result(transform.name, str(first), outcome, reason), first.module)]
 
-    def _attempt(self, subject: Subject, change: Change) -> _Attempt:
-        present = [layer.change for layer in subject.layers]
-        if any(other.part._edits == change.part._edits for other in present):
-            return _Attempt(subject, change, None)
-        return _Attempt(subject, change, subject.replay([*present, change]))
-
-    def _settle(self, attempt: _Attempt, versions: dict[str, str], alone: bool) -> Finding:
+    def _settle(self, attempt: _Attempt) -> Decision:
         """The outcome of an attempt. One that applies is staged on its subject."""
-        subject, change, layers = attempt
-        function, own = subject.function, attempt.step
+        subject, change, layers, own = attempt.subject, attempt.change, attempt.layers, attempt.step
+        target = subject.definition.target
 
-        def finding(outcome: Outcome, reason: str, revision: Revision | None = None) -> Finding:
+        def decide(outcome: Outcome, reason: str, revision: Revision | None = None) -> Decision:
             notes = own.notes if own else ()
-            result = Result(
-                change.transform.name, str(function.target), outcome, reason, notes, revision
-            )
+            result = Result(change.transform.name, str(target), outcome, reason, notes, revision)
             staged = change if revision else None
-            return Finding(result, function.source.module, versions, alone, subject, staged)
+            return Decision(result, target.module, attempt.alone, subject, staged, revision)
 
         try:
             subject.verify()
-            if layers is None:
-                return finding(Outcome.ALREADY_APPLIED, "an equal change is installed")
+            if not layers:
+                return decide(Outcome.ALREADY_APPLIED, "an equal change is installed")
             if layers[-1].step.drifted:
-                raise DriftError(self._explain(attempt, layers, alone))
-            if own is None or own.code is None:
-                return finding(Outcome.NOT_NEEDED, own.reason if own else "")
+                raise DriftError(self._explain(attempt))
+            if own is None or own.build is None:
+                return decide(Outcome.NOT_NEEDED, own.reason if own else "")
             subject.admit(layers)
         except ForeignError as error:
-            return finding(Outcome.FOREIGN, str(error))
+            return decide(Outcome.FOREIGN, str(error))
         except DriftError as error:
-            return finding(Outcome.DRIFTED, str(error))
-        revision = Revision(function, subject.draft(subject.layers), subject.draft(layers))
+            return decide(Outcome.DRIFTED, str(error))
+        revision = subject.revision(subject.layers, layers)
         subject.layers = layers
-        return finding(Outcome.APPLIES, "", revision)
+        return decide(Outcome.APPLIES, "", revision)
 
-    def _explain(self, attempt: _Attempt, layers: tuple[Layer, ...], alone: bool) -> str:
-        change, failed = layers[-1]
+    def _explain(self, attempt: _Attempt) -> str:
+        change, failed = attempt.layers[-1].change, attempt.layers[-1].step
         if change is not attempt.change:
             return f"it would make {change.transform.name} drift: {failed.reason}"
-        if culprit := attempt.subject.culprit(layers):
+        if culprit := attempt.subject.culprit(attempt.layers):
             return f"{failed.reason}\n{culprit.transform.name}, which runs first, changed that code"
-        if alone or not failed.unmatched:
+        if attempt.alone or not failed.unmatched:
             return failed.reason
         from rewriter.planning import whereabouts
 
-        function = attempt.subject.function
-        return failed.reason + whereabouts.moved(self.library, function, failed.unmatched)
+        target = attempt.subject.definition.target
+        return failed.reason + whereabouts.moved(self.library, target, failed.unmatched)
 
 
-def out_of_range(findings: list[Finding]) -> Iterator[Finding]:
-    """One finding for each transform that is out of range, with the objections of all its parts."""
-    outside = (finding for finding in findings if finding.result.outcome == Outcome.OUT_OF_RANGE)
-    for _, group in groupby(outside, lambda finding: finding.result.transform):
+_SUBJECTS: dict[type[Definition], type[Subject]] = {
+    Function: FunctionSubject,
+    Unparsed: _Unreadable,
+}
+
+
+def validate(transform: Transform) -> None:
+    """Raise for a pattern or template that is wrong whatever code it meets."""
+
+    def compute() -> None:
+        from rewriter.editing import editor
+
+        editor.prepare(part)
+
+    for part in transform.parts:
+        keys.remember(part, ("valid",), compute)
+
+
+def out_of_range(decisions: list[Decision]) -> Iterator[Decision]:
+    """One decision for each transform that is out of range, with all its parts' objections."""
+    for name, group in groupby(
+        (d for d in decisions if d.objections), lambda d: d.result.transform
+    ):
         parts = list(group)
-        reasons = dict.fromkeys(each for part in parts for each in part.result.reason.split("; "))
-        yield parts[0]._replace(result=parts[0].result._with(reason="; ".join(reasons)))
+        objections = dict.fromkeys(each for part in parts for each in part.objections)
+        yield _out_of_range(name, Target(*parts[0].result.target.split(":")), tuple(objections))
+
+
+def _out_of_range(name: str, target: Target, objections: tuple[guard.Objection, ...]) -> Decision:
+    result = Result(name, str(target), Outcome.OUT_OF_RANGE, "; ".join(map(str, objections)))
+    return Decision(result, target.module, objections=objections)

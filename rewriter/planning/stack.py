@@ -1,24 +1,21 @@
-"""The changes on one function. They are replayed from the stock source whenever the set changes."""
+"""The changes on one definition. They are replayed from the stock source when the set changes."""
 
-import builtins
 import itertools
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
-from rewriter.edit.draft import Draft
-from rewriter.errors import DriftError
-from rewriter.locate.function import Function
-from rewriter.planning import step
+from rewriter.locate.definition import Definition
+from rewriter.locate.source import Source
+from rewriter.model.draft import Draft
+from rewriter.model.transform import Part, Transform
+from rewriter.model.value import Value
 from rewriter.planning.ordering import ordered
-from rewriter.planning.step import Step
-from rewriter.transform import Part, Transform
+from rewriter.planning.step import Build, Step
 
-_MODULE_NAMES = {"__file__", "__path__", "__cached__", "__builtins__", "__annotations__"}
 _numbers = itertools.count()
 
 
 class Change:
-    """One part of a transform on one function."""
+    """One part of a transform on one definition."""
 
     def __init__(self, transform: Transform, part: Part, unit: object) -> None:
         self.transform, self.part = transform, part
@@ -26,37 +23,43 @@ class Change:
         self.number = next(_numbers)
 
 
-class Layer(NamedTuple):
+class Layer(Value):
     change: Change
     step: Step
 
 
-class Subject:
-    """A function to plan for, known from its source alone."""
+class Revision(Value):
+    definition: Definition
+    before: Draft
+    after: Draft
 
-    def __init__(self, function: Function, layers: tuple[Layer, ...] = ()) -> None:
-        self.function = function
+    @staticmethod
+    def diff(revisions: list["Revision"]) -> str:
+        return "".join(text for _, text in diffs(revisions))
+
+
+class Subject:
+    """A definition to plan for. Each kind of definition has a subclass."""
+
+    def __init__(self, definition: Definition, layers: tuple[Layer, ...] = ()) -> None:
+        self.definition = definition
         self.layers = layers
 
+    def take(self, draft: Draft, part: Part) -> Step:
+        """What a part makes of the text as it stands."""
+        raise NotImplementedError
+
     def verify(self) -> None:
-        """Raise `ForeignError` if the running code is not the source's."""
+        """Raise `ForeignError` if what runs is not what the source defines."""
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
         """Raise `DriftError` if the code of these layers could not run."""
-        last = last_edit(layers)
-        for name in last.new_globals if last else ():
-            if not self.defines(name) and not hasattr(builtins, name):
-                raise DriftError(
-                    f"the edited function would read the name {name}, which "
-                    f"{self.function.source.module} does not define: give it with imports= or bind="
-                )
-
-    def defines(self, name: str) -> bool:
-        names = self.function.source.outline.names
-        return name in names or "*" in names or name in _MODULE_NAMES
 
     def draft(self, layers: tuple[Layer, ...]) -> Draft:
-        return layers[-1].step.draft if layers else Draft(self.function.text)
+        return layers[-1].step.draft if layers else Draft(self.definition.text)
+
+    def revision(self, before: tuple[Layer, ...], after: tuple[Layer, ...]) -> Revision:
+        return Revision(self.definition, self.draft(before), self.draft(after))
 
     def replay(self, changes: Iterable[Change]) -> tuple[Layer, ...]:
         """These changes in their order, up to and with the first that drifts."""
@@ -65,11 +68,9 @@ class Subject:
         in_order = ordered(sorted(changes, key=lambda c: c.number), lambda c: c.transform)
         for change, known in itertools.zip_longest(in_order, self.layers[: len(in_order)]):
             shared = shared and known is not None and known.change is change
-            taken = (
-                known.step if shared else step.take(self.function, self.draft(layers), change.part)
-            )
-            layers += (Layer(change, taken),)
-            if taken.drifted:
+            layer = known if shared else Layer(change, self.take(self.draft(layers), change.part))
+            layers += (layer,)
+            if layer.step.drifted:
                 break
         return layers
 
@@ -77,11 +78,27 @@ class Subject:
         """The earlier change because of which the last layer drifts, if it is not the library."""
         part = layers[-1].change.part
         for index in reversed(range(len(layers) - 1)):
-            if not step.take(self.function, self.draft(layers[:index]), part).drifted:
+            if not self.take(self.draft(layers[:index]), part).drifted:
                 return layers[index].change
         return None
 
 
-def last_edit(layers: tuple[Layer, ...]) -> Step | None:
-    """The step whose code stands for all the layers."""
-    return next((layer.step for layer in reversed(layers) if layer.step.code), None)
+def last_build(layers: tuple[Layer, ...]) -> Build | None:
+    """The one that stands for all the layers."""
+    return next((layer.step.build for layer in reversed(layers) if layer.step.build), None)
+
+
+def diffs(revisions: Iterable[Revision]) -> Iterator[tuple[Source, str]]:
+    """One diff for each file. Revisions of one definition are given in the order they were made."""
+    from rewriter.editing import unified
+
+    files: dict[str, dict[int, list[Revision]]] = {}
+    for each in revisions:
+        files.setdefault(each.definition.source.path, {}).setdefault(
+            each.definition.line, []
+        ).append(each)
+    for histories in files.values():
+        before = [(history[0].definition, history[0].before) for history in histories.values()]
+        after = [(history[-1].definition, history[-1].after) for history in histories.values()]
+        source = after[0][0].source
+        yield source, unified.diff(source, before, after)

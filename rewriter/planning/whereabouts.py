@@ -6,13 +6,13 @@ from contextlib import suppress
 from itertools import islice, takewhile
 
 from rewriter import cache
-from rewriter.edit import pattern
-from rewriter.edit.tree import Tree
 from rewriter.errors import RewriteError
-from rewriter.locate.function import Function
+from rewriter.locate.definition import Class, defined, functions_in
 from rewriter.locate.library import Library
 from rewriter.locate.source import Source
-from rewriter.locate.target import Target
+from rewriter.model.target import Target
+from rewriter.patterns import pattern
+from rewriter.patterns.tree import Tree
 
 _SHOWN = 3
 _PARSED = 12  # Files, the nearest first, among those that hold every name sought.
@@ -31,7 +31,9 @@ def missing(library: Library, target: Target) -> str:
     if found:
         source, qualname = found
         reason = f"{source.name} has no `def` for {qualname}"
-        names = [definition.qualname for definition in source.outline.definitions]
+        for other in library.definitions(target)[:1]:
+            reason += f", but the {type(other).__name__.lower()} at line {other.line}"
+        names = [function.qualname for function in functions_in(source)]
         if close := difflib.get_close_matches(qualname, names, _SHOWN, 0.8):
             reason += f"; the nearest names there: {', '.join(close)}"
     else:
@@ -39,22 +41,21 @@ def missing(library: Library, target: Target) -> str:
     name = target.qualname.rpartition(".")[2]
 
     def namesakes(source: Source) -> Iterator[tuple[Target, int]]:
-        for definition in source.outline.definitions:
-            if definition.name == name and definition.is_targetable:
-                yield Target(source.module, definition.qualname), definition.def_line
+        for function in functions_in(source):
+            if function.name == name and function.is_targetable:
+                yield function.target, function.def_line
 
     places = _search(library, target, ("def", name), {f"def {name}("}, namesakes)
     return reason + "".join(f"\na function of that name is {place}" for place in places)
 
 
-def moved(library: Library, function: Function, written: str) -> str:
+def moved(library: Library, target: Target, written: str) -> str:
     """Lines that say where else in the package a pattern matches."""
     wanted = pattern.read("the pattern", written)
 
     def matches(source: Source) -> Iterator[tuple[Target, int]]:
-        for definition in source.outline.definitions:
-            other = Function(source, definition)
-            is_other = other.target != function.target and definition.is_targetable
+        for other in functions_in(source):
+            is_other = other.target != target and other.is_targetable
             if is_other and all(word in other.text for word in wanted.words):
                 tree = Tree(other.text)
                 for match in wanted.search(tree)[:1]:
@@ -62,7 +63,7 @@ def moved(library: Library, function: Function, written: str) -> str:
 
     if not wanted.words:
         return ""
-    places = _search(library, function.target, ("match", written), set(wanted.words), matches)
+    places = _search(library, target, ("match", written), set(wanted.words), matches)
     return "".join(f"\nthe pattern does match in {place}" for place in places)
 
 
@@ -93,7 +94,8 @@ def _search(
 
 def _inherited_from(library: Library, source: Source, qualname: str, depth: int) -> Target | None:
     owner, _, name = qualname.rpartition(".")
-    for base in source.outline.bases.get(owner, ()) if depth else ():
+    classes = [each for each in defined(source, owner.__eq__) if isinstance(each, Class)]
+    for base in classes[-1].bases if classes and depth else ():
         target = Target(source.module, f"{base}.{name}")
         if functions := library.functions(target):
             return functions[0].target

@@ -16,16 +16,15 @@ from packaging.specifiers import SpecifierSet
 
 from rewriter.errors import RewriteError
 from rewriter.locate import distributions, guard
-from rewriter.planning import step
+from rewriter.model.report import Outcome, Result
+from rewriter.model.transform import Part, Transform
 from rewriter.planning.ordering import ordered
-from rewriter.planning.planner import Finding, Planner, Request
+from rewriter.planning.planner import Decision, Planner, validate
 from rewriter.releases.index import NoSuchPackageError
 from rewriter.releases.published import Published
 from rewriter.releases.release import Range, Release
 from rewriter.releases.verdict import Verdict, judge
 from rewriter.releases.wheel import UnavailableError, Wheel
-from rewriter.report import Outcome, Result
-from rewriter.transform import Part, Transform, targets
 
 _DOWNLOADS = 6
 _OPEN_WHEELS = 4
@@ -44,8 +43,8 @@ class Survey:
         self, catalogue: Catalogue, transforms: list[Transform], ranges: list[Range], asked: bool
     ) -> None:
         """Transforms that concern no range are an error if `asked` for, and else left out."""
-        for part in (part for transform in transforms for part in transform._parts):
-            step.validate(part)  # A wrong pattern should not cost a download.
+        for transform in transforms:
+            validate(transform)  # A wrong pattern should not cost a download.
         self._catalogue = catalogue
         self._releases = functools.cache(catalogue.releases)
         self._fetch = functools.cache(catalogue.fetch)
@@ -88,23 +87,23 @@ class Survey:
         while self._wheels:
             self._wheels.popitem()[1].close()
 
-    def plan(self, release: Release, transforms: list[Transform]) -> tuple[Planner, list[Finding]]:
+    def plan(self, release: Release, transforms: list[Transform]) -> tuple[Planner, list[Decision]]:
         def choose(name: str) -> Release | None:
             return release if name == release.name else self._beside(release, name, transforms)
 
         planner = Planner(Published(self._owner, choose, self._wheel))
         try:
-            return planner, planner.plan(map(Request.whole, transforms))
+            return planner, planner.plan(transforms)
         except UnavailableError:
             planner = Planner(planner.library)
         found = []
         for transform in ordered(transforms, lambda each: each):  # Some may not need that wheel.
             try:
-                found += planner.plan([Request.whole(transform)])
+                found += planner.plan([transform])
             except UnavailableError as error:
-                first = targets(transform)[0]
+                first = transform.targets[0]
                 result = Result(transform.name, str(first), Outcome.UNAVAILABLE, str(error))
-                found.append(Finding(result, first.module, {}))
+                found.append(Decision(result, first.module))
         return planner, found
 
     def _judge(self, release: Release, transforms: list[Transform]) -> list[Verdict]:
@@ -170,18 +169,18 @@ class Survey:
 
     def _concerns(self, transform: Transform) -> list[str]:
         """The named distributions that a transform targets or requires, its targets' first."""
-        for package in (target.package for target in targets(transform)):
+        for package in (target.package for target in transform.targets):
             name = distributions.canonical(package)
             if name in self.named or name in self._required:
                 self._owners[package] = name
             elif package not in self._owners and (holder := self._holder(package, [*self.named])):
                 self._owners[package] = holder
-        owners = (self._owners.get(target.package) for target in targets(transform))
+        owners = (self._owners.get(target.package) for target in transform.targets)
         return [n for n in dict.fromkeys([*owners, *_requirements(transform)]) if n in self.named]
 
     def _owner(self, package: str) -> str | None:
         """The distribution of a top-level package. None for one that no transform targets."""
-        targeted = any(t.package == package for each in self.transforms for t in targets(each))
+        targeted = any(t.package == package for each in self.transforms for t in each.targets)
         if targeted and package not in self._owners:
             if package in sys.stdlib_module_names:
                 raise RewriteError(f"{package} is part of Python, and has no published releases")
@@ -206,8 +205,8 @@ class Survey:
 def _requirements(transform: Transform) -> dict[str, list[SpecifierSet]]:
     """For each required distribution, the range of each part that names it."""
     found: dict[str, dict[Part, SpecifierSet]] = {}
-    for part in transform._parts:
-        for name, specifier, _ in map(guard.parse, part._requires):
+    for part in transform.parts:
+        for name, specifier, _ in map(guard.parse, part.requires):
             parts = found.setdefault(name, {})
             parts[part] = parts.get(part, SpecifierSet()) & specifier
     return {name: list(parts.values()) for name, parts in found.items()}

@@ -7,9 +7,11 @@ from rewriter import cache
 from rewriter.locate import guard
 from rewriter.locate.library import Library
 from rewriter.locate.source import split_lines
-from rewriter.planning.planner import Finding
-from rewriter.report import Outcome, Report, gravest
-from rewriter.transform import Transform
+from rewriter.model.report import Outcome, gravest
+from rewriter.model.transform import Transform
+from rewriter.planning import keys
+from rewriter.planning.planner import Decision
+from rewriter.planning.stack import Revision
 
 
 class Site(NamedTuple):
@@ -22,6 +24,7 @@ class Site(NamedTuple):
     change: str = ""  # The lines removed and added, with `@@` between places.
     place: str = ""  # A digest of the unchanged lines that touch them.
     by_glob: bool = False
+    objections: tuple[guard.Objection, ...] = ()
 
 
 class Verdict(NamedTuple):
@@ -48,37 +51,37 @@ class Verdict(NamedTuple):
 
 def judge(
     transform: Transform,
-    found: list[Finding],
+    found: list[Decision],
     library: Library,
     release: tuple[str, str] | None = None,
 ) -> Verdict:
-    """The verdict on a transform, from the findings of a plan that held it."""
-    own = [finding for finding in found if finding.result.transform == transform.name]
+    """The verdict on a transform, from the decisions of a plan that held it."""
+    own = [decision for decision in found if decision.result.transform == transform.name]
     sites = []
-    for finding in own:
-        result = finding.result
-        lines = changed_lines(_diff([finding]))
+    for decision in own:
+        result = decision.result
+        lines = changed_lines(_diff([decision]))
         said = result.outcome, result.reason, result.notes
-        sites.append(Site(result.target, *said, *lines, by_glob=finding.alone))
+        sites.append(Site(result.target, *said, *lines, decision.alone, decision.objections))
     release = release or library.release(own[0].module.partition(".")[0])
     versions = dict([release] if release else []) | consulted(transform, own, library)
     return Verdict(transform.name, release, versions, tuple(sites), _diff(own))
 
 
-def on_function(finding: Finding, library: Library, versions: dict[str, str]) -> Verdict:
-    result = finding.result
+def on_function(decision: Decision, library: Library, versions: dict[str, str]) -> Verdict:
+    result = decision.result
     site = Site(result.target, result.outcome, result.reason, result.notes)
-    release = library.release(finding.module.partition(".")[0])
+    release = library.release(decision.module.partition(".")[0])
     return Verdict(result.transform, release, versions, (site,), result.diff)
 
 
-def consulted(transform: Transform, found: list[Finding], library: Library) -> dict[str, str]:
-    """The version of every distribution on which a transform's findings depend."""
-    own = (finding for finding in found if finding.result.transform == transform.name)
-    packages = dict.fromkeys(finding.module.partition(".")[0] for finding in own)
+def consulted(transform: Transform, found: list[Decision], library: Library) -> dict[str, str]:
+    """The version of every distribution on which a transform's decisions depend."""
+    own = (decision for decision in found if decision.result.transform == transform.name)
+    packages = dict.fromkeys(decision.module.partition(".")[0] for decision in own)
     versions = dict(filter(None, map(library.release, packages)))
-    for part in transform._parts:
-        versions |= guard.check(part._requires, part._targets[0].module, library).versions
+    for part in transform.parts:
+        versions |= guard.check(part, library)[0]
     return versions
 
 
@@ -101,11 +104,8 @@ def short_digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:8]
 
 
-def _diff(findings: list[Finding]) -> str:
+def _diff(decisions: list[Decision]) -> str:
     """Without what is held back. Cached, since it takes longer than all else in a warm plan."""
-    results = [finding.result for finding in findings if finding.change]
-    key = [
-        (function.source.digest, function.source.name, function.line, before, after)
-        for function, before, after in (r._revision for r in results if r._revision)
-    ]
-    return cache.remember(("diff", key), lambda: Report(results).diff) if key else ""
+    revisions = [decision.revision for decision in decisions if decision.revision]
+    key = [(keys.definition(each.definition), each.before, each.after) for each in revisions]
+    return cache.remember(("diff", key), lambda: Revision.diff(revisions)) if key else ""

@@ -2,15 +2,14 @@
 
 import difflib
 import os
-import tomllib
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from rewriter import providers
 from rewriter.errors import RewriteError, RewriteWarning
-from rewriter.testing import files, record
-from rewriter.transform import Transform
+from rewriter.loading import providers
+from rewriter.model.transform import Transform
+from rewriter.testing import record, storage
 
 _ADVICE = "If that is as it should be, run pytest with --update-golden."
 
@@ -41,7 +40,7 @@ def assert_golden(
         raise RewriteError("a golden test needs a transform or its name, and some releases")
     if path.name.lower() == pins.FILE_NAME:
         raise RewriteError(f"{path} is where the releases are pinned: choose another name")
-    recorded = None if update else files.read(path)
+    recorded = None if update else storage.read(path)
     if recorded is None and not update:
         raise AssertionError(f"there is no golden file {path}: run pytest with --update-golden")
     with Index() as index:
@@ -52,14 +51,14 @@ def assert_golden(
             pinned.add({pair for verdict in verdicts for pair in verdict.versions.items()})
     for notice in index.notices:
         warnings.warn(notice, RewriteWarning, stacklevel=2)
-    text = record.render(transform.name, verdicts)
+    now = record.content(transform.name, verdicts)
     if recorded is None:
-        return files.write(path, text)
+        return storage.write(path, now)
     try:
         before = record.entries(recorded)
     except (AttributeError, KeyError, TypeError):
         raise RewriteError(f"{path} is not a golden file") from None
-    if problems := _differences(before, record.entries(tomllib.loads(text))):
+    if problems := _differences(before, record.entries(now)):
         heading = f"{transform.name} differs from {path}"
         raise AssertionError("\n\n".join([heading, *problems, _ADVICE]))
     return None

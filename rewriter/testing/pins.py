@@ -8,7 +8,7 @@ from rewriter.errors import RewriteError
 from rewriter.releases.index import Index, NoSuchPackageError
 from rewriter.releases.release import Release
 from rewriter.releases.wheel import UnavailableError
-from rewriter.testing import files
+from rewriter.testing import storage
 
 FILE_NAME = "releases.toml"
 
@@ -41,15 +41,11 @@ class Pins:
         new = [self._offered.get((name, Version(version))) for name, version in used]
         hashed = {(r.name, r.version): self._hashed(r) for r in new if r}
         pinned = self._read() | hashed  # Another test may have added some meanwhile.
-        lines = []
-        for name in sorted({name for name, _ in pinned}):
-            lines += ["", f"[releases.{name}]"]
-            for release in (pinned[key] for key in sorted(pinned) if key[0] == name):
-                wheel = (
-                    f' wheel = {files.quoted(release.wheel or "")}, sha256 = "{release.sha256}" '
-                )
-                lines.append(f'"{release.version}" = {{{wheel if release.wheel else ""}}}')
-        files.write(self._path, files.text(lines))
+        table: dict[str, dict[str, object]] = {}
+        for (name, version), each in sorted(pinned.items()):
+            pin = {"wheel": each.wheel, "sha256": each.sha256} if each.wheel else {}
+            table.setdefault(name, {})[str(version)] = pin
+        storage.write(self._path, {"releases": table})
 
     def _hashed(self, release: Release) -> Release:
         try:
@@ -58,7 +54,7 @@ class Pins:
             return release._replace(wheel=None)
 
     def _read(self) -> dict[tuple[str, Version], Release]:
-        content = files.read(self._path) or {}
+        content = storage.read(self._path) or {}
         try:
             releases = [
                 Release(name, Version(version), *((pin["wheel"], pin["sha256"]) if pin else ()))

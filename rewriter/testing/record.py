@@ -1,35 +1,27 @@
 """What a golden file says: each release's outcome, and each distinct change once."""
 
 import itertools
-import textwrap
-from collections.abc import Iterable
 from typing import Any
 
+from rewriter.model.report import Outcome
 from rewriter.releases.verdict import Site, Verdict, short_digest
-from rewriter.report import Outcome
-from rewriter.testing import files
 
 
-def render(transform: str, verdicts: list[Verdict]) -> str:
-    lines = [f"transform = {files.quoted(transform)}"]
+def content(transform: str, verdicts: list[Verdict]) -> dict[str, Any]:
+    results = []
     for (package, outcome, functions), alike in itertools.groupby(verdicts, _entry):
-        versions = " ".join(f'"{verdict.release[1]}",' for verdict in alike if verdict.release)
-        lines += ["", "[[results]]", f'package = "{package}"']
-        lines += _array("releases", textwrap.wrap(versions, 96, break_on_hyphens=False))
-        lines.append(f'outcome = "{outcome}"')
-        if functions:
-            lines += _array("functions", (f"{files.quoted(each)}," for each in functions))
-    changes = dict.fromkeys(site.change for v in verdicts for site in v.sites if site.change)
-    lines += ["", "[changes]"] if changes else []
-    lines += (f"{short_digest(change)} = {files.quoted(change)}" for change in changes)
-    return files.text(lines)
+        versions = [verdict.release[1] for verdict in alike if verdict.release]
+        result = {"package": package, "releases": versions, "outcome": outcome.value}
+        results.append(result | ({"functions": functions} if functions else {}))
+    changes = {short_digest(s.change): s.change for v in verdicts for s in v.sites if s.change}
+    return {"transform": transform, "results": results} | ({"changes": changes} if changes else {})
 
 
-def entries(content: dict[str, Any]) -> dict[str, list[str]]:
+def entries(parsed: dict[str, Any]) -> dict[str, list[str]]:
     """What a parsed file says of each release, as lines that can be compared."""
-    changes = content.get("changes", {})
+    changes = parsed.get("changes", {})
     found: dict[str, list[str]] = {}
-    for result in content.get("results", ()):
+    for result in parsed.get("results", ()):
         lines = [result["outcome"]]
         for function in result.get("functions", ()):
             name = function.partition(" change ")[2].partition(" ")[0]
@@ -56,7 +48,3 @@ def _line(site: Site) -> str:
     change = f" change {short_digest(site.change)} at {site.place}" if site.change else ""
     left = f" ({len(site.notes)} left alone)" if site.notes else ""
     return f"{site.target} {site.outcome}{change}{left}"
-
-
-def _array(key: str, lines: Iterable[str]) -> list[str]:
-    return [f"{key} = [", *(f"    {line}" for line in lines), "]"]

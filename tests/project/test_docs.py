@@ -4,7 +4,7 @@ import pytest
 
 import doc_examples
 import rewriter
-from rewriter import providers
+from rewriter.loading import providers
 
 
 @pytest.mark.parametrize("page", doc_examples.pages_with_scripts(heavy=False), ids=lambda p: p.name)

@@ -59,9 +59,9 @@ def planned(toy, body):
         "aimed",
         """
         from rewriter import Transform
-        from rewriter_transforms.static_masks import TRANSFORM
+        from rewriter_transforms.masks import TRANSFORM
 
-        AIMED = Transform("aimed", target="lib:f", edits=TRANSFORM._parts[0]._edits)
+        AIMED = Transform("aimed", target="lib:f", edits=TRANSFORM.parts[0].edits)
         """,
     )
     return "aimed:AIMED"
@@ -122,5 +122,5 @@ def test_it_runs_after_a_specific_transform(toy):
 
 def test_the_declaration_and_the_presets_import_no_torch(toy):
     toy.write("torch", "raise SystemExit('imported')")
-    script = "import rewriter_transforms.presets, rewriter_transforms.static_masks; print('loaded')"
+    script = "import rewriter_transforms.masks.spotting, rewriter_transforms.dpo.upcasts, rewriter_transforms.masks; print('loaded')"
     assert toy.script(script) == "loaded\n"

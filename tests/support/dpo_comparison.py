@@ -18,7 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import dpo_training
 from rewriter import rewrite
-from rewriter_transforms import dpo_chunks
+from rewriter_transforms.dpo import chunks as dpo_chunks
 
 VOCABULARY = 509
 CHUNK_ROWS = 5

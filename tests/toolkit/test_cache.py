@@ -67,7 +67,7 @@ def test_a_change_to_python_or_rewriter_misses(start, toy):
     copy = shutil.copytree(Path(rewriter.__file__).parent, toy.root / "rewriter")
     assert [start()[1] for _ in range(2)] == ["True", "False"]
     assert start(PYTHONOPTIMIZE="1")[1] == "True"
-    with open(copy / "edit/template.py", "a") as file:
+    with open(copy / "editing/template.py", "a") as file:
         file.write("\n")
     assert start()[1] == "True"
 

@@ -3,15 +3,15 @@
 import sys
 
 TRANSFORMS = {
-    "fsdp-delay-optimizer": "rewriter_transforms.fsdp_delay_optimizer:TRANSFORM",
-    "static-masks": "rewriter_transforms.static_masks:TRANSFORM",
-    "orpo-xla": "rewriter_transforms.orpo_xla:TRANSFORM",
-    "dpo-low-memory": "rewriter_transforms.dpo_low_memory:TRANSFORM",
+    "fsdp-delay-optimizer": "rewriter_transforms.fsdp:TRANSFORM",
+    "static-masks": "rewriter_transforms.masks:TRANSFORM",
+    "orpo-xla": "rewriter_transforms.orpo:TRANSFORM",
+    "dpo-low-memory": "rewriter_transforms.dpo:TRANSFORM",
 }
 DEFAULTS = ("fsdp-delay-optimizer",)
 PRESETS = {
-    "masks": "rewriter_transforms.presets:MASKS",
-    "fp32": "rewriter_transforms.presets:FP32",
+    "masks": "rewriter_transforms.masks.spotting",
+    "fp32": "rewriter_transforms.dpo.upcasts",
 }
 
 

@@ -4,12 +4,12 @@ import pytest
 import torch
 
 from rewriter import RewriteError
-from rewriter_transforms import dpo_chunks, dpo_deferred
+from rewriter_transforms.dpo import chunks, deferred
 
 
 @pytest.fixture(params=[torch.bfloat16, torch.float16], ids=str)
 def logits(request):
-    dpo_deferred.say_once.cache_clear()
+    deferred.say_once.cache_clear()
     values = torch.randn(2, 7, 33, generator=torch.Generator().manual_seed(0))
     return (8 * values).to(request.param).requires_grad_()
 
@@ -26,7 +26,7 @@ def logits(request):
 )
 def test_an_unknown_use_gets_the_fp32_copy_and_says_so_once(logits, use, caplog):
     for _ in range(2):
-        result = use(dpo_deferred.defer(logits))
+        result = use(deferred.defer(logits))
     assert type(result) is torch.Tensor
     torch.testing.assert_close(result, use(logits.float()), atol=0, rtol=0)
     assert len(caplog.messages) == 1
@@ -36,18 +36,18 @@ def test_an_unknown_use_gets_the_fp32_copy_and_says_so_once(logits, use, caplog)
 @pytest.mark.parametrize("change", [lambda x: x.div_(2), lambda x: x.__setitem__(0, 1.0)])
 def test_a_change_in_place_is_refused_since_it_would_be_lost(logits, change):
     with pytest.raises(RewriteError, match="in place"):
-        change(dpo_deferred.defer(logits.detach()))
+        change(deferred.defer(logits.detach()))
 
 
 @pytest.mark.parametrize("rows", [1, 4, 100])
 def test_log_probs_and_their_gradient_are_those_of_the_fp32_copy(logits, rows, monkeypatch):
-    monkeypatch.setattr(dpo_chunks, "_CPU_CHUNK_ELEMENTS", rows * 33)
+    monkeypatch.setattr(chunks, "_CPU_CHUNK_ELEMENTS", rows * 33)
     with torch.no_grad():
         logits[..., -1] = -torch.inf  # A word that the model rules out.
     labels, incoming = torch.arange(12).view(2, 6), torch.linspace(-2, 2, 12).view(2, 6)
     copy = logits.float()[:, :-1]
     stock = copy.gather(-1, labels[..., None])[..., 0] - copy.logsumexp(-1)
-    lean = dpo_chunks.log_probs(dpo_deferred.defer(logits)[:, :-1], labels)
+    lean = chunks.log_probs(deferred.defer(logits)[:, :-1], labels)
     assert torch.equal(lean, stock)
     assert torch.equal(*(torch.autograd.grad(each, logits, incoming)[0] for each in (lean, stock)))
 
@@ -56,6 +56,6 @@ def test_log_probs_and_their_gradient_are_those_of_the_fp32_copy(logits, rows, m
 def test_off_the_cpu_a_chunk_is_a_sixteenth_of_the_tokens(tokens, rows):
     logits = torch.empty(4, tokens, 128_000, dtype=torch.float16, device="meta", requires_grad=True)
     labels = torch.empty(4, tokens, dtype=torch.long, device="meta")
-    assert dpo_chunks.rows_per_chunk(logits) == rows
-    dpo_chunks.log_probs(dpo_deferred.defer(logits), labels).sum().backward()
+    assert chunks.rows_per_chunk(logits) == rows
+    chunks.log_probs(deferred.defer(logits), labels).sum().backward()
     assert (logits.grad.shape, logits.grad.dtype) == (logits.shape, torch.float16)

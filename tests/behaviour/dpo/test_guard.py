@@ -15,5 +15,5 @@ def test_the_accelerate_releases_whose_wrapper_is_known(release, outcome):
 
 
 def test_the_package_and_the_declaration_import_no_torch():
-    script = "import sys, rewriter_transforms.dpo_low_memory; sys.exit('torch' in sys.modules)"
+    script = "import sys, rewriter_transforms.dpo; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -18,7 +18,8 @@ from dpo_comparison import (
 )
 from dpo_training import OPTIONS
 from rewriter import rewrite
-from rewriter_transforms import dpo_calls, dpo_deferred
+from rewriter_transforms.dpo import calls as dpo_calls
+from rewriter_transforms.dpo import deferred as dpo_deferred
 
 IS_BEFORE_0_29 = hasattr(DPOTrainer, "concatenated_forward")
 EXPERTS = {"architecture": "mixtral", "num_local_experts": 4, "output_router_logits": True}

@@ -32,7 +32,7 @@ def test_this_environment_has_a_library_to_compare():
     assert PACKAGES
 
 
-@pytest.mark.filterwarnings("ignore::rewriter.errors.RewriteWarning")
+@pytest.mark.filterwarnings("ignore::rewriter.RewriteWarning")
 @pytest.mark.parametrize("name", PACKAGES)
 def test_the_golden_diff_is_that_of_a_real_rewrite(name, monkeypatch, undo_rewrites):
     monkeypatch.setenv("PJRT_DEVICE", "CPU")

@@ -15,9 +15,9 @@ import transformers
 from mask_comparison import MaskUses
 from rewriter import Transform, rewrite
 from rewriter.locate.installed import Installed
-from rewriter.planning.planner import Planner, Request
-from rewriter_transforms import mask_indexing
-from rewriter_transforms.static_masks import TRANSFORM
+from rewriter.planning.planner import Planner
+from rewriter_transforms.masks import TRANSFORM
+from rewriter_transforms.masks import indexing as mask_indexing
 
 
 @functools.cache
@@ -52,8 +52,8 @@ def test_every_function_that_find_reports(package, at_least):
                 results = report.results
             installed += 1
         else:
-            aimed = Transform("aimed", target=target, edits=TRANSFORM._parts[0]._edits)
-            results = [each.result for each in Planner(Installed()).plan([Request.whole(aimed)])]
+            aimed = Transform("aimed", target=target, edits=TRANSFORM.parts[0].edits)
+            results = [each.result for each in Planner(Installed()).plan([aimed])]
         outcomes = {result.outcome for result in results}
         assert outcomes <= {"applied", "applies", "not-needed"}, results
         if is_handled:

@@ -14,7 +14,7 @@ from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
 
 from mask_comparison import MaskUses
 from rewriter import rewrite
-from rewriter_transforms import mask_indexing
+from rewriter_transforms.masks import indexing as mask_indexing
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

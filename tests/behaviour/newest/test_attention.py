@@ -10,7 +10,7 @@ import torch
 import doc_examples
 from rewriter import rewrite
 from rewriter.locate.installed import Installed
-from rewriter.locate.target import Target
+from rewriter.model.target import Target
 from tiny_llms import TOKENS, tiny
 
 GLOB = "transformers.models.*.modeling_*:*Attention.forward"

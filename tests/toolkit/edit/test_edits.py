@@ -4,6 +4,7 @@ import inspect
 import textwrap
 
 import libcst
+import libcst.metadata
 import pytest
 
 from rewriter import (

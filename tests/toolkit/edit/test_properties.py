@@ -7,12 +7,13 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from rewriter import Part, replace
-from rewriter.edit import pattern
-from rewriter.edit.draft import Draft
-from rewriter.edit.editor import Editor
-from rewriter.edit.tree import Tree
-from rewriter.locate.function import Function
+from rewriter.editing import editor
+from rewriter.editing.workpiece import Workpiece
+from rewriter.locate.definition import functions_in
 from rewriter.locate.source import Source
+from rewriter.model.draft import Draft
+from rewriter.patterns import pattern
+from rewriter.patterns.tree import Tree
 
 seeded = settings(
     derandomize=True,
@@ -131,8 +132,9 @@ def test_substitution_never_changes_a_meaning(data, statement, around, captured,
     assume(not template.startswith("yield"))
 
     source = Source("m", "m.py", text.encode())
-    function = Function(source, source.outline.definitions[0])
+    (function,) = functions_in(source)
     edit = replace("site($X)", template.replace("HOLE", "$X"), count="all")
-    draft = Editor(function, Draft(text)).apply(Part(target="m:f", edits=edit))
+    part = Part(target="m:f", edits=edit)
+    draft = editor.apply(part, Workpiece(function, Draft(text), part))
     expected = Substitute(f"({template})").visit(ast.parse(text))
     assert meaning(ast.parse(draft.text)) == meaning(expected), draft.text

@@ -1,0 +1,68 @@
+"""A dry run from source, as `diff` and `check` report it."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rewriter.commands import options as shared
+from rewriter.commands import output
+from rewriter.errors import RewriteError
+from rewriter.locate.installed import Installed
+from rewriter.model.transform import Transform
+from rewriter.releases.verdict import Verdict
+
+if TYPE_CHECKING:
+    from rewriter.releases.release import Range
+    from rewriter.releases.survey import Survey
+
+
+def by_presence(transforms: list[Transform]) -> tuple[list[Transform], list[Transform]]:
+    """Those whose library is installed, and the others."""
+    library = Installed()
+    present = [t for t in transforms if any(library.has(target.package) for target in t.targets)]
+    return present, [transform for transform in transforms if transform not in present]
+
+
+def with_their_library(transforms: list[Transform], asked: bool) -> list[Transform]:
+    """Those whose library is installed. One that was asked for by name must have it."""
+    present, others = by_presence(transforms)
+    absent: dict[str, list[str]] = {}
+    for transform in others:
+        absent.setdefault(transform.targets[0].package, []).append(transform.name)
+    message = "; ".join(
+        f"{package} is not installed (needed by {', '.join(names)})"
+        for package, names in absent.items()
+    )
+    if absent and (asked or not present):
+        raise RewriteError(message)
+    if absent:
+        output.say(f"rewriter: {message}")
+    return present
+
+
+def as_json(verdict: Verdict) -> dict[str, object]:
+    """Its `target` is the first function with the gravest outcome."""
+    return {
+        "transform": verdict.transform,
+        "target": verdict.deciding[0].target,
+        "release": "==".join(verdict.release) if verdict.release else None,
+        "versions": verdict.versions,
+        "outcome": verdict.outcome.value,
+        "reason": verdict.reason,
+        "diff": verdict.diff,
+        "notes": [note for site in verdict.sites for note in site.notes],
+    }
+
+
+@contextmanager
+def surveying(options: argparse.Namespace, ranges: "list[Range]") -> "Iterator[Survey]":
+    """Only a look at published releases pays for importing the index's client."""
+    from rewriter.releases.index import Index
+    from rewriter.releases.survey import Survey
+
+    transforms, _ = shared.chosen(options)
+    with Index() as index, Survey(index, transforms, ranges, bool(options.transforms)) as survey:
+        yield survey
+    for notice in index.notices:
+        output.say(f"rewriter: {notice}")

@@ -1,0 +1,1 @@
+"""From a definition's text to its edited text. The code around an edit keeps its bytes."""

@@ -1,0 +1,88 @@
+"""Applying one part of a transform to one function's text, each edit by its kind."""
+
+from collections.abc import Callable
+from functools import partial
+
+from rewriter.editing import naming, signature, splicing
+from rewriter.editing.sites import Sites
+from rewriter.editing.workpiece import Workpiece, one_line
+from rewriter.errors import DriftError
+from rewriter.model import edits
+from rewriter.model.draft import Draft
+from rewriter.model.transform import Part
+from rewriter.patterns import pattern
+from rewriter.patterns.tree import Tree
+
+# Makes an edit, or says why it is not needed. Raises `DriftError` when it does not fit.
+Action = Callable[[Workpiece], str | None]
+
+
+def prepare(part: Part) -> list[Action]:
+    """Raises for what is wrong with a part whatever code it meets."""
+    for what, texts in (("unless=", part.unless), ("where=", part.where)):
+        for text in texts:
+            pattern.read(what, text)
+    return [_action(edit) for edit in part.edits]
+
+
+def apply(part: Part, work: Workpiece) -> Draft | str:
+    """The new draft, or the reason why the function needs nothing."""
+    start = work.tree.text
+    if part.where:
+        around = Tree(work.function.source.excerpt(*work.function.context))
+        if not any(pattern.read("where=", text).search(around) for text in part.where):
+            listed = " or ".join(f"`{one_line(text)}`" for text in part.where)
+            return f"{work.name.rpartition('.')[0] or work.name} has no {listed}"
+    if hits := work.exempt(part.unless):
+        return work.needs_nothing(hits[0])
+    actions = prepare(part)
+    reasons = [action(work) for action in actions]
+    optional = [each for each in actions if isinstance(each, Sites) and each.edit.optional]
+    if not work.matched and optional == actions:
+        raise optional[0].miscount(work, [], left=0)
+    if work.tree.text == start:
+        return next(filter(None, reasons), f"the edits find nothing to change in {work.name}")
+    return work.names.draft(work.tree.text)
+
+
+def _action(edit: edits.Edit) -> Action:
+    if isinstance(edit, edits.WithNames):
+        naming.imports_of(edit)
+    match edit:
+        case edits.Replace():
+            return Sites(edit, edit.template, splicing.Replacer)
+        case edits.InsertBefore():
+            return Sites(edit, edit.code, splicing.Prepender)
+        case edits.InsertAfter():
+            return Sites(edit, edit.code, splicing.Appender)
+        case edits.Delete():
+            return Sites(edit, "", splicing.Remover)
+        case edits.AddParameter():
+            signature.read_parameter(edit.parameter, {})
+            return partial(_add_parameter, edit)
+        case edits.Wrap():
+            return partial(_mark, f"Runs inside {edit.wrapper!r}(original, ...).")
+        case edits.Visit():
+            return partial(_visit, edit)
+    raise NotImplementedError(type(edit))
+
+
+def _add_parameter(edit: edits.AddParameter, work: Workpiece) -> None:
+    parameter = signature.read_parameter(edit.parameter, work.names.give(edit, work.tree))
+    work.parameters.append(parameter)
+    work.advance(signature.with_parameter(work.tree, parameter), check=False)
+
+
+def _mark(comment: str, work: Workpiece) -> None:
+    """Show in the diff an edit that changes no code."""
+    work.advance(signature.with_comment(work.tree, comment))
+
+
+def _visit(edit: edits.Visit, work: Workpiece) -> None:
+    from rewriter.editing.visiting import transformed
+
+    text = transformed(work.tree, edit.transformer.value)
+    if text == work.tree.text:
+        raise DriftError(f"{edit} changes nothing in {work.name}")
+    work.matched = True
+    work.advance(text)

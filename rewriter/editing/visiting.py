@@ -1,0 +1,36 @@
+"""Running a plain libcst transformer over one function."""
+
+import copy
+
+import libcst
+
+from rewriter.editing.layout import step_of
+from rewriter.errors import DriftError, RewriteError
+from rewriter.patterns.tree import Tree
+
+
+def transformed(tree: Tree, transformer: libcst.CSTTransformer) -> str:
+    """The function's text after a visit to a module that holds it alone."""
+    name = type(transformer).__name__
+    try:
+        # New blocks take the default step, which must be the function's own.
+        config = libcst.PartialParserConfig(default_indent=step_of(tree))
+        module = libcst.parse_module("if 1:\n" * bool(tree.indent) + tree.text, config)
+        block = module.body[0].body if tree.indent else None
+        if isinstance(block, libcst.IndentedBlock):
+            module = module.with_changes(body=block.body)
+    except (libcst.ParserSyntaxError, RecursionError) as error:
+        raise DriftError(f"libcst cannot parse the function: {error}") from error
+    try:
+        # A copy, since the edit runs again whenever the changes on its function change.
+        visitor = copy.deepcopy(transformer)
+        if visitor.get_inherited_dependencies():
+            edited = libcst.MetadataWrapper(module).visit(visitor)
+        else:
+            edited = module.visit(visitor)
+        if not isinstance(block, libcst.IndentedBlock):
+            return edited.code
+        placed = libcst.If(libcst.Integer("1"), block.with_changes(body=edited.body))
+        return module.code_for_node(placed).partition("\n")[2]
+    except Exception as error:
+        raise RewriteError(f"{name} raised {type(error).__name__}: {error}") from error

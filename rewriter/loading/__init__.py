@@ -1,0 +1,1 @@
+"""From a name, a file, an entry point or pyproject.toml to transforms."""

@@ -1,0 +1,1 @@
+"""What a user declares and gets back, as values: targets, edits, transforms and reports."""

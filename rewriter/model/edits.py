@@ -1,0 +1,207 @@
+"""A class for each kind of edit. Making one parses nothing, so that a warm start never has to."""
+
+import keyword
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, TypedDict, Unpack
+
+from rewriter.errors import RewriteError
+from rewriter.model.live import Author, Live, is_transformer
+from rewriter.model.value import Value
+
+MAX_SNIPPET = 20_000  # Characters in a pattern or a template.
+
+Template = str | Callable[[Mapping[str, str]], str | None]
+Count = int | range | Literal["all", "any"]
+Texts = str | Iterable[str] | None
+
+
+class Edit(Value):
+    """As a string, it is the short name that an edit without a transform goes by."""
+
+
+class WithNames(Edit):
+    """An edit whose new code can be given names of its own."""
+
+    imports: tuple[str, ...]
+    bind: tuple[tuple[str, Live], ...]
+
+
+class ByPattern(WithNames):
+    """An edit at the places that a pattern matches."""
+
+    pattern: str
+    count: Count
+    optional: bool
+    unless: tuple[str, ...]
+    inside: str | None
+
+
+class Replace(ByPattern):
+    template: str | Author
+
+    def __str__(self) -> str:
+        return _call("replace", self.pattern)
+
+
+class InsertBefore(ByPattern):
+    code: str | Author
+
+    def __str__(self) -> str:
+        return _call("insert_before", self.pattern)
+
+
+class InsertAfter(ByPattern):
+    code: str | Author
+
+    def __str__(self) -> str:
+        return _call("insert_after", self.pattern)
+
+
+class Delete(ByPattern):
+    def __str__(self) -> str:
+        return _call("delete", self.pattern)
+
+
+class AddParameter(WithNames):
+    parameter: str
+
+    def __str__(self) -> str:
+        return _call("add_parameter", self.parameter)
+
+
+class Wrap(Edit):
+    wrapper: Live
+
+    def __str__(self) -> str:
+        return _call("wrap", repr(self.wrapper))
+
+
+class Visit(Edit):
+    transformer: Author  # A libcst transformer.
+
+    def __str__(self) -> str:
+        return repr(self.transformer)
+
+
+class _Names(TypedDict, total=False):
+    imports: Texts
+    bind: Mapping[str, object] | None
+
+
+class _Options(_Names, total=False):
+    count: Count
+    optional: bool
+    unless: Texts
+    inside: str | None
+
+
+def replace(pattern: str, template: Template, **options: Unpack[_Options]) -> Edit:
+    """Put `template` in the place of what `pattern` matches.
+
+    The options are `count`, `optional`, `unless`, `inside`, `imports` and `bind`.
+    """
+    return Replace(template=_template(template), **_where("replace", pattern, options))
+
+
+def insert_before(pattern: str, code: Template, **options: Unpack[_Options]) -> Edit:
+    """Put `code` before the statements that `pattern` matches. Takes the options of `replace`."""
+    return InsertBefore(code=_template(code), **_where("insert_before", pattern, options))
+
+
+def insert_after(pattern: str, code: Template, **options: Unpack[_Options]) -> Edit:
+    """Put `code` after the statements that `pattern` matches. Takes the options of `replace`."""
+    return InsertAfter(code=_template(code), **_where("insert_after", pattern, options))
+
+
+def delete(pattern: str, **options: Unpack[_Options]) -> Edit:
+    """Remove the statements that `pattern` matches. Takes the options of `replace`."""
+    return Delete(**_where("delete", pattern, options))
+
+
+def add_parameter(parameter: str, **options: Unpack[_Names]) -> Edit:
+    """Add a keyword-only parameter, as in `"scale=1.0"`. Its default is evaluated once."""
+    names = _names("add_parameter", options, _Names)
+    return AddParameter(parameter=_text("the parameter", parameter), **names)
+
+
+def wrap(wrapper: Callable[..., Any]) -> Edit:
+    """Run `wrapper(original, *args, **kwargs)` in the function's place."""
+    if not callable(wrapper):
+        raise RewriteError(f"wrap() takes a function, not {wrapper!r}")
+    return Wrap(Live(wrapper))
+
+
+def as_edit(change: object) -> Edit:
+    if isinstance(change, Edit):
+        return change
+    if is_transformer(change):
+        return Visit(Author(change))
+    raise RewriteError(
+        f"{change!r} is not an edit: give replace(...) or its like, or a CSTTransformer instance"
+    )
+
+
+def one_or_more(given: object) -> Iterable[Any]:
+    return given if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+
+
+def texts(what: str, given: object) -> tuple[str, ...]:
+    """An argument that takes no string, one, or several."""
+    return () if given is None else tuple(_text(what, text) for text in one_or_more(given))
+
+
+def _text(what: str, text: object) -> str:
+    if not isinstance(text, str):
+        raise RewriteError(f"{what} must be a string, not {text!r}")
+    if len(text) > MAX_SNIPPET:
+        raise RewriteError(f"{what} has {len(text):,} characters; the limit is {MAX_SNIPPET:,}")
+    if not text.strip():
+        raise RewriteError(f"{what} is empty")
+    return text
+
+
+def _template(template: Template) -> str | Author:
+    if callable(template):
+        return Author(template)
+    is_blank = isinstance(template, str) and not template.strip()
+    return template if is_blank else _text("the template", template)
+
+
+def _names(function: str, options: _Names, known: type) -> dict[str, Any]:
+    if unknown := options.keys() - known.__annotations__.keys():
+        has = ", ".join(known.__annotations__)
+        raise RewriteError(f"{function}() has no option {min(unknown)!r}; it has {has}")
+    bind = options.get("bind") or {}
+    if not isinstance(bind, Mapping) or not all(
+        isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
+        for name in bind
+    ):
+        raise RewriteError(f"bind= maps Python names to objects, which {bind!r} does not")
+    pairs = tuple((name, Live(bind[name])) for name in sorted(bind))
+    return {"imports": texts("imports=", options.get("imports")), "bind": pairs}
+
+
+def _where(function: str, pattern: str, options: _Options) -> dict[str, Any]:
+    inside = options.get("inside")
+    return _names(function, options, _Options) | {
+        "pattern": _text("the pattern", pattern),
+        "count": _count(options.get("count", 1)),
+        "optional": bool(options.get("optional")),
+        "unless": texts("unless=", options.get("unless")),
+        "inside": None if inside is None else _text("inside=", inside),
+    }
+
+
+def _count(count: Count) -> Count:
+    if isinstance(count, range):
+        valid = bool(count) and count.start >= 0 and count.step > 0 and count[-1] > 0
+    else:
+        valid = count in ("all", "any") or (type(count) is int and count > 0)
+    if not valid:
+        raise RewriteError(f"count= takes a number from 1, a range, 'all' or 'any', not {count!r}")
+    return count
+
+
+def _call(function: str, argument: str) -> str:
+    text = " ".join(argument.split())
+    return f"{function}({text if len(text) <= 48 else text[:45] + '...'})"

@@ -1,0 +1,114 @@
+"""Transforms: named edits, with the definitions and releases that they are meant for."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from rewriter.errors import RewriteError
+from rewriter.model.edits import Edit, Texts, WithNames, as_edit, one_or_more, texts
+from rewriter.model.live import Live
+from rewriter.model.target import Target
+from rewriter.model.value import Value, replaced
+
+if TYPE_CHECKING:
+    from libcst import CSTTransformer
+
+    Edits = Edit | CSTTransformer | Iterable[Edit | CSTTransformer]
+
+AT_IMPORT = "import"  # The phase that is open from the start.
+ALL_OTHERS = "*"  # In `after`.
+
+
+class Part(Value):
+    """The edits for one function, or for one range of releases, in a transform of several."""
+
+    targets: tuple[Target, ...]
+    edits: tuple[Edit, ...]
+    requires: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+    where: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        *,
+        target: str | Iterable[str],
+        edits: "Edits",
+        requires: Texts = None,
+        unless: Texts = None,
+        where: Texts = None,
+    ) -> None:
+        super().__init__(
+            targets=tuple(map(Target.parse, texts("target=", target))),
+            edits=tuple(map(as_edit, one_or_more(edits))),
+            requires=texts("requires=", requires),
+            unless=texts("unless=", unless),
+            where=texts("where=", where),
+        )
+        if not self.targets or not self.edits:
+            raise RewriteError("a transform needs at least one target and one edit")
+
+    @property
+    def bound(self) -> list[tuple[str, Live]]:
+        """What `bind=` gives, in all the edits."""
+        return [pair for edit in self.edits if isinstance(edit, WithNames) for pair in edit.bind]
+
+
+class Transform(Value):
+    """A named change to library code. Give `target` and `edits`, or else `parts`.
+
+    `requires`, `unless` and `where` given beside `parts` hold for each of them.
+    """
+
+    name: str
+    parts: tuple[Part, ...]
+    phase: str = AT_IMPORT
+    after: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        target: str | Iterable[str] | None = None,
+        edits: "Edits | None" = None,
+        requires: Texts = None,
+        unless: Texts = None,
+        where: Texts = None,
+        parts: Iterable[Part] | None = None,
+        phase: str = AT_IMPORT,
+        after: Texts = (),
+    ) -> None:
+        for what, text in (("a transform's name", name), ("phase=", phase)):
+            if not isinstance(text, str) or not text.strip() or not text.isprintable():
+                raise RewriteError(f"{what} must be one line of text, not {text!r}")
+        if parts is None and target is not None and edits is not None:
+            parts = [Part(target=target, edits=edits)]
+        elif parts is None or target is not None or edits is not None:
+            raise RewriteError(f"{name}: give both target= and edits=, or else parts= alone")
+        parts = list(parts) if isinstance(parts, Iterable) else []
+        if not parts or not all(isinstance(part, Part) for part in parts):
+            raise RewriteError(f"{name}: parts= takes a list of one or more Part(...)")
+        requires = texts("requires=", requires)
+        unless, where = texts("unless=", unless), texts("where=", where)
+        guarded = tuple(
+            replaced(
+                p, requires=requires + p.requires, unless=unless + p.unless, where=p.where or where
+            )
+            for p in parts
+        )
+        super().__init__(name, guarded, phase, texts("after=", after))
+
+    def __repr__(self) -> str:
+        return f"<Transform {self.name}>"
+
+    @property
+    def targets(self) -> list[Target]:
+        """Every target of every part, each once."""
+        return list(dict.fromkeys(target for part in self.parts for target in part.targets))
+
+
+class AdHoc(Transform):
+    """Edits that were given without a transform. Its name describes it, and need not be unique."""
+
+    def __init__(self, target: Target, edits: tuple[Edit, ...]) -> None:
+        # Not by way of a string, which cannot name a closure.
+        Value.__init__(part := Part.__new__(Part), (target,), edits)
+        Value.__init__(self, ", ".join(map(str, edits)), (part,))

@@ -1,0 +1,1 @@
+"""Python with holes: parsing it, matching it, and explaining a near miss."""

@@ -1,0 +1,80 @@
+"""From the arguments of `rewrite` and `plan` to transforms, and a planner aimed as asked."""
+
+from collections.abc import Callable
+from itertools import groupby
+from types import FunctionType
+
+from rewriter.errors import ForeignError, RewriteError
+from rewriter.loading import providers
+from rewriter.locate.installed import Installed
+from rewriter.model.edits import as_edit
+from rewriter.model.target import Target
+from rewriter.model.transform import AdHoc, Part, Transform
+from rewriter.model.value import replaced
+from rewriter.runtime.install import running, unwrapping
+from rewriter.runtime.install.reaching import LivePlanner
+
+
+def read(
+    what: object, changes: tuple[object, ...]
+) -> tuple[list[Transform], Callable[[], LivePlanner]]:
+    if isinstance(what, Transform) or (isinstance(what, str) and ":" not in what):
+        if changes:
+            raise RewriteError(
+                f"{what!r} is taken as a transform, which stands alone. Before edits, give a "
+                "function or a target string such as 'module:Class.method'"
+            )
+        return [providers.as_transform(what)], LivePlanner
+    given = {}
+    if isinstance(what, str):
+        target = Target.parse(what)
+    else:
+        live = unwrapping.real_function(what)
+        target = _name(live, strict=not changes)
+        given[target] = (live, what)
+    changes = changes or tuple(each for each in providers.defaults() if _naming(each, target))
+    if not changes:
+        raise RewriteError(f"no default transform names {target}: give edits or a transform too")
+    transforms: list[Transform] = []
+    for is_named, group in groupby(changes, lambda each: isinstance(each, Transform | str)):
+        if is_named:
+            transforms += map(providers.as_transform, group)
+        else:
+            transforms.append(AdHoc(target, tuple(map(as_edit, group))))
+    aimed = {each: _aimed(each, target) for each in transforms if not isinstance(each, AdHoc)}
+    return transforms, lambda: LivePlanner(given, aimed)
+
+
+def _name(live: FunctionType, strict: bool) -> Target:
+    try:
+        return running.locate(live).target
+    except ForeignError:
+        if strict:
+            raise
+        # The planner meets the same error, and reports it as an outcome.
+        return Target(str(live.__module__), live.__qualname__)
+
+
+def _aimed(chosen: Transform, target: Target) -> tuple[Part, ...]:
+    """The whole of a transform that names the target; else its edits on that target alone."""
+    if names := _naming(chosen, target):
+        return tuple(
+            replaced(part, targets=tuple(target if t in names else t for t in part.targets))
+            for part in chosen.parts
+        )
+    parts = [part for part in chosen.parts if any(t.covers(target) for t in part.targets)]
+    if not parts and any(part.edits != chosen.parts[0].edits for part in chosen.parts):
+        listed = ", ".join(map(str, chosen.targets))
+        raise RewriteError(f"{chosen.name} has several parts, and none is for {target}: {listed}")
+    return tuple(replaced(part, targets=(target,)) for part in parts or chosen.parts[:1])
+
+
+def _naming(chosen: Transform, target: Target) -> list[Target]:
+    """Those of a transform's targets that are this one, perhaps by way of a re-export."""
+    alike = [t for t in chosen.targets if t.qualname == target.qualname and not t.is_glob]
+    return [each for each in alike if each == target or _home(each) == _home(target)]
+
+
+def _home(target: Target) -> str:
+    found = Installed().follow(target)
+    return found[0].module if found else target.module

@@ -1,0 +1,1 @@
+"""From a plan to the live objects, and back."""

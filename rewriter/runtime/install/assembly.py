@@ -1,0 +1,77 @@
+"""From a function's layers to the state that it is to take."""
+
+import inspect
+from types import CodeType, FunctionType
+from typing import Any
+
+from rewriter.errors import DriftError
+from rewriter.locate.definition import Function
+from rewriter.model import edits
+from rewriter.model.draft import attribute, import_as
+from rewriter.model.value import replaced
+from rewriter.planning.stack import Layer, last_build
+from rewriter.runtime.install import placement, unwrapping
+from rewriter.runtime.install.registry import State
+
+
+def given_objects(live: FunctionType, layers: tuple[Layer, ...]) -> dict[str, Any]:
+    """What each name from `imports=` and `bind=` stands for."""
+    objects = {
+        alias: layer.change.part.bound[index][1].value
+        for layer in layers
+        if layer.step.build
+        for index, alias in layer.step.build.binds.items()
+    }
+    for alias, statement in layers[-1].step.draft.imports if layers else ():
+        scope = {key: live.__globals__.get(key) for key in ("__name__", "__package__", "__spec__")}
+        try:
+            exec(import_as(alias, statement), scope)
+        except Exception as error:
+            raise DriftError(f"`{statement}` fails: {type(error).__name__}: {error}") from error
+        objects[alias] = scope[alias]
+    return objects
+
+
+def class_for_super(live: FunctionType, stock: CodeType) -> type:
+    owner = unwrapping.owning_class(live, stock.co_qualname)
+    if owner is None:
+        raise DriftError(
+            f"the new code calls super(), but the class of {stock.co_qualname} cannot be found: "
+            "write super(TheClass, self), and give the class with bind="
+        )
+    return owner
+
+
+def assemble(
+    live: FunctionType, function: Function, stock: State, layers: tuple[Layer, ...]
+) -> State:
+    build = last_build(layers)
+    if build is None:
+        return stock
+    objects = given_objects(live, layers)
+    if build.needs_class:
+        objects |= {"__class__": class_for_super(live, stock.code), "super": super}
+    shown = placement.listing(function, layers[-1].step.draft.text, build.line_map)
+    kept = stock.code.co_flags & inspect.CO_ITERABLE_COROUTINE
+    code = build.code.replace(co_flags=build.code.co_flags | kept)
+    code = placement.place(code, shown, {attribute(name): each for name, each in objects.items()})
+    old_doc, new_doc = (placement.with_code(live, each).__doc__ for each in (stock.code, code))
+    doc = new_doc if old_doc != new_doc and stock.doc == old_doc else stock.doc
+    marks = dict(stock.marks)
+    if getattr(marks.get("__wrapped__"), "__code__", None) is stock.code:
+        del marks["__wrapped__"]  # It would lead `inspect.getsource` from a copy to its model.
+    state = State(code, doc, {}, marks)
+    # The code holds every edit of the text. These kinds need more, and wrappers go around it all.
+    made = [(edit, each) for each in layers if each.step.build for edit in each.change.part.edits]
+    for edit, layer in sorted(made, key=lambda pair: isinstance(pair[0], edits.Wrap)):
+        match edit:
+            case edits.AddParameter():
+                from rewriter.runtime.install.parameters import evaluate
+
+                added = evaluate(live, function, stock.code, layer, objects)
+                state = replaced(state, added=state.added | added)
+            case edits.Wrap():
+                from rewriter.runtime.install.wrapping import wrapped
+
+                state = wrapped(live, state, edit.wrapper.value, shown)
+    return state

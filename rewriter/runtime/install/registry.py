@@ -1,0 +1,125 @@
+"""What is installed in this process, and the one place that swaps code."""
+
+import os
+import sys
+import threading
+import warnings
+import weakref
+from collections.abc import Collection
+from types import CodeType, FunctionType
+from typing import Any
+
+from rewriter.loading import providers
+from rewriter.locate.definition import Function
+from rewriter.model.transform import Transform
+from rewriter.model.value import Value
+from rewriter.planning.stack import Change, Layer
+
+# Nothing is imported and no user's code runs while this is held. A thread that imports a
+# scheduled module holds that module's lock and waits for this one.
+LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
+    )
+
+_MARKS = ("__signature__", "__wrapped__")
+
+
+class State(Value):
+    """The attributes of a function that an edit of its source can reach."""
+
+    code: CodeType
+    doc: str | None
+    added: dict[str, tuple[Any, ...]]  # A new parameter's default, then any annotation.
+    marks: dict[str, Any]  # Those of `_MARKS` that it has.
+
+
+class Record(Value):
+    function: Function
+    stock: State
+    state: State
+    layers: tuple[Layer, ...]
+    caches: tuple["weakref.ref[Any]", ...]
+
+
+class Swap(Value):
+    live: Any  # A function, which mypy would take for a method of this class.
+    expected: Record | None
+    record: Record
+
+
+_records: "weakref.WeakKeyDictionary[FunctionType, Record]" = weakref.WeakKeyDictionary()
+_claims: list[Collection[Transform]] = []
+
+
+def count_in(transforms: Collection[Transform]) -> None:
+    """From now on, what this collection holds is in force too, though it may not be installed."""
+    _claims.append(transforms)
+
+
+def look_up(live: FunctionType) -> tuple[Record | None, State]:
+    """A function's record, and its state at that same moment."""
+    with LOCK:
+        marks = {name: vars(live)[name] for name in _MARKS if name in vars(live)}
+        return _records.get(live), State(live.__code__, live.__doc__, {}, marks)
+
+
+def installed() -> list[tuple[FunctionType, Record]]:
+    with LOCK:
+        return list(_records.items())
+
+
+def changes() -> list[Change]:
+    return [layer.change for _, record in installed() for layer in record.layers]
+
+
+def transforms() -> list[Transform]:
+    """All that are in force."""
+    with LOCK:
+        return [*(change.transform for change in changes()), *(t for c in _claims for t in c)]
+
+
+def commit(swaps: list[Swap]) -> bool:
+    """Make every swap, or none if another thread has changed one of the functions since."""
+    with LOCK:
+        if any(_records.get(swap.live) is not swap.expected for swap in swaps):
+            return False
+        for swap in swaps:
+            live, expected, record = swap.live, swap.expected, swap.record
+            _swap(live, expected.state if expected else record.stock, record.state)
+            if record.layers:
+                _records[live] = record
+            else:
+                _records.pop(live, None)
+    for swap in swaps:
+        for cached in filter(None, (reference() for reference in swap.record.caches)):
+            cached.cache_clear()
+    if swaps:
+        providers.shipped().after_swap()
+    return True
+
+
+def _swap(live: FunctionType, old: State, new: State) -> None:
+    # A thread may call at any moment, so a parameter has its default for as long as it exists.
+    defaults = (live.__kwdefaults__ or {}) | {name: value[0] for name, value in new.added.items()}
+    if new.added:
+        live.__kwdefaults__ = defaults
+    if sys.version_info >= (3, 13) and live.__code__.co_flags != new.code.co_flags:
+        # An edit that adds a `yield` changes the function's kind, as it would in the file.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            live.__code__ = new.code
+    else:
+        live.__code__ = new.code
+    if gone := old.added.keys() - new.added.keys():
+        live.__kwdefaults__ = {k: v for k, v in defaults.items() if k not in gone} or None
+    for name in old.added:
+        live.__annotations__.pop(name, None)
+    for name, value in new.added.items():
+        if value[1:]:
+            live.__annotations__[name] = value[1]
+    if new.doc != old.doc:
+        live.__doc__ = new.doc
+    vars(live).update(new.marks)
+    for name in old.marks.keys() - new.marks.keys():
+        vars(live).pop(name, None)

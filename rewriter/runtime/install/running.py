@@ -1,0 +1,144 @@
+"""A function that runs in this process, tied to the source that it was compiled from."""
+
+import linecache
+import os
+import weakref
+from types import CodeType, FunctionType
+
+from rewriter.errors import DriftError, ForeignError, RewriteError
+from rewriter.locate.bytecode import runs_alike
+from rewriter.locate.definition import Function, functions_in
+from rewriter.locate.installed import source_of
+from rewriter.locate.source import Source
+from rewriter.planning.functions import FunctionSubject
+from rewriter.planning.stack import Layer, Subject, last_build
+from rewriter.runtime.install import assembly, registry, unwrapping
+from rewriter.runtime.install.registry import Record, Swap
+
+
+class Running(FunctionSubject):
+    def __init__(self, live: FunctionType, function: Function, reached_by: object = None) -> None:
+        self.live, self.reached_by = live, reached_by
+        self.record, self.state = registry.look_up(live)
+        if self.record:
+            super().__init__(self.record.function, self.record.layers)
+        else:
+            super().__init__(function)
+        self.stock = self.record.stock if self.record else self.state
+
+    def verify(self) -> None:
+        code, function = self.state.code, self.definition
+        if self.record:
+            if code is not self.record.state.code:
+                raise ForeignError(_replaced(function.qualname, code))
+        # A notebook compiles each statement apart from the imports around it.
+        elif not any(runs_alike(code, self.stock_code(i)) for i in (True, False)):
+            raise ForeignError(_mismatch(function.source, function.qualname, code))
+
+    def admit(self, layers: tuple[Layer, ...]) -> None:
+        super().admit(layers)
+        assembly.given_objects(self.live, layers)
+        if (last := last_build(layers)) and last.needs_class:
+            assembly.class_for_super(self.live, self.stock.code)
+
+    def defines(self, name: str) -> bool:
+        namespace, outline = self.live.__globals__, self.definition.source.outline
+        # A module that is still being run has yet to bind the names further down.
+        is_running = getattr(namespace.get("__spec__"), "_initializing", False)
+        is_running = is_running or namespace.get("__name__") == "__main__"
+        return name in namespace or name in (outline.names if is_running else outline.late_names)
+
+    @property
+    def is_changed(self) -> bool:
+        return self.layers != (self.record.layers if self.record else ())
+
+    def swap(self) -> Swap:
+        """What puts the staged layers in force."""
+        state = assembly.assemble(self.live, self.definition, self.stock, self.layers)
+        caches = self.record.caches if self.record else ()
+        found = unwrapping.caches_around(self.live, self.reached_by)
+        caches = tuple({*caches, *map(weakref.ref, found)})
+        return Swap(
+            self.live, self.record, Record(self.definition, self.stock, state, self.layers, caches)
+        )
+
+
+class Unreachable(FunctionSubject):
+    """A `def` whose function is not running here."""
+
+    def __init__(self, function: Function, error: DriftError | ForeignError) -> None:
+        super().__init__(function)
+        self.error = error
+
+    def verify(self) -> None:
+        raise self.error
+
+
+def locate(live: FunctionType) -> Function:
+    """The `def` that a function was made by."""
+    record, state = registry.look_up(live)
+    if record:
+        return record.function
+    code, module = state.code, str(live.__globals__.get("__name__"))
+    if code.co_name == "<lambda>":
+        raise RewriteError("a lambda has no `def` to edit: rewrite the function that holds it")
+    source = source_of(live.__globals__, module)
+    if "__file__" not in live.__globals__ and (lines := linecache.getlines(code.co_filename)):
+        source = Source(module, code.co_filename, "".join(lines).encode())
+    if source is None:
+        raise ForeignError(
+            f"{code.co_qualname} has no source to read: its code comes from {code.co_filename}, "
+            "as when another patcher makes a function with exec"
+        )
+    for function in functions_in(source):
+        if _made(function, code):
+            return function
+    raise ForeignError(_mismatch(source, live.__qualname__, code))
+
+
+def _made(function: Function, code: CodeType) -> bool:
+    return (
+        function.name == code.co_name and function.line <= code.co_firstlineno <= function.def_line
+    )
+
+
+def reach(namespace: dict[str, object], variants: list[Function]) -> Subject:
+    """The one of a name's definitions that a loaded module runs."""
+    source, qualname = variants[0].source, variants[0].qualname
+    start = unwrapping.named(namespace, qualname)
+    if start is None:
+        reason = f"{source.module} did not define {qualname} when it ran, or has deleted it"
+        return Unreachable(variants[0], DriftError(reason))
+    first: FunctionType | None = None
+    for *_, live in unwrapping.behind(start):
+        if type(live) is not FunctionType:
+            continue
+        first = first or live
+        record, state = registry.look_up(live)
+        code = record.stock.code if record else state.code
+        if live.__globals__.get("__name__") == namespace.get("__name__"):
+            if record and record.function.qualname == qualname:
+                return Running(live, record.function, start)
+            for variant in variants:
+                if _made(variant, code):
+                    return Running(live, variant, start)
+    reason = f"{qualname} is now {start!r}, and the function that {source.name} defines is gone"
+    if first:
+        reason = _mismatch(source, qualname, first.__code__)
+    return Unreachable(variants[-1], ForeignError(reason))
+
+
+def _mismatch(source: Source, qualname: str, code: CodeType) -> str:
+    if os.path.basename(code.co_filename) != os.path.basename(source.path):
+        return _replaced(qualname, code)
+    return (
+        f"the running {qualname} is not what {source.path} compiles to: the file has changed since "
+        "it was imported (restart the process), or an import hook or a patcher altered the code"
+    )
+
+
+def _replaced(qualname: str, code: CodeType) -> str:
+    return (
+        f"{qualname} runs code from {code.co_filename}, not from its module's source: "
+        "another patcher has replaced it, or it is generated, as a dataclass's methods are"
+    )

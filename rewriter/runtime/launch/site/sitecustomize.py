@@ -1,0 +1,37 @@
+"""Runs at the start of each Python process under `rewriter run`, which puts it on PYTHONPATH.
+
+That Python may be an old one, or lack rewriter.
+"""
+
+import importlib
+import os
+import sys
+
+
+def _run_the_hidden_one() -> None:
+    this, here = sys.modules.pop(__name__), os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
+    try:
+        importlib.import_module(__name__)
+    except ImportError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, this)
+
+
+def _join_the_job() -> None:
+    try:
+        from rewriter.runtime.launch import job
+    except ImportError as error:
+        if os.environ.get("REWRITER_ABSENT_FROM") != sys.prefix:
+            os.environ["REWRITER_ABSENT_FROM"] = sys.prefix  # Its children need not say it again.
+            print("rewriter:", sys.executable, "runs without transforms:", error, file=sys.stderr)
+    else:
+        job.join()
+
+
+try:
+    _run_the_hidden_one()
+finally:
+    _join_the_job()

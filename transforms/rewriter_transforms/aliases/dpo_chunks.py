@@ -1,0 +1,1 @@
+from rewriter_transforms.dpo.chunks import *

@@ -1,0 +1,1 @@
+from rewriter_transforms.masks.indexing import *
