@@ -1,16 +1,19 @@
-"""A package index on loopback, sealed off from the machine's pip configuration."""
+"""A package index on loopback, sealed off from the machine's pip and uv settings."""
 
 import base64
 import hashlib
 import io
 import json
 import os
+import select
+import socket
 import sys
 import threading
 import zipfile
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -45,7 +48,7 @@ class Done(NamedTuple):
 
 
 class LoopbackIndex:
-    def __init__(self):
+    def __init__(self, tls=None, proxy=False):
         self.files = {}  # The bytes to serve, by file name.
         self.entries = {}  # What the listing says, by file name.
         self.faults = {}  # A status or a function of the handler, by the last part of a path.
@@ -54,10 +57,12 @@ class LoopbackIndex:
         self.credentials = None
         self.html = False
         self.ended = threading.Event()
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), _ProxyHandler if proxy else _Handler)
         self.server.index = self
         self.host = f"127.0.0.1:{self.server.server_port}"
-        self.url = f"http://{self.host}/simple"
+        self.url = f"{'https' if tls else 'http'}://{self.host}/simple"
+        if tls:
+            self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
         threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
 
     def add_file(self, file, content, **entry):
@@ -101,12 +106,13 @@ class _Handler(BaseHTTPRequestHandler):
         index = self.server.index
         index.requests.append(self.path)
         index.authorizations.append(self.headers["Authorization"])
-        last = self.path.rstrip("/").rpartition("/")[2]
+        path = urlsplit(self.path).path
+        last = path.rstrip("/").rpartition("/")[2]
         fault = index.faults.get(last)
         expected = index.credentials and f"Basic {base64.b64encode(index.credentials).decode()}"
         if expected and self.headers["Authorization"] != expected:
             fault = 401
-        is_file = self.path.startswith("/files/")
+        is_file = path.startswith("/files/")
         self.body, self.kind = (index.files.get(last), "") if is_file else index.page(last)
         with suppress(ConnectionError):  # A test may kill the client.
             if callable(fault):
@@ -125,6 +131,30 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+class _ProxyHandler(_Handler):
+    """Opens tunnels to loopback, and answers a plain request from its own index."""
+
+    def do_CONNECT(self):
+        self.server.index.requests.append(self.path)
+        port = int(self.path.rpartition(":")[2])
+        with socket.create_connection(("127.0.0.1", port)) as far, suppress(ConnectionError):
+            self.send_response(200)
+            self.end_headers()
+            other = {far: self.connection, self.connection: far}
+            while data := (end := select.select(list(other), [], [])[0][0]).recv(2**16):
+                other[end].sendall(data)
+
+
+def reply(status, **headers):
+    def answer(handler):
+        handler.send_response(status)
+        for name, value in headers.items():
+            handler.send_header(name.replace("_", "-"), value)
+        handler.end_headers()
+
+    return answer
 
 
 def stall(handler):
@@ -152,7 +182,7 @@ def trickle(handler):
 def index(tmp_path, monkeypatch):
     """The only index there is, with an empty cache, in a folder that holds fix.py."""
     for name in list(os.environ):
-        if name.startswith("PIP_") or name.lower().endswith("_proxy"):
+        if name.startswith(("PIP_", "UV_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     served = LoopbackIndex()
     (tmp_path / "no-authorities").mkdir()
@@ -166,6 +196,7 @@ def index(tmp_path, monkeypatch):
     }.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "pyproject.toml").touch()  # One further up might name indexes.
     (tmp_path / "fix.py").write_text(FIX)
     yield served
     served.stop()
