@@ -1,44 +1,30 @@
-"""An index or a find-links entry, with its credentials kept apart from all that is shown."""
+"""An index or a find-links entry. It is shown without its credentials and its query."""
 
 import os
 import re
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
-from urllib.request import url2pathname
+from urllib.parse import urlsplit
+
+from unearth import Link
 
 from rewriter.errors import RewriteError
 
 
 class Location:
-    def __init__(self, given: str, is_index: bool) -> None:
-        self.is_index = is_index
-        if "://" not in given and not given.startswith("file:"):
-            given = Path(os.path.abspath(os.path.expanduser(given))).as_uri()
-        # Greedy, since people leave `@`, `/` and `#` in a password unescaped.
-        self._shown = re.sub(r"//.*(@|%40)", "//****@", given).partition("?")[0]
+    def __init__(self, given: str, *, is_flat: bool = False, is_extra: bool = True) -> None:
+        self.is_flat, self.is_extra = is_flat, is_extra
+        is_url = "://" in given or given.startswith("file:")
+        self.url = given if is_url else Path(os.path.abspath(os.path.expanduser(given))).as_uri()
         try:
-            parts = urlsplit(given)
-            self._origin = _origin(given)
+            self._parts = urlsplit(self.url)
+            _ = self._parts.port  # urlsplit checks the port only when it is read.
         except ValueError:
-            raise RewriteError(f"pip is configured with {self}, which is not a URL") from None
-        self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        self._credentials = None
-        if parts.username is not None:
-            self._credentials = unquote(parts.username), unquote(parts.password or "")
+            raise RewriteError(f"the configured index {self} is not a URL") from None
 
     def __repr__(self) -> str:
-        return self._shown
+        # Greedy, since people leave `@`, `/` and `#` in a password unescaped.
+        return re.sub(r"//.*(@|%40)", "//****@", self.url).partition("?")[0]
 
-    def credentials_for(self, url: str) -> tuple[str, str] | None:
-        """An index may link to files on other hosts, which must not be sent its password."""
-        return self._credentials if _origin(url) == self._origin else None
-
-
-def local_path(url: str) -> Path | None:
-    parts = urlsplit(url)
-    return Path(url2pathname(parts.path)) if parts.scheme == "file" else None
-
-
-def _origin(url: str) -> tuple[str, str | None, int | None]:
-    parts = urlsplit(url)
-    return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+    def page(self, name: str) -> Link:
+        path = self._parts.path if self.is_flat else f"{self._parts.path.rstrip('/')}/{name}/"
+        return Link(self._parts._replace(path=path).geturl())

@@ -2,51 +2,55 @@
 
 import configparser
 import os
+import ssl
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
+import httpx2
 import platformdirs
 from unearth import PackageFinder
 
 from rewriter.errors import RewriteError
 
 _SECTIONS = ("global", "download", "install")  # The last one wins.
+_DEFAULTS = {"timeout": "15", "retries": "5"}
+_LONGEST_TIMEOUT_SECONDS = 1e9
 _ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
 _TRUE = ("1", "y", "yes", "t", "true", "on")
 
 
-class Settings(NamedTuple):
-    indexes: list[str]
-    find_links: list[str]
-    trusted_hosts: list[str]
-    cert: str | None
-    client_cert: str | None
-    proxy: str | None
-    timeout: float
-    retries: int
+class Settings:
+    def __init__(self) -> None:
+        values = _values()
+        self.no_index = values.get("no-index", "").lower() in _TRUE
+        self.indexes = [values.get("index-url") or PackageFinder().sources[0]["url"]]
+        self.indexes += values.get("extra-index-url", "").split()
+        self.find_links = values.get("find-links", "").split()
+        self.trusted_hosts = values.get("trusted-host", "").split()
+        bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE", "")
+        self.cert = os.path.expanduser(values.get("cert", bundle))
+        self.client_cert = os.path.expanduser(values.get("client-cert", ""))
+        proxy = values.get("proxy")
+        self.proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
+        try:
+            self.timeout, self.retries = float(values["timeout"]), int(values["retries"])
+        except ValueError:
+            self.timeout = self.retries = -1
+        if not 0 < self.timeout < _LONGEST_TIMEOUT_SECONDS or self.retries < 0:
+            raise RewriteError("pip's timeout must be a positive number, and its retries a count")
 
-
-def read() -> Settings:
-    values = _values()
-    indexes = [values.get("index-url") or PackageFinder().sources[0]["url"]]
-    indexes += values.get("extra-index-url", "").split()
-    try:
-        timeout, retries = float(values.get("timeout", 15)), int(values.get("retries", 5))
-    except ValueError:
-        timeout = retries = -1
-    if not 0 < timeout < 1e9 or retries < 0:
-        raise RewriteError("pip's timeout must be a positive number, and its retries a count")
-    return Settings(
-        indexes=[] if values.get("no-index", "").lower() in _TRUE else indexes,
-        find_links=values.get("find-links", "").split(),
-        trusted_hosts=values.get("trusted-host", "").split(),
-        cert=values.get("cert"),
-        client_cert=values.get("client-cert"),
-        proxy=values.get("proxy"),
-        timeout=timeout,
-        retries=retries,
-    )
+    def tls(self, verify: bool) -> ssl.SSLContext:
+        cafile, capath = (None, self.cert) if os.path.isdir(self.cert) else (self.cert, None)
+        try:
+            if verify and self.cert:
+                context = ssl.create_default_context(cafile=cafile, capath=capath)
+            else:
+                context = httpx2.create_ssl_context(verify)
+            if self.client_cert:
+                context.load_cert_chain(self.client_cert, password="")  # Else OpenSSL prompts.
+        except OSError as error:
+            raise RewriteError(f"cannot load pip's cert or client-cert: {error}") from None
+        return context
 
 
 def _values() -> dict[str, str]:
@@ -61,7 +65,7 @@ def _values() -> dict[str, str]:
         for name in filter(parser.has_section, _SECTIONS):
             sections[name] |= {_option(key): value for key, value in parser.items(name)}
     variables = {_option(k[4:]): v for k, v in os.environ.items() if k.startswith("PIP_")}
-    layers = (*sections.values(), variables)
+    layers = (_DEFAULTS, *sections.values(), variables)
     return {key: value.strip() for layer in layers for key, value in layer.items() if value.strip()}
 
 

@@ -1,6 +1,7 @@
-"""The part of the cache that holds wheels and listings.
+"""The part of the cache that holds wheels, and notes on what the indexes offer.
 
 Nothing gets its name before it is whole, so runs need no lock and may be killed at any point.
+A run reads each wheel through a hard link in a folder of its own, which outlasts an eviction.
 """
 
 import hashlib
@@ -13,8 +14,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import safer
+
 from rewriter import cache
 
+MAX_BYTES = 2 * 2**30
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
@@ -24,56 +28,59 @@ class Store:
         try:
             for folder in (self._folder.parent, self._folder):
                 folder.mkdir(0o700, parents=True, exist_ok=True)
-            self._scratch = Path(tempfile.mkdtemp(prefix="partial-", dir=self._folder))
+            self.scratch = Path(tempfile.mkdtemp(prefix="partial-", dir=self._folder))
         except OSError:  # A cache that cannot be written only costs time.
-            self._scratch = Path(tempfile.mkdtemp(prefix="rewriter-"))
-        for left in self._folder.glob("partial-*"):
-            with suppress(OSError):
-                if time.time() - left.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                    shutil.rmtree(left)
+            self.scratch = Path(tempfile.mkdtemp(prefix="rewriter-"))
 
     def close(self) -> None:
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        """Evict only now: a range over the bound would else lose each wheel before its turn."""
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        files, total = [], 0
+        for path in self._folder.glob("*"):
+            with suppress(OSError):  # Another run may be evicting too.
+                stat = path.stat()
+                if not path.is_dir():
+                    files.append((stat.st_mtime_ns, stat.st_size, path))
+                elif time.time() - stat.st_mtime > _ABANDONED_AFTER_SECONDS:
+                    shutil.rmtree(path)
+        for _, size, path in sorted(files, reverse=True):
+            if (total := total + size) > MAX_BYTES:
+                with suppress(OSError):
+                    path.unlink()
 
-    def new_path(self) -> Path:
-        return self._scratch / os.urandom(8).hex()
-
-    def wheel(self, sha256: str) -> Path | None:
+    def wheel(self, sha256: str | None) -> Path | None:
         """The wheel with this hash, if it is here and whole."""
-        for folder in (self._folder, self._scratch):
-            path = folder / f"{sha256}.whl"
+        if not (sha256 and sha256.isalnum()):
+            return None
+        held, kept = self.scratch / f"{sha256}.whl", self._folder / f"{sha256}.whl"
+        with suppress(OSError):
+            os.utime(kept)
+            os.link(kept, held)
+        for path in (held, kept):
             with suppress(OSError):
-                if sha256.isalnum() and digest(path, "sha256") == sha256:
+                if digest(path, "sha256") == sha256:
                     return path
         return None
 
     def keep_wheel(self, partial: Path, sha256: str) -> Path:
-        try:
-            return partial.replace(self._folder / f"{sha256}.whl")
-        except OSError:
-            return partial.replace(self._scratch / f"{sha256}.whl")
+        held, kept = partial.replace(self.scratch / f"{sha256}.whl"), self._folder / f"{sha256}.whl"
+        with suppress(OSError):
+            os.link(held.replace(kept), held)
+        return held if held.exists() else kept
 
     def recall(self, key: object) -> Any:
-        with suppress(OSError):
-            seal, _, text = self._note(key).read_bytes().partition(b"\n")
-            if seal == _seal(text):
-                return json.loads(text)
+        with suppress(OSError, ValueError):
+            return json.loads(self._note(key).read_bytes())
         return None
 
     def note(self, key: object, value: object) -> None:
-        partial, text = self.new_path(), json.dumps(value).encode()
-        with suppress(OSError):
-            partial.write_bytes(_seal(text) + b"\n" + text)
-            partial.replace(self._note(key))
+        with suppress(OSError), safer.open(self._note(key), "wb", temp_file=True) as file:
+            file.write(json.dumps(value).encode())
 
     def _note(self, key: object) -> Path:
-        return self._folder / f"{_seal(repr(key).encode()).decode()}.note"
+        return self._folder / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.json"
 
 
 def digest(path: Path, algorithm: str) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
-
-
-def _seal(data: bytes) -> bytes:
-    return hashlib.sha256(data).hexdigest().encode()

@@ -300,7 +300,9 @@ def test_extra_indexes_and_find_links_add_releases(index, check, monkeypatch, tm
     assert outcomes(check()) == {"3.0": "drifted"}
 
 
-@pytest.mark.parametrize(("answer", "status", "lines"), [(404, 0, 0), (403, 0, 1), (500, 2, 1)])
+@pytest.mark.parametrize(
+    ("answer", "status", "lines"), [(404, 0, 0), (403, 0, 1), (401, 0, 1), (500, 2, 1)]
+)
 def test_an_extra_index_is_never_left_out_in_silence(
     index, check, monkeypatch, answer, status, lines
 ):
@@ -311,3 +313,11 @@ def test_an_extra_index_is_never_left_out_in_silence(
     done = check()
     other.stop()
     assert (done.status, done.err.count("\n")) == (status, lines)
+
+
+def test_a_refusal_by_the_main_index_ends_the_check(index, serve, check, monkeypatch):
+    other = serve()
+    other.add("1.0")
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", other.url)
+    index.faults["shop"] = 401
+    assert "401 Unauthorized" in one_line(check())
