@@ -1,0 +1,108 @@
+"""uv's indexes, and where they stand beside pip's."""
+
+from pathlib import Path
+
+import pytest
+
+from loopback_index import STOCK, wheel_bytes
+
+
+def declare(name, more=""):
+    return f'[[tool.uv.index]]\nname = "{name}"\nurl = "<{name}>"\n{more}\n'
+
+
+def pin(source):
+    return f"[tool.uv.sources]\n{source}\n"
+
+
+EXPLICIT, DEFAULT = "explicit = true", "default = true"
+# pip's index has 1, its extra index 2, <a> has 3, <b> has 4, and <empty> nothing.
+CASES = {
+    "no indexes": ({}, "[tool.uv]\nmanaged = true", "1 2"),
+    "explicit": ({}, declare("a", EXPLICIT), "1 2"),
+    "another package is pinned": ({}, declare("a", EXPLICIT) + pin('x = {index = "a"}'), "1 2"),
+    "a source that is no index": ({}, pin('shop = {path = "shop"}'), "1 2"),
+    "default variable": ({"UV_DEFAULT_INDEX": "<a>"}, "", "2 3"),
+    "default table": ({}, declare("a", DEFAULT), "2 3"),
+    "default variable before table": ({"UV_DEFAULT_INDEX": "b=<b>"}, declare("a", DEFAULT), "2 4"),
+    "explicit default": ({}, declare("a", f"{DEFAULT}\n{EXPLICIT}"), "2"),
+    "first that has it": ({"UV_INDEX": "<empty>  my-a=<a> <b>"}, "", "3"),
+    "none has it": ({"UV_INDEX": "<empty>"}, "", "1 2"),
+    "equals sign in a url": ({"UV_INDEX": "<a>?x=y"}, "", "3"),
+    "variable before table": ({"UV_INDEX": "<b>"}, declare("a"), "4"),
+    "default comes last": ({}, declare("a", DEFAULT) + declare("b"), "4"),
+    "pinned": ({"UV_INDEX": "<b>"}, declare("a", EXPLICIT) + pin('Shop = {index = "a"}'), "3"),
+    "pinned by marker": (
+        {},
+        declare("a", EXPLICIT)
+        + declare("b", EXPLICIT)
+        + pin("""shop = [{index = "a", marker = "python_version < '3'"}, {index = "b"}]"""),
+        "4",
+    ),
+}
+
+
+@pytest.mark.parametrize(("variables", "project", "expected"), CASES.values(), ids=CASES)
+def test_precedence(index, serve, versions, monkeypatch, variables, project, expected):
+    servers = {name: serve() for name in ("extra", "a", "b", "empty")}
+    for version, server in zip("1234", [index, *servers.values()], strict=False):
+        server.add(version)
+
+    def filled(text):
+        for name, server in servers.items():
+            text = text.replace(f"<{name}>", server.url)
+        return text
+
+    for name, value in (variables | {"PIP_EXTRA_INDEX_URL": "<extra>"}).items():
+        monkeypatch.setenv(name, filled(value))
+    Path("pyproject.toml").write_text(filled(project))
+    assert versions() == expected.split()
+
+
+def test_no_index_turns_uv_s_indexes_off(index, check, monkeypatch):
+    index.add("1.0")
+    monkeypatch.setenv("UV_INDEX", index.url)
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    assert (check().status, index.requests) == (2, [])
+
+
+def test_a_flat_index_lies_beside_the_nearest_project(index, versions, monkeypatch, tmp_path):
+    for folder in ("wheels", "below"):
+        Path(folder).mkdir()
+    content = wheel_bytes("shop", "3", {"shop/cart.py": STOCK})
+    Path("wheels/shop-3-py3-none-any.whl").write_bytes(content)
+    Path("pyproject.toml").write_text('[[tool.uv.index]]\nurl = "wheels"\nformat = "flat"')
+    Path("fix.py").rename("below/fix.py")
+    monkeypatch.chdir("below")
+    assert versions() == ["3"]
+
+
+@pytest.mark.parametrize("in_table", [False, True], ids=["variable", "table"])
+def test_credentials_by_the_name_of_an_index(index, serve, versions, monkeypatch, in_table):
+    private = serve()
+    private.credentials = b"ada@work:p@ss/\\1:"
+    private.add("3")
+    if in_table:
+        Path("pyproject.toml").write_text(declare("my-own.1").replace("<my-own.1>", private.url))
+    else:
+        monkeypatch.setenv("UV_INDEX", f"my-own.1={private.url}")
+    monkeypatch.setenv("UV_INDEX_MY_OWN_1_USERNAME", "ada@work")
+    monkeypatch.setenv("UV_INDEX_MY_OWN_1_PASSWORD", "p@ss/\\1:")
+    assert versions() == ["3"]
+
+
+WRONG = {
+    "not toml": ("url = hunter2", "cannot read uv's indexes"),
+    "no url": ('[[tool.uv.index]]\nname = "hunter2"', "cannot read uv's indexes"),
+    "not a table": ('[tool.uv]\nindex = "hunter2"', "cannot read uv's indexes"),
+    "pinned to an unknown index": (pin('shop = {index = "a"}'), "uv's settings leave none"),
+}
+
+
+@pytest.mark.parametrize(("project", "words"), WRONG.values(), ids=WRONG)
+def test_a_wrong_project_is_one_line_that_does_not_quote_it(index, check, project, words):
+    index.add("1.0")
+    Path("pyproject.toml").write_text(project)
+    done = check()
+    assert (done.status, done.err.count("\n")) == (2, 1)
+    assert words in done.err and "hunter2" not in done.err
