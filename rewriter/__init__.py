@@ -2,9 +2,9 @@
 
 from rewriter.api import plan, restore, rewrite, run_phase, schedule, status
 from rewriter.errors import DriftError, RewriteError, RewriteWarning
+from rewriter.model import Part, Transform
 from rewriter.model.edits import add_parameter, delete, insert_after, insert_before, replace, wrap
 from rewriter.model.report import Report
-from rewriter.model.transform import Part, Transform
 
 __all__ = [
     "DriftError",

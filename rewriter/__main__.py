@@ -1,5 +1,3 @@
-import sys
-
 from rewriter.commands import main
 
-sys.exit(main())
+raise SystemExit(main())

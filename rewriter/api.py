@@ -4,8 +4,7 @@ from typing import Literal
 
 from rewriter.errors import RewriteError
 from rewriter.loading import providers
-from rewriter.model.report import Report, Result
-from rewriter.model.transform import Transform
+from rewriter.model import Report, Result, Transform
 from rewriter.runtime import arguments
 from rewriter.runtime.install import applying
 

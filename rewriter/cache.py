@@ -9,8 +9,9 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TypeVar, cast
+from typing import ParamSpec, TypeVar, cast
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 # Each shard is bounded by itself, so that a write never has to scan the whole cache.
@@ -26,8 +27,9 @@ def directory() -> str:
     """The folder that holds everything rewriter keeps."""
     # Beside the caches of torch and transformers. Importing platformdirs for this one path would
     # add milliseconds to every warm start.
-    default = os.path.join(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "rewriter")
-    return os.path.abspath(os.path.expanduser(os.environ.get("REWRITER_CACHE_DIR") or default))
+    chosen = os.environ.get("REWRITER_CACHE_DIR")
+    path = chosen or f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/rewriter"
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def remember(key: tuple[object, ...], compute: Callable[[], T]) -> T:
@@ -44,6 +46,11 @@ def remember(key: tuple[object, ...], compute: Callable[[], T]) -> T:
     return value
 
 
+def remembered(function: Callable[P, T]) -> Callable[P, T]:
+    name = function.__module__, function.__name__
+    return lambda *args, **named: remember((name, args, named), lambda: function(*args, **named))
+
+
 def keep_file(key: tuple[object, ...], name: str, content: bytes) -> str:
     """The path, ending in `name`, of a file with this content. It is written if it can be."""
     entry = _entry(key)
@@ -57,15 +64,13 @@ def keep_file(key: tuple[object, ...], name: str, content: bytes) -> str:
 
 def _entry(key: tuple[object, ...]) -> str:
     digest = hashlib.sha256(_TOOLCHAIN + repr(key).encode()).hexdigest()[:32]
-    return os.path.join(directory(), "code", f"{int(digest[:2], 16) % _SHARDS:02}", digest)
+    return os.sep.join((directory(), "code", f"{int(digest[:2], 16) % _SHARDS:02}", digest))
 
 
 def _toolchain() -> bytes:
     """Stands for this Python and this rewriter, whose files may change under one version."""
     files = sorted((s.st_size, s.st_mtime_ns) for s in _stats(os.path.dirname(__file__)))
-    return hashlib.sha256(
-        repr((sys.version, sys.flags.optimize, __file__, files)).encode()
-    ).digest()
+    return repr((sys.version, sys.flags.optimize, __file__, hash(tuple(files)))).encode()
 
 
 def _stats(path: str) -> Iterator[os.stat_result]:
@@ -89,10 +94,8 @@ def _private(stat: os.stat_result) -> bool:
     return sys.platform == "win32" or (stat.st_uid == os.geteuid() and not stat.st_mode & 0o022)
 
 
-def _folders(entry: str) -> tuple[str, str, str]:
-    shard = os.path.dirname(entry)
-    code = os.path.dirname(shard)
-    return os.path.dirname(code), code, shard
+def _folders(entry: str) -> list[str]:
+    return [entry.rsplit(os.sep, depth)[0] for depth in (3, 2, 1)]
 
 
 def _trusted(entry: str) -> bool:
@@ -128,20 +131,23 @@ def _write(entry: str, path: str, content: bytes) -> None:
 
 def _make_room(shard: str, size: int, sparing: str) -> None:
     """Remove a shard's oldest entries if one of `size` bytes might not fit."""
-    used = max(size, _LEAST_CHARGE)
-    if _room.get(shard, 0) >= used:
-        _room[shard] -= used
-        return
+    size = max(size, _LEAST_CHARGE)
+    _room[shard] = _room.get(shard, 0) - size
+    if _room[shard] < 0:
+        evict(shard, _SHARD_BYTES - _SLACK - size, sparing.__eq__, _LEAST_CHARGE)
+        _room[shard] = _SLACK
+
+
+def evict(folder: str, limit: int, spare: Callable[[str], bool], least_charge: int = 0) -> None:
+    """Remove what a folder has held untouched the longest, until `limit` bytes are left."""
     entries = []
-    with os.scandir(shard) as found:
-        for entry in found:
-            with suppress(OSError):
+    with suppress(OSError), os.scandir(folder) as found:
+        for entry in (each for each in found if not spare(each.path)):
+            with suppress(OSError):  # Another process may be evicting too.
                 stat = entry.stat(follow_symlinks=False)
-                sizes = _stats(entry.path) if entry.is_dir() else [stat]
-                entries.append((stat.st_mtime_ns, sum(s.st_size for s in sizes), entry.path))
+                size = sum(s.st_size for s in (_stats(entry.path) if entry.is_dir() else [stat]))
+                entries.append((stat.st_mtime_ns, max(size, least_charge), entry.path))
     for _, size, path in sorted(entries, reverse=True):
-        used += max(size, _LEAST_CHARGE)
-        if used > _SHARD_BYTES - _SLACK and path != sparing:
+        if (limit := limit - size) < 0:
             with suppress(OSError):
                 shutil.rmtree(path) if os.path.isdir(path) else os.unlink(path)
-    _room[shard] = _SLACK

@@ -1,6 +1,6 @@
 """Times `rewriter check` on a cold and on a warm cache, and `pip download` on the same releases.
 
-    .envs/base/bin/python tools/benchmark_check.py [TRANSFORM] [--releases REQUIREMENT]
+    python3.11 tools/benchmark_check.py [TRANSFORM] [--releases REQUIREMENT]
 
 The exit status is 1 if a target is missed. The cold cache takes over 1 GB in a temporary folder.
 """
@@ -14,6 +14,8 @@ import sys
 import tempfile
 import time
 from typing import NamedTuple
+
+import environments
 
 WARM_SECONDS_A_RELEASE = 0.1
 WARM_MIB = 300
@@ -83,4 +85,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    environments.enter("base")
     sys.exit(main())

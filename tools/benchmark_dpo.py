@@ -86,7 +86,7 @@ def in_fresh_process(python: str, variant: str, tokens: int, device: str, what: 
     tuning = {"MALLOC_MMAP_THRESHOLD_": "65536"} if what == "memory" else {}
     done = subprocess.run(
         [python, __file__, "--measure", json.dumps([variant, tokens, device, what])],
-        env=os.environ | tuning,
+        env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"} | tuning,
         capture_output=True,
         text=True,
     )
@@ -154,7 +154,7 @@ def main() -> int:
     parser.add_argument(
         "--tokens", nargs="+", type=int, default=[512, 1024, 2048], help="a CPU times the first"
     )
-    parser.add_argument("--plot", type=Path, help="an SVG file to write; needs matplotlib")
+    parser.add_argument("--plot", type=Path, help="an SVG file to write")
     parser.add_argument("--measure", type=json.loads, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:
@@ -164,6 +164,8 @@ def main() -> int:
         parser.error(f"--tokens takes lengths from {2 * PROMPT_TOKENS}")
     if options.device == "cuda" and not options.here:
         parser.error("the pinned environments have no CUDA: add --here")
+    if not options.here:
+        environments.enter("benchmarks")  # It has matplotlib.
     pythons = [sys.executable] if options.here else map(environments.ensure, options.environments)
     rows, met = [], True
     for python in pythons:

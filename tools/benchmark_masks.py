@@ -6,14 +6,14 @@ Each idiom runs on a million elements, stock and rewritten by turns, on one thre
 the median ratio within rounds of four runs, in CPU time. Exits with 1 if one is above the target.
 """
 
-import importlib.util
 import statistics
-import subprocess
 import sys
 import time
 import timeit
 from pathlib import Path
 from typing import Any
+
+import environments
 
 TARGET = 1.1
 ROUNDS = 9  # At least. A quick idiom gets more, since its times scatter more.
@@ -70,9 +70,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    if importlib.util.find_spec("torch") is None:
-        import environments
-
-        command = [str(environments.ensure("torch")), __file__]
-        sys.exit(subprocess.run(command, env=environments.variables("torch")).returncode)
+    environments.enter("torch")
     sys.exit(main())

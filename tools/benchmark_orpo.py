@@ -4,7 +4,6 @@ Exits with 1 if a target is missed. Takes about three minutes, most of it compil
 """
 
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -51,7 +50,7 @@ def main() -> int:
     for name in (REWRITTEN, PORT, STOCK, PORT, REWRITTEN):
         results[name].append(observe(name))
     seconds = {name: statistics.median(steady(runs, "seconds")) for name, runs in results.items()}
-    print(f"Device: XLA's CPU, not a TPU. Load {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores.")
+    print("Device: XLA's CPU, not a TPU.")
     print(f"Medians for a step after the first {WARM_UP}, logging at every step:")
     counts = ("compilations", "executions", "transfers")
     print(f"{'':20}{'seconds':>9}", *(f"{count:>13}" for count in counts))

@@ -1,6 +1,6 @@
 """How time and memory grow from 500 lines of a function to 5,000, and how soon limits refuse.
 
-    .envs/base/bin/python tools/benchmark_scaling.py
+    python3.11 tools/benchmark_scaling.py
 
 Time is the least processor time of three runs without a cache; memory is tracemalloc's peak. Both
 count the rewrite and its diff.
@@ -18,7 +18,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rewriter import RewriteError, delete, insert_after, plan, replace, rewrite
+import environments
+
+environments.enter("base")
+
+from rewriter import RewriteError, delete, insert_after, plan, replace, rewrite  # noqa: E402
 
 RUNS = ", ".join(f"$$$R{number}" for number in range(6))
 EDITS = {

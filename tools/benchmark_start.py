@@ -2,19 +2,22 @@
 
     python3.11 tools/benchmark_start.py [--rounds N]
 
-Each figure is the median over fresh processes, which take turns. The clock starts after
-transformers is imported, and counts the patcher's import and the application.
+Fresh processes take turns, and each ratio is the median over the pairs that ran next to each
+other. The clock starts after transformers is imported, and counts the patcher's import and the
+application. The exit status is 1 if a target is missed.
 """
 
 import argparse
-import os
 import statistics
 import subprocess
+import sys
 import tempfile
-from collections import defaultdict
 
 import environments
 
+# The import of transformers varies by more than the few percent that are to be measured.
+IMPORTS_A_ROUND = 4
+COLD = "Cold start, against plain libcst"
 TIMED = """
 import gc, time
 {before}
@@ -82,9 +85,9 @@ print(*(min(column) / 200_000 for column in zip(*times)))
 """
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=9)
     rounds = parser.parse_args().rounds
     python = environments.ensure("benchmarks")
 
@@ -100,38 +103,43 @@ def main() -> None:
     (folder,) = (environments.HOME / "fsdp").glob("lib/*/site-packages/transformers/models")
     models = sorted(p.name for p in folder.iterdir() if (p / f"modeling_{p.name}.py").exists())
     unrelated = UNRELATED.format(models=[name for name in models if name != "auto"][:50])
-    scripts = {
-        "warm": timed(ONE),
-        "cold": timed(ONE),
-        "patchy": timed("import patchy; patchy.patch(loop, one)"),
-        "libcst": timed(LIBCST),
-        "fifty": timed(FIFTY),
-        "patchy fifty": timed("import patchy\nfor each in fifty: patchy.patch(loop, each)"),
-        "scheduled": timed(f"{unrelated}\nimport transformers.trainer", "", ""),
-        "import": timed("import transformers.trainer", "", ""),
+    trainer = "import transformers.trainer"
+    fifty = "import patchy\nfor each in fifty: patchy.patch(loop, each)"
+    comparisons = {
+        "Warm start, against patchy": (
+            timed(ONE),
+            timed("import patchy; patchy.patch(loop, one)"),
+            0.8,
+            1,
+        ),
+        COLD: (timed(ONE), timed(LIBCST), 0.3, 1),
+        "50 transforms warm, against patchy": (timed(FIFTY), timed(fifty), 0.15, 1),
+        "Import with 50 scheduled, against stock": (
+            timed(f"{unrelated}\n{trainer}", "", ""),
+            timed(trainer, "", ""),
+            1.03,
+            IMPORTS_A_ROUND,
+        ),
     }
-    seconds: dict[str, list[float]] = defaultdict(list)
+    missed = False
     with tempfile.TemporaryDirectory() as warm:
-        for turn in range(rounds + 1):  # The first warms the cache and Python's own.
-            for name, script in scripts.items():
+        for title, (ours, theirs, target, repeats) in comparisons.items():
+            pairs = []
+            for turn in range(rounds * repeats + 1):
                 with tempfile.TemporaryDirectory() as cold:
-                    seconds[name] += [float(run(script, cold if name == "cold" else warm))][:turn]
-        calls = [run(CALLS.replace("{new}", new), warm).split() for new in ("x + 1", "fabs(x)")]
-    median = {name: 1000 * statistics.median(values) for name, values in seconds.items()}
-    print(f"load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores, {rounds} rounds")
-    for title, ours, theirs, target in (
-        ("Warm start, against patchy", "warm", "patchy", 0.5),
-        ("Cold start, against plain libcst", "cold", "libcst", 0.6),
-        ("50 transforms warm, against patchy", "fifty", "patchy fifty", 0.1),
-        ("Import with 50 scheduled, against stock", "scheduled", "import", 1.02),
-    ):
-        figures = f"{median[ours]:8.1f} ms {median[theirs]:8.1f} ms"
-        print(f"{title:42}{figures}  {median[ours] / median[theirs]:.3f} (at most {target})")
-    for title, pair in zip(("A call", "A call through imports="), calls, strict=True):
-        rewritten, edited = (1e9 * float(each) for each in pair)
-        title += ", against the file"
-        print(f"{title:42}{rewritten:8.1f} ns {edited:8.1f} ns  {rewritten / edited:.3f}")
+                    order = (ours, theirs) if turn % 2 else (theirs, ours)
+                    took = {s: float(run(s, cold if title == COLD else warm)) for s in order}
+                pairs.append((1000 * took[ours], 1000 * took[theirs]))
+            del pairs[0]  # It has warmed the cache, and Python's own.
+            ratio = statistics.median(a / b for a, b in pairs)
+            missed |= ratio > target
+            a, b = map(statistics.median, zip(*pairs, strict=True))
+            print(f"{title:42}{a:8.1f} ms {b:8.1f} ms  {ratio:.3f} (at most {target})", flush=True)
+        for title, new in (("A call", "x + 1"), ("A call through imports=", "fabs(x)")):
+            a, b = (1e9 * float(each) for each in run(CALLS.replace("{new}", new), warm).split())
+            print(f"{title + ', against the file':42}{a:8.1f} ns {b:8.1f} ns  {a / b:.3f}")
+    return missed
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -59,6 +59,13 @@ def variables(name: str) -> dict[str, str]:
     }
 
 
+def enter(name: str) -> None:
+    """Run this script again in an environment, unless that is where it runs."""
+    if Path(sys.prefix) != HOME / name:
+        python = ensure(name)
+        os.execve(python, [python, *sys.argv], variables(name))
+
+
 def _recipe(name: str) -> str:
     pins = {key: value for key, value in PINS[name].items() if key != "tests"}
     below = _recipe(pins["on"]) if "on" in pins else ROOT

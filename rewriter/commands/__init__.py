@@ -6,6 +6,7 @@ import io
 import os
 import sys
 
+import rewriter
 from rewriter.errors import RewriteError
 
 _COMMANDS = {
@@ -19,10 +20,7 @@ _COMMANDS = {
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    parser = argparse.ArgumentParser(
-        prog="rewriter",
-        description="Change functions of installed libraries at run time, by their structure.",
-    )
+    parser = argparse.ArgumentParser(prog="rewriter", description=rewriter.__doc__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
@@ -31,9 +29,8 @@ def main(arguments: list[str] | None = None) -> int:
             module.configure(command)
             command.set_defaults(run=module.run)
     # argparse cannot be told to leave alone all that follows `--`.
-    end = (
-        arguments.index("--") if arguments[:1] == ["run"] and "--" in arguments else len(arguments)
-    )
+    is_split = arguments[:1] == ["run"] and "--" in arguments
+    end = arguments.index("--") if is_split else len(arguments)
     options = parser.parse_args(arguments[:end])
     options.command = arguments[end + 1 :]
     # As under `python -m`, but behind what is installed.

@@ -6,9 +6,8 @@ from collections import Counter
 
 from rewriter.commands import dry_run, output
 from rewriter.commands import options as shared
-from rewriter.locate.installed import Installed
-from rewriter.model.report import Outcome
-from rewriter.planning.planner import Planner
+from rewriter.model import Outcome
+from rewriter.releases.release import parse_ranges
 from rewriter.releases.verdict import Verdict, judge
 
 _EXPLAINED = 5  # Functions, of the hundreds that may drift under a glob.
@@ -16,15 +15,9 @@ _EXPLAINED = 5  # Functions, of the hundreds that may drift under a glob.
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_transforms(parser)
-    parser.add_argument(
-        "--releases",
-        action="append",
-        metavar="REQUIREMENT",
-        help="published releases, such as 'name>=1.2', in place of what is installed; "
-        "repeat it for other packages",
-    )
-    shared.add_format(parser)
-    shared.add_strict(parser)
+    summary = "published releases such as 'name>=1.2', not what is installed; one for each package"
+    parser.add_argument("--releases", action="append", metavar="REQUIREMENT", help=summary)
+    shared.add_format(parser, with_strict=True)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -37,15 +30,11 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _installed(options: argparse.Namespace) -> list[Verdict]:
-    transforms = dry_run.with_their_library(*shared.chosen(options))
-    library = Installed()
-    found = Planner(library).plan(transforms)
-    return [judge(transform, found, library) for transform in transforms]
+    transforms, planner, found = dry_run.on_installed(options)
+    return [judge(transform, found, planner.library) for transform in transforms]
 
 
 def _published(options: argparse.Namespace) -> list[Verdict]:
-    from rewriter.releases.release import parse_ranges
-
     with dry_run.surveying(options, parse_ranges(options.releases)) as survey:
         releases = output.progress(survey, len(survey), "Checking releases")
         verdicts = [verdict for some in releases for verdict in some]
@@ -62,13 +51,8 @@ def _likeness(verdict: Verdict) -> tuple[object, ...]:
 
 
 def _print(rows: list[list[Verdict]]) -> None:
-    output.print_table(
-        ("Transform", "Releases", "Count", "Outcome", "Detail"),
-        (
-            (row[0].transform, _span(row), str(len(row)), row[0].outcome.value, _detail(row[0]))
-            for row in rows
-        ),
-    )
+    cells = ((r[0].transform, _span(r), str(len(r)), r[0].outcome, _detail(r[0])) for r in rows)
+    output.print_table(("Transform", "Releases", "Count", "Outcome", "Detail"), cells)
     for before, row in zip([None, *rows], rows, strict=False):
         # Under a glob the change can differ from row to row while the drift goes on.
         goes_on = before and _likeness(before[0])[:3] == _likeness(row[0])[:3]
@@ -88,9 +72,7 @@ def _detail(first: Verdict) -> str:
         return first.reason.replace("\n", "; ")
     if first.outcome == Outcome.OUT_OF_RANGE:
         objections = (each for site in first.deciding for each in site.objections)
-        said = dict.fromkeys(
-            f"requires {o.requirement}" if o.version else str(o) for o in objections
-        )
+        said = {(f"requires {o.requirement}" if o.version else str(o)): None for o in objections}
         return "; ".join(said) if len(said) <= 2 else "outside all its ranges: see `rewriter list`"
     if first.outcome == Outcome.NOT_NEEDED:
         return ""

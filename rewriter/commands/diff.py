@@ -5,35 +5,24 @@ import argparse
 from rewriter.commands import dry_run, output
 from rewriter.commands import options as shared
 from rewriter.errors import RewriteError
-from rewriter.locate.installed import Installed
-from rewriter.model.report import Outcome
-from rewriter.model.transform import Transform
+from rewriter.model import Outcome, Transform
 from rewriter.planning.planner import Decision, Planner, out_of_range
 from rewriter.releases import verdict
+from rewriter.releases.release import parse_ranges
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_transforms(parser)
-    parser.add_argument(
-        "--release",
-        action="append",
-        metavar="PKG==VERSION",
-        help="a published release in place of what is installed; repeat it for other packages",
-    )
+    summary = "a published release in place of what is installed; one for each package"
+    parser.add_argument("--release", action="append", metavar="PKG==VERSION", help=summary)
     # So that the flag of `check` gets the advice below, and not a usage error.
     parser.add_argument("--releases", action="append", dest="release", help=argparse.SUPPRESS)
-    shared.add_format(parser)
-    shared.add_strict(parser)
+    shared.add_format(parser, with_strict=True)
 
 
 def run(options: argparse.Namespace) -> int:
     if not options.release:
-        transforms = dry_run.with_their_library(*shared.chosen(options))
-        planner = Planner(Installed())
-        return _report(options, transforms, planner, planner.plan(transforms))
-
-    from rewriter.releases.release import parse_ranges
-
+        return _report(options, *dry_run.on_installed(options))
     ranges = parse_ranges(options.release)
     for each in ranges:
         if not each.is_exact:
@@ -47,19 +36,15 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _report(
-    options: argparse.Namespace,
-    transforms: list[Transform],
-    planner: Planner,
-    found: list[Decision],
+    options: argparse.Namespace, chosen: list[Transform], planner: Planner, found: list[Decision]
 ) -> int:
     if options.format == "json":
         library = planner.library
-        versions = {t.name: verdict.consulted(t, found, library) for t in transforms}
+        versions = {t.name: verdict.consulted(t, found, library) for t in chosen}
         verdicts = (verdict.on_function(f, library, versions[f.result.transform]) for f in found)
         output.print_json([dry_run.as_json(each) for each in verdicts])
     else:
-        # What is held back stays out, so that the diff never holds half a transform.
-        output.print_diff(decision.revision for decision in found if decision.revision)
+        output.print_diff(revision for decision in found for revision in decision.revisions)
         for decision in (*(f for f in found if not f.objections), *out_of_range(found)):
             result = decision.result
             if result.outcome == Outcome.APPLIES:

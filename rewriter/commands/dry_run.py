@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 from rewriter.commands import options as shared
 from rewriter.commands import output
 from rewriter.errors import RewriteError
-from rewriter.locate.installed import Installed
-from rewriter.model.transform import Transform
+from rewriter.locate import Installed
+from rewriter.model import Transform
+from rewriter.planning.planner import Decision, Planner
+from rewriter.releases.release import Range
 from rewriter.releases.verdict import Verdict
 
 if TYPE_CHECKING:
-    from rewriter.releases.release import Range
     from rewriter.releases.survey import Survey
 
 
@@ -24,21 +25,20 @@ def by_presence(transforms: list[Transform]) -> tuple[list[Transform], list[Tran
     return present, [transform for transform in transforms if transform not in present]
 
 
-def with_their_library(transforms: list[Transform], asked: bool) -> list[Transform]:
-    """Those whose library is installed. One that was asked for by name must have it."""
+def on_installed(options: argparse.Namespace) -> tuple[list[Transform], Planner, list[Decision]]:
+    """Plan those whose library is installed. One that was asked for by name must have it."""
+    transforms, asked = shared.chosen(options)
     present, others = by_presence(transforms)
     absent: dict[str, list[str]] = {}
     for transform in others:
         absent.setdefault(transform.targets[0].package, []).append(transform.name)
-    message = "; ".join(
-        f"{package} is not installed (needed by {', '.join(names)})"
-        for package, names in absent.items()
-    )
+    missing = (f"{name} is not installed (needed by {', '.join(absent[name])})" for name in absent)
+    message = "; ".join(missing)
     if absent and (asked or not present):
         raise RewriteError(message)
     if absent:
         output.say(f"rewriter: {message}")
-    return present
+    return present, (planner := Planner(Installed())), planner.plan(present)
 
 
 def as_json(verdict: Verdict) -> dict[str, object]:
@@ -56,13 +56,13 @@ def as_json(verdict: Verdict) -> dict[str, object]:
 
 
 @contextmanager
-def surveying(options: argparse.Namespace, ranges: "list[Range]") -> "Iterator[Survey]":
+def surveying(options: argparse.Namespace, ranges: list[Range]) -> "Iterator[Survey]":
     """Only a look at published releases pays for importing the index's client."""
     from rewriter.releases.index import Index
     from rewriter.releases.survey import Survey
 
     transforms, _ = shared.chosen(options)
-    with Index() as index, Survey(index, transforms, ranges, bool(options.transforms)) as survey:
-        yield survey
+    with Index() as index:
+        yield Survey(index, transforms, ranges, bool(options.transforms))
     for notice in index.notices:
         output.say(f"rewriter: {notice}")

@@ -6,7 +6,7 @@ from rewriter.commands import options as shared
 from rewriter.commands import output
 from rewriter.errors import RewriteError
 from rewriter.loading import configuration, providers, specs
-from rewriter.model.transform import Transform
+from rewriter.model import Transform
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,17 +18,7 @@ def run(options: argparse.Namespace) -> int:
     transforms = specs.load(options.transforms or configuration.configured()) or _known()
     defaults = providers.defaults()
     if options.format == "json":
-        output.print_json(
-            [
-                {
-                    "transform": transform.name,
-                    "targets": [str(target) for target in transform.targets],
-                    "requires": [*dict.fromkeys(r for p in transform.parts for r in p.requires)],
-                    "default": transform in defaults,
-                }
-                for transform in transforms
-            ]
-        )
+        output.print_json([_as_json(each, each in defaults) for each in transforms])
     else:
         rows = (
             (
@@ -42,6 +32,12 @@ def run(options: argparse.Namespace) -> int:
         )
         output.print_table(("Transform", "Targets", "Requires", "Default"), rows)
     return 0
+
+
+def _as_json(transform: Transform, is_default: bool) -> dict[str, object]:
+    requires = [*dict.fromkeys(each for part in transform.parts for each in part.requires)]
+    names = {"transform": transform.name, "targets": list(map(str, transform.targets))}
+    return {**names, "requires": requires, "default": is_default}
 
 
 def _known() -> list[Transform]:

@@ -3,26 +3,19 @@
 import argparse
 
 from rewriter.loading import configuration, providers, specs
-from rewriter.model.transform import Transform
+from rewriter.model import Transform
 
 
 def add_transforms(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "transforms",
-        nargs="*",
-        metavar="TRANSFORM",
-        help="a transform's name, a .py file of transforms, or module:attribute",
-    )
+    summary = "a transform's name, a .py file of transforms, or module:attribute"
+    parser.add_argument("transforms", nargs="*", metavar="TRANSFORM", help=summary)
 
 
-def add_format(parser: argparse.ArgumentParser) -> None:
+def add_format(parser: argparse.ArgumentParser, with_strict: bool = False) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text")
-
-
-def add_strict(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--strict", action="store_true", help="also exit with 1 for out-of-range or unavailable"
-    )
+    if with_strict:
+        summary = "also exit with 1 for out-of-range or unavailable"
+        parser.add_argument("--strict", action="store_true", help=summary)
 
 
 def chosen(options: argparse.Namespace) -> tuple[list[Transform], bool]:

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rewriter.locate.source import split_lines
-from rewriter.model.report import Outcome
+from rewriter.locate import split_lines
+from rewriter.model import Outcome
 from rewriter.planning.stack import Revision, diffs
 
 T = TypeVar("T")
@@ -48,13 +48,11 @@ def print_diff(revisions: Iterable[Revision]) -> None:
 
 def progress(items: Iterable[T], total: int, description: str) -> Iterator[T]:
     """The items, with a bar on standard error if that is a terminal."""
-    if not sys.stderr.isatty():
-        yield from items
-        return
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    is_hidden = not sys.stderr.isatty()
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=is_hidden) as bar:
         yield from bar.track(items, total, description=description)
 
 

@@ -9,8 +9,8 @@ from rewriter.commands import dry_run, output
 from rewriter.commands import options as shared
 from rewriter.errors import RewriteError
 from rewriter.loading import configuration, specs
-from rewriter.locate.installed import Installed
-from rewriter.model.transform import Transform
+from rewriter.locate import Installed
+from rewriter.model import Transform
 from rewriter.planning.planner import Decision, Planner
 from rewriter.runtime.launch import job
 

@@ -5,10 +5,9 @@ import dis
 from types import CodeType
 
 from rewriter.errors import DriftError
-from rewriter.locate.bytecode import nested
-from rewriter.locate.definition import Function
+from rewriter.locate import Function, nested
 from rewriter.locate.syntax import compile_module, indentation, parse
-from rewriter.model.draft import HOLDER, Draft, attribute
+from rewriter.model import HOLDER, Draft, attribute
 
 _FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -65,20 +64,15 @@ def _scaffold(function: Function, text: str, with_imports: bool) -> str:
 
 def _extract(function: Function, module: str | ast.Module) -> CodeType:
     whole = compile_module(module, function.source.outline.future_flags)
-    named = [
-        c for c in nested(whole) if c.co_name == function.name and c.co_firstlineno >= function.line
-    ]
-    return min(named, key=lambda c: c.co_firstlineno)
+    below = (code for code in nested(whole) if code.co_firstlineno >= function.line)
+    return min((c for c in below if c.co_name == function.name), key=lambda c: c.co_firstlineno)
 
 
 def _adapt(function: Function, text: str, draft: Draft, gained: bool, lost: set[str]) -> ast.Module:
     """The scaffold's tree with what the text cannot say. Every position stays as it is."""
     module = parse(text)
-    named = [
-        node
-        for node in ast.walk(module)
-        if isinstance(node, _FunctionNode) and node.name == function.name
-    ]
+    functions = (each for each in ast.walk(module) if isinstance(each, _FunctionNode))
+    named = (each for each in functions if each.name == function.name)
     node = min((n for n in named if n.lineno >= function.line), key=lambda n: n.lineno)
     binder = _Binder(draft.given_names, _first_parameter(node) if gained else None)
     node.body = [binder.visit(statement) for statement in node.body]

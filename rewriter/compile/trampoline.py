@@ -3,9 +3,9 @@
 import inspect
 from types import CodeType
 
-from rewriter.locate.bytecode import nested
+from rewriter.locate import nested
 from rewriter.locate.syntax import compile_module
-from rewriter.model.draft import HOLDER
+from rewriter.model import HOLDER
 
 _CALL = "holder.wrapper(holder.original, *args, **kwargs)"
 _BODIES = {

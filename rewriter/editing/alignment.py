@@ -22,10 +22,7 @@ class Alignment(SequenceMatcher[str]):
                 found = SequenceMatcher(None, old, new).get_matching_blocks()
             anchor = Match(next_i - i, next_j - j, int(next_i < len(self.old)))
             for a, b, size in (*found, anchor):
-                if blocks and (i + a, j + b) == (
-                    blocks[-1].a + blocks[-1].size,
-                    blocks[-1].b + blocks[-1].size,
-                ):
+                if blocks and i + a - blocks[-1].a == j + b - blocks[-1].b == blocks[-1].size:
                     blocks[-1] = blocks[-1]._replace(size=blocks[-1].size + size)
                 elif size:
                     blocks.append(Match(i + a, j + b, size))

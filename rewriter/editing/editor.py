@@ -7,11 +7,8 @@ from rewriter.editing import naming, signature, splicing
 from rewriter.editing.sites import Sites
 from rewriter.editing.workpiece import Workpiece, one_line
 from rewriter.errors import DriftError
-from rewriter.model import edits
-from rewriter.model.draft import Draft
-from rewriter.model.transform import Part
-from rewriter.patterns import pattern
-from rewriter.patterns.tree import Tree
+from rewriter.model import Draft, Part, edits
+from rewriter.patterns import Tree, pattern
 
 # Makes an edit, or says why it is not needed. Raises `DriftError` when it does not fit.
 Action = Callable[[Workpiece], str | None]
@@ -27,7 +24,7 @@ def prepare(part: Part) -> list[Action]:
 
 def apply(part: Part, work: Workpiece) -> Draft | str:
     """The new draft, or the reason why the function needs nothing."""
-    start = work.tree.text
+    actions, start = prepare(part), work.tree.text
     if part.where:
         around = Tree(work.function.source.excerpt(*work.function.context))
         if not any(pattern.read("where=", text).search(around) for text in part.where):
@@ -35,7 +32,6 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
             return f"{work.name.rpartition('.')[0] or work.name} has no {listed}"
     if hits := work.exempt(part.unless):
         return work.needs_nothing(hits[0])
-    actions = prepare(part)
     reasons = [action(work) for action in actions]
     optional = [each for each in actions if isinstance(each, Sites) and each.edit.optional]
     if not work.matched and optional == actions:

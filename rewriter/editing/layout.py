@@ -3,8 +3,9 @@
 import ast
 import functools
 from collections.abc import Iterable
+from typing import Any
 
-from rewriter.patterns.tree import BLOCKS, Span, Tree, splice
+from rewriter.patterns import BLOCKS, Span, Tree, splice
 
 
 def step_of(function: Tree) -> str:
@@ -33,17 +34,11 @@ def reindent(code: str, indent: str, step: str | None = None) -> str:
         block = libcst.IndentedBlock([opening, *rest], footer=module.footer)
 
     class Tidy(libcst.CSTTransformer):
-        def leave_IndentedBlock(
-            self, original_node: libcst.IndentedBlock, updated_node: libcst.IndentedBlock
-        ) -> libcst.IndentedBlock:
-            return updated_node.with_changes(indent=step) if step else updated_node
-
-        def leave_EmptyLine(
-            self, original_node: libcst.EmptyLine, updated_node: libcst.EmptyLine
-        ) -> libcst.EmptyLine:
-            if updated_node.comment is None:
-                return libcst.EmptyLine(indent=False)
-            return libcst.EmptyLine(comment=updated_node.comment) if step else updated_node
+        def on_leave(self, original_node: object, node: Any) -> Any:
+            if isinstance(node, libcst.EmptyLine) and (step or node.comment is None):
+                return libcst.EmptyLine(indent=bool(node.comment), comment=node.comment)
+            is_stepped = step and isinstance(node, libcst.IndentedBlock)
+            return node.with_changes(indent=step) if is_stepped else node
 
     tidy = libcst.ensure_type(block.visit(Tidy()), libcst.IndentedBlock)
     placed = libcst.If(libcst.Integer("1"), tidy.with_changes(indent=indent))

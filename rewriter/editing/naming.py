@@ -7,14 +7,10 @@ from collections.abc import Iterator
 from itertools import count
 
 from rewriter.errors import RewriteError
-from rewriter.locate.definition import Function
+from rewriter.locate import Function
 from rewriter.locate.syntax import single_imports
-from rewriter.model.draft import Draft
-from rewriter.model.edits import WithNames
-from rewriter.model.transform import Part
-from rewriter.patterns import snippet
-from rewriter.patterns.snippet import Snippet, quote
-from rewriter.patterns.tree import Tree, splice
+from rewriter.model import Draft, Part, WithNames
+from rewriter.patterns import Snippet, Tree, quote, snippet, splice
 
 
 def imports_of(edit: WithNames) -> dict[str, list[str]]:

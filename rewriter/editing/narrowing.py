@@ -8,8 +8,7 @@ import functools
 from contextlib import suppress
 from itertools import zip_longest
 
-from rewriter.patterns import sequences, snippet
-from rewriter.patterns.snippet import Snippet, run_in
+from rewriter.patterns import Snippet, run_in, sequences, snippet
 
 
 @functools.lru_cache(maxsize=512)

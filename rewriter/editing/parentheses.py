@@ -6,8 +6,7 @@ import re
 from itertools import pairwise
 
 from rewriter.locate.syntax import parse
-from rewriter.patterns.snippet import tokens
-from rewriter.patterns.tree import Tree
+from rewriter.patterns import Tree, depths, tokens
 
 # How tightly each form binds, loosest first.
 _NAMED, _YIELD, _TUPLE, _LAMBDA, _IF, _OR, _AND, _NOT, _COMPARE = range(9)
@@ -72,11 +71,8 @@ def item(code: str, separator: str) -> str:
 
 def balanced(code: str) -> str:
     """A run of items cut out of the source, with the parentheses that the cut left behind."""
-    depth = lowest = 0
-    for token in tokens(code):
-        depth += {"(": 1, ")": -1}.get(token[0], 0)
-        lowest = min(lowest, depth)
-    return "(" * -lowest + code + ")" * (depth - lowest)
+    levels = [0, *(depth for _, depth in depths(tokens(code)))]
+    return "(" * -min(levels) + code + ")" * (levels[-1] - min(levels))
 
 
 def has_loose_line_end(code: str) -> bool:
@@ -84,12 +80,11 @@ def has_loose_line_end(code: str) -> bool:
     if "\n" not in code:
         return False
     depth = position = 0
-    for token in tokens(code):
+    for token, after in depths(tokens(code)):
         is_continued = code.endswith("\\", 0, position)
         if not depth and not is_continued and "\n" in code[position : token.start()]:
             return True
-        depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
-        position = token.end()
+        depth, position = after, token.end()
     return "\n" in code[position:]
 
 
@@ -97,9 +92,8 @@ def is_bracketed(tree: Tree, place: ast.AST) -> bool:
     for node, parent in tree.ancestors(place):
         if isinstance(node, ast.stmt):
             break
-        if isinstance(parent, _BRACKETS) or (
-            isinstance(node, ast.expr) and _is_grouped(tree, node)
-        ):
+        is_grouped = isinstance(node, ast.expr) and _is_grouped(tree, node)
+        if is_grouped or isinstance(parent, _BRACKETS):
             return True
         if isinstance(parent, ast.Call) and node is not parent.func:
             return True
@@ -141,20 +135,12 @@ def _is_generator(code: str) -> bool:
 
 def _level(code: str) -> int:
     node = None if code.isidentifier() else _expression(code)
-    if node is None or (code.startswith("(") and _closes_at_end(code)):
+    closed = (token.end() for token, depth in depths(tokens(code) if node else []) if not depth)
+    if node is None or (code.startswith("(") and next(closed, None) == len(code)):
         return _ATOM
     if isinstance(node, ast.Constant) and type(node.value) is int:
         return _AWAIT  # `1.real` does not parse.
     return _LEVELS.get(type(getattr(node, "op", node)), _ATOM)
-
-
-def _closes_at_end(code: str) -> bool:
-    depth = 0
-    for token in tokens(code):
-        depth += {"(": 1, ")": -1}.get(token[0], 0)
-        if not depth:
-            return token.end() == len(code)
-    return False
 
 
 def _required(node: ast.AST, parent: ast.AST) -> int:
@@ -173,17 +159,13 @@ def _required(node: ast.AST, parent: ast.AST) -> int:
             return _BIT_OR if spread else _LAMBDA
         case ast.IfExp(orelse=orelse):
             return _LAMBDA if node is orelse else _OR
-        case ast.Attribute(owner) | ast.Call(owner) | ast.Subscript(owner) | ast.Await(owner) if (
-            node is owner
-        ):
+        case ast.Attribute(of) | ast.Call(of) | ast.Subscript(of) | ast.Await(of) if node is of:
             return _ATOM
         case ast.comprehension(target):
             return _TUPLE if node is target else _OR
         case ast.FormattedValue():
             return _OR
-        case ast.Expr(value) | ast.Assign(value=value) | ast.AugAssign(value=value) if (
-            node is value
-        ):
+        case ast.Expr(last) | ast.Assign(value=last) | ast.AugAssign(value=last) if node is last:
             return _YIELD
         case ast.Subscript() | ast.Return() | ast.Yield() | ast.Assign() | ast.For():
             return _TUPLE

@@ -6,9 +6,7 @@ from typing import NamedTuple
 from rewriter.editing import naming
 from rewriter.errors import DriftError, RewriteError
 from rewriter.locate.syntax import indentation
-from rewriter.patterns import sequences, snippet
-from rewriter.patterns.snippet import DECORATOR_ADVICE, quote
-from rewriter.patterns.tree import Tree, splice
+from rewriter.patterns import Tree, quote, sequences, snippet, splice
 
 SIGNATURE_ADVICE = (
     "The `def` line ran when the module was imported, so editing it has no effect: use "
@@ -51,18 +49,13 @@ def with_parameter(tree: Tree, parameter: Parameter) -> str:
         name = tree.span(arguments.kwarg)[0]
         at = max(token.start() for token in header if token[0] == "**" and token.start() < name)
         return splice(tree.text, [(at, at, f"{text}, ")])
-    depth = 0
-    for index, token in enumerate(header):
-        depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
-        if token[0] == ")" and not depth:
-            last = header[index - 1]
-            if last[0] == "," and "\n" in tree.text[last.end() : token.start()]:
-                at = tree.line_end(last.end())
-                indent = indentation(tree.text[tree.line_start(at) : at])
-                return splice(tree.text, [(at, at, f"\n{indent}{text},")])
-            joint = {"(": "", ",": " "}.get(last[0], ", ")
-            return splice(tree.text, [(last.end(), last.end(), joint + text)])
-    raise AssertionError("a def has parentheses")
+    closing = next(end for end, depth in snippet.depths(header) if end[0] == ")" and not depth)
+    last = header[header.index(closing) - 1]
+    if last[0] == "," and "\n" in tree.text[last.end() : closing.start()]:
+        at = tree.line_end(last.end())
+        return splice(tree.text, [(at, at, f"\n{indentation(tree.whole_lines((at, at)))}{text},")])
+    joint = {"(": "", ",": " "}.get(last[0], ", ")
+    return splice(tree.text, [(last.end(), last.end(), joint + text)])
 
 
 def with_comment(tree: Tree, comment: str) -> str:
@@ -76,14 +69,12 @@ def advice_for(tree: Tree, node: ast.AST) -> str | None:
     top = next((child for child, parent in tree.ancestors(node) if parent is function), function)
     if top is not function and isinstance(top, ast.stmt):
         return None
-    return DECORATOR_ADVICE if top in function.decorator_list else SIGNATURE_ADVICE
+    return snippet.DECORATOR_ADVICE if top in function.decorator_list else SIGNATURE_ADVICE
 
 
 def is_annotation(tree: Tree, node: ast.AST) -> bool:
-    return any(
-        isinstance(parent, ast.arg) or child is tree.function.returns
-        for child, parent in tree.ancestors(node)
-    )
+    around = tree.ancestors(node)
+    return any(isinstance(up, ast.arg) or child is tree.function.returns for child, up in around)
 
 
 def check_unchanged(before: Tree, after: Tree) -> None:
@@ -96,5 +87,5 @@ def check_unchanged(before: Tree, after: Tree) -> None:
     for field in (name for name in old._fields if name != "body"):
         if sequences.shape(getattr(old, field)) != sequences.shape(getattr(new, field)):
             if field == "decorator_list":
-                raise DriftError(f"the edit changes a decorator. {DECORATOR_ADVICE}")
+                raise DriftError(f"the edit changes a decorator. {snippet.DECORATOR_ADVICE}")
             raise DriftError(f"the edit changes the signature. {SIGNATURE_ADVICE}")

@@ -8,11 +8,8 @@ from rewriter.editing import layout, naming, signature
 from rewriter.editing.splicing import SharedLines, Splicer
 from rewriter.editing.workpiece import Workpiece, one_line
 from rewriter.errors import DriftError, RewriteError
-from rewriter.model.edits import ByPattern, Count
-from rewriter.model.live import Author
-from rewriter.patterns import pattern, snippet
-from rewriter.patterns.pattern import Match, Pattern
-from rewriter.patterns.snippet import Snippet
+from rewriter.model import Author, ByPattern, Count
+from rewriter.patterns import Match, Pattern, Snippet, pattern, snippet
 
 _LISTED = 5
 
@@ -88,8 +85,7 @@ class Sites:
             lines += (f"it is at {work.place(span)}, but {why}", work.lines(span))
         else:
             work.unmatched = edit.pattern
-            prose = re.findall(snippet.STRING_OR_COMMENT, work.tree.text, re.DOTALL)
-            if any(edit.pattern.strip() in text for text in prose):
+            if any(edit.pattern.strip() in text for text in snippet.PROSE.findall(work.tree.text)):
                 lines.append("that text is in a string or a comment, where nothing matches")
             for candidate in nearest(wanted, work.tree):
                 lines += (f"nearest, {work.place(candidate.span)}", candidate.shown)

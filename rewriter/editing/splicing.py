@@ -1,7 +1,6 @@
 """Replacing, inserting and deleting at the places that a pattern matched."""
 
 import ast
-from abc import ABC, abstractmethod
 from bisect import bisect_left, insort
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -10,10 +9,8 @@ from rewriter.editing import layout, parentheses
 from rewriter.editing.narrowing import narrow
 from rewriter.editing.template import Filler
 from rewriter.errors import DriftError, RewriteError
-from rewriter.patterns.matching import Capture, Run
-from rewriter.patterns.pattern import Match, Pattern, blocks
-from rewriter.patterns.snippet import Snippet, quote
-from rewriter.patterns.tree import FunctionNode, Span, Tree, splice
+from rewriter.patterns import Capture, Match, Pattern, Run, Snippet, Span, Tree, blocks, quote
+from rewriter.patterns.tree import FunctionNode, splice
 
 # A template that repeats a capture doubles its output with each level of nested matches.
 MAX_GROWTH = 50_000  # Characters of a replacement beyond ten times what it replaces.
@@ -36,7 +33,7 @@ class _Change(NamedTuple):
     text: str
 
 
-class Splicer(ABC):
+class Splicer:
     """One edit on one function. Inner matches are done first, so outer ones capture the result."""
 
     needs_statements = True  # Whether an expression counts only where it is a whole statement.
@@ -62,13 +59,11 @@ class Splicer(ABC):
                 self._make(match, template, captures)
         if self.crowded:
             raise SharedLines(self.crowded)
-        return self._text(), left
+        self._remove_deleted()
+        return splice(self._read((0, len(self.tree.text))), self.insertions), left
 
-    @abstractmethod
-    def _make(self, match: Match, template: Snippet, captures: Mapping[str, Capture]) -> None: ...
-
-    @abstractmethod
-    def _text(self) -> str: ...
+    def _make(self, match: Match, template: Snippet, captures: Mapping[str, Capture]) -> None:
+        raise NotImplementedError
 
     def _extent(self, match: Match) -> int:
         return self.tree.span(match.nodes[-1])[1] - match.span[0]
@@ -103,6 +98,15 @@ class Splicer(ABC):
         if len(text) > 10 * (span[1] - span[0]) + MAX_GROWTH:
             raise RewriteError(f"an edit grew past the limit of {MAX_GROWTH:,} characters")
         insort(self.changes, _Change(span[0], -span[1], -len(self.changes), text))
+
+    def _remove_deleted(self) -> None:
+        for block in blocks(self.tree) if self.deleted else ():
+            gone = [statement for statement in block if statement in self.deleted]
+            for statement in gone:
+                start, end = self.tree.span(statement)
+                is_last_left = len(gone) == len(block) and statement is gone[0]
+                filler = f"{self.tree.indent_of(statement)}pass\n" if is_last_left else ""
+                self._put((self.tree.line_start(start), self.tree.line_end(end) + 1), filler)
 
     def _statements(self, match: Match) -> list[ast.stmt]:
         if self.pattern.kind == "statements":
@@ -145,9 +149,8 @@ class Replacer(Splicer):
         is_compound = any(hasattr(n, "body") and isinstance(n, ast.stmt) for n in template.nodes)
         if "\n" in text or is_compound or template.has_comment or len(statements) > 1:
             self._claim_lines(statements)
-        return self._put(
-            (self.tree.span(statements[0])[0], self.tree.span(statements[-1])[1]), text
-        )
+        span = self.tree.span(statements[0])[0], self.tree.span(statements[-1])[1]
+        return self._put(span, text)
 
     def _replace_expression(
         self, node: ast.AST, template: Snippet, captures: Mapping[str, Capture]
@@ -159,10 +162,6 @@ class Replacer(Splicer):
             text = self.filler.expression(template, captures)
         if text != self._read(self.tree.span(node)):
             self._put(self.tree.span(node), parentheses.fit(text, self.tree, node))
-
-    def _text(self) -> str:
-        self._remove_deleted()
-        return self._read((0, len(self.tree.text)))
 
     def _delete(self, match: Match) -> None:
         if self.pattern.kind != "header":
@@ -179,15 +178,6 @@ class Replacer(Splicer):
         if not self.crowded:
             body = layout.reindent(self._read((first, end)), self.tree.indent_of(node))
             self._put(self.tree.span(node), body.lstrip())
-
-    def _remove_deleted(self) -> None:
-        for block in blocks(self.tree) if self.deleted else ():
-            gone = [statement for statement in block if statement in self.deleted]
-            for statement in gone:
-                start, end = self.tree.span(statement)
-                is_last_left = len(gone) == len(block) and statement is gone[0]
-                filler = f"{self.tree.indent_of(statement)}pass\n" if is_last_left else ""
-                self._put((self.tree.line_start(start), self.tree.line_end(end) + 1), filler)
 
 
 class Remover(Replacer):
@@ -220,9 +210,6 @@ class Prepender(Splicer):
         at = self.tree.line_start(start) if before else self.tree.line_end(end) + 1
         if text:
             self.insertions.append((at, at, f"{indent}{text}\n"))
-
-    def _text(self) -> str:
-        return splice(self.tree.text, self.insertions)
 
 
 class Appender(Prepender):

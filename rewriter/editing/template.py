@@ -7,10 +7,8 @@ from typing import Any
 
 from rewriter.editing import layout, parentheses
 from rewriter.errors import DriftError
-from rewriter.patterns import sequences, snippet
-from rewriter.patterns.matching import Capture, Run
-from rewriter.patterns.snippet import Snippet, run_in
-from rewriter.patterns.tree import BLOCKS, Span, Tree, splice
+from rewriter.patterns import Capture, Run, Snippet, Span, Tree, run_in, sequences, snippet
+from rewriter.patterns.tree import BLOCKS, splice
 
 _NEXT = re.compile(r"\s*(?:,|\bor\b|\band\b)[ \t]*(?:\n\s*)?")
 _PREVIOUS = re.compile(r"\s*(?:,|\bor\b|\band\b)\s*\Z")
@@ -57,7 +55,7 @@ class Filler:
 
     def _fill(self, template: Snippet, captures: Mapping[str, Capture], bracketed: bool) -> str:
         tree = template.tree
-        names = {tree.span(node): node for node in tree.parents if isinstance(node, ast.Name)}
+        names = _names(tree)
         changes = []
         for span, hole in template.holes.items():
             capture, place = captures[hole.name], names.get(span)
@@ -99,14 +97,16 @@ class Filler:
         return glue.join(parentheses.item(item, joint) for item in items)
 
 
+def _names(tree: Tree) -> dict[Span, ast.Name]:
+    return {tree.span(node): node for node in tree.parents if isinstance(node, ast.Name)}
+
+
 def _lists(holder: ast.AST, place: ast.AST) -> bool:
     """Whether `place` is one of a list of items in `holder`."""
     if isinstance(holder, ast.keyword | ast.withitem):
         return bool(run_in(holder))
     if isinstance(holder, ast.Call | ast.Subscript):
-        return place is not getattr(holder, "func", None) and place is not getattr(
-            holder, "value", None
-        )
+        return place not in (getattr(holder, "func", None), getattr(holder, "value", None))
     return isinstance(holder, ast.List | ast.Tuple | ast.Set | ast.Dict | ast.BoolOp | ast.Delete)
 
 
@@ -123,9 +123,7 @@ def _drop(template: Snippet, span: Span, run: Run) -> str:
     """The template's text without one hole and the separator that goes with it."""
     tree = template.tree
     text = tree.text.removesuffix(" pass") if template.kind == "header" else tree.text
-    place = next(
-        (n for n in tree.parents if isinstance(n, ast.Name) and tree.span(n) == span), None
-    )
+    place = _names(tree).get(span)
     holder: Any = tree.parents.get(place)  # type: ignore[arg-type]
     start, end = span
     if isinstance(holder, ast.Expr):

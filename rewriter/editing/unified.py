@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from itertools import count
 
 from rewriter.editing.alignment import Alignment
-from rewriter.locate.definition import Definition
-from rewriter.locate.source import Source, split_lines
-from rewriter.model.draft import Draft, import_as
+from rewriter.locate import Definition, Source, split_lines
+from rewriter.model import Draft, import_as
 
 Drafts = list[tuple[Definition, Draft]]
 
@@ -49,12 +48,10 @@ def _with_distinct_imports(drafts: Drafts) -> Drafts:
     for definition, draft in drafts:
         aliases = {}
         for name in dict(draft.imports):
-            statements = [statement for other, statement in draft.imports if other == name]
+            own = [statement for other, statement in draft.imports if other == name]
             candidates = (f"{name}_{number}" if number else name for number in count())
             free = (c for c in candidates if c == name or c not in draft.text)
-            aliases[name] = next(
-                c for c in free if meanings.setdefault(c, statements) == statements
-            )
+            aliases[name] = next(c for c in free if meanings.setdefault(c, own) == own)
         if any(name != alias for name, alias in aliases.items()):
             from rewriter.editing.naming import with_names
             from rewriter.patterns.tree import Tree

@@ -6,7 +6,7 @@ import libcst
 
 from rewriter.editing.layout import step_of
 from rewriter.errors import DriftError, RewriteError
-from rewriter.patterns.tree import Tree
+from rewriter.patterns import Tree
 
 
 def transformed(tree: Tree, transformer: libcst.CSTTransformer) -> str:
@@ -24,10 +24,8 @@ def transformed(tree: Tree, transformer: libcst.CSTTransformer) -> str:
     try:
         # A copy, since the edit runs again whenever the changes on its function change.
         visitor = copy.deepcopy(transformer)
-        if visitor.get_inherited_dependencies():
-            edited = libcst.MetadataWrapper(module).visit(visitor)
-        else:
-            edited = module.visit(visitor)
+        needs_metadata = visitor.get_inherited_dependencies()
+        edited = (libcst.MetadataWrapper(module) if needs_metadata else module).visit(visitor)
         if not isinstance(block, libcst.IndentedBlock):
             return edited.code
         placed = libcst.If(libcst.Integer("1"), block.with_changes(body=edited.body))

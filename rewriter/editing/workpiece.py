@@ -1,20 +1,14 @@
 """A function while one part of a transform edits it."""
 
-import re
 from collections.abc import Callable
 from functools import cached_property
 
 from rewriter.editing import naming, signature
 from rewriter.editing.alignment import Alignment
 from rewriter.errors import DriftError
-from rewriter.locate.definition import Function
-from rewriter.locate.source import split_lines
-from rewriter.model.draft import Draft
-from rewriter.model.transform import Part
-from rewriter.patterns import pattern
-from rewriter.patterns.pattern import Match
-from rewriter.patterns.snippet import STRING_OR_COMMENT, quote
-from rewriter.patterns.tree import Span, Tree
+from rewriter.locate import Function, split_lines
+from rewriter.model import Draft, Part
+from rewriter.patterns import Match, Span, Tree, pattern, quote, snippet
 
 _QUOTED_LINES = 10
 
@@ -73,6 +67,6 @@ class Workpiece:
 
 
 def one_line(code: str) -> str:
-    bare = re.sub(STRING_OR_COMMENT, lambda m: m[0] * (m[0][0] != "#"), code, flags=re.DOTALL)
+    bare = snippet.PROSE.sub(lambda found: "" if found[0].startswith("#") else found[0], code)
     line = " ".join(bare.split())
     return line if len(line) <= 200 else f"{line[:197]}..."

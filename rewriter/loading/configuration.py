@@ -1,8 +1,11 @@
 """`[tool.rewriter]` in pyproject.toml."""
 
+import os
 import sys
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from rewriter.errors import RewriteError
 from rewriter.loading import providers, specs
@@ -10,11 +13,11 @@ from rewriter.loading import providers, specs
 
 def configured() -> list[str]:
     """What `apply` names in the nearest pyproject.toml that has the table, as arguments would."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        path = folder / "pyproject.toml"
-        table = _table(path) if path.is_file() else None
-        if table is None:
+    for path, tools in projects():
+        if (table := tools.get("rewriter")) is None:
             continue
+        if not isinstance(table, dict):
+            raise RewriteError(f"{path}: tool.rewriter must be a table")
         for key in table.keys() - {"apply"}:
             raise RewriteError(
                 f"{path}: {providers.unknown('[tool.rewriter] key', key, ['apply'])}"
@@ -22,17 +25,21 @@ def configured() -> list[str]:
         listed = table.get("apply", [])
         if not isinstance(listed, list) or not all(isinstance(spec, str) for spec in listed):
             raise RewriteError(f"{path}: apply takes a list of strings, not {listed!r}")
-        sys.path.append(str(folder))  # For `module:attribute`.
-        return [str(folder / spec) if specs.is_file(spec) else spec for spec in listed]
+        sys.path.append(str(path.parent))  # For `module:attribute`.
+        return [str(path.parent / spec) if specs.is_file(spec) else spec for spec in listed]
     return []
 
 
-def _table(path: Path) -> dict[str, object] | None:
+def projects() -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Each pyproject.toml from the working directory upward, with its `tool` table."""
+    for path in (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents)):
+        if os.path.isfile(path):
+            tools = read_toml(path).get("tool")
+            yield path, tools if isinstance(tools, dict) else {}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        tools = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {})
+        return tomllib.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
         raise RewriteError(f"cannot read {path}: {error}") from None
-    table = tools.get("rewriter") if isinstance(tools, dict) else None
-    if table is not None and not isinstance(table, dict):
-        raise RewriteError(f"{path}: tool.rewriter must be a table")
-    return table

@@ -10,23 +10,15 @@ from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from rewriter.errors import RewriteError
-from rewriter.model.transform import Transform
+from rewriter.model import Transform
 
 ENTRY_POINT_GROUP = "rewriter.transforms"
 
 
 class Provider(Protocol):
-    @property
-    def TRANSFORMS(self) -> Mapping[str, str]:
-        """By name, as "module:attribute", so that each is imported only when asked for."""
-
-    @property
-    def DEFAULTS(self) -> tuple[str, ...]:
-        """The names that `rewrite(function)` applies by itself."""
-
-    @property
-    def PRESETS(self) -> Mapping[str, str]:
-        """What `rewriter find --NAME` looks for, as the name of a module."""
+    TRANSFORMS: Mapping[str, str]  # As "module:attribute", to be imported only when asked for.
+    DEFAULTS: tuple[str, ...]  # The names that `rewrite(function)` applies by itself.
+    PRESETS: Mapping[str, str]  # For `rewriter find --NAME`, the module that does the search.
 
     def after_swap(self) -> None:
         """Called once the code of some functions has changed."""

@@ -4,12 +4,13 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Iterable
+from importlib.machinery import SourceFileLoader
 from operator import attrgetter
 from pathlib import Path
 
 from rewriter.errors import RewriteError
 from rewriter.loading import providers
-from rewriter.model.transform import Transform
+from rewriter.model import Transform
 
 
 def load(specs: Iterable[str]) -> list[Transform]:
@@ -49,8 +50,7 @@ def _from_file(given: Path) -> list[Transform]:
         sys.path.append(str(path.parent))
     name = _module_name(path)
     if name not in sys.modules:
-        loader = importlib.machinery.SourceFileLoader(name, str(path))
-        spec = importlib.util.spec_from_loader(name, loader)
+        spec = importlib.util.spec_from_loader(name, loader := SourceFileLoader(name, str(path)))
         assert spec is not None
         sys.modules[name] = importlib.util.module_from_spec(spec)
         try:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from types import CodeType
+from typing import Any
 
 
 def nested(code: CodeType) -> Iterator[CodeType]:
@@ -13,19 +14,18 @@ def nested(code: CodeType) -> Iterator[CodeType]:
             yield from nested(constant)
 
 
-def mapped(code: CodeType, change: Callable[[CodeType], CodeType]) -> CodeType:
-    """A code object with `change` made to it and to all that it holds."""
+def mapped(code: CodeType, change: Callable[[CodeType], dict[str, Any]]) -> CodeType:
+    """A code object with the fields that `change` gives, in it and in all that it holds."""
     constants = tuple(mapped(c, change) if isinstance(c, CodeType) else c for c in code.co_consts)
-    return change(code.replace(co_consts=constants))
+    return code.replace(co_consts=constants, **change(code))
 
 
 def runs_alike(one: CodeType, other: CodeType) -> bool:
     """Equality, less what differs between two honest compilations of one source."""
 
-    def bare(code: CodeType) -> CodeType:
+    def bare(code: CodeType) -> dict[str, Any]:
         # Columns depend on flags and on the patch release that wrote a .pyc, and
         # `types.coroutine` sets its flag on the code that it decorates.
-        flags = code.co_flags & ~inspect.CO_ITERABLE_COROUTINE
-        return code.replace(co_linetable=b"", co_flags=flags)
+        return {"co_linetable": b"", "co_flags": code.co_flags & ~inspect.CO_ITERABLE_COROUTINE}
 
     return one == other or mapped(one, bare) == mapped(other, bare)

@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 from rewriter.locate.source import Source
-from rewriter.model.target import Target
-from rewriter.model.value import Value
+from rewriter.model import Target, Value
 
 Lines = tuple[int, int]  # The first and the last, counted from 1.
 

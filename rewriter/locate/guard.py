@@ -3,8 +3,7 @@
 from rewriter import cache
 from rewriter.errors import RewriteError
 from rewriter.locate.library import Library
-from rewriter.model.transform import Part
-from rewriter.model.value import Value
+from rewriter.model import Part, Value
 
 
 class Objection(Value):
@@ -28,23 +27,14 @@ def check(part: Part, library: Library) -> tuple[dict[str, str], tuple[Objection
             continue
         if version := library.version(name, part.targets[0].module):
             versions[name] = version
-        if not version or not admits(specifier, version):
+        if not version or not _admits(specifier, version):
             objections.append(Objection(requirement, name, version))
     return versions, tuple(objections)
 
 
-def parse(requirement: str) -> tuple[str, str, str]:
+@cache.remembered  # Importing `packaging` costs more than a whole warm start.
+def parse(text: str) -> tuple[str, str, str]:
     """A requirement's canonical name, its version specifier and its marker."""
-    # Cached, like `admits`, since importing `packaging` costs more than a whole warm start.
-    return cache.remember(("requirement", requirement), lambda: _parse(requirement))
-
-
-def admits(specifier: str, version: str) -> bool:
-    """PEP 440, but a development, candidate or local build counts as the release it leads to."""
-    return cache.remember(("admits", specifier, version), lambda: _admits(specifier, version))
-
-
-def _parse(text: str) -> tuple[str, str, str]:
     from packaging.requirements import InvalidRequirement, Requirement
     from packaging.utils import canonicalize_name
 
@@ -58,7 +48,9 @@ def _parse(text: str) -> tuple[str, str, str]:
     return name, str(requirement.specifier), str(requirement.marker or "")
 
 
+@cache.remembered
 def _admits(specifier: str, text: str) -> bool:
+    """PEP 440, but a development, candidate or local build counts as the release it leads to."""
     from packaging.specifiers import SpecifierSet
     from packaging.version import InvalidVersion, Version
 

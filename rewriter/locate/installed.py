@@ -30,8 +30,8 @@ class Installed(Library):
     def version(self, distribution: str, module: str) -> str | None:
         return distributions.version(distribution, module, self.source)
 
-    def release(self, package: str) -> tuple[str, str] | None:
-        for name in distributions.names_for(package):
+    def release(self, module: str) -> tuple[str, str] | None:
+        for name in distributions.names_for(package := module.partition(".")[0]):
             if version := self.version(name, package):
                 return name, version
         return None

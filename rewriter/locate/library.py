@@ -8,7 +8,7 @@ from contextlib import suppress
 from rewriter.errors import DriftError
 from rewriter.locate.definition import Assignment, Definition, Function, Unparsed, defined
 from rewriter.locate.source import Source
-from rewriter.model.target import Target, fits
+from rewriter.model import Target, fits
 
 _MAX_VISITS = 100  # Modules in which to look for the origin of one name.
 
@@ -29,8 +29,8 @@ class Library(ABC):
         """The version of a distribution, given by its canonical name, as `module` would meet it."""
 
     @abstractmethod
-    def release(self, package: str) -> tuple[str, str] | None:
-        """The distribution and version that a top-level package belongs to."""
+    def release(self, module: str) -> tuple[str, str] | None:
+        """The distribution and version that a module belongs to."""
 
     def identity(self, package: str) -> str | None:
         """Text that stands for every file of a package, where those can never change."""

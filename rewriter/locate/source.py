@@ -10,7 +10,7 @@ from typing import Any
 
 from rewriter import cache
 from rewriter.errors import DriftError
-from rewriter.model.value import Value
+from rewriter.model import Value
 
 
 class Outline(Value):

@@ -23,10 +23,7 @@ def single_imports(node: ast.Import | ast.ImportFrom) -> dict[str, str]:
     start = "import"
     if isinstance(node, ast.ImportFrom):
         start = f"from {'.' * node.level}{node.module or ''} import"
-    return {
-        alias.asname or alias.name.partition(".")[0]: f"{start} {ast.unparse(alias)}"
-        for alias in node.names
-    }
+    return {a.asname or a.name.partition(".")[0]: f"{start} {ast.unparse(a)}" for a in node.names}
 
 
 def first_line(node: ast.stmt, lines: list[str]) -> int:

@@ -1,6 +1,7 @@
 """A class for each kind of edit. Making one parses nothing, so that a warm start never has to."""
 
 import keyword
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -16,7 +17,13 @@ Texts = str | Iterable[str] | None
 
 
 class Edit(Value):
-    """As a string, it is the short name that an edit without a transform goes by."""
+    NAMED_BY = "pattern"  # The field that tells one edit from another of its kind.
+
+    def __str__(self) -> str:
+        """The short name that an edit goes by without a transform."""
+        function = re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()
+        text = " ".join(str(getattr(self, self.NAMED_BY)).split())
+        return f"{function}({text if len(text) <= 48 else text[:45] + '...'})"
 
 
 class WithNames(Edit):
@@ -39,41 +46,27 @@ class ByPattern(WithNames):
 class Replace(ByPattern):
     template: str | Author
 
-    def __str__(self) -> str:
-        return _call("replace", self.pattern)
-
 
 class InsertBefore(ByPattern):
     code: str | Author
-
-    def __str__(self) -> str:
-        return _call("insert_before", self.pattern)
 
 
 class InsertAfter(ByPattern):
     code: str | Author
 
-    def __str__(self) -> str:
-        return _call("insert_after", self.pattern)
-
 
 class Delete(ByPattern):
-    def __str__(self) -> str:
-        return _call("delete", self.pattern)
+    pass
 
 
 class AddParameter(WithNames):
+    NAMED_BY = "parameter"
     parameter: str
-
-    def __str__(self) -> str:
-        return _call("add_parameter", self.parameter)
 
 
 class Wrap(Edit):
+    NAMED_BY = "wrapper"
     wrapper: Live
-
-    def __str__(self) -> str:
-        return _call("wrap", repr(self.wrapper))
 
 
 class Visit(Edit):
@@ -172,10 +165,8 @@ def _names(function: str, options: _Names, known: type) -> dict[str, Any]:
         has = ", ".join(known.__annotations__)
         raise RewriteError(f"{function}() has no option {min(unknown)!r}; it has {has}")
     bind = options.get("bind") or {}
-    if not isinstance(bind, Mapping) or not all(
-        isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
-        for name in bind
-    ):
+    names = bind if isinstance(bind, Mapping) else [None]
+    if not all(isinstance(n, str) and n.isidentifier() and not keyword.iskeyword(n) for n in names):
         raise RewriteError(f"bind= maps Python names to objects, which {bind!r} does not")
     pairs = tuple((name, Live(bind[name])) for name in sorted(bind))
     return {"imports": texts("imports=", options.get("imports")), "bind": pairs}
@@ -200,8 +191,3 @@ def _count(count: Count) -> Count:
     if not valid:
         raise RewriteError(f"count= takes a number from 1, a range, 'all' or 'any', not {count!r}")
     return count
-
-
-def _call(function: str, argument: str) -> str:
-    text = " ".join(argument.split())
-    return f"{function}({text if len(text) <= 48 else text[:45] + '...'})"

@@ -26,7 +26,7 @@ class Value:
         raise AttributeError(f"a {type(self).__name__} cannot be changed")
 
     def __eq__(self, other: Any) -> bool:
-        return other is self or (type(other) is type(self) and fields(other) == fields(self))
+        return type(other) is type(self) and fields(other) == fields(self)
 
     def __hash__(self) -> int:
         return hash(tuple(fields(self).values()))
@@ -37,7 +37,8 @@ class Value:
 
 
 def fields(value: Value) -> dict[str, Any]:
-    return {name: each for name, each in vars(value).items() if name not in value._ignored}
+    own = vars(value)
+    return {n: own[n] for n in own if n not in value._ignored} if value._ignored else own
 
 
 def replaced(value: V, **changes: Any) -> V:

@@ -34,9 +34,8 @@ def nearest(pattern: Pattern, tree: Tree) -> list[Candidate]:
     def overlap(span: Span) -> float:
         words = Counter(map(_word, snippet.tokens(tree.text, span)))
         shared = _weight((words & literal).elements())
-        return shared / (
-            _weight(literal.elements()) + 0.2 * _weight((words - literal).elements()) + 1
-        )
+        extra = _weight((words - literal).elements())
+        return shared / (_weight(literal.elements()) + 0.2 * extra + 1)
 
     spans = {span for span in _spans(pattern, tree) if span[1] - span[0] <= _MAX_CHARACTERS}
     likely = heapq.nlargest(_COMPARED, sorted(spans), key=overlap)
@@ -52,10 +51,8 @@ def nearest(pattern: Pattern, tree: Tree) -> list[Candidate]:
 
 def _spans(pattern: Pattern, tree: Tree) -> Iterator[Span]:
     """The pieces of the body that could have been what the pattern describes."""
-    body = tree.span(tree.function.body[0])[0]
-    wants_block = pattern.kind == "statements" and any(
-        hasattr(node, "body") for node in pattern.snippet.nodes
-    )
+    body, nodes = tree.span(tree.function.body[0])[0], pattern.snippet.nodes
+    wants_block = pattern.kind == "statements" and any(hasattr(n, "body") for n in nodes)
     for block in blocks(tree):
         for index, node in enumerate(block):
             start, end = tree.span(node)
@@ -63,10 +60,8 @@ def _spans(pattern: Pattern, tree: Tree) -> Iterator[Span]:
                 continue
             is_compound = hasattr(node, "body") or isinstance(node, ast.Match)
             yield tree.header(node) if is_compound and not wants_block else (start, end)
-            length = len(pattern.snippet.nodes)
-            for last in (
-                block[index + max(length - 2, 1) : index + length + 1] if length > 1 else ()
-            ):
+            lasts = block[index + max(len(nodes) - 2, 1) : index + len(nodes) + 1]
+            for last in lasts if len(nodes) > 1 else ():
                 yield start, tree.span(last)[1]
     if pattern.kind == "expression":
         kind = type(pattern.snippet.nodes[0])

@@ -31,9 +31,8 @@ class Pattern:
         self.kind = self.snippet.kind
         holes = [hole for hole in self.snippet.holes.values() if hole.captures]
         self.holes = {hole.name: hole for hole in holes}
-        self.repeated = frozenset(
-            n for n, uses in Counter(h.name for h in holes).items() if uses > 1
-        )
+        uses = Counter(hole.name for hole in holes)
+        self.repeated = frozenset(name for name in uses if uses[name] > 1)
         if fault := self._fault():
             raise RewriteError(f"{what} {fault}:\n{quote(written)}")
 
@@ -46,9 +45,7 @@ class Pattern:
         names = (token[0] for token in snippet.tokens(self.snippet.tree.text))
         spelled = {name for name in names if name.isidentifier() and name.isascii()}
         prefixes = {"b", "f", "r", "u", "br", "rb", "fr", "rf"}
-        return frozenset(
-            n for n in spelled if not keyword.iskeyword(n) and n.lower() not in prefixes
-        )
+        return frozenset(n for n in spelled - set(keyword.kwlist) if n.lower() not in prefixes)
 
     def search(self, tree: Tree) -> list[Match]:
         """Every match, in the order of the text, an outer one before those inside it."""
@@ -122,14 +119,18 @@ class Pattern:
 read = functools.lru_cache(maxsize=512)(Pattern)
 
 
-def blocks(tree: Tree) -> Iterator[list[ast.stmt]]:
+def statements(tree: Tree) -> Iterator[tuple[ast.AST, ast.AST]]:
+    """Each statement or clause, with the one that holds it."""
     holders = [tree.root]
     for node in holders:
-        holders += (*getattr(node, "handlers", ()), *getattr(node, "cases", ()))
-        for field in BLOCKS:
-            if block := getattr(node, field, None):
-                holders += block
-                yield block
+        for field in ("handlers", "cases", *BLOCKS):
+            holders += (children := getattr(node, field, ()))
+            yield from ((child, node) for child in children)
+
+
+def blocks(tree: Tree) -> Iterator[list[ast.stmt]]:
+    holders = (tree.root, *dict(statements(tree)))
+    return (block for node in holders for field in BLOCKS if (block := getattr(node, field, None)))
 
 
 def _stands_alone(node: ast.AST, parent: ast.AST) -> bool:

@@ -3,6 +3,8 @@
 import ast
 import functools
 import re
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
 from rewriter.errors import RewriteError
@@ -13,14 +15,12 @@ from rewriter.patterns.tree import Span, Tree
 # so that a snippet's offsets stay those of the text that was written.
 _ONE, _RUN = "\u01c2", "\u01c1"
 
-STRING_OR_COMMENT = (
-    r"#[^\n]*"
-    r"|'''(?:[^\\]|\\.)*?'''"
-    r'|"""(?:[^\\]|\\.)*?"""'
-    r"|'(?:[^\\'\n]|\\.)*+'"
-    r'|"(?:[^\\"\n]|\\.)*+"'
+STRING = "|".join(
+    rf"{q}{q}{q}(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+{q}{q}{q}|{q}(?:[^{q}\\\n]++|\\.)*+{q}"
+    for q in "\"'"
 )
-_TOKEN = re.compile(rf"{STRING_OR_COMMENT}|\$+\w*|\w+|\*\*|[=!<>:]=|\S", re.DOTALL)
+PROSE = re.compile(rf"#[^\n]*|{STRING}", re.DOTALL)  # A comment or a string.
+_TOKEN = re.compile(rf"{PROSE.pattern}|\$+\w*|\w+|\*\*|[=!<>:]=|\S", re.DOTALL)
 _OPENINGS = {"elif": "if 1: pass", "except": "try: pass"}
 
 
@@ -60,9 +60,7 @@ class Snippet:
         self.kind = "header" if is_header else "statements"
         if len(self.nodes) == 1 and isinstance(self.nodes[0], ast.Expr):
             self.kind, self.nodes = "expression", [self.nodes[0].value]
-        self.holes: dict[Span, Hole] = {
-            token.span(): hole for token in tokens(self.tree.text) if (hole := hole_in(token[0]))
-        }
+        self.holes = {t.span(): hole for t in tokens(self.tree.text) if (hole := hole_in(t[0]))}
 
     @property
     def has_comment(self) -> bool:
@@ -106,6 +104,12 @@ def tokens(text: str, span: Span | None = None) -> list[re.Match[str]]:
     """Rough tokens, comments aside. A string is one token."""
     found = _TOKEN.finditer(text, *(span or (0, len(text))))
     return [token for token in found if not token[0].startswith("#")]
+
+
+def depths(found: list[re.Match[str]]) -> Iterator[tuple[re.Match[str], int]]:
+    """Each token, with the number of brackets that are open after it."""
+    steps = ((token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}")) for token in found)
+    return zip(found, accumulate(steps), strict=True)
 
 
 def hole_in(name: object) -> Hole | None:

@@ -74,9 +74,8 @@ class Tree:
         if node in self._moved:
             return self._moved[node]
         if isinstance(node, ast.withitem):
-            return self.span(node.context_expr)[0], self.span(
-                node.optional_vars or node.context_expr
-            )[1]
+            last = node.optional_vars or node.context_expr
+            return self.span(node.context_expr)[0], self.span(last)[1]
         if getattr(node, "decorator_list", None):
             start = self.text.index("@", self._starts[first_line(node, self._lines) - 1])
         else:

@@ -8,10 +8,8 @@ from rewriter.editing import editor
 from rewriter.editing.alignment import Alignment
 from rewriter.editing.workpiece import Workpiece
 from rewriter.errors import DriftError
-from rewriter.locate.definition import Function
-from rewriter.locate.source import split_lines
-from rewriter.model.draft import Draft
-from rewriter.model.transform import Part
+from rewriter.locate import Function, split_lines
+from rewriter.model import Draft, Part
 from rewriter.planning.step import Build, Step
 
 

@@ -6,10 +6,8 @@ from typing import Any
 
 from rewriter import cache
 from rewriter.errors import DriftError
-from rewriter.locate.definition import Function
-from rewriter.model.draft import Draft
-from rewriter.model.transform import Part
-from rewriter.model.value import fields
+from rewriter.locate import Function
+from rewriter.model import Draft, Part, fields
 from rewriter.planning import keys
 from rewriter.planning.stack import Layer, Subject, last_build
 from rewriter.planning.step import Build, Step
@@ -28,7 +26,7 @@ class FunctionSubject(Subject):
             _, _, *rest = fields(step).values()
             return fields(step.draft), step.build and fields(step.build), rest
 
-        key = "step", keys.definition(self.definition), draft
+        key = "step", keys.definition(self.definition, draft)
         after, built, rest = keys.remember(part, key, compute)
         return Step(Draft(**after), built and Build(**built), *rest)
 

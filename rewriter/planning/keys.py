@@ -2,16 +2,13 @@
 
 import builtins
 from collections.abc import Callable
+from hashlib import sha256
 from types import CodeType, FunctionType
 from typing import TypeVar
 
 from rewriter import cache
-from rewriter.locate.bytecode import nested
-from rewriter.locate.definition import Definition
-from rewriter.model.edits import Edit
-from rewriter.model.live import Author, carried
-from rewriter.model.transform import Part
-from rewriter.model.value import fields
+from rewriter.locate import Definition, nested
+from rewriter.model import Author, Draft, Edit, Part, carried, fields
 
 T = TypeVar("T")
 
@@ -26,8 +23,9 @@ class _UnkeyableError(Exception):
     pass
 
 
-def definition(given: Definition) -> tuple[str, str, int]:
-    return given.source.digest, given.source.name, given.line
+def definition(given: Definition, *drafts: Draft) -> tuple[object, ...]:
+    texts = [(sha256(each.text.encode()).digest(), each.imports, each.bound) for each in drafts]
+    return given.source.digest, given.source.name, given.line, texts
 
 
 def remember(part: Part, key: tuple[object, ...], compute: Callable[[], T]) -> T:
@@ -42,7 +40,7 @@ def remember(part: Part, key: tuple[object, ...], compute: Callable[[], T]) -> T
 
 
 def _edit(edit: Edit) -> tuple[object, ...]:
-    own = fields(edit)
+    own = dict(fields(edit))
     names = [name for name, _ in own.pop("bind", ())]
     keyed = [_value(v.value, depth=4) if isinstance(v, Author) else v for v in own.values()]
     return type(edit).__name__, keyed, names

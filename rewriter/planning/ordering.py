@@ -1,28 +1,22 @@
 """The order of transforms: by `after`, then as they came."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Iterable
 
 from rewriter.errors import RewriteError
-from rewriter.model.transform import ALL_OTHERS, Transform
-
-T = TypeVar("T")
+from rewriter.model import ALL_OTHERS, Transform
 
 
-def ordered(items: Iterable[T], transform: Callable[[T], Transform]) -> list[T]:
-    """`after="*"` marks a general transform, which waits for all that it can wait for."""
-    waiting = sorted(items, key=lambda item: ALL_OTHERS in transform(item).after)
-    if not any(transform(item).after for item in waiting):
-        return waiting
+def ordered(transforms: Iterable[Transform]) -> list[Transform]:
+    """One that comes after all others waits for all that it can wait for."""
+    waiting = sorted(transforms, key=lambda transform: ALL_OTHERS in transform.after)
     done = []
-    while waiting:
-        names = {transform(item).name for item in waiting}
-        ready = (i for i, item in enumerate(waiting) if names.isdisjoint(transform(item).after))
-        index = next(ready, None)
-        if index is None:
-            raise RewriteError(f"after= has a cycle: {_cycle(list(map(transform, waiting)))}")
+    while any(transform.after for transform in waiting):
+        names = {transform.name for transform in waiting}
+        ready = (index for index, each in enumerate(waiting) if names.isdisjoint(each.after))
+        if (index := next(ready, None)) is None:
+            raise RewriteError(f"after= has a cycle: {_cycle(waiting)}")
         done.append(waiting.pop(index))
-    return done
+    return done + waiting
 
 
 def _cycle(stuck: list[Transform]) -> str:

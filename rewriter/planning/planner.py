@@ -2,16 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import cast
 
 from rewriter.errors import DriftError, ForeignError
-from rewriter.locate import guard
-from rewriter.locate.definition import Definition, Function, Unparsed
-from rewriter.locate.library import Library
-from rewriter.model.draft import Draft
-from rewriter.model.report import Outcome, Result
-from rewriter.model.target import Target
-from rewriter.model.transform import Part, Transform
-from rewriter.model.value import Value, replaced
+from rewriter.locate import Definition, Function, Library, Unparsed, guard
+from rewriter.model import Draft, Outcome, Part, Result, Target, Transform, Value, replaced
 from rewriter.planning import keys
 from rewriter.planning.functions import FunctionSubject
 from rewriter.planning.ordering import ordered
@@ -26,9 +21,14 @@ class Decision(Value):
     module: str
     alone: bool = False  # Selected by a glob, and so a unit of its own.
     subject: Subject | None = None
-    change: Change | None = None  # Set when it is staged on the subject, and so is the revision.
-    revision: Revision | None = None
+    change: Change | None = None  # Set when it is staged on the subject.
+    earlier: tuple[Layer, ...] = ()  # The subject's layers without it.
     objections: tuple[guard.Objection, ...] = ()
+
+    @property
+    def revisions(self) -> list[Revision]:
+        """What it adds to a diff, which never holds half a transform."""
+        return [cast(Revision, self.result.revision)] if self.change else []
 
     @property
     def failed(self) -> bool:
@@ -55,8 +55,10 @@ class _Unreadable(Subject):
 
 
 class _Attempt:
-    def __init__(self, subject: Subject, change: Change, alone: bool) -> None:
-        self.subject, self.change, self.alone = subject, change, alone
+    def __init__(self, subject: Subject, transform: Transform, part: Part, unit: object) -> None:
+        """Without a unit, the change is one by itself."""
+        change = Change(transform, part, unit or object())
+        self.subject, self.change, self.alone = subject, change, unit is None
         present = [layer.change for layer in subject.layers]
         is_there = any(other.part.edits == change.part.edits for other in present)
         self.layers = () if is_there else subject.replay([*present, change])
@@ -72,8 +74,7 @@ class Planner:
         self.staged: dict[object, Subject] = {}
 
     def plan(self, transforms: Iterable[Transform]) -> list[Decision]:
-        in_order = ordered(transforms, lambda transform: transform)
-        return [decision for transform in in_order for decision in self._transform(transform)]
+        return [decision for each in ordered(transforms) for decision in self._transform(each)]
 
     def parts(self, transform: Transform) -> tuple[Part, ...]:
         return transform.parts
@@ -89,44 +90,29 @@ class Planner:
         raise _Absent(self.library, target)
 
     def subject(self, definition: Definition) -> Subject:
-        subject = _SUBJECTS[type(definition)](definition)
+        subject: Subject = _SUBJECTS[type(definition)](definition)
         return self.staged.setdefault((definition.source.path, definition.line), subject)
 
     def headline(self, decision: Decision) -> str:
         """A result as an error or a warning says it."""
         result = decision.result
-        release = self.library.release(decision.module.partition(".")[0])
+        release = self.library.release(decision.module)
         verb = {Outcome.DRIFTED: "drifted", Outcome.FOREIGN: "met foreign code"}
         said = verb.get(result.outcome, f"is {result.outcome}")
         where = f" on {release[0]} {release[1]}" if release else ""
         return f"{result.transform} {said}{where}: {result.reason}"
 
     def _transform(self, transform: Transform) -> list[Decision]:
-        before = {subject: subject.layers for subject in self.staged.values()}
         unit = object()
-        validate(transform)
-        every = [d for p in self.parts(transform) for d in self._part(transform, p, unit, before)]
+        every = [d for part in self.parts(transform) for d in self._part(transform, part, unit)]
+        if not all(decision.subject for decision in every):  # Some part has met no code.
+            validate(transform)
         decisions = [decision for decision in every if not decision.objections] or every
-        if not any(decision.failed and not decision.alone for decision in decisions):
-            return decisions
-        for decision in decisions:
-            if decision.subject and decision.change:
-                decision.subject.layers = before[decision.subject]
-        held = "held back, since another function of the transform does not fit"
-        return [
-            replaced(d, result=replaced(d.result, reason=held), change=None, revision=None)
-            if d.change
-            else d
-            for d in decisions
-        ]
+        if any(decision.failed and not decision.alone for decision in decisions):
+            return list(map(_held_back, decisions[::-1]))[::-1]
+        return decisions
 
-    def _part(
-        self,
-        transform: Transform,
-        part: Part,
-        unit: object,
-        before: dict[Subject, tuple[Layer, ...]],
-    ) -> list[Decision]:
+    def _part(self, transform: Transform, part: Part, unit: object) -> list[Decision]:
         first = part.targets[0]
         if objections := guard.check(part, self.library)[1]:
             return [_out_of_range(transform.name, first, objections)]
@@ -141,13 +127,9 @@ class Planner:
                 absences.append(error)
                 continue
             met.update(subjects)
-            before.update({s: s.layers for s in subjects if s not in before})
-            alone = target.is_glob
-            attempts = [
-                _Attempt(s, Change(transform, part, object() if alone else unit), alone)
-                for s in subjects
-            ]
-            if alone or any(attempt.matched for attempt in attempts):
+            shared = None if target.is_glob else unit
+            attempts = [_Attempt(subject, transform, part, shared) for subject in subjects]
+            if target.is_glob or any(attempt.matched for attempt in attempts):
                 decisions += map(self._settle, attempts)
             else:
                 untouched += attempts
@@ -164,13 +146,13 @@ class Planner:
     def _settle(self, attempt: _Attempt) -> Decision:
         """The outcome of an attempt. One that applies is staged on its subject."""
         subject, change, layers, own = attempt.subject, attempt.change, attempt.layers, attempt.step
-        target = subject.definition.target
+        target, earlier = subject.definition.target, subject.layers
 
         def decide(outcome: Outcome, reason: str, revision: Revision | None = None) -> Decision:
             notes = own.notes if own else ()
             result = Result(change.transform.name, str(target), outcome, reason, notes, revision)
             staged = change if revision else None
-            return Decision(result, target.module, attempt.alone, subject, staged, revision)
+            return Decision(result, target.module, attempt.alone, subject, staged, earlier)
 
         try:
             subject.verify()
@@ -185,9 +167,8 @@ class Planner:
             return decide(Outcome.FOREIGN, str(error))
         except DriftError as error:
             return decide(Outcome.DRIFTED, str(error))
-        revision = subject.revision(subject.layers, layers)
         subject.layers = layers
-        return decide(Outcome.APPLIES, "", revision)
+        return decide(Outcome.APPLIES, "", subject.revision(earlier, layers))
 
     def _explain(self, attempt: _Attempt) -> str:
         change, failed = attempt.layers[-1].change, attempt.layers[-1].step
@@ -203,10 +184,7 @@ class Planner:
         return failed.reason + whereabouts.moved(self.library, target, failed.unmatched)
 
 
-_SUBJECTS: dict[type[Definition], type[Subject]] = {
-    Function: FunctionSubject,
-    Unparsed: _Unreadable,
-}
+_SUBJECTS = {Function: FunctionSubject, Unparsed: _Unreadable}
 
 
 def validate(transform: Transform) -> None:
@@ -223,12 +201,19 @@ def validate(transform: Transform) -> None:
 
 def out_of_range(decisions: list[Decision]) -> Iterator[Decision]:
     """One decision for each transform that is out of range, with all its parts' objections."""
-    for name, group in groupby(
-        (d for d in decisions if d.objections), lambda d: d.result.transform
-    ):
+    outside = (decision for decision in decisions if decision.objections)
+    for name, group in groupby(outside, lambda decision: decision.result.transform):
         parts = list(group)
         objections = dict.fromkeys(each for part in parts for each in part.objections)
         yield _out_of_range(name, Target(*parts[0].result.target.split(":")), tuple(objections))
+
+
+def _held_back(decision: Decision) -> Decision:
+    if not decision.subject or not decision.change:
+        return decision
+    decision.subject.layers = decision.earlier
+    reason = "held back, since another function of the transform does not fit"
+    return replaced(decision, result=replaced(decision.result, reason=reason), change=None)
 
 
 def _out_of_range(name: str, target: Target, objections: tuple[guard.Objection, ...]) -> Decision:

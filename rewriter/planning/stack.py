@@ -3,11 +3,8 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from rewriter.locate.definition import Definition
-from rewriter.locate.source import Source
-from rewriter.model.draft import Draft
-from rewriter.model.transform import Part, Transform
-from rewriter.model.value import Value
+from rewriter.locate import Definition, Source
+from rewriter.model import Draft, Part, Transform, Value
 from rewriter.planning.ordering import ordered
 from rewriter.planning.step import Build, Step
 
@@ -41,9 +38,9 @@ class Revision(Value):
 class Subject:
     """A definition to plan for. Each kind of definition has a subclass."""
 
-    def __init__(self, definition: Definition, layers: tuple[Layer, ...] = ()) -> None:
+    def __init__(self, definition: Definition) -> None:
         self.definition = definition
-        self.layers = layers
+        self.layers: tuple[Layer, ...] = ()
 
     def take(self, draft: Draft, part: Part) -> Step:
         """What a part makes of the text as it stands."""
@@ -65,7 +62,9 @@ class Subject:
         """These changes in their order, up to and with the first that drifts."""
         layers: tuple[Layer, ...] = ()
         shared = True
-        in_order = ordered(sorted(changes, key=lambda c: c.number), lambda c: c.transform)
+        waiting, in_order = sorted(changes, key=lambda change: change.number), []
+        for each in ordered(change.transform for change in waiting):
+            in_order += [waiting.pop(next(i for i, c in enumerate(waiting) if c.transform is each))]
         for change, known in itertools.zip_longest(in_order, self.layers[: len(in_order)]):
             shared = shared and known is not None and known.change is change
             layer = known if shared else Layer(change, self.take(self.draft(layers), change.part))
@@ -94,9 +93,8 @@ def diffs(revisions: Iterable[Revision]) -> Iterator[tuple[Source, str]]:
 
     files: dict[str, dict[int, list[Revision]]] = {}
     for each in revisions:
-        files.setdefault(each.definition.source.path, {}).setdefault(
-            each.definition.line, []
-        ).append(each)
+        histories = files.setdefault(each.definition.source.path, {})
+        histories.setdefault(each.definition.line, []).append(each)
     for histories in files.values():
         before = [(history[0].definition, history[0].before) for history in histories.values()]
         after = [(history[-1].definition, history[-1].after) for history in histories.values()]

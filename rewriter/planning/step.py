@@ -2,8 +2,7 @@
 
 from types import CodeType
 
-from rewriter.model.draft import Draft
-from rewriter.model.value import Value
+from rewriter.model import Draft, Value
 
 
 class Build(Value):

@@ -7,14 +7,12 @@ from itertools import islice, takewhile
 
 from rewriter import cache
 from rewriter.errors import RewriteError
-from rewriter.locate.definition import Class, defined, functions_in
-from rewriter.locate.library import Library
-from rewriter.locate.source import Source
-from rewriter.model.target import Target
-from rewriter.patterns import pattern
-from rewriter.patterns.tree import Tree
+from rewriter.locate import Class, Library, Source, defined, functions_in
+from rewriter.model import Target
+from rewriter.patterns import Tree, pattern
 
 _SHOWN = 3
+_Look = Callable[[Source], Iterator[tuple[Target, int]]]
 _PARSED = 12  # Files, the nearest first, among those that hold every name sought.
 
 
@@ -67,13 +65,7 @@ def moved(library: Library, target: Target, written: str) -> str:
     return "".join(f"\nthe pattern does match in {place}" for place in places)
 
 
-def _search(
-    library: Library,
-    near: Target,
-    what: tuple[str, str],
-    words: set[str],
-    look: Callable[[Source], Iterator[tuple[Target, int]]],
-) -> list[str]:
+def _search(library: Library, near: Target, key: object, words: set[str], look: _Look) -> list[str]:
     def distance(source: Source) -> tuple[int, str]:
         pairs = zip(source.module.split("."), near.module.split("."), strict=False)
         return -len(list(takewhile(lambda pair: pair[0] == pair[1], pairs))), source.module
@@ -89,7 +81,7 @@ def _search(
         return list(islice(places(sorted(sources, key=distance)[:_PARSED]), _SHOWN))
 
     identity = library.identity(near.package)
-    return cache.remember(("where", identity, near, what), compute) if identity else compute()
+    return cache.remember(("where", identity, near, key), compute) if identity else compute()
 
 
 def _inherited_from(library: Library, source: Source, qualname: str, depth: int) -> Target | None:

@@ -2,51 +2,41 @@
 
 from collections.abc import Callable
 
-from rewriter.locate.library import Library
-from rewriter.locate.source import Source
+from rewriter.locate import Library, Source
+from rewriter.model import Value
 from rewriter.releases.release import Release
 from rewriter.releases.wheel import Wheel
 
 
-class Published(Library):
+class Published(Library, Value):
     """A release is chosen, and its wheel opened, only when a transform consults it."""
 
-    def __init__(
-        self,
-        owner: Callable[[str], str | None],
-        choose: Callable[[str], Release | None],
-        wheel: Callable[[Release], Wheel],
-    ) -> None:
-        self._owner, self._choose, self._open = owner, choose, wheel
-        self._chosen: dict[str, Release | None] = {}
+    owner: Callable[[str], str | None]  # The distribution of a top-level package.
+    choose: Callable[[str], Release | None]
+    open: Callable[[Release], Wheel]
 
     def source(self, module: str) -> Source | None:
-        wheel = self._wheel(module)
-        return wheel.source(module) if wheel else None
+        return wheel.source(module) if (wheel := self._wheel(module)) else None
 
     def children(self, package: str) -> list[str]:
-        wheel = self._wheel(package)
-        return wheel.children(package) if wheel else []
+        return wheel.children(package) if (wheel := self._wheel(package)) else []
 
     def version(self, distribution: str, module: str) -> str | None:
-        release = self._release(distribution)
+        release = self.choose(distribution)
         return str(release.version) if release else None
 
-    def release(self, package: str) -> tuple[str, str] | None:
-        release = self._release(self._owner(package))
+    def release(self, module: str) -> tuple[str, str] | None:
+        release = self._release(module)
         return (release.name, str(release.version)) if release else None
 
     def identity(self, package: str) -> str | None:
         wheel = self._wheel(package)
         return wheel.sha256 if wheel else None
 
-    def _release(self, distribution: str | None) -> Release | None:
-        if distribution is None:
-            return None
-        if distribution not in self._chosen:
-            self._chosen[distribution] = self._choose(distribution)
-        return self._chosen[distribution]
+    def _release(self, module: str) -> Release | None:
+        distribution = self.owner(module.partition(".")[0])
+        return self.choose(distribution) if distribution else None
 
     def _wheel(self, module: str) -> Wheel | None:
-        release = self._release(self._owner(module.partition(".")[0]))
-        return self._open(release) if release else None
+        release = self._release(module)
+        return self.open(release) if release else None

@@ -35,12 +35,8 @@ class Range(NamedTuple):
 
     def select(self, releases: Iterable[Release]) -> list[Release]:
         """Pre-releases and yanked releases count only when named exactly."""
-        return [
-            release
-            for release in releases
-            if self.specifier.contains(release.version, prereleases=True)
-            and (self.is_exact or not (release.yanked or release.version.is_prerelease))
-        ]
+        inside = (r for r in releases if self.specifier.contains(r.version, prereleases=True))
+        return [r for r in inside if self.is_exact or not (r.yanked or r.version.is_prerelease)]
 
 
 def parse_ranges(texts: Iterable[str]) -> list[Range]:

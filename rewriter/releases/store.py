@@ -35,18 +35,11 @@ class Store:
     def close(self) -> None:
         """Evict only now: a range over the bound would else lose each wheel before its turn."""
         shutil.rmtree(self.scratch, ignore_errors=True)
-        files, total = [], 0
-        for path in self._folder.glob("*"):
-            with suppress(OSError):  # Another run may be evicting too.
-                stat = path.stat()
-                if not path.is_dir():
-                    files.append((stat.st_mtime_ns, stat.st_size, path))
-                elif time.time() - stat.st_mtime > _ABANDONED_AFTER_SECONDS:
-                    shutil.rmtree(path)
-        for _, size, path in sorted(files, reverse=True):
-            if (total := total + size) > MAX_BYTES:
-                with suppress(OSError):
-                    path.unlink()
+        for left in self._folder.glob("partial-*"):
+            with suppress(OSError):
+                if time.time() - left.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                    shutil.rmtree(left)
+        cache.evict(str(self._folder), MAX_BYTES, spare=os.path.isdir)
 
     def wheel(self, sha256: str | None) -> Path | None:
         """The wheel with this hash, if it is here and whole."""

@@ -9,46 +9,34 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.pool import ThreadPool
-from pathlib import Path
-from typing import Protocol, Self
 
 from packaging.specifiers import SpecifierSet
 
 from rewriter.errors import RewriteError
 from rewriter.locate import distributions, guard
-from rewriter.model.report import Outcome, Result
-from rewriter.model.transform import Part, Transform
+from rewriter.model import Outcome, Part, Result, Transform
 from rewriter.planning.ordering import ordered
 from rewriter.planning.planner import Decision, Planner, validate
-from rewriter.releases.index import NoSuchPackageError
+from rewriter.releases.index import Index, NoSuchPackageError
 from rewriter.releases.published import Published
 from rewriter.releases.release import Range, Release
 from rewriter.releases.verdict import Verdict, judge
 from rewriter.releases.wheel import UnavailableError, Wheel
 
 _DOWNLOADS = 6
-_OPEN_WHEELS = 4
-
-
-class Catalogue(Protocol):
-    def releases(self, name: str) -> list[Release]:
-        """Every release of a distribution, the oldest first."""
-
-    def fetch(self, release: Release) -> Path:
-        """A release's wheel, verified, in a file that is named by its SHA-256."""
+_OPEN_WHEELS = 8
 
 
 class Survey:
     def __init__(
-        self, catalogue: Catalogue, transforms: list[Transform], ranges: list[Range], asked: bool
+        self, index: Index, transforms: list[Transform], ranges: list[Range], asked: bool
     ) -> None:
         """Transforms that concern no range are an error if `asked` for, and else left out."""
         for transform in transforms:
             validate(transform)  # A wrong pattern should not cost a download.
-        self._catalogue = catalogue
-        self._releases = functools.cache(catalogue.releases)
-        self._fetch = functools.cache(catalogue.fetch)
-        self._wheels: dict[Release, Wheel] = {}
+        self._releases = functools.cache(index.releases)
+        self._fetch = functools.cache(index.fetch)
+        self._wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
         self._owners: dict[str, str] = {}
         self._ranges = {each.name: each for each in ranges}
         self.named = {each.name: self._select(each) for each in ranges}
@@ -80,14 +68,8 @@ class Survey:
                 for release in pool.imap(self._prefetch, self.named[name] if transforms else ()):
                     yield self._judge(release, transforms)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        while self._wheels:
-            self._wheels.popitem()[1].close()
-
     def plan(self, release: Release, transforms: list[Transform]) -> tuple[Planner, list[Decision]]:
+        @functools.cache
         def choose(name: str) -> Release | None:
             return release if name == release.name else self._beside(release, name, transforms)
 
@@ -97,7 +79,7 @@ class Survey:
         except UnavailableError:
             planner = Planner(planner.library)
         found = []
-        for transform in ordered(transforms, lambda each: each):  # Some may not need that wheel.
+        for transform in ordered(transforms):  # Some may not need that wheel.
             try:
                 found += planner.plan([transform])
             except UnavailableError as error:
@@ -108,8 +90,7 @@ class Survey:
 
     def _judge(self, release: Release, transforms: list[Transform]) -> list[Verdict]:
         planner, found = self.plan(release, transforms)
-        named = release.name, str(release.version)
-        return [judge(transform, found, planner.library, named) for transform in transforms]
+        return [judge(transform, found, planner.library, release.name) for transform in transforms]
 
     def _prefetch(self, release: Release) -> Release:
         if self._is_read(release):
@@ -121,16 +102,11 @@ class Survey:
         """A distribution that is only required is known by its version: it may be huge."""
         return release.name in self._owners.values()
 
-    def _wheel(self, release: Release) -> Wheel:
-        wheel = self._wheels.pop(release, None)
+    def _open(self, release: Release) -> Wheel:
         try:
-            wheel = wheel or Wheel(self._fetch(release), release.wheel or "")
+            return Wheel(self._fetch(release), release.wheel or "")
         except UnavailableError as error:
             raise UnavailableError(f"{release.name}: {error}") from None
-        self._wheels[release] = wheel  # The most recently used comes last.
-        if len(self._wheels) > _OPEN_WHEELS + len(self._owners):
-            self._wheels.pop(next(iter(self._wheels))).close()
-        return wheel
 
     def _select(self, wanted: Range) -> list[Release]:
         releases = self._releases(wanted.name)
@@ -185,9 +161,8 @@ class Survey:
             if package in sys.stdlib_module_names:
                 raise RewriteError(f"{package} is part of Python, and has no published releases")
             others = [name for name in self._required if name not in self._owners.values()]
-            self._owners[package] = self._holder(package, others) or distributions.canonical(
-                package
-            )
+            holder = self._holder(package, others)
+            self._owners[package] = holder or distributions.canonical(package)
         return self._owners.get(package)
 
     def _holder(self, package: str, names: list[str]) -> str | None:

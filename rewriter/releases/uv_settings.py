@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,15 +10,15 @@ from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
 from rewriter.errors import RewriteError
+from rewriter.loading.configuration import projects
 from rewriter.releases.location import Location
 
 
 class Settings:
     def __init__(self) -> None:
-        paths = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
-        path = next(filter(os.path.isfile, paths), Path(os.devnull))
+        path, tools = next(projects(), (Path(), {}))
         try:
-            table = tomllib.loads(path.read_text("utf-8-sig")).get("tool", {}).get("uv", {})
+            table = tools.get("uv", {})
             declared = [(i, _location(i, path.parent)) for i in table.get("index", [])]
             indexes = [*_given("UV_INDEX"), *_given("UV_DEFAULT_INDEX", default=True), *declared]
             self.ahead = [at for _, at in indexes if at.is_extra]
@@ -32,7 +31,7 @@ class Settings:
                     if "index" in pin and ("marker" not in pin or Marker(pin["marker"]).evaluate()):
                         named = [at for i, at in declared if i.get("name") == pin["index"]]
                         self.pinned.setdefault(canonicalize_name(name), []).extend(named)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise RewriteError(f"cannot read uv's indexes from {path}") from None
 
 

@@ -4,11 +4,8 @@ import hashlib
 from typing import NamedTuple
 
 from rewriter import cache
-from rewriter.locate import guard
-from rewriter.locate.library import Library
-from rewriter.locate.source import split_lines
-from rewriter.model.report import Outcome, gravest
-from rewriter.model.transform import Transform
+from rewriter.locate import Library, guard, split_lines
+from rewriter.model import Outcome, Transform, gravest
 from rewriter.planning import keys
 from rewriter.planning.planner import Decision
 from rewriter.planning.stack import Revision
@@ -49,13 +46,8 @@ class Verdict(NamedTuple):
         return "\n".join(dict.fromkeys(site.reason for site in self.deciding if site.reason))
 
 
-def judge(
-    transform: Transform,
-    found: list[Decision],
-    library: Library,
-    release: tuple[str, str] | None = None,
-) -> Verdict:
-    """The verdict on a transform, from the decisions of a plan that held it."""
+def judge(transform: Transform, found: list[Decision], library: Library, of: str = "") -> Verdict:
+    """From the decisions of a plan. `of` names the distribution, else it is the first target's."""
     own = [decision for decision in found if decision.result.transform == transform.name]
     sites = []
     for decision in own:
@@ -63,7 +55,8 @@ def judge(
         lines = changed_lines(_diff([decision]))
         said = result.outcome, result.reason, result.notes
         sites.append(Site(result.target, *said, *lines, decision.alone, decision.objections))
-    release = release or library.release(own[0].module.partition(".")[0])
+    module = own[0].module
+    release = (of, str(library.version(of, module))) if of else library.release(module)
     versions = dict([release] if release else []) | consulted(transform, own, library)
     return Verdict(transform.name, release, versions, tuple(sites), _diff(own))
 
@@ -71,7 +64,7 @@ def judge(
 def on_function(decision: Decision, library: Library, versions: dict[str, str]) -> Verdict:
     result = decision.result
     site = Site(result.target, result.outcome, result.reason, result.notes)
-    release = library.release(decision.module.partition(".")[0])
+    release = library.release(decision.module)
     return Verdict(result.transform, release, versions, (site,), result.diff)
 
 
@@ -106,6 +99,6 @@ def short_digest(text: str) -> str:
 
 def _diff(decisions: list[Decision]) -> str:
     """Without what is held back. Cached, since it takes longer than all else in a warm plan."""
-    revisions = [decision.revision for decision in decisions if decision.revision]
-    key = [(keys.definition(each.definition), each.before, each.after) for each in revisions]
+    revisions = [revision for decision in decisions for revision in decision.revisions]
+    key = [keys.definition(each.definition, each.before, each.after) for each in revisions]
     return cache.remember(("diff", key), lambda: Revision.diff(revisions)) if key else ""

@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from rewriter.errors import RewriteError
-from rewriter.locate.source import Source
+from rewriter.locate import Source
 
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_SOURCE_BYTES = 256 * 2**20
@@ -45,14 +45,7 @@ class Wheel:
             elif inside.endswith(".dist-info/METADATA") and inside.count("/") == 1:
                 self._metadata = member
         if objection := self._objection():
-            self.close()
             raise UnavailableError(objection)
-        # Equal names give the same object, so that its digest and outline are worked out once.
-        self.source = functools.lru_cache(maxsize=16)(self._source)
-
-    def close(self) -> None:
-        self._archive.close()
-        vars(self).pop("source", None)  # A cycle, which would keep the sources until a collection.
 
     def children(self, package: str) -> list[str]:
         return sorted(self._tree.get(package, ()))
@@ -63,10 +56,8 @@ class Wheel:
     def demands(self, distribution: str) -> SpecifierSet:
         """What this release asks of another distribution when it is installed without extras."""
         demanded = SpecifierSet()
-        fields = BytesHeaderParser().parsebytes(
-            self._read(self._metadata) if self._metadata else b""
-        )
-        for line in fields.get_all("Requires-Dist", ()):
+        metadata = self._read(self._metadata) if self._metadata else b""
+        for line in BytesHeaderParser().parsebytes(metadata).get_all("Requires-Dist", ()):
             with suppress(ValueError):  # Old releases have requirements that no longer parse.
                 requirement = Requirement(str(line))
                 holds = not requirement.marker or requirement.marker.evaluate({"extra": ""})
@@ -74,7 +65,9 @@ class Wheel:
                     demanded &= requirement.specifier
         return demanded
 
-    def _source(self, module: str) -> Source | None:
+    # Equal names give the same object, so that its digest and outline are worked out once.
+    @functools.lru_cache(maxsize=16)  # noqa: B019
+    def source(self, module: str) -> Source | None:
         stem = module.replace(".", "/")
         for path in (f"{stem}/__init__.py", f"{stem}.py"):
             if member := self._modules.get(path):

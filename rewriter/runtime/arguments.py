@@ -6,11 +6,8 @@ from types import FunctionType
 
 from rewriter.errors import ForeignError, RewriteError
 from rewriter.loading import providers
-from rewriter.locate.installed import Installed
-from rewriter.model.edits import as_edit
-from rewriter.model.target import Target
-from rewriter.model.transform import AdHoc, Part, Transform
-from rewriter.model.value import replaced
+from rewriter.locate import Installed
+from rewriter.model import AdHoc, Part, Target, Transform, as_edit, replaced
 from rewriter.runtime.install import running, unwrapping
 from rewriter.runtime.install.reaching import LivePlanner
 

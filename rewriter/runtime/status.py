@@ -1,6 +1,6 @@
 """What is in force in this process."""
 
-from rewriter.model.report import Outcome, Result
+from rewriter.model import Outcome, Result
 from rewriter.planning.stack import Subject
 from rewriter.runtime.install import registry
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rewriter.errors import RewriteError
+from rewriter.locate import Installed, Source
 from rewriter.locate.distributions import canonical
-from rewriter.locate.installed import Installed
-from rewriter.locate.source import Source
 
 
 class File(NamedTuple):

@@ -11,12 +11,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from rewriter.patterns.tree import Tree
-
-STRING = "|".join(
-    rf"{q}{q}{q}(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+{q}{q}{q}|{q}(?:[^{q}\\\n]++|\\.)*+{q}"
-    for q in "\"'"
-)
+from rewriter.patterns import STRING, Tree
 
 
 def _bracketed(depth: int) -> str:
@@ -32,10 +27,8 @@ _AFTER_FIRST_WORD = re.compile(r"\W")
 
 # What must stand before and after a line that starts so.
 _AROUND = {
-    "elif": ("if 1: pass\n", ""),
-    "else": ("if 1: pass\n", ""),
-    "except": ("try: pass\n", ""),
-    "finally": ("try: pass\n", ""),
+    **dict.fromkeys(("elif", "else"), ("if 1: pass\n", "")),
+    **dict.fromkeys(("except", "finally"), ("try: pass\n", "")),
     "try": ("", "\nfinally: pass"),
     "@": ("", "\ndef _(): pass"),
 }

@@ -4,14 +4,13 @@ import ast
 import functools
 import pkgutil
 import re
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
+from unicodedata import normalize
 
 from rewriter.loading import providers
-from rewriter.patterns import pattern
-from rewriter.patterns.tree import BLOCKS, Span, Tree
+from rewriter.patterns import Span, Tree, pattern
 from rewriter.search.lines import parse_line
 from rewriter.search.scopes import Scope
 from rewriter.search.skeleton import Skeletons
@@ -35,9 +34,7 @@ _SIGNS: dict[type[ast.AST], str] = {
 class Preset(Protocol):
     """A search that needs to know a library. `providers.shipped().PRESETS` names them."""
 
-    @property
-    def SUMMARY(self) -> str:
-        """What it finds, for `--help`."""
+    SUMMARY: str  # What it finds, for `--help`.
 
     def may_hold(self, text: str, /) -> bool:
         """False for source that holds no site. Asked of a file, then of each logical line."""
@@ -68,9 +65,7 @@ class Extent(NamedTuple):
 class Query(ABC):
     def may_hold(self, text: str) -> bool:
         # Python reads a name in its NFKC form.
-        return self._fits(text) or (
-            not text.isascii() and self._fits(unicodedata.normalize("NFKC", text))
-        )
+        return self._fits(text) or (not text.isascii() and self._fits(normalize("NFKC", text)))
 
     @abstractmethod
     def _fits(self, text: str) -> bool: ...
@@ -81,8 +76,7 @@ class Query(ABC):
 
 
 def preset(name: str) -> Preset:
-    found: Preset = pkgutil.resolve_name(providers.shipped().PRESETS[name])
-    return found
+    return cast(Preset, pkgutil.resolve_name(providers.shipped().PRESETS[name]))
 
 
 @functools.lru_cache(maxsize=1)
@@ -155,13 +149,7 @@ class _Blocks(_ByPattern):
 def _statements(code: str) -> Tree:
     """A tree that lists no expressions: a search for statements starts at none."""
     tree = Tree(code + "\n")
-    tree.parents = {}
-    pending = [tree.root]
-    for node in pending:
-        for field in (*BLOCKS, "handlers", "cases"):
-            children = getattr(node, field, ())
-            tree.parents |= dict.fromkeys(children, node)
-            pending += children
+    tree.parents = dict(pattern.statements(tree))
     return tree
 
 
@@ -187,9 +175,7 @@ class _ByPreset(Query):
         def mentions(regex: str) -> Iterator[ast.AST]:
             asked.append(regex)
             search = re.compile(regex).search
-            return (
-                node for line in scope.lines if search(line.text) for node in _parsed(line.text)
-            )
+            return (n for line in scope.lines if search(line.text) for n in _parsed(line.text))
 
         found = []
         if self.may_hold(code):

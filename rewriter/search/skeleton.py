@@ -9,8 +9,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from itertools import accumulate, chain
 
-from rewriter.patterns.tree import Span
-from rewriter.search.lines import STRING
+from rewriter.patterns import STRING, Span
 
 _F_STRING = re.compile(r"""\b[rR]?[fFtT][rR]?['"]""")
 

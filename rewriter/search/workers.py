@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 from rewriter.errors import RewriteError
-from rewriter.locate.source import Source
+from rewriter.locate import Source
 from rewriter.locate.syntax import parse
 from rewriter.search import lines, queries
 from rewriter.search.files import File

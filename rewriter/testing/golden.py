@@ -1,14 +1,15 @@
 """A transform's outcome and change on pinned releases, compared with a file."""
 
-import difflib
 import os
 import warnings
 from collections.abc import Iterable
+from difflib import unified_diff
+from itertools import chain
 from pathlib import Path
 
 from rewriter.errors import RewriteError, RewriteWarning
 from rewriter.loading import providers
-from rewriter.model.transform import Transform
+from rewriter.model import Transform
 from rewriter.testing import record, storage
 
 _ADVICE = "If that is as it should be, run pytest with --update-golden."
@@ -28,7 +29,6 @@ def assert_golden(
     writes the file.
     """
     # Here, so that a test that only undoes rewrites does not import the index's client.
-    from rewriter.releases.index import Index
     from rewriter.releases.release import parse_ranges
     from rewriter.releases.survey import Survey
     from rewriter.testing import pins
@@ -43,12 +43,10 @@ def assert_golden(
     recorded = None if update else storage.read(path)
     if recorded is None and not update:
         raise AssertionError(f"there is no golden file {path}: run pytest with --update-golden")
-    with Index() as index:
-        pinned = pins.Pins(path.parent, index, update)
-        with Survey(pinned, [transform], ranges, asked=True) as survey:
-            verdicts = [verdict for some in survey for verdict in some]
+    with pins.Pins(path.parent, update) as index:
+        verdicts = list(chain.from_iterable(Survey(index, [transform], ranges, asked=True)))
         if update:
-            pinned.add({pair for verdict in verdicts for pair in verdict.versions.items()})
+            index.add({pair for verdict in verdicts for pair in verdict.versions.items()})
     for notice in index.notices:
         warnings.warn(notice, RewriteWarning, stacklevel=2)
     now = record.content(transform.name, verdicts)
@@ -72,9 +70,7 @@ def _differences(before: dict[str, list[str]], now: dict[str, list[str]]) -> lis
         elif release not in now:
             problem = "has an entry, but is not among the pinned releases in range"
         elif before[release] != now[release]:
-            lines = difflib.unified_diff(
-                before[release], now[release], "golden", "now", lineterm=""
-            )
+            lines = unified_diff(before[release], now[release], "golden", "now", lineterm="")
             problem = "\n".join(["changed", *lines])
         else:
             continue

@@ -13,32 +13,30 @@ from rewriter.testing import storage
 FILE_NAME = "releases.toml"
 
 
-class Pins:
-    """A catalogue of the pinned releases, and with `update` of the index's newer ones too."""
+class Pins(Index):
+    """Lists the pinned releases, and with `update` the index's newer ones too."""
 
-    def __init__(self, folder: Path, index: Index, update: bool) -> None:
-        self._path, self._index, self._update = folder / FILE_NAME, index, update
-        self._pinned = self._read()
-        self._offered: dict[tuple[str, Version], Release] = {}
+    def __init__(self, folder: Path, update: bool) -> None:
+        self._path, self._update = folder / FILE_NAME, update
+        self._known = self._read()
+        self._new: dict[tuple[str, Version], Release] = {}
+        super().__init__()
 
     def releases(self, name: str) -> list[Release]:
-        found = {key: release for key, release in self._pinned.items() if release.name == name}
-        for release in self._index.releases(name) if self._update else ():
+        found = {key: release for key, release in self._known.items() if release.name == name}
+        for release in super().releases(name) if self._update else ():
             key = name, release.version
             if key not in found or not found[key].wheel:  # A hash, once pinned, is never replaced.
-                found[key] = self._offered[key] = release
+                found[key] = self._new[key] = release
         if not found:
             raise NoSuchPackageError(
                 f"{self._path} pins no release of {name}: run pytest with --update-golden"
             )
         return [found[key] for key in sorted(found)]
 
-    def fetch(self, release: Release) -> Path:
-        return self._index.fetch(release)
-
     def add(self, used: set[tuple[str, str]]) -> None:
         """Pin those of these releases that are new, and write the file."""
-        new = [self._offered.get((name, Version(version))) for name, version in used]
+        new = [self._new.get((name, Version(version))) for name, version in used]
         hashed = {(r.name, r.version): self._hashed(r) for r in new if r}
         pinned = self._read() | hashed  # Another test may have added some meanwhile.
         table: dict[str, dict[str, object]] = {}

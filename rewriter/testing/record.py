@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from rewriter.model.report import Outcome
+from rewriter.model import Outcome
 from rewriter.releases.verdict import Site, Verdict, short_digest
 
 

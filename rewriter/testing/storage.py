@@ -1,7 +1,6 @@
 """The versioned TOML of golden files and pins."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +8,15 @@ import safer
 import tomli_w
 
 from rewriter.errors import RewriteError
+from rewriter.loading.configuration import read_toml
 
 FORMAT = 1
 
 
 def read(path: Path) -> dict[str, Any] | None:
-    try:
-        content = tomllib.loads(path.read_text("utf-8-sig"))
-    except FileNotFoundError:
+    if not os.path.exists(path):
         return None
-    except (OSError, ValueError) as error:
-        raise RewriteError(f"cannot read {path}: {error}") from None
+    content = read_toml(path)
     if content.get("format") != FORMAT:
         raise RewriteError(
             f"{path} has format {content.get('format')!r}, and this rewriter reads format {FORMAT}"

@@ -5,12 +5,14 @@ Python block is run as a script beside those files, in the page's order.
 """
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+RELEASED = sorted((ROOT / "tests/released").rglob("*.md"))
 _HEAVY = re.compile(r"^(from|import) (torch|transformers|trl|accelerate)\b", re.MULTILINE)
 
 
@@ -47,9 +49,20 @@ def run_scripts(page, folder, heavy):
     return len(scripts)
 
 
-def pages_with_scripts(heavy):
+def with_scripts(pages, heavy):
     def has_one(page):
         scripts = (b for b in blocks(page, "python") if not re.match(r"# [\w/]+\.py\n", b))
         return any(needs_torch(script) == heavy for script in scripts)
 
-    return list(filter(has_one, PAGES))
+    return list(filter(has_one, pages))
+
+
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+def transcripts(page):
+    """Each `$ rewriter` line that is shown with its output: its words, and a regex for that output."""
+    for block in blocks(page, "console"):
+        for command, output in re.findall(r"^\$ rewriter (.*)\n((?:(?!\$ ).*\n)+)", block, re.M):
+            yield shlex.split(command), re.escape(output).replace(re.escape("...\n"), "(?s:.*)")

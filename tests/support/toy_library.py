@@ -6,6 +6,12 @@ import subprocess
 import sys
 import textwrap
 
+NAMES = "a = b = c = d = f = g = h = m = s = x = y = None\n"
+
+
+def function(toy, body):
+    return toy.load(f"{NAMES}def subject():\n{textwrap.indent(body, '    ')}\n".encode()).subject
+
 
 class ToyLibrary:
     def __init__(self, root):

@@ -52,6 +52,25 @@ def test_a_warm_start_parses_nothing(start, folder):
     assert all(path.stat().st_mode & 0o077 == 0 for path in (folder, *files(folder)))
 
 
+@pytest.mark.parametrize(
+    "more", ["", ", rewriter.wrap(lambda f: f())", ", rewriter.add_parameter('k=1')"]
+)
+def test_a_warm_start_imports_only_what_it_uses(toy, folder, more):
+    toy.write("lib", LIBRARY)
+    script = SCRIPT.format(edit=EDIT + more, setup="") + "print(*sys.modules)"
+    cold, warm = (toy.script(script, env={"REWRITER_CACHE_DIR": str(folder)}).split() for _ in "12")
+    building = tuple(f"rewriter.{name}" for name in ("patterns", "editing", "compile"))
+    others = ("releases", "search", "commands", "runtime.schedule", "runtime.install.undoing")
+    unused = (
+        *building,
+        *(f"rewriter.{name}" for name in others),
+        "rewriter_transforms.dpo",
+        "safer",
+    )
+    assert set(building) <= set(cold)
+    assert [name for name in warm if name.startswith(unused)] == []
+
+
 def test_a_change_to_the_library_misses(start, toy):
     start()
     toy.write("lib", LIBRARY.replace("return a", "return-a"))
@@ -158,6 +177,7 @@ def test_what_others_can_write_is_not_trusted(start, folder, opened):
     for path in opened(folder):
         path.chmod(0o777)
     assert start()[:2] == ["3", "True"]
+    assert start()[1] == ("False" if opened is files else "True")  # Files are written anew.
 
 
 def test_32_processes_on_one_cold_cache(toy, folder):

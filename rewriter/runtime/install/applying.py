@@ -4,9 +4,7 @@ import logging
 from collections.abc import Callable
 
 from rewriter.errors import DriftError, ForeignError, RewriteError, warn
-from rewriter.model.report import Outcome
-from rewriter.model.transform import AdHoc, Transform
-from rewriter.model.value import replaced
+from rewriter.model import AdHoc, Outcome, Transform, replaced
 from rewriter.planning.ordering import ordered
 from rewriter.planning.planner import Decision, Planner, out_of_range
 from rewriter.runtime.install import registry
@@ -17,9 +15,7 @@ _EXPLAINED = 3
 
 
 def install(
-    transforms: list[Transform],
-    make_planner: Callable[[], Planner],
-    warn_on_drift: bool = False,
+    transforms: list[Transform], make_planner: Callable[[], Planner], warn_on_drift: bool = False
 ) -> list[Decision]:
     """Install what fits. A decision that is `applied` has the change that this call installed."""
     while True:
@@ -32,8 +28,8 @@ def install(
         # Before the swap, since a filter may turn a warning into an error.
         for decision in (*failures, *out_of_range(decisions)):
             warn(planner.headline(decision))
-        subjects = (s for s in planner.staged.values() if isinstance(s, Running) and s.is_changed)
-        if registry.commit([subject.swap() for subject in subjects]):
+        subjects = (s for s in planner.staged.values() if isinstance(s, Running))
+        if registry.commit([s.swap() for s in subjects if s.layers != s.installed]):
             return list(map(_done, decisions))
 
 
@@ -46,7 +42,7 @@ def check_fit(new: list[Transform]) -> None:
                 f"another transform named {transform.name} is in force, with a different "
                 "definition: undo it first, or give this one its own name"
             )
-    ordered(known.values(), lambda transform: transform)
+    ordered(known.values())
 
 
 def _done(decision: Decision) -> Decision:

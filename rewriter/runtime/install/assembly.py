@@ -5,10 +5,8 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from rewriter.errors import DriftError
-from rewriter.locate.definition import Function
-from rewriter.model import edits
-from rewriter.model.draft import attribute, import_as
-from rewriter.model.value import replaced
+from rewriter.locate import Function
+from rewriter.model import attribute, edits, import_as, replaced
 from rewriter.planning.stack import Layer, last_build
 from rewriter.runtime.install import placement, unwrapping
 from rewriter.runtime.install.registry import State
@@ -16,12 +14,8 @@ from rewriter.runtime.install.registry import State
 
 def given_objects(live: FunctionType, layers: tuple[Layer, ...]) -> dict[str, Any]:
     """What each name from `imports=` and `bind=` stands for."""
-    objects = {
-        alias: layer.change.part.bound[index][1].value
-        for layer in layers
-        if layer.step.build
-        for index, alias in layer.step.build.binds.items()
-    }
+    built = ((each.change.part.bound, each.step.build) for each in layers if each.step.build)
+    objects = {name: bound[i][1].value for bound, build in built for i, name in build.binds.items()}
     for alias, statement in layers[-1].step.draft.imports if layers else ():
         scope = {key: live.__globals__.get(key) for key in ("__name__", "__package__", "__spec__")}
         try:
@@ -51,7 +45,7 @@ def assemble(
     objects = given_objects(live, layers)
     if build.needs_class:
         objects |= {"__class__": class_for_super(live, stock.code), "super": super}
-    shown = placement.listing(function, layers[-1].step.draft.text, build.line_map)
+    shown = placement.listing(function, layers[-1].step.draft, build.line_map)
     kept = stock.code.co_flags & inspect.CO_ITERABLE_COROUTINE
     code = build.code.replace(co_flags=build.code.co_flags | kept)
     code = placement.place(code, shown, {attribute(name): each for name, each in objects.items()})

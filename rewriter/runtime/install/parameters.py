@@ -8,7 +8,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from rewriter.errors import DriftError
-from rewriter.locate.definition import Function
+from rewriter.locate import Function
 from rewriter.planning.stack import Change, Layer
 from rewriter.runtime.install import unwrapping
 

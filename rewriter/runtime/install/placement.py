@@ -1,6 +1,7 @@
 """Giving compiled code what it needs around it: a file to show, and its bound objects."""
 
 import builtins
+import functools
 import itertools
 import linecache
 import weakref
@@ -9,10 +10,9 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from rewriter import cache
-from rewriter.locate.bytecode import mapped, nested
-from rewriter.locate.definition import Function
-from rewriter.locate.source import split_lines
-from rewriter.model.draft import HOLDER
+from rewriter.locate import Function, Source, mapped, nested, split_lines
+from rewriter.model import HOLDER, Draft
+from rewriter.planning import keys
 from rewriter.runtime.install import registry
 
 _numbers = itertools.count(1)
@@ -29,20 +29,27 @@ class Listing:
 _listings: "weakref.WeakValueDictionary[str, Listing]" = weakref.WeakValueDictionary()
 
 
-def listing(function: Function, text: str, line_map: str) -> Listing:
+def listing(function: Function, draft: Draft, line_map: str) -> Listing:
     source, (first, last) = function.source, function.lines
     path = ascii(source.path)[1:-1]
     footer = f"\n\n# rewriter made this file from {path}\n{line_map}"
-    edited, closing = split_lines(text), split_lines(footer)
-    lines = [*source.lines[: first - 1], *edited, *source.lines[last:], *closing]
-    key = ("listing", source.digest, first, text, footer)
-    content = "".join(lines).encode(source.encoding, "backslashreplace")
-    filename = cache.keep_file(key, source.name, content)
+    lines = source.lines[: first - 1] + split_lines(draft.text) + source.lines[last:]
+    lines += split_lines(footer)
+    head, tail = _around(source, first, last)
+    new, end = (text.encode(source.encoding, "backslashreplace") for text in (draft.text, footer))
+    content = b"".join((head, new, tail, end))
+    filename = cache.keep_file((keys.definition(function, draft), footer), source.name, content)
     with registry.LOCK:
         shown = _listings.get(filename) or _listings.setdefault(filename, Listing(filename))
     # Without a modification time, `linecache.checkcache` keeps it when the file is gone.
     linecache.cache[filename] = (len(content), None, lines, filename)
     return shown
+
+
+@functools.lru_cache(maxsize=16)
+def _around(source: Source, first: int, last: int) -> tuple[bytes, bytes]:
+    lines = source.data.splitlines(keepends=True)
+    return b"".join(lines[: first - 1]), b"".join(lines[last:])
 
 
 def place(code: CodeType, shown: Listing, bound: dict[str, Any]) -> CodeType:
@@ -55,11 +62,11 @@ def place(code: CodeType, shown: Listing, bound: dict[str, Any]) -> CodeType:
     # Without the underscore, `torch.compile` takes the holder for one of Python's own builtins.
     name = f"_<bound {next(_numbers)}>"
 
-    def move(each: CodeType) -> CodeType:
-        names = tuple(name if used == HOLDER else used for used in each.co_names)
-        return each.replace(co_filename=shown.filename, co_names=names)
+    def moved(each: CodeType) -> dict[str, Any]:
+        names = tuple(name if used == HOLDER else used for used in each.co_names if bound)
+        return {"co_filename": shown.filename, "co_names": names or each.co_names}
 
-    placed = mapped(code, move)
+    placed = mapped(code, moved)
     kept: list[object] = [shown]
     if bound:
         vars(builtins)[name] = holder = _holder()

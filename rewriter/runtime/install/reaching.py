@@ -4,10 +4,8 @@ import importlib
 from types import FunctionType
 
 from rewriter.errors import DriftError, RewriteError
-from rewriter.locate.definition import Definition, Function
-from rewriter.locate.installed import Installed
-from rewriter.model.target import Target
-from rewriter.model.transform import Part, Transform
+from rewriter.locate import Definition, Function, Installed
+from rewriter.model import Part, Target, Transform
 from rewriter.planning.planner import Planner
 from rewriter.planning.stack import Subject
 from rewriter.runtime.install import running

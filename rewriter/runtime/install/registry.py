@@ -10,9 +10,8 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from rewriter.loading import providers
-from rewriter.locate.definition import Function
-from rewriter.model.transform import Transform
-from rewriter.model.value import Value
+from rewriter.locate import Function
+from rewriter.model import Transform, Value
 from rewriter.planning.stack import Change, Layer
 
 # Nothing is imported and no user's code runs while this is held. A thread that imports a

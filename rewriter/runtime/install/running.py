@@ -6,10 +6,7 @@ import weakref
 from types import CodeType, FunctionType
 
 from rewriter.errors import DriftError, ForeignError, RewriteError
-from rewriter.locate.bytecode import runs_alike
-from rewriter.locate.definition import Function, functions_in
-from rewriter.locate.installed import source_of
-from rewriter.locate.source import Source
+from rewriter.locate import Function, Source, functions_in, runs_alike, source_of
 from rewriter.planning.functions import FunctionSubject
 from rewriter.planning.stack import Layer, Subject, last_build
 from rewriter.runtime.install import assembly, registry, unwrapping
@@ -20,10 +17,8 @@ class Running(FunctionSubject):
     def __init__(self, live: FunctionType, function: Function, reached_by: object = None) -> None:
         self.live, self.reached_by = live, reached_by
         self.record, self.state = registry.look_up(live)
-        if self.record:
-            super().__init__(self.record.function, self.record.layers)
-        else:
-            super().__init__(function)
+        super().__init__(self.record.function if self.record else function)
+        self.layers = self.installed = self.record.layers if self.record else ()
         self.stock = self.record.stock if self.record else self.state
 
     def verify(self) -> None:
@@ -48,19 +43,14 @@ class Running(FunctionSubject):
         is_running = is_running or namespace.get("__name__") == "__main__"
         return name in namespace or name in (outline.names if is_running else outline.late_names)
 
-    @property
-    def is_changed(self) -> bool:
-        return self.layers != (self.record.layers if self.record else ())
-
     def swap(self) -> Swap:
         """What puts the staged layers in force."""
         state = assembly.assemble(self.live, self.definition, self.stock, self.layers)
         caches = self.record.caches if self.record else ()
         found = unwrapping.caches_around(self.live, self.reached_by)
         caches = tuple({*caches, *map(weakref.ref, found)})
-        return Swap(
-            self.live, self.record, Record(self.definition, self.stock, state, self.layers, caches)
-        )
+        record = Record(self.definition, self.stock, state, self.layers, caches)
+        return Swap(self.live, self.record, record)
 
 
 class Unreachable(FunctionSubject):
@@ -97,9 +87,8 @@ def locate(live: FunctionType) -> Function:
 
 
 def _made(function: Function, code: CodeType) -> bool:
-    return (
-        function.name == code.co_name and function.line <= code.co_firstlineno <= function.def_line
-    )
+    starts_there = function.line <= code.co_firstlineno <= function.def_line
+    return starts_there and function.name == code.co_name
 
 
 def reach(namespace: dict[str, object], variants: list[Function]) -> Subject:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from rewriter.errors import DriftError
-from rewriter.locate.installed import Installed
-from rewriter.model.target import Target
+from rewriter.locate import Installed
+from rewriter.model import Target
 from rewriter.planning.stack import Change
 from rewriter.runtime.install import registry, unwrapping
 from rewriter.runtime.install.registry import Swap

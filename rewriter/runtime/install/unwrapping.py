@@ -8,7 +8,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from rewriter.errors import RewriteError
-from rewriter.model.live import carried
+from rewriter.model import carried
 
 _MAX_VISITS = 500
 _HOLDERS: dict[type, tuple[str, ...]] = {
@@ -85,9 +85,7 @@ def owning_class(function: FunctionType, qualname: str) -> type | None:
     def holds(candidate: object) -> bool:
         if not issubclass(type(candidate), type) or getattr(candidate, "__qualname__", "") != name:
             return False
-        return any(
-            path[-1] is function for value in vars(candidate).values() for path in behind(value)
-        )
+        return any(p[-1] is function for value in vars(candidate).values() for p in behind(value))
 
     by_name = named(function.__globals__, name)
     # A class made inside a function, or one that a decorator replaced, has no name to be found by.

@@ -4,7 +4,7 @@ import inspect
 from types import FunctionType
 from typing import Any
 
-from rewriter.model.value import replaced
+from rewriter.model import replaced
 from rewriter.planning.functions import trampoline
 from rewriter.runtime.install import placement
 from rewriter.runtime.install.registry import State

@@ -3,9 +3,8 @@
 import sys
 from collections.abc import Collection
 
-from rewriter.locate.definition import Definition
-from rewriter.locate.installed import Installed
-from rewriter.model.target import Target, fits
+from rewriter.locate import Definition, Installed
+from rewriter.model import Target, fits
 from rewriter.planning.stack import Subject
 from rewriter.runtime.install.reaching import LivePlanner
 

@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Watcher:
-    def __init__(self, loaded: Callable[[str], None]) -> None:
+    def __init__(self, loaded: Callable[[str], object]) -> None:
         self.loaded = loaded
         self.watches: Callable[[str], object] = lambda name: False
         self.running: set[str] = set()  # Modules for which the call back is still to come.

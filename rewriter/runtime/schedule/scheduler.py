@@ -8,10 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from rewriter.errors import RewriteError, warn
-from rewriter.locate.installed import Installed
-from rewriter.model.report import Outcome, Report, Result
-from rewriter.model.target import Target
-from rewriter.model.transform import AT_IMPORT, Transform
+from rewriter.locate import Installed
+from rewriter.model import AT_IMPORT, Outcome, Report, Result, Target, Transform
 from rewriter.planning.planner import Decision, validate
 from rewriter.planning.stack import Change
 from rewriter.runtime.install import applying, registry, undoing
@@ -112,11 +110,7 @@ def _report(entries: list[Entry], owned: list[Entry]) -> Report:
     return Report([*settled, *pending(entries)], lambda: _cancel(owned))
 
 
-def _loaded(module: str) -> None:
-    _advance(_entries(), module)
-
-
-_watcher = Watcher(_loaded)
+_watcher = Watcher(lambda module: _advance(_entries(), module))
 
 
 def _watch() -> None:
@@ -179,20 +173,13 @@ def _is_due(entry: Entry, planner: DeferringPlanner) -> bool:
 
 def _update(entry: Entry, decisions: list[Decision]) -> None:
     """Note what an entry has installed, and what it still waits for."""
-    entry.changes += (
-        f.change for f in decisions if f.change and f.result.outcome == Outcome.APPLIED
-    )
-    waiting = [
-        Target.parse(f.result.target) for f in decisions if f.result.outcome == Outcome.APPLIES
-    ]
+    staged = [(each.change, each.result) for each in decisions if each.change]
+    entry.changes += (change for change, result in staged if result.outcome == Outcome.APPLIED)
+    waiting = [Target.parse(r.target) for _, r in staged if r.outcome == Outcome.APPLIES]
     met = [Target.parse(decision.result.target) for decision in decisions]
-    in_range = not decisions or any(f.result.outcome != Outcome.OUT_OF_RANGE for f in decisions)
-    unmet = [
-        target
-        for target in entry.pending
-        if in_range
-        and (not decisions or ("*" in target.module and not any(map(target.covers, met))))
-    ]
+    in_range = not all(decision.objections for decision in decisions)
+    is_unmet = {t: "*" in t.module and not any(map(t.covers, met)) for t in entry.pending}
+    unmet = [t for t in entry.pending if not decisions or (in_range and is_unmet[t])]
     entry.pending = list(dict.fromkeys([*unmet, *waiting]))
     entry.modules |= {f.module for f in decisions if not f.alone}  # Where a re-export leads.
 

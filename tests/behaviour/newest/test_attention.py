@@ -21,7 +21,7 @@ KINDS = ["llama", "qwen2", "qwen3", "gemma", "gemma2", "mistral"]
 def projections(tmp_path_factory):
     """The transform in the manual's guide, and the list of hooks that it calls through."""
     folder = tmp_path_factory.mktemp("guide")
-    doc_examples.write_files(doc_examples.ROOT / "docs/migrating.md", folder)
+    doc_examples.write_files(doc_examples.ROOT / "docs/guides/many-models.md", folder)
     source = (folder / "projections.py").read_text()
     assert len(source[source.index("def projections") :].strip().split("\n")) <= 15
     hooks = []

@@ -115,6 +115,11 @@ def test_a_wrong_call_gets_one_line(project, content, argument, message):
     assert message in done.stderr
 
 
+def test_a_module_that_only_importlib_can_name(project):
+    (project.root / "my-patches.py").write_text(PATCHES)
+    assert "+    a += 1" in project.command("diff", "my-patches:fix").stdout
+
+
 def test_list(project):
     rows = project.command("list", "patches.py").stdout.splitlines()
     assert rows[1].split() == ["my-[fix]", "pkg.mod:f", "pkg>=1", "no"]

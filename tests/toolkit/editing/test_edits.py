@@ -1,7 +1,6 @@
-"""What each edit makes of a function's body. The near misses come first."""
+"""What each edit makes of a function's body."""
 
 import inspect
-import textwrap
 
 import libcst
 import libcst.metadata
@@ -17,12 +16,7 @@ from rewriter import (
     replace,
     rewrite,
 )
-
-NAMES = "a = b = c = d = f = g = h = m = s = x = y = None\n"
-
-
-def function(toy, body):
-    return toy.load(f"{NAMES}def subject():\n{textwrap.indent(body, '    ')}\n".encode()).subject
+from toy_library import function
 
 
 def edited(toy, body, *edits):
@@ -30,35 +24,6 @@ def edited(toy, body, *edits):
     rewrite(subject, *edits)
     lines = inspect.getsource(subject).split("\n")[1:]
     return "\n".join(line.removeprefix("    ") for line in lines).rstrip("\n")
-
-
-NEAR_MISSES = {
-    "a prefix of the statement": ("y = a or b or c", "y = a or b"),
-    "part of a chain": ("y = (a or b) or c", "a or b"),
-    "text in a string": ("y = 'f(x)'", "f(x)"),
-    "text in a comment": ("y = 1  # f(x)", "f(x)"),
-    "the literal part of an f-string": ("y = f'a{x}'", "'a'"),
-    "a repeated hole that differs": ("y = f(a, b)", "f($X, $X)"),
-    "a repeated run that differs": ("y = f(a, b) + g(a, c)", "f($$$A) + g($$$A)"),
-    "a starred argument for one hole": ("f(*a)", "f($X)"),
-    "a keyword for one hole": ("f(k=a)", "f($X)"),
-    "an int for a float": ("y = 1", "y = 1.0"),
-    "True for 1": ("y = True", "y = 1"),
-    "if for elif": ("if a:\n    pass\nelif b:\n    pass", "if b:"),
-    "elif for if": ("if a:\n    pass\nelse:\n    if b:\n        pass", "elif b:"),
-    "an if that has an else": ("if a:\n    f()\nelse:\n    g()", "if a:\n    f()"),
-    "statements of two blocks": ("if a:\n    f()\ng()", "f()\ng()"),
-    "a dollar in a string": ("f('x')", "f('$X')"),
-    "a tuple for its element": ("y = x[a,]", "x[a]"),
-}
-
-
-@pytest.mark.parametrize("case", NEAR_MISSES)
-def test_near_misses(toy, case):
-    body, pattern = NEAR_MISSES[case]
-    (result,) = plan(function(toy, body), replace(pattern, "$MATCH")).results
-    assert result.outcome == "drifted"
-    assert "has no match" in result.reason
 
 
 def case(body, edit, expected):
@@ -217,6 +182,7 @@ CASES = {
     "unless elsewhere": case(
         "f()\nh()", [replace("f()", "g()", unless="h()"), replace("h()", "m()")], "f()\nm()"
     ),
+    "any number": case("f()\nf()", replace("f()", "g()", count="any"), "g()\ng()"),
     "a range": case("f()\nf()", replace("f()", "g()", count=range(1, 3)), "g()\ng()"),
     "optional": case("f()", [replace("h()", "g()", optional=True), replace("f()", "g()")], "g()"),
     "a template function sees inner edits": case(
@@ -230,6 +196,10 @@ CASES = {
 def test_edit(toy, name):
     body, edits, expected = CASES[name]
     assert edited(toy, body, *edits) == expected
+
+
+def test_any_number_includes_none(toy):
+    assert plan(function(toy, "f()"), replace("g()", "h()", count="any")).outcome == "not-needed"
 
 
 def test_moving_a_block_leaves_its_strings_alone(toy):
@@ -287,19 +257,6 @@ def test_a_libcst_transformer_gives_the_same_on_every_rebuild(toy):
     assert module.C().f() == 25
     other.undo()
     assert inspect.getsource(module.C.f) == "\tdef f(self):\n\t\treturn 5 + 2  # why\n"
-
-
-def test_many_runs_are_matched_without_reaching_the_limit(toy):
-    subject = function(toy, f"f({'a, ' * 300}c)")
-    pattern = f"f({''.join(f'$$$R{n}, a, ' for n in range(40))}b, c)"
-    assert plan(subject, replace(pattern.replace("b, c", "$$$_, 1"), "g()")).outcome == "drifted"
-
-
-def test_matching_work_is_limited(toy):
-    subject = function(toy, f"f({', '.join(map(str, range(200)))})")
-    runs = ", ".join(f"$$$R{n}" for n in range(6))
-    with pytest.raises(RewriteError, match="limit of 250,000 steps"):
-        plan(subject, replace(f"f({runs}, {runs}, 0)", "g()"))
 
 
 def test_growth_is_limited(toy):

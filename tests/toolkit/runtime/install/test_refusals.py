@@ -4,6 +4,7 @@ import libcst
 import pytest
 
 from rewriter import (
+    DriftError,
     Part,
     RewriteError,
     Transform,
@@ -145,6 +146,20 @@ def test_a_bad_function(toy, what, message):
     toy.load(SOURCE)
     with pytest.raises(RewriteError, match=message):
         rewrite(what, replace("return $_", "return 0"))
+
+
+@pytest.mark.parametrize(
+    ("name", "what"),
+    [
+        ("Shape", "class at line 2"),
+        ("LIMIT", "assignment at line 1"),
+        ("Shape.sides", "assignment at line 3"),
+    ],
+)
+def test_a_target_that_is_no_function_is_named_as_what_it_is(toy, name, what):
+    toy.load("LIMIT = 1\nclass Shape:\n    sides: int = 1\n")
+    with pytest.raises(DriftError, match=f"has no `def` for {name}, but the {what}"):
+        rewrite(f"lib:{name}", replace("1", "2"))
 
 
 def test_a_variable_that_the_closure_lacks(toy):

@@ -177,11 +177,14 @@ def test_undoing_spares_what_was_there_before(toy):
     assert __import__("later").g() == 1
 
 
-def test_the_manual_s_tests_under_pytest(index, tmp_path):
-    doc_examples.write_files(doc_examples.ROOT / "docs/upgrades.md", tmp_path)
+@pytest.mark.parametrize(
+    "page", ["docs/guides/upgrades.md", "tests/released/ce474e2/docs/upgrades.md"]
+)
+def test_the_manual_s_tests_under_pytest(index, tmp_path, page):
+    doc_examples.write_files(doc_examples.ROOT / page, tmp_path)
     source = "import numpy as np\nclass Trainer:\n    def evaluation_loop(self, all_losses):\n"
     members = {"transformers/trainer.py": source + "        return all_losses.mean()\n"}
-    index.add("5.0.0", name="transformers", members=members)
+    index.add("5.22.0", name="transformers", members=members)
     Path("tests/test_undo.py").write_text(
         "import textwrap, rewriter\n"
         "def test_installs(undo_rewrites):\n"
@@ -193,7 +196,7 @@ def test_the_manual_s_tests_under_pytest(index, tmp_path):
     assert "np.nanmean(all_losses)" in Path("tests/golden/eval-nanmean.toml").read_text()
     Path("patches.py").write_text(Path("patches.py").read_text().replace("np.nanmean", "np.median"))
     failed = pytest_run().stdout
-    assert "1 failed, 2 passed" in failed and "transformers 5.0.0: changed" in failed
+    assert "1 failed, 2 passed" in failed and "transformers 5.22.0: changed" in failed
 
 
 def test_an_unrelated_run_imports_nothing_of_the_toolkit(index):
