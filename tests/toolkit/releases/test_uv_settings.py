@@ -92,7 +92,7 @@ def test_credentials_by_the_name_of_an_index(index, serve, versions, monkeypatch
 
 
 WRONG = {
-    "not toml": ("url = hunter2", "cannot read uv's indexes"),
+    "not toml": ("url = hunter2", "pyproject.toml: Invalid value (at line 1"),
     "no url": ('[[tool.uv.index]]\nname = "hunter2"', "cannot read uv's indexes"),
     "not a table": ('[tool.uv]\nindex = "hunter2"', "cannot read uv's indexes"),
     "pinned to an unknown index": (pin('shop = {index = "a"}'), "uv's settings leave none"),
