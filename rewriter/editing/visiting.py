@@ -24,8 +24,11 @@ def transformed(tree: Tree, transformer: libcst.CSTTransformer) -> str:
     try:
         # A copy, since the edit runs again whenever the changes on its function change.
         visitor = copy.deepcopy(transformer)
-        needs_metadata = visitor.get_inherited_dependencies()
-        edited = (libcst.MetadataWrapper(module) if needs_metadata else module).visit(visitor)
+        # libcst's own answer is cached on a class, where its subclasses find it and lose theirs.
+        declared = (getattr(kind, "METADATA_DEPENDENCIES", ()) for kind in type(visitor).__mro__)
+        needed = frozenset(provider for providers in declared for provider in providers)
+        vars(visitor)["get_inherited_dependencies"] = lambda: needed
+        edited = (libcst.MetadataWrapper(module) if needed else module).visit(visitor)
         if not isinstance(block, libcst.IndentedBlock):
             return edited.code
         placed = libcst.If(libcst.Integer("1"), block.with_changes(body=edited.body))

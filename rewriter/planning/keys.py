@@ -33,6 +33,8 @@ def remember(part: Part, key: tuple[object, ...], compute: Callable[[], T]) -> T
     try:
         edits = [_edit(edit) for edit in part.edits]
     except _UnkeyableError:
+        edits = None  # Not computed here, where its errors would be chained to this one.
+    if edits is None:
         return compute()
     # Bound objects stay out of the text, but equal ones share a name in it.
     shared = list(map(part.bound.index, part.bound))
