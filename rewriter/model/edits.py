@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from rewriter.errors import RewriteError
 from rewriter.model.live import Author, Live, is_transformer
-from rewriter.model.value import Value
+from rewriter.model.value import Value, fields
 
 MAX_SNIPPET = 20_000  # Characters in a pattern or a template.
 
@@ -17,13 +17,15 @@ Texts = str | Iterable[str] | None
 
 
 class Edit(Value):
-    NAMED_BY = "pattern"  # The field that tells one edit from another of its kind.
-
     def __str__(self) -> str:
         """The short name that an edit goes by without a transform."""
         function = re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()
-        text = " ".join(str(getattr(self, self.NAMED_BY)).split())
+        text = " ".join(str(self._gist()).split())
         return f"{function}({text if len(text) <= 48 else text[:45] + '...'})"
+
+    def _gist(self) -> object:
+        """What tells one edit from another of its kind."""
+        return [*fields(self).values()][-1]
 
 
 class WithNames(Edit):
@@ -41,6 +43,9 @@ class ByPattern(WithNames):
     optional: bool
     unless: tuple[str, ...]
     inside: str | None
+
+    def _gist(self) -> object:
+        return self.pattern
 
 
 class Replace(ByPattern):
@@ -60,12 +65,10 @@ class Delete(ByPattern):
 
 
 class AddParameter(WithNames):
-    NAMED_BY = "parameter"
     parameter: str
 
 
 class Wrap(Edit):
-    NAMED_BY = "wrapper"
     wrapper: Live
 
 

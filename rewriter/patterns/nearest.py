@@ -17,6 +17,7 @@ _SHOWN = 3
 _COMPARED = 30
 _MAX_CHARACTERS = 4_000  # Of a candidate: comparing is quadratic.
 _LEAST_LIKENESS = 0.3
+_RENAMED = 0.8  # What such a name counts for, beside the same one.
 
 
 class Candidate(NamedTuple):
@@ -74,12 +75,14 @@ def _compare(wanted: list[str], tree: Tree, span: Span) -> Candidate:
     words = [_word(token) for token in found]
     extra: list[re.Match[str]] = []
     missing: list[str] = []
-    shared = 0
+    shared = 0.0
     for tag, i, end_i, j, end_j in SequenceMatcher(None, wanted, words, False).get_opcodes():
         if tag == "equal":
             shared += _weight(words[j:end_j])
             continue
         lacking = [word for word in wanted[i:end_i] if not hole_in(word)]
+        # A name that has gained a prefix or a suffix, or lost one, has probably been renamed.
+        shared += _RENAMED * _weight(w for w in lacking if any(_akin(w, o) for o in words[j:end_j]))
         if len(lacking) == end_i - i:  # Otherwise a hole stands for what is there.
             extra += found[j:end_j]
         if any(word not in "()," for word in lacking):
@@ -106,6 +109,11 @@ def _marked(tree: Tree, span: Span, extra: list[re.Match[str]], missing: list[st
         position += len(line) + 1
     lacks = "".join(f"\n    lacks `{piece}`" for piece in missing[:_SHOWN])
     return snippet.quote("\n".join(shown)) + lacks
+
+
+def _akin(one: str, other: str) -> bool:
+    short, long = sorted((one, other), key=len)
+    return len(short) > 3 and f"_{short}_" in f"_{long}_"
 
 
 def _word(token: re.Match[str]) -> str:

@@ -106,6 +106,9 @@ class Index:
         return self._offers[name]
 
     def _list(self, location: Location, name: str) -> list[Offer]:
+        if location.is_missing:
+            self.notices += {f"{location} is ignored: there is no such folder"} - set(self.notices)
+            return []
         key = location.page(name).split_auth()[1]
         try:
             offers = self._session.attempt(lambda: collect(self._session, location, name))
@@ -133,4 +136,7 @@ class Index:
 
     def _asked(self, name: str) -> str:
         locations = ", ".join(str(each) for group in self._groups_for(name) for each in group)
-        return locations or "any index, since pip's no-index or uv's settings leave none"
+        return locations or (
+            "any index, since pip's no-index or uv's settings leave none: "
+            "an index named in [tool.uv.sources] must be declared in the same file"
+        )

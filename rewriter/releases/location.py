@@ -12,6 +12,7 @@ from rewriter.errors import RewriteError
 
 class Location:
     def __init__(self, given: str, *, is_flat: bool = False, is_extra: bool = True) -> None:
+        """An extra one is among several that are asked together, and may refuse."""
         self.is_flat, self.is_extra = is_flat, is_extra
         is_url = "://" in given or given.startswith("file:")
         self.url = given if is_url else Path(os.path.abspath(os.path.expanduser(given))).as_uri()
@@ -24,6 +25,10 @@ class Location:
     def __repr__(self) -> str:
         # Greedy, since people leave `@`, `/` and `#` in a password unescaped.
         return re.sub(r"//.*(@|%40)", "//****@", self.url).partition("?")[0]
+
+    @property
+    def is_missing(self) -> bool:
+        return (link := Link(self.url)).is_file and not link.file_path.exists()
 
     def page(self, name: str) -> Link:
         path = self._parts.path if self.is_flat else f"{self._parts.path.rstrip('/')}/{name}/"

@@ -21,7 +21,7 @@ class Settings:
             table = tools.get("uv", {})
             declared = [(i, _location(i, path.parent)) for i in table.get("index", [])]
             indexes = [*_given("UV_INDEX"), *_given("UV_DEFAULT_INDEX", default=True), *declared]
-            self.ahead = [at for _, at in indexes if at.is_extra]
+            self.ahead = [at for i, at in indexes if not (i.get("default") or i.get("explicit"))]
             # An explicit default only takes the usual one away.
             defaults = ([] if i.get("explicit") else [at] for i, at in indexes if i.get("default"))
             self.default = next(defaults, None)
@@ -32,7 +32,9 @@ class Settings:
                         named = [at for i, at in declared if i.get("name") == pin["index"]]
                         self.pinned.setdefault(canonicalize_name(name), []).extend(named)
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise RewriteError(f"cannot read uv's indexes from {path}") from None
+            raise RewriteError(
+                f"cannot read uv's indexes from {path}: each is a [[tool.uv.index]] with a url"
+            ) from None
 
 
 def _given(variable: str, default: bool = False) -> list[tuple[dict[str, Any], Location]]:
@@ -47,5 +49,5 @@ def _location(index: dict[str, Any], folder: Path) -> Location:
     login = [quote(os.environ.get(f"{prefix}_{part}", ""), "") for part in ("USERNAME", "PASSWORD")]
     if any(login):
         url = re.sub(r"^(https?://)([^/]*@)?", rf"\g<1>{':'.join(login).rstrip(':')}@", url)
-    is_main = index.get("default") or index.get("explicit")
-    return Location(url, is_flat=index.get("format") == "flat", is_extra=not is_main)
+    # Behind a private index that refuses, a stranger's package of the same name would be checked.
+    return Location(url, is_flat=index.get("format") == "flat", is_extra=False)

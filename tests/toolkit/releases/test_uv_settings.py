@@ -106,3 +106,19 @@ def test_a_wrong_project_is_one_line_that_does_not_quote_it(index, check, projec
     done = check()
     assert (done.status, done.err.count("\n")) == (2, 1)
     assert words in done.err and "hunter2" not in done.err
+
+
+def test_a_private_index_that_refuses_is_not_passed_over(index, serve, check, monkeypatch):
+    index.add("1.0")
+    private = serve()
+    private.credentials = b"ada:hunter2"
+    monkeypatch.setenv("UV_INDEX", private.url)
+    done = check()
+    assert done.status == 2 and "401 Unauthorized" in done.err
+
+
+def test_a_folder_that_is_missing_is_named(index, check):
+    index.add("1.0")
+    Path("pyproject.toml").write_text('[[tool.uv.index]]\nurl = "nope"\nformat = "flat"')
+    done = check()
+    assert done.status == 0 and done.err.endswith("/nope is ignored: there is no such folder\n")
