@@ -1,6 +1,6 @@
 """Change functions of installed libraries at run time, by their structure."""
 
-from rewriter.api import plan, restore, rewrite, run_phase, schedule, status
+from rewriter.api import child_environment, plan, restore, rewrite, run_phase, schedule, status
 from rewriter.errors import DriftError, RewriteError, RewriteWarning
 from rewriter.model import Part, Transform
 from rewriter.model.edits import add_parameter, delete, insert_after, insert_before, replace, wrap
@@ -14,6 +14,7 @@ __all__ = [
     "RewriteWarning",
     "Transform",
     "add_parameter",
+    "child_environment",
     "delete",
     "insert_after",
     "insert_before",

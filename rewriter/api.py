@@ -8,8 +8,10 @@ from rewriter.model import Report, Result, Transform
 from rewriter.runtime import arguments
 from rewriter.runtime.install import applying
 
+_OnDrift = Literal["raise", "warn"]
 
-def rewrite(what: object, *changes: object, on_drift: Literal["raise", "warn"] = "raise") -> Report:
+
+def rewrite(what: object, *changes: object, on_drift: _OnDrift = "raise") -> Report:
     """Install changes, all of them or none.
 
     `what` is a function, method, property or target string, followed by edits, transforms,
@@ -18,9 +20,9 @@ def rewrite(what: object, *changes: object, on_drift: Literal["raise", "warn"] =
 
     With `on_drift="warn"`, a transform that does not fit is warned of and left out.
     """
-    if on_drift not in ("raise", "warn"):
-        raise RewriteError(f"on_drift= takes 'raise' or 'warn', not {on_drift!r}")
-    decisions = applying.install(*arguments.read(what, changes), on_drift == "warn")
+    warns = _warns(on_drift)
+    transforms, planner = arguments.read(what, changes)
+    decisions = applying.install(transforms, planner, {t.name for t in transforms if warns})
 
     def undo() -> None:
         from rewriter.runtime.install import undoing
@@ -47,22 +49,33 @@ def restore(function: object) -> None:
 
 
 def status() -> list[Result]:
-    """The results of all that is installed in this process, or scheduled and still pending."""
-    from rewriter.runtime.schedule import scheduler
-    from rewriter.runtime.status import installed
+    """All that is installed or scheduled in this process, as it stands now."""
+    from rewriter.runtime.status import results
 
-    return [*installed(), *scheduler.pending()]
+    return results()
 
 
-def schedule(*transforms: Transform | str) -> Report:
+def schedule(*transforms: Transform | str, on_drift: _OnDrift = "raise") -> Report:
     """Install each transform as its modules are imported, once its phase has run.
 
     What is imported already is rewritten at once. Nothing is imported for this. Undoing the
     report cancels what is pending and removes what was installed.
     """
+    import rewriter.runtime.status  # noqa: F401  It speaks at exit.
     from rewriter.runtime.schedule import scheduler
 
-    return scheduler.schedule(list(map(providers.as_transform, transforms)))
+    warns, chosen = _warns(on_drift), map(providers.as_transform, transforms)
+    return scheduler.schedule([scheduler.Entry(transform, warns) for transform in chosen])
+
+
+def child_environment(*transforms: str, on_drift: _OnDrift = "raise") -> dict[str, str]:
+    """Variables that put transforms in force in a Python which is started with them added.
+
+    That Python needs rewriter in its site-packages. The arguments are those of `rewriter run`.
+    """
+    from rewriter.runtime.launch import job
+
+    return job.for_children(transforms, _warns(on_drift))
 
 
 def run_phase(name: str) -> Report:
@@ -72,3 +85,9 @@ def run_phase(name: str) -> Report:
     if not isinstance(name, str) or not name.strip():
         raise RewriteError(f"a phase's name is text, not {name!r}")
     return scheduler.run_phase(name)
+
+
+def _warns(on_drift: _OnDrift) -> bool:
+    if on_drift not in ("raise", "warn"):
+        raise RewriteError(f"on_drift= takes 'raise' or 'warn', not {on_drift!r}")
+    return on_drift == "warn"

@@ -73,11 +73,13 @@ def _recipe(name: str) -> str:
 
 
 def _project() -> str:
-    return repr(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"])
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    start_up = (ROOT / "rewriter/runtime/launch/rewriter.pth").read_text("utf-8")
+    return repr((settings["project"], settings["tool"]["hatch"], start_up))
 
 
 def _refresh_project(folder: Path) -> None:
-    """Install rewriter again when its dependencies or entry points have changed."""
+    """Install rewriter again when its dependencies, entry points or .pth file have changed."""
     stamp = folder / "project"
     if not stamp.exists() or stamp.read_text() != _project():
         _run(*_pip(folder / "bin/python"), "-e", ".")
@@ -101,7 +103,7 @@ def _stack(folder: Path, below: Path) -> None:
 
 
 def _interpreter(version: str) -> str:
-    """A Python of that version: this one, one on the PATH or in pyenv, or one that uv fetches."""
+    """A Python of that version: this one, one on the PATH or in pyenv, conda-forge's, or uv's."""
     if sys.version.startswith(f"{version}."):
         return sys.executable
     if command := shutil.which(f"python{version}"):
@@ -113,9 +115,15 @@ def _interpreter(version: str) -> str:
         )
         if found.returncode == 0:
             return found.stdout.strip()
+    pythons = HOME / "pythons"
+    if shutil.which("micromamba"):
+        shutil.rmtree(folder := pythons / version, ignore_errors=True)
+        _run(
+            "micromamba", "create", "--yes", "-p", folder, "-c", "conda-forge", f"python={version}"
+        )
+        return str(folder / "bin/python")
     base = ensure("base")
     _run(*_pip(base), "uv")
-    pythons = HOME / "pythons"
     _run(base, "-m", "uv", "python", "install", "--no-bin", "--install-dir", pythons, version)
     return str(max(pythons.glob(f"cpython-{version}.*/bin/python3")))
 

@@ -81,7 +81,7 @@ def _detail(first: Verdict) -> str:
     if first.outcome == Outcome.DRIFTED:
         return f"in {where}"
     signs = Counter(line[:1] for site in sites for line in site.change.split("\n"))
-    left = sum(len(site.notes) for site in first.sites)
+    left = sum(site.left for site in first.sites)
     return f"+{signs['+']} -{signs['-']} in {where}" + (f", {left} left alone" if left else "")
 
 

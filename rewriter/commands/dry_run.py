@@ -61,8 +61,10 @@ def surveying(options: argparse.Namespace, ranges: list[Range]) -> "Iterator[Sur
     from rewriter.releases.index import Index
     from rewriter.releases.survey import Survey
 
-    transforms, _ = shared.chosen(options)
+    transforms, asked = shared.chosen(options)
     with Index() as index:
-        yield Survey(index, transforms, ranges, bool(options.transforms))
+        yield (survey := Survey(index, transforms, ranges, asked))
+    for name in survey.skipped if asked else ():
+        output.say(f"rewriter: skipped {name}, which does not concern {' or '.join(survey.named)}")
     for notice in index.notices:
         output.say(f"rewriter: {notice}")

@@ -7,7 +7,7 @@ from rewriter.model import Transform
 
 
 def add_transforms(parser: argparse.ArgumentParser) -> None:
-    summary = "a transform's name, a .py file of transforms, or module:attribute"
+    summary = "a transform's name, FILE.py, FILE.py:NAME or module:attribute"
     parser.add_argument("transforms", nargs="*", metavar="TRANSFORM", help=summary)
 
 

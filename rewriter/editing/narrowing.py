@@ -8,7 +8,7 @@ import functools
 from contextlib import suppress
 from itertools import zip_longest
 
-from rewriter.patterns import Snippet, run_in, sequences, snippet
+from rewriter.patterns import INTERPOLATED, Snippet, run_in, sequences, snippet
 
 
 @functools.lru_cache(maxsize=512)
@@ -29,7 +29,7 @@ def narrow(pattern: Snippet, template: Snippet) -> tuple[ast.expr, Snippet] | No
         is_whole = not depth and pattern.kind == "expression"
         if not is_whole and _is_value(old, pattern) and _is_value(new, template):
             best = old, new
-        if type(old) is not type(new) or isinstance(old, ast.JoinedStr):
+        if type(old) is not type(new) or isinstance(old, INTERPOLATED):
             break
         pairs = list(zip_longest(_children(old), _children(new)))
         depth += 1

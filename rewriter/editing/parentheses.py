@@ -6,7 +6,7 @@ import re
 from itertools import pairwise
 
 from rewriter.locate.syntax import parse
-from rewriter.patterns import Tree, depths, tokens
+from rewriter.patterns import FIELD, Tree, depths, tokens
 
 # How tightly each form binds, loosest first.
 _NAMED, _YIELD, _TUPLE, _LAMBDA, _IF, _OR, _AND, _NOT, _COMPARE = range(9)
@@ -51,7 +51,7 @@ def fit(code: str, tree: Tree, place: ast.AST, bracketed: bool = False) -> str:
     loose = not bracketed and has_loose_line_end(code) and not is_bracketed(tree, place)
     if loose or _level(code) < _required(place, parent):
         code = f"({code})"
-    if isinstance(parent, ast.FormattedValue) and code.startswith("{"):
+    if isinstance(parent, FIELD) and code.startswith("{"):
         code = f"({code})"
     # `return-x` and `"a"if c` need a space once a word takes the place of the sign or quote.
     before, after = tree.text[start - 1 : start], tree.text[end : end + 1]
@@ -163,7 +163,7 @@ def _required(node: ast.AST, parent: ast.AST) -> int:
             return _ATOM
         case ast.comprehension(target):
             return _TUPLE if node is target else _OR
-        case ast.FormattedValue():
+        case _ if isinstance(parent, FIELD):
             return _OR
         case ast.Expr(last) | ast.Assign(value=last) | ast.AugAssign(value=last) if node is last:
             return _YIELD

@@ -94,6 +94,8 @@ class Sites:
     def _matches(self, work: Workpiece) -> tuple[list[Match], list[Match]]:
         """The matches in the body, and those in the decorators or the signature."""
         tree, kind = work.tree, self.wanted.kind
+        if self.splicer.enters_blocks and self._is_any_def():  # The start of the function itself.
+            return [Match([tree.function], tree.header(tree.function), {})], []
         matches = self.wanted.search(tree)
         if self.inside:
             inner = {each for header in self.inside.search(tree) for each in header.nodes[0].body}
@@ -104,6 +106,10 @@ class Sites:
         if kind == "expression" and self.splicer.needs_statements:
             matches = [m for m in matches if isinstance(tree.parents[m.nodes[0]], ast.Expr)]
         return matches, outside
+
+    def _is_any_def(self) -> bool:
+        is_plain = self.edit.count == 1 and not self.inside
+        return is_plain and re.sub(r"\s", "", str(self.wanted)) == "def$_($$$_):"
 
     def _check_cut(self, work: Workpiece, template: Snippet, match: Match) -> None:
         """Pasted as text, such a template's later lines would have left the block of the match."""

@@ -26,7 +26,7 @@ def configured() -> list[str]:
         if not isinstance(listed, list) or not all(isinstance(spec, str) for spec in listed):
             raise RewriteError(f"{path}: apply takes a list of strings, not {listed!r}")
         sys.path.append(str(path.parent))  # For `module:attribute`.
-        return [str(path.parent / spec) if specs.is_file(spec) else spec for spec in listed]
+        return [specs.from_folder(spec, str(path.parent)) for spec in listed]
     return []
 
 

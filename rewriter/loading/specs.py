@@ -1,6 +1,8 @@
-"""Transforms as a command line names them: by name, by file, or as `module:attribute`."""
+"""Transforms as a command line gives them: a name, `file.py[:NAME]`, or `module:attribute`."""
 
 import importlib.util
+import os
+import re
 import sys
 import traceback
 from collections.abc import Iterable
@@ -12,13 +14,15 @@ from rewriter.errors import RewriteError
 from rewriter.loading import providers
 from rewriter.model import Transform
 
+_IN_FILE = re.compile(r"(.*\.py)(?::([^/\\]+))?", re.IGNORECASE | re.DOTALL)
+
 
 def load(specs: Iterable[str]) -> list[Transform]:
     """The transforms that these arguments name, each once."""
     found: dict[str, Transform] = {}
     for spec in specs:
-        if is_file(spec):
-            transforms = _from_file(Path(spec))
+        if in_file := _IN_FILE.fullmatch(spec):
+            transforms = _from_file(Path(in_file[1]), in_file[2])
         elif ":" in spec:
             transforms = [providers.at(spec, _attribute)]
         elif Path(f"{spec}.py").is_file() and spec not in providers.names():
@@ -32,7 +36,12 @@ def load(specs: Iterable[str]) -> list[Transform]:
 
 
 def is_file(spec: str) -> bool:
-    return spec.lower().endswith(".py")
+    return _IN_FILE.fullmatch(spec) is not None
+
+
+def from_folder(spec: str, folder: str) -> str:
+    """The same argument, for a process that works in another folder than this one."""
+    return os.path.join(folder, os.path.expanduser(spec)) if is_file(spec) else spec
 
 
 def _attribute(spec: str) -> object:
@@ -41,7 +50,7 @@ def _attribute(spec: str) -> object:
     return attrgetter(name)(importlib.import_module(module))
 
 
-def _from_file(given: Path) -> list[Transform]:
+def _from_file(given: Path, chosen: str | None) -> list[Transform]:
     path = given.expanduser().resolve()
     if not path.is_file():
         raise RewriteError(f"there is no file {given}")
@@ -66,7 +75,15 @@ def _from_file(given: Path) -> list[Transform]:
     transforms = [value for value in values if isinstance(value, Transform)]
     if not transforms:
         raise RewriteError(f"{given} assigns no Transform to a name")
-    return transforms
+    if chosen is None:
+        return transforms
+    if isinstance(variable := vars(sys.modules[name]).get(chosen), Transform):
+        return [variable]
+    if named := [transform for transform in transforms if transform.name == chosen]:
+        return named
+    raise RewriteError(
+        f"{given}: {providers.unknown('transform', chosen, [t.name for t in transforms])}"
+    )
 
 
 def _module_name(path: Path) -> str:

@@ -15,9 +15,19 @@ def nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def mapped(code: CodeType, change: Callable[[CodeType], dict[str, Any]]) -> CodeType:
-    """A code object with the fields that `change` gives, in it and in all that it holds."""
+    """A code object with the fields that `change` gives, in it and in all that it holds.
+
+    `more_constants` go after those that it has.
+    """
     constants = tuple(mapped(c, change) if isinstance(c, CodeType) else c for c in code.co_consts)
-    return code.replace(co_consts=constants, **change(code))
+    changes = change(code)
+    return code.replace(co_consts=constants + changes.pop("more_constants", ()), **changes)
+
+
+def parameter_names(code: CodeType) -> tuple[str, ...]:
+    """The positional ones, the keyword-only ones, and then any with a star."""
+    stars = (code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)).bit_count()
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + stars]
 
 
 def runs_alike(one: CodeType, other: CodeType) -> bool:

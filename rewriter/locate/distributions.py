@@ -4,13 +4,17 @@ Metadata found by name alone may describe another copy than the one that is impo
 checkout on `PYTHONPATH` hides an installed release.
 """
 
+import hashlib
 import json
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib import metadata
 
 from rewriter.locate.source import Source
+
+_FILES_COMPARED = 20
 
 
 def canonical(name: str) -> str:
@@ -37,7 +41,7 @@ def version(name: str, module: str, read: Callable[[str], Source | None]) -> str
     if source is None:
         return None
     root = os.path.normpath(source.path[: -len(source.name)])
-    beside = next(iter(metadata.distributions(name=name, path=[root])), None)
+    beside = _whose_files(list(metadata.distributions(name=name, path=[root])))
     if beside and beside.read_text("RECORD"):
         return _version(beside)
     # Metadata of a checkout dates from its last build, and the source may have moved on.
@@ -53,9 +57,47 @@ def _version(distribution: metadata.Distribution | None) -> str | None:
     return rest.partition("\n")[0].strip() or distribution.version
 
 
+def _whose_files(candidates: list[metadata.Distribution]) -> metadata.Distribution | None:
+    """`pip install --target --upgrade` replaces the files, and leaves the old metadata."""
+    if len(candidates) < 2:
+        return next(iter(candidates), None)
+    import base64
+    import csv
+
+    records = {
+        each: {(row[0], row[1]) for row in rows if row[1:] and row[0].endswith(".py")}
+        for each in candidates
+        for rows in [csv.reader((each.read_text("RECORD") or "").splitlines())]
+    }
+    shared = set.intersection(*records.values())
+
+    def agreement(candidate: metadata.Distribution) -> int:
+        score = 0
+        for path, stated in sorted(records[candidate] - shared)[:_FILES_COMPARED]:
+            score -= 1
+            with suppress(OSError, ValueError):
+                algorithm, _, expected = stated.partition("=")
+                with open(str(candidate.locate_file(path)), "rb") as file:
+                    digest = hashlib.file_digest(file, algorithm).digest()
+                score += 2 * (base64.urlsafe_b64encode(digest).decode().rstrip("=") == expected)
+        return score
+
+    def installed_at(candidate: metadata.Distribution) -> float:
+        files = (each for each in candidate.files or () if each.name == "RECORD")
+        return max((os.path.getmtime(each.locate()) for each in files), default=0)
+
+    best = max(scores := list(map(agreement, candidates)))
+    tied = [each for each, score in zip(candidates, scores, strict=True) if score == best]
+    return max(tied, key=installed_at) if tied[1:] else tied[0]
+
+
 def _stated(source: Source) -> str | None:
+    """`__version__`, unless it is a placeholder: one for the build to fill in, or a fallback."""
     found = re.search(rb"""\n__version__\b[^=\n]*=\s*["'](\d[\w.+!-]*)["']""", b"\n" + source.data)
-    return found[1].decode() if found else None
+    if not found or re.match(rb"(0(\.0)*|9{3,}(\.[09]+)*)(?!\.?\d)", found[1]):
+        return None
+    rebinding = rb"(?m)^\s*(__version__\s*=[^=]|from .* import .*\b__version__\s*(#.*)?$)"
+    return None if re.search(rebinding, source.data[found.end() - 1 :]) else found[1].decode()
 
 
 def _holds(distribution: metadata.Distribution, package: str) -> bool:

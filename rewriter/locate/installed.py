@@ -6,6 +6,7 @@ import os
 import pkgutil
 import sys
 from importlib.machinery import ModuleSpec
+from types import ModuleType
 
 from rewriter.locate import distributions
 from rewriter.locate.library import Library
@@ -13,8 +14,15 @@ from rewriter.locate.source import Source
 
 
 class Installed(Library):
+    def __init__(self, unlisted: dict[str, ModuleType] | None = None) -> None:
+        """`unlisted` has modules that were run from a path, and are not in `sys.modules`."""
+        self.unlisted = unlisted or {}
+
+    def loaded(self, module: str) -> ModuleType | None:
+        return self.unlisted.get(module) or sys.modules.get(module)
+
     def source(self, module: str) -> Source | None:
-        if loaded := sys.modules.get(module):
+        if loaded := self.loaded(module):
             return source_of(getattr(loaded, "__dict__", {}), module)
         spec = _spec(module)
         return _read(module, spec.origin, spec.loader) if spec else None
@@ -25,7 +33,7 @@ class Installed(Library):
         for folder in filter(os.path.isdir, folders):  # pkgutil passes over namespace packages.
             names.update(entry.name for entry in os.scandir(folder) if entry.is_dir())
         names.discard("__pycache__")
-        return sorted(f"{package}.{name}" for name in names if name.isidentifier())
+        return sorted(f"{package}.{name}" for name in names if "." not in name)
 
     def version(self, distribution: str, module: str) -> str | None:
         return distributions.version(distribution, module, self.source)
@@ -37,7 +45,7 @@ class Installed(Library):
         return None
 
     def has(self, module: str) -> bool:
-        return module in sys.modules or _spec(module) is not None
+        return self.loaded(module) is not None or _spec(module) is not None
 
 
 def source_of(namespace: dict[str, object], module: str) -> Source | None:

@@ -43,7 +43,7 @@ class Library(ABC):
             return _selected(*found) if found else []
         words = [word.encode() for word in target.qualname.replace("*", ".").split(".")]
         selected = []
-        for source in filter(None, map(self.source, self.modules(target.module))):
+        for source in filter(None, map(self.source, dict.fromkeys(self.modules(target.module)))):
             try:
                 if all(word in source.data for word in words if word.isascii()):
                     selected += _selected(source, target.qualname)
@@ -62,10 +62,20 @@ class Library(ABC):
             return
         for package in self.modules(above):
             name = f"{package}.{last}"
-            children = self.children(package) if "*" in last else [name]
-            # Importing a package's `__main__` would run its program.
-            children = [child for child in children if not child.endswith(".__main__")]
-            yield from (child for child in children if fits(child, name))
+            if last == "**":
+                yield from self._below(package)
+            else:
+                children = self._importable(package) if "*" in last else [name]
+                yield from (child for child in children if fits(child, name))
+
+    def _below(self, package: str) -> Iterator[str]:
+        yield package
+        for child in self._importable(package):
+            yield from self._below(child)
+
+    def _importable(self, package: str) -> list[str]:
+        # Importing a package's `__main__` would run its program.
+        return [child for child in self.children(package) if not child.endswith(".__main__")]
 
     def walk(self, package: str) -> Iterator[Source]:
         """The source of a package and of everything in it."""

@@ -39,7 +39,9 @@ class Source:
     def name(self) -> str:
         """The file's path from the directory that holds its top-level package."""
         depth = self.module.count(".") + 1 + self.is_package
-        return "/".join(self.path.replace(os.sep, "/").split("/")[-depth:])
+        # A module that was run from a path may have more parts to its name than to its path.
+        parts = self.path.replace(os.sep, "/").split("/")[-depth:]
+        return "/".join(part for part in parts if part.strip(".") and ":" not in part)
 
     @cached_property
     def digest(self) -> str:

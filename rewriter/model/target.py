@@ -1,10 +1,11 @@
-"""Target strings: `module:Qual.name`, where `*` stands for any text within one dotted part."""
+"""Target strings: `module:Qual.name`, with `*` within a dotted part and `**` for any parts."""
 
-from fnmatch import fnmatchcase
+import re
 
 from rewriter.errors import RewriteError
 from rewriter.model.value import Value
 
+_ANY_PARTS = "**"
 _ACCESSORS = {"fget": "", "getter": "", "fset": ".setter", "fdel": ".deleter"}
 
 
@@ -22,10 +23,12 @@ class Target(Value):
                 f"the target {text!r} is made anew by each call of the function around it: "
                 "target that function, whose edits reach the code nested in it"
             )
-        parts = f"{module}.{qualname}".split(".")
-        if not all(part.replace("*", "_").isidentifier() for part in parts):
+        # A module is named after its folder, which for remote code is a repository or a hash.
+        is_named = all(part and part == "".join(part.split()) for part in module.split("."))
+        is_named = is_named and module.isprintable() and set(module).isdisjoint("/\\?[]")
+        if not is_named or not all(p.replace("*", "_").isidentifier() for p in qualname.split(".")):
             raise RewriteError(f"the target {text!r} is not of the form 'module:Class.method'")
-        if "*" in parts[0]:
+        if "*" in module.partition(".")[0]:
             raise RewriteError(f"the target {text!r} must name its top-level package without '*'")
         owner, _, last = qualname.rpartition(".")
         if "." in owner and last in _ACCESSORS:
@@ -43,12 +46,25 @@ class Target(Value):
     def is_glob(self) -> bool:
         return "*" in self.module or "*" in self.qualname
 
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether it has `**`, which may stand for modules that do not exist yet."""
+        return _ANY_PARTS in f"{self.module}.{self.qualname}".split(".")
+
     def covers(self, other: "Target") -> bool:
         return fits(other.module, self.module) and fits(other.qualname, self.qualname)
 
 
 def fits(name: str, glob: str) -> bool:
     """Whether a dotted name fits a glob, part by part."""
-    if "*" not in glob:
-        return name == glob
-    return name.count(".") == glob.count(".") and fnmatchcase(name, glob)
+    return re.fullmatch(as_regex(glob), f"{name}.") is not None if "*" in glob else name == glob
+
+
+def as_regex(glob: str) -> str:
+    """For a name with a dot after it."""
+    return "".join(
+        r"(?:[^.]+\.)*"
+        if part == _ANY_PARTS
+        else re.sub(r"(\\\*)+", "[^.]*", re.escape(f"{part}."))
+        for part in glob.split(".")
+    )

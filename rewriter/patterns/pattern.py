@@ -5,13 +5,13 @@ import functools
 import keyword
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from rewriter.errors import RewriteError
 from rewriter.patterns import sequences, snippet
 from rewriter.patterns.matching import Matcher, State, takes_any_parameters
 from rewriter.patterns.snippet import hole_in, quote, run_in
-from rewriter.patterns.tree import BLOCKS, Span, Tree
+from rewriter.patterns.tree import BLOCKS, FIELD, INTERPOLATED, Span, Tree
 
 _HOLDS_RUNS = (
     *(ast.Call, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.BoolOp),
@@ -135,9 +135,9 @@ def blocks(tree: Tree) -> Iterator[list[ast.stmt]]:
 
 def _stands_alone(node: ast.AST, parent: ast.AST) -> bool:
     """False for a node that is only a piece of an f-string, or of a longer `and` or `or`."""
-    if isinstance(parent, ast.FormattedValue):
-        return node is parent.value
-    return not isinstance(parent, ast.JoinedStr) and not sequences.continues_chain(node, parent)
+    if isinstance(parent, FIELD):
+        return node is cast(ast.FormattedValue, parent).value
+    return not isinstance(parent, INTERPOLATED) and not sequences.continues_chain(node, parent)
 
 
 def _is_operand(parent: ast.AST, wanted: ast.BoolOp) -> bool:

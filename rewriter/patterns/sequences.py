@@ -8,7 +8,7 @@ from rewriter.patterns.tree import Span, Tree
 # An item is a node, or for a dict a (key, value) pair whose key is None after `**`.
 Item = Any
 
-_IGNORED = frozenset({"ctx", "kind", "type_comment", "simple"})
+_IGNORED = frozenset({"ctx", "kind", "type_comment", "simple", "str"})
 
 
 def fields(node: ast.AST) -> list[tuple[str, Any]]:

@@ -14,6 +14,9 @@ Span = tuple[int, int]
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 BLOCKS = ("body", "orelse", "finalbody")
+# An f-string or, from Python 3.14, a t-string; and what stands between its braces.
+INTERPOLATED: tuple[type, ...] = ast.JoinedStr, getattr(ast, "TemplateStr", ast.JoinedStr)
+FIELD: tuple[type, ...] = ast.FormattedValue, getattr(ast, "Interpolation", ast.FormattedValue)
 _UP_TO_COLON = re.compile(r"(?:[^:#]|#.*)*+:")
 _FIRST_CODE = re.compile(r"^[ \t\f]*[^\s#]", re.MULTILINE)
 

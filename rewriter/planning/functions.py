@@ -6,7 +6,7 @@ from typing import Any
 
 from rewriter import cache
 from rewriter.errors import DriftError
-from rewriter.locate import Function
+from rewriter.locate import Function, parameter_names
 from rewriter.model import Draft, Part, fields
 from rewriter.planning import keys
 from rewriter.planning.stack import Layer, Subject, last_build
@@ -59,13 +59,14 @@ class FunctionSubject(Subject):
         return name in outline.names or outline.binds_any or name in _MODULE_NAMES
 
 
-def trampoline(inner: CodeType) -> CodeType:
+def trampolines(inner: CodeType) -> tuple[CodeType, CodeType]:
     """Code that hands each call to a wrapper, for a function whose code is `inner`."""
 
-    def compute() -> CodeType:
-        from rewriter.compile.trampoline import compile_trampoline
+    def compute() -> tuple[CodeType, CodeType]:
+        from rewriter.compile.trampoline import compile_trampolines
 
-        return compile_trampoline(inner)
+        return compile_trampolines(inner)
 
-    shape = inner.co_flags, inner.co_freevars, inner.co_name, inner.co_qualname
-    return cache.remember(("trampoline", shape, inner.co_firstlineno), compute)
+    counts = inner.co_argcount, inner.co_posonlyargcount, inner.co_firstlineno
+    names = inner.co_name, inner.co_qualname, inner.co_freevars, parameter_names(inner)
+    return cache.remember(("trampolines", inner.co_flags, counts, names), compute)

@@ -18,12 +18,13 @@ class Decision(Value):
     """A result, with what led to it."""
 
     result: Result
-    module: str
+    target: Target
     alone: bool = False  # Selected by a glob, and so a unit of its own.
     subject: Subject | None = None
     change: Change | None = None  # Set when it is staged on the subject.
     earlier: tuple[Layer, ...] = ()  # The subject's layers without it.
     objections: tuple[guard.Objection, ...] = ()
+    left: int = 0  # How many of its notes are of sites left alone.
 
     @property
     def revisions(self) -> list[Revision]:
@@ -96,7 +97,7 @@ class Planner:
     def headline(self, decision: Decision) -> str:
         """A result as an error or a warning says it."""
         result = decision.result
-        release = self.library.release(decision.module)
+        release = self.library.release(decision.target.module)
         verb = {Outcome.DRIFTED: "drifted", Outcome.FOREIGN: "met foreign code"}
         said = verb.get(result.outcome, f"is {result.outcome}")
         where = f" on {release[0]} {release[1]}" if release else ""
@@ -116,7 +117,7 @@ class Planner:
         first = part.targets[0]
         if objections := guard.check(part, self.library)[1]:
             return [_out_of_range(transform.name, first, objections)]
-        decisions: list[Decision] = []
+        chosen: list[_Attempt] = []
         untouched: list[_Attempt] = []
         absences = []
         met: set[Subject] = set()
@@ -129,19 +130,26 @@ class Planner:
             met.update(subjects)
             shared = None if target.is_glob else unit
             attempts = [_Attempt(subject, transform, part, shared) for subject in subjects]
+            for attempt in () if target.is_glob else attempts:
+                attempt.change.remarks = _reexported(target, attempt.subject.definition.target)
             if target.is_glob or any(attempt.matched for attempt in attempts):
-                decisions += map(self._settle, attempts)
+                chosen += attempts
             else:
                 untouched += attempts
-        if decisions or not (untouched or len(absences) == len(part.targets)):
-            return decisions
+        for attempt in chosen[:1]:
+            passed = dict.fromkeys(each.subject.definition.target for each in untouched)
+            attempt.change.remarks += tuple(
+                f"{t} is a target too, but has no match" for t in passed
+            )
+        if chosen or not (untouched or len(absences) == len(part.targets)):
+            return list(map(self._settle, chosen))
         if untouched:  # No alternative holds the code, so each says why.
             decisions = list(map(self._settle, untouched))
             return [decision for decision in decisions if decision.failed] or decisions
         is_foreign = any(isinstance(error, ForeignError) for error in absences)
         outcome = Outcome.FOREIGN if is_foreign else Outcome.DRIFTED
         reason = "\n".join(dict.fromkeys(map(str, absences)))
-        return [Decision(Result(transform.name, str(first), outcome, reason), first.module)]
+        return [Decision(Result(transform.name, str(first), outcome, reason), first)]
 
     def _settle(self, attempt: _Attempt) -> Decision:
         """The outcome of an attempt. One that applies is staged on its subject."""
@@ -149,10 +157,11 @@ class Planner:
         target, earlier = subject.definition.target, subject.layers
 
         def decide(outcome: Outcome, reason: str, revision: Revision | None = None) -> Decision:
-            notes = own.notes if own else ()
+            sites = own.notes if own else ()
+            notes = sites + change.remarks
             result = Result(change.transform.name, str(target), outcome, reason, notes, revision)
             staged = change if revision else None
-            return Decision(result, target.module, attempt.alone, subject, staged, earlier)
+            return Decision(result, target, attempt.alone, subject, staged, earlier, (), len(sites))
 
         try:
             subject.verify()
@@ -168,6 +177,7 @@ class Planner:
         except DriftError as error:
             return decide(Outcome.DRIFTED, str(error))
         subject.layers = layers
+        change.remarks += subject.remarks()
         return decide(Outcome.APPLIES, "", subject.revision(earlier, layers))
 
     def _explain(self, attempt: _Attempt) -> str:
@@ -205,7 +215,12 @@ def out_of_range(decisions: list[Decision]) -> Iterator[Decision]:
     for name, group in groupby(outside, lambda decision: decision.result.transform):
         parts = list(group)
         objections = dict.fromkeys(each for part in parts for each in part.objections)
-        yield _out_of_range(name, Target(*parts[0].result.target.split(":")), tuple(objections))
+        yield _out_of_range(name, parts[0].target, tuple(objections))
+
+
+def _reexported(named: Target, found: Target) -> tuple[str, ...]:
+    said = f"{named} is defined as {found}, and changes for every module that imports it"
+    return (said,) if found.module != named.module else ()
 
 
 def _held_back(decision: Decision) -> Decision:
@@ -218,4 +233,4 @@ def _held_back(decision: Decision) -> Decision:
 
 def _out_of_range(name: str, target: Target, objections: tuple[guard.Objection, ...]) -> Decision:
     result = Result(name, str(target), Outcome.OUT_OF_RANGE, "; ".join(map(str, objections)))
-    return Decision(result, target.module, objections=objections)
+    return Decision(result, target, objections=objections)

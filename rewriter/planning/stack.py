@@ -18,6 +18,7 @@ class Change:
         self.transform, self.part = transform, part
         self.unit = unit  # Changes of one unit are installed and removed together.
         self.number = next(_numbers)
+        self.remarks: tuple[str, ...] = ()  # Notes that are not about the text.
 
 
 class Layer(Value):
@@ -48,6 +49,10 @@ class Subject:
 
     def verify(self) -> None:
         """Raise `ForeignError` if what runs is not what the source defines."""
+
+    def remarks(self) -> tuple[str, ...]:
+        """What else a change here reaches, or what may keep it from running."""
+        return ()
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
         """Raise `DriftError` if the code of these layers could not run."""

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 
 from rewriter import cache
 from rewriter.errors import RewriteError
-from rewriter.locate import Class, Library, Source, defined, functions_in
+from rewriter.locate import Assignment, Class, Library, Source, defined, functions_in
 from rewriter.model import Target
 from rewriter.patterns import Tree, pattern
 
@@ -21,7 +21,8 @@ def missing(library: Library, target: Target) -> str:
     if target.is_glob:
         return f"no function fits {target}"
     found = library.follow(target)
-    if found and (owner := _inherited_from(library, *found, depth=10)):
+    is_own = found and library.definitions(target)
+    if found and not is_own and (owner := _inherited_from(library, *found, depth=10)):
         return (
             f"{target.qualname} is inherited, and a change would reach every class that shares "
             f"it: target its owner, {owner}"
@@ -31,6 +32,16 @@ def missing(library: Library, target: Target) -> str:
         reason = f"{source.name} has no `def` for {qualname}"
         for other in library.definitions(target)[:1]:
             reason += f", but the {type(other).__name__.lower()} at line {other.line}"
+        owner, _, last = qualname.rpartition(".")
+        bases = (
+            [] if is_own else [b for b in _bases(source, owner) if not _is_read(library, source, b)]
+        )
+        if bases:
+            reason += (
+                f"; it may be inherited from {' or '.join(bases)}, whose source is not at hand"
+            )
+        if bases and last.startswith("__"):  # Every class has some that look alike.
+            return reason
         names = [function.qualname for function in functions_in(source)]
         if close := difflib.get_close_matches(qualname, names, _SHOWN, 0.8):
             reason += f"; the nearest names there: {', '.join(close)}"
@@ -84,13 +95,28 @@ def _search(library: Library, near: Target, key: object, words: set[str], look: 
     return cache.remember(("where", identity, near, key), compute) if identity else compute()
 
 
-def _inherited_from(library: Library, source: Source, qualname: str, depth: int) -> Target | None:
+def _bases(source: Source, qualname: str) -> tuple[str, ...]:
+    classes = [each for each in defined(source, qualname.__eq__) if isinstance(each, Class)]
+    return classes[-1].bases if classes else ()
+
+
+def _is_read(library: Library, source: Source, base: str) -> bool:
+    return base == "object" or bool(library.definitions(Target(source.module, base)))
+
+
+def _inherited_from(library: Library, source: Source, qualname: str, depth: int) -> str | None:
     owner, _, name = qualname.rpartition(".")
-    classes = [each for each in defined(source, owner.__eq__) if isinstance(each, Class)]
-    for base in classes[-1].bases if classes and depth else ():
+    for base in _bases(source, owner) if depth else ():
         target = Target(source.module, f"{base}.{name}")
-        if functions := library.functions(target):
-            return functions[0].target
+        for definition in library.definitions(target):
+            if not isinstance(definition, Assignment):
+                return str(definition.target)
+            # As in `__call__ = _call_impl`, where only the other name has a `def`.
+            named = definition.text.rpartition("=")[2].partition("#")[0].strip()
+            sibling = f"{definition.qualname.rpartition('.')[0]}.{named}"
+            aliased = functions_in(definition.source, sibling.__eq__)
+            also = f" (assigned from the `def` {aliased[-1].target})" if aliased else ""
+            return f"{definition.target}{also}"
         found = library.follow(target)
         if found and (further := _inherited_from(library, *found, depth - 1)):
             return further

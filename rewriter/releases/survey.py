@@ -31,7 +31,7 @@ class Survey:
     def __init__(
         self, index: Index, transforms: list[Transform], ranges: list[Range], asked: bool
     ) -> None:
-        """Transforms that concern no range are an error if `asked` for, and else left out."""
+        """Transforms that concern no range are skipped."""
         for transform in transforms:
             validate(transform)  # A wrong pattern should not cost a download.
         self._releases = functools.cache(index.releases)
@@ -43,11 +43,10 @@ class Survey:
         self._required = [*dict.fromkeys(n for t in transforms for n in _requirements(t))]
         concerns = {transform.name: self._concerns(transform) for transform in transforms}
         self.transforms = [transform for transform in transforms if concerns[transform.name]]
-        if asked and (idle := [name for name, some in concerns.items() if not some]):
-            named = " or ".join(self.named)
-            raise RewriteError(
-                f"{named} is neither a target nor a requirement of {', '.join(idle)}"
-            )
+        self.skipped = [name for name, some in concerns.items() if not some]
+        if asked and not self.transforms:
+            named, idle = " or ".join(self.named), ", ".join(self.skipped)
+            raise RewriteError(f"{named} is neither a target nor a requirement of {idle}")
         if unused := [n for n in self.named if not any(n in some for some in concerns.values())]:
             raise RewriteError(f"none of the transforms targets or requires {' or '.join(unused)}")
         self._sweeps: dict[str, list[Transform]] = {name: [] for name in self.named}
@@ -85,7 +84,7 @@ class Survey:
             except UnavailableError as error:
                 first = transform.targets[0]
                 result = Result(transform.name, str(first), Outcome.UNAVAILABLE, str(error))
-                found.append(Decision(result, first.module))
+                found.append(Decision(result, first))
         return planner, found
 
     def _judge(self, release: Release, transforms: list[Transform]) -> list[Verdict]:

@@ -22,6 +22,7 @@ class Site(NamedTuple):
     place: str = ""  # A digest of the unchanged lines that touch them.
     by_glob: bool = False
     objections: tuple[guard.Objection, ...] = ()
+    left: int = 0  # The number of sites left alone.
 
 
 class Verdict(NamedTuple):
@@ -53,9 +54,9 @@ def judge(transform: Transform, found: list[Decision], library: Library, of: str
     for decision in own:
         result = decision.result
         lines = changed_lines(_diff([decision]))
-        said = result.outcome, result.reason, result.notes
-        sites.append(Site(result.target, *said, *lines, decision.alone, decision.objections))
-    module = own[0].module
+        said = result.target, result.outcome, result.reason, result.notes
+        sites.append(Site(*said, *lines, decision.alone, decision.objections, decision.left))
+    module = own[0].target.module
     release = (of, str(library.version(of, module))) if of else library.release(module)
     versions = dict([release] if release else []) | consulted(transform, own, library)
     return Verdict(transform.name, release, versions, tuple(sites), _diff(own))
@@ -64,14 +65,14 @@ def judge(transform: Transform, found: list[Decision], library: Library, of: str
 def on_function(decision: Decision, library: Library, versions: dict[str, str]) -> Verdict:
     result = decision.result
     site = Site(result.target, result.outcome, result.reason, result.notes)
-    release = library.release(decision.module)
+    release = library.release(decision.target.module)
     return Verdict(result.transform, release, versions, (site,), result.diff)
 
 
 def consulted(transform: Transform, found: list[Decision], library: Library) -> dict[str, str]:
     """The version of every distribution on which a transform's decisions depend."""
     own = (decision for decision in found if decision.result.transform == transform.name)
-    packages = dict.fromkeys(decision.module.partition(".")[0] for decision in own)
+    packages = dict.fromkeys(decision.target.package for decision in own)
     versions = dict(filter(None, map(library.release, packages)))
     for part in transform.parts:
         versions |= guard.check(part, library)[0]

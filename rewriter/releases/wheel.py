@@ -79,7 +79,7 @@ class Wheel:
         tree: dict[str, set[str]] = {}
         for path in self._modules:
             parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
-            for depth in range(1, len(parts)) if all(map(str.isidentifier, parts)) else ():
+            for depth in range(1, len(parts)) if all(p and "." not in p for p in parts) else ():
                 tree.setdefault(".".join(parts[:depth]), set()).add(".".join(parts[: depth + 1]))
         return tree
 

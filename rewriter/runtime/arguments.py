@@ -31,7 +31,10 @@ def read(
         given[target] = (live, what)
     changes = changes or tuple(each for each in providers.defaults() if _naming(each, target))
     if not changes:
-        raise RewriteError(f"no default transform names {target}: give edits or a transform too")
+        raise RewriteError(
+            f"no default transform names {target}: give edits or a transform too. "
+            "For a transform of your own, pass the object alone"
+        )
     transforms: list[Transform] = []
     for is_named, group in groupby(changes, lambda each: isinstance(each, Transform | str)):
         if is_named:

@@ -40,11 +40,11 @@ def _counts(site: Site) -> bool:
     if site.outcome in (Outcome.OUT_OF_RANGE, Outcome.UNAVAILABLE):
         return False
     # A glob passes over many functions that have nothing to do with it.
-    return not (site.by_glob and site.outcome == Outcome.NOT_NEEDED and not site.notes)
+    return not (site.by_glob and site.outcome == Outcome.NOT_NEEDED and not site.left)
 
 
 def _line(site: Site) -> str:
     """Reasons and notes stay out: they quote the library, and shift with its line numbers."""
     change = f" change {short_digest(site.change)} at {site.place}" if site.change else ""
-    left = f" ({len(site.notes)} left alone)" if site.notes else ""
+    left = f" ({site.left} left alone)" if site.left else ""
     return f"{site.target} {site.outcome}{change}{left}"

@@ -1,7 +1,8 @@
 """Putting a plan in force: all of it or none."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from types import FunctionType
 
 from rewriter.errors import DriftError, ForeignError, RewriteError, warn
 from rewriter.model import AdHoc, Outcome, Transform, replaced
@@ -15,16 +16,21 @@ _EXPLAINED = 3
 
 
 def install(
-    transforms: list[Transform], make_planner: Callable[[], Planner], warn_on_drift: bool = False
+    transforms: list[Transform],
+    make_planner: Callable[[], Planner],
+    tolerated: Collection[str] = (),
 ) -> list[Decision]:
-    """Install what fits. A decision that is `applied` has the change that this call installed."""
+    """Install what fits. A decision that is `applied` has the change that this call installed.
+
+    The transforms named in `tolerated` are warned of and left out if they do not fit.
+    """
     while True:
         check_fit(transforms)
         planner = make_planner()
         decisions = planner.plan(transforms)
         failures = [decision for decision in decisions if decision.failed]
-        if failures and not warn_on_drift:
-            raise _error(planner, failures)
+        if fatal := [each for each in failures if each.result.transform not in tolerated]:
+            raise _error(planner, fatal)
         # Before the swap, since a filter may turn a warning into an error.
         for decision in (*failures, *out_of_range(decisions)):
             warn(planner.headline(decision))
@@ -35,7 +41,13 @@ def install(
 
 def check_fit(new: list[Transform]) -> None:
     """Refuse a name that is taken, and a cycle in `after`, among all that this process has."""
-    known = {transform.name: transform for transform in registry.transforms()}
+    known = {transform.name: transform for transform in registry.claimed()}
+    names = {transform.name: transform for transform in new}
+    for live, record in registry.installed():
+        for other in (layer.change.transform for layer in record.layers):
+            rival = names.get(other.name, other)
+            if rival is other or rival == other or not _is_displaced(live, record):
+                known[other.name] = other
     for transform in (each for each in new if not isinstance(each, AdHoc)):
         if known.setdefault(transform.name, transform) != transform:
             raise RewriteError(
@@ -43,6 +55,12 @@ def check_fit(new: list[Transform]) -> None:
                 "definition: undo it first, or give this one its own name"
             )
     ordered(known.values())
+
+
+def _is_displaced(live: FunctionType, record: registry.Record) -> bool:
+    from rewriter.runtime.install.fronts import displacement
+
+    return displacement(live, record) is not None
 
 
 def _done(decision: Decision) -> Decision:

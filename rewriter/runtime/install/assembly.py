@@ -54,7 +54,7 @@ def assemble(
     marks = dict(stock.marks)
     if getattr(marks.get("__wrapped__"), "__code__", None) is stock.code:
         del marks["__wrapped__"]  # It would lead `inspect.getsource` from a copy to its model.
-    state = State(code, doc, {}, marks)
+    state = State(code, doc, {}, marks, stock.annotate)
     # The code holds every edit of the text. These kinds need more, and wrappers go around it all.
     made = [(edit, each) for each in layers if each.step.build for edit in each.change.part.edits]
     for edit, layer in sorted(made, key=lambda pair: isinstance(pair[0], edits.Wrap)):
@@ -67,5 +67,5 @@ def assemble(
             case edits.Wrap():
                 from rewriter.runtime.install.wrapping import wrapped
 
-                state = wrapped(live, state, edit.wrapper.value, shown)
+                state = wrapped(live, state, code, edit.wrapper.value, shown)
     return state

@@ -1,16 +1,17 @@
 """Planning for the objects that run in this process."""
 
 import importlib
-from types import FunctionType
+from types import FunctionType, MethodType
 
 from rewriter.errors import DriftError, RewriteError
 from rewriter.locate import Definition, Function, Installed
 from rewriter.model import Part, Target, Transform
 from rewriter.planning.planner import Planner
 from rewriter.planning.stack import Subject
-from rewriter.runtime.install import running
+from rewriter.runtime.install import running, unwrapping
 from rewriter.runtime.install.running import Running, Unreachable
 
+_LISTED = 3
 # The functions that the caller holds, each with the object that led to it.
 _Given = dict[Target, tuple[FunctionType, object]]
 _Aimed = dict[Transform, tuple[Part, ...]]  # Parts with the targets that the caller has chosen.
@@ -18,6 +19,8 @@ _Aimed = dict[Transform, tuple[Part, ...]]  # Parts with the targets that the ca
 
 class LivePlanner(Planner):
     """Imports the targets' modules if need be."""
+
+    library: Installed
 
     def __init__(self, given: _Given | None = None, aimed: _Aimed | None = None) -> None:
         super().__init__(Installed())
@@ -29,7 +32,9 @@ class LivePlanner(Planner):
     def find(self, target: Target) -> list[Subject]:
         if target in self.given:
             live, reached_by = self.given[target]
-            return [self._once(Running(live, running.locate(live), reached_by))]
+            subject = Running(live, running.locate(live), reached_by)
+            subject.sharers = _sharers(live, subject.definition.qualname, reached_by)
+            return [self._once(subject)]
         variants: dict[Target, list[Definition]] = {}
         for definition in self.select(target):
             variants.setdefault(definition.target, []).append(definition)
@@ -42,7 +47,7 @@ class LivePlanner(Planner):
             return [self.subject(variants[0])]
         name = variants[0].source.module
         try:
-            module = importlib.import_module(name)
+            module = self.library.unlisted.get(name) or importlib.import_module(name)
         except RewriteError:
             raise
         except (Exception, SystemExit) as error:
@@ -52,3 +57,20 @@ class LivePlanner(Planner):
 
     def _once(self, subject: Subject) -> Subject:
         return self.staged.setdefault(getattr(subject, "live", subject), subject)
+
+
+def _sharers(live: FunctionType, qualname: str, given: object) -> tuple[str, ...]:
+    """`model.forward` and `Child.forward` are the function of the class that defines it."""
+    owner_name, _, name = qualname.rpartition(".")
+    owner = unwrapping.named(live.__globals__, owner_name)
+    notes = []
+    if isinstance(given, MethodType) and not isinstance(given.__self__, type):
+        notes.append(f"a bound method was given, and {qualname} changes for all instances")
+    if isinstance(owner, type):
+        subclasses: list[type] = type.__subclasses__(owner)
+        heirs = sorted(each.__qualname__ for each in subclasses if name not in vars(each))
+        listed = ", ".join(heirs[:_LISTED]) + (
+            f" and {len(heirs[_LISTED:])} more" * bool(heirs[_LISTED:])
+        )
+        notes += [f"{qualname} changes for all classes that inherit it: {listed}"] * bool(heirs)
+    return tuple(notes)

@@ -13,6 +13,7 @@ from rewriter.loading import providers
 from rewriter.locate import Function
 from rewriter.model import Transform, Value
 from rewriter.planning.stack import Change, Layer
+from rewriter.runtime.install import annotating
 
 # Nothing is imported and no user's code runs while this is held. A thread that imports a
 # scheduled module holds that module's lock and waits for this one.
@@ -32,6 +33,11 @@ class State(Value):
     doc: str | None
     added: dict[str, tuple[Any, ...]]  # A new parameter's default, then any annotation.
     marks: dict[str, Any]  # Those of `_MARKS` that it has.
+    annotate: Any  # The stock function's `__annotate__`, if it has one.
+
+    @property
+    def annotations(self) -> dict[str, Any]:
+        return {name: value[1] for name, value in self.added.items() if value[1:]}
 
 
 class Record(Value):
@@ -40,6 +46,10 @@ class Record(Value):
     state: State
     layers: tuple[Layer, ...]
     caches: tuple["weakref.ref[Any]", ...]
+    # What its name was bound to when it was last changed, if that led to it. This keeps the record
+    # alive, so that a function whose place has been taken can be reported.
+    front: object
+    is_listed: bool  # Whether its module was the one in `sys.modules`.
 
 
 class Swap(Value):
@@ -61,7 +71,8 @@ def look_up(live: FunctionType) -> tuple[Record | None, State]:
     """A function's record, and its state at that same moment."""
     with LOCK:
         marks = {name: vars(live)[name] for name in _MARKS if name in vars(live)}
-        return _records.get(live), State(live.__code__, live.__doc__, {}, marks)
+        annotate = getattr(live, "__annotate__", None)
+        return _records.get(live), State(live.__code__, live.__doc__, {}, marks, annotate)
 
 
 def installed() -> list[tuple[FunctionType, Record]]:
@@ -73,10 +84,9 @@ def changes() -> list[Change]:
     return [layer.change for _, record in installed() for layer in record.layers]
 
 
-def transforms() -> list[Transform]:
-    """All that are in force."""
+def claimed() -> list[Transform]:
     with LOCK:
-        return [*(change.transform for change in changes()), *(t for c in _claims for t in c)]
+        return [transform for transforms in _claims for transform in transforms]
 
 
 def commit(swaps: list[Swap]) -> bool:
@@ -112,11 +122,8 @@ def _swap(live: FunctionType, old: State, new: State) -> None:
         live.__code__ = new.code
     if gone := old.added.keys() - new.added.keys():
         live.__kwdefaults__ = {k: v for k, v in defaults.items() if k not in gone} or None
-    for name in old.added:
-        live.__annotations__.pop(name, None)
-    for name, value in new.added.items():
-        if value[1:]:
-            live.__annotations__[name] = value[1]
+    if old.annotations or new.annotations:
+        annotating.change(live, new.annotate, old.annotations, new.annotations)
     if new.doc != old.doc:
         live.__doc__ = new.doc
     vars(live).update(new.marks)

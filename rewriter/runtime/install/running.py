@@ -2,6 +2,7 @@
 
 import linecache
 import os
+import sys
 import weakref
 from types import CodeType, FunctionType
 
@@ -16,6 +17,7 @@ from rewriter.runtime.install.registry import Record, Swap
 class Running(FunctionSubject):
     def __init__(self, live: FunctionType, function: Function, reached_by: object = None) -> None:
         self.live, self.reached_by = live, reached_by
+        self.sharers: tuple[str, ...] = ()  # Notes on what else the caller's object shares it with.
         self.record, self.state = registry.look_up(live)
         super().__init__(self.record.function if self.record else function)
         self.layers = self.installed = self.record.layers if self.record else ()
@@ -43,13 +45,29 @@ class Running(FunctionSubject):
         is_running = is_running or namespace.get("__name__") == "__main__"
         return name in namespace or name in (outline.names if is_running else outline.late_names)
 
+    def remarks(self) -> tuple[str, ...]:
+        front = self._front()
+        if front is None or front is self.live:
+            return self.sharers
+        from rewriter.runtime.install import fronts
+
+        return self.sharers + fronts.remarks(self.live, self.definition, front)
+
+    def _front(self) -> object:
+        return unwrapping.named(self.live.__globals__, self.definition.qualname)
+
     def swap(self) -> Swap:
         """What puts the staged layers in force."""
         state = assembly.assemble(self.live, self.definition, self.stock, self.layers)
-        caches = self.record.caches if self.record else ()
-        found = unwrapping.caches_around(self.live, self.reached_by)
-        caches = tuple({*caches, *map(weakref.ref, found)})
-        record = Record(self.definition, self.stock, state, self.layers, caches)
+        front = self._front()
+        paths = [unwrapping.path_to(self.live, start) for start in (front, self.reached_by)]
+        found = (each for path in paths for each in path if hasattr(type(each), "cache_clear"))
+        caches = tuple({*(self.record.caches if self.record else ()), *map(weakref.ref, found)})
+        module = getattr(sys.modules.get(self.definition.source.module), "__dict__", None)
+        named = front if paths[0] else None, module is self.live.__globals__
+        if self.record:
+            named = self.record.front, self.record.is_listed
+        record = Record(self.definition, self.stock, state, self.layers, caches, *named)
         return Swap(self.live, self.record, record)
 
 

@@ -6,7 +6,7 @@ from rewriter.errors import DriftError
 from rewriter.locate import Installed
 from rewriter.model import Target
 from rewriter.planning.stack import Change
-from rewriter.runtime.install import registry, unwrapping
+from rewriter.runtime.install import fronts, registry, unwrapping
 from rewriter.runtime.install.registry import Swap
 from rewriter.runtime.install.running import Running
 
@@ -20,6 +20,10 @@ def restore(function: object) -> None:
     else:
         live = unwrapping.real_function(function)
         chosen = [record for other, record in records if other is live]
+        # After a reload, its name still has the changes of the function that it replaced.
+        name = Target(str(live.__globals__.get("__name__")), live.__code__.co_qualname)
+        alike = ((other, record) for other, record in records if record.function.target == name)
+        chosen += (record for other, record in alike if fronts.displacement(other, record))
     remove(layer.change for record in chosen for layer in record.layers)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from rewriter.errors import RewriteError
 from rewriter.model import carried
 
+STAND_IN = "<stand-in>"  # Marks the function that `wrap` shows as `__wrapped__`.
 _MAX_VISITS = 500
 _HOLDERS: dict[type, tuple[str, ...]] = {
     MethodType: ("__func__",),
@@ -26,7 +27,7 @@ def real_function(given: object) -> FunctionType:
     """The function whose `def` a user means by an object."""
     current: Any = given
     for _ in range(_MAX_VISITS):
-        if names := _held_as(current):
+        if names := held_as(current):
             current = getattr(current, names[0])
         elif (inner := _wrapped(current) or _hidden(current)) is not None:
             current = inner
@@ -49,14 +50,14 @@ def behind(start: object) -> Iterator[tuple[object, ...]]:
     for path in queue:
         yield path
         for inner in _references(path[-1]):
-            can_lead_on = callable(inner) or _held_as(inner)
+            can_lead_on = callable(inner) or held_as(inner)
             if id(inner) not in seen and can_lead_on and not isinstance(inner, type):
                 seen.add(id(inner))
                 queue += [(*path, inner)][: _MAX_VISITS - len(queue)]
 
 
-def named(namespace: dict[str, Any], qualname: str) -> object | None:
-    """What a module binds a qualified name to. Inherited attributes do not count."""
+def named(namespace: dict[str, Any], qualname: str, inherited: bool = False) -> object | None:
+    """What a module binds a qualified name to."""
     found: Any = None
     owner = ""
     for name in qualname.split("."):
@@ -65,17 +66,19 @@ def named(namespace: dict[str, Any], qualname: str) -> object | None:
         if name not in namespace:
             return found if name in ("setter", "deleter") else None
         found, owner = namespace[name], name.lstrip("_")
-        namespace = getattr(found, "__dict__", {})
+        namespace = attributes(found) if inherited else getattr(found, "__dict__", {})
     return found  # type: ignore[no-any-return]
 
 
-def caches_around(function: FunctionType, given: object) -> list[Any]:
-    """The `lru_cache` wrappers that hold results of a function."""
-    caches: list[Any] = []
-    for start in (given, named(function.__globals__, function.__code__.co_qualname)):
-        path = next((path for path in behind(start) if path[-1] is function), ())
-        caches += (each for each in path[:-1] if hasattr(type(each), "cache_clear"))
-    return caches
+def attributes(value: object) -> dict[str, Any]:
+    """What an object holds, or a class with its bases. No property is run."""
+    holders = reversed(value.__mro__) if isinstance(value, type) else [value]
+    return {name: each for h in holders for name, each in getattr(h, "__dict__", {}).items()}
+
+
+def path_to(function: FunctionType, start: object) -> tuple[object, ...]:
+    """From an object to a function behind it. Empty if there is no way."""
+    return next((path for path in behind(start) if path[-1] is function), ())
 
 
 def owning_class(function: FunctionType, qualname: str) -> type | None:
@@ -85,14 +88,14 @@ def owning_class(function: FunctionType, qualname: str) -> type | None:
     def holds(candidate: object) -> bool:
         if not issubclass(type(candidate), type) or getattr(candidate, "__qualname__", "") != name:
             return False
-        return any(p[-1] is function for value in vars(candidate).values() for p in behind(value))
+        return any(path_to(function, value) for value in vars(candidate).values())
 
     by_name = named(function.__globals__, name)
     # A class made inside a function, or one that a decorator replaced, has no name to be found by.
     return by_name if holds(by_name) else next(filter(holds, gc.get_objects()), None)  # type: ignore[return-value]
 
 
-def _held_as(value: object) -> tuple[str, ...]:
+def held_as(value: object) -> tuple[str, ...]:
     return next((names for kind, names in _HOLDERS.items() if issubclass(type(value), kind)), ())
 
 
@@ -104,6 +107,8 @@ def _wrapped(value: Any) -> object | None:
     if inner is None or type(value) is not FunctionType:
         return inner
     code = value.__code__
+    if type(inner) is FunctionType and STAND_IN in vars(inner):
+        return None
     if code is getattr(inner, "__code__", None) and not code.co_freevars:
         return None
     refers = any(each is inner for each in _used(value))
@@ -117,7 +122,7 @@ def _hidden(value: object) -> FunctionType | None:
     for *_, inner in behind(value) if callable(value) and not isinstance(value, type) else ():
         if type(inner) is FunctionType and inner is not value:
             bound: Any = named(inner.__globals__, inner.__code__.co_qualname)
-            if names := _held_as(bound):
+            if names := held_as(bound):
                 bound = getattr(bound, names[0])
             if bound is value:
                 return inner
@@ -125,7 +130,7 @@ def _hidden(value: object) -> FunctionType | None:
 
 
 def _references(value: Any) -> Iterator[object]:
-    if names := _held_as(value):
+    if names := held_as(value):
         yield from (getattr(value, name) for name in names)
     elif type(value) is FunctionType:
         yield from filter(lambda inner: inner is not None, [_wrapped(value)])

@@ -1,1 +1,1 @@
-"""`rewriter run`: a job's transforms reach each of its processes through the environment."""
+"""A job's transforms reach each of its processes through the environment."""

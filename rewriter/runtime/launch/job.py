@@ -1,49 +1,103 @@
 """What the launcher tells the processes of a job, and what each of them does with it."""
 
+import base64
+import functools
 import json
 import os
 import signal
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
+import rewriter.runtime.status  # noqa: F401  It speaks at exit.
 from rewriter.errors import RewriteError
-from rewriter.loading import specs
+from rewriter.loading import configuration, specs
+from rewriter.model import Transform
 from rewriter.runtime.schedule import scheduler
 
-_VARIABLE = "REWRITER_JOB"
+# DeepSpeed forwards the variables that start with PYTHON, and writes them into a shell command.
+_VARIABLE = "PYTHON_REWRITER_JOB"
 _SITE = os.path.join(os.path.dirname(__file__), "site")
 
 
-def environment(named: list[str], folders: list[str]) -> dict[str, str]:
-    """The variables under which this process becomes the job. A job inside another adds to it."""
-    outer = json.loads(os.environ.get(_VARIABLE, "{}"))
-    job = {
-        "transforms": [*outer.get("transforms", []), *named],
-        "folders": [*outer.get("folders", []), *folders],
-        "root": next(_lineage(), None),
-    }
-    paths = [_SITE, *filter(None, [os.environ.get("PYTHONPATH")])]
-    return os.environ | {_VARIABLE: json.dumps(job), "PYTHONPATH": os.pathsep.join(paths)}
+class Job:
+    """Transforms as arguments name them. Making one loads them, and raises if one is wrong."""
+
+    def __init__(self, named: Sequence[str]) -> None:
+        known = list(sys.path)
+        if wrong := [each for each in named if not isinstance(each, str)]:
+            raise RewriteError(
+                f"another process cannot be given {wrong[0]!r}: name it, as in 'patches.py:NAME'"
+            )
+        named = named or configuration.configured()
+        if not named:
+            raise RewriteError("name a transform, or list some in [tool.rewriter] apply")
+        self.transforms: list[Transform] = specs.load(named)
+        # The job's processes may start in other folders.
+        self.named = [specs.from_folder(spec, os.getcwd()) for spec in named]
+        modules = [s.partition(":")[0] for s in named if ":" in s and not specs.is_file(s)]
+        added = [os.getcwd(), *sys.path[len(known) :], *map(_folder_of, modules)]
+        self.folders = list(filter(None, added)) if modules else []
+
+    def variables(self, warns: bool, root: list[int] | None) -> dict[str, str]:
+        """A job inside another adds to it."""
+        outer = _read()
+        named = dict(outer.get("transforms", {})) | dict.fromkeys(self.named, warns)
+        folders = [*dict.fromkeys([*outer.get("folders", []), *self.folders])]
+        text = json.dumps({"transforms": named, "folders": folders, "root": root})
+        return {_VARIABLE: base64.urlsafe_b64encode(text.encode()).decode().rstrip("=")}
+
+    def as_command(self) -> dict[str, str]:
+        """The variables under which this process becomes the job."""
+        paths = os.pathsep.join([_SITE, *filter(None, [os.environ.get("PYTHONPATH")])])
+        return os.environ | self.variables(False, next(_lineage(), None)) | {"PYTHONPATH": paths}
 
 
+def for_children(named: Sequence[str], warns: bool) -> dict[str, str]:
+    known = list(sys.path)
+    sys.path.append(os.getcwd())  # As under the command.
+    try:
+        return Job(named).variables(warns, root=None)
+    finally:
+        sys.path[:] = known
+
+
+@functools.cache
 def join() -> None:
     """Schedule the job's transforms in this process, which is just starting."""
-    job = json.loads(os.environ.get(_VARIABLE, "{}"))
-    root = job.get("root")
+    job: dict[str, Any] = {}
 
     def stop(error: RewriteError) -> None:
-        _stop(f"rewriter: {error}", root)
+        _stop(f"rewriter: {error}", job.get("root"))
 
     try:
+        job |= _read()
         sys.path += (folder for folder in job.get("folders", []) if folder not in sys.path)
-        scheduler.schedule(specs.load(job.get("transforms", [])), stop)
+        named = job.get("transforms", {})
+        strict = specs.load(spec for spec, warns in named.items() if not warns)
+        scheduler.schedule([scheduler.Entry(t, t not in strict, stop) for t in specs.load(named)])
     except RewriteError as error:
         stop(error)
     except Exception:  # Python would print it and go on with stock code.
-        _stop(traceback.format_exc(), root)
+        _stop(traceback.format_exc(), job.get("root"))
+
+
+def _read() -> dict[str, Any]:
+    try:
+        text = base64.urlsafe_b64decode(os.environ.get(_VARIABLE, "") + "==")
+        return dict(json.loads(text or "{}"))
+    except (ValueError, TypeError):
+        raise RewriteError(f"the variable {_VARIABLE} has been damaged on its way here") from None
+
+
+def _folder_of(module: str) -> str | None:
+    """Where a loaded module was found, unless that is where any installed package is."""
+    top = sys.modules[module.partition(".")[0]]
+    place = next(iter(getattr(top, "__path__", ())), None) or getattr(top, "__file__", None) or ""
+    folder = os.path.dirname(place)
+    return None if os.path.basename(folder) in ("site-packages", "dist-packages") else folder
 
 
 def _stop(message: str, root: list[int] | None) -> NoReturn:

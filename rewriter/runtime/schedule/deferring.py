@@ -10,10 +10,10 @@ from rewriter.runtime.install.reaching import LivePlanner
 
 
 class DeferringPlanner(LivePlanner):
-    def __init__(self, imported: str | None, running: Collection[str]) -> None:
+    def __init__(self, imported: str | None, running: Collection[str], library: Installed) -> None:
         """`imported` has just run. The modules in `running` will be planned for when they have."""
         super().__init__()
-        self.imported, self.running = imported, running
+        self.imported, self.running, self.library = imported, running, library
 
     def is_loaded(self, module: str) -> bool:
         if module == self.imported:
@@ -30,9 +30,11 @@ class DeferringPlanner(LivePlanner):
         return [name for name in names if fits(name, glob) and self.is_loaded(name)]
 
     def select(self, target: Target) -> list[Definition]:
-        if "*" not in target.module or not exists(target.module):
+        loaded = self.loaded(target.module)
+        can_wait = "*" in target.module and (loaded or exists(target.module))
+        if not can_wait and not target.is_open_ended:
             return super().select(target)
-        narrowed = (Target(name, target.qualname) for name in self.loaded(target.module))
+        narrowed = (Target(name, target.qualname) for name in loaded)
         return [function for each in narrowed for function in self.library.functions(each)]
 
     def reach(self, variants: list[Definition]) -> list[Subject]:

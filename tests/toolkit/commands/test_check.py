@@ -220,6 +220,18 @@ def test_the_diff_across_packages(spanning, index, command):
     assert (found["outcome"], found["reason"]) == ("unavailable", "till: the release has no wheel")
 
 
+@pytest.mark.parametrize(
+    "words", [["check", "--releases", "shop>=1"], ["diff", "--release", "shop==1.0"]]
+)
+def test_transforms_of_another_package_are_named_as_skipped(index, command, words):
+    index.add("1.0")
+    with open("fix.py", "a") as file:
+        file.write("OTHER = Transform('other', target='till:open', edits=[replace('1', '2')])\n")
+    done = command(*words, "fix.py", "--format", "json")
+    assert (done.status, [each["transform"] for each in done.out]) == (0, ["fix"])
+    assert done.err == "rewriter: skipped other, which does not concern shop\n"
+
+
 def test_a_terminal_gets_a_progress_bar(index):
     index.add("1.0")
     index.add("2.0")

@@ -202,6 +202,21 @@ def test_any_number_includes_none(toy):
     assert plan(function(toy, "f()"), replace("g()", "h()", count="any")).outcome == "not-needed"
 
 
+@pytest.mark.parametrize("keyword", ["def", "async def"])
+@pytest.mark.parametrize(
+    "nested", ["def g(): pass", "def f(): pass\n    class C:\n        def m(self): pass"]
+)
+def test_the_start_of_any_function(toy, keyword, nested):
+    module = toy.load(f'{keyword} f(a):\n    "doc"\n    {nested}\n'.encode())
+    rewrite(module.f, insert_after("def $_($$$_):", "a += 1"))
+    assert inspect.getsource(module.f) == f'{keyword} f(a):\n    "doc"\n    a += 1\n    {nested}\n'
+
+
+def test_the_start_of_every_def_in_a_function(toy):
+    edit = insert_after("def $_($$$_):", "f()", count="all")
+    assert edited(toy, "def g():\n    pass", edit) == "f()\ndef g():\n    f()\n    pass"
+
+
 def test_moving_a_block_leaves_its_strings_alone(toy):
     module = toy.load(b'def f():\n    s = """a\n  b\n    c"""\n# left\n    return s\n')
     before = module.f()
@@ -257,6 +272,17 @@ def test_a_libcst_transformer_gives_the_same_on_every_rebuild(toy):
     assert module.C().f() == 25
     other.undo()
     assert inspect.getsource(module.C.f) == "\tdef f(self):\n\t\treturn 5 + 2  # why\n"
+
+
+def test_a_libcst_transformer_gets_its_metadata_after_its_base_class_has_run(toy):
+    class Base(libcst.CSTTransformer):
+        pass
+
+    class Derived(FirstOnly, Base):
+        pass
+
+    assert Base.get_inherited_dependencies() == frozenset()
+    assert edited(toy, "return 1", Derived()) == "return 5"
 
 
 def test_growth_is_limited(toy):

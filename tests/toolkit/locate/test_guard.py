@@ -1,4 +1,8 @@
+import base64
+import hashlib
+import importlib
 import json
+import zipfile
 
 import pytest
 
@@ -93,6 +97,54 @@ def test_an_editable_installation(toy, checkout, tmp_path):
     (toy.release("lib", "3.0.dev0") / "direct_url.json").write_text(json.dumps(origin))
     checkout(SOURCE)
     assert plan(guarded("lib>=3")).outcome == "applies"
+
+
+@pytest.mark.parametrize(
+    ("stated", "version"),
+    [
+        ('__version__ = "0.0.0"', "3.0"),
+        ('__version__ = "0.0.0.dev0"', "3.0"),
+        ('__version__ = "0+unknown"', "3.0"),
+        ('__version__ = "9999"', "3.0"),
+        ('__version__ = "0.1"\nif True:\n    __version__ = str(3.0)', "3.0"),
+        ('__version__ = "0.0.1"', "0.0.1"),
+        ('__version__ = "4.0"', "4.0"),  # The checkout has moved on.
+    ],
+)
+def test_a_placeholder_in_an_editable_installation(toy, checkout, tmp_path, stated, version):
+    origin = {"url": (tmp_path / "checkout").as_uri(), "dir_info": {"editable": True}}
+    (toy.release("lib", "3.0") / "direct_url.json").write_text(json.dumps(origin))
+    checkout(f"{stated}\n{SOURCE}")
+    assert plan(guarded(f"lib=={version}")).outcome == "applies"
+
+
+@pytest.mark.parametrize("versions", [("1.0", "2.0"), ("2.0", "1.0")], ids=["up", "down"])
+@pytest.mark.parametrize("files_differ", [True, False])
+def test_metadata_that_pip_has_left_behind(toy, tmp_path, versions, files_differ):
+    for version in versions:
+        path = tmp_path / f"lib-{version}-py3-none-any.whl"
+        with zipfile.ZipFile(path, "w") as wheel:
+            wheel.writestr("lib/__init__.py", SOURCE + f"# {version}\n" * files_differ)
+            digest = base64.urlsafe_b64encode(
+                hashlib.sha256(wheel.read("lib/__init__.py")).digest()
+            )
+            for name, content in {
+                "METADATA": f"Metadata-Version: 2.1\nName: lib\nVersion: {version}\n",
+                "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+                "RECORD": f"lib/__init__.py,sha256={digest.decode().rstrip('=')},\n",
+            }.items():
+                wheel.writestr(f"lib-{version}.dist-info/{name}", content)
+        done = toy.python(
+            "-m", "pip", "install", "--no-index", "--upgrade", "--target", toy.root, path
+        )
+        assert done.returncode == 0, done.stderr
+    toy.packages.add("lib")
+    importlib.invalidate_caches()
+    assert len(list(toy.root.glob("*.dist-info"))) == 2
+    assert [plan(guarded(f"lib=={each}")).outcome for each in versions] == [
+        "out-of-range",
+        "applies",
+    ]
 
 
 @pytest.mark.parametrize("requires", ["lib=>2", "lib @ file:///lib"])

@@ -1,6 +1,7 @@
 """Runs at the start of each Python process under `rewriter run`, which puts it on PYTHONPATH.
 
-That Python may be an old one, or lack rewriter.
+rewriter.pth reaches a Python that has rewriter installed. This reaches one that has it on its path,
+and speaks up in one that lacks it, which may be an old one.
 """
 
 import importlib

@@ -162,6 +162,27 @@ def test_a_target_that_is_no_function_is_named_as_what_it_is(toy, name, what):
         rewrite(f"lib:{name}", replace("1", "2"))
 
 
+@pytest.mark.parametrize(
+    ("base", "message"),
+    [
+        ("nn.Module", r"its owner, nets.module:Module.__call__ .*nets.module:Module._call_impl"),
+        ("dict", "may be inherited from dict"),
+    ],
+)
+def test_an_inherited_call_names_its_owner(toy, base, message):
+    toy.write(
+        "nets.module",
+        "class Module:\n    def _call_impl(self): pass\n    __call__: object = _call_impl\n",
+    )
+    toy.write("nets.__init__", "from .module import *")
+    toy.load(
+        f"import nets as nn\nclass Model({base}):\n    def __init__(self): pass\nclass Other:\n    def __call__(self): pass\n"
+    )
+    with pytest.raises(RewriteError, match=message) as raised:
+        rewrite("lib:Model.__call__", replace("1", "2"))
+    assert "Other" not in str(raised.value) and "__init__" not in str(raised.value)
+
+
 def test_a_variable_that_the_closure_lacks(toy):
     with pytest.raises(RewriteError, match="uses other, which the closure"):
         rewrite(toy.load(SOURCE).make(), replace("kept", "other"))
@@ -248,6 +269,18 @@ def test_drift_shows_the_nearest_code_and_the_difference(toy):
         "    y = min(a, b, key=abs)\n"
         "                  ^^^^^^^ not in the pattern"
     )
+
+
+def test_drift_shows_a_renamed_call_first(toy):
+    calls = [
+        "self.url(a)",
+        "self.build(a)",
+        "self.verify(a)",
+        "self.get_connection_with_tls(a, b, c=1)",
+    ]
+    lib = toy.load("def f(self, a, b):\n" + "".join(f"    {call}\n" for call in calls))
+    (result,) = plan(lib.f, replace("self.get_connection($$$_)", "None")).results
+    assert result.reason.partition("nearest, ")[2].startswith("lib.py:5")
 
 
 def test_drift_gives_the_files_lines_under_an_earlier_change(toy):

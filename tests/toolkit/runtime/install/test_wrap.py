@@ -70,6 +70,24 @@ def test_wrappers_stack_around_all_other_edits(toy):
     assert f() == "[g]"
 
 
+@pytest.mark.parametrize(
+    ("parameters", "args", "kwargs"),
+    [
+        ("", (), {}),
+        ("a, /, holder=2", (1,), {}),
+        ("*rest, k, **more", (1, 2), {"k": 3, "z": 4}),
+        ("a, *, k=1", (1,), {"k": 2}),
+    ],
+)
+def test_unwrapping_does_not_pass_the_wrapper_by(toy, parameters, args, kwargs):
+    f = toy.load(f"def f({parameters}):\n    return locals()\n").f
+    stock, spec = f(*args, **kwargs), inspect.getargs(f.__code__)
+    rewrite(f, wrap(lambda original, *a, **k: [original(*a, **k)]))
+    rewrite(f, wrap(lambda original, *a, **k: {0: original(*a, **k)}))
+    assert inspect.unwrap(f)(*args, **kwargs) == f(*args, **kwargs) == {0: [stock]}
+    assert inspect.getargs(inspect.unwrap(f).__code__) == spec
+
+
 def test_a_generator_stays_one(toy):
     lib = toy.load(SOURCE)
     rewrite(lib.generator, wrap(through))

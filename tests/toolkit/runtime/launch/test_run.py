@@ -1,6 +1,9 @@
 import signal
 import subprocess
 import sys
+import sysconfig
+import types
+from pathlib import Path
 
 import pytest
 
@@ -114,6 +117,64 @@ def test_a_child_without_rewriter_says_so_once(project):
     done = project.command("run", "patches.py", "--", "bare/bin/python", "-c", script)
     assert (done.returncode, done.stdout) == (0, "stock\n")
     assert done.stderr.count("runs without transforms") == done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    "launcher", ["PYTHONPATH=own:$PYTHONPATH $0", "PYTHONPATH=site $0", "$0 -I", "$0 -E"]
+)
+def test_a_child_with_another_path_or_sitecustomize(project, launcher):
+    (project.folder / "own").mkdir()
+    (project.folder / "own/sitecustomize.py").write_text("print('own')")
+    show = f"import sys; sys.path.append('site'); {SHOW}"
+    done = project.command(
+        "run", "patches.py", "--", "sh", "-c", f'{launcher} -c "$1"', sys.executable, show
+    )
+    assert (done.stdout.split(), done.stderr) == (["own"] * ("own" in launcher) + ["rewritten"], "")
+
+
+def test_an_unrelated_process_looks_up_one_variable(project):
+    (path,) = Path(sysconfig.get_path("purelib")).glob("rewriter.pth")
+    asked = []
+    environment = types.SimpleNamespace(get=asked.append)
+    names = {
+        "__import__": lambda name, *_: {"os": types.SimpleNamespace(environ=environment)}[name]
+    }
+    exec(path.read_text(), {"__builtins__": names})
+    assert asked == ["PYTHON_REWRITER_JOB"]
+    assert "rewriter" not in project.script("import sys; print(*sys.modules)")
+
+
+@pytest.mark.parametrize("method", ["spawn", "fork", "forkserver"])
+def test_a_worker_says_what_was_displaced_in_it(project, method):
+    (project.folder / "job.py").write_text(
+        "import multiprocessing\n"
+        "def work():\n    import lib\n    lib.f = None\n"
+        f"if __name__ == '__main__':\n    multiprocessing.get_context({method!r}).Process(target=work).start()"
+    )
+    assert run(project, "job.py").stderr.count("fix is no longer in force on lib:f") == 1
+
+
+def test_two_stars_do_not_keep_a_job_from_starting(project):
+    (project.folder / "patches.py").write_text(
+        PATCHES.replace('"lib:f"', '["lib.**.later:f", "absent.**:f"]')
+    )
+    assert run(project, "-c", "print('started')").stdout == "started\n"
+
+
+@pytest.mark.parametrize("name", ["fix", "VARIABLE"])
+def test_one_transform_of_a_file(project, name):
+    stale = "stale = Transform('stale', target='lib:f', edits=[replace('gone', '0')])"
+    (project.folder / "patches.py").write_text(PATCHES.replace("fix =", "VARIABLE =") + stale)
+    (project.folder / "job.py").write_text(WORKERS)
+    assert (
+        run(project, "job.py", transforms=[f"patches.py:{name}"]).stdout.split()
+        == ["rewritten"] * 4
+    )
+    (project.folder / "pyproject.toml").write_text(
+        f"[tool.rewriter]\napply = ['patches.py:{name}']"
+    )
+    assert run(project, "-c", SHOW, transforms=[], cwd=project.root).stdout == "rewritten\n"
+    assert "did you mean 'fix'?" in project.command("diff", "patches.py:fixx").stderr
 
 
 def test_a_job_inside_another_has_the_transforms_of_both(project):

@@ -203,6 +203,8 @@ def test_an_import_that_passes_the_hook_by_is_warned_of_at_exit(toy):
     script = (
         "import sys; from importlib.machinery import PathFinder; from rewriter import *;"
         "schedule(Transform('a', target='pkg.mod:f', edits=[replace('[]', '()')]));"
-        "sys.meta_path.insert(0, PathFinder); import pkg.mod"
+        "import pkg; spec = PathFinder.find_spec('pkg.mod', pkg.__path__);"
+        "import importlib.util; sys.modules['pkg.mod'] = mod = importlib.util.module_from_spec(spec);"
+        "exec(spec.loader.get_code('pkg.mod'), vars(mod))"
     )
     assert "a is not in force in pkg.mod" in toy.python("-c", script).stderr
