@@ -43,9 +43,7 @@ def _holds(transforms: list[Transform]) -> bool:
     # The command may start another environment's Python, or make the modules that `**` stands for.
     for other in (t for t in others if not any(target.is_open_ended for target in t.targets)):
         package = other.targets[0].package
-        output.say(
-            f"rewriter: {other.name} needs {package}, which is not here; it waits for an import"
-        )
+        output.say(f"rewriter: {other.name} needs {package}, which is not here: it stays pending")
     planner = Planner(Installed())
     decisions = planner.plan(present)
 
@@ -54,13 +52,8 @@ def _holds(transforms: list[Transform]) -> bool:
         alike = (f for f in decisions if f.result.transform == failure.result.transform)
         return all(f.failed for f in alike if f.result.target == failure.result.target)
 
-    # What `**` selects today may never be imported, and what it is meant for may not exist yet.
-    waiting = {t.name for t in present if any(target.is_open_ended for target in t.targets)}
-    decisions = [
-        d
-        for d in decisions
-        if not (d.result.transform in waiting and (d.alone or d.target.is_open_ended))
-    ]
+    # What `**` is meant for may not exist yet.
+    decisions = [each for each in decisions if each.subject or not each.target.is_open_ended]
     failures = [decision for decision in decisions if decision.failed and is_certain(decision)]
     for failure in failures:
         output.say(f"rewriter: {planner.headline(failure)}")

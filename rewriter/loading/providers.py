@@ -57,7 +57,9 @@ def by_name(name: str) -> Transform:
         return at(shipped().TRANSFORMS[name])
     others = offered()
     if name not in others:
-        raise RewriteError(unknown("transform", name, names()))
+        is_reference = name.endswith(".py") or ":" in name
+        hint = ". Import a transform of your own, and pass the object" * is_reference
+        raise RewriteError(unknown("transform", name, names()) + hint)
     if len(others[name]) > 1:
         raise RewriteError(f"several packages offer {name}: {', '.join(sorted(others[name]))}")
     return at(others[name].pop())

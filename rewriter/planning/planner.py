@@ -13,6 +13,8 @@ from rewriter.planning.ordering import ordered
 from rewriter.planning.stack import Change, Layer, Revision, Subject
 from rewriter.planning.step import Step
 
+_REEXPORTED = "{} is defined as {}, and changes for every module that imports it"
+
 
 class Decision(Value):
     """A result, with what led to it."""
@@ -131,7 +133,9 @@ class Planner:
             shared = None if target.is_glob else unit
             attempts = [_Attempt(subject, transform, part, shared) for subject in subjects]
             for attempt in () if target.is_glob else attempts:
-                attempt.change.remarks = _reexported(target, attempt.subject.definition.target)
+                if (found := attempt.subject.definition.target).module != target.module:
+                    said = _REEXPORTED.format(target, found)
+                    attempt.change.alias, attempt.change.remarks = target, (said,)
             if target.is_glob or any(attempt.matched for attempt in attempts):
                 chosen += attempts
             else:
@@ -186,11 +190,13 @@ class Planner:
             return f"it would make {change.transform.name} drift: {failed.reason}"
         if culprit := attempt.subject.culprit(attempt.layers):
             return f"{failed.reason}\n{culprit.transform.name}, which runs first, changed that code"
-        if attempt.alone or not failed.unmatched:
+        target = attempt.subject.definition.target
+        if attempt.alone and not isinstance(attempt.subject, _Unreadable):
+            return f"{failed.reason}\nin {target}"
+        if not failed.unmatched:
             return failed.reason
         from rewriter.planning import whereabouts
 
-        target = attempt.subject.definition.target
         return failed.reason + whereabouts.moved(self.library, target, failed.unmatched)
 
 
@@ -216,11 +222,6 @@ def out_of_range(decisions: list[Decision]) -> Iterator[Decision]:
         parts = list(group)
         objections = dict.fromkeys(each for part in parts for each in part.objections)
         yield _out_of_range(name, parts[0].target, tuple(objections))
-
-
-def _reexported(named: Target, found: Target) -> tuple[str, ...]:
-    said = f"{named} is defined as {found}, and changes for every module that imports it"
-    return (said,) if found.module != named.module else ()
 
 
 def _held_back(decision: Decision) -> Decision:

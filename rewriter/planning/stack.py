@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from rewriter.locate import Definition, Source
-from rewriter.model import Draft, Part, Transform, Value
+from rewriter.model import Draft, Part, Target, Transform, Value
 from rewriter.planning.ordering import ordered
 from rewriter.planning.step import Build, Step
 
@@ -18,6 +18,7 @@ class Change:
         self.transform, self.part = transform, part
         self.unit = unit  # Changes of one unit are installed and removed together.
         self.number = next(_numbers)
+        self.alias: Target | None = None  # The re-export by which the transform names it.
         self.remarks: tuple[str, ...] = ()  # Notes that are not about the text.
 
 

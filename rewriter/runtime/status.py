@@ -13,14 +13,12 @@ from rewriter.runtime.schedule import missed, scheduler
 
 
 def results() -> list[Result]:
+    # First, since looking at a lazy module loads it.
+    stock = {entry: missed.stock(entry) for entry in scheduler.scheduled()}
     found = _installed()
-    for entry in scheduler.scheduled():
-        failed = [*entry.failures.values(), *missed.stock(entry)]
-        known = {
-            (result.transform, result.target)
-            for result in found
-            if result.outcome == Outcome.FOREIGN
-        }
+    known = {(each.transform, each.target) for each in found if each.outcome == Outcome.FOREIGN}
+    for entry, passed_by in stock.items():
+        failed = [*entry.failures.values(), *passed_by]
         found += (result for result in failed if (result.transform, result.target) not in known)
         settled = {result.target for result in failed}
         found += (result for result in scheduler.pending(entry) if result.target not in settled)
@@ -32,11 +30,11 @@ def _installed() -> list[Result]:
     found: list[tuple[int, object, Result]] = []
     for live, record in registry.installed():
         subject, target = Subject(record.function), str(record.function.target)
-        cause = fronts.displacement(live, record)
-        arrivals = () if cause else fronts.arrivals(live, record)
         for index, layer in enumerate(record.layers):
             change, step = layer.change, layer.step
             outcome = Outcome.APPLIED if step.build else Outcome.NOT_NEEDED
+            cause = fronts.displacement(live, record, change.alias)
+            arrivals = () if cause else fronts.arrivals(live, record)
             notes = tuple(dict.fromkeys(step.notes + change.remarks + arrivals))
             said = (Outcome.FOREIGN, cause) if cause and step.build else (outcome, step.reason)
             revision = subject.revision(record.layers[:index], (layer,))
@@ -44,7 +42,11 @@ def _installed() -> list[Result]:
             key = (live if "<locals>" in target else target, change.part.edits)
             result = Result(change.transform.name, target, *said, notes, revision)
             found.append((change.number, key, result))
-    return list({key: result for _, key, result in sorted(found, key=lambda row: row[0])}.values())
+    kept: dict[object, Result] = {}
+    for _, same, result in sorted(found, key=lambda row: row[0]):
+        if same not in kept or result.outcome != Outcome.FOREIGN:
+            kept[same] = result
+    return list(kept.values())
 
 
 def _is_a_job() -> bool:

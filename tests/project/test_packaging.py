@@ -67,6 +67,10 @@ def test_an_installation_works_outside_the_checkout(origin, clone, libraries, tm
     assert all(Path(file).is_relative_to(packages) for file in files)
     assert all(Path(file).with_name("py.typed").exists() for file in files)
 
+    show = "import rewriter; print(*(result.transform for result in rewriter.status()))"
+    launched = run(command, "run", "dpo-low-memory", "--", python, "-I", "-c", show, cwd=tmp_path)
+    assert set(launched.stdout.split()) == {"dpo-low-memory"}
+
 
 def test_importing_rewriter_imports_no_heavy_library(libraries):
     heavy = {"libcst", "torch", "transformers", "trl", "accelerate", "torch_xla", "rich"}

@@ -1,58 +1,75 @@
 """What a function's name leads to: the function, a wrapper around it, or something in its place."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from functools import partial
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
-from rewriter.locate import Assignment, Function, defined, nested
-from rewriter.model import carried
-from rewriter.runtime.install import unwrapping
+from rewriter.locate import Assignment, Function, defined
+from rewriter.model import Target
+from rewriter.runtime.install import registry, unwrapping
+from rewriter.runtime.install.calling import leads_to
 from rewriter.runtime.install.registry import Record
 
-_MAX_VISITS = 5_000
 
-
-def displacement(live: FunctionType, record: Record) -> str | None:
-    """Why a rewritten function is no longer what a call of its name runs."""
+def displacement(live: FunctionType, record: Record, alias: Target | None = None) -> str | None:
+    """Why a rewritten function is no longer what a call of its name, or of a re-export, runs."""
     module, qualname = record.function.source.module, record.function.qualname
+    swapped = "another patcher has swapped the code of {}, for code from {.co_filename}"
     if live.__code__ is not record.state.code:
-        origin = live.__code__.co_filename
-        return f"another patcher has swapped the code of {qualname}, for code from {origin}"
+        return swapped.format(qualname, live.__code__)
     if record.front is None:
         return None
-    now = _bound_now(live, record)
-    if now is record.front or _leads_to(live, now, _owner(live, record)):
-        return None
+    namespace = _namespace(live, record)
+    if unwrapping.named(namespace, qualname, inherited=True) is not record.front:
+        if cause := _rebinding(live, record, namespace, record.function.target):
+            return cause
+    elif type(outer := unwrapping.first_function(record.front)) is FunctionType:
+        is_ours = outer is live or registry.look_up(outer)[0] is not None
+        if not is_ours and outer.__code__ is not record.front_code:
+            return swapped.format(f"the decorator around {qualname}", outer.__code__)
+    exporter = unwrapping.namespace_of(sys.modules.get(alias.module if alias else module))
+    # A lazy package binds a name only when it is first asked for.
+    if alias and alias.qualname.partition(".")[0] in exporter:
+        is_same = unwrapping.named(exporter, alias.qualname, inherited=True) is record.front
+        return None if is_same else _rebinding(live, record, exporter, alias)
+    return None
+
+
+def _rebinding(live: FunctionType, record: Record, namespace: Any, target: Target) -> str | None:
+    holder, _, name = target.qualname.rpartition(".")
+    now, owner = (unwrapping.named(namespace, n, inherited=True) for n in (target.qualname, holder))
+    rebound = "{} has been rebound to {}, which does not call the rewritten function"
+    if now is None and owner is not None and not isinstance(owner, type):  # Perhaps a factory.
+        is_reached = leads_to(live, owner, None, also=name)
+        return None if is_reached else rebound.format(f"{target.module}:{holder}", _shown(owner))
     if now is None:
-        return f"{qualname} has been deleted from {module}"
+        return f"{target} has been deleted"
+    if leads_to(live, now, owner):
+        return None
+    stock = record.stock.code
     for *_, other in unwrapping.behind(now):
         if type(other) is FunctionType and other is not live:
-            made_by = other.__globals__.get("__name__"), other.__code__.co_qualname
-            is_read_again = other.__code__.co_filename == record.stock.code.co_filename
-            if is_read_again and made_by == (module, record.stock.code.co_qualname):
+            code, module = other.__code__, record.function.source.module
+            if (code.co_filename, code.co_qualname) == (stock.co_filename, stock.co_qualname):
                 how = "reloaded" if other.__globals__ is live.__globals__ else "imported anew"
-                return f"{module} was {how}, which has put another {qualname} in its place"
-    return (
-        f"{qualname} has been rebound to {_shown(now)}, which does not call the rewritten function"
-    )
+                return f"{module} was {how}, which has put another {code.co_qualname} in its place"
+    return rebound.format(target, _shown(now))
 
 
 def arrivals(live: FunctionType, record: Record) -> tuple[str, ...]:
     """A note on a wrapper that has come since the function was rewritten."""
-    now = _bound_now(live, record) if record.front is not None else None
-    return () if now is None or now is record.front else remarks(live, record.function, now)
+    now = unwrapping.named(_namespace(live, record), record.function.qualname, inherited=True)
+    is_new = record.front is not None and now is not None and now is not record.front
+    return remarks(live, record.function, now) if is_new else ()
 
 
 def remarks(live: FunctionType, function: Function, front: object) -> tuple[str, ...]:
     """Notes on what others have put between a function's name and the function."""
-    path = unwrapping.path_to(live, front)[:-1] or (front,)
+    path = unwrapping.path_to(live, front)[:-1] or (unwrapping.first_function(front),)
     owner = unwrapping.named(live.__globals__, function.qualname.rpartition(".")[0])
     notes = []
     for other in (each for each in path if each is not live and _is_from_outside(each, function)):
-        doubt = "" if _leads_to(live, other, owner) else ", and does not seem to call it"
+        doubt = "" if leads_to(live, other, owner) else ", and does not seem to call it"
         notes.append(f"{_shown(other)} stands in front of {function.qualname}{doubt}")
     return tuple(notes)
 
@@ -75,59 +92,6 @@ def _namespace(live: FunctionType, record: Record) -> dict[str, Any]:
     return vars(listed) if type(listed) is ModuleType else live.__globals__
 
 
-def _bound_now(live: FunctionType, record: Record) -> object:
-    return unwrapping.named(_namespace(live, record), record.function.qualname, inherited=True)
-
-
-def _owner(live: FunctionType, record: Record) -> object:
-    return unwrapping.named(_namespace(live, record), record.function.qualname.rpartition(".")[0])
-
-
-def _leads_to(live: FunctionType, start: object, owner: object) -> bool:
-    """Whether code that runs from `start` has a way to the function.
-
-    `__wrapped__` is none: `functools.wraps` also sets it on a function that never calls its model.
-    """
-    queue: list[tuple[object, frozenset[str]]] = [(start, frozenset())]
-    seen = {(id(start), queue[0][1])}
-    for value, names in queue:
-        if value is live:
-            return True
-        if type(value) is FunctionType:
-            words = (w for c in nested(value.__code__) for w in (*c.co_names, *c.co_consts))
-            names = frozenset(word for word in words if type(word) is str)
-        for inner in _within(value, names, owner):
-            key = id(inner), frozenset() if type(inner) is FunctionType else names
-            if key not in seen and len(queue) < _MAX_VISITS:
-                seen.add(key)
-                queue.append((inner, names))
-    return False
-
-
-def _within(value: Any, names: frozenset[str], owner: object) -> Iterator[object]:
-    """What code that spells these names can take from a value."""
-    tables: Iterable[Mapping[str, Any]] = ()
-    with suppress(Exception):  # A proxy may do anything when it is asked for an attribute.
-        if type(value) is FunctionType:
-            yield from carried(value)
-            # A method finds its class through `self`.
-            tables = value.__globals__, vars(value), *map(vars, getattr(owner, "__mro__", ()))
-        elif isinstance(value, type | ModuleType):
-            tables = [unwrapping.attributes(value)]
-        elif isinstance(value, dict | list | tuple):
-            items = value.values() if isinstance(value, dict) else value
-            yield from (item for item in list(items) if callable(item))
-        elif isinstance(value, partial):
-            yield from (value.func, *value.args, *value.keywords.values())
-        else:
-            yield from (getattr(value, name) for name in unwrapping.held_as(value))
-            yield value.__self__ if type(value) is MethodType else None
-            yield from filter(callable, list(getattr(value, "__dict__", {}).values()))
-            yield getattr(value, "__wrapped__", None) if callable(value) else None
-            tables = [unwrapping.attributes(value)]
-        yield from (table[name] for table in tables for name in names if name in table)
-
-
 def _module_of(value: object) -> str:
     is_function = type(value) is FunctionType
     return str(value.__globals__.get("__name__") if is_function else type(value).__module__)  # type: ignore[attr-defined]
@@ -135,9 +99,7 @@ def _module_of(value: object) -> str:
 
 def _shown(value: Any) -> str:
     """By its code, since `functools.wraps` gives it the name of another."""
-    if names := unwrapping.held_as(value):
-        return _shown(getattr(value, names[0]))
-    if type(value) is not FunctionType:
-        return f"a {type(value).__module__}.{type(value).__qualname__}"
+    if type(value := unwrapping.first_function(value)) is not FunctionType:
+        return f"an instance of {type(value).__module__}.{type(value).__qualname__}"
     code = value.__code__
     return f"{_module_of(value)}:{code.co_qualname} ({code.co_filename}:{code.co_firstlineno})"

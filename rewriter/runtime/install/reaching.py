@@ -1,6 +1,7 @@
 """Planning for the objects that run in this process."""
 
 import importlib
+import inspect
 from types import FunctionType, MethodType
 
 from rewriter.errors import DriftError, RewriteError
@@ -64,6 +65,8 @@ def _sharers(live: FunctionType, qualname: str, given: object) -> tuple[str, ...
     owner_name, _, name = qualname.rpartition(".")
     owner = unwrapping.named(live.__globals__, owner_name)
     notes = []
+    # Hooks put a wrapper of the bound method on the instance.
+    given = inspect.unwrap(given, stop=inspect.ismethod) if callable(given) else given
     if isinstance(given, MethodType) and not isinstance(given.__self__, type):
         notes.append(f"a bound method was given, and {qualname} changes for all instances")
     if isinstance(owner, type):

@@ -49,6 +49,7 @@ class Record(Value):
     # What its name was bound to when it was last changed, if that led to it. This keeps the record
     # alive, so that a function whose place has been taken can be reported.
     front: object
+    front_code: CodeType | None  # The code of that object.
     is_listed: bool  # Whether its module was the one in `sys.modules`.
 
 

@@ -64,9 +64,10 @@ class Running(FunctionSubject):
         found = (each for path in paths for each in path if hasattr(type(each), "cache_clear"))
         caches = tuple({*(self.record.caches if self.record else ()), *map(weakref.ref, found)})
         module = getattr(sys.modules.get(self.definition.source.module), "__dict__", None)
-        named = front if paths[0] else None, module is self.live.__globals__
+        code = getattr(unwrapping.first_function(front), "__code__", None)
+        named = front if paths[0] else None, code, module is self.live.__globals__
         if self.record:
-            named = self.record.front, self.record.is_listed
+            named = self.record.front, self.record.front_code, self.record.is_listed
         record = Record(self.definition, self.stock, state, self.layers, caches, *named)
         return Swap(self.live, self.record, record)
 

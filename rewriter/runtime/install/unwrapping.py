@@ -66,11 +66,26 @@ def named(namespace: dict[str, Any], qualname: str, inherited: bool = False) -> 
         if name not in namespace:
             return found if name in ("setter", "deleter") else None
         found, owner = namespace[name], name.lstrip("_")
-        namespace = attributes(found) if inherited else getattr(found, "__dict__", {})
+        namespace = _attributes(found) if inherited else getattr(found, "__dict__", {})
     return found  # type: ignore[no-any-return]
 
 
-def attributes(value: object) -> dict[str, Any]:
+def namespace_of(value: object) -> dict[str, Any]:
+    """An object's `__dict__`, without asking it: a lazy module would be loaded."""
+    try:
+        return dict(object.__getattribute__(value, "__dict__"))
+    except (AttributeError, TypeError):
+        return {}
+
+
+def first_function(value: object) -> object:
+    """What a descriptor or a bound method holds, or else the value itself."""
+    while names := held_as(value):
+        value = getattr(value, names[0])
+    return value
+
+
+def _attributes(value: object) -> dict[str, Any]:
     """What an object holds, or a class with its bases. No property is run."""
     holders = reversed(value.__mro__) if isinstance(value, type) else [value]
     return {name: each for h in holders for name, each in getattr(h, "__dict__", {}).items()}
@@ -120,12 +135,10 @@ def _hidden(value: object) -> FunctionType | None:
     if type(value) is FunctionType and "<locals>" not in value.__code__.co_qualname:
         return None
     for *_, inner in behind(value) if callable(value) and not isinstance(value, type) else ():
-        if type(inner) is FunctionType and inner is not value:
-            bound: Any = named(inner.__globals__, inner.__code__.co_qualname)
-            if names := held_as(bound):
-                bound = getattr(bound, names[0])
-            if bound is value:
-                return inner
+        if type(inner) is not FunctionType or inner is value:
+            continue
+        if first_function(named(inner.__globals__, inner.__code__.co_qualname)) is value:
+            return inner
     return None
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import hashlib
 import json
 import os
 import signal
@@ -18,7 +19,8 @@ from rewriter.model import Transform
 from rewriter.runtime.schedule import scheduler
 
 # DeepSpeed forwards the variables that start with PYTHON, and writes them into a shell command.
-_VARIABLE = "PYTHON_REWRITER_JOB"
+_VARIABLE = "PYTHON_REWRITER_JOB"  # Says that there is a job, and which process is its first.
+_PREFIX = f"{_VARIABLE}_"  # One of these for each list of transforms, so that two lists add up.
 _SITE = os.path.join(os.path.dirname(__file__), "site")
 
 
@@ -27,6 +29,7 @@ class Job:
 
     def __init__(self, named: Sequence[str]) -> None:
         known = list(sys.path)
+        named = [os.fspath(each) if isinstance(each, os.PathLike) else each for each in named]
         if wrong := [each for each in named if not isinstance(each, str)]:
             raise RewriteError(
                 f"another process cannot be given {wrong[0]!r}: name it, as in 'patches.py:NAME'"
@@ -43,11 +46,12 @@ class Job:
 
     def variables(self, warns: bool, root: list[int] | None) -> dict[str, str]:
         """A job inside another adds to it."""
-        outer = _read()
-        named = dict(outer.get("transforms", {})) | dict.fromkeys(self.named, warns)
-        folders = [*dict.fromkeys([*outer.get("folders", []), *self.folders])]
-        text = json.dumps({"transforms": named, "folders": folders, "root": root})
-        return {_VARIABLE: base64.urlsafe_b64encode(text.encode()).decode().rstrip("=")}
+        outer = _lists()
+        own = {"transforms": self.named, "folders": self.folders, "warns": warns}
+        name = _PREFIX + hashlib.sha256(json.dumps(own).encode()).hexdigest()[:12].upper()
+        every = {name: own | {"depth": len(outer)}} | outer | {_VARIABLE: {"root": root}}
+        packed = {key: base64.urlsafe_b64encode(json.dumps(every[key]).encode()) for key in every}
+        return {key: value.decode().rstrip("=") for key, value in packed.items()}
 
     def as_command(self) -> dict[str, str]:
         """The variables under which this process becomes the job."""
@@ -73,23 +77,31 @@ def join() -> None:
         _stop(f"rewriter: {error}", job.get("root"))
 
     try:
-        job |= _read()
-        sys.path += (folder for folder in job.get("folders", []) if folder not in sys.path)
-        named = job.get("transforms", {})
-        strict = specs.load(spec for spec, warns in named.items() if not warns)
-        scheduler.schedule([scheduler.Entry(t, t not in strict, stop) for t in specs.load(named)])
+        job |= _read(_VARIABLE)
+        lists = sorted(_lists().values(), key=lambda each: each["depth"])
+        folders = dict.fromkeys(folder for each in lists for folder in each["folders"])
+        sys.path += (folder for folder in folders if folder not in sys.path)
+        every = specs.load(spec for each in lists for spec in each["transforms"])
+        strict = specs.load(
+            spec for each in lists if not each["warns"] for spec in each["transforms"]
+        )
+        scheduler.schedule([scheduler.Entry(each, each not in strict, stop) for each in every])
     except RewriteError as error:
         stop(error)
     except Exception:  # Python would print it and go on with stock code.
         _stop(traceback.format_exc(), job.get("root"))
 
 
-def _read() -> dict[str, Any]:
+def _lists() -> dict[str, Any]:
+    return {name: _read(name) for name in sorted(os.environ) if name.startswith(_PREFIX)}
+
+
+def _read(name: str) -> dict[str, Any]:
     try:
-        text = base64.urlsafe_b64decode(os.environ.get(_VARIABLE, "") + "==")
+        text = base64.urlsafe_b64decode(os.environ.get(name, "") + "==")
         return dict(json.loads(text or "{}"))
     except (ValueError, TypeError):
-        raise RewriteError(f"the variable {_VARIABLE} has been damaged on its way here") from None
+        raise RewriteError(f"the variable {name} has been damaged on its way here") from None
 
 
 def _folder_of(module: str) -> str | None:

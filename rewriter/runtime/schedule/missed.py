@@ -44,6 +44,11 @@ def complaints(entry: Entry) -> list[str]:
         f"{each.reason}"
         for each in missed
     ]
+    if entry.stop:  # In a job, the warnings at the time may have been filtered out.
+        found += (
+            f"{name} was never installed on {each.target}: it is {each.outcome}"
+            for each in entry.failures.values()
+        )
     for target in entry.pending:
         if _is_the_program(target.module):
             found.append(f"{name} was never installed: {target.module} was run, not imported")

@@ -7,8 +7,8 @@ from types import ModuleType
 
 from rewriter.errors import RewriteError
 from rewriter.locate import Installed
-from rewriter.model import AT_IMPORT, Outcome, Report, Result, Target, Transform, as_regex
-from rewriter.planning.planner import Decision, validate
+from rewriter.model import AT_IMPORT, Outcome, Report, Result, Target, Transform, as_regex, fits
+from rewriter.planning.planner import Decision, out_of_range, validate
 from rewriter.planning.stack import Change
 from rewriter.runtime.install import applying, registry, undoing
 from rewriter.runtime.schedule.deferring import DeferringPlanner, exists
@@ -95,7 +95,14 @@ def is_open(entry: Entry) -> bool:
 
 def pending(entry: Entry) -> list[Result]:
     def cause(target: Target) -> str:
-        return f"the import of {target.module}" if is_open(entry) else f"the phase {phase}"
+        if not is_open(entry):
+            return f"the phase {phase}"
+        is_met = any(fits(module, target.module) for module in entry.met)
+        return (
+            "another module: those so far have no such function"
+            if is_met
+            else f"the import of {target.module}"
+        )
 
     name, phase = entry.transform.name, entry.transform.phase
     return [Result(name, str(t), Outcome.PENDING, f"waits for {cause(t)}") for t in entry.pending]
@@ -126,8 +133,8 @@ def _watch() -> None:
         names = {name for entry in scheduled() for name in entry.modules}
         names |= {name.partition(".")[0] for name in names}
         globs = [as_regex(name) for name in names if "*" in name]
-        fits = re.compile("|".join(globs)).fullmatch
-        _watcher.watch((lambda name: name in names or fits(f"{name}.")) if names else None)
+        by_glob = re.compile("|".join(globs)).fullmatch
+        _watcher.watch((lambda name: name in names or by_glob(f"{name}.")) if names else None)
 
 
 def _advance(entries: list[Entry], make_planner: Callable[[], DeferringPlanner]) -> list[Decision]:
@@ -189,9 +196,8 @@ def _update(entry: Entry, decisions: list[Decision]) -> None:
     waiting = [d.target for _, d in staged if d.result.outcome == Outcome.APPLIES]
     for decision in decisions:
         entry.failures.pop(decision.target, None)
-    entry.failures |= {
-        decision.target: decision.result for decision in decisions if decision.failed
-    }
+    refused = (*(each for each in decisions if each.failed), *out_of_range(decisions))
+    entry.failures |= {decision.target: decision.result for decision in refused}
 
     def is_unmet(target: Target) -> bool:
         can_wait = "*" in target.module or target.is_open_ended

@@ -9,11 +9,14 @@ def scaled(original, row):
     return {"y": original(row)["y"] * 2}
 
 n, sign = int(sys.argv[1]), sys.argv[2]
-rewrite(f, replace("$X + 1", f"floor($X) {sign} n", bind={"n": n}, imports="from math import floor"))
-if sys.argv[3:]:
-    rewrite(f, wrap(scaled))
-mapped = datasets.Dataset.from_dict({"x": [1]}).map(f)
-print(mapped._fingerprint, mapped[0]["y"])
+printed = set()
+for _ in range(2):  # As when a notebook's cell is run again.
+    edit = replace("$X + 1", f"floor($X) {sign} n", bind={"n": n}, imports="from math import floor")
+    with rewrite(f, edit, *[wrap(scaled)] * len(sys.argv[3:])):
+        mapped = datasets.Dataset.from_dict({"x": [1]}).map(f)
+    printed.add((mapped._fingerprint, mapped[0]["y"]))
+(only,) = printed
+print(*only)
 """
 
 

@@ -1,5 +1,6 @@
 """`status()` after other patchers have been at work, and the notes on what a change reaches."""
 
+import functools
 import gc
 import importlib
 import sys
@@ -21,6 +22,13 @@ def cached():
 @contextlib.contextmanager
 def managed():
     yield "stock"
+
+def decorate(func):
+    return functools.wraps(func)(lambda: func())
+
+@decorate
+def plain():
+    return "stock"
 
 class C:
     def m(self):
@@ -49,7 +57,7 @@ PATCHERS = {
     "rebound under its name": ("@functools.wraps(lib.f)\ndef new(): return 0\nlib.f = new", "f", "lib.f()", "rebound to patcher:new"),
     "rebound by a function": ("def go():\n    lib.f = functools.wraps(lib.f)(lambda: 0)\ngo()", "f", "lib.f()", "rebound to patcher:go"),
     "rebound, and kept for later": ("old = lib.f\nlib.f = lambda: 0", "f", "lib.f()", "rebound"),
-    "rebound to an object": ("lib.f = functools.partial(int)", "f", "lib.f()", "a functools.partial"),
+    "rebound to an object": ("lib.f = functools.partial(int)", "f", "lib.f()", "an instance of functools.partial"),
     "deleted": ("del lib.f", "f", "None", "deleted"),
     "code swapped": ("lib.f.__code__ = (lambda: 0).__code__", "f", "lib.f()", "swapped the code"),
     "reloaded": ("importlib.reload(lib)", "f", "lib.f()", "lib was reloaded"),
@@ -59,6 +67,16 @@ PATCHERS = {
     "static method rebound": ("lib.C.s = staticmethod(lambda: 0)", "C.s", "lib.C.s()", "rebound"),
     "property rebound": ("lib.C.p = property(lambda self: 0)", "C.p", "lib.C().p", "rebound"),
     "class swapped": ("class New(lib.C):\n    def m(self): return 0\nlib.C = New", "C.m", "lib.C().m()", "rebound to patcher:New.m"),
+    "object that only keeps it": ("class W:\n    def __init__(self, f): self.f = f\n    def __call__(self): return 0\nlib.f = W(lib.f)", "f", "lib.f()", "rebound"),
+    "method that only keeps it": ("class W:\n    def __init__(self, f): self.f = f\n    def go(self): return 0\nlib.f = W(lib.f).go", "f", "lib.f()", "rebound to patcher:W.go"),
+    "decorator's code swapped": ("def make(func):\n    return lambda: func and 0\nlib.plain.__code__ = make(0).__code__", "plain", "lib.plain()", "the decorator around plain"),
+    "class swapped for another's factory": ("lib.C = lambda: types.SimpleNamespace(m=int)", "C.m", "lib.C().m()", "lib:C has been rebound"),
+    "class swapped for its factory": ("lib.C = functools.partial(lib.C)", "C.m", "lib.C().m()", None),
+    "class that delegates": ("Old = lib.C\nclass New:\n    def m(self): return Old().m()\nlib.C = New", "C.m", "lib.C().m()", None),
+    "method": ("class W:\n    def __init__(self, f): self.f = f\n    def go(self): return self.call()\n    def call(self): return self.f()\nlib.f = W(lib.f).go", "f", "lib.f()", None),
+    "slots": ("class W:\n    __slots__ = ('f',)\n    def __init__(self, f): self.f = f\n    def __call__(self): return self.f()\nlib.f = W(lib.f)", "f", "lib.f()", None),
+    "mock": ("from unittest import mock\nlib.f = mock.Mock(wraps=lib.f)", "f", "lib.f()", None),
+    "import as it runs": ("lib.old = lib.f\ndef new():\n    from lib import old\n    return old()\nlib.f = new\nsame = lib\ndel lib", "f", "same.f()", None),
     "closure": ("def around(f):\n    return lambda: f()\nlib.f = around(lib.f)", "f", "lib.f()", None),
     "global": ("old = lib.f\ndef new(): return old()\nlib.f = new", "f", "lib.f()", None),
     "global, in a comprehension": ("old = lib.f\nlib.f = lambda: [old() for _ in 'a'][0]", "f", "lib.f()", None),
@@ -82,7 +100,7 @@ def lib(toy):
 
 
 def patch(toy, code):
-    return toy.load(f"import functools, importlib, sys, lib\n{code}\n", "patcher")
+    return toy.load(f"import functools, importlib, sys, types, lib\n{code}\n", "patcher")
 
 
 @pytest.mark.parametrize("case", PATCHERS)
@@ -95,6 +113,17 @@ def test_status_agrees_with_what_a_call_runs(toy, lib, case):
     (result,) = status()
     assert result.outcome == ("foreign" if cause else "applied")
     assert (cause or "") in result.reason
+
+
+@pytest.mark.parametrize(("name", "holder"), [("f", "f"), ("C.m", "C")])
+def test_a_reexport_that_the_transform_names_is_looked_at_too(toy, lib, name, holder):
+    front = toy.load("from lib import C, f\n", "front")
+    rewrite(f"front:{name}", EDIT)
+    assert status()[0].outcome == "applied"
+    setattr(front, holder, lib.Alone)
+    assert (
+        status()[0].outcome == "foreign" and f"front:{name} has been rebound" in status()[0].reason
+    )
 
 
 def test_a_wrapper_that_comes_later_is_named(toy, lib):
@@ -156,6 +185,12 @@ def test_an_alternative_that_exists_and_has_no_match_is_named(toy):
 def test_a_bound_method_changes_for_all_instances(lib):
     (note,) = rewrite(lib.Alone().m, EDIT).results[0].notes
     assert "Alone.m changes for all instances" in note and lib.Alone().m() == "rewritten"
+
+
+def test_a_hook_on_an_instance_leads_to_the_method_of_all(lib):
+    method = lib.Alone().m
+    hook = functools.update_wrapper(functools.partial(method), method)
+    assert "changes for all instances" in rewrite(hook, EDIT).results[0].notes[0]
 
 
 def test_an_inherited_method_changes_for_all_classes(lib):

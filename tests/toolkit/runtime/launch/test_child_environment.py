@@ -47,15 +47,17 @@ def test_a_module_beside_a_script_that_is_run_from_elsewhere(toy, variables):
     assert toy.script(SHOW, env=variables("'patches:fix'", cwd="/")) == "rewritten\n"
 
 
-def test_it_adds_to_the_job_that_the_caller_is_in(toy, variables):
+def test_it_adds_to_the_callers_job_and_to_another_result(toy, variables):
     toy.write(
         "more",
         PATCHES.replace("fix", "more").replace(
             "\"'stock'\", \"'rewritten'\"", "'return $X', 'return $X * 2'"
         ),
     )
-    added = variables("'more:more'", env=variables("'patches.py'"))
-    assert toy.script(SHOW, env=added) == "rewrittenrewritten\n"
+    first = variables("'patches.py'")
+    for added in (variables("'more:more'", env=first), first | variables("'more:more'")):
+        assert toy.script(SHOW, env=added) == "rewrittenrewritten\n"
+    assert variables("'patches.py'", env=first) == first
 
 
 def test_a_transform_may_import_what_sitecustomize_puts_on_the_path(toy, variables, tmp_path):

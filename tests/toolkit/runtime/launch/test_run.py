@@ -159,6 +159,17 @@ def test_two_stars_do_not_keep_a_job_from_starting(project):
         PATCHES.replace('"lib:f"', '["lib.**.later:f", "absent.**:f"]')
     )
     assert run(project, "-c", "print('started')").stdout == "started\n"
+    project.write("pkg.later", "def f(): pass")
+    (project.folder / "patches.py").write_text(PATCHES.replace("lib:f", "pkg.**.later:f"))
+    assert run(project, "-c", "print('started')").returncode == 1
+
+
+def test_no_filter_hides_that_a_transform_was_out_of_range(project):
+    (project.folder / "patches.py").write_text(
+        PATCHES.replace("edits=", "requires='lib>=2', edits=")
+    )
+    done = run(project, "-W", "ignore", "-c", SHOW)
+    assert done.stderr == "rewriter: fix was never installed on lib:f: it is out-of-range\n"
 
 
 @pytest.mark.parametrize("name", ["fix", "VARIABLE"])

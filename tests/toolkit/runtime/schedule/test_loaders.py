@@ -64,7 +64,7 @@ def test_a_name_with_more_parts_than_the_path_leaves_the_file_alone(from_path):
 
 def test_drift_in_a_module_from_a_path_raises(from_path):
     schedule(fix("remote.**:f"))
-    with pytest.raises(RewriteError, match="fix drifted"):
+    with pytest.raises(RewriteError, match=r"(?s)fix drifted.*in remote\.code:f"):
         from_path("remote.code", "def f(): pass")
 
 
@@ -154,6 +154,25 @@ def test_what_is_said_at_exit(toy, case, under_run):
     else:
         done = toy.python("-c", f"from patches import *; schedule(fix)\n{program}")
     assert said in done.stderr and done.stderr.count("fix ") == bool(said), done.stderr
+
+
+def test_a_lazy_module_is_listed(toy):
+    toy.write("lib", SOURCE)
+    schedule(fix("lib:f"))
+    spec = importlib.util.find_spec("lib")
+    spec.loader = importlib.util.LazyLoader(spec.loader)
+    sys.modules["lib"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["lib"])
+    assert outcomes() in ([("lib:f", "pending")], [("lib:f", "applied")])
+    assert (sys.modules["lib"].f(), outcomes()) == ("rewritten", [("lib:f", "applied")])
+
+
+def test_out_of_range_stays_in_the_status(toy):
+    toy.write("lib", SOURCE)
+    schedule(Transform("fix", target="lib:f", edits=replace("'stock'", "0"), requires="lib>=2"))
+    with pytest.warns(UserWarning, match="out-of-range"):
+        importlib.import_module("lib")
+    assert outcomes() == [("lib:f", "out-of-range")]
 
 
 def test_on_drift_warn_leaves_out_only_that_transform(toy):
