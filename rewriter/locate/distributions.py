@@ -46,7 +46,8 @@ def version(name: str, module: str, read: Callable[[str], Source | None]) -> str
         return _version(beside)
     # Metadata of a checkout dates from its last build, and the source may have moved on.
     editable = (d for d in metadata.distributions(name=name) if _points_at(d, source.path))
-    return (_stated(top) if top else None) or _version(beside or next(editable, None))
+    stated, is_real = _stated(top.data if top else b"")
+    return stated if is_real else _version(beside or next(editable, None)) or stated
 
 
 def _version(distribution: metadata.Distribution | None) -> str | None:
@@ -91,13 +92,14 @@ def _whose_files(candidates: list[metadata.Distribution]) -> metadata.Distributi
     return max(tied, key=installed_at) if tied[1:] else tied[0]
 
 
-def _stated(source: Source) -> str | None:
-    """`__version__`, unless it is a placeholder: one for the build to fill in, or a fallback."""
-    found = re.search(rb"""\n__version__\b[^=\n]*=\s*["'](\d[\w.+!-]*)["']""", b"\n" + source.data)
-    if not found or re.match(rb"(0(\.0)*|9{3,}(\.[09]+)*)(?!\.?\d)", found[1]):
-        return None
+def _stated(data: bytes) -> tuple[str | None, bool]:
+    """`__version__`, and whether it is more than a placeholder for the build, or a fallback."""
+    found = re.search(rb"""\n__version__\b[^=\n]*=\s*["'](\d[\w.+!-]*)["']""", b"\n" + data)
+    if not found:
+        return None, False
+    is_placeholder = re.match(rb"(0(\.0)*|9{3,}(\.[09]+)*)(?!\.?\d)", found[1])
     rebinding = rb"(?m)^\s*(__version__\s*=[^=]|from .* import .*\b__version__\s*(#.*)?$)"
-    return None if re.search(rebinding, source.data[found.end() - 1 :]) else found[1].decode()
+    return found[1].decode(), not (is_placeholder or re.search(rebinding, data[found.end() - 1 :]))
 
 
 def _holds(distribution: metadata.Distribution, package: str) -> bool:

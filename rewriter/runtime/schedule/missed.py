@@ -33,8 +33,8 @@ def stock(entry: Entry) -> list[Result]:
 def complaints(entry: Entry) -> list[str]:
     """What to say when the process ends."""
     name, phase, looking = entry.transform.name, entry.transform.phase, scheduler.planner()
-    loaded = [target for target in entry.pending if looking.loaded(target.module)]
     if not scheduler.is_open(entry):
+        loaded = any(looking.loaded(target.module) for target in entry.pending)
         said = f"it waits for run_phase({phase!r}), which this process did not call"
         # The process that only starts a job's workers has missed nothing.
         return [f"{name} was never installed: {said}"] if loaded or not entry.stop else []
@@ -52,8 +52,9 @@ def complaints(entry: Entry) -> list[str]:
     for target in entry.pending:
         if _is_the_program(target.module):
             found.append(f"{name} was never installed: {target.module} was run, not imported")
-        elif target in loaded and not missed and _selects_nothing(entry, target):
-            modules = ", ".join(sorted(looking.loaded(target.module))[:_LISTED])
+        met = sorted(module for module in entry.met if fits(module, target.module))
+        if met and not missed and _selects_nothing(entry, target):
+            modules = ", ".join(met[:_LISTED])
             found.append(f"{name} was never installed: nothing in {modules} fits {target}")
     return found
 

@@ -97,12 +97,9 @@ def pending(entry: Entry) -> list[Result]:
     def cause(target: Target) -> str:
         if not is_open(entry):
             return f"the phase {phase}"
-        is_met = any(fits(module, target.module) for module in entry.met)
-        return (
-            "another module: those so far have no such function"
-            if is_met
-            else f"the import of {target.module}"
-        )
+        if any(fits(module, target.module) for module in entry.met):
+            return "another module: those so far have no such function"
+        return f"the import of {target.module}"
 
     name, phase = entry.transform.name, entry.transform.phase
     return [Result(name, str(t), Outcome.PENDING, f"waits for {cause(t)}") for t in entry.pending]
@@ -116,9 +113,8 @@ def _report(entries: list[Entry], owned: list[Entry]) -> Report:
     _watch()  # First, so that no import falls between this look at `sys.modules` and the hook.
     decisions = _advance(entries, planner)
     settled = [f.result for f in decisions if f.result.outcome != Outcome.APPLIES]
-    return Report(
-        [*settled, *(r for entry in entries for r in pending(entry))], lambda: _cancel(owned)
-    )
+    waiting = [result for entry in entries for result in pending(entry)]
+    return Report(settled + waiting, lambda: _cancel(owned))
 
 
 def _loaded(module: str, unlisted: dict[str, ModuleType]) -> None:

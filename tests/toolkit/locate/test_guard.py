@@ -86,6 +86,11 @@ def test_a_copy_is_not_judged_by_the_release_that_it_hides(toy, checkout, stated
     assert plan(guarded("lib>=3")).outcome == outcome
 
 
+def test_a_copy_that_adds_to_its_version_has_nothing_better(toy, checkout):
+    checkout(f'__version__ = "3.0"\n__version__ = __version__ + "+git"\n{SOURCE}')
+    assert plan(guarded("lib>=3")).outcome == "applies"
+
+
 def test_a_copy_of_unknown_version_is_out_of_range(toy, checkout):
     toy.release("lib", "3.0")
     checkout(SOURCE)
