@@ -20,6 +20,7 @@ _SHARD_BYTES = 4 * 2**20
 _LEAST_CHARGE = 16 * 2**10
 _SLACK = 2**20  # What a process writes to a shard before it measures the shard again.
 _room: dict[str, int] = {}
+_PASSED_OVER = {"__pycache__", "commands", "runtime", "search", "testing"}  # They cache no result.
 _SEAL_BYTES = hashlib.sha256().digest_size
 
 
@@ -78,7 +79,7 @@ def _stats(path: str) -> Iterator[os.stat_result]:
         for entry in entries:
             if not entry.is_dir(follow_symlinks=False):
                 yield entry.stat(follow_symlinks=False)
-            elif entry.name != "__pycache__":
+            elif entry.name not in _PASSED_OVER:
                 yield from _stats(entry.path)
 
 

@@ -134,7 +134,7 @@ def main() -> int:
             ratio = statistics.median(a / b for a, b in pairs)
             missed |= ratio > target
             a, b = map(statistics.median, zip(*pairs, strict=True))
-            print(f"{title:42}{a:8.1f} ms {b:8.1f} ms  {ratio:.3f} (at most {target})", flush=True)
+            print(f"{title:42}{a:8.1f} ms {b:8.1f} ms  {ratio:.4f} (at most {target})", flush=True)
         for title, new in (("A call", "x + 1"), ("A call through imports=", "fabs(x)")):
             a, b = (1e9 * float(each) for each in run(CALLS.replace("{new}", new), warm).split())
             print(f"{title + ', against the file':42}{a:8.1f} ns {b:8.1f} ns  {a / b:.3f}")

@@ -5,9 +5,9 @@ point; those are never applied unasked.
 """
 
 import importlib
-import pkgutil
 from collections.abc import Callable, Mapping
-from typing import Protocol
+from importlib import metadata
+from typing import Any, Protocol
 
 from rewriter.errors import RewriteError
 from rewriter.model import Transform
@@ -34,10 +34,8 @@ def defaults() -> list[Transform]:
 
 def offered() -> dict[str, set[str]]:
     """Where each name that other packages offer points. Scanning for these is slow."""
-    from importlib.metadata import entry_points
-
     found: dict[str, set[str]] = {}
-    for point in entry_points(group=ENTRY_POINT_GROUP):
+    for point in metadata.entry_points(group=ENTRY_POINT_GROUP):
         found.setdefault(point.name, set()).add(f"{point.module}:{point.attr}")
     return found
 
@@ -65,7 +63,12 @@ def by_name(name: str) -> Transform:
     return at(others[name].pop())
 
 
-def at(reference: str, resolve: Callable[[str], object] = pkgutil.resolve_name) -> Transform:
+def resolved(reference: str) -> Any:
+    """What `module` or `module:attribute` stands for, as in an entry point."""
+    return metadata.EntryPoint(reference, reference, ENTRY_POINT_GROUP).load()
+
+
+def at(reference: str, resolve: Callable[[str], object] = resolved) -> Transform:
     """The transform at `module:attribute`."""
     try:
         found = resolve(reference)

@@ -45,7 +45,7 @@ def from_folder(spec: str, folder: str) -> str:
 
 
 def _attribute(spec: str) -> object:
-    # `pkgutil.resolve_name` would refuse a module such as my-patches, which Python can import.
+    # An entry point could not name a module such as my-patches, which Python can import.
     module, _, name = spec.partition(":")
     return attrgetter(name)(importlib.import_module(module))
 

@@ -45,7 +45,10 @@ class Installed(Library):
         return None
 
     def has(self, module: str) -> bool:
-        return self.loaded(module) is not None or _spec(module) is not None
+        # The plain file first: the finders would list every folder on the way to it.
+        package, *rest = module.split(".")
+        files = (f"{os.path.join(folder, *rest)}.py" for folder in _folders(package) if rest)
+        return bool(self.loaded(module) or any(map(os.path.isfile, files)) or _spec(module))
 
 
 def source_of(namespace: dict[str, object], module: str) -> Source | None:

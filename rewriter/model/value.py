@@ -26,7 +26,9 @@ class Value:
         raise AttributeError(f"a {type(self).__name__} cannot be changed")
 
     def __eq__(self, other: Any) -> bool:
-        return type(other) is type(self) and fields(other) == fields(self)
+        if self._ignored:
+            return type(other) is type(self) and fields(other) == fields(self)
+        return type(other) is type(self) and other.__dict__ == self.__dict__
 
     def __hash__(self) -> int:
         return hash(tuple(fields(self).values()))

@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import pkgutil
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -76,7 +75,7 @@ class Query(ABC):
 
 
 def preset(name: str) -> Preset:
-    return cast(Preset, pkgutil.resolve_name(providers.shipped().PRESETS[name]))
+    return cast(Preset, providers.resolved(providers.shipped().PRESETS[name]))
 
 
 @functools.lru_cache(maxsize=1)

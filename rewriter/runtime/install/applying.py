@@ -41,12 +41,12 @@ def install(
 
 def check_fit(new: list[Transform]) -> None:
     """Refuse a name that is taken, and a cycle in `after`, among all that this process has."""
+    named = {each.name: each for each in new if not isinstance(each, AdHoc)}
     known = {transform.name: transform for transform in registry.claimed()}
-    names = {transform.name: transform for transform in new}
-    for live, record in registry.installed():
+    for live, record in registry.installed() if named else ():
         for other in (layer.change.transform for layer in record.layers):
-            rival = names.get(other.name, other)
-            if rival is other or rival == other or not _is_displaced(live, record):
+            # What has been displaced, as by a reload, has given up its name.
+            if named.get(other.name, other) is other or not _is_displaced(live, record):
                 known[other.name] = other
     for transform in (each for each in new if not isinstance(each, AdHoc)):
         if known.setdefault(transform.name, transform) != transform:

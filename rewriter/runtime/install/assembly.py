@@ -14,8 +14,10 @@ from rewriter.runtime.install.registry import State
 
 def given_objects(live: FunctionType, layers: tuple[Layer, ...]) -> dict[str, Any]:
     """What each name from `imports=` and `bind=` stands for."""
-    built = ((each.change.part.bound, each.step.build) for each in layers if each.step.build)
-    objects = {name: bound[i][1].value for bound, build in built for i, name in build.binds.items()}
+    objects = {}
+    for layer in layers:
+        for index, alias in layer.step.build.binds.items() if layer.step.build else ():
+            objects[alias] = layer.change.part.bound[index][1].value
     for alias, statement in layers[-1].step.draft.imports if layers else ():
         scope = {key: live.__globals__.get(key) for key in ("__name__", "__package__", "__spec__")}
         try:

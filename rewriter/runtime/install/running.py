@@ -99,7 +99,7 @@ def locate(live: FunctionType) -> Function:
             f"{code.co_qualname} has no source to read: its code comes from {code.co_filename}, "
             "as when another patcher makes a function with exec"
         )
-    for function in functions_in(source):
+    for function in functions_in(source, lambda qualname: code.co_name in qualname):
         if _made(function, code):
             return function
     raise ForeignError(_mismatch(source, live.__qualname__, code))
