@@ -1,6 +1,6 @@
 """What rewriter costs a process, beside patchy and plain libcst, on `_inner_training_loop`.
 
-    python3.11 tools/benchmark_start.py [--rounds N]
+    python3.11 tools/benchmark_start.py [--rounds N] [--only TITLE]
 
 Fresh processes take turns, and each ratio is the median over the pairs that ran next to each
 other. The clock starts after transformers is imported, and counts the patcher's import and the
@@ -8,6 +8,7 @@ application. The exit status is 1 if a target is missed.
 """
 
 import argparse
+import random
 import statistics
 import subprocess
 import sys
@@ -17,11 +18,16 @@ import environments
 
 # The import of transformers varies by more than the few percent that are to be measured.
 IMPORTS_A_ROUND = 4
+# A full garbage collection takes 3% of that import, and comes about once in this many new objects.
+# Always started from none, the import ends just short of one, and 2,000 empty lists are enough
+# to bring it on. So both processes of a pair start from the same random point in that cycle.
+COLLECTOR_CYCLE = 700 * 11 * 11
 COLD = "Cold start, against plain libcst"
 TIMED = """
-import gc, time
+import gc, sys, time
 {before}
 gc.collect()
+ballast = [[] for _ in range(int(sys.argv[1]))]
 started = time.perf_counter()
 {timed}
 print(time.perf_counter() - started)
@@ -88,14 +94,18 @@ print(*(min(column) / 200_000 for column in zip(*times)))
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--only", default="", help="the comparisons whose titles start so")
+    options = parser.parse_args()
+    rounds = options.rounds
     python = environments.ensure("benchmarks")
 
-    def run(script: str, cache: str) -> str:
+    def run(script: str, cache: str, ballast: int = 0) -> str:
         # The cache is found the way that it is by default, which has a cost of its own.
         variables = environments.variables("benchmarks") | {"XDG_CACHE_HOME": cache}
         variables.pop("REWRITER_CACHE_DIR", None)
-        return subprocess.check_output([python, "-c", script], env=variables, text=True)
+        return subprocess.check_output(
+            [python, "-c", script, str(ballast)], env=variables, text=True
+        )
 
     def timed(code: str, before: str = LOADED, check: str = CHANGED) -> str:
         return TIMED.format(before=before, timed=code, check=check)
@@ -124,11 +134,15 @@ def main() -> int:
     missed = False
     with tempfile.TemporaryDirectory() as warm:
         for title, (ours, theirs, target, repeats) in comparisons.items():
+            if not title.startswith(options.only):
+                continue
             pairs = []
             for turn in range(rounds * repeats + 1):
                 with tempfile.TemporaryDirectory() as cold:
                     order = (ours, theirs) if turn % 2 else (theirs, ours)
-                    took = {s: float(run(s, cold if title == COLD else warm)) for s in order}
+                    cache = cold if title == COLD else warm
+                    ballast = random.Random(turn).randrange(COLLECTOR_CYCLE) if repeats > 1 else 0
+                    took = {script: float(run(script, cache, ballast)) for script in order}
                 pairs.append((1000 * took[ours], 1000 * took[theirs]))
             del pairs[0]  # It has warmed the cache, and Python's own.
             ratio = statistics.median(a / b for a, b in pairs)
