@@ -1,10 +1,11 @@
-"""Change functions of installed libraries at run time, by their structure."""
+"""Change installed libraries at run time, by their structure."""
 
 from rewriter.api import child_environment, plan, restore, rewrite, run_phase, schedule, status
 from rewriter.errors import DriftError, RewriteError, RewriteWarning
 from rewriter.model import Part, Transform
-from rewriter.model.edits import add_parameter, delete, insert_after, insert_before, replace, wrap
+from rewriter.model.edits import add_parameter, delete, insert_after, insert_before, replace
 from rewriter.model.report import Report
+from rewriter.model.substitutes import assign, define, override, wrap
 
 __all__ = [
     "DriftError",
@@ -14,10 +15,13 @@ __all__ = [
     "RewriteWarning",
     "Transform",
     "add_parameter",
+    "assign",
     "child_environment",
+    "define",
     "delete",
     "insert_after",
     "insert_before",
+    "override",
     "plan",
     "replace",
     "restore",

@@ -11,41 +11,56 @@ from rewriter.runtime.install import applying
 _OnDrift = Literal["raise", "warn"]
 
 
-def rewrite(what: object, *changes: object, on_drift: _OnDrift = "raise") -> Report:
+def rewrite(
+    what: object, *changes: object, on_drift: _OnDrift = "raise", only_instance: bool = False
+) -> Report:
     """Install changes, all of them or none.
 
     `what` is a function, method, property or target string, followed by edits, transforms,
     transform names or `libcst.CSTTransformer` instances. With nothing after it, it gets the
     default transforms that name it. Or `what` is a transform or its name, alone.
 
-    With `on_drift="warn"`, a transform that does not fit is warned of and left out.
+    With `on_drift="warn"`, a transform that does not fit is warned of and left out. With
+    `only_instance=True`, `what` is an object's method, which changes for that object alone.
     """
     warns = _warns(on_drift)
-    transforms, planner = arguments.read(what, changes)
+    transforms, planner = arguments.read(what, changes, only_instance)
     decisions = applying.install(transforms, planner, {t.name for t in transforms if warns})
+    installed = [decision.change for decision in decisions if decision.change]
 
     def undo() -> None:
-        from rewriter.runtime.install import undoing
+        if only_instance:
+            from rewriter.runtime.install import instances
 
-        undoing.remove(decision.change for decision in decisions if decision.change)
+            instances.remove(*instances.method_of(what), {change.unit for change in installed})
+        else:
+            from rewriter.runtime.install import undoing
+
+            undoing.remove(installed)
 
     return Report((decision.result for decision in decisions), undo)
 
 
-def plan(what: object, *changes: object) -> Report:
+def plan(what: object, *changes: object, only_instance: bool = False) -> Report:
     """What `rewrite` would do, with nothing installed. Drift is reported, not raised."""
-    transforms, planner = arguments.read(what, changes)
+    transforms, planner = arguments.read(what, changes, only_instance)
     return Report(decision.result for decision in planner().plan(transforms))
 
 
-def restore(function: object) -> None:
-    """Remove every change from a function, or from those that a target string names.
+def restore(function: object, *, only_instance: bool = False) -> None:
+    """Remove every change from a function, or from all that a target string names.
 
-    A transform that was installed on several functions as one goes from all of them.
+    A transform that was installed on several targets as one goes from all of them. With
+    `only_instance=True`, an object's method loses the changes that this object alone has.
     """
-    from rewriter.runtime.install import undoing
+    if only_instance:
+        from rewriter.runtime.install import instances
 
-    undoing.restore(function)
+        instances.remove(*instances.method_of(function))
+    else:
+        from rewriter.runtime.install import undoing
+
+        undoing.restore(function)
 
 
 def status() -> list[Result]:

@@ -19,6 +19,10 @@ class ForeignError(RewriteError):
     """The running code is not what its source compiles to."""
 
 
+class UnreadyError(Exception):
+    """The named transform has failed while a module was half imported. Users never see this."""
+
+
 class RewriteWarning(UserWarning):
     """Something that was asked for is not in force."""
 

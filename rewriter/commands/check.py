@@ -47,7 +47,8 @@ def _likeness(verdict: Verdict) -> tuple[object, ...]:
     changes = [(site.target, site.change) for site in verdict.sites if site.change]
     reason = verdict.reason if verdict.outcome == Outcome.UNAVAILABLE else ""
     package = verdict.release and verdict.release[0]
-    return verdict.transform, package, verdict.outcome, changes, reason
+    causes = [(site.target, site.cause) for site in verdict.sites if site.cause]
+    return verdict.transform, package, verdict.outcome, causes, changes, reason, _doubts(verdict)
 
 
 def _print(rows: list[list[Verdict]]) -> None:
@@ -55,9 +56,17 @@ def _print(rows: list[list[Verdict]]) -> None:
     output.print_table(("Transform", "Releases", "Count", "Outcome", "Detail"), cells)
     for before, row in zip([None, *rows], rows, strict=False):
         # Under a glob the change can differ from row to row while the drift goes on.
-        goes_on = before and _likeness(before[0])[:3] == _likeness(row[0])[:3]
+        goes_on = before and _likeness(before[0])[:4] == _likeness(row[0])[:4]
         if row[0].outcome == Outcome.DRIFTED and not goes_on:
             _explain(row[0])
+    said: dict[tuple[str, str], str] = {}
+    for row in rows:
+        for note in _doubts(row[0]):
+            said.setdefault((row[0].transform, note), " ".join(row[0].release or ()))
+    for (name, note), release in list(said.items())[:_EXPLAINED]:
+        print(f"\n{name}{release and f' on {release}'}: {note}")
+    if len(said) > _EXPLAINED:
+        print(f"\n{len(said) - _EXPLAINED} more notes are shown by --format json.")
 
 
 def _span(row: list[Verdict]) -> str:
@@ -79,10 +88,17 @@ def _detail(first: Verdict) -> str:
     sites = first.deciding
     where = sites[0].target.partition(":")[2] if len(sites) == 1 else f"{len(sites)} functions"
     if first.outcome == Outcome.DRIFTED:
-        return f"in {where}"
+        return f"in {where}" + (f": {sites[0].cause}" if sites[0].cause and not sites[1:] else "")
     signs = Counter(line[:1] for site in sites for line in site.change.split("\n"))
     left = sum(site.left for site in first.sites)
-    return f"+{signs['+']} -{signs['-']} in {where}" + (f", {left} left alone" if left else "")
+    notes = len(_doubts(first))
+    counts = f"+{signs['+']} -{signs['-']} in {where}" + (f", {left} left alone" if left else "")
+    return counts + f", {notes} {'note' if notes == 1 else 'notes'} below" * bool(notes)
+
+
+def _doubts(verdict: Verdict) -> list[str]:
+    """The notes that say where a dry run may not be the whole truth."""
+    return [*dict.fromkeys(note for site in verdict.sites for note in site.doubts)]
 
 
 def _explain(verdict: Verdict) -> None:

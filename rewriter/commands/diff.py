@@ -6,7 +6,8 @@ from rewriter.commands import dry_run, output
 from rewriter.commands import options as shared
 from rewriter.errors import RewriteError
 from rewriter.model import Outcome, Transform
-from rewriter.planning.planner import Decision, Planner, out_of_range
+from rewriter.planning.decision import Decision, out_of_range
+from rewriter.planning.planner import Planner
 from rewriter.releases import verdict
 from rewriter.releases.release import parse_ranges
 

@@ -10,7 +10,8 @@ from rewriter.commands import output
 from rewriter.errors import RewriteError
 from rewriter.locate import Installed
 from rewriter.model import Transform
-from rewriter.planning.planner import Decision, Planner
+from rewriter.planning.decision import Decision
+from rewriter.planning.planner import Planner
 from rewriter.releases.release import Range
 from rewriter.releases.verdict import Verdict
 
@@ -38,7 +39,15 @@ def on_installed(options: argparse.Namespace) -> tuple[list[Transform], Planner,
         raise RewriteError(message)
     if absent:
         output.say(f"rewriter: {message}")
-    return present, (planner := Planner(Installed())), planner.plan(present)
+    found = (planner := Planner(Installed())).plan(present)
+    if any(version for each in found if each.stale for version, _ in each.stale.reviewed):
+        from rewriter.releases.index import Index
+        from rewriter.releases.upstream import History
+
+        with Index() as index:
+            history = History(index)
+            found = [history.explained(decision, planner.library) for decision in found]
+    return present, planner, found
 
 
 def as_json(verdict: Verdict) -> dict[str, object]:
@@ -60,10 +69,13 @@ def surveying(options: argparse.Namespace, ranges: list[Range]) -> "Iterator[Sur
     """Only a look at published releases pays for importing the index's client."""
     from rewriter.releases.index import Index
     from rewriter.releases.survey import Survey
+    from rewriter.releases.upstream import History
 
     transforms, asked = shared.chosen(options)
     with Index() as index:
-        yield (survey := Survey(index, transforms, ranges, asked))
+        survey = Survey(index, transforms, ranges, asked)
+        survey.history = History(index)
+        yield survey
     for name in survey.skipped if asked else ():
         output.say(f"rewriter: skipped {name}, which does not concern {' or '.join(survey.named)}")
     for notice in index.notices:

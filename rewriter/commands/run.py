@@ -10,7 +10,8 @@ from rewriter.commands import options as shared
 from rewriter.errors import RewriteError
 from rewriter.locate import Installed
 from rewriter.model import Transform
-from rewriter.planning.planner import Decision, Planner
+from rewriter.planning.decision import Decision
+from rewriter.planning.planner import Planner
 from rewriter.runtime.launch.job import Job
 
 

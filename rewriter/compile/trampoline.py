@@ -1,9 +1,9 @@
-"""The code of a wrapped function: it hands each call to the wrapper, and is of the same kind."""
+"""The code of a function that hands each call to another, and stays of the same kind."""
 
 import inspect
 from types import CodeType
 
-from rewriter.locate import nested, parameter_names
+from rewriter.locate import nested, parameter_groups
 from rewriter.locate.syntax import compile_module
 from rewriter.model import HOLDER
 
@@ -12,7 +12,9 @@ _BODIES = {
     inspect.CO_GENERATOR: "return (yield from {call})",
     inspect.CO_COROUTINE: """
         result = {call}
-        return await result if holder.isawaitable(result) else result""",
+        if result.__class__ is holder.coroutine or holder.isawaitable(result):
+            return await result
+        return result""",
     # What `yield from` does, which asynchronous generators lack.
     inspect.CO_ASYNC_GENERATOR: """
         inner = {call}
@@ -33,33 +35,37 @@ _BODIES = {
 _KINDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
-def compile_trampolines(inner: CodeType) -> tuple[CodeType, CodeType]:
-    """Code that takes any arguments, and code that has the parameters of `inner`."""
-    names, count = parameter_names(inner), inner.co_argcount
-    keywords = names[count : count + inner.co_kwonlyargcount]
-    own = [f"parameter_{number}" for number in range(len(names))]
+def compile_general(inner: CodeType, call: str) -> CodeType:
+    """Code that takes any arguments. `call` is an expression with `{0}` in their place."""
+    positional, keywords, starred = parameter_groups(inner)
     prelude = ""
-    if names[count:]:
+    if (keywords or starred) and not inner.co_flags & _KINDS:
         # torch.fx calls a copy of such code in which the first locals are positional parameters.
-        spare = ["args", "kwargs", *own[2:]][: len(names)]
+        count = len(positional + keywords + starred)
+        spare = ["args", "kwargs", *(f"parameter_{number}" for number in range(2, count))][:count]
         prelude = (
             f"if 0: {' = '.join(spare)} = None\n        if args.__class__ is not ().__class__:"
         )
         prelude += f" return holder.flattened({', '.join(spare)})"
-    is_plain = not inner.co_flags & _KINDS
-    general = _compile(inner, "*args, **kwargs", "*args, **kwargs", prelude * is_plain)
+    return _compile(inner, "*args, **kwargs", call.format("*args, **kwargs"), prelude)
 
-    starred = iter(own[count + len(keywords) :])
-    star = [f"*{next(starred)}"] if inner.co_flags & inspect.CO_VARARGS else []
-    named, stars = own[count : count + len(keywords)], [f"**{name}" for name in starred]
-    parameters = [*own[:count], *(star or ["*"] * bool(named)), *named, *stars]
-    passed = [*own[:count], *star, *map("{}={}".format, keywords, named), *stars]
-    exact = _compile(inner, ", ".join(parameters), ", ".join(passed))
+
+def compile_exact(inner: CodeType, call: str) -> CodeType:
+    """Code that has the parameters of `inner`."""
+    groups = parameter_groups(inner)
+    # Under names of its own until it is compiled, since a parameter may be called `holder`.
+    positional, named, starred = ([f"parameter_{name}" for name in group] for group in groups)
+    star = [f"*{starred.pop(0)}"] if inner.co_flags & inspect.CO_VARARGS else []
+    stars = [f"**{name}" for name in starred]
+    parameters = [*positional, *(star or ["*"] * bool(named)), *named, *stars]
+    passed = [*positional, *star, *map("{}={}".format, groups[1], named), *stars]
+    exact = _compile(inner, ", ".join(parameters), call.format(", ".join(passed)))
+    names = sum(groups, ())
     locals_ = names + exact.co_varnames[len(names) :]
-    return general, exact.replace(co_varnames=locals_, co_posonlyargcount=inner.co_posonlyargcount)
+    return exact.replace(co_varnames=locals_, co_posonlyargcount=inner.co_posonlyargcount)
 
 
-def _compile(inner: CodeType, parameters: str, arguments: str, prelude: str = "") -> CodeType:
+def _compile(inner: CodeType, parameters: str, call: str, prelude: str = "") -> CodeType:
     """Code that a function can take in place of `inner`, and that shows as its first line."""
     kind = inner.co_flags & _KINDS
     cells = ", ".join(f"cell_{number}" for number in range(len(inner.co_freevars)))
@@ -69,7 +75,7 @@ def outer({cells}):
     {keyword} wrapped({parameters}):
         {f"nonlocal {cells}" if cells else ""}
         {prelude}
-        {_BODIES[kind].format(call=f"holder.wrapper(holder.original, {arguments})")}
+        {_BODIES[kind].format(call=call)}
 """
     code = next(c for c in nested(compile_module(text, 0)) if c.co_name == "wrapped")
     return code.replace(

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from rewriter.editing import naming, signature, splicing
+from rewriter.editing import appending, naming, signature, splicing
 from rewriter.editing.sites import Sites
 from rewriter.editing.workpiece import Workpiece, one_line
 from rewriter.errors import DriftError
-from rewriter.model import Draft, Part, edits
+from rewriter.model import Draft, Override, Part, Rebind, Wrap, edits
 from rewriter.patterns import Tree, pattern
 
 # Makes an edit, or says why it is not needed. Raises `DriftError` when it does not fit.
@@ -19,7 +19,12 @@ def prepare(part: Part) -> list[Action]:
     for what, texts in (("unless=", part.unless), ("where=", part.where)):
         for text in texts:
             pattern.read(what, text)
-    return [_action(edit) for edit in part.edits]
+    for edit in part.edits:
+        if isinstance(edit, edits.WithNames):
+            naming.imports_of(edit)
+        if isinstance(edit, Rebind):
+            appending.read(edit)
+    return [] if part.rebinds else [_action(edit) for edit in part.edits]
 
 
 def apply(part: Part, work: Workpiece) -> Draft | str:
@@ -42,8 +47,6 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
 
 
 def _action(edit: edits.Edit) -> Action:
-    if isinstance(edit, edits.WithNames):
-        naming.imports_of(edit)
     match edit:
         case edits.Replace():
             return Sites(edit, edit.template, splicing.Replacer)
@@ -56,8 +59,10 @@ def _action(edit: edits.Edit) -> Action:
         case edits.AddParameter():
             signature.read_parameter(edit.parameter, {})
             return partial(_add_parameter, edit)
-        case edits.Wrap():
-            return partial(_mark, f"Runs inside {edit.wrapper!r}(original, ...).")
+        case Wrap():
+            return partial(_mark, f"Runs inside {edit.callee}(original, ...).")
+        case Override():
+            return partial(_mark, f"Runs {edit.callee}(...) in place of its body.")
         case edits.Visit():
             return partial(_visit, edit)
     raise NotImplementedError(type(edit))

@@ -19,19 +19,21 @@ def diff(source: Source, before: Drafts, after: Drafts) -> str:
 def _file_lines(source: Source, drafts: Drafts) -> list[str]:
     """The file with these drafts in it. Lines that are not new keep their own ends."""
     stock = split_lines(source.data.decode(source.encoding))
+    if not stock:
+        return split_lines("".join(draft.text for _, draft in drafts))
     newline = stock[0][len(stock[0].rstrip("\r\n")) :] or "\n"
     mark = "\ufeff" if stock[0].startswith("\ufeff") else ""
     stock[0] = stock[0].removeprefix(mark)
     lines = list(stock)
     drafts = _with_distinct_imports(drafts)
-    for definition, draft in sorted(drafts, key=lambda pair: -pair[0].line):
+    for definition, draft in sorted(drafts, key=lambda pair: pair[0].line)[::-1]:
         first, last = definition.line - 1, definition.lines[1]
         edited = split_lines(draft.text)
         new = [line.removesuffix("\n") + newline for line in edited]
         for i, j, size in Alignment(source.lines[first:last], edited).get_matching_blocks():
             new[j : j + size] = stock[first + i : first + i + size]
         lines[first:last] = new
-    at = min(definition.import_line for definition, _ in drafts)
+    at = min((definition.import_line for definition, draft in drafts if draft.imports), default=0)
     imports = dict.fromkeys(import_as(*each) for _, draft in drafts for each in draft.imports)
     lines[at:at] = (statement + newline for statement in imports)
     lines[:-1] = (line if line.endswith(("\r", "\n")) else line + newline for line in lines[:-1])
@@ -65,7 +67,7 @@ def _with_distinct_imports(drafts: Drafts) -> Drafts:
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     for group in Alignment(old, new).get_grouped_opcodes():
         (_, i, _, j, _), (_, _, end_i, _, end_j) = group[0], group[-1]
-        yield f"@@ -{i + 1},{end_i - i} +{j + 1},{end_j - j} @@\n"
+        yield f"@@ -{i + bool(old)},{end_i - i} +{j + 1},{end_j - j} @@\n"
         for tag, i, end_i, j, end_j in group:
             if tag == "equal":
                 yield from _marked(" ", old[i:end_i])

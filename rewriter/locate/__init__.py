@@ -1,8 +1,9 @@
 """From a target to a definition in a library's source, without importing the library."""
 
-from rewriter.locate.bytecode import mapped, nested, parameter_names, runs_alike
+from rewriter.locate.bytecode import mapped, nested, parameter_groups, runs_alike
 from rewriter.locate.definition import (
     Assignment,
+    Binding,
     Class,
     Definition,
     Function,

@@ -24,10 +24,11 @@ def mapped(code: CodeType, change: Callable[[CodeType], dict[str, Any]]) -> Code
     return code.replace(co_consts=constants + changes.pop("more_constants", ()), **changes)
 
 
-def parameter_names(code: CodeType) -> tuple[str, ...]:
-    """The positional ones, the keyword-only ones, and then any with a star."""
+def parameter_groups(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
+    """The names of the positional parameters, the keyword-only ones, and those with a star."""
     stars = (code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)).bit_count()
-    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + stars]
+    names, named = code.co_varnames, code.co_argcount + code.co_kwonlyargcount
+    return names[: code.co_argcount], names[code.co_argcount : named], names[named : named + stars]
 
 
 def runs_alike(one: CodeType, other: CodeType) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from rewriter.locate.source import Source
-from rewriter.model import Target, Value
+from rewriter.model import Key, Target, Value
 
 Lines = tuple[int, int]  # The first and the last, counted from 1.
 
@@ -36,6 +36,12 @@ class Function(Definition):
     outermost: Lines  # The outermost function around this one, or itself.
     context: Lines  # The innermost class around this function, or itself.
 
+    @property
+    def is_method(self) -> bool:
+        """Whether it stands in a class's body."""
+        holder = self.qualname.removesuffix(".setter").removesuffix(".deleter").rpartition(".")[0]
+        return bool(holder) and not holder.endswith("<locals>")
+
 
 class Class(Definition):
     bases: tuple[str, ...]  # As written.
@@ -43,6 +49,25 @@ class Class(Definition):
 
 class Assignment(Definition):
     """One name of a module or a class that `=` binds."""
+
+
+class Binding(Definition):
+    """A name or an entry, which need not exist. Its text is what is added at the module's end."""
+
+    key: Key | None
+
+    @classmethod
+    def at(cls, target: Target, source: Source | None) -> "Binding":
+        source = source or Source(target.module, "", b"")
+        try:
+            end = len(source.lines)
+        except (SyntaxError, ValueError):  # Its outline says so, to whoever needs the source.
+            source, end = Source(target.module, "", b""), 1
+        return cls(source, target.qualname, (end + 1, end), 0, True, target.key)
+
+    @property
+    def target(self) -> Target:
+        return Target(self.source.module, self.qualname, self.key)
 
 
 class Unparsed(Definition):

@@ -32,6 +32,10 @@ class Library(ABC):
     def release(self, module: str) -> tuple[str, str] | None:
         """The distribution and version that a module belongs to."""
 
+    def has(self, module: str) -> bool:
+        """Whether there is such a module, with or without Python source."""
+        return bool(self.source(module) or self.children(module))
+
     def identity(self, package: str) -> str | None:
         """Text that stands for every file of a package, where those can never change."""
         return None
@@ -92,13 +96,13 @@ class Library(ABC):
         if source is None:
             return None
         if not _defines(source, target.qualname):
-            for origin in self._origins(source, target.qualname):
+            for origin in self.origins(source, target.qualname):
                 found = self.follow(origin, seen)
                 if found and _defines(*found):
                     return found
         return source, target.qualname
 
-    def _origins(self, source: Source, qualname: str) -> Iterator[Target]:
+    def origins(self, source: Source, qualname: str) -> Iterator[Target]:
         """Where a name that a module does not define may come from."""
         first, _, rest = qualname.partition(".")
         outline = source.outline

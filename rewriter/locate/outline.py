@@ -6,7 +6,7 @@ import ast
 from collections import Counter
 from typing import Any, NamedTuple
 
-from rewriter.locate.syntax import first_line, indentation, parse, single_imports
+from rewriter.locate.syntax import first_line, indentation, last_name, parse, single_imports, stored
 
 
 class _Scope(NamedTuple):
@@ -64,9 +64,9 @@ class Outliner:
             scope = self.enter_class(node, scope)
         elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value and not scope.outermost:
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                for name in _stored(target):
+                for name in stored(target):
                     self.define("Assignment", scope.prefix + name, node, True)
-        typing_only = isinstance(node, ast.If) and _last_name(node.test) == "TYPE_CHECKING"
+        typing_only = isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING"
         for field in ("body", "handlers", "cases", "orelse", "finalbody"):
             inner = scope._replace(runs=False) if typing_only and field == "body" else scope
             for child in getattr(node, field, ()):
@@ -81,7 +81,7 @@ class Outliner:
 
     def enter_function(self, node: ast.FunctionDef | ast.AsyncFunctionDef, at: _Scope) -> _Scope:
         qualname = at.prefix + node.name
-        decorators = [_last_name(decorator) for decorator in node.decorator_list]
+        decorators = [last_name(decorator) for decorator in node.decorator_list]
         accessor = "".join(f".{name}" for name in decorators if name in ("setter", "deleter"))
         is_targetable = not at.outermost and "overload" not in decorators
         outermost, context = at.outermost or self.extent(node), at.context or self.extent(node)
@@ -109,7 +109,7 @@ class Outliner:
             self.trace(node, names)
         for child in ast.iter_child_nodes(node):
             if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
-                names += _stored(child)
+                names += stored(child)
         if runs:
             self.bindings.update(names)
 
@@ -123,12 +123,3 @@ class Outliner:
                 parts = filter(None, (node.module, alias.name))
                 self.origins[name] = "." * node.level + ".".join(parts)
                 self.stars += [self.origins.pop(name)] if name == "*" else []
-
-
-def _stored(node: ast.AST) -> list[str]:
-    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
-    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
-
-
-def _last_name(node: ast.expr) -> str | None:
-    return getattr(node, "attr", None) or getattr(node, "id", None)

@@ -47,3 +47,13 @@ def _silence() -> None:
     first = warnings.filters[0][3] if warnings.filters else None
     if getattr(first, "pattern", None) != _FILENAME:
         warnings.filterwarnings("ignore", module=_FILENAME)
+
+
+def stored(node: ast.AST) -> list[str]:
+    """The plain names that are assigned to within a node."""
+    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+
+
+def last_name(node: ast.expr) -> str | None:
+    return getattr(node, "attr", None) or getattr(node, "id", None)

@@ -4,6 +4,7 @@ from rewriter.model.draft import HOLDER, Draft, attribute, import_as
 from rewriter.model.edits import ByPattern, Count, Edit, WithNames, as_edit
 from rewriter.model.live import Author, Live, carried
 from rewriter.model.report import Outcome, Report, Result, gravest
-from rewriter.model.target import Target, as_regex, fits
+from rewriter.model.substitutes import Assign, Define, Front, Override, Rebind, Wrap
+from rewriter.model.target import Key, Target, as_regex, fits
 from rewriter.model.transform import ALL_OTHERS, AT_IMPORT, AdHoc, Part, Transform
 from rewriter.model.value import Value, fields, replaced

@@ -1,4 +1,4 @@
-"""A class for each kind of edit. Making one parses nothing, so that a warm start never has to."""
+"""The edits of a function's text. Making one parses nothing, so that a warm start never has to."""
 
 import keyword
 import re
@@ -68,10 +68,6 @@ class AddParameter(WithNames):
     parameter: str
 
 
-class Wrap(Edit):
-    wrapper: Live
-
-
 class Visit(Edit):
     transformer: Author  # A libcst transformer.
 
@@ -79,12 +75,12 @@ class Visit(Edit):
         return repr(self.transformer)
 
 
-class _Names(TypedDict, total=False):
+class NameOptions(TypedDict, total=False):
     imports: Texts
     bind: Mapping[str, object] | None
 
 
-class _Options(_Names, total=False):
+class _Options(NameOptions, total=False):
     count: Count
     optional: bool
     unless: Texts
@@ -114,17 +110,10 @@ def delete(pattern: str, **options: Unpack[_Options]) -> Edit:
     return Delete(**_where("delete", pattern, options))
 
 
-def add_parameter(parameter: str, **options: Unpack[_Names]) -> Edit:
+def add_parameter(parameter: str, **options: Unpack[NameOptions]) -> Edit:
     """Add a keyword-only parameter, as in `"scale=1.0"`. Its default is evaluated once."""
-    names = _names("add_parameter", options, _Names)
-    return AddParameter(parameter=_text("the parameter", parameter), **names)
-
-
-def wrap(wrapper: Callable[..., Any]) -> Edit:
-    """Run `wrapper(original, *args, **kwargs)` in the function's place."""
-    if not callable(wrapper):
-        raise RewriteError(f"wrap() takes a function, not {wrapper!r}")
-    return Wrap(Live(wrapper))
+    names = given_names("add_parameter", options)
+    return AddParameter(parameter=one_text("the parameter", parameter), **names)
 
 
 def as_edit(change: object) -> Edit:
@@ -143,10 +132,10 @@ def one_or_more(given: object) -> Iterable[Any]:
 
 def texts(what: str, given: object) -> tuple[str, ...]:
     """An argument that takes no string, one, or several."""
-    return () if given is None else tuple(_text(what, text) for text in one_or_more(given))
+    return () if given is None else tuple(one_text(what, text) for text in one_or_more(given))
 
 
-def _text(what: str, text: object) -> str:
+def one_text(what: str, text: object) -> str:
     if not isinstance(text, str):
         raise RewriteError(f"{what} must be a string, not {text!r}")
     if len(text) > MAX_SNIPPET:
@@ -160,10 +149,10 @@ def _template(template: Template) -> str | Author:
     if callable(template):
         return Author(template)
     is_blank = isinstance(template, str) and not template.strip()
-    return template if is_blank else _text("the template", template)
+    return template if is_blank else one_text("the template", template)
 
 
-def _names(function: str, options: _Names, known: type) -> dict[str, Any]:
+def given_names(function: str, options: NameOptions, known: type = NameOptions) -> dict[str, Any]:
     if unknown := options.keys() - known.__annotations__.keys():
         has = ", ".join(known.__annotations__)
         raise RewriteError(f"{function}() has no option {min(unknown)!r}; it has {has}")
@@ -177,12 +166,12 @@ def _names(function: str, options: _Names, known: type) -> dict[str, Any]:
 
 def _where(function: str, pattern: str, options: _Options) -> dict[str, Any]:
     inside = options.get("inside")
-    return _names(function, options, _Options) | {
-        "pattern": _text("the pattern", pattern),
+    return given_names(function, options, _Options) | {
+        "pattern": one_text("the pattern", pattern),
         "count": _count(options.get("count", 1)),
         "optional": bool(options.get("optional")),
         "unless": texts("unless=", options.get("unless")),
-        "inside": None if inside is None else _text("inside=", inside),
+        "inside": None if inside is None else one_text("inside=", inside),
     }
 
 

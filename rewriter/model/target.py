@@ -1,5 +1,9 @@
-"""Target strings: `module:Qual.name`, with `*` within a dotted part and `**` for any parts."""
+"""Target strings: `module:Qual.name`, with `*` within a dotted part and `**` for any parts.
 
+A table's entry ends in `[KEY]`.
+"""
+
+import ast
 import re
 
 from rewriter.errors import RewriteError
@@ -9,15 +13,43 @@ _ANY_PARTS = "**"
 _ACCESSORS = {"fget": "", "getter": "", "fset": ".setter", "fdel": ".deleter"}
 
 
+class Key(Value, ignoring=("written",)):
+    code: str  # As `ast.unparse` spells it.
+    is_name: bool  # A dotted name in the target's module, and not a literal.
+    written: str
+
+    @classmethod
+    def parse(cls, written: str) -> "Key | None":
+        try:
+            node = ast.parse(written := written.strip(), mode="eval").body
+            code = ast.unparse(node)
+            is_name = not isinstance(node, ast.Constant)
+            is_name = is_name and all(part.isidentifier() for part in code.split("."))
+            if not is_name:
+                hash(ast.literal_eval(node))
+        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            return None
+        return cls(code, is_name, written if written.isprintable() else code)
+
+
 class Target(Value):
     module: str
     qualname: str
+    key: Key | None = None
 
     @classmethod
     def parse(cls, text: object) -> "Target":
         if not isinstance(text, str):
             raise RewriteError(f"a target is a string such as 'module:Class.method', not {text!r}")
         module, _, qualname = (side.strip() for side in text.partition(":"))
+        qualname, bracket, rest = qualname.partition("[")
+        key = Key.parse(rest[:-1]) if rest.endswith("]") else None
+        if bracket and not key:
+            raise RewriteError(
+                f"the target {text!r} must end in one [KEY], where KEY is a literal such as "
+                '"name" or 3, or a dotted name in that module'
+            )
+        qualname = qualname.rstrip()
         if "<locals>" in qualname:
             raise RewriteError(
                 f"the target {text!r} is made anew by each call of the function around it: "
@@ -31,12 +63,26 @@ class Target(Value):
         if "*" in module.partition(".")[0]:
             raise RewriteError(f"the target {text!r} must name its top-level package without '*'")
         owner, _, last = qualname.rpartition(".")
-        if "." in owner and last in _ACCESSORS:
+        if "." in owner and last in _ACCESSORS and not key:
             qualname = owner + _ACCESSORS[last]
-        return cls(module, qualname)
+        return cls(module, qualname, key)
 
     def __str__(self) -> str:
-        return f"{self.module}:{self.qualname}"
+        return f"{self.module}:{self.spelled}"
+
+    @property
+    def spelled(self) -> str:
+        """As code in its module would say it."""
+        return f"{self.qualname}[{self.key.written}]" if self.key else self.qualname
+
+    @property
+    def holder(self) -> str:
+        """The qualified name of the class, object or table that it lies in. Empty in a module."""
+        return self.qualname if self.key else self.qualname.rpartition(".")[0]
+
+    def lies_in(self, other: "Target") -> bool:
+        is_near = other.module == self.module and not other.key
+        return is_near and f"{self.holder}.".startswith(f"{other.qualname}.")
 
     @property
     def package(self) -> str:
@@ -52,7 +98,8 @@ class Target(Value):
         return _ANY_PARTS in f"{self.module}.{self.qualname}".split(".")
 
     def covers(self, other: "Target") -> bool:
-        return fits(other.module, self.module) and fits(other.qualname, self.qualname)
+        is_named = fits(other.module, self.module) and fits(other.qualname, self.qualname)
+        return is_named and self.key == other.key
 
 
 def fits(name: str, glob: str) -> bool:

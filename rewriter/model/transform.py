@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from rewriter.errors import RewriteError
 from rewriter.model.edits import Edit, Texts, WithNames, as_edit, one_or_more, texts
 from rewriter.model.live import Live
+from rewriter.model.substitutes import Define, Rebind
 from rewriter.model.target import Target
 from rewriter.model.value import Value, replaced
 
@@ -19,7 +20,7 @@ ALL_OTHERS = "*"  # In `after`.
 
 
 class Part(Value):
-    """The edits for one function, or for one range of releases, in a transform of several."""
+    """The edits for one target, or for one range of releases, in a transform of several."""
 
     targets: tuple[Target, ...]
     edits: tuple[Edit, ...]
@@ -45,6 +46,33 @@ class Part(Value):
         )
         if not self.targets or not self.edits:
             raise RewriteError("a transform needs at least one target and one edit")
+        self.check()
+
+    def check(self) -> None:
+        """Raise unless its edits go together, and with its targets."""
+        if other := [edit for edit in self.edits if isinstance(edit, Rebind) != self.rebinds]:
+            raise RewriteError(
+                f"{self.edits[0]} and {other[0]} cannot share a target, since one would hide the "
+                "other: give each its own Part(...)"
+            )
+        for target in self.targets:
+            if target.key and not self.rebinds:
+                raise RewriteError(
+                    f"{target} is a table's entry, which takes assign() or define(): "
+                    f"for {self.edits[0]}, target the `def`"
+                )
+            if self.defines and not target.key and "*" in target.qualname.rpartition(".")[2]:
+                raise RewriteError(f"define() needs the new name in full, and {target} has a '*'")
+
+    @property
+    def rebinds(self) -> bool:
+        """Whether its targets are names and entries, and not functions."""
+        return isinstance(self.edits[0], Rebind)
+
+    @property
+    def defines(self) -> bool:
+        """Whether its targets must not exist yet."""
+        return isinstance(self.edits[0], Define)
 
     @property
     def bound(self) -> list[tuple[str, Live]]:
@@ -111,4 +139,5 @@ class AdHoc(Transform):
     def __init__(self, target: Target, edits: tuple[Edit, ...]) -> None:
         # Not by way of a string, which cannot name a closure.
         Value.__init__(part := Part.__new__(Part), (target,), edits)
+        part.check()
         Value.__init__(self, ", ".join(map(str, edits)), (part,))

@@ -1,18 +1,15 @@
 """Planning for a `def`, behind the cache."""
 
-import builtins
 from types import CodeType
 from typing import Any
 
 from rewriter import cache
 from rewriter.errors import DriftError
-from rewriter.locate import Function, parameter_names
+from rewriter.locate import Function, parameter_groups
 from rewriter.model import Draft, Part, fields
-from rewriter.planning import keys
+from rewriter.planning import conflicts, keys
 from rewriter.planning.stack import Layer, Subject, last_build
 from rewriter.planning.step import Build, Step
-
-_MODULE_NAMES = {"__file__", "__path__", "__cached__", "__builtins__", "__annotations__"}
 
 
 class FunctionSubject(Subject):
@@ -45,28 +42,19 @@ class FunctionSubject(Subject):
         return cache.remember(("stock", keys.definition(self.definition), with_imports), compute)
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
-        last = last_build(layers)
-        for name in last.new_globals if last else ():
-            if not self.defines(name) and not hasattr(builtins, name):
-                raise DriftError(
-                    f"the edited function would read the name {name}, which "
-                    f"{self.definition.source.module} does not define: "
-                    "give it with imports= or bind="
-                )
-
-    def defines(self, name: str) -> bool:
-        outline = self.definition.source.outline
-        return name in outline.names or outline.binds_any or name in _MODULE_NAMES
+        conflicts.check_within(self.definition, layers := self.beneath + layers)
+        if last := last_build(layers):
+            self.check_names(last.new_globals, "the edited function")
 
 
-def trampolines(inner: CodeType) -> tuple[CodeType, CodeType]:
-    """Code that hands each call to a wrapper, for a function whose code is `inner`."""
+def trampolines(inner: CodeType, call: str) -> tuple[CodeType, CodeType]:
+    """Code to stand for `inner`, which takes any arguments, and the like with its parameters."""
 
     def compute() -> tuple[CodeType, CodeType]:
-        from rewriter.compile.trampoline import compile_trampolines
+        from rewriter.compile.trampoline import compile_exact, compile_general
 
-        return compile_trampolines(inner)
+        return compile_general(inner, call), compile_exact(inner, call)
 
-    counts = inner.co_argcount, inner.co_posonlyargcount, inner.co_firstlineno
-    names = inner.co_name, inner.co_qualname, inner.co_freevars, parameter_names(inner)
-    return cache.remember(("trampolines", inner.co_flags, counts, names), compute)
+    counts = inner.co_posonlyargcount, inner.co_firstlineno
+    names = inner.co_name, inner.co_qualname, inner.co_freevars, parameter_groups(inner)
+    return cache.remember(("trampolines", inner.co_flags, counts, names, call), compute)

@@ -1,41 +1,18 @@
 """What a transform would do to each of its definitions."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
-from typing import cast
 
 from rewriter.errors import DriftError, ForeignError
-from rewriter.locate import Definition, Function, Library, Unparsed, guard
-from rewriter.model import Draft, Outcome, Part, Result, Target, Transform, Value, replaced
-from rewriter.planning import keys
+from rewriter.locate import Binding, Definition, Function, Library, Unparsed, guard
+from rewriter.model import Draft, Front, Outcome, Part, Result, Target, Transform, replaced
+from rewriter.planning import conflicts, keys
+from rewriter.planning.decision import Decision, excluded, held_back
 from rewriter.planning.functions import FunctionSubject
 from rewriter.planning.ordering import ordered
-from rewriter.planning.stack import Change, Layer, Revision, Subject
+from rewriter.planning.stack import Change, Layer, Revision, Subject, made
 from rewriter.planning.step import Step
 
 _REEXPORTED = "{} is defined as {}, and changes for every module that imports it"
-
-
-class Decision(Value):
-    """A result, with what led to it."""
-
-    result: Result
-    target: Target
-    alone: bool = False  # Selected by a glob, and so a unit of its own.
-    subject: Subject | None = None
-    change: Change | None = None  # Set when it is staged on the subject.
-    earlier: tuple[Layer, ...] = ()  # The subject's layers without it.
-    objections: tuple[guard.Objection, ...] = ()
-    left: int = 0  # How many of its notes are of sites left alone.
-
-    @property
-    def revisions(self) -> list[Revision]:
-        """What it adds to a diff, which never holds half a transform."""
-        return [cast(Revision, self.result.revision)] if self.change else []
-
-    @property
-    def failed(self) -> bool:
-        return self.result.outcome in (Outcome.DRIFTED, Outcome.FOREIGN)
 
 
 class _Absent(DriftError):
@@ -75,6 +52,8 @@ class Planner:
     def __init__(self, library: Library) -> None:
         self.library = library
         self.staged: dict[object, Subject] = {}
+        self.promised: set[Target] = set()  # The names that it is adding to modules.
+        self.refusals: dict[tuple[Part, Target], str] = {}  # What only installing has shown.
 
     def plan(self, transforms: Iterable[Transform]) -> list[Decision]:
         return [decision for each in ordered(transforms) for decision in self._transform(each)]
@@ -82,19 +61,44 @@ class Planner:
     def parts(self, transform: Transform) -> tuple[Part, ...]:
         return transform.parts
 
-    def find(self, target: Target) -> list[Subject]:
-        return [self.subject(definition) for definition in self.select(target)]
+    def find(self, target: Target, part: Part) -> list[Subject]:
+        return [self.subject(definition) for definition in self.select(target, part)]
 
-    def select(self, target: Target) -> list[Definition]:
-        """The definitions at a target that can be edited. Raises `DriftError` if there are none."""
-        found = self.library.definitions(target)
-        if editable := [each for each in found if type(each) in _SUBJECTS]:
-            return editable
-        raise _Absent(self.library, target)
+    def select(self, target: Target, part: Part) -> list[Definition]:
+        """What a part's edits can change at a target. Raises `DriftError` if there is nothing."""
+        if found := editable(self.library, target, part):
+            return found
+        raise (
+            DriftError(f"nothing fits {target}") if part.rebinds else _Absent(self.library, target)
+        )
 
     def subject(self, definition: Definition) -> Subject:
+        if isinstance(definition, Binding):
+            from rewriter.planning.bindings import BindingSubject
+
+            bound = BindingSubject(definition, self.library)
+            bound.is_obscured = self.is_obscured(definition.target)
+            return self.staged.setdefault(definition.target, bound)
         subject: Subject = _SUBJECTS[type(definition)](definition)
         return self.staged.setdefault((definition.source.path, definition.line), subject)
+
+    def is_obscured(self, target: Target) -> bool:
+        """Whether this plan gives a new value to what holds the target."""
+        return any(target.lies_in(bound) for bound, _ in self._staged(rebinding=True))
+
+    def standing(self, rebinding: bool) -> Iterable[tuple[Target, Change]]:
+        """The changes so far: those of names and entries, or else those of functions."""
+        return self._staged(rebinding)
+
+    def check_conflicts(self, subject: Subject, change: Change) -> None:
+        own = subject.definition.target, change
+        for other in self.standing(not change.part.rebinds):
+            conflicts.check_across(*(own + other if change.part.rebinds else other + own))
+
+    def _staged(self, rebinding: bool) -> Iterator[tuple[Target, Change]]:
+        for subject in self.staged.values():
+            if isinstance(subject.definition, Binding) == rebinding:
+                yield from ((subject.definition.target, each) for each in made(subject.layers))
 
     def headline(self, decision: Decision) -> str:
         """A result as an error or a warning says it."""
@@ -106,26 +110,30 @@ class Planner:
         return f"{result.transform} {said}{where}: {result.reason}"
 
     def _transform(self, transform: Transform) -> list[Decision]:
-        unit = object()
-        every = [d for part in self.parts(transform) for d in self._part(transform, part, unit)]
-        if not all(decision.subject for decision in every):  # Some part has met no code.
+        unit, parts, earlier = object(), self.parts(transform), self.promised
+        adding = (p for p in parts if p.defines and not guard.check(p, self.library)[1])
+        self.promised = earlier.union(*(part.targets for part in adding))
+        every = [d for part in parts for d in self._part(transform, part, unit)]
+        # A part that has met no code has not had its patterns read.
+        if not all(decision.subject for decision in every) or any(p.rebinds for p in parts):
             validate(transform)
         decisions = [decision for decision in every if not decision.objections] or every
         if any(decision.failed and not decision.alone for decision in decisions):
-            return list(map(_held_back, decisions[::-1]))[::-1]
+            self.promised = earlier
+            return list(map(held_back, decisions[::-1]))[::-1]
         return decisions
 
     def _part(self, transform: Transform, part: Part, unit: object) -> list[Decision]:
         first = part.targets[0]
         if objections := guard.check(part, self.library)[1]:
-            return [_out_of_range(transform.name, first, objections)]
+            return [excluded(transform.name, first, objections)]
         chosen: list[_Attempt] = []
         untouched: list[_Attempt] = []
         absences = []
         met: set[Subject] = set()
         for target in part.targets:
             try:
-                subjects = [subject for subject in self.find(target) if subject not in met]
+                subjects = [subject for subject in self.find(target, part) if subject not in met]
             except (DriftError, ForeignError) as error:
                 absences.append(error)
                 continue
@@ -168,21 +176,40 @@ class Planner:
             return Decision(result, target, attempt.alone, subject, staged, earlier, (), len(sites))
 
         try:
+            if own and own.is_made:
+                self.check_conflicts(subject, change)
             subject.verify()
             if not layers:
                 return decide(Outcome.ALREADY_APPLIED, "an equal change is installed")
             if layers[-1].step.drifted:
                 raise DriftError(self._explain(attempt))
-            if own is None or own.build is None:
+            if own is None or not own.is_made:
                 return decide(Outcome.NOT_NEEDED, own.reason if own else "")
-            subject.admit(layers)
+            doubts = self._admit(attempt, own)
         except ForeignError as error:
             return decide(Outcome.FOREIGN, str(error))
         except DriftError as error:
-            return decide(Outcome.DRIFTED, str(error))
+            guards = {name: getattr(error, name, None) for name in ("cause", "stale")}
+            return replaced(decide(Outcome.DRIFTED, str(error)), **guards)
         subject.layers = layers
-        change.remarks += subject.remarks()
-        return decide(Outcome.APPLIES, "", subject.revision(earlier, layers))
+        change.remarks += (doubts := doubts + subject.remarks())
+        return replaced(
+            decide(Outcome.APPLIES, "", subject.revision(earlier, layers)), doubts=doubts
+        )
+
+    def _admit(self, attempt: _Attempt, own: Step) -> tuple[str, ...]:
+        """Notes on edits that fit the text. Raises if they should not be made, or would not run."""
+        subject, change = attempt.subject, attempt.change
+        notes: tuple[str, ...] = ()
+        if change.part.rebinds or any(isinstance(edit, Front) for edit in change.part.edits):
+            from rewriter.planning import review
+
+            notes = review.check(subject.definition, own.draft.text, change.part, self.library)
+        if self.refusals and (said := self.refusals.get((change.part, subject.definition.target))):
+            raise DriftError(said)
+        subject.promised = self.promised
+        subject.admit(attempt.layers)
+        return notes
 
     def _explain(self, attempt: _Attempt) -> str:
         change, failed = attempt.layers[-1].change, attempt.layers[-1].step
@@ -203,6 +230,15 @@ class Planner:
 _SUBJECTS = {Function: FunctionSubject, Unparsed: _Unreadable}
 
 
+def editable(library: Library, target: Target, part: Part) -> list[Definition]:
+    if not part.rebinds:
+        return [each for each in library.definitions(target) if type(each) in _SUBJECTS]
+    from rewriter.locate import presence
+
+    names = presence.selected(library, target, part.defines) if target.is_glob else [target]
+    return [Binding.at(name, library.source(name.module)) for name in names]
+
+
 def validate(transform: Transform) -> None:
     """Raise for a pattern or template that is wrong whatever code it meets."""
 
@@ -213,25 +249,3 @@ def validate(transform: Transform) -> None:
 
     for part in transform.parts:
         keys.remember(part, ("valid",), compute)
-
-
-def out_of_range(decisions: list[Decision]) -> Iterator[Decision]:
-    """One decision for each transform that is out of range, with all its parts' objections."""
-    outside = (decision for decision in decisions if decision.objections)
-    for name, group in groupby(outside, lambda decision: decision.result.transform):
-        parts = list(group)
-        objections = dict.fromkeys(each for part in parts for each in part.objections)
-        yield _out_of_range(name, parts[0].target, tuple(objections))
-
-
-def _held_back(decision: Decision) -> Decision:
-    if not decision.subject or not decision.change:
-        return decision
-    decision.subject.layers = decision.earlier
-    reason = "held back, since another function of the transform does not fit"
-    return replaced(decision, result=replaced(decision.result, reason=reason), change=None)
-
-
-def _out_of_range(name: str, target: Target, objections: tuple[guard.Objection, ...]) -> Decision:
-    result = Result(name, str(target), Outcome.OUT_OF_RANGE, "; ".join(map(str, objections)))
-    return Decision(result, target, objections=objections)

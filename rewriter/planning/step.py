@@ -24,3 +24,8 @@ class Step(Value):
     reason: str = ""  # Why it drifted, or why it was not needed.
     drifted: bool = False
     unmatched: str | None = None  # The pattern that was nowhere in the function.
+    rebinds: bool = False  # It gives a binding a value, for which nothing is built.
+
+    @property
+    def is_made(self) -> bool:
+        return self.rebinds or self.build is not None

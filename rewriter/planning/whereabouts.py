@@ -32,6 +32,7 @@ def missing(library: Library, target: Target) -> str:
         reason = f"{source.name} has no `def` for {qualname}"
         for other in library.definitions(target)[:1]:
             reason += f", but the {type(other).__name__.lower()} at line {other.line}"
+            reason += ". To give it another value, use assign()"
         owner, _, last = qualname.rpartition(".")
         bases = (
             [] if is_own else [b for b in _bases(source, owner) if not _is_read(library, source, b)]

@@ -15,11 +15,13 @@ from packaging.specifiers import SpecifierSet
 from rewriter.errors import RewriteError
 from rewriter.locate import distributions, guard
 from rewriter.model import Outcome, Part, Result, Transform
+from rewriter.planning.decision import Decision
 from rewriter.planning.ordering import ordered
-from rewriter.planning.planner import Decision, Planner, validate
+from rewriter.planning.planner import Planner, validate
 from rewriter.releases.index import Index, NoSuchPackageError
 from rewriter.releases.published import Published
 from rewriter.releases.release import Range, Release
+from rewriter.releases.upstream import History
 from rewriter.releases.verdict import Verdict, judge
 from rewriter.releases.wheel import UnavailableError, Wheel
 
@@ -38,6 +40,7 @@ class Survey:
         self._fetch = functools.cache(index.fetch)
         self._wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
         self._owners: dict[str, str] = {}
+        self.history: History | None = None  # With one, a stale definition gets upstream's diff.
         self._ranges = {each.name: each for each in ranges}
         self.named = {each.name: self._select(each) for each in ranges}
         self._required = [*dict.fromkeys(n for t in transforms for n in _requirements(t))]
@@ -68,6 +71,14 @@ class Survey:
                     yield self._judge(release, transforms)
 
     def plan(self, release: Release, transforms: list[Transform]) -> tuple[Planner, list[Decision]]:
+        planner, found = self._plan(release, transforms)
+        if self.history:
+            found = [self.history.explained(decision, planner.library) for decision in found]
+        return planner, found
+
+    def _plan(
+        self, release: Release, transforms: list[Transform]
+    ) -> tuple[Planner, list[Decision]]:
         @functools.cache
         def choose(name: str) -> Release | None:
             return release if name == release.name else self._beside(release, name, transforms)

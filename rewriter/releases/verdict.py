@@ -7,12 +7,12 @@ from rewriter import cache
 from rewriter.locate import Library, guard, split_lines
 from rewriter.model import Outcome, Transform, gravest
 from rewriter.planning import keys
-from rewriter.planning.planner import Decision
+from rewriter.planning.decision import Decision
 from rewriter.planning.stack import Revision
 
 
 class Site(NamedTuple):
-    """One function's share in a verdict."""
+    """One definition's share in a verdict."""
 
     target: str
     outcome: Outcome
@@ -23,6 +23,8 @@ class Site(NamedTuple):
     by_glob: bool = False
     objections: tuple[guard.Objection, ...] = ()
     left: int = 0  # The number of sites left alone.
+    cause: str | None = None  # Which guard has failed.
+    doubts: tuple[str, ...] = ()  # Those of its notes that say what is not certain.
 
 
 class Verdict(NamedTuple):
@@ -55,7 +57,8 @@ def judge(transform: Transform, found: list[Decision], library: Library, of: str
         result = decision.result
         lines = changed_lines(_diff([decision]))
         said = result.target, result.outcome, result.reason, result.notes
-        sites.append(Site(*said, *lines, decision.alone, decision.objections, decision.left))
+        site = Site(*said, *lines, decision.alone, decision.objections, decision.left)
+        sites.append(site._replace(cause=decision.cause, doubts=decision.doubts))
     module = own[0].target.module
     release = (of, str(library.version(of, module))) if of else library.release(module)
     versions = dict([release] if release else []) | consulted(transform, own, library)

@@ -1,20 +1,28 @@
 """From the arguments of `rewrite` and `plan` to transforms, and a planner aimed as asked."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import groupby
 from types import FunctionType
 
 from rewriter.errors import ForeignError, RewriteError
 from rewriter.loading import providers
 from rewriter.locate import Installed
-from rewriter.model import AdHoc, Part, Target, Transform, as_edit, replaced
+from rewriter.model import AdHoc, Part, Rebind, Target, Transform, as_edit, replaced
 from rewriter.runtime.install import running, unwrapping
 from rewriter.runtime.install.reaching import LivePlanner
 
 
 def read(
-    what: object, changes: tuple[object, ...]
+    what: object, changes: tuple[object, ...], only_instance: bool
 ) -> tuple[list[Transform], Callable[[], LivePlanner]]:
+    if only_instance:
+        from rewriter.runtime.install import instances
+
+        live, own = instances.method_of(what)
+        transforms, aimed = _transforms(target := _name(live, strict=not changes), changes)
+        instances.check_aim(transforms, aimed, target)
+        return transforms, partial(instances.InstancePlanner, live, own, aimed)
     if isinstance(what, Transform) or (isinstance(what, str) and ":" not in what):
         if changes:
             raise RewriteError(
@@ -25,10 +33,19 @@ def read(
     given = {}
     if isinstance(what, str):
         target = Target.parse(what)
+    elif any(isinstance(each, Rebind) for each in changes):
+        target = _home_of(what)
     else:
         live = unwrapping.real_function(what)
         target = _name(live, strict=not changes)
         given[target] = (live, what)
+    transforms, aimed = _transforms(target, changes)
+    return transforms, lambda: LivePlanner(given, aimed)
+
+
+def _transforms(
+    target: Target, changes: tuple[object, ...]
+) -> tuple[list[Transform], dict[Transform, tuple[Part, ...]]]:
     changes = changes or tuple(each for each in providers.defaults() if _naming(each, target))
     if not changes:
         raise RewriteError(
@@ -42,7 +59,18 @@ def read(
         else:
             transforms.append(AdHoc(target, tuple(map(as_edit, group))))
     aimed = {each: _aimed(each, target) for each in transforms if not isinstance(each, AdHoc)}
-    return transforms, lambda: LivePlanner(given, aimed)
+    return transforms, aimed
+
+
+def _home_of(value: object) -> Target:
+    """The name under which a class or a function was defined."""
+    module, qualname = (getattr(value, name, None) for name in ("__module__", "__qualname__"))
+    if not isinstance(module, str) or not isinstance(qualname, str) or "<" in qualname:
+        raise RewriteError(
+            f"{value!r} does not say which name it goes by: for assign() and define(), "
+            "give a target string such as 'module:NAME'"
+        )
+    return Target(module, qualname)
 
 
 def _name(live: FunctionType, strict: bool) -> Target:
@@ -71,7 +99,8 @@ def _aimed(chosen: Transform, target: Target) -> tuple[Part, ...]:
 
 def _naming(chosen: Transform, target: Target) -> list[Target]:
     """Those of a transform's targets that are this one, perhaps by way of a re-export."""
-    alike = [t for t in chosen.targets if t.qualname == target.qualname and not t.is_glob]
+    edited = [t for part in chosen.parts for t in part.targets if not part.rebinds or t == target]
+    alike = [t for t in edited if t.spelled == target.spelled and not t.is_glob]
     return [each for each in alike if each == target or _home(each) == _home(target)]
 
 

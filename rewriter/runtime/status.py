@@ -3,13 +3,18 @@
 import atexit
 import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from types import FunctionType
 
 from rewriter.errors import warn
-from rewriter.model import Outcome, Result
-from rewriter.planning.stack import Subject
+from rewriter.model import Outcome, Result, Target
+from rewriter.planning.stack import Layer, Subject
 from rewriter.runtime.install import fronts, registry
 from rewriter.runtime.schedule import missed, scheduler
+
+_Row = tuple[
+    int, object, Result
+]  # When it came, and what a later one would have in common with it.
 
 
 def results() -> list[Result]:
@@ -27,26 +32,50 @@ def results() -> list[Result]:
 
 def _installed() -> list[Result]:
     """In the order in which it came."""
-    found: list[tuple[int, object, Result]] = []
-    for live, record in registry.installed():
-        subject, target = Subject(record.function), str(record.function.target)
-        for index, layer in enumerate(record.layers):
-            change, step = layer.change, layer.step
-            outcome = Outcome.APPLIED if step.build else Outcome.NOT_NEEDED
-            cause = fronts.displacement(live, record, change.alias)
-            arrivals = () if cause else fronts.arrivals(live, record)
-            notes = tuple(dict.fromkeys(step.notes + change.remarks + arrivals))
-            said = (Outcome.FOREIGN, cause) if cause and step.build else (outcome, step.reason)
-            revision = subject.revision(record.layers[:index], (layer,))
-            # A reloaded module's function takes the place of the one that it has left behind.
-            key = (live if "<locals>" in target else target, change.part.edits)
-            result = Result(change.transform.name, target, *said, notes, revision)
-            found.append((change.number, key, result))
+    found = [row for live, record in registry.installed() for row in _on_function(live, record)]
+    for bound in registry.rebound():
+        from rewriter.runtime.install.rebinding import displacement
+
+        subject, cause = Subject(bound.binding), displacement(bound)
+        found += _rows(subject, bound.layers, bound.binding.target, {None: cause}, ())
     kept: dict[object, Result] = {}
     for _, same, result in sorted(found, key=lambda row: row[0]):
         if same not in kept or result.outcome != Outcome.FOREIGN:
             kept[same] = result
     return list(kept.values())
+
+
+def _on_function(live: FunctionType, record: registry.Record) -> Iterator[_Row]:
+    subject, variants = Subject(record.function), registry.variants(record)
+    every = [layer for each in (record, *variants) for layer in each.layers]  # type: ignore[attr-defined]
+    aliases = {None, *(layer.change.alias for layer in every)}
+    causes = {alias: fronts.displacement(live, record, alias) for alias in aliases}
+    notes = () if causes[None] else fronts.arrivals(live, record)
+    # A reloaded module's function takes the place of the one that it has left behind.
+    name = live if "<locals>" in record.function.qualname else record.function.target
+    yield from _rows(subject, record.layers, name, causes, notes)
+    subject.beneath = record.layers
+    for variant in variants:
+        yield from _rows(subject, variant.layers, variant, causes, notes)
+
+
+def _rows(
+    subject: Subject,
+    layers: tuple[Layer, ...],
+    name: object,
+    causes: dict[Target | None, str | None],
+    later_notes: tuple[str, ...],
+) -> Iterator[_Row]:
+    for index, layer in enumerate(layers):
+        change, step, cause = layer.change, layer.step, causes[layer.change.alias]
+        outcome = Outcome.APPLIED if step.is_made else Outcome.NOT_NEEDED
+        said = (Outcome.FOREIGN, cause) if cause and step.is_made else (outcome, step.reason)
+        notes = tuple(dict.fromkeys(step.notes + change.remarks + later_notes))
+        revision = subject.revision(layers[:index], (layer,))
+        result = Result(
+            change.transform.name, str(subject.definition.target), *said, notes, revision
+        )
+        yield change.number, (name, change.part.edits), result
 
 
 def _is_a_job() -> bool:

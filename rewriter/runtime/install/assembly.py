@@ -2,14 +2,17 @@
 
 import inspect
 from types import CodeType, FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rewriter.errors import DriftError
 from rewriter.locate import Function
-from rewriter.model import attribute, edits, import_as, replaced
+from rewriter.model import Draft, Override, Wrap, attribute, edits, replaced
 from rewriter.planning.stack import Layer, last_build
-from rewriter.runtime.install import placement, unwrapping
+from rewriter.runtime.install import evaluating, placement, unwrapping
 from rewriter.runtime.install.registry import State
+
+if TYPE_CHECKING:
+    from rewriter.runtime.install.wrapping import Fronting
 
 
 def given_objects(live: FunctionType, layers: tuple[Layer, ...]) -> dict[str, Any]:
@@ -18,14 +21,9 @@ def given_objects(live: FunctionType, layers: tuple[Layer, ...]) -> dict[str, An
     for layer in layers:
         for index, alias in layer.step.build.binds.items() if layer.step.build else ():
             objects[alias] = layer.change.part.bound[index][1].value
-    for alias, statement in layers[-1].step.draft.imports if layers else ():
-        scope = {key: live.__globals__.get(key) for key in ("__name__", "__package__", "__spec__")}
-        try:
-            exec(import_as(alias, statement), scope)
-        except Exception as error:
-            raise DriftError(f"`{statement}` fails: {type(error).__name__}: {error}") from error
-        objects[alias] = scope[alias]
-    return objects
+    return objects | evaluating.imported(
+        live.__globals__, layers[-1].step.draft.imports if layers else ()
+    )
 
 
 def class_for_super(live: FunctionType, stock: CodeType) -> type:
@@ -39,9 +37,13 @@ def class_for_super(live: FunctionType, stock: CodeType) -> type:
 
 
 def assemble(
-    live: FunctionType, function: Function, stock: State, layers: tuple[Layer, ...]
+    live: FunctionType, function: Function, stock: State, layers: tuple[Layer, ...], key: str = ""
 ) -> State:
+    """With a `key`, instances may have variants of their own under it."""
     build = last_build(layers)
+    if build is None and key:
+        shown = placement.listing(function, Draft(function.text), "")
+        return _fronting(live, stock.code, shown).by_instance(stock, key)
     if build is None:
         return stock
     objects = given_objects(live, layers)
@@ -59,15 +61,21 @@ def assemble(
     state = State(code, doc, {}, marks, stock.annotate)
     # The code holds every edit of the text. These kinds need more, and wrappers go around it all.
     made = [(edit, each) for each in layers if each.step.build for edit in each.change.part.edits]
-    for edit, layer in sorted(made, key=lambda pair: isinstance(pair[0], edits.Wrap)):
+    for edit, layer in sorted(made, key=lambda pair: isinstance(pair[0], Wrap)):
         match edit:
             case edits.AddParameter():
                 from rewriter.runtime.install.parameters import evaluate
 
                 added = evaluate(live, function, stock.code, layer, objects)
                 state = replaced(state, added=state.added | added)
-            case edits.Wrap():
-                from rewriter.runtime.install.wrapping import wrapped
+            case Override():
+                state = _fronting(live, code, shown).overridden(state, edit, function)
+            case Wrap():
+                state = _fronting(live, code, shown).wrapped(state, edit)
+    return _fronting(live, code, shown).by_instance(state, key) if key else state
 
-                state = wrapped(live, state, code, edit.wrapper.value, shown)
-    return state
+
+def _fronting(live: FunctionType, edited: CodeType, shown: placement.Listing) -> "Fronting":
+    from rewriter.runtime.install.wrapping import Fronting
+
+    return Fronting(live, edited, shown)

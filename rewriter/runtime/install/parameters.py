@@ -10,7 +10,7 @@ from typing import Any
 from rewriter.errors import DriftError
 from rewriter.locate import Function
 from rewriter.planning.stack import Change, Layer
-from rewriter.runtime.install import unwrapping
+from rewriter.runtime.install import evaluating, unwrapping
 
 # A default is evaluated once, however often its function is rebuilt.
 _known: "weakref.WeakKeyDictionary[Change, dict[str, tuple[Any, ...]]]"
@@ -30,8 +30,7 @@ def evaluate(
     def value(text: str) -> Any:
         names = sorted(scope.keys() & set(re.findall(r"\w+", text)))
         try:
-            compute = eval(f"lambda {', '.join(names)}: ({text})", live.__globals__)
-            return compute(*(scope[name] for name in names))
+            return evaluating.value(text, live.__globals__, {name: scope[name] for name in names})
         except Exception as error:
             raise DriftError(
                 f"{layer.change.transform.name}: `{text}` in a new parameter of "

@@ -1,22 +1,27 @@
-"""What is installed in this process, and the one place that swaps code."""
+"""What is installed in this process, and the one place that swaps code and values."""
 
 import os
 import sys
 import threading
 import warnings
 import weakref
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 from types import CodeType, FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rewriter.loading import providers
-from rewriter.locate import Function
-from rewriter.model import Transform, Value
+from rewriter.locate import Binding, Function
+from rewriter.model import Transform, Value, replaced
 from rewriter.planning.stack import Change, Layer
 from rewriter.runtime.install import annotating
 
-# Nothing is imported and no user's code runs while this is held. A thread that imports a
-# scheduled module holds that module's lock and waits for this one.
+if TYPE_CHECKING:
+    from rewriter.runtime.install.slots import Slot
+    from rewriter.runtime.install.variants import Variant
+
+# Nothing is imported while this is held, and no code of others runs but a table's or an object's
+# setter. A thread that imports a scheduled module holds that module's lock and waits for this one.
 LOCK = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -51,14 +56,37 @@ class Record(Value):
     front: object
     front_code: CodeType | None  # The code of that object.
     is_listed: bool  # Whether its module was the one in `sys.modules`.
+    variants: tuple["weakref.ref[Variant]", ...] = ()  # Instances keep them alive.
 
 
 class Swap(Value):
     live: Any  # A function, which mypy would take for a method of this class.
     expected: Record | None
     record: Record
+    also: tuple[Callable[[], object], ...] = ()  # What changes with it, and cannot fail.
 
 
+class Rebound(Value):
+    """The changes on a name or an entry, since someone else last gave it a value."""
+
+    binding: Binding
+    module: Any
+    slot: "Slot"
+    stock: object
+    layers: tuple[Layer, ...]
+    values: tuple[object, ...]  # After each layer.
+    seen: object = None  # The last of them as the slot gave it back.
+    take_back: Any = None
+
+
+class Write(Value):
+    expected: list[Rebound]  # All that are about its slot.
+    old: Rebound | None
+    new: Rebound
+    is_written: bool  # False where only the record changes.
+
+
+_rebound: list[Rebound] = []
 _records: "weakref.WeakKeyDictionary[FunctionType, Record]" = weakref.WeakKeyDictionary()
 _claims: list[Collection[Transform]] = []
 
@@ -81,8 +109,19 @@ def installed() -> list[tuple[FunctionType, Record]]:
         return list(_records.items())
 
 
+def rebound(slot: "Slot | None" = None) -> list[Rebound]:
+    with LOCK:
+        return [each for each in _rebound if slot is None or each.slot == slot]
+
+
+def variants(record: Record | None) -> list["Variant"]:
+    return list(filter(None, (reference() for reference in record.variants))) if record else []
+
+
 def changes() -> list[Change]:
-    return [layer.change for _, record in installed() for layer in record.layers]
+    records = [record for _, record in installed()]
+    stacks = (*records, *(each for record in records for each in variants(record)), *rebound())
+    return [layer.change for stack in stacks for layer in stack.layers]  # type: ignore[attr-defined]
 
 
 def claimed() -> list[Transform]:
@@ -90,24 +129,46 @@ def claimed() -> list[Transform]:
         return [transform for transforms in _claims for transform in transforms]
 
 
-def commit(swaps: list[Swap]) -> bool:
-    """Make every swap, or none if another thread has changed one of the functions since."""
+def commit(swaps: list[Swap], writes: Sequence[Write] = ()) -> bool:
+    """Make every swap and write, or none if another thread has changed one of them since."""
     with LOCK:
         if any(_records.get(swap.live) is not swap.expected for swap in swaps):
             return False
+        if any([*map(id, w.expected)] != [*map(id, rebound(w.new.slot))] for w in writes):
+            return False
+        with ExitStack() as unless_all_succeed:
+            written = [_write(write, unless_all_succeed) for write in writes]
+            unless_all_succeed.pop_all()
+        for write, new in zip(writes, written, strict=True):
+            _rebound[:] = [each for each in _rebound if each is not write.old]
+            _rebound.extend([new] if new.layers else [])
         for swap in swaps:
             live, expected, record = swap.live, swap.expected, swap.record
+            for change in swap.also:
+                change()
             _swap(live, expected.state if expected else record.stock, record.state)
-            if record.layers:
+            if record.layers or record.variants:
                 _records[live] = record
             else:
                 _records.pop(live, None)
     for swap in swaps:
         for cached in filter(None, (reference() for reference in swap.record.caches)):
             cached.cache_clear()
-    if swaps:
+    if swaps or writes:
         providers.shipped().after_swap()
     return True
+
+
+def _write(write: Write, on_failure: ExitStack) -> Rebound:
+    old, new, slot = write.old, write.new, write.new.slot
+    if old and not write.is_written:
+        return replaced(new, seen=old.seen, take_back=old.take_back)
+    if old and not any(layer.step.is_made for layer in new.layers):
+        old.take_back()
+        on_failure.callback(slot.write, old.values[-1])
+        return replaced(new, layers=())
+    on_failure.callback(take_back := slot.write(new.values[-1]))
+    return replaced(new, seen=slot.read(), take_back=old.take_back if old else take_back)
 
 
 def _swap(live: FunctionType, old: State, new: State) -> None:

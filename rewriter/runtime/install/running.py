@@ -4,17 +4,25 @@ import linecache
 import os
 import sys
 import weakref
+from collections.abc import Callable, Collection
+from functools import partial
 from types import CodeType, FunctionType
 
 from rewriter.errors import DriftError, ForeignError, RewriteError
-from rewriter.locate import Function, Source, functions_in, runs_alike, source_of
+from rewriter.locate import Definition, Function, Source, functions_in, runs_alike, source_of
+from rewriter.model import Draft, Part
+from rewriter.planning import conflicts
 from rewriter.planning.functions import FunctionSubject
 from rewriter.planning.stack import Layer, Subject, last_build
+from rewriter.planning.step import Step
 from rewriter.runtime.install import assembly, registry, unwrapping
 from rewriter.runtime.install.registry import Record, Swap
+from rewriter.runtime.install.variants import Variant, key_for
 
 
 class Running(FunctionSubject):
+    is_live = True
+
     def __init__(self, live: FunctionType, function: Function, reached_by: object = None) -> None:
         self.live, self.reached_by = live, reached_by
         self.sharers: tuple[str, ...] = ()  # Notes on what else the caller's object shares it with.
@@ -22,6 +30,7 @@ class Running(FunctionSubject):
         super().__init__(self.record.function if self.record else function)
         self.layers = self.installed = self.record.layers if self.record else ()
         self.stock = self.record.stock if self.record else self.state
+        self.leaving: Collection[object] = ()  # The units that its variants are to lose.
 
     def verify(self) -> None:
         code, function = self.state.code, self.definition
@@ -34,9 +43,25 @@ class Running(FunctionSubject):
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
         super().admit(layers)
-        assembly.given_objects(self.live, layers)
-        if (last := last_build(layers)) and last.needs_class:
+        assembly.given_objects(self.live, self.beneath + layers)
+        if (last := last_build(self.beneath + layers)) and last.needs_class:
             assembly.class_for_super(self.live, self.stock.code)
+        self.check_variants(layers)
+
+    def check_variants(self, layers: tuple[Layer, ...]) -> None:
+        for variant in registry.variants(self.record):
+            self._moved(variant, layers)
+
+    def _moved(self, variant: Variant, beneath: tuple[Layer, ...]) -> tuple[Layer, ...]:
+        """An instance's layers, once those of its class are these."""
+        over = FunctionSubject(self.definition)
+        over.beneath = beneath
+        own = over.replay(x.change for x in variant.layers if x.change.unit not in self.leaving)
+        if own and own[-1].step.drifted:
+            name, reason = own[-1].change.transform.name, own[-1].step.reason
+            raise DriftError(f"it would make {name} drift, which one instance has: {reason}")
+        conflicts.check_within(self.definition, beneath + own)
+        return own
 
     def defines(self, name: str) -> bool:
         namespace, outline = self.live.__globals__, self.definition.source.outline
@@ -58,7 +83,29 @@ class Running(FunctionSubject):
 
     def swap(self) -> Swap:
         """What puts the staged layers in force."""
-        state = assembly.assemble(self.live, self.definition, self.stock, self.layers)
+        moves = []
+        for variant in registry.variants(self.record):
+            own = self._moved(variant, self.layers)
+            function = self.function_of(self.layers + own)
+            moves.append(partial(vars(variant).update, layers=own, function=function))
+        return self.swap_to(self.layers, [], *moves)
+
+    def function_of(self, layers: tuple[Layer, ...]) -> FunctionType:
+        """Another function, which runs these layers."""
+        from rewriter.runtime.install.wrapping import like
+
+        return like(self.live, assembly.assemble(self.live, self.definition, self.stock, layers))
+
+    def swap_to(
+        self, layers: tuple[Layer, ...], new: list[Variant], *also: Callable[[], object]
+    ) -> Swap:
+        """`layers` are for all instances, and `new` are variants that it has not had."""
+        variants = tuple(map(weakref.ref, registry.variants(self.record) + new))
+        key = key_for(self.definition.target) if variants else ""
+        if self.record and layers is self.record.layers and bool(self.record.variants) == bool(key):
+            state = self.record.state
+        else:
+            state = assembly.assemble(self.live, self.definition, self.stock, layers, key)
         front = self._front()
         paths = [unwrapping.path_to(self.live, start) for start in (front, self.reached_by)]
         found = (each for path in paths for each in path if hasattr(type(each), "cache_clear"))
@@ -68,16 +115,22 @@ class Running(FunctionSubject):
         named = front if paths[0] else None, code, module is self.live.__globals__
         if self.record:
             named = self.record.front, self.record.front_code, self.record.is_listed
-        record = Record(self.definition, self.stock, state, self.layers, caches, *named)
-        return Swap(self.live, self.record, record)
+        record = Record(self.definition, self.stock, state, layers, caches, *named, variants)
+        return Swap(self.live, self.record, record, also)
 
 
-class Unreachable(FunctionSubject):
-    """A `def` whose function is not running here."""
+class Unreachable(Subject):
+    """A definition that is not running here."""
 
-    def __init__(self, function: Function, error: DriftError | ForeignError) -> None:
-        super().__init__(function)
+    def __init__(self, definition: Definition, error: DriftError | ForeignError) -> None:
+        super().__init__(definition)
         self.error = error
+
+    def take(self, draft: Draft, part: Part) -> Step:
+        """Whether the edits match still decides among alternative targets."""
+        if isinstance(self.definition, Function):
+            return FunctionSubject(self.definition).take(draft, part)
+        return Step(draft)
 
     def verify(self) -> None:
         raise self.error

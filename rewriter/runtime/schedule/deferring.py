@@ -1,10 +1,11 @@
 """Planning for scheduled transforms: live for modules that are loaded, from source for the rest."""
 
+import re
 import sys
 from collections.abc import Collection
 
-from rewriter.locate import Definition, Installed
-from rewriter.model import Target, fits
+from rewriter.locate import Binding, Definition, Installed
+from rewriter.model import Part, Rebind, Target, Transform, fits, replaced
 from rewriter.planning.stack import Subject
 from rewriter.runtime.install.reaching import LivePlanner
 
@@ -29,19 +30,44 @@ class DeferringPlanner(LivePlanner):
         names = [self.imported] if self.imported else list(sys.modules) if "*" in glob else [glob]
         return [name for name in names if fits(name, glob) and self.is_loaded(name)]
 
-    def select(self, target: Target) -> list[Definition]:
+    def select(self, target: Target, part: Part) -> list[Definition]:
         loaded = self.loaded(target.module)
         can_wait = "*" in target.module and (loaded or exists(target.module))
         if not can_wait and not target.is_open_ended:
-            return super().select(target)
-        narrowed = (Target(name, target.qualname) for name in loaded)
-        return [function for each in narrowed for function in self.library.functions(each)]
+            return super().select(target, part)
+        return [each for name in loaded for each in within(self.library, name, target, part)]
+
+    def must_wait(self, transform: Transform, unfinished: Collection[str]) -> bool:
+        """Whether it would give a value to, or take one from, a module that is half imported."""
+        for part in (each for each in transform.parts if each.rebinds):
+            own = [target.module for target in part.targets]
+            if any(
+                self.is_loaded(name) and fits(name, glob) for name in unfinished for glob in own
+            ):
+                return True
+            imports = (text for e in part.edits if isinstance(e, Rebind) for text in e.imports)
+            named = set(re.findall(r"[\w.]+", " ".join(imports))).intersection(unfinished)
+            # Its own packages go on to import the old object, so those are worth a try at once.
+            if any(not any(glob.startswith(f"{name}.") for glob in own) for name in named):
+                return True
+        return False
 
     def reach(self, variants: list[Definition]) -> list[Subject]:
         if self.is_loaded(variants[0].source.module):
             return super().reach(variants)
         # Which of several definitions will run is not known yet, so none can be held against it.
         return [self.subject(variants[0])] if len(variants) == 1 else []
+
+
+def within(library: Installed, module: str, glob: Target, part: Part) -> list[Definition]:
+    """What a glob selects in one of its modules."""
+    narrowed = replaced(glob, module=module)
+    if not part.rebinds:
+        return [*library.functions(narrowed)]
+    from rewriter.locate import presence
+
+    names = presence.selected(library, narrowed, part.defines)
+    return [Binding.at(name, library.source(module)) for name in names]
 
 
 def exists(glob: str) -> bool:

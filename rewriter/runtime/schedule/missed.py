@@ -6,6 +6,7 @@ import sys
 from rewriter.locate import Installed, guard
 from rewriter.model import Outcome, Result, Target, fits, replaced
 from rewriter.runtime.schedule import scheduler
+from rewriter.runtime.schedule.deferring import within
 from rewriter.runtime.schedule.scheduler import Entry
 
 _LISTED = 3
@@ -64,11 +65,10 @@ def _selects_nothing(entry: Entry, target: Target) -> bool:
     library = Installed()
     parts = [part for part in entry.transform.parts if target in part.targets]
     # In a list, the others are alternatives.
-    others = (t for part in parts if not guard.check(part, library)[1] for t in part.targets)
-    sought = [(m, t) for t in others for m in (*library.modules(t.module), *entry.met)]
+    others = ((t, p) for p in parts if not guard.check(p, library)[1] for t in p.targets)
+    sought = [(m, t, p) for t, p in others for m in (*library.modules(t.module), *entry.met)]
     return bool(sought) and not any(
-        fits(module, t.module) and library.functions(Target(module, t.qualname))
-        for module, t in sought
+        fits(module, t.module) and within(library, module, t, part) for module, t, part in sought
     )
 
 

@@ -1,16 +1,19 @@
 """`schedule` and `run_phase`."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import ModuleType
 
-from rewriter.errors import RewriteError
+from rewriter.errors import RewriteError, UnreadyError
 from rewriter.locate import Installed
 from rewriter.model import AT_IMPORT, Outcome, Report, Result, Target, Transform, as_regex, fits
-from rewriter.planning.planner import Decision, out_of_range, validate
+from rewriter.planning.decision import Decision, out_of_range
+from rewriter.planning.planner import validate
 from rewriter.planning.stack import Change
 from rewriter.runtime.install import applying, registry, undoing
+from rewriter.runtime.schedule import unfinished
 from rewriter.runtime.schedule.deferring import DeferringPlanner, exists
 from rewriter.runtime.schedule.hook import Watcher
 
@@ -28,6 +31,7 @@ class Entry:
         self.changes: list[Change] = []
         self.met: set[str] = set()  # The modules that it has been planned for.
         self.failures: dict[Target, Result] = {}  # What it has only warned of.
+        self.awaited = ""  # The import that has to return before it can be tried again.
 
 
 _scheduled: dict[Transform, Entry] = {}
@@ -97,8 +101,10 @@ def pending(entry: Entry) -> list[Result]:
     def cause(target: Target) -> str:
         if not is_open(entry):
             return f"the phase {phase}"
+        if entry.awaited:
+            return f"the import of {entry.awaited} to return"
         if any(fits(module, target.module) for module in entry.met):
-            return "another module: those so far have no such function"
+            return "another module: those so far have no such definition"
         return f"the import of {target.module}"
 
     name, phase = entry.transform.name, entry.transform.phase
@@ -133,7 +139,9 @@ def _watch() -> None:
         _watcher.watch((lambda name: name in names or by_glob(f"{name}.")) if names else None)
 
 
-def _advance(entries: list[Entry], make_planner: Callable[[], DeferringPlanner]) -> list[Decision]:
+def _advance(
+    entries: list[Entry], make_planner: Callable[[], DeferringPlanner], warns: bool = False
+) -> list[Decision]:
     """Install what these entries have for the modules that are loaded."""
     looking = make_planner()
     due = [entry for entry in entries if is_open(entry) and _is_due(entry, looking)]
@@ -142,10 +150,10 @@ def _advance(entries: list[Entry], make_planner: Callable[[], DeferringPlanner])
     # What is checked from source must meet the edits that will have run before it.
     shared = {name for entry in due for name in entry.modules if "*" not in name}
     due = [e for e in scheduled() if e in due or (is_open(e) and e.pending and shared & e.modules)]
-    tolerated = {entry.transform.name for entry in due if entry.warns}
+    tolerated = {entry.transform.name for entry in due if entry.warns or warns}
     met = {e: {name for glob in e.modules for name in looking.loaded(glob)} for e in due}
     try:
-        decisions = applying.install([entry.transform for entry in due], make_planner, tolerated)
+        decisions = _install(due, make_planner, tolerated)
     except RewriteError as error:
         for entry in due:
             if entry.stop:
@@ -153,6 +161,8 @@ def _advance(entries: list[Entry], make_planner: Callable[[], DeferringPlanner])
             if entry.transform.name in error.transforms:
                 _withdraw(entry)
         raise
+    for entry in met.keys() - due:
+        entry.met |= met[entry]
     for entry in due:
         own = [each for each in decisions if each.result.transform == entry.transform.name]
         if any(each.failed and not each.alone for each in own):
@@ -163,6 +173,43 @@ def _advance(entries: list[Entry], make_planner: Callable[[], DeferringPlanner])
     _watch()
     asked = {entry.transform.name for entry in entries}
     return [decision for decision in decisions if decision.result.transform in asked]
+
+
+def _install(
+    due: list[Entry], make_planner: Callable[[], DeferringPlanner], tolerated: set[str]
+) -> list[Decision]:
+    """Those that meet a half-imported module leave `due`, until the outermost import returns."""
+    if not any(part.rebinds for entry in due for part in entry.transform.parts):
+        return applying.install([entry.transform for entry in due], make_planner, tolerated)
+    looking, imports = make_planner(), unfinished.imports()
+
+    def patient() -> DeferringPlanner:
+        made = make_planner()
+        made.can_wait = bool(imports)
+        return made
+
+    def postpone(entry: Entry) -> None:
+        due.remove(entry)
+        entry.awaited = imports[-1].name
+        unfinished.on_return(imports[-1], lambda: _resume(entry, imports[-1].name, make_planner))
+
+    for entry in [e for e in due if looking.must_wait(e.transform, [i.name for i in imports])]:
+        postpone(entry)
+    with unfinished.as_if_returned([looking.imported]):
+        while True:
+            try:
+                return applying.install([entry.transform for entry in due], patient, tolerated)
+            except UnreadyError as error:
+                postpone(next(entry for entry in due if entry.transform.name == error.args[0]))
+
+
+def _resume(entry: Entry, returned: str, make_planner: Callable[[], DeferringPlanner]) -> None:
+    entry.awaited, looking = "", make_planner()
+    is_gone = looking.imported and not looking.library.loaded(looking.imported)
+    if entry in scheduled() and not is_gone:
+        with unfinished.as_if_returned([returned]):
+            # An import that is failing has the better explanation.
+            _advance([entry], make_planner, warns=returned not in sys.modules)
 
 
 def _withdraw(entry: Entry) -> None:
