@@ -200,16 +200,15 @@ class Planner:
     def _admit(self, attempt: _Attempt, own: Step) -> tuple[str, ...]:
         """Notes on edits that fit the text. Raises if they should not be made, or would not run."""
         subject, change = attempt.subject, attempt.change
-        notes: tuple[str, ...] = ()
-        if change.part.rebinds or any(isinstance(edit, Front) for edit in change.part.edits):
-            from rewriter.planning import review
-
-            notes = review.check(subject.definition, own.draft.text, change.part, self.library)
         if self.refusals and (said := self.refusals.get((change.part, subject.definition.target))):
             raise DriftError(said)
         subject.promised = self.promised
         subject.admit(attempt.layers)
-        return notes
+        if not change.part.rebinds and not any(isinstance(e, Front) for e in change.part.edits):
+            return ()
+        from rewriter.planning import review
+
+        return review.check(subject.definition, own.draft.text, change.part, self.library)
 
     def _explain(self, attempt: _Attempt) -> str:
         change, failed = attempt.layers[-1].change, attempt.layers[-1].step
@@ -235,6 +234,8 @@ def editable(library: Library, target: Target, part: Part) -> list[Definition]:
         return [each for each in library.definitions(target) if type(each) in _SUBJECTS]
     from rewriter.locate import presence
 
+    if not target.is_glob and not library.has(target.module):
+        raise DriftError(f"there is no module {target.module}")
     names = presence.selected(library, target, part.defines) if target.is_glob else [target]
     return [Binding.at(name, library.source(name.module)) for name in names]
 

@@ -10,7 +10,7 @@ from types import CodeType, FunctionType
 
 from rewriter.errors import DriftError, ForeignError, RewriteError
 from rewriter.locate import Definition, Function, Source, functions_in, runs_alike, source_of
-from rewriter.model import Draft, Part
+from rewriter.model import Draft, Override, Part
 from rewriter.planning import conflicts
 from rewriter.planning.functions import FunctionSubject
 from rewriter.planning.stack import Layer, Subject, last_build
@@ -46,6 +46,8 @@ class Running(FunctionSubject):
         assembly.given_objects(self.live, self.beneath + layers)
         if (last := last_build(self.beneath + layers)) and last.needs_class:
             assembly.class_for_super(self.live, self.stock.code)
+        if any(each is self.live for each in _replacements(layers)):
+            raise DriftError(f"{self.definition.qualname} cannot be overridden with itself")
         self.check_variants(layers)
 
     def check_variants(self, layers: tuple[Layer, ...]) -> None:
@@ -71,12 +73,17 @@ class Running(FunctionSubject):
         return name in namespace or name in (outline.names if is_running else outline.late_names)
 
     def remarks(self) -> tuple[str, ...]:
-        front = self._front()
+        front, notes = self._front(), self.sharers
+        if any(unwrapping.path_to(self.live, each) for each in _replacements(self.layers)):
+            notes += (
+                f"the replacement holds {self.definition.qualname}, a call of which now runs the "
+                "replacement again: to call the original, use wrap()",
+            )
         if front is None or front is self.live:
-            return self.sharers
+            return notes
         from rewriter.runtime.install import fronts
 
-        return self.sharers + fronts.remarks(self.live, self.definition, front)
+        return notes + fronts.remarks(self.live, self.definition, front)
 
     def _front(self) -> object:
         return unwrapping.named(self.live.__globals__, self.definition.qualname)
@@ -134,6 +141,12 @@ class Unreachable(Subject):
 
     def verify(self) -> None:
         raise self.error
+
+
+def _replacements(layers: tuple[Layer, ...]) -> list[object]:
+    """Those that the last layer brings."""
+    edits = (edit for layer in layers[-1:] for edit in layer.change.part.edits)
+    return [getattr(edit.callee, "value", None) for edit in edits if isinstance(edit, Override)]
 
 
 def locate(live: FunctionType) -> Function:

@@ -48,7 +48,7 @@ class Slot:
 
     def write(self, value: object) -> Callable[[], None]:
         """Put a value here, or raise and change nothing. Gives what takes it back."""
-        old, owned = self.read(), self._owned()
+        old, owned, stored = self.read(), self._owned(), self._stored()
         try:
             self._set(value)
         except Exception as error:
@@ -65,12 +65,18 @@ class Slot:
         if (now := self.read()) is ABSENT or (now is old and Live(old) != Live(value)):
             if self._owned() > owned:
                 take_back()
+            elif stored is not ABSENT:
+                dict.__setitem__(self.holder, self.key, stored)
             raise DriftError(f"{self.target} takes a new value, but does not give it back")
         return take_back
 
     def _owned(self) -> int:
         """In how many of the holder's own tables it stands."""
         return self.key in unwrapping.namespace_of(self.holder)
+
+    def _stored(self) -> Any:
+        """What a subclass of `dict` holds, whatever it gives."""
+        return ABSENT
 
     def _set(self, value: object) -> None:
         setattr(self.holder, self.key, value)
@@ -96,6 +102,8 @@ class InClass(Slot):
 
 class InTable(Slot):
     def read(self) -> Any:
+        if not hasattr(type(self.holder), "__getitem__"):
+            self.check()
         try:
             # Looking up a missing key would add it to a `defaultdict`.
             is_absent = isinstance(self.holder, Mapping) and self.key not in self.holder
@@ -125,6 +133,9 @@ class InTable(Slot):
         tables = [self.holder, *unwrapping.namespace_of(self.holder).values()]
         tables += getattr(self.holder, "maps", ()) if isinstance(self.holder, Mapping) else ()
         return sum(dict.__contains__(each, self.key) for each in tables if isinstance(each, dict))
+
+    def _stored(self) -> Any:
+        return dict.get(self.holder, self.key, ABSENT) if isinstance(self.holder, dict) else ABSENT
 
     def _set(self, value: object) -> None:
         self.holder[self.key] = value

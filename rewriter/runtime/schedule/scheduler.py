@@ -206,10 +206,16 @@ def _install(
 def _resume(entry: Entry, returned: str, make_planner: Callable[[], DeferringPlanner]) -> None:
     entry.awaited, looking = "", make_planner()
     is_gone = looking.imported and not looking.library.loaded(looking.imported)
-    if entry in scheduled() and not is_gone:
+    if entry not in scheduled() or is_gone:
+        return
+    try:
         with unfinished.as_if_returned([returned]):
             # An import that is failing has the better explanation.
             _advance([entry], make_planner, warns=returned not in sys.modules)
+    except RewriteError as error:  # Its modules stay loaded, so no later import will raise again.
+        said = Outcome.DRIFTED, str(error)
+        entry.failures |= {t: Result(entry.transform.name, str(t), *said) for t in entry.pending}
+        raise
 
 
 def _withdraw(entry: Entry) -> None:

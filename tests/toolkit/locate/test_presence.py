@@ -1,0 +1,111 @@
+"""What source says of a name or an entry, held against the imported module."""
+
+import importlib
+
+import pytest
+
+from rewriter.locate import Installed, presence
+from rewriter.model import Target
+from rewriter.runtime.install import slots
+
+ORIGIN = "LIMIT = 1\nTABLE = {'a': 1}\nclass Base:\n    def run(self): ...\n"
+CHILD = (
+    "from origin import Base\nclass C(Base):\n    n: int\n    def m(self):\n        self.x = 1\n"
+)
+ENUM = "import enum\nclass K(enum.Enum):\n    A = 1\n    B = 2\nT = {K.A: 1}"
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "exists"),
+    [
+        ("N = 1", "N", True),
+        ("N = 1", "M", False),
+        ("a, (b, *N) = 1, (2, 3)", "N", True),
+        ("N: int", "N", None),
+        ("from origin import LIMIT", "LIMIT", True),
+        ("import os\nif os.sep: N = 1\nelse: N = 2", "N", True),
+        ("import os\nif not os.sep:\n    N = 1", "N", None),
+        ("try:\n    import nowhere\nexcept ImportError:\n    nowhere = None", "nowhere", True),
+        ("try:\n    import nowhere\nexcept ImportError:\n    pass", "nowhere", None),
+        (
+            "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from origin import Base",
+            "Base",
+            False,
+        ),
+        ("N = 1\ndel N", "N", None),
+        ("def f():\n    global N\n    N = 1", "N", None),
+        ("from origin import *", "LIMIT", None),
+        ("from origin import *", "OTHER", False),
+        ("def __getattr__(name):\n    raise AttributeError(name)", "N", None),
+        ("globals().update(N=1)", "N", None),
+        (CHILD, "C.m", True),
+        (CHILD, "C.run", True),
+        (CHILD, "C.__repr__", True),
+        (CHILD, "C.n", False),
+        (CHILD, "C.x", False),
+        (CHILD, "C.__call__", False),
+        (CHILD, "Base.run", True),
+        (CHILD, "Base.other", False),
+        (CHILD + "C.late = 1", "C.late", True),
+        (CHILD + "def f():\n    setattr(C, 'y', 1)", "C.y", None),
+        ("class C(dict): ...", "C.keys", True),
+        ("import abc\nclass C(abc.ABC): ...", "C.register", False),
+        ("from dataclasses import dataclass\n@dataclass\nclass C:\n    n: int = 1", "C.m", False),
+        (
+            "from dataclasses import dataclass\n@dataclass\nclass C:\n    n: int = 1",
+            "C.__match_args__",
+            None,
+        ),
+        ("def adds(c):\n    c.m = 1\n    return c\n@adds\nclass C: ...", "C.m", None),
+        ("class C(type('B', (), {'m': 1})): ...", "C.m", None),
+        ("import argparse\nconfig = argparse.Namespace(a=1)", "config.a", None),
+        ("import origin as o", "o.LIMIT", True),
+        ("import origin as o", "o.OTHER", False),
+        ("import math", "math.pi", None),
+        ("T = {'a': 1, (1, 2): 3}", "T[1, 2]", True),
+        ("T = {'a': 1}", 'T["b"]', False),
+        ("T = dict(a=1)", "T['a']", True),
+        ("from collections import OrderedDict\nT = OrderedDict([('a', 1)])", "T['b']", False),
+        ("T = {'a': 1}\nT['b'] = 2", "T['b']", True),
+        ("T = {'a': 1}\nT['b'] = 2", "T['c']", False),
+        ("T = {}", "T['a']", None),
+        ("T = {'a': 1, **{'b': 2}}", "T['b']", None),
+        ("T = {'a': 1}\nT |= {'b': 2}", "T['b']", None),
+        ("T = {'a': 1}\nT.pop('a')", "T['a']", None),
+        ("T = {'a': 1}\ndef register(k, v):\n    T[k] = v", "T['b']", None),
+        ("from origin import TABLE", "TABLE['a']", True),
+        ("class B:\n    T = {'a': 1}\nclass C(B): ...", "C.T['a']", True),
+        (ENUM, "T[K.A]", True),
+        (ENUM, "T[K.B]", False),
+        ("A = 'a'\nT = {'a': 1}", "T[A]", None),
+    ],
+)
+def test_source_is_right_or_says_that_it_cannot_tell(toy, source, name, exists):
+    toy.write("origin", ORIGIN)
+    toy.write("lib", source)
+    target = Target.parse(f"lib:{name}")
+    found = presence.look_up(Installed(), target)
+    assert (found.exists, found.obstacle) == (exists, "")
+    is_there = slots.resolve(importlib.import_module("lib"), target).read() is not slots.ABSENT
+    assert found.doubt if exists is None else exists == is_there
+
+
+@pytest.mark.parametrize(
+    ("target", "obstacle"),
+    [
+        ("nowhere:N", "there is no module nowhere"),
+        ("lib:Gone.m", "lib has no Gone"),
+        ("lib:GONE['a']", "lib has no GONE"),
+        ("lib:FIXED['a']", "FIXED is a read-only table"),
+    ],
+)
+def test_where_nothing_can_be_put(toy, target, obstacle):
+    toy.write("lib", "from types import MappingProxyType\nFIXED = MappingProxyType({'a': 1})")
+    assert presence.look_up(Installed(), Target.parse(target)).obstacle == obstacle
+
+
+def test_cycles_end(toy):
+    toy.write("origin", "from lib import A, N\nclass B(A): ...")
+    toy.write("lib", "from origin import B, N\nclass A(B): ...")
+    assert presence.look_up(Installed(), Target.parse("lib:A.m")).exists is None
+    assert presence.look_up(Installed(), Target.parse("lib:N.m")).exists is None
