@@ -89,6 +89,39 @@ times = [[timeit.timeit("f(2.0)", number=200_000, globals=vars(m)) for m in (liv
          for _ in range(25)]
 print(*(min(column) / 200_000 for column in zip(*times)))
 """
+FRONTS = """
+import pathlib, sys, tempfile, timeit
+from rewriter import override, replace, rewrite, wrap
+folder = tempfile.TemporaryDirectory()
+sys.path.append(folder.name)
+methods = "".join(f"    def {n}(self, x):\\n        return x + 1\\n" for n in "abcdef")
+mine = "def new(self, x):\\n    return x + 1\\n"
+pathlib.Path(folder.name, "live.py").write_text(f"class C:\\n{methods}{mine}")
+import live
+one, other = live.C(), live.C()
+rewrite(live.C.b, override(live.new))
+rewrite(live.C.c, override("live:new"))
+rewrite(live.C.d, wrap(lambda original, self, x: original(self, x)))
+rewrite(one.e, replace("x + 1", "1 + x"), only_instance=True)
+rewrite(other.f, replace("x + 1", "1 + x"), only_instance=True)
+calls = [f"one.{name}(2)" for name in "abcdef"]
+times = [[timeit.timeit(call, number=100_000, globals=globals()) for call in calls]
+         for _ in range(25)]
+for name, column in zip("abcdef", zip(*times)):
+    method, events = getattr(one, name), []
+    sys.setprofile(lambda frame, event, _: events.append(event))
+    method(2)
+    sys.setprofile(None)
+    print(min(column) / 100_000, events.count("call") - 1)
+"""
+# With the most Python calls that each may add. The wrapper is one of those of `wrap`.
+FRONTED = {
+    "override": 1,
+    "override by name": 1,
+    "wrap": 2,
+    "only_instance": 2,
+    "another instance": 2,
+}
 
 
 def main() -> int:
@@ -152,6 +185,11 @@ def main() -> int:
         for title, new in (("A call", "x + 1"), ("A call through imports=", "fabs(x)")):
             a, b = (1e9 * float(each) for each in run(CALLS.replace("{new}", new), warm).split())
             print(f"{title + ', against the file':42}{a:8.1f} ns {b:8.1f} ns  {a / b:.3f}")
+        stock, *rows = (line.split() for line in run(FRONTS, warm).splitlines())
+        for (title, most), (took, more) in zip(FRONTED.items(), rows, strict=True):
+            a, b = 1e9 * float(took), 1e9 * float(stock[0])
+            missed |= int(more) > most
+            print(f"{'A call: ' + title:42}{a:8.1f} ns {b:8.1f} ns  {more} more Python calls")
     return missed
 
 
