@@ -93,15 +93,16 @@ class Subject:
 
     def replay(self, changes: Iterable[Change]) -> tuple[Layer, ...]:
         """These changes in their order, up to and with the first that drifts."""
-        layers: tuple[Layer, ...] = ()
-        shared = True
-        waiting, in_order = sorted(changes, key=lambda change: change.number), []
-        for each in ordered(change.transform for change in waiting):
-            in_order += [waiting.pop(next(i for i, c in enumerate(waiting) if c.transform is each))]
-        for change, known in itertools.zip_longest(in_order, self.layers[: len(in_order)]):
-            shared = shared and known is not None and known.change is change
-            layer = known if shared else Layer(change, self.take(self.draft(layers), change.part))
-            layers += (layer,)
+        in_order = sorted(changes, key=lambda change: change.number)
+        if any(change.transform.after for change in in_order):
+            waiting, in_order = in_order, []
+            for each in ordered(change.transform for change in waiting):
+                in_order += [waiting.pop([c.transform is each for c in waiting].index(True))]
+        pairs = zip(in_order, self.layers, strict=False)
+        kept = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] is pair[1].change, pairs))
+        layers = self.layers[:kept]
+        for change in in_order[kept:]:
+            layers += (layer := Layer(change, self.take(self.draft(layers), change.part)),)
             if layer.step.drifted:
                 break
         return layers
