@@ -2,13 +2,20 @@
 
 import ast
 import warnings
+from contextlib import suppress
 from types import CodeType
 
 _FILENAME = "<rewriter>"
+_ATTEMPTS = 10
 
 
 def parse(text: str) -> ast.Module:
     _silence()
+    # Python 3.11 counts a tree's depth for all threads at once, and raises if another thread has
+    # parsed meanwhile, as it can while the garbage collector runs a finalizer.
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(SystemError):
+            return ast.parse(text, _FILENAME)
     return ast.parse(text, _FILENAME)
 
 
