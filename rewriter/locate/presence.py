@@ -34,6 +34,7 @@ class Facts(Value):
     excerpts: list[tuple[Any, ...]]
     aliases: list[str]  # The dotted names that it is assigned from.
     bases: tuple[str, ...] = ()  # Those of the class that it would lie in.
+    makers: tuple[str, ...] = ()  # Its decorators and its metaclass.
     in_class: bool = False
     is_read_only: bool = False
 
@@ -46,8 +47,9 @@ class Presence(Value):
     obstacle: str = ""  # Why nothing can be put there.
 
 
-def look_up(library: Library, target: Target) -> Presence:
-    return _Search(library).find(target)
+def look_up(library: Library, target: Target, with_code: bool = True) -> Presence:
+    """Without `with_code`, excerpts have only their places, and their text if it is short."""
+    return _Search(library, with_code).find(target)
 
 
 def excerpts_of(function: Function) -> tuple[Excerpt, ...]:
@@ -69,7 +71,7 @@ def selected(library: Library, glob: Target, is_new: bool) -> Iterator[Target]:
         try:
             names = list(dict.fromkeys(_names(source, holder, last, is_free)))
             found = [Target(source.module, name, glob.key) for name in names]
-            yield from [each for each in found if _is_wanted(look_up(library, each), is_new)]
+            yield from [each for each in found if _is_wanted(look_up(library, each, False), is_new)]
         except DriftError:  # Planning for it says why.
             yield replaced(glob, module=source.module)
 
@@ -105,8 +107,8 @@ def _asked(question: str, source: Source, *arguments: object) -> Any:
 
 
 class _Search:
-    def __init__(self, library: Library) -> None:
-        self.library = library
+    def __init__(self, library: Library, with_code: bool) -> None:
+        self.library, self.with_code = library, with_code
         self.known: dict[Target, Presence] = {}
 
     def find(self, target: Target) -> Presence:
@@ -127,7 +129,7 @@ class _Search:
         if target.key:
             facts = Facts(**_asked("of_entry", source, target.qualname, target.key.code))
         else:
-            facts = Facts(**_asked("of_name", source, target.qualname))
+            facts = Facts(**_asked("of_name", source, target.qualname, self.with_code))
         if facts.excerpts:
             named = (self.find(Target(target.module, alias)) for alias in facts.aliases)
             own = (Excerpt(*row) for row in facts.excerpts)
@@ -172,7 +174,7 @@ class _Search:
             unread = Presence(None, holder.doubt or f"the source of {target.holder} is not at hand")
             return next(iter(self._imported(source, target)), unread)
         if target.key:
-            if Facts(**_asked("of_name", source, target.qualname)).is_read_only:
+            if Facts(**_asked("of_name", source, target.qualname, self.with_code)).is_read_only:
                 return Presence(None, obstacle=f"{target.qualname} is a read-only table")
             return Presence(None if facts.doubt else False, facts.doubt)
         if not facts.in_class:
@@ -192,4 +194,17 @@ class _Search:
                 return found
             if found.exists is None or found.obstacle:
                 doubt = doubt or f"it may be inherited from {base}"
+        for maker in (each for each in facts.makers if self._may_add(target.module, each, name)):
+            doubt = doubt or f"its decorator or metaclass `{maker}` may add it"
         return Presence(None if doubt else False, doubt)
+
+    def _may_add(self, module: str, maker: str, name: str) -> bool:
+        if maker.rpartition(".")[2] in ("dataclass", "ABCMeta"):
+            return name.startswith("_")
+        is_named = all(part.isidentifier() for part in maker.split("."))
+        texts = [e.text for e in self.find(Target(module, maker)).excerpts] if is_named else []
+        # One that hands the class on to other code is taken to add only what its own text says.
+        return not texts or any(
+            not t or "setattr(" in t or f".{name}" in t or "type" in t.partition("\n")[0]
+            for t in texts
+        )

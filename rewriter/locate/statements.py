@@ -7,10 +7,11 @@ from typing import Any
 
 from rewriter.locate import fingerprint
 from rewriter.locate.source import Source
-from rewriter.locate.syntax import first_line, last_name, parse, single_imports, stored
+from rewriter.locate.syntax import first_line, last_name, parse, stored
 
 _DEFS = ast.FunctionDef | ast.AsyncFunctionDef
 _MUTATORS = {"update", "setdefault", "pop", "popitem", "clear", "__setitem__"}
+_LONG = 20_000  # Characters of text that are kept only when asked for.
 _TABLES = {"dict", "OrderedDict"}
 _READ_ONLY = {"MappingProxyType", "tuple", "frozenset"}
 
@@ -20,6 +21,12 @@ def _tree(source: Source) -> ast.Module:
     return parse(source.text)
 
 
+@functools.lru_cache(maxsize=4)
+def _writes(source: Source) -> list[ast.AST]:
+    nodes = (node for node in ast.walk(_tree(source)) if type(node) in (ast.Attribute, ast.Call))
+    return [node for node in nodes if type(getattr(node, "ctx", None)) is not ast.Load]
+
+
 def of_functions(source: Source, first_lines: list[int]) -> list[tuple[Any, ...]]:
     """The excerpts of the `def`s that start on these lines."""
     nodes = (node for node in ast.walk(_tree(source)) if isinstance(node, _DEFS))
@@ -27,11 +34,13 @@ def of_functions(source: Source, first_lines: list[int]) -> list[tuple[Any, ...]
     return [_excerpt(source, node) for node in sorted(found, key=lambda node: node.lineno)]
 
 
-def of_name(source: Source, qualname: str) -> dict[str, Any]:
+def of_name(source: Source, qualname: str, with_code: bool) -> dict[str, Any]:
     """The fields of `presence.Facts`."""
     tree = _tree(source)
     holder, _, name = qualname.rpartition(".")
     classes = _classes(tree, holder)
+    if name.startswith(mangled := f"_{holder.rpartition('.')[2].lstrip('_')}__") and classes:
+        name = f"__{name.removeprefix(mangled)}"
     scopes = [(each.body, name) for each in classes] + [(tree.body, qualname)]
     found = [node for body, spelled in scopes for node in _binding(body, spelled)]
     is_sure = _surely(tree.body, qualname) or (
@@ -39,11 +48,19 @@ def of_name(source: Source, qualname: str) -> dict[str, Any]:
     )
     own = [node for node in found if not isinstance(node, ast.Import | ast.ImportFrom)]
     values = [value for node in own if (value := getattr(node, "value", None))]
-    doubt = _doubt_of_class(tree, classes, name) if holder else _doubt_of_module(source, name)
+    is_field = any(_is_bare_field(value) for value in values) and bool(classes)
+    doubt = "it is bound or deleted under a condition" if found else ""
+    if is_field:
+        is_sure, doubt = False, "a dataclass keeps no attribute for a field without a default"
+    elif not found:
+        doubt = _doubt_of_class(source, classes, name) if holder else _doubt_of_module(source, name)
+    makers = [getattr(node, "func", node) for each in classes for node in each.decorator_list]
+    makers += (keyword.value for each in classes for keyword in each.keywords)
     return {
         "bound": is_sure or (None if found else False),
-        "doubt": "it is bound or deleted under a condition" if found and not is_sure else doubt,
-        "excerpts": [_excerpt(source, node, bool(classes)) for node in own],
+        "doubt": "" if is_sure else doubt,
+        "makers": list(map(ast.unparse, makers)),
+        "excerpts": [_excerpt(source, node, bool(classes), with_code) for node in own],
         "aliases": _aliases(values),
         "bases": [ast.unparse(b).partition("[")[0] for each in classes for b in each.bases],
         "in_class": bool(classes),
@@ -76,12 +93,14 @@ def of_entry(source: Source, qualname: str, key: str) -> dict[str, Any]:
     }
 
 
-def _excerpt(source: Source, node: Any, in_class: bool = False) -> tuple[Any, ...]:
+def _excerpt(
+    source: Source, node: Any, in_class: bool = False, with_code: bool = True
+) -> tuple[Any, ...]:
     """The fields of `presence.Excerpt`."""
     line = first_line(node, source.lines)
     text = source.excerpt(line, node.end_lineno)
-    digest = fingerprint.digest(node, in_class)
-    return source.module, source.name, line, text, digest, ast.unparse(node)
+    code = (fingerprint.digest(node, in_class), ast.unparse(node)) if with_code else ("", "")
+    return source.module, source.name, line, text if with_code or len(text) < _LONG else "", *code
 
 
 def _aliases(values: list[ast.expr]) -> list[str]:
@@ -121,10 +140,12 @@ def _binds(node: ast.stmt, spelled: str) -> bool:
     if isinstance(node, _DEFS | ast.ClassDef):
         return node.name == spelled and "overload" not in map(last_name, node.decorator_list)
     if isinstance(node, ast.Import | ast.ImportFrom):
-        return spelled in single_imports(node)
+        return any(spelled == (each.asname or each.name.partition(".")[0]) for each in node.names)
     if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-        return any(spelled in (ast.unparse(each), *stored(each)) for each in targets)
+        plain = (each.id if isinstance(each, ast.Name) else None for each in targets)
+        others = (each for each in targets if not isinstance(each, ast.Name))
+        return spelled in plain or any(spelled in (ast.unparse(e), *stored(e)) for e in others)
     return False
 
 
@@ -156,17 +177,19 @@ def _doubt_of_module(source: Source, name: str) -> str:
     return f"{source.name} makes names as it runs" if is_dynamic else ""
 
 
-def _doubt_of_class(tree: ast.Module, classes: list[ast.ClassDef], name: str) -> str:
+def _is_bare_field(node: ast.expr) -> bool:
+    is_field = isinstance(node, ast.Call) and last_name(node.func) == "field"
+    return is_field and all(each.arg != "default" for each in getattr(node, "keywords", ()))
+
+
+def _doubt_of_class(source: Source, classes: list[ast.ClassDef], name: str) -> str:
     for each in classes:
-        makers = [getattr(node, "func", node) for node in each.decorator_list]
-        makers += (keyword.value for keyword in each.keywords)
-        # These two add only names with underscores.
-        harmless = () if name.startswith("_") else ("dataclass", "ABCMeta")
-        if others := [maker for maker in makers if last_name(maker) not in harmless]:
-            return f"{ast.unparse(others[0])} may add names to {each.name}"
         if _binding(each.body, "__slots__"):
             return f"{each.name} has __slots__"
-        if any(_may_set(node, ("cls", each.name).__contains__, name) for node in ast.walk(tree)):
+        is_spelled = f".{name}" in source.text or "setattr" in source.text
+        if is_spelled and any(
+            _may_set(n, ("cls", each.name).__contains__, name) for n in _writes(source)
+        ):
             return f"attributes of {each.name} are set at run time"
     return ""
 

@@ -25,6 +25,13 @@ Reviewed = tuple[tuple[str, str], ...] | None
 
 _NO_VALUE: Any = object()
 _PLAIN = (str, bytes, int, float, bool, type(None))
+_BRACKETS: dict[type, str] = {
+    tuple: "({})",
+    list: "[{}]",
+    set: "{{{}}}",
+    dict: "{{{}}}",
+    frozenset: "frozenset({{{}}})",
+}
 
 
 class Front(Edit):
@@ -58,8 +65,7 @@ class Rebind(WithNames):
     @property
     def shown(self) -> str:
         """The value as a diff has it, which is the same in every run."""
-        value = self.value and self.value.value
-        return repr(value) if _is_literal(value, depth=4) else repr(self.value)
+        return _shown(self.value and self.value.value, depth=6)
 
 
 class Assign(Rebind):
@@ -143,8 +149,21 @@ def _reviewed(given: object) -> Reviewed:
     return tuple(pairs)
 
 
-def _is_literal(value: Any, depth: int) -> bool:
-    if type(value) not in (tuple, list, dict):
-        return type(value) in _PLAIN
-    items = [*value, *(value.values() if type(value) is dict else ())]
-    return depth > 0 and all(_is_literal(item, depth - 1) for item in items)
+def _shown(value: Any, depth: int) -> str:
+    kind = type(value)
+    if kind in _PLAIN:
+        return repr(value)
+    if kind not in _BRACKETS or not depth:
+        return repr(Live(value)) + "(...)" * (not hasattr(value, "__qualname__"))
+    items = [_shown(item, depth - 1) for item in value]
+    if kind is dict:
+        items = [
+            f"{key}: {_shown(each, depth - 1)}"
+            for key, each in zip(items, value.values(), strict=True)
+        ]
+    text = ", ".join(sorted(items) if kind in (set, frozenset) else items)
+    return (
+        _BRACKETS[kind].format(text + "," * (kind is tuple and len(items) == 1))
+        if items
+        else repr(value)
+    )

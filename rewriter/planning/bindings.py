@@ -110,7 +110,7 @@ class BindingSubject(Subject):
 
         target = self.target
         name = target.key.code if target.key else target.qualname.rpartition(".")[2]
-        close = ", ".join(get_close_matches(name, sorted(self.siblings()), 3, 0.7))
+        close = ", ".join(get_close_matches(name, sorted(set(self.siblings()) - {name}), 3, 0.7))
         where = f"{target.module}:{target.holder}".rstrip(":")
         said = f"{where} has no {'entry ' * bool(target.key)}{name}"
         return f"{said}{close and f'; the nearest there: {close}'}. To add it, use define()"

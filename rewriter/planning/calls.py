@@ -17,15 +17,21 @@ _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _STARS = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
 _KINDS = (*_POSITIONAL, Parameter.VAR_POSITIONAL, Parameter.KEYWORD_ONLY, Parameter.VAR_KEYWORD)
 
+# Parameters as plain data: the name, the kind, and any default, as a literal or else `...`.
+Rows = list[tuple[str, int, list[object]]]
 # What is wrong, and the parameters that it is about.
 _Difference = tuple[str, set[str]]
 
 
 def of_text(text: str) -> tuple[Signature, bool]:
-    """That of a `def`, and whether it is a static method. Defaults are literals, or else `...`."""
-    rows, is_static = _read(text)
+    """That of a `def`, and whether it is a static method."""
+    rows, decorators = read(text)
+    return of_rows(rows), "staticmethod" in decorators
+
+
+def of_rows(rows: Rows) -> Signature:
     own = (Parameter(n, _KINDS[kind], default=(*d, Parameter.empty)[0]) for n, kind, d in rows)
-    return Signature(list(own)), is_static
+    return Signature(list(own))
 
 
 def of_object(function: Any) -> Signature:
@@ -118,19 +124,21 @@ def _differences(olds: list[Parameter], news: list[Parameter]) -> Iterator[_Diff
 
 
 @cache.remembered
-def _read(text: str) -> tuple[list[tuple[str, int, list[object]]], bool]:
+def read(text: str) -> tuple[Rows, list[str | None]]:
+    """The parameters of a `def`, and the last name of each decorator."""
     node: Any = parse(f"if 1:\n{text}").body[0] if indentation(text) else parse(text)
-    function = node.body[0]
-    given = function.args
-    groups = given.posonlyargs, given.args, [given.vararg], given.kwonlyargs, [given.kwarg]
-    defaults = dict(zip((given.posonlyargs + given.args)[::-1], given.defaults[::-1], strict=False))
-    defaults |= zip(given.kwonlyargs, given.kw_defaults, strict=True)
-    rows = [
+    return rows_of(node.body[0].args), list(map(last_name, node.body[0].decorator_list))
+
+
+def rows_of(given: ast.arguments) -> Rows:
+    groups: Any = given.posonlyargs, given.args, [given.vararg], given.kwonlyargs, [given.kwarg]
+    defaults: dict[ast.arg, Any] = dict(zip(given.kwonlyargs, given.kw_defaults, strict=True))
+    defaults |= zip((given.posonlyargs + given.args)[::-1], given.defaults[::-1], strict=False)
+    return [
         (each.arg, kind, [_literal(defaults[each])] if defaults.get(each) else [])
         for kind, group in enumerate(groups)
         for each in filter(None, group)
     ]
-    return rows, "staticmethod" in map(last_name, function.decorator_list)
 
 
 def _literal(node: ast.expr) -> object:

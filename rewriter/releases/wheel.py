@@ -4,6 +4,7 @@ import functools
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from email.parser import BytesHeaderParser
 from pathlib import Path
@@ -49,6 +50,13 @@ class Wheel:
 
     def children(self, package: str) -> list[str]:
         return sorted(self._tree.get(package, ()))
+
+    def sources(self, package: str = "") -> Iterator[Source]:
+        """Every module, or those of one package, each under its path once installed."""
+        for path, member in sorted(self._modules.items()):
+            if not package or path.startswith((f"{package}/", f"{package}.py")):
+                module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+                yield Source(module, path, self._read(member))
 
     def holds(self, package: str) -> bool:
         return any(path.startswith((f"{package}/", f"{package}.py")) for path in self._modules)

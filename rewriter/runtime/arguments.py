@@ -19,10 +19,12 @@ def read(
     if only_instance:
         from rewriter.runtime.install import instances
 
-        live, own = instances.method_of(what)
+        live, instance = instances.method_of(what)
         transforms, aimed = _transforms(target := _name(live, strict=not changes), changes)
         instances.check_aim(transforms, aimed, target)
-        return transforms, partial(instances.InstancePlanner, live, own, aimed)
+        return transforms, partial(
+            instances.InstancePlanner, live, vars(instance), aimed, None, type(instance)
+        )
     if isinstance(what, Transform) or (isinstance(what, str) and ":" not in what):
         if changes:
             raise RewriteError(

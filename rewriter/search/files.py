@@ -25,7 +25,7 @@ def files(place: str, complain: Callable[[OSError], None]) -> list[File]:
     """The files at a path, or else in the installed package of that name."""
     path = os.path.expanduser(place)
     if os.path.isdir(path):
-        found = list(_in_directory(path, complain))
+        found = list(in_directory(path, complain))
     elif os.path.isfile(path):
         package = _package_of(Path(path).absolute().parent)
         found = [File(_module(package, os.path.basename(path)), path, os.path.getsize(path))]
@@ -58,12 +58,19 @@ def _in_package(package: str, complain: Callable[[OSError], None]) -> Iterator[F
     top = library.source(package)
     if top and top.is_package and os.path.isfile(top.path):
         # By path, which also reaches files whose names no `import` could spell.
-        return _in_directory(os.path.dirname(top.path), complain, tuple(package.split(".")))
+        return in_directory(os.path.dirname(top.path), complain, tuple(package.split(".")))
     return (File(s.module, s.path, len(s.data), s.data) for s in library.walk(package))
 
 
-def _in_directory(
-    top: str, complain: Callable[[OSError], None], package: tuple[str, ...] = ()
+def is_entered(folder: str) -> bool:
+    return not os.path.basename(folder).startswith((".", "__pycache__"))
+
+
+def in_directory(
+    top: str,
+    complain: Callable[[OSError], None],
+    package: tuple[str, ...] = (),
+    enters: Callable[[str], bool] = is_entered,
 ) -> Iterator[File]:
     package = package or _package_of(Path(os.path.abspath(top)))
     # For each folder, its dotted name and whether a regular package holds it.
@@ -72,7 +79,7 @@ def _in_directory(
         parts, is_held = known[folder]
         if "__init__.py" in names and not is_held:  # What is above, such as `src`, is no package.
             parts, is_held = parts[-1:], True
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))
+        folders[:] = [name for name in sorted(folders) if enters(os.path.join(folder, name))]
         known |= {os.path.join(folder, name): ((*parts, name), is_held) for name in folders}
         for name in sorted(name for name in names if name.endswith(".py")):
             path = os.path.join(folder, name)

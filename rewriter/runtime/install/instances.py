@@ -1,5 +1,6 @@
 """`only_instance=True`: planning for the method of one object."""
 
+from collections.abc import Iterator
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
@@ -18,6 +19,8 @@ from rewriter.runtime.install.variants import Variant, key_for
 class Single(Running):
     """A method as one instance has it. `own` is that instance's `__dict__`."""
 
+    hazards: tuple[str, ...] = ()
+
     def __init__(
         self, live: FunctionType, function: Function, own: dict[str, Any], blank: Variant | None
     ) -> None:
@@ -30,7 +33,7 @@ class Single(Running):
         """Those of other instances stay as they are."""
 
     def remarks(self) -> tuple[str, ...]:
-        return ("for one instance alone, and for copies that are made of it", *super().remarks())
+        return "for one instance alone", *self.hazards, *super().remarks()
 
     def swap(self) -> Swap:
         if not self.layers and not self.blank:
@@ -48,17 +51,19 @@ class InstancePlanner(LivePlanner):
         own: dict[str, Any],
         aimed: dict[Transform, tuple[Part, ...]],
         blank: Variant | None = None,
+        kind: type = object,
     ) -> None:
         super().__init__(aimed=aimed)
-        self.live, self.own, self.blank = live, own, blank
+        self.live, self.own, self.blank, self.kind = live, own, blank, kind
 
     def find(self, target: Target, part: Part) -> list[Subject]:
         subject = Single(self.live, running.locate(self.live), self.own, self.blank)
+        subject.hazards = tuple(_hazards(self.kind))
         return [self.staged.setdefault(self.live, subject)]
 
 
-def method_of(given: object) -> tuple[FunctionType, dict[str, Any]]:
-    """The function and the instance's `__dict__`, also from a wrapper that a hook has put there."""
+def method_of(given: object) -> tuple[FunctionType, object]:
+    """The function and the instance, also from a wrapper that a hook has put there."""
     bound = [path[-1] for path in unwrapping.behind(given) if type(path[-1]) is MethodType]
     if not bound or isinstance(bound[0].__self__, type):
         what = "a class method" if bound else repr(given)
@@ -80,7 +85,23 @@ def method_of(given: object) -> tuple[FunctionType, dict[str, Any]]:
         raise RewriteError(
             f"this {kind} has no __dict__, in which only_instance=True keeps a change"
         )
-    return live, vars(instance)
+    return live, instance
+
+
+def _hazards(kind: type) -> Iterator[str]:
+    """Notes on a class that copies only a part of an instance's `__dict__`, or saves all of it."""
+    methods = {name: each for base in kind.__mro__[::-1] for name, each in vars(base).items()}
+    for name, method in methods.items():
+        spelled = getattr(getattr(method, "__code__", None), "co_names", None)
+        if type(method) is not FunctionType or spelled is None:
+            continue
+        takes_all = not {"__dict__", "vars", "super"}.isdisjoint(spelled)
+        if name in ("__getstate__", "__reduce__", "__reduce_ex__") and not takes_all:
+            yield f"copies and pickles may run stock, since {kind.__name__} has its own {name}"
+        elif (
+            name.endswith("_dict") and "__dict__" in spelled and not name.startswith(("_", "load"))
+        ):
+            yield f"{kind.__name__}.{name}() may hold the change: undo it before saving"
 
 
 def check_aim(
@@ -100,8 +121,9 @@ def check_aim(
                 )
 
 
-def remove(live: FunctionType, own: dict[str, Any], units: set[object] | None = None) -> None:
+def remove(live: FunctionType, instance: object, units: set[object] | None = None) -> None:
     """Take these changes, or all, from one instance. Its copies keep theirs."""
+    own = vars(instance)
     while (record := registry.look_up(live)[0]) and key_for(record.function.target) in own:
         subject = Single(live, record.function, own, None)
         gone = {layer.change.unit for layer in subject.layers} if units is None else units

@@ -8,9 +8,10 @@ from typing import Any
 
 from rewriter.errors import DriftError, UnreadyError
 from rewriter.locate import Binding, Installed, source_of
-from rewriter.model import Part, Rebind, Target
+from rewriter.model import Draft, Part, Rebind, Target
 from rewriter.planning.bindings import BindingSubject, Expression
 from rewriter.planning.stack import Change, Layer, made
+from rewriter.planning.step import Step
 from rewriter.runtime.install import evaluating, registry, slots, unwrapping
 from rewriter.runtime.install.registry import Rebound, Write
 
@@ -31,6 +32,7 @@ class Rebinding(BindingSubject):
         self.record: Rebound | None = None
         self.installed: tuple[Layer, ...] = ()
         self.peers: list[Rebound] = []
+        self.is_copy = False  # Whether its value came from another target of the same part.
 
     def look(self, record: Rebound | None = None) -> "Rebinding":
         """Find its place, and the changes that are in force there, or else take those given."""
@@ -44,6 +46,28 @@ class Rebinding(BindingSubject):
             self.problem = error
         self.layers = self.installed = self.record.layers if self.record else ()
         return self
+
+    def take(self, draft: Draft, part: Part) -> Step:
+        if origin := self._origin(part):
+            self.stock, self.is_copy = origin.stock, True
+        return super().take(draft, part)
+
+    def _origin(self, part: Part) -> Rebound | None:
+        """Where this same part has made the value that was then imported or inherited here."""
+        slot = self.slot
+        if slot is None or self.problem or self.record:
+            return None
+        alike = (r for r in registry.rebound() if r.seen is self.stock and r.slot != slot)
+        origin = next((r for r in alike if part in (x.change.part for x in r.layers)), None)
+        if origin and isinstance(slot, slots.InClass):
+            is_inherited = origin.slot.holder in slot.holder.__mro__ and slot.key == origin.slot.key
+            return origin if is_inherited and slot.key not in vars(slot.holder) else None
+        is_name = origin and origin.stock is not slots.ABSENT and slot.holder is self.module
+        return (
+            origin
+            if is_name and _imports(vars(self.module), self.target.module, slot.key)
+            else None
+        )
 
     def exists(self) -> bool | None:
         if self.problem:
@@ -81,11 +105,17 @@ class Rebinding(BindingSubject):
             kind = type(self.slot.holder).__name__
             notes.append(
                 f"{self.target.holder} is a {kind} and no plain dict: "
-                "code that reads the table behind it may not see this entry"
+                "its own code decides who sees this entry, and as what"
             )
         given = (edit.value.value for edit, _ in self.values(newest.part) if edit.value)
-        if type(self.stock) in (staticmethod, classmethod) and FunctionType in map(type, given):
+        if type(self.stock) in (staticmethod, classmethod, property) and FunctionType in map(
+            type, given
+        ):
             notes.append(f"{spelled} was a {type(self.stock).__name__}, and is now a plain method")
+        if self.slot.key in getattr(self.slot.holder, "__dataclass_fields__", ()) and isinstance(
+            self.slot, slots.InClass
+        ):
+            notes.append(f"{spelled} is a dataclass's field: new instances keep the old default")
         if names := sorted(self._keepers(newest.transform.targets)):
             more = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
             notes.append(f"still holding the old {spelled}: {', '.join(names[:_LISTED])}{more}")
@@ -143,7 +173,7 @@ class Rebinding(BindingSubject):
     def _keepers(self, also_changed: list[Target]) -> Iterator[str]:
         """The loaded modules' names for the old object, as `from lib import name` makes them."""
         assert self.slot
-        old, key = self.slot.read(), self.slot.key
+        old, key = self.record.seen if self.record else self.stock, self.slot.key
         if old is slots.ABSENT or not isinstance(self.slot.holder, ModuleType):
             return
         for name, module in list(sys.modules.items()):
@@ -169,6 +199,8 @@ def put_in_force(planned: Rebinding, change: Change) -> bool:
     layers = subject.replay([*present, change])
     if layers[-1].step.drifted:
         raise DriftError(layers[-1].step.reason)
+    if subject.is_copy and subject.slot and not isinstance(subject.slot, slots.InClass):
+        subject.slot.write(subject.stock)  # As if it had been imported before the change.
     return registry.commit([], [subject.write(layers)])
 
 
@@ -184,7 +216,7 @@ def displacement(record: Rebound) -> str | None:
     except DriftError as error:
         return str(error)
     if slot != record.slot:
-        return f"{target.holder or target.module} has been replaced, as by a reload"
+        return f"{target.holder or target.module} has been replaced, by an assignment or a reload"
     return f"{target} has been given another value since, by another patcher or by a reload"
 
 

@@ -1,5 +1,6 @@
 """A function that runs in this process, tied to the source that it was compiled from."""
 
+import inspect
 import linecache
 import os
 import sys
@@ -17,7 +18,7 @@ from rewriter.planning.stack import Layer, Subject, last_build
 from rewriter.planning.step import Step
 from rewriter.runtime.install import assembly, registry, unwrapping
 from rewriter.runtime.install.registry import Record, Swap
-from rewriter.runtime.install.variants import Variant, key_for
+from rewriter.runtime.install.variants import Variant, key_for, mark
 
 
 class Running(FunctionSubject):
@@ -79,6 +80,9 @@ class Running(FunctionSubject):
                 f"the replacement holds {self.definition.qualname}, a call of which now runs the "
                 "replacement again: to call the original, use wrap()",
             )
+        is_async = self.stock.code.co_flags & inspect.CO_COROUTINE
+        if not is_async and any(map(inspect.iscoroutinefunction, _replacements(self.layers))):
+            notes += (f"the replacement is `async`, and {self.definition.qualname} is not",)
         if front is None or front is self.live:
             return notes
         from rewriter.runtime.install import fronts
@@ -113,6 +117,9 @@ class Running(FunctionSubject):
             state = self.record.state
         else:
             state = assembly.assemble(self.live, self.definition, self.stock, layers, key)
+        if bool(key) != bool(self.record and self.record.variants):
+            owner = unwrapping.owning_class(self.live, self.stock.code.co_qualname)
+            also += (partial(mark, owner, key_for(self.definition.target), bool(key)),)
         front = self._front()
         paths = [unwrapping.path_to(self.live, start) for start in (front, self.reached_by)]
         found = (each for path in paths for each in path if hasattr(type(each), "cache_clear"))

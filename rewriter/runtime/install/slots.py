@@ -1,5 +1,6 @@
 """The place in a live object that a name or a table's entry stands for."""
 
+import abc
 from collections.abc import Callable, Iterable, Mapping
 from functools import reduce
 from types import FunctionType, ModuleType
@@ -48,11 +49,11 @@ class Slot:
 
     def write(self, value: object) -> Callable[[], None]:
         """Put a value here, or raise and change nothing. Gives what takes it back."""
-        old, owned, stored = self.read(), self._owned(), self._stored()
+        old, owned = self.read(), self._owned()
         try:
             self._set(value)
         except Exception as error:
-            raise _failure(f"{self.target} is read-only", error) from error
+            raise _failure(f"{self.target} is read-only, or refuses this value", error) from error
         # The old value may still lie behind the new, in a base class or in a shared table.
         is_laid_over = old is ABSENT or self._owned() > owned
 
@@ -65,18 +66,15 @@ class Slot:
         if (now := self.read()) is ABSENT or (now is old and Live(old) != Live(value)):
             if self._owned() > owned:
                 take_back()
-            elif stored is not ABSENT:
-                dict.__setitem__(self.holder, self.key, stored)
-            raise DriftError(f"{self.target} takes a new value, but does not give it back")
+            raise DriftError(
+                f"{self.target} takes a new value, but does not give it back: "
+                f"target the table that {type(self.holder).__name__} really reads"
+            )
         return take_back
 
     def _owned(self) -> int:
         """In how many of the holder's own tables it stands."""
         return self.key in unwrapping.namespace_of(self.holder)
-
-    def _stored(self) -> Any:
-        """What a subclass of `dict` holds, whatever it gives."""
-        return ABSENT
 
     def _set(self, value: object) -> None:
         setattr(self.holder, self.key, value)
@@ -99,14 +97,30 @@ class InClass(Slot):
     def _owned(self) -> int:
         return self.key in vars(self.holder)
 
+    def _set(self, value: object) -> None:
+        super()._set(value)
+        abc.update_abstractmethods(self.holder)
+
+    def _delete(self) -> None:
+        super()._delete()
+        abc.update_abstractmethods(self.holder)
+
 
 class InTable(Slot):
+    def __init__(self, target: Target, holder: Any, key: Any) -> None:
+        super().__init__(target, holder, key)
+        # A subclass of `dict` may give something else than it holds, which undo must not store.
+        self.is_stored = isinstance(holder, dict) and dict.__contains__(holder, key)
+        self.is_stored = self.is_stored or (isinstance(holder, dict) and key not in holder)
+
     def read(self) -> Any:
         if not hasattr(type(self.holder), "__getitem__"):
             self.check()
         try:
             # Looking up a missing key would add it to a `defaultdict`.
             is_absent = isinstance(self.holder, Mapping) and self.key not in self.holder
+            if not is_absent and self.is_stored:
+                return dict.get(self.holder, self.key, ABSENT)
             return ABSENT if is_absent else self.holder[self.key]
         except LookupError:
             return ABSENT
@@ -126,16 +140,14 @@ class InTable(Slot):
 
     @property
     def is_indirect(self) -> bool:
-        """Whether the table's own code decides where an entry goes."""
-        return isinstance(type(self.holder).__setitem__, FunctionType)
+        """Whether the table's own code decides where an entry goes, or what it gives."""
+        kind = type(self.holder)
+        return FunctionType in (type(kind.__setitem__), type(kind.__getitem__))
 
     def _owned(self) -> int:
         tables = [self.holder, *unwrapping.namespace_of(self.holder).values()]
         tables += getattr(self.holder, "maps", ()) if isinstance(self.holder, Mapping) else ()
         return sum(dict.__contains__(each, self.key) for each in tables if isinstance(each, dict))
-
-    def _stored(self) -> Any:
-        return dict.get(self.holder, self.key, ABSENT) if isinstance(self.holder, dict) else ABSENT
 
     def _set(self, value: object) -> None:
         self.holder[self.key] = value
@@ -150,7 +162,10 @@ def resolve(module: ModuleType, target: Target) -> Slot:
     if target.key:
         code = target.key.code
         key = _at(module, target, code) if target.key.is_name else eval(code, {})
-        return InTable(target, holder, key)
+        try:
+            return InTable(target, holder, key)
+        except Exception as error:
+            raise _failure(f"{target} cannot be read", error) from error
     name = _mangled(holder, target.qualname.rpartition(".")[2])
     return (InClass if isinstance(holder, type) else Slot)(target, holder, name)
 

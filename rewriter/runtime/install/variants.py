@@ -4,6 +4,7 @@ It lies in the instance's `__dict__` and is bound to nothing, so it goes with ev
 The class's function looks for it, which puts it beneath any wrapper that holds that function.
 """
 
+import re
 from typing import Any, Self
 
 from rewriter.model import Target, replaced
@@ -31,5 +32,13 @@ class Variant:
 
 
 def key_for(target: Target) -> str:
-    """Its name in the `__dict__`, which no source can spell."""
-    return f"_<rewritten {target}>"
+    """Its name in the `__dict__`. `torch.compile` needs one that source could spell."""
+    return "_rewritten_" + re.sub(r"\W", "_", str(target))
+
+
+def mark(owner: type | None, key: str, has_any: bool) -> None:
+    """Give the class None under that name, so that looking for it never runs a `__getattr__`."""
+    if owner and has_any:
+        type.__setattr__(owner, key, None)
+    elif owner and key in vars(owner):
+        type.__delattr__(owner, key)

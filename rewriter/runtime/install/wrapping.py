@@ -42,8 +42,9 @@ class Fronting:
         original, first = like(self.live, inner), self.edited.co_varnames[0]
 
         def choose(*args: Any, **kwargs: Any) -> Any:
-            own = getattr(args[0] if args else kwargs.get(first), "__dict__", {})
-            return own[key].function if key in own else original
+            # Not by way of `__dict__`, on which `torch.compile` puts no guard.
+            variant = getattr(args[0] if args else kwargs.get(first), key, None)
+            return original if variant is None else variant.function
 
         bound = {
             "wrapper": choose,

@@ -103,7 +103,7 @@ def pending(entry: Entry) -> list[Result]:
             return f"the phase {phase}"
         if entry.awaited:
             return f"the import of {entry.awaited} to return"
-        if any(fits(module, target.module) for module in entry.met):
+        if target.is_glob and any(fits(module, target.module) for module in entry.met):
             return "another module: those so far have no such definition"
         return f"the import of {target.module}"
 

@@ -15,6 +15,7 @@ from transformers.models.llama import modeling_llama
 from trl.trainer import utils as trl_utils
 
 from rewriter import (
+    DriftError,
     Part,
     Transform,
     assign,
@@ -256,3 +257,15 @@ def test_a_lazy_package():
         assert transformers.TrainerCallback is int
         assert "transformers.trainer:TrainerCallback" in report.results[0].notes[0]
     assert transformers.TrainerCallback is transformers.trainer_callback.TrainerCallback
+
+
+def test_a_table_that_makes_an_object_of_each_entry():
+    with rewrite('transformers.activations:ACT2FN["silu"]', assign(torch.nn.Tanh)):
+        assert operations(tiny("llama"), "tanh") == 2
+    assert operations(tiny("llama"), "silu") == 2
+
+
+def test_a_table_that_reads_elsewhere_is_refused():
+    for edit, key in ((assign(int), "llama"), (define(int), "mine")):
+        with pytest.raises(DriftError, match="does not give it back"):
+            rewrite(f"transformers.models.auto.configuration_auto:CONFIG_MAPPING[{key!r}]", edit)

@@ -102,8 +102,11 @@ def test_one_model_and_its_copies(edit):
         assert list(one.state_dict()) == keys
         second.load_state_dict(torch.load(io.BytesIO(saved(twin.state_dict()))))
         assert torch.equal(second(X), 2 * twin(X))
-        # One compiled graph must not serve both.
-        assert torch.allclose(compiled(twin)(X) * 2, compiled(second)(X))
+        # One compiled graph must not serve both, whichever comes first.
+        for order in ([second, twin], [twin, second]):
+            torch.compiler.reset()
+            for each in order:
+                assert torch.allclose(compiled(each)(X), each(X))
     assert not is_halved(one)
 
 

@@ -127,7 +127,7 @@ def test_golden_files(index):
     content = tomllib.loads(Path("fix.toml").read_text())
     assert [result["outcome"] for result in content["results"]] == ["applies", "drifted"]
     assert sorted(content["changes"].values()) == [
-        "+# Runs <lambda>(...) in place of its body.\n", "+LIMIT = 5\n", "+T['b'] = object\n",
+        "+# Runs <lambda>(...) in place of its body.\n", "+LIMIT = 5\n", "+T['b'] = object(...)\n",
     ]  # fmt: skip
     with pytest.raises(AssertionError, match=r"\+LIMIT = 6"):
         golden(6)

@@ -57,6 +57,13 @@ ENUM = "import enum\nclass K(enum.Enum):\n    A = 1\n    B = 2\nT = {K.A: 1}"
             None,
         ),
         ("def adds(c):\n    c.m = 1\n    return c\n@adds\nclass C: ...", "C.m", None),
+        ("def same(c):\n    return c\n@same\nclass C: ...", "C.m", False),
+        ("class C:\n    __n = 1", "C._C__n", True),
+        (
+            "from dataclasses import *\n@dataclass\nclass C:\n    n: list = field(default_factory=list)",
+            "C.n",
+            None,
+        ),
         ("class C(type('B', (), {'m': 1})): ...", "C.m", None),
         ("import argparse\nconfig = argparse.Namespace(a=1)", "config.a", None),
         ("import origin as o", "o.LIMIT", True),

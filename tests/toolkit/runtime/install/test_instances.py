@@ -193,3 +193,25 @@ def test_a_wrong_call_changes_nothing(lib, what, change, message):
     with pytest.raises(RewriteError, match=message):
         rewrite(eval(what, vars(lib)), change, only_instance=True)
     assert status() == [] and lib.Model.forward.__code__ is stock
+
+
+@pytest.mark.parametrize(
+    ("method", "note"),
+    [
+        ("__getstate__(self): return {}", "may run stock"),
+        ("to_dict(self): return dict(self.__dict__)", "before saving"),
+    ],
+)
+def test_a_class_that_keeps_its_own_state_is_noted(toy, method, note):
+    one = toy.load(f"class C:\n    def {method}\n    def f(self): return 1").C()
+    assert note in plan(one.f, replace("1", "2"), only_instance=True).results[0].notes[1]
+
+
+def test_no_getattr_is_asked_and_the_class_is_left_as_it_was(toy):
+    lib = toy.load(
+        "class C:\n    def __getattr__(self, name): return self.f()\n    def f(self): return 1"
+    )
+    one, names = lib.C(), list(vars(lib.C))
+    with rewrite(one.f, replace("1", "2"), only_instance=True):
+        assert (one.x, lib.C().x) == (2, 1)
+    assert list(vars(lib.C)) == names

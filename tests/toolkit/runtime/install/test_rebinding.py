@@ -26,7 +26,7 @@ from rewriter import (
 )
 
 LIBRARY = """
-import collections, enum, math, types
+import collections, dataclasses, enum, math, types
 from collections.abc import MutableMapping
 
 LIMIT = 3
@@ -54,13 +54,23 @@ class Layered(MutableMapping):
 class Refusing(dict):
     def __setitem__(self, key, value): raise RuntimeError("use register()")
 
+class Making(dict):
+    def __getitem__(self, key): return super().__getitem__(key)()
+
+MAKING = Making(a=list)
+
+@dataclasses.dataclass
+class Options:
+    rate: int = 1
+
 class Deaf(dict):
+    def __contains__(self, key): return True
     def __getitem__(self, key): return "always"
 
 class Slotted:
     __slots__ = ("size",)
 
-REGISTRY, REFUSING, DEAF, slotted = Layered(), Refusing(a=1), Deaf(a=1), Slotted()
+REGISTRY, REFUSING, DEAF, slotted = Layered(), Refusing(a=1), Deaf(), Slotted()
 
 def clip(x):
     return min(x, LIMIT)
@@ -93,7 +103,7 @@ def lib(toy):
 
 def snapshot(lib):
     holders = [vars(lib), vars(lib.Base), vars(lib.Norm), lib.REGISTRY.local, lib.BACKENDS]
-    holders += [lib.COUNTS, lib.BY_KIND, dict(dict.items(lib.DEAF)), lib.Layered.shared]
+    holders += [lib.COUNTS, lib.BY_KIND, lib.MAKING, dict(dict.items(lib.DEAF)), lib.Layered.shared]
     return [[(key, id(value)) for key, value in each.items()] for each in holders], getattr(
         lib.clip, "__code__", None
     )
@@ -131,6 +141,8 @@ def snapshot(lib):
         ("BACKENDS[ 'a:*.b]' ]", define(1), "BACKENDS['a:*.b]']", 1),
         ("BY_KIND[Kind.B]", define("b"), "BY_KIND[Kind.B]", "b"),
         ("COUNTS[1, 'x']", define(2), "dict(COUNTS)", {(1, "x"): 2}),
+        ("MAKING['a']", assign(dict), "MAKING['a']", {}),
+        ("LIMIT", assign({"k": ({2, 1}, [len], set())}), "LIMIT", {"k": ({1, 2}, [len], set())}),
         ("REGISTRY['sdpa']", assign("mine"), "REGISTRY['sdpa']", "mine"),
         ("REGISTRY.shared['new']", define("mine"), "Layered()['new']", "mine"),
     ],
@@ -209,7 +221,23 @@ def test_only_the_named_module_changes_and_the_others_are_named(lib, toy):
     )
 
 
+def test_an_inherited_value_is_changed_once(toy):
+    lib = toy.load("class A:\n    n = 1\nclass B(A): ...")
+    rewrite("lib:*.n", assign(code="$MATCH + 1"))
+    rewrite("lib:*.new", define(1))
+    assert (lib.A.n, lib.B.n, vars(lib.B)["new"]) == (2, 2, 1)
+
+
+def test_an_abstract_method_can_be_supplied(toy):
+    lib = toy.load("import abc\nclass A(abc.ABC):\n    @abc.abstractmethod\n    def m(self): ...")
+    with rewrite("lib:A.m", assign(lambda self: 1)):
+        assert lib.A().m() == 1
+    with pytest.raises(TypeError, match="abstract"):
+        lib.A()
+
+
 def test_notes_on_what_may_surprise(lib):
+    assert "keep the old default" in plan("lib:Options.rate", assign(2)).results[0].notes[0]
     assert "no plain dict" in plan("lib:REGISTRY['x']", define(1)).results[0].notes[0]
     assert "was a classmethod" in plan("lib:Base.make", assign(lambda cls: 1)).results[0].notes[0]
 
@@ -308,7 +336,7 @@ GOOD = [
         ("BACKENDS['sdpa']", define(1), "exists already"),
         ("FIXED['a']", assign(2), "FIXED is a mappingproxy, which is a read-only table"),
         ("PAIR[0]", assign(2), "read-only table"),
-        ("REFUSING['a']", assign(2), r"is read-only: RuntimeError: use register\(\)"),
+        ("REFUSING['a']", assign(2), r"refuses this value: RuntimeError: use register\(\)"),
         ("DEAF['a']", assign(2), "does not give it back"),
         ("LIMIT['a']", define(2), "no table"),
         ("Kind.A", assign(2), "is read-only"),

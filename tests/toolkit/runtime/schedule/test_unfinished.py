@@ -145,3 +145,14 @@ def test_under_rewriter_run(toy):
     toy.write("lib.model", MODEL.replace("class Norm", "class Other"))
     done = toy.command("run", patches, "--", sys.executable, "-c", "print('started')")
     assert (done.returncode, done.stdout) == (1, "") and "lib.model has no Norm" in done.stderr
+
+
+def test_a_module_that_imports_the_new_value_is_not_changed_twice(toy):
+    toy.write("lib.core", "LIMIT = 3")
+    toy.write("lib.user", "from lib.core import LIMIT")
+    with schedule(
+        Transform("t", target=["lib.core:LIMIT", "lib.user:LIMIT"], edits=assign(code="$MATCH * 2"))
+    ):
+        user = importlib.import_module("lib.user")
+        assert (user.LIMIT, sys.modules["lib.core"].LIMIT) == (6, 6)
+    assert user.LIMIT == 3
