@@ -10,6 +10,7 @@ import rewriter
 from rewriter.errors import RewriteError
 
 _COMMANDS = {
+    "audit": "find a project's monkeypatches, and tell which of them are dead",
     "list": "show the transforms, their targets and their ranges",
     "diff": "show what transforms would change, without importing the library",
     "check": "tell on which published releases transforms hold",

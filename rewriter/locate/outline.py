@@ -3,10 +3,14 @@
 import __future__
 
 import ast
+import functools
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rewriter.locate.syntax import first_line, indentation, last_name, parse, single_imports, stored
+
+if TYPE_CHECKING:
+    from rewriter.locate.source import Source
 
 
 class _Scope(NamedTuple):
@@ -17,8 +21,14 @@ class _Scope(NamedTuple):
     runs: bool = True
 
 
+@functools.lru_cache(maxsize=8)
+def tree_of(source: "Source") -> ast.Module:
+    """Shared with what else is asked of the module, so nobody may change it."""
+    return parse(source.text)
+
+
 class Outliner:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, tree: ast.Module) -> None:
         self.lines = text.split("\n")
         self.definitions: list[tuple[str, str, tuple[Any, ...]]] = []
         self.flags = 0
@@ -29,7 +39,7 @@ class Outliner:
         self.origins: dict[str, str] = {}
         self.stars: list[str] = []
         self.import_line = 0
-        for index, node in enumerate(parse(text).body):
+        for index, node in enumerate(tree.body):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self.imports |= single_imports(node)
                 self.import_line = node.end_lineno or 0

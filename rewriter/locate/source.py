@@ -65,9 +65,9 @@ class Source:
     @cached_property
     def outline(self) -> Outline:
         def read() -> tuple[Any, ...]:
-            from rewriter.locate.outline import Outliner
+            from rewriter.locate.outline import Outliner, tree_of
 
-            return Outliner(self.text).result()
+            return Outliner(self.text, tree_of(self)).result()
 
         try:
             return Outline(*cache.remember(("outline", self.digest), read))

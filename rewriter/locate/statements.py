@@ -1,13 +1,14 @@
 """What one module's statements say of a name or a table's entry, as data that the cache keeps."""
 
 import ast
-import functools
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from rewriter.locate import fingerprint
+from rewriter.locate.outline import tree_of
 from rewriter.locate.source import Source
-from rewriter.locate.syntax import first_line, last_name, parse, stored
+from rewriter.locate.syntax import first_line, last_name, stored
 
 _DEFS = ast.FunctionDef | ast.AsyncFunctionDef
 _MUTATORS = {"update", "setdefault", "pop", "popitem", "clear", "__setitem__"}
@@ -16,27 +17,16 @@ _TABLES = {"dict", "OrderedDict"}
 _READ_ONLY = {"MappingProxyType", "tuple", "frozenset"}
 
 
-@functools.lru_cache(maxsize=4)
-def _tree(source: Source) -> ast.Module:
-    return parse(source.text)
-
-
-@functools.lru_cache(maxsize=4)
-def _writes(source: Source) -> list[ast.AST]:
-    nodes = (node for node in ast.walk(_tree(source)) if type(node) in (ast.Attribute, ast.Call))
-    return [node for node in nodes if type(getattr(node, "ctx", None)) is not ast.Load]
-
-
 def of_functions(source: Source, first_lines: list[int]) -> list[tuple[Any, ...]]:
     """The excerpts of the `def`s that start on these lines."""
-    nodes = (node for node in ast.walk(_tree(source)) if isinstance(node, _DEFS))
+    nodes = (node for node in ast.walk(tree_of(source)) if isinstance(node, _DEFS))
     found = [node for node in nodes if first_line(node, source.lines) in first_lines]
     return [_excerpt(source, node) for node in sorted(found, key=lambda node: node.lineno)]
 
 
 def of_name(source: Source, qualname: str, with_code: bool) -> dict[str, Any]:
     """The fields of `presence.Facts`."""
-    tree = _tree(source)
+    tree = tree_of(source)
     holder, _, name = qualname.rpartition(".")
     classes = _classes(tree, holder)
     if name.startswith(mangled := f"_{holder.rpartition('.')[2].lstrip('_')}__") and classes:
@@ -69,7 +59,7 @@ def of_name(source: Source, qualname: str, with_code: bool) -> dict[str, Any]:
 
 
 def of_entry(source: Source, qualname: str, key: str) -> dict[str, Any]:
-    tree = _tree(source)
+    tree = tree_of(source)
     holder, _, name = qualname.rpartition(".")
     bodies = [each.body for each in _classes(tree, holder)] if holder else [tree.body]
     tables = [_entries(getattr(n, "value", None)) for body in bodies for n in _binding(body, name)]
@@ -186,19 +176,10 @@ def _doubt_of_class(source: Source, classes: list[ast.ClassDef], name: str) -> s
     for each in classes:
         if _binding(each.body, "__slots__"):
             return f"{each.name} has __slots__"
-        is_spelled = f".{name}" in source.text or "setattr" in source.text
-        if is_spelled and any(
-            _may_set(n, ("cls", each.name).__contains__, name) for n in _writes(source)
-        ):
+        owner = rf"\b(?:cls|{re.escape(each.name)})"
+        if re.search(rf"setattr\(\s*{owner}\s*,|{owner}\.{re.escape(name)}\s*=(?!=)", source.text):
             return f"attributes of {each.name} are set at run time"
     return ""
-
-
-def _may_set(node: ast.AST, is_owner: Callable[[object], bool], name: str) -> bool:
-    if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-        return node.attr == name and is_owner(last_name(node.value))
-    is_call = isinstance(node, ast.Call) and last_name(node.func) == "setattr"
-    return is_call and any(is_owner(last_name(first)) for first in getattr(node, "args", ())[:1])
 
 
 def _entries(node: ast.expr | None) -> dict[str, ast.expr] | None:

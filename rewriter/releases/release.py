@@ -38,6 +38,17 @@ class Range(NamedTuple):
         inside = (r for r in releases if self.specifier.contains(r.version, prereleases=True))
         return [r for r in inside if self.is_exact or not (r.yanked or r.version.is_prerelease)]
 
+    def some_of(self, releases: list[Release]) -> list[Release]:
+        """Like `select`, but it raises where there is none."""
+        if selected := self.select(releases):
+            return selected
+        problem = f"no release of {self.name} is in the range {self}"
+        if any(self.specifier.contains(r.version, prereleases=True) for r in releases):
+            raise RewriteError(f"{problem}: name a pre-release or a yanked one with ==")
+        raise RewriteError(
+            f"{problem}: they go from {releases[0].version} to {releases[-1].version}"
+        )
+
 
 def parse_ranges(texts: Iterable[str]) -> list[Range]:
     """One range for each distribution."""

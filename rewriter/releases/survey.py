@@ -42,7 +42,7 @@ class Survey:
         self._owners: dict[str, str] = {}
         self.history: History | None = None  # With one, a stale definition gets upstream's diff.
         self._ranges = {each.name: each for each in ranges}
-        self.named = {each.name: self._select(each) for each in ranges}
+        self.named = {each.name: each.some_of(self._releases(each.name)) for each in ranges}
         self._required = [*dict.fromkeys(n for t in transforms for n in _requirements(t))]
         concerns = {transform.name: self._concerns(transform) for transform in transforms}
         self.transforms = [transform for transform in transforms if concerns[transform.name]]
@@ -117,17 +117,6 @@ class Survey:
             return Wheel(self._fetch(release), release.wheel or "")
         except UnavailableError as error:
             raise UnavailableError(f"{release.name}: {error}") from None
-
-    def _select(self, wanted: Range) -> list[Release]:
-        releases = self._releases(wanted.name)
-        if selected := wanted.select(releases):
-            return selected
-        problem = f"no release of {wanted.name} is in the range {wanted}"
-        if any(wanted.specifier.contains(r.version, prereleases=True) for r in releases):
-            raise RewriteError(f"{problem}: name a pre-release or a yanked one with ==")
-        raise RewriteError(
-            f"{problem}: they go from {releases[0].version} to {releases[-1].version}"
-        )
 
     def _candidates(self, name: str) -> list[Release]:
         return self.named.get(name) or Range(name, SpecifierSet()).select(self._releases(name))

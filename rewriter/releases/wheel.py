@@ -34,6 +34,7 @@ class Wheel:
         self._name = name
         self._metadata: zipfile.ZipInfo | None = None
         self._modules: dict[str, zipfile.ZipInfo] = {}  # By their path once installed.
+        self._compiled: set[str] = set()
         try:
             self._archive = zipfile.ZipFile(path)
         except _DAMAGE as error:
@@ -43,6 +44,8 @@ class Wheel:
             if inside.endswith(".py"):
                 prefix = _INSTALLED_AT_THE_TOP.match(inside)
                 self._modules[inside[prefix.end() :] if prefix else inside] = member
+            elif inside.endswith((".so", ".pyd")):
+                self._compiled.add(inside.partition(".")[0])
             elif inside.endswith(".dist-info/METADATA") and inside.count("/") == 1:
                 self._metadata = member
         if objection := self._objection():
@@ -59,7 +62,21 @@ class Wheel:
                 yield Source(module, path, self._read(member))
 
     def holds(self, package: str) -> bool:
-        return any(path.startswith((f"{package}/", f"{package}.py")) for path in self._modules)
+        return package in self._tops
+
+    def has(self, module: str) -> bool:
+        """Also a module that is compiled, and a folder without an `__init__.py`."""
+        stem = module.replace(".", "/")
+        return (
+            f"{stem}.py" in self._modules
+            or module in self._tree
+            or f"{stem}/__init__.py" in self._modules
+            or stem in self._compiled
+        )
+
+    @functools.cached_property
+    def _tops(self) -> set[str]:
+        return {path.partition("/")[0].removesuffix(".py") for path in self._modules}
 
     def demands(self, distribution: str) -> SpecifierSet:
         """What this release asks of another distribution when it is installed without extras."""

@@ -14,7 +14,7 @@ SHIPPED = sorted((ROOT / "transforms").rglob("*.py"))
 # Each may import from those before it, and from nothing after it.
 LAYERS = [
     "errors", "cache", "model", "loading", "locate", "patterns", "editing", "compile", "planning",
-    "releases", "search", "runtime", "api", "__init__", "testing", "commands", "__main__",
+    "releases", "search", "audit", "runtime", "api", "__init__", "testing", "commands", "__main__",
 ]  # fmt: skip
 # Nor from these, though they come before it.
 APART = {
@@ -25,7 +25,8 @@ APART = {
     "planning": {"loading"},
     "releases": {"patterns", "editing", "compile"},
     "search": {"editing", "compile", "planning", "releases"},
-    "runtime": {"patterns", "editing", "compile", "releases", "search"},
+    "audit": {"patterns", "editing", "compile"},
+    "runtime": {"patterns", "editing", "compile", "releases", "search", "audit"},
 }
 RUNTIME = ["install", "arguments", "schedule", "status", "launch"]
 

@@ -1,0 +1,1 @@
+"""`rewriter audit`: a project's patches are found in its source, and judged against a library's."""

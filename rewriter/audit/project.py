@@ -1,0 +1,129 @@
+"""The files that are audited: from a folder or a published wheel, each lowered once."""
+
+import gc
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rewriter import cache
+from rewriter.audit.lowering import Lowered, lower
+from rewriter.errors import RewriteError
+from rewriter.locate import Source
+from rewriter.releases.wheel import MAX_MODULE_BYTES, Wheel
+from rewriter.search import files, workers
+
+_ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
+_NOT_SOURCE = {"site-packages", "dist-packages", "node_modules"}
+
+Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
+
+
+class Member(NamedTuple):
+    source: Source  # Its path is the one to show.
+    is_audited: bool = True  # Or else it is only read for what the others import.
+
+
+class Project:
+    def __init__(self, members: list[Member], skipped: list[str]) -> None:
+        self.members, self.skipped = members, skipped
+        self.sources = {member.source.path: member.source for member in members}
+
+    @property
+    def digest(self) -> str:
+        rows = [
+            (m.source.path, m.source.module, m.source.digest, m.is_audited) for m in self.members
+        ]
+        return hashlib.sha256(repr(rows).encode(errors="backslashreplace")).hexdigest()
+
+    def lowered(self, progress: Progress) -> Iterator[tuple[Member, Lowered | str]]:
+        """Each file, or why it cannot be read."""
+        sources = [member.source for member in self.members]
+        is_small = sum(len(source.data) for source in sources) <= workers.SMALL
+        # Syntax trees have no cycles, and looking for some would double the time of parsing.
+        pool = None if is_small else ProcessPoolExecutor(initializer=gc.disable)
+        try:
+            results = pool.map(_lowered, sources, chunksize=16) if pool else map(_lowered, sources)
+            shown = progress(results, len(sources), "Reading the project")
+            for result, member in zip(shown, self.members, strict=True):
+                yield member, result if isinstance(result, str) else Lowered(*result)
+        finally:
+            if pool:
+                pool.shutdown(cancel_futures=True)
+
+
+def from_wheel(wheel: Wheel) -> Project:
+    return Project(list(map(Member, wheel.sources())), [])
+
+
+def from_path(given: str) -> Project:
+    """Paths are shown from that folder, or for a file from the folder that it is in."""
+    path = Path(given).expanduser()
+    if not path.exists():
+        hint = "" if re.search(r"[/\\]", given) else f": for a release, give {given}==VERSION"
+        raise RewriteError(f"there is no file or folder {given}{hint}")
+    path = Path(os.path.abspath(path))
+    base = top = path if path.is_dir() else path.parent
+    while (top / "__init__.py").is_file() and (top.parent / "__init__.py").is_file():
+        top = top.parent
+    skipped: list[str] = []
+
+    def skip(place: str, why: str) -> None:
+        if Path(place).is_relative_to(path):
+            skipped.append(f"{_shown(place, base)}: {why}")
+
+    def enters(folder: str) -> bool:
+        name = os.path.basename(folder)
+        if os.path.islink(folder):
+            skip(folder, "is a link to a folder")
+        elif any(os.path.exists(os.path.join(folder, sign)) for sign in _ENVIRONMENT_SIGNS):
+            skip(folder, "is a virtual environment")
+        elif name in _NOT_SOURCE:
+            skip(folder, "holds installed packages")
+        else:
+            return files.is_entered(folder) and (is_whole or Path(folder).is_relative_to(path))
+        return False
+
+    is_whole = (top / "__init__.py").is_file()  # A part of a package may import from all of it.
+    found = files.in_directory(
+        str(top), lambda e: skip(e.filename, f"cannot be read: {e.strerror}"), enters=enters
+    )
+    members = []
+    for file in [*found, *([files.File(path.stem, str(path), 0)] * _is_script(path))]:
+        try:
+            if file.size > MAX_MODULE_BYTES:
+                raise OSError(0, f"it is over {MAX_MODULE_BYTES // 2**20} MiB")
+            source = Source(file.module, _shown(file.path, base), file.read().data)
+            members.append(Member(source, Path(file.path).is_relative_to(path)))
+        except OSError as error:
+            skip(file.path, f"cannot be read: {error.strerror}")
+    if not any(member.is_audited for member in members) and not skipped:
+        raise RewriteError(f"{given} holds no Python source")
+    return Project(members, skipped)
+
+
+def _is_script(path: Path) -> bool:
+    return path.is_file() and path.suffix != ".py"
+
+
+def _shown(path: str, base: Path) -> str:
+    return Path(os.path.relpath(path, base)).as_posix()
+
+
+def _lowered(source: Source) -> tuple[Any, ...] | str:
+    def compute() -> tuple[Any, ...] | str:
+        try:
+            return lower(source.text)
+        except (SyntaxError, ValueError, LookupError, RecursionError, MemoryError) as error:
+            line = (
+                f" at line {error.lineno}"
+                if isinstance(error, SyntaxError) and error.lineno
+                else ""
+            )
+            cause = getattr(error, "msg", None) or str(error) or "it is nested too deeply"
+            return f"does not parse{line}: {cause}"
+
+    return cache.remember(("lowered", source.digest), compute)

@@ -1,0 +1,214 @@
+"""From a project's patches to one row for each site and target, with what history adds."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from packaging.version import InvalidVersion, Version
+
+from rewriter.audit import copies
+from rewriter.audit import values as v
+from rewriter.audit.judging import BROKEN, VERDICTS, Judge, Judgement
+from rewriter.audit.project import Progress
+from rewriter.audit.recording import Patch
+from rewriter.audit.shelf import Shelf
+from rewriter.releases.release import Release
+from rewriter.releases.wheel import UnavailableError
+
+_UNSPELLED = (v.CALLED, v.INSTANCE, "__module__", "__class__")
+
+
+class Row(NamedTuple):
+    path: str
+    line: int
+    target: str
+    kind: str
+    verdict: str
+    release: str | None
+    reason: str
+
+
+class _Site:
+    """A patch that is judged, and what is learnt of it from earlier releases."""
+
+    def __init__(
+        self, patch: Patch, others: list[Patch], judgement: Judgement, judge: Judge
+    ) -> None:
+        self.patch, self.others, self.judgement = patch, others, judgement
+        module = judge.resolver.find(patch.path).name.module
+        self.release = (
+            judge.shelf.release(module) if module and judgement.verdict != "unavailable" else None
+        )
+        self.is_broken = judgement.verdict in BROKEN
+        self.held: Release | None = None
+        self.broke: str = self.release[1] if self.release else ""
+        self.has_history = False
+        texts = [new.text for new in judge.news(patch) if new.kind == "function"]
+        self.text = (
+            texts[0]
+            if len(texts) == 1 and judgement.verdict == "holds" and not judgement.is_new
+            else ""
+        )
+        self.homes = [each.target for each in judge.originals(patch.path)[-1:] if self.text]
+        self.likest: tuple[float, Release, copies.Body] | None = None
+        self.is_copy = False
+
+    def look_back(self, judge: Judge, release: Release) -> None:
+        """At one release after another, from the newest down."""
+        self.has_history = True
+        if self.is_broken and not self.held:
+            then = judge(self.patch._replace(guard=("true", 1)), self.others)
+            if then and then.verdict == "holds" and not then.is_new:
+                self.held = release
+            elif then and then.verdict in BROKEN:
+                self.broke = str(release.version)
+
+    def compare(self, body: copies.Body, release: Release) -> None:
+        likeness = copies.likeness(copies.body(self.text), body)
+        if likeness > (self.likest[0] if self.likest else 0):
+            self.likest = likeness, release, body
+
+    def final(self, judge: Judge) -> Judgement:
+        verdict, reason, _ = self.judgement
+        if self.is_broken and self.has_history:
+            said = f"it last held on {self.held}, and broke in {self.broke}"
+            return Judgement(
+                verdict, f"{reason}; {said if self.held else 'it held on no release in --history'}"
+            )
+        for original in judge.originals(self.patch.path)[-1:] if self.text else ():
+            own, now = copies.body(self.text), copies.body(original.text)
+            self.is_copy = bool(self.likest or copies.likeness(own, now))
+            if (
+                self.likest
+                and self.likest[0] > copies.likeness(own, now)
+                and (lost := copies.lost(own, self.likest[2], now))
+            ):
+                place = f"{original.source.name}:{original.line}"
+                stale = Judgement(
+                    "stale-copy", f"it is a copy from {self.likest[1]}, and {lost}: see {place}"
+                )
+                return judge.under_guard(self.patch, stale)
+        return self.judgement
+
+
+def rows(
+    patches: list[Patch],
+    shelf: Shelf,
+    history: dict[str, list[Release]],
+    earlier: Callable[[Release], Shelf],
+    progress: Progress,
+    complain: Callable[[str], None],
+) -> list[Row]:
+    """`earlier` gives the shelf with one release of the history in place of the one that it has."""
+    judge, neighbours, sites = Judge(shelf), dict[tuple[str, v.Path], list[Patch]](), []
+    for patch in patches:
+        neighbours.setdefault((patch.file, patch.path[:-1]), []).append(patch)
+    for patch in progress(patches, len(patches), "Judging patches"):
+        others = neighbours[patch.file, patch.path[:-1]]
+        if judgement := judge(patch, others):
+            sites.append(_Site(patch, others, judgement, judge))
+    steps = list(_steps(sites, history))
+    for release, concerned in progress(steps, len(steps), "Looking back"):
+        if due := [site for site in concerned if site.homes or (site.is_broken and not site.held)]:
+            try:
+                then = Judge(earlier(release), explains=False)
+                bodies = copies.bodies(
+                    then.shelf, sorted({h for s in due for h in s.homes}, key=str)
+                )
+                for site in due:
+                    site.look_back(then, release)
+                    for home in site.homes:
+                        site.compare(bodies[home], release)
+            except UnavailableError as error:
+                complain(f"skipped {release}: {error}")
+    holding = {site.patch[:2] for site in sites if site.judgement.verdict == "holds"}
+    gravest: dict[tuple[str, int, str], Row] = {}
+    for site in sites:
+        verdict, reason, _ = site.final(judge)
+        if (
+            site.patch.is_one_of
+            and verdict not in ("holds", "stale-copy", "signature")
+            and site.patch[:2] in holding
+        ):
+            continue  # Each module was paired with each name, and only some pairs are meant.
+        release_text = "==".join(site.release) if site.release else None
+        row = Row(
+            site.patch.file,
+            site.patch.line,
+            _target(site.patch, judge),
+            _kind(site),
+            verdict,
+            release_text,
+            reason,
+        )
+        key = (row.path, row.line, "" if verdict == "unknown" else row.target)
+        gravest[key] = min(gravest.get(key, row), row, key=_gravity)
+    return sorted(gravest.values())
+
+
+def _gravity(row: Row) -> int:
+    # Of two ways to one site, one that is taken says more than one that is not.
+    order = (*VERDICTS[:5], "holds", "guarded", "unavailable")
+    return order.index(row.verdict)
+
+
+def _steps(
+    sites: list[_Site], history: dict[str, list[Release]]
+) -> Iterator[tuple[Release, list[_Site]]]:
+    for name, releases in history.items():
+        concerned = [
+            s for s in sites if s.release and s.release[0] == name and (s.is_broken or s.text)
+        ]
+        try:
+            now = (
+                Version(Version(concerned[0].release[1]).public)
+                if concerned and concerned[0].release
+                else None
+            )
+        except InvalidVersion:
+            now = None
+        yield from (
+            (each, concerned)
+            for each in releases[::-1]
+            if concerned and (not now or each.version < now)
+        )
+
+
+def _target(patch: Patch, judge: Judge) -> str:
+    """As a `Transform` would name it, as far as the library has it."""
+    path = patch.path[:-1] if patch.path[-1] == "[module]" else patch.path
+    found = judge.resolver.find(path)
+    if not found.name.module:
+        return f"?.{path[-1]}"
+    holder = judge.resolver.find(path[: max(found.depth - (not found.is_there), 1)])
+    start = (
+        found.name
+        if found.is_there
+        else holder.home
+        if holder.kind == "class" and holder.home
+        else holder.name
+    )
+    module, rest = start.module, () if found.is_there else path[holder.depth :]
+    steps = [step for step in (start.spelled, *rest) if step and step not in _UNSPELLED]
+    if not found.is_there and (holder.kind in ("module", "unavailable")):
+        # Where the library cannot tell, a module's name has no capital letter.
+        while (
+            steps[1:]
+            and len(steps) > 1 + (steps[-1][0] == "[")
+            and steps[0].replace(v.WILD, "a").islower()
+            and steps[0][0] != "["
+        ):
+            module = f"{module}.{steps.pop(0)}"
+    return f"{module}:{'.'.join(steps)}".replace(".[", "[").removesuffix(":")
+
+
+def _kind(site: _Site) -> str:
+    path, kinds = site.patch.path, {new.kind for new in site.patch.news}
+    if path[-1].startswith("["):
+        return "module" if path[-1] == "[module]" else "entry"
+    if not path[0] or v.CALLED in path or v.INSTANCE in path:
+        return "instance"
+    named = {"source": "string", "class": "class", "wrapper": "wrapper", "function": "function"}
+    kind = next((named[each] for each in named if each in kinds), "value")
+    if kind in ("function", "wrapper") and site.judgement.is_new:
+        return "new"
+    return "copy" if site.is_copy else kind
