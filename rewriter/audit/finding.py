@@ -1,14 +1,51 @@
 """From a project to its patches. They depend on no release, and are cached as a whole."""
 
+import marshal
 from collections import Counter
 from typing import Any
 
 from rewriter import cache
-from rewriter.audit.lowering import Lowered
-from rewriter.audit.machine import Machine
+from rewriter.audit import values as v
+from rewriter.audit.lowering import Code, Lowered
+from rewriter.audit.machine import Frame
 from rewriter.audit.project import Progress, Project
 from rewriter.audit.recording import New, Patch
+from rewriter.audit.values import Function, Scope, just, place_of
+from rewriter.audit.walking import Walker
 from rewriter.locate import Source
+
+_CALLERS = 2  # How far above a patch a guard is looked for.
+
+
+class _Search(Walker):
+    def go_through(self, source: Source) -> None:
+        """A module's statements, and then each of its functions that may make a patch."""
+        if source.is_package or self.may_patch(Code(*self.files[source].code)):
+            self.modules.scope(source)
+        while self.waiting:
+            self._begin(*self.waiting.pop(next(iter(self.waiting))))
+
+    def go_through_callers(self) -> None:
+        """Once more, from the callers of what has made a patch, since they may guard it."""
+        for _ in range(_CALLERS):
+            found = {place for *_, chain, _ in self.recorder.found for place in chain}
+            new = {name for *_, name in found - self.patchers} - self.common
+            self.patchers = found
+            for source, lowered in self.files.items():
+                if not new.isdisjoint((code := Code(*lowered.code)).calls):
+                    self.modules.scope(source)
+                    with self.apart(source, code):
+                        self.run.frames.append(Frame(Scope(source), code))
+                        self.block(marshal.loads(code.body))
+            for function, owner in list(self.others.values()):
+                if not new.isdisjoint(function.code.calls):
+                    self._begin(function, owner)
+
+    def _begin(self, function: Function, owner: v.Class | None) -> None:
+        self.begun.add(place_of(function.scope, function.code))
+        first = [just(owner if function.style == "class" else v.Own(owner))] if owner else []
+        with self.apart(function.scope.source, function.code):
+            self.enter(function, first * (function.style != "static"), {}, is_spread=True)
 
 
 def patches(project: Project, progress: Progress) -> tuple[list[Patch], list[str]]:
@@ -29,7 +66,7 @@ def _find(project: Project, progress: Progress) -> tuple[list[tuple[Any, ...]], 
         else:
             files[member.source] = lowered
             loads.update(lowered.loads)
-    machine = Machine(files)
+    machine = _Search(files)
     for source in progress(files, len(files), "Finding patches"):
         machine.go_through(source)
     machine.go_through_callers()

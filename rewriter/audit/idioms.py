@@ -28,6 +28,7 @@ _SPELLINGS = {
     "functools.partial": "partial",
     "functools.partialmethod": "partialmethod",
     "functools.update_wrapper": "same",
+    "functools.wraps": "wraps",
     "functools.cached_property": "property",
     "typing.cast": "cast",
     "re.sub": "sub",
@@ -78,7 +79,7 @@ class Call:
             return getattr(self, f"_{_SPELLINGS[dotted]}")()  # type: ignore[no-any-return]
         texts = [str(each.value) for value in self.given for each in v.only(value, Const)]
         is_versioned = bool(re.search("version|^parse$", self.name, re.IGNORECASE))
-        is_version = v.only(self.at(0), v.Version) or any(map(_VERSION.fullmatch, texts))
+        is_version = v.only(self.at(0), v.Version) or any(t[:1].isdigit() for t in texts)
         if is_versioned and len(self.given) == 1 and is_version:
             return self.at(0)
         if isinstance(callee, Function):
@@ -193,6 +194,9 @@ class Call:
 
     def _same(self) -> Value:
         return self.at(0)
+
+    def _wraps(self) -> Value:
+        return just(Ref(("functools", "update_wrapper")))
 
     def _cast(self) -> Value:
         return self.at(1)

@@ -152,6 +152,13 @@ class Judge:
             and all(new.kind == "data" for new in patch.news)
         ):
             return "it adds a private marker"
+        if all(
+            new.kind == "other's"
+            and new.path[0] == patch.path[0]
+            and self.resolver.find(new.path).is_there
+            for new in patch.news
+        ):
+            return "it gives one of the library's own objects another name"
         if all(new.name == "None" for new in patch.news):
             return "it adds a placeholder"
         for other in others:

@@ -1,6 +1,6 @@
 """From a file's syntax to the little that the audit follows, as tuples that the cache can keep.
 
-A tuple starts with its kind. `machine` has a method for each kind of statement, and `expressions`
+A tuple starts with its kind. `walking` has a method for each kind of statement, and `expressions`
 for each kind of expression.
 """
 
@@ -138,6 +138,8 @@ class _Lowering:
             case ast.Import(names):
                 return [("import", each.name, each.asname) for each in names]
             case ast.ImportFrom(module, names, level):
+                if not level and node.col_offset:  # A late import may be of a name that is added.
+                    self.seen.attributes += (each.name for each in names)
                 return [("from", module or "", level, each.name, each.asname) for each in names]
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 start = min([node.lineno, *(each.lineno for each in node.decorator_list)])

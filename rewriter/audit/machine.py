@@ -1,7 +1,4 @@
-"""Goes through a project's lowered statements as Python would, but with values that are unknown.
-
-Nothing is run. Both branches of an `if` are followed, each under its condition.
-"""
+"""Follows a project's names and calls as Python would, with values that may be unknown."""
 
 import builtins
 import marshal
@@ -15,8 +12,7 @@ from rewriter.audit import conditions as c
 from rewriter.audit import values as v
 from rewriter.audit.conditions import Condition
 from rewriter.audit.expressions import Evaluator
-from rewriter.audit.idioms import Call
-from rewriter.audit.lowering import OTHER, Code, Lowered, Node, lower
+from rewriter.audit.lowering import Code, Lowered, Node, lower
 from rewriter.audit.modules import Modules
 from rewriter.audit.recording import Recorder
 from rewriter.audit.values import UNKNOWN, Function, Ref, Scope, Value, just, place_of
@@ -26,11 +22,10 @@ _MAX_DEPTH = 6  # Calls within calls.
 _MAX_STEPS = 200_000  # Expressions, from one function.
 _MAX_ASIDE = 1_500  # Expressions, to learn what a function returns.
 _NAMESAKES = 3
-_CALLERS = 2  # How far above a patch a guard is looked for.
-_CATCH_ALL = {"Exception", "BaseException"}
+CATCH_ALL = {"Exception", "BaseException"}
 _KINDRED = {"ImportError": {"ModuleNotFoundError"}, "KeyError": {"LookupError"}}
 
-_Names = dict[str, Value]
+Names = dict[str, Value]
 _Place = tuple[str, tuple[int, int], str]
 
 
@@ -45,7 +40,7 @@ class Frame:
     given: list[Value] = field(default_factory=list)
     lines: tuple[int, int] = (0, 0)  # Of the statement that it is at.
     results: list[Value] = field(default_factory=list)
-    left: list[_Names] = field(default_factory=list)  # Its names at a `break` or a `continue`.
+    left: list[Names] = field(default_factory=list)  # Its names at a `break` or a `continue`.
     shared: set[str] = field(default_factory=set)  # Declared `global`.
     loaded: set[str] = field(default_factory=set)  # The attributes that it has read.
     is_text: bool = False  # It is in a string that `exec` was given.
@@ -73,44 +68,21 @@ class Machine:
         self.evaluate, self.recorder = Evaluator(self), Recorder(self)
         self.run = _Run()
         self.cut_short: list[str] = []
-        self._waiting: dict[_Place, tuple[Function, v.Class | None]] = {}
-        self._others: dict[_Place, tuple[Function, v.Class | None]] = {}
-        self._begun: set[_Place] = set()
+        self.entrances: dict[str, list[Condition]] = {}  # When packages import each module.
+        self.waiting: dict[_Place, tuple[Function, v.Class | None]] = {}
+        self.others: dict[_Place, tuple[Function, v.Class | None]] = {}
+        self.begun: set[_Place] = set()
         self._results: dict[tuple[object, ...], Value] = {}
         self._helpers = {n for each in files.values() for n, helps, _ in each.functions if helps}
-        self._patchers: set[_Place] = set()  # The functions that have led to a patch.
-
-    def go_through(self, source: Source) -> None:
-        """A module's statements, and then each of its functions that may make a patch."""
-        if self._may_patch(Code(*self.files[source].code)):
-            self.modules.scope(source)
-        while self._waiting:
-            self._begin(*self._waiting.pop(next(iter(self._waiting))))
-
-    def go_through_callers(self) -> None:
-        """Once more, from the callers of what has made a patch, since they may guard it."""
-        # A call of a name that many functions have is seldom one of the patcher.
-        defined = Counter(name for each in self.files.values() for name, _, _ in each.functions)
-        common = {name for name, count in defined.items() if count > _NAMESAKES} | {"<module>"}
-        for _ in range(_CALLERS):
-            found = {place for *_, chain, _ in self.recorder.found for place in chain}
-            new = {name for *_, name in found - self._patchers} - common
-            self._patchers = found
-            for source, lowered in self.files.items():
-                if not new.isdisjoint((code := Code(*lowered.code)).calls):
-                    self.modules.scope(source)
-                    with self._apart(source, code):
-                        self.run.frames.append(Frame(Scope(source), code))
-                        self.block(marshal.loads(code.body))
-            for function, owner in list(self._others.values()):
-                if not new.isdisjoint(function.code.calls):
-                    self._begin(function, owner)
-
-    def _begin(self, function: Function, owner: v.Class | None) -> None:
-        self._begun.add(place_of(function.scope, function.code))
-        first = [just(owner if function.style == "class" else v.Own(owner))] if owner else []
-        with self._apart(function.scope.source, function.code):
-            self._enter(function, first * (function.style != "static"), {}, is_spread=True)
+        functions = [each for lowered in files.values() for each in lowered.functions]
+        # A call of a name that many functions have is seldom one of a patcher.
+        namesakes = Counter(name for name, _, _ in functions)
+        self.common = {name for name in namesakes if namesakes[name] > _NAMESAKES} | {"<module>"}
+        setters = {name for name, helps, calls in functions if helps and "setattr" in calls}
+        self._helpers |= {
+            n for n, _, calls in functions if calls & setters - self.common
+        } - self.common
+        self.patchers: set[_Place] = set()  # The functions that have led to a patch.
 
     @property
     def frame(self) -> Frame:
@@ -151,7 +123,7 @@ class Machine:
                 if atom.path[0] in sys.stdlib_module_names:
                     self.run.reads.add(atom.path)
                     continue
-                catchers = _CATCH_ALL | {error} | _KINDRED.get(error, set())
+                catchers = CATCH_ALL | {error} | _KINDRED.get(error, set())
                 needs = next((n for kinds, n in self.run.tries[::-1] if kinds & catchers), None)
                 if needs is None:
                     self.run.reads.add(atom.path)
@@ -172,7 +144,7 @@ class Machine:
         return found or UNKNOWN
 
     def call(
-        self, function: Function, given: list[Value], named: _Names, is_spread: bool
+        self, function: Function, given: list[Value], named: Names, is_spread: bool
     ) -> Value | None:
         """None if it is not followed."""
         code, frames, place = (
@@ -185,10 +157,10 @@ class Machine:
         atoms = [atom for value in (*given, *named.values()) for atom, _ in value]
         is_handed = any(_is_code(atom) for atom in atoms)
         given = [*function.given, *given]
-        if (is_handed and self._may_patch(code)) or (
-            place in self._patchers and not self.run.is_aside
+        if (is_handed and self.may_patch(code)) or (
+            place in self.patchers and not self.run.is_aside
         ):
-            return self._enter(function, given, named, is_spread)
+            return self.enter(function, given, named, is_spread)
         # Without code or a name among its arguments, only a few functions tell anything.
         is_named = any(isinstance(getattr(atom, "value", None), str) for atom in atoms)
         if not (code.gives and (is_handed or is_named or not atoms or code.nests)):
@@ -197,8 +169,8 @@ class Machine:
         if key not in self._results:
             self._results[key] = UNKNOWN
             # Apart, since its result must serve every caller.
-            with self._apart(function.scope.source, code, depth=len(frames)):
-                self._results[key] = self._enter(function, given, named, is_spread)
+            with self.apart(function.scope.source, code, depth=len(frames)):
+                self._results[key] = self.enter(function, given, named, is_spread)
         return self._results[key]
 
     def run_text(self, text: object) -> Value:
@@ -215,23 +187,13 @@ class Machine:
         return UNKNOWN
 
     def block(self, statements: list[Node]) -> Condition:
-        """When it runs to its end."""
-        reached = []
-        with self.guarded(c.TRUE):
-            for kind, *operands, first, last in statements:
-                if not self.frame.is_text:
-                    self.frame.lines = first, last
-                goes_on = getattr(self, f"_{kind}")(*operands) or c.TRUE
-                if goes_on == c.FALSE:
-                    return c.FALSE
-                self.guard(goes_on)
-                reached += [goes_on] * (goes_on != c.MAYBE)
-        return c.all_of(reached)
+        """Go through statements. Gives the condition under which they run to their end."""
+        raise NotImplementedError
 
     def bind(self, target: Node, value: Value, origin: Node) -> None:
         match target:
             case ("name", name):
-                self._set(name, value)
+                self.set_name(name, value)
             case ("attr", holder, name):
                 self.recorder.record(self.evaluate(holder), name, value, origin)
             case ("item", holder, key):
@@ -242,7 +204,7 @@ class Machine:
                     and v.only(table, v.Items)
                     and holder[1] in self.frame.scope.names
                 ):
-                    self._set(holder[1], UNKNOWN)
+                    self.set_name(holder[1], UNKNOWN)
             case ("seq", targets):
                 rows = [
                     (a.keys, w)
@@ -254,7 +216,7 @@ class Machine:
                     texts = tuple(o for o in value if type(o[0]) is v.Text and not index)
                     self.bind(each, v.union(parts) if rows else texts or v.derived([value]), origin)
 
-    def _may_patch(self, code: Code) -> bool:
+    def may_patch(self, code: Code) -> bool:
         return code.writes or not code.calls.isdisjoint(self._helpers)
 
     def _find(self, name: str) -> Value | None:
@@ -265,14 +227,14 @@ class Machine:
             scope = scope.outer
         return None
 
-    def _set(self, name: str, value: Value) -> None:
+    def set_name(self, name: str, value: Value) -> None:
         self.frame.scope.names[name] = value
         if name in self.frame.shared:
             names = self.frame.scope.module.names
             names[name] = v.union([names.get(name, ()), value])
 
     @contextmanager
-    def _apart(self, source: Source, code: Code, depth: int = 0) -> Iterator[None]:
+    def apart(self, source: Source, code: Code, depth: int = 0) -> Iterator[None]:
         outer = self.run
         self.run = _Run(outer.frames[:depth], is_aside=bool(depth))
         self.run.steps = _MAX_STEPS - min(_MAX_ASIDE, _MAX_STEPS - outer.steps) if depth else 0
@@ -290,13 +252,11 @@ class Machine:
 
     def _run_module(self, scope: Scope) -> None:
         code = Code(*self.files[scope.source].code)
-        with self._apart(scope.source, code):
+        with self.apart(scope.source, code):
             self.run.frames.append(Frame(scope, code))
             self.block(marshal.loads(code.body))
 
-    def _enter(
-        self, function: Function, given: list[Value], named: _Names, is_spread: bool
-    ) -> Value:
+    def enter(self, function: Function, given: list[Value], named: Names, is_spread: bool) -> Value:
         code, scope = function.code, Scope(function.scope.source, function.scope)
         frame, positions = Frame(scope, code, [*given, *named.values()]), iter(given)
         self.run.frames.append(frame)
@@ -313,16 +273,16 @@ class Machine:
                 ):
                     value = just(v.Const(default[0]))
                 if (value or UNKNOWN) == UNKNOWN and name in code.hints:
-                    value = self._instances(code.hints[name])
+                    value = self.instances(code.hints[name])
                 scope.names[name] = value or UNKNOWN
             ends = self.block(marshal.loads(code.body))
             return v.union([*frame.results, v.under(v.NONE, ends)])
         finally:
             self.run.frames.pop()
 
-    def _instances(self, kinds: Node) -> Value:
+    def instances(self, kinds: Node) -> Value:
         """An instance of a class or of a tuple of them. An annotation need not be importable."""
-        self.run.tries.append((_CATCH_ALL, []))
+        self.run.tries.append((CATCH_ALL, []))
         try:
             value = self.evaluate(kinds)
         finally:
@@ -334,186 +294,6 @@ class Machine:
             if a.path[0] not in sys.stdlib_module_names
         ]
         return v.union(just(each) for each in (*found, *map(v.Own, v.only(value, v.Class))))
-
-    def _branch(self, names: _Names, when: Condition, body: list[Node]) -> tuple[_Names, Condition]:
-        self.frame.scope.names = dict(names)
-        with self.guarded(when):
-            ends = c.FALSE if when == c.FALSE else self.block(body)
-        return self.frame.scope.names, ends
-
-    def _merge(self, branches: list[tuple[_Names, Condition, Condition]]) -> Condition:
-        """Each has its names at its end, when it is taken, and when it then reaches its end."""
-        going = [(names, when) for names, when, ends in branches if ends != c.FALSE]
-        merged = dict(going[0][0] if going else branches[0][0])
-        for name in {
-            name for names, _ in going[1:] for name in names if names[name] is not merged.get(name)
-        }:
-            merged[name] = v.union(v.under(n[name], when) for n, when in going if name in n)
-        self.frame.scope.names = merged
-        if all(ends == c.TRUE or when == c.FALSE for _, when, ends in branches):
-            return c.TRUE
-        return c.any_of(c.all_of([when, ends]) for _, when, ends in branches)
-
-    def _narrowed(self, test: Node, is_true: bool) -> _Names:
-        """The names whose class an `isinstance` has shown."""
-        match test:
-            case ("not", inner):
-                return self._narrowed(inner, not is_true)
-            case ("join", is_and, parts) if is_and == is_true or len(parts) == 1:
-                return {
-                    k: each for part in parts for k, each in self._narrowed(part, is_true).items()
-                }
-            case ("call", ("name", "isinstance"), [("name", name), kinds], _) if is_true:
-                is_open = all(
-                    type(a) is v.Unknown or v.INSTANCE in getattr(a, "path", ())
-                    for a, _ in self.look_up(name)
-                )
-                return (
-                    {name: found}
-                    if is_open and (found := self._instances(kinds)) != UNKNOWN
-                    else {}
-                )
-        return {}
-
-    def _do(self, node: Node) -> None:
-        self.evaluate(node)
-
-    def _assign(self, targets: list[Node], node: Node) -> None:
-        value = self.evaluate(node)
-        for target in targets:
-            self.bind(target, value, node)
-
-    def _import(self, dotted: str, alias: str | None) -> None:
-        source, top = self.frame.scope.source, dotted.partition(".")[0]
-        self.read(value := self.modules.named(dotted, source), "ImportError")
-        first = self.modules.named(top, source)
-        # A namespace package that the project shares with others.
-        is_shared = bool(v.only(value, v.Module)) and not v.only(first, v.Module)
-        self._set(alias or top, value if alias else just(v.Module(top)) if is_shared else first)
-
-    def _from(self, module: str, level: int, name: str, alias: str | None) -> None:
-        source = self.frame.scope.source
-        home = (
-            self.modules.relative(module, level, source)
-            if level
-            else self.modules.named(module, source)
-        )
-        if not level and v.only(self.modules.named(f"{module}.{name}", source), v.Module):
-            home = just(v.Module(module)) if v.only(home, Ref) else home
-        own = v.only(home, v.Module)
-        if name == "*":
-            self.frame.scope.stars += (each.name for each in own)
-        elif own:
-            self._set(alias or name, just(v.Module(own[0].name, name)))
-        else:
-            self.read(value := self.evaluate.attribute(home, name), "ImportError")
-            self._set(alias or name, value)
-
-    def _def(self, fields: Node, decorators: list[Node]) -> None:
-        code, scope = Code(*fields), self.frame.scope
-        is_method = self.frame.code.name == "<class>"
-        value = just(
-            function := Function(code, scope.outer if is_method and scope.outer else scope)
-        )
-        for decorator in reversed(decorators):
-            scope.names["<decorated>"] = value
-            result = Call(self, decorator, [("name", "<decorated>")], []).result()
-            value = result if v.only(result, Function) else value
-        self._set(code.name, value)
-        style = next((each.style for each in v.only(value, Function)), "")
-        owner = v.only(self.frame.given[0], v.Class)[0] if is_method else None
-        entry, place = (Function(code, function.scope, style), owner), place_of(scope, code)
-        self._others.setdefault(place, entry)
-        if place not in self._begun and self._may_patch(code):
-            self._waiting.setdefault(place, entry)
-
-    def _class(self, name: str, bases: list[Node], body: list[Node]) -> None:
-        outer = self.frame
-        scope = Scope(outer.scope.source, outer.scope)
-        made = just(kind := v.Class(name, {}, tuple(map(self.evaluate, bases))))
-        self.run.frames.append(Frame(scope, outer.code._replace(name="<class>"), [made]))
-        try:
-            self.block(body)
-        finally:
-            self.run.frames.pop()
-        kind.names.update(scope.names)
-        self._set(name, made)
-
-    def _if(self, test: Node, body: list[Node], orelse: list[Node]) -> Condition:
-        is_typing = test[0] in ("name", "attr") and test[-1] == "TYPE_CHECKING"
-        holds = c.MAYBE if is_typing else v.truth(self.evaluate(test))
-        names, branches = self.frame.scope.names, []
-        narrowed = [self._narrowed(test, is_true) for is_true in (True, False)]
-        for when, block, known in zip(
-            (holds, c.negated(holds)), (body, orelse), narrowed, strict=True
-        ):
-            after, ends = self._branch(names | known, when, block)
-            branches.append((after, when, ends))
-        return self._merge(branches)
-
-    def _for(self, target: Node, source: Node, body: list[Node], orelse: list[Node]) -> None:
-        frame, given = self.frame, self.evaluate(source)
-        outer, items = frame.left, self.evaluate.items(given)
-        for item in items or [v.derived([given])]:
-            frame.left, before = [], frame.scope.names
-            frame.scope.names = dict(before)
-            self.bind(target, item, OTHER)
-            with self.guarded(c.any_of(when for _, when in item)):
-                ends = self.block(body)
-            others = [*frame.left, *[before] * (not items or ends == c.FALSE)]
-            self._merge(
-                [(frame.scope.names, c.MAYBE, ends), *((n, c.MAYBE, c.TRUE) for n in others)]
-            )
-        frame.left = outer
-        self._merge(
-            [
-                (frame.scope.names, c.MAYBE, c.TRUE),
-                (*self._branch(frame.scope.names, c.MAYBE, orelse)[:1], c.MAYBE, c.TRUE),
-            ]
-        )
-
-    def _try(
-        self, body: list[Node], handlers: list[Node], orelse: list[Node], final: list[Node]
-    ) -> Condition:
-        before, needs = self.frame.scope.names, list[Condition]()
-        caught = {
-            kind
-            for kinds, block in handlers
-            if block[-1:] == [] or block[-1][0] != "raise"
-            for kind in kinds
-        }
-        self.run.tries.append((caught, needs))
-        try:
-            after, ends = self._branch(before, c.TRUE, body)
-        finally:
-            self.run.tries.pop()
-        succeeds = c.all_of(needs)
-        after, more = self._branch(after, c.all_of([succeeds, ends]), orelse)
-        branches = [(after, succeeds, c.all_of([ends, more]))]
-        for _, block in handlers:
-            fails = c.negated(succeeds)
-            names, ends = self._branch(before, fails if needs else c.MAYBE, block)
-            # Without a name that may be gone, what the handler assigns is only a fallback.
-            branches.append((names, fails, ends if needs else c.FALSE))
-        return c.all_of([self._merge(branches), self.block(final)])
-
-    def _return(self, node: Node) -> Condition:
-        depth = len(self.run.frames)
-        own = [condition for condition, at in self.run.guards if at == depth]
-        value = self.evaluate(node)
-        own += (need for _, needs in self.run.tries[-1:] for need in needs)
-        self.frame.results.append(v.under(value, c.all_of(own)))
-        return c.FALSE
-
-    def _raise(self) -> Condition:
-        return c.FALSE
-
-    def _leave(self) -> Condition:
-        self.frame.left.append(self.frame.scope.names)
-        return c.FALSE
-
-    def _global(self, names: list[str]) -> None:
-        self.frame.shared.update(names)
 
 
 def _is_code(atom: object) -> bool:

@@ -141,6 +141,8 @@ class Recorder:
                 patch = patch._replace(
                     is_used=loads.get(name, 0) > own[name] or (is_global and uses > 0)
                 )
+                entered = c.any_of(self.machine.entrances.get(file.module, [c.TRUE]))
+                patch = patch._replace(guard=c.all_of([patch.guard, entered]))
                 kept[repr(patch)] = patch
         return list(kept.values())
 

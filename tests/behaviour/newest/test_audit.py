@@ -1,0 +1,113 @@
+"""`rewriter audit` on published projects, and its verdicts on the imported libraries."""
+
+import functools
+import inspect
+import json
+import os
+import pkgutil
+import re
+import subprocess
+import sys
+
+import pytest
+
+import shipped_goldens
+
+AXOLOTL, ZOO, HABANA = "axolotl==0.21.0", "unsloth_zoo==2026.10.9", "optimum-habana==1.21.2"
+RELEASES = "transformers==5.27.1", "peft==0.22.0", "trl==1.20.0", "accelerate==1.16.0"
+HISTORY = {AXOLOTL: ["transformers==5.3.0", "transformers==5.20.1"], ZOO: ["transformers==5.17.0"]}
+BROKEN = ("target-missing", "anchor-missing", "signature")
+
+
+@functools.cache
+def audited(project, history=None):
+    """By file and line. torch is the one that is installed."""
+    flags = [f"--release={each}" for each in RELEASES] + [f"--history={history}"] * bool(history)
+    command = [sys.executable, "-m", "rewriter", "audit", project, "--format=json", *flags]
+    variables = os.environ | {"REWRITER_CACHE_DIR": shipped_goldens.USER_CACHE}
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 1, done.stderr
+    return {
+        f"{row['path'].partition('/')[2]}:{row['line']}": row
+        for row in json.loads(done.stdout)[::-1]
+    }
+
+
+A_OLD, A_PINNED, Z_OLD = ((p, each) for p in HISTORY for each in HISTORY[p])
+
+
+@pytest.mark.parametrize(
+    ("run", "site", "verdict", "reason"),
+    [
+        (
+            A_PINNED,
+            "monkeypatch/transformers/trainer_loss_calc.py:95",
+            "anchor-missing",
+            "held on transformers 5.20.1",
+        ),
+        (A_PINNED, "monkeypatch/transformers/trainer_loss_calc.py:149", "holds", ""),
+        (
+            A_PINNED,
+            "monkeypatch/models/mistral3/mistral_common_tokenizer.py:82",
+            "anchor-missing",
+            "",
+        ),
+        (A_PINNED, "monkeypatch/mixtral/__init__.py:48", "target-missing", ""),
+        (
+            A_PINNED,
+            "integrations/kernels/libs/dsv4/patch.py:343",
+            "target-missing",
+            "held on transformers 5.20.1",
+        ),
+        (
+            A_PINNED,
+            "monkeypatch/accelerate/tp.py:81",
+            "signature",
+            "`config` and `mesh_manager`.*held on transformers 5.20.1",
+        ),
+        (A_OLD, "monkeypatch/accelerate/fsdp2.py:1147", "stale-copy", ""),
+        (A_OLD, "monkeypatch/trainer/lr.py:42", "stale-copy", "GreedyLR"),
+        (A_PINNED, "monkeypatch/trainer_accelerator_args.py:84", "holds", ""),
+        (A_PINNED, "monkeypatch/peft/utils.py:83", "holds", ""),
+        (A_PINNED, "monkeypatch/fsdp2_qlora.py:101", "holds", ""),
+        (A_PINNED, "monkeypatch/fsdp2_qlora.py:220", "holds", ""),
+        (A_PINNED, "monkeypatch/transformers_fa_utils.py:66", "holds", ""),
+        (
+            Z_OLD,
+            "temporary_patches/fp8_uncontained_weights.py:218",
+            "signature",
+            "`model`.*held on transformers 5.17.0",
+        ),
+        (Z_OLD, "temporary_patches/mxfp4.py:540", "signature", "`dtype`"),
+        (Z_OLD, "patching_utils.py:1111", "stale-copy", ""),
+        (Z_OLD, "temporary_patches/deepseek_v4.py:54", "guarded", ""),
+    ],
+)
+def test_known_verdicts(run, site, verdict, reason):
+    row = audited(*run)[site]
+    assert row["verdict"] == verdict and re.search(reason, row["reason"]), row
+
+
+@pytest.mark.parametrize(("run", "counted"), [(A_PINNED, 258), (Z_OLD, 350)])
+def test_it_finds_the_sites_and_can_judge_most(run, counted):
+    rows = audited(*run).values()
+    at_hand = [row["verdict"] for row in rows if row["release"]]
+    assert len(rows) >= 0.9 * counted and at_hand.count("unknown") <= 0.15 * len(at_hand)
+
+
+def test_the_imported_libraries_confirm_the_verdicts():
+    rows = [row for run in (A_PINNED, Z_OLD, (HABANA,)) for row in audited(*run).values()]
+    missing = [row["target"] for row in rows if row["verdict"] == "target-missing"]
+    narrow = [row for row in rows if row["verdict"] == "signature"]
+    assert len(missing) >= 10 and len(narrow) >= 3
+    for target in missing:
+        with pytest.raises(
+            (AttributeError, ImportError),
+            match=r"has no attribute|No module named '(trl|transformers)",
+        ):
+            pkgutil.resolve_name(target)
+    for row in narrow:
+        parameters = inspect.signature(pkgutil.resolve_name(row["target"])).parameters
+        takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+        for name in re.findall(r"`(\w+)`", row["reason"]):
+            assert (name in parameters or takes_any) == (" lacks " in row["reason"]), row
