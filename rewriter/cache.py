@@ -30,6 +30,12 @@ def directory() -> str:
     # add milliseconds to every warm start.
     chosen = os.environ.get("REWRITER_CACHE_DIR")
     path = chosen or f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/rewriter"
+    is_fixed = path.startswith(("~", os.sep))
+    return _absolute(path, os.environ.get("HOME"), "" if is_fixed else os.getcwd())
+
+
+@functools.lru_cache(maxsize=1)
+def _absolute(path: str, *depends_on: str | None) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 

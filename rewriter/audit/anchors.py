@@ -77,6 +77,8 @@ def explained(anchor: str, original: Definition) -> str:
 
 def _matches(pattern: str, text: str) -> bool:
     """A regular expression may take for ever, and its flags are not known: only its words count."""
+    if not re.search(r"[][.^$*+?{}|()\\]", re.sub(r"\\\W", "", pattern)):
+        return re.sub(r"\\(\W)", r"\1", pattern).lower() in text.lower()
     plain = re.sub(r"\\[a-zA-Z]|\[(?:\\.|[^\]\\])*\]|\(\?P?[<=!:]+\w*>?|\{[\d,]*\}", " ", pattern)
     if "|" in plain or re.search(r"\)[?*]", plain):
         return True

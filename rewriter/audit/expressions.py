@@ -44,13 +44,20 @@ class Evaluator:
 
     def _of(self, atom: Any, name: str, is_soft: bool) -> Value:
         match atom:
+            case Ref(("sys",), _) if name == "version_info":
+                return v.PROBING
             case Ref((package,), _) if name == "__version__":
                 return just(v.Version(package))
             case Ref(path, _) if v.is_instance(path[:-1]) and path[-1] != "__class__":
                 return UNKNOWN  # What an object holds is no part of the library's source.
             case Ref() | v.Function() | v.Text() if name in _SAME_FUNCTION:
                 return just(atom)
-            case Ref(path, _) if name in ("co_varnames", "__signature__"):
+            case Ref(path, _) if name in (
+                "co_varnames",
+                "co_argcount",
+                "__defaults__",
+                "__signature__",
+            ):
                 return just(v.Parameters(path))
             case Ref(path, _):
                 return just(Ref((*path, name), is_soft)) if len(path) < 20 else UNKNOWN
@@ -127,7 +134,8 @@ class Evaluator:
                 refs = (Ref((*atom.path, step), is_soft) for step in key_steps(key))
                 found.append(tuple((each, when) for each in refs))
             elif isinstance(atom, Items):
-                found.append(v.under(_picked(atom, key), when))
+                by_version = c.DOUBT if v.derived([key]) == v.PROBING else c.TRUE
+                found.append(v.under(_picked(atom, key), c.all_of([when, by_version])))
             else:
                 found.append(
                     self._other([]) if not isinstance(atom, v.Text) else idioms.blurred(atom)
@@ -272,7 +280,9 @@ def _compared(operator: str, left: Any, right: Any) -> c.Condition:
             return c.fact("contains", right.path, right.steps, a)
         if isinstance(right, v.Parameters) and isinstance(a, str):
             return c.fact("takes", right.path, a)
-        if isinstance(right, Ref) and isinstance(a, str) and right.path != ("sys", "modules"):
+        if right == Ref(("sys", "modules")) and isinstance(a, str):
+            return c.all_of([c.fact("exists", tuple(a.split("."))), c.MAYBE])
+        if isinstance(right, Ref) and isinstance(a, str):
             step = (
                 (*right.path[:-1], a) if right.path[-1] == "__dict__" else (*right.path, f"[{a!r}]")
             )

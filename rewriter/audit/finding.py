@@ -12,6 +12,7 @@ from rewriter.audit.project import Progress, Project
 from rewriter.audit.recording import New, Patch
 from rewriter.audit.values import Function, Scope, just, place_of
 from rewriter.audit.walking import Walker
+from rewriter.errors import RewriteError
 from rewriter.locate import Source
 
 _CALLERS = 2  # How far above a patch a guard is looked for.
@@ -32,13 +33,13 @@ class _Search(Walker):
             new = {name for *_, name in found - self.patchers} - self.common
             self.patchers = found
             for source, lowered in self.files.items():
-                if not new.isdisjoint((code := Code(*lowered.code)).calls):
+                if not new.isdisjoint((code := Code(*lowered.code)).calls | code.names):
                     self.modules.scope(source)
                     with self.apart(source, code):
                         self.run.frames.append(Frame(Scope(source), code))
                         self.block(marshal.loads(code.body))
             for function, owner in list(self.others.values()):
-                if not new.isdisjoint(function.code.calls):
+                if not new.isdisjoint(function.code.calls | function.code.names):
                     self._begin(function, owner)
 
     def _begin(self, function: Function, owner: v.Class | None) -> None:
@@ -66,6 +67,10 @@ def _find(project: Project, progress: Progress) -> tuple[list[tuple[Any, ...]], 
         else:
             files[member.source] = lowered
             loads.update(lowered.loads)
+    if skipped and not any(
+        member.is_audited and member.source in files for member in project.members
+    ):
+        raise RewriteError(f"no file could be read: {skipped[0]}")
     machine = _Search(files)
     for source in progress(files, len(files), "Finding patches"):
         machine.go_through(source)
@@ -73,4 +78,6 @@ def _find(project: Project, progress: Progress) -> tuple[list[tuple[Any, ...]], 
     audited = {member.source.path for member in project.members if member.is_audited}
     found = (each for each in machine.recorder.patches(loads) if each.file in audited)
     rows = [tuple(each._replace(news=tuple(map(tuple, each.news)))) for each in found]  # type: ignore[arg-type]
-    return rows, skipped + machine.cut_short
+    return rows, skipped + [
+        line for path, line in dict.fromkeys(machine.cut_short) if path in audited
+    ]

@@ -3,6 +3,7 @@
 import re
 import sys
 import textwrap
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -71,7 +72,11 @@ class Call:
             self.machine.read(callee, "AttributeError", self.name)
         else:
             callee = self.evaluate(self.callee)
-        return v.union(v.under(self._of(atom), when) for atom, when in callee)
+        results = []
+        for atom, when in callee:
+            with self.machine.guarded(when):
+                results.append(v.under(self._of(atom), when))
+        return v.union(results)
 
     def _of(self, callee: object) -> Value:
         dotted = ".".join(callee.path) if isinstance(callee, Ref) else ""
@@ -266,9 +271,14 @@ class Call:
     def _setattr(self) -> Value:
         if len(self.given) == 3:
             for name, when in v.strings(self.at(1)):
-                self.record(
-                    v.under(self.at(0), when), name, self.at(2), self.nodes[2], len(self.at(1)) > 1
-                )
+                with self._creating(self.at(0), name, "raising" in self.named):
+                    self.record(
+                        v.under(self.at(0), when),
+                        name,
+                        self.at(2),
+                        self.nodes[2],
+                        len(self.at(1)) > 1,
+                    )
         return v.NONE
 
     def _patch(self) -> Value:
@@ -285,7 +295,13 @@ class Call:
     def _mocked(self, holder: Value, name: str, index: int) -> None:
         if "create" not in self.named and holder:  # It raises for a name that is not there.
             self.machine.read(self.evaluate.attribute(holder, name), "AttributeError", name)
-        self.record(holder, name, self.at(index, "new"), ("other", []))
+        with self._creating(holder, name, "create" in self.named):
+            self.record(holder, name, self.at(index, "new"), ("other", []))
+
+    def _creating(self, holder: Value, name: str, is_meant: bool) -> AbstractContextManager[None]:
+        """To say that a name may be absent is as good as to test for it."""
+        tests = [c.fact("exists", (*each.path, name)) for each in v.only(holder, Ref) if is_meant]
+        return self.machine.guarded(c.all_of(c.any_of([each, c.negated(each)]) for each in tests))
 
     def _exec(self) -> Value:
         sources = tuple(option for option in self.at(0) if isinstance(option[0], Text))

@@ -1,9 +1,11 @@
 """The verdict on one patch, against one set of libraries."""
 
+import builtins
 import functools
 import operator
 import re
 import sys
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
@@ -55,6 +57,21 @@ class Judge:
         is_pythons = judgement.verdict == "unknown" and patch.path[0] in sys.stdlib_module_names
         return None if is_pythons else judgement
 
+    def learn(self, patches: Iterable[Patch]) -> None:
+        """Note what these do to the library, which the others of them then meet."""
+        for patch in patches:
+            found = self.resolver.find(patch.path)
+            if found.kind == "gone" and found.depth == len(patch.path) - (
+                patch.path[-1] == "[module]"
+            ):
+                self.resolver.added.add(found.name)
+            elif (
+                found.kind == "function"
+                and found.home
+                and all(n.kind == "function" for n in patch.news)
+            ):
+                self.resolver.replaced.add(found.home)
+
     def under_guard(self, patch: Patch, judgement: Judgement) -> Judgement:
         is_string = any(new.kind == "source" for new in patch.news)
         # A string patch that tests for its anchor does nothing without it, and so is dead.
@@ -102,6 +119,12 @@ class Judge:
     ) -> Judgement:
         if holder.kind == "value" and "not at hand" in holder.why:
             return Judgement("unavailable", holder.why)
+        if (
+            holder.kind == "gone"
+            and holder.name in self.resolver.added
+            and patch.path[-1] != "[module]"
+        ):
+            return Judgement("unknown", f"the project itself adds {holder.shown}")
         if not holder.is_there and patch.path[-1] != "[module]":
             return self._absent(patch.path[:-1], holder)
         if patch.path[-1].startswith("["):
@@ -138,6 +161,8 @@ class Judge:
     def _purpose(self, patch: Patch, holder: Found, others: list[Patch]) -> str:
         """Why a name that upstream lacks is taken to be added on purpose."""
         name, home = patch.path[-1], holder.home or holder.name
+        if holder.kind == "module" and hasattr(builtins, name):
+            return "it hides a builtin"
         if patch.is_read or _requires(patch.guard, patch.path):
             return ""
         if patch.is_used or name.startswith("__") or _mentions(patch.guard, patch.path):
@@ -186,10 +211,12 @@ class Judge:
         if (
             holder.kind != "module"
             and source
-            and re.search(rf"\b(?:self|cls)\.{word}\b", source.text)
+            and re.search(rf"\b(?:self|cls)\.{word}\b|  {word}:", source.text)
         ):
             own = self.originals(patch.path[: holder.depth - (holder.kind == "instance")])
-            readers += [home.module] * any(f".{name}" in each.text for each in own)
+            readers += [home.module] * any(
+                f".{name}" in each.text or f"  {name}:" in each.text for each in own
+            )
         return f"it adds a name, which {readers[0]} reads" if readers else ""
 
     def _fit(self, patch: Patch, found: Found, holder: Found, new: New) -> Judgement:

@@ -5,8 +5,10 @@ for each kind of expression.
 """
 
 import ast
+import io
 import marshal
 import re
+import tokenize
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -53,8 +55,10 @@ def lower(text: str) -> tuple[Any, ...]:
     """The fields of a `Lowered`."""
     lowering = _Lowering()
     code = lowering.code("<module>", (1, 1), None, parse(text).body)
-    lines = enumerate(text.split("\n"), 1) if _IGNORE.search(text) else ()
-    ignored = frozenset(number for number, line in lines if _IGNORE.search(line))
+    tokens = tokenize.generate_tokens(io.StringIO(text).readline) if _IGNORE.search(text) else ()
+    ignored = frozenset(
+        t.start[0] for t in tokens if t.type == tokenize.COMMENT and _IGNORE.search(t.string)
+    )
     return code, lowering.functions, dict(lowering.loads), ignored
 
 
@@ -161,8 +165,11 @@ class _Lowering:
                 return [("try", self.block(node.body), handlers, *rest)]
             case ast.With(items, body) | ast.AsyncWith(items, body):
                 return self.with_(items, body)
-            case ast.Match(_, cases):
-                return [("if", OTHER, self.block(each.body), []) for each in cases]
+            case ast.Match(subject, cases):
+                return [
+                    ("if", ("other", [lowered(subject)]), self.block(each.body), [])
+                    for each in cases
+                ]
             case ast.Return(value):
                 self.seen.returns |= value is not None
                 return [("return", lowered(value) if value else ("const", None))]
@@ -179,7 +186,7 @@ class _Lowering:
         caught: list[str] = []
         for item in items:
             entered = item.context_expr
-            if isinstance(entered, ast.Call) and last_name(entered.func) == "suppress":
+            if isinstance(entered, ast.Call) and last_name(entered.func) in ("suppress", "raises"):
                 caught += (name for each in entered.args for name in _caught(each))
             found.append(("do", self.expression(entered)))
             if item.optional_vars:

@@ -67,7 +67,7 @@ class Machine:
         self.modules = Modules(list(files), self._run_module)
         self.evaluate, self.recorder = Evaluator(self), Recorder(self)
         self.run = _Run()
-        self.cut_short: list[str] = []
+        self.cut_short: list[tuple[str, str]] = []  # A file, and what to say of it.
         self.entrances: dict[str, list[Condition]] = {}  # When packages import each module.
         self.waiting: dict[_Place, tuple[Function, v.Class | None]] = {}
         self.others: dict[_Place, tuple[Function, v.Class | None]] = {}
@@ -141,6 +141,9 @@ class Machine:
         found = self._find(name)
         if self.executed and found is None and not hasattr(builtins, name):
             return self.executed
+        stars = self.frame.scope.module.foreign_stars
+        if found is None and len(stars) == 1 and not hasattr(builtins, name):
+            return just(Ref((*stars[0].path, name)))
         return found or UNKNOWN
 
     def call(
@@ -243,9 +246,8 @@ class Machine:
             yield
         except (_SpentError, RecursionError):
             if not depth:
-                self.cut_short.append(
-                    f"{source.path}: {code.name} is too long to follow to its end"
-                )
+                said = f"{source.path}: {code.name} is too long to follow to its end"
+                self.cut_short.append((source.path, said))
         finally:
             outer.steps += (self.run.steps - start) * outer.is_aside
             self.run = outer

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rewriter import cache
 from rewriter.audit.recording import New
 from rewriter.audit.resolving import Found, Resolver
-from rewriter.locate import Function, Source
+from rewriter.locate import Function, Source, functions_in
 from rewriter.locate.syntax import last_name, parse
 from rewriter.planning import calls
 
@@ -81,6 +81,8 @@ def mismatch(resolver: Resolver, found: Found, original: Function, new: New, is_
         if is_valid and (lacked := _lacked(old, own, count, call.keywords)):
             place = f"{source.name}:{call.line}"
             return f"{new.name} lacks {_listed(lacked)}, which {place} passes; {upstream}"
+        if is_valid and not call.is_open and not _takes(own, count, call.keywords, is_open=False):
+            return f"{new.name} cannot take the call at {source.name}:{call.line}; {upstream}"
     return ""
 
 
@@ -145,7 +147,12 @@ def _calls(resolver: Resolver, found: Found, original: Function) -> Iterator[tup
                     and not call.receiver[0].isupper()
                 )
             is_own = source.module == homes[1] and original.line <= call.line <= original.lines[1]
-            if reaches and not is_own:
+            replaced = (f for f in functions_in(source) if f.target in resolver.replaced)
+            if (
+                reaches
+                and not is_own
+                and not any(f.line <= call.line <= f.lines[1] for f in replaced)
+            ):
                 yield source, call
 
 

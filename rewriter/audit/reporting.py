@@ -100,6 +100,7 @@ def rows(
 ) -> list[Row]:
     """`earlier` gives the shelf with one release of the history in place of the one that it has."""
     judge, neighbours, sites = Judge(shelf), dict[tuple[str, v.Path], list[Patch]](), []
+    judge.learn(progress(patches, len(patches), "Looking up targets"))
     for patch in patches:
         neighbours.setdefault((patch.file, patch.path[:-1]), []).append(patch)
     for patch in progress(patches, len(patches), "Judging patches"):
@@ -184,7 +185,7 @@ def _target(patch: Patch, judge: Judge) -> str:
         found.name
         if found.is_there
         else holder.home
-        if holder.kind == "class" and holder.home
+        if (holder.kind == "class" or v.is_instance(path)) and holder.home
         else holder.name
     )
     module, rest = start.module, () if found.is_there else path[holder.depth :]

@@ -41,6 +41,8 @@ class Resolver:
     def __init__(self, shelf: Shelf) -> None:
         self.shelf = shelf
         self.find = functools.cache(self._find)
+        self.added: set[Target] = set()  # The names that the project gives the library.
+        self.replaced: set[Target] = set()  # The functions whose bodies it puts out of use.
 
     def functions(self, found: Found) -> list[Function]:
         """The `def`s of what was found."""

@@ -150,7 +150,7 @@ class Elsewhere(Library):
                 command, capture_output=True, check=True, timeout=60, stdin=subprocess.DEVNULL
             )
             origin, folders, release = json.loads(done.stdout.splitlines()[-1])
-        except (OSError, ValueError, IndexError, subprocess.SubprocessError) as error:
-            cause = getattr(error, "strerror", None) or "it does not answer as a Python does"
+        except (OSError, ValueError, IndexError, subprocess.SubprocessError):
+            cause = "it is neither a Python nor a virtual environment"
             raise RewriteError(f"--python {self.python} cannot be used: {cause}") from None
         return origin, folders, release

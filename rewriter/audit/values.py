@@ -85,6 +85,7 @@ class Scope:
     outer: "Scope | None" = None
     names: dict[str, Value] = field(default_factory=dict)
     stars: list[str] = field(default_factory=list)
+    foreign_stars: list[Ref] = field(default_factory=list)
 
     @property
     def module(self) -> "Scope":

@@ -94,6 +94,7 @@ class Walker(Machine):
                 self.entrances.setdefault(imported, []).append(guard)
         if name == "*":
             self.frame.scope.stars += (each.name for each in own)
+            self.frame.scope.foreign_stars += v.only(home, Ref)
         elif own:
             self.set_name(alias or name, just(v.Module(own[0].name, name)))
         else:
@@ -133,6 +134,8 @@ class Walker(Machine):
     def _if(self, test: Node, body: list[Node], orelse: list[Node]) -> Condition:
         is_typing = test[0] in ("name", "attr") and test[-1] == "TYPE_CHECKING"
         holds = c.MAYBE if is_typing else v.truth(self.evaluate(test))
+        if is_typing:  # It never runs, but a lazy package says there what its names are.
+            body = [each for each in body if each[0] in ("import", "from")]
         names, branches = self.frame.scope.names, []
         narrowed = [self._narrowed(test, is_true) for is_true in (True, False)]
         for when, block, known in zip(

@@ -8,7 +8,7 @@ from rewriter.planning.stack import Change, Layer
 
 def check_within(function: Definition, layers: tuple[Layer, ...]) -> None:
     """An `override` stands alone on its function, but for wrappers."""
-    if not any(type(edit) is Override for each in layers for edit in each.change.part.edits):
+    if Override not in {type(edit) for each in layers for edit in each.change.part.edits}:
         return
     made = (each.change for each in layers if each.step.is_made)
     inner = [(c, edit) for c in made for edit in c.part.edits if not isinstance(edit, Wrap)]

@@ -30,7 +30,7 @@ def listing(function: Function, draft: Draft, line_map: str) -> Listing:
     path = ascii(source.path)[1:-1]
     footer = f"\n\n# rewriter made this file from {path}\n{line_map}"
     lines = source.lines[: first - 1] + split_lines(draft.text) + source.lines[last:]
-    lines += split_lines(footer)
+    lines += footer.splitlines(keepends=True)  # It is ASCII, with no other line ends.
     head, tail = _around(source, first, last)
     new, end = (text.encode(source.encoding, "backslashreplace") for text in (draft.text, footer))
     content = b"".join((head, new, tail, end))

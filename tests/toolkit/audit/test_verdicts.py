@@ -192,6 +192,42 @@ def test_what_is_no_patch(audit, source):
             "holds",
             "uses",
         ),
+        (
+            "from unittest import mock\nmock.patch.object(Runner, 'cool', good, create=True)  #!",
+            "holds",
+            "adds",
+        ),
+        (
+            "def test(monkeypatch):\n    monkeypatch.setattr(Runner, 'cool', good, raising=False)  #!",
+            "holds",
+            "adds",
+        ),
+        ("from unittest import mock\nmock.patch('lib.core.open', good)  #!", "holds", "builtin"),
+        ("if 'lib.old' in sys.modules:\n    sys.modules['lib.old'].x = 1  #!", "guarded", ""),
+        (
+            "def old():\n    Runner.step = narrow  #!\n(old if lib.__version__ < '1.5' else len)()",
+            "guarded",
+            "",
+        ),
+        (
+            "match lib.__version__:\n    case '1.0':\n        Runner.step = narrow  #!",
+            "unknown",
+            "not followed",
+        ),
+        ("if sys.version_info < (3, 0):\n    Runner.gone = good  #!", "unknown", "not followed"),
+        ("Runner.run = lambda self: 0  #!\nRunner.step = narrow  #!", "holds", ""),
+        (
+            "Runner.step = lambda self, batch, more, scale=1: 0  #!",
+            "signature",
+            "cannot take the call",
+        ),
+        ("from lib.base import *\nBase.gone = good  #!", "target-missing", ""),
+        ("Runner.gone = lambda self: '# rewriter: ignore'  #!", "target-missing", ""),
+        (
+            SOURCE + "import re\nsource = re.sub('if not batch', '', source)" + EXEC,
+            "anchor-missing",
+            "",
+        ),
         ("Runner.on_step = good  #!", "holds", "which lib.core reads"),
         ("Runner.old_step = good  #!\nRunner.step = good  #!", "holds", ""),
         ("if hasattr(Runner, 'gone'):\n    Runner.gone = good  #!", "guarded", "is gone"),
@@ -296,3 +332,8 @@ def test_a_package_may_guard_the_import_of_a_patching_module(audit):
     assert [
         row["verdict"] for row in audit({"app/__init__.py": package, "app/old.py": old}).out
     ] == ["guarded"]
+
+
+def test_a_patch_may_go_through_a_name_that_the_project_has_added(audit):
+    rows = judged(audit, "lib.core.Old = Runner  #!\nlib.core.Old.step = good  #!")
+    assert [row["verdict"] for row in rows] == ["unknown", "holds"]
