@@ -1,6 +1,7 @@
 """From a project to its patches. They depend on no release, and are cached as a whole."""
 
 import marshal
+import zlib
 from collections import Counter
 from typing import Any
 
@@ -51,11 +52,16 @@ class _Search(Walker):
 
 def patches(project: Project, progress: Progress) -> tuple[list[Patch], list[str]]:
     """With what had to be skipped."""
-    rows, skipped = cache.remember(("patches", project.digest), lambda: _find(project, progress))
-    found = [Patch(*row) for row in rows]
-    return [
-        each._replace(news=tuple(New(*new) for new in each.news)) for each in found
-    ], project.skipped + skipped
+
+    def packed() -> bytes:  # A large project's would pass the limit of one entry in the cache.
+        return zlib.compress(marshal.dumps(_find(project, progress)), level=1)
+
+    rows, skipped = marshal.loads(
+        zlib.decompress(cache.remember(("patches", project.digest), packed))
+    )
+    found = (Patch(*row) for row in rows)
+    whole = [each._replace(news=tuple(New(*new) for new in each.news)) for each in found]
+    return whole, project.skipped + skipped
 
 
 def _find(project: Project, progress: Progress) -> tuple[list[tuple[Any, ...]], list[str]]:
@@ -67,17 +73,14 @@ def _find(project: Project, progress: Progress) -> tuple[list[tuple[Any, ...]], 
         else:
             files[member.source] = lowered
             loads.update(lowered.loads)
-    if skipped and not any(
-        member.is_audited and member.source in files for member in project.members
-    ):
+    audited = {member.source.path for member in project.members if member.is_audited}
+    if skipped and audited.isdisjoint(source.path for source in files):
         raise RewriteError(f"no file could be read: {skipped[0]}")
     machine = _Search(files)
     for source in progress(files, len(files), "Finding patches"):
         machine.go_through(source)
     machine.go_through_callers()
-    audited = {member.source.path for member in project.members if member.is_audited}
     found = (each for each in machine.recorder.patches(loads) if each.file in audited)
     rows = [tuple(each._replace(news=tuple(map(tuple, each.news)))) for each in found]  # type: ignore[arg-type]
-    return rows, skipped + [
-        line for path, line in dict.fromkeys(machine.cut_short) if path in audited
-    ]
+    skipped += (line for path, line in dict.fromkeys(machine.cut_short) if path in audited)
+    return rows, skipped

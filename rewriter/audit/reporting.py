@@ -1,6 +1,7 @@
 """From a project's patches to one row for each site and target, with what history adds."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from packaging.version import InvalidVersion, Version
@@ -43,11 +44,8 @@ class _Site:
         self.broke: str = self.release[1] if self.release else ""
         self.has_history = False
         texts = [new.text for new in judge.news(patch) if new.kind == "function"]
-        self.text = (
-            texts[0]
-            if len(texts) == 1 and judgement.verdict == "holds" and not judgement.is_new
-            else ""
-        )
+        may_be_copy = len(texts) == 1 and judgement.verdict == "holds" and not judgement.is_new
+        self.text = texts[0] if may_be_copy else ""
         self.homes = [each.target for each in judge.originals(patch.path)[-1:] if self.text]
         self.likest: tuple[float, Release, copies.Body] | None = None
         self.is_copy = False
@@ -107,43 +105,40 @@ def rows(
         others = neighbours[patch.file, patch.path[:-1]]
         if judgement := judge(patch, others):
             sites.append(_Site(patch, others, judgement, judge))
-    steps = list(_steps(sites, history))
-    for release, concerned in progress(steps, len(steps), "Looking back"):
-        if due := [site for site in concerned if site.homes or (site.is_broken and not site.held)]:
-            try:
-                then = Judge(earlier(release), explains=False)
-                bodies = copies.bodies(
-                    then.shelf, sorted({h for s in due for h in s.homes}, key=str)
-                )
-                for site in due:
-                    site.look_back(then, release)
-                    for home in site.homes:
-                        site.compare(bodies[home], release)
-            except UnavailableError as error:
-                complain(f"skipped {release}: {error}")
+    _look_back(list(_steps(sites, history)), earlier, progress, complain)
     holding = {site.patch[:2] for site in sites if site.judgement.verdict == "holds"}
     gravest: dict[tuple[str, int, str], Row] = {}
     for site in sites:
         verdict, reason, _ = site.final(judge)
-        if (
-            site.patch.is_one_of
-            and verdict not in ("holds", "stale-copy", "signature")
-            and site.patch[:2] in holding
-        ):
+        is_absent = verdict not in ("holds", "stale-copy", "signature")
+        if site.patch.is_one_of and is_absent and site.patch[:2] in holding:
             continue  # Each module was paired with each name, and only some pairs are meant.
-        release_text = "==".join(site.release) if site.release else None
-        row = Row(
-            site.patch.file,
-            site.patch.line,
-            _target(site.patch, judge),
-            _kind(site),
-            verdict,
-            release_text,
-            reason,
-        )
+        named = _target(site.patch, judge), _kind(site)
+        release = "==".join(site.release) if site.release else None
+        row = Row(site.patch.file, site.patch.line, *named, verdict, release, reason)
         key = (row.path, row.line, "" if verdict == "unknown" else row.target)
         gravest[key] = min(gravest.get(key, row), row, key=_gravity)
     return sorted(gravest.values())
+
+
+def _look_back(
+    steps: list[tuple[Release, list[_Site]]],
+    earlier: Callable[[Release], Shelf],
+    progress: Progress,
+    complain: Callable[[str], None],
+) -> None:
+    for release, concerned in progress(steps, len(steps), "Looking back"):
+        due = [site for site in concerned if site.homes or (site.is_broken and not site.held)]
+        homes = sorted({home for site in due for home in site.homes}, key=str)
+        try:
+            then = Judge(earlier(release), explains=False)
+            bodies = copies.bodies(then.shelf, homes)
+            for site in due:
+                site.look_back(then, release)
+                for home in site.homes:
+                    site.compare(bodies[home], release)
+        except UnavailableError as error:
+            complain(f"skipped {release}: {error}")
 
 
 def _gravity(row: Row) -> int:
@@ -156,22 +151,14 @@ def _steps(
     sites: list[_Site], history: dict[str, list[Release]]
 ) -> Iterator[tuple[Release, list[_Site]]]:
     for name, releases in history.items():
-        concerned = [
-            s for s in sites if s.release and s.release[0] == name and (s.is_broken or s.text)
-        ]
-        try:
-            now = (
-                Version(Version(concerned[0].release[1]).public)
-                if concerned and concerned[0].release
-                else None
-            )
-        except InvalidVersion:
-            now = None
-        yield from (
-            (each, concerned)
-            for each in releases[::-1]
-            if concerned and (not now or each.version < now)
-        )
+        own = [site for site in sites if site.release and site.release[0] == name]
+        concerned = [site for site in own if site.is_broken or site.text]
+        for judged in {site.release[1] for site in concerned if site.release}:
+            with suppress(InvalidVersion):
+                releases = [
+                    each for each in releases if each.version < Version(Version(judged).public)
+                ]
+        yield from ((each, concerned) for each in releases[::-1] if concerned)
 
 
 def _target(patch: Patch, judge: Judge) -> str:
@@ -181,23 +168,14 @@ def _target(patch: Patch, judge: Judge) -> str:
     if not found.name.module:
         return f"?.{path[-1]}"
     holder = judge.resolver.find(path[: max(found.depth - (not found.is_there), 1)])
-    start = (
-        found.name
-        if found.is_there
-        else holder.home
-        if (holder.kind == "class" or v.is_instance(path)) and holder.home
-        else holder.name
-    )
+    is_of_class = holder.kind == "class" or v.is_instance(path)
+    start = found.name if found.is_there else (is_of_class and holder.home) or holder.name
     module, rest = start.module, () if found.is_there else path[holder.depth :]
     steps = [step for step in (start.spelled, *rest) if step and step not in _UNSPELLED]
     if not found.is_there and (holder.kind in ("module", "unavailable")):
         # Where the library cannot tell, a module's name has no capital letter.
-        while (
-            steps[1:]
-            and len(steps) > 1 + (steps[-1][0] == "[")
-            and steps[0].replace(v.WILD, "a").islower()
-            and steps[0][0] != "["
-        ):
+        last = 2 if path[-1].startswith("[") else 1
+        while len(steps) > last and steps[0][0] != "[" and steps[0].replace(v.WILD, "a").islower():
             module = f"{module}.{steps.pop(0)}"
     return f"{module}:{'.'.join(steps)}".replace(".[", "[").removesuffix(":")
 
