@@ -31,10 +31,10 @@ def variants(text: str, steps: Steps) -> list[str]:
     for kind, *operands in steps:
         if kind == "dedent":
             texts = list(map(textwrap.dedent, texts))
-        elif kind == "replace" and all(isinstance(each, str) for each in operands):
-            texts = [each.replace(*operands) for each in texts]
+        elif kind == "replace" and all(isinstance(each, str) for each in operands[:2]):
+            texts = [each.replace(*operands[:2]) for each in texts]
         elif kind != "replace":
-            texts = list(dict.fromkeys([*texts, *map(_unindented, texts)]))
+            texts = list(dict.fromkeys([*texts, *map(unindented, texts)]))
     return texts
 
 
@@ -44,12 +44,12 @@ def missing(text: str, steps: Steps) -> tuple[str, bool] | None:
     met: dict[object, tuple[str, bool] | None] = {}  # By what is put in their place.
     for index, step in enumerate(steps):
         if step in anchors:
-            texts, (kind, old, new) = variants(text, steps[:index]), step
+            texts, (kind, old, new, _) = variants(text, steps[:index]), step
             is_there = any(_matches(old, each) if kind == "sub" else old in each for each in texts)
             is_blurred = any(s[0] in ("blur", "sub") for s in steps[:index]) and kind != "sub"
             is_alike = is_blurred and any(_bare(old) in _bare(each) for each in texts)
             # An earlier step may have put it there.
-            earlier = (s[2] for s in steps[:index] if s[0] == "sub" or None in s[1:])
+            earlier = (s[2] for s in steps[:index] if s[0] == "sub" or None in s[1:3])
             is_alike = is_alike or any(each is None or old in str(each) for each in earlier)
             # Several anchors for one new text are alternatives.
             key = new if new and len(new) > 20 else step
@@ -87,7 +87,7 @@ def _matches(pattern: str, text: str) -> bool:
     )
 
 
-def _unindented(text: str) -> str:
+def unindented(text: str) -> str:
     margin = text[: len(text) - len(text.lstrip(" \t"))]
     return "\n".join(line.removeprefix(margin) for line in text.split("\n"))
 

@@ -38,6 +38,7 @@ _SPELLINGS = {
     "mock.patch": "patch",
     "mock.patch.object": "patch_object",
 }
+_FIELD = re.compile(r"([{}])\1|\{([^{}]*)\}")  # Of `str.format`, or a brace that is doubled.
 _BUILTINS = {"getattr", "hasattr", "setattr", "exec", "eval", "next", "vars", "type", "property"}
 _BUILTINS |= {"staticmethod", "classmethod", "zip", "any", "all", "callable", "bool", "dir"}
 _SAME = {"tuple", "list", "set", "frozenset", "sorted", "reversed", "iter", "compile", "str"}
@@ -171,7 +172,8 @@ class Call:
                 known = {
                     k: t for k in fields for t, _ in v.strings(fields[k]) if len(fields[k]) == 1
                 }
-                filled = re.sub(r"\{(\w*)[^{}]*\}", lambda m, k=known: k.get(m[1], v.WILD), text)  # type: ignore[misc]
+                known |= {"{": "{", "}": "}"}
+                filled = _FIELD.sub(lambda m, k=known: k.get(m[1] or m[2], v.WILD), text)  # type: ignore[misc]
                 is_whole = filled.count(v.WILD) == text.count(v.WILD) and text.count("{}") < 2
                 atom = Const(filled) if is_whole else v.Pattern(filled)
             options.append((atom, when))
@@ -181,7 +183,10 @@ class Call:
         news = [each.value for each in v.only(new, Const)] if len(new) == 1 else []
         # Where none of several anchors was found, None stands for it, and is never used.
         olds = [a for a, _ in old if a != Const(None)]
-        steps = [(how, a.value if isinstance(a, Const) else None, *(news or [None])) for a in olds]
+        # The count and the flags, by position or by name. None where one is not a constant.
+        rest = [*enumerate(self.given[2 + (how == "sub") :]), *self.named.items()]
+        more = tuple((key, _constant(each)) for key, each in rest if key != "string")
+        steps = [(how, _constant(just(a)), *(news or [None]), more) for a in olds]
         texts = v.only(source, Text)
         return v.union(just(replace(t, steps=(*t.steps, step))) for t in texts for step in steps)
 
@@ -389,6 +394,10 @@ class Call:
 
 
 _BOUND = Const(NotImplemented)  # A bound method of a function that is not known.
+
+
+def _constant(value: Value) -> Any:
+    return value[0][0].value if len(value) == 1 and isinstance(value[0][0], Const) else None
 
 
 def is_bound(atom: object) -> bool:

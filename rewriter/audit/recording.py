@@ -34,6 +34,7 @@ class New(NamedTuple):
     text: str = ""  # A function's own.
     path: Path = ()  # What the source was read from, or what of a library's is installed.
     steps: tuple[tuple[Any, ...], ...] = ()
+    place: tuple[str, int] = ("", 0)  # A function's file and first line.
 
 
 class Patch(NamedTuple):
@@ -212,7 +213,8 @@ class Recorder:
             case Function(code, scope, style, given, keywords):
                 text = scope.source.excerpt(*code.lines)
                 kind = "wrapper" if self._wraps(atom, path) else "function"
-                return New(kind, when, code.name, code.rows, style, (len(given), keywords), text)
+                new = New(kind, when, code.name, code.rows, style, (len(given), keywords), text)
+                return new._replace(place=(scope.source.path, code.lines[0]))
             case v.Class(name, names, _):
                 made = v.only(names.get("__init__", ()), Function)
                 return New(

@@ -113,7 +113,7 @@ def rows(
         is_absent = verdict not in ("holds", "stale-copy", "signature")
         if site.patch.is_one_of and is_absent and site.patch[:2] in holding:
             continue  # Each module was paired with each name, and only some pairs are meant.
-        named = _target(site.patch, judge), _kind(site)
+        named = target_of(site.patch, judge), _kind(site)
         release = "==".join(site.release) if site.release else None
         row = Row(site.patch.file, site.patch.line, *named, verdict, release, reason)
         key = (row.path, row.line, "" if verdict == "unknown" else row.target)
@@ -161,7 +161,7 @@ def _steps(
         yield from ((each, concerned) for each in releases[::-1] if concerned)
 
 
-def _target(patch: Patch, judge: Judge) -> str:
+def target_of(patch: Patch, judge: Judge) -> str:
     """As a `Transform` would name it, as far as the library has it."""
     path = patch.path[:-1] if patch.path[-1] == "[module]" else patch.path
     found = judge.resolver.find(path)

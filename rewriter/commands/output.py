@@ -60,6 +60,16 @@ def say(message: str) -> None:
     print(message, file=sys.stderr)
 
 
+def remark(message: str) -> None:
+    say(f"rewriter: {one_line(message)}")
+
+
+def one_line(text: str) -> str:
+    """No name of a file starts a line of its own, or a command for a terminal or for GitHub."""
+    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return f"./{shown}" if shown.lstrip().startswith("::") else shown.replace("##[", "##\\[")
+
+
 def exit_status(outcomes: Iterable[Outcome], strict: bool) -> int:
     failing = {Outcome.DRIFTED, Outcome.FOREIGN}
     failing |= {Outcome.OUT_OF_RANGE, Outcome.UNAVAILABLE} if strict else set()

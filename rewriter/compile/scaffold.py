@@ -45,7 +45,7 @@ def compile_draft(function: Function, draft: Draft, stock: CodeType) -> tuple[Co
 
 def new_globals(code: CodeType, stock: CodeType) -> tuple[str, ...]:
     """The global names that only the new code reads."""
-    return tuple(sorted(_globals(code) - _globals(stock) - {HOLDER}))
+    return tuple(sorted(global_reads(code) - global_reads(stock) - {HOLDER}))
 
 
 def _scaffold(function: Function, text: str, with_imports: bool) -> str:
@@ -123,7 +123,7 @@ def _first_parameter(node: _FunctionNode | ast.Lambda) -> str:
     return next((parameter.arg for parameter in (*node.args.posonlyargs, *node.args.args)), "")
 
 
-def _globals(code: CodeType) -> set[str]:
+def global_reads(code: CodeType) -> set[str]:
     """The global names that code reads and does not itself assign."""
     used: dict[str, set[str]] = {"LOAD": set(), "STORE": set()}
     for each in nested(code):

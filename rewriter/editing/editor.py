@@ -24,7 +24,7 @@ def prepare(part: Part) -> list[Action]:
             naming.imports_of(edit)
         if isinstance(edit, Rebind):
             appending.read(edit)
-    return [] if part.rebinds else [_action(edit) for edit in part.edits]
+    return [] if part.rebinds else [action(edit) for edit in part.edits]
 
 
 def apply(part: Part, work: Workpiece) -> Draft | str:
@@ -37,7 +37,7 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
             return f"{work.name.rpartition('.')[0] or work.name} has no {listed}"
     if hits := work.exempt(part.unless):
         return work.needs_nothing(hits[0])
-    reasons = [action(work) for action in actions]
+    reasons = [each(work) for each in actions]
     optional = [each for each in actions if isinstance(each, Sites) and each.edit.optional]
     if not work.matched and optional == actions:
         raise optional[0].miscount(work, [], left=0)
@@ -46,7 +46,7 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
     return work.names.draft(work.tree.text)
 
 
-def _action(edit: edits.Edit) -> Action:
+def action(edit: edits.Edit) -> Action:
     match edit:
         case edits.Replace():
             return Sites(edit, edit.template, splicing.Replacer)

@@ -10,6 +10,7 @@ from rewriter.errors import RewriteError
 from rewriter.locate import Function
 from rewriter.locate.syntax import single_imports
 from rewriter.model import Draft, Part, WithNames
+from rewriter.model.edits import Replace
 from rewriter.patterns import Snippet, Tree, quote, snippet, splice
 
 
@@ -44,10 +45,10 @@ class Names:
         aliases = {}
         for name, statements in imports_of(edit).items():
             is_the_modules = statements == [outline.plain_imports.get(name)]
-            if is_the_modules and not any(name in _binds(node) for node in self._nodes(tree)):
+            if is_the_modules and not any(name in binds(node) for node in self._nodes(tree)):
                 continue
             shared = next((alias for alias, s in self.imports if s == statements[0]), None)
-            aliases[name] = shared or self._fresh(name, tree)
+            aliases[name] = shared or self._fresh(name, tree, _only_gives(edit, name))
             self.imports += ((aliases[name], s) for s in statements)
             self.imports = list(dict.fromkeys(self.imports))
         for name, value in edit.bind:
@@ -70,19 +71,25 @@ class Names:
         if self.function.outermost != self.function.lines:
             yield from Tree(self.function.source.excerpt(*self.function.outermost)).parents
 
-    def _fresh(self, name: str, tree: Tree) -> str:
+    def _fresh(self, name: str, tree: Tree, takes_over: bool = False) -> str:
         taken = {*dict(self.imports), *self.bound, *vars(builtins)}
         taken |= self.function.source.outline.names
         for node in self._nodes(tree):
-            taken.update([node.id] if isinstance(node, ast.Name) else _binds(node))
+            is_taken = isinstance(node, ast.Name) and not (takes_over and node.id == name)
+            taken.update([node.id] if is_taken else binds(node))  # type: ignore[attr-defined]
         candidates = (f"{name}_{number}" if number else name for number in count())
         return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def _only_gives(edit: WithNames, name: str) -> bool:
+    """Whether it puts a name in its own place, for reads that nothing binds any more."""
+    return isinstance(edit, Replace) and edit.pattern == edit.template == name
 
 
 def renamed(template: Snippet, aliases: dict[str, str]) -> Snippet:
     """A template that uses the names which `Names.give` chose."""
     tree = template.tree
-    for name in aliases.keys() & {name for node in tree.parents for name in _binds(node)}:
+    for name in aliases.keys() & {name for node in tree.parents for name in binds(node)}:
         raise RewriteError(f"the new code assigns to {name}, which imports= or bind= gives it")
     text = with_names(tree, aliases)
     if text == tree.text:
@@ -96,7 +103,7 @@ def with_names(tree: Tree, aliases: dict[str, str]) -> str:
     return splice(tree.text, ((*tree.span(node), aliases[node.id]) for node in changed))
 
 
-def _binds(node: ast.AST) -> list[str]:
+def binds(node: ast.AST) -> list[str]:
     if isinstance(node, ast.Name):
         return [] if isinstance(node.ctx, ast.Load) else [node.id]
     if isinstance(node, ast.arg):

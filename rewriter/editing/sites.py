@@ -31,7 +31,7 @@ class Sites:
     def __call__(self, work: Workpiece) -> str | None:
         """Make the edit, or say why it is not needed."""
         edit, wanted, tree = self.edit, self.wanted, work.tree
-        matches, outside = self._matches(work)
+        matches, outside = self.matches(work)
         if hits := work.exempt(edit.unless):
             apart = [hit for hit in hits if not any(_overlap(hit, match) for match in matches)]
             matches = [m for m in matches if not any(_overlap(hit, m) for hit in hits)]
@@ -91,7 +91,7 @@ class Sites:
                 lines += (f"nearest, {work.place(candidate.span)}", candidate.shown)
         return DriftError("\n".join(lines))
 
-    def _matches(self, work: Workpiece) -> tuple[list[Match], list[Match]]:
+    def matches(self, work: Workpiece) -> tuple[list[Match], list[Match]]:
         """The matches in the body, and those in the decorators or the signature."""
         tree, kind = work.tree, self.wanted.kind
         if self.splicer.enters_blocks and self._is_any_def():  # The start of the function itself.

@@ -14,7 +14,8 @@ SHIPPED = sorted((ROOT / "transforms").rglob("*.py"))
 # Each may import from those before it, and from nothing after it.
 LAYERS = [
     "errors", "cache", "model", "loading", "locate", "patterns", "editing", "compile", "planning",
-    "releases", "search", "audit", "runtime", "api", "__init__", "testing", "commands", "__main__",
+    "releases", "search", "audit", "derive", "runtime", "api", "__init__", "testing", "commands",
+    "__main__",
 ]  # fmt: skip
 # Nor from these, though they come before it.
 APART = {
@@ -26,7 +27,7 @@ APART = {
     "releases": {"patterns", "editing", "compile"},
     "search": {"editing", "compile", "planning", "releases"},
     "audit": {"patterns", "editing", "compile"},
-    "runtime": {"patterns", "editing", "compile", "releases", "search", "audit"},
+    "runtime": {"patterns", "editing", "compile", "releases", "search", "audit", "derive"},
 }
 RUNTIME = ["install", "arguments", "schedule", "status", "launch"]
 

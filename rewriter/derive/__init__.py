@@ -1,0 +1,1 @@
+"""From an edited copy of a function to the edits that make it."""
