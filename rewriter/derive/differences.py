@@ -15,6 +15,7 @@ LISTS = ast.Call | ast.List | ast.Tuple | ast.Set | ast.Dict | ast.BoolOp
 
 _ALIKE = 0.5  # The likeness from which one statement is taken for an edit of another.
 _MOVED = 0.6  # And that from which statements are taken to have moved into or out of a block.
+_SAME = 0.85  # And that from which a branch is taken to have another test.
 _NOT_OWN = frozenset({*BLOCKS, "handlers", "cases"})
 
 Kept = list[tuple[list[ast.stmt], list[ast.stmt]]]
@@ -90,30 +91,34 @@ class Comparison:
         if _is_compound(old) != _is_compound(new):
             return 0
         alike = self._likeness([old], [new])
-        mine, theirs = _subject(old), _subject(new)
-        if mine and theirs and self.old.number(mine) == self.new.number(theirs):
+        if self._is_about_the_same(old, new):
             return _ALIKE + alike / 2
         return alike if alike >= _ALIKE else 0
 
     def _move(self, old: list[Any], new: list[Any]) -> tuple[slice, slice, Kept] | None:
         """Statements that were put into a block, or taken out of one."""
-        best, found = _MOVED, None
+        rated: list[tuple[float, tuple[slice, slice, Kept]]] = []
         for index, outer in enumerate(new if old else ()):
-            rival = max(self._likeness([each], [outer]) for each in old)
+            rival = max(self._worth([each], [outer]) for each in old)
             for block in _inner_blocks(outer):
                 if pairs := _pairs(old, block, self._statement_likeness):
                     run = slice(pairs[0][0], pairs[-1][0] + 1)
-                    inner = block[pairs[0][1] : pairs[-1][1] + 1]
-                    if (alike := self._likeness(old[run], inner)) > max(best, rival):
-                        best, found = alike, (run, slice(index, index + 1), [(old[run], inner)])
+                    kept = old[run], block[pairs[0][1] : pairs[-1][1] + 1]
+                    if self._likeness(*kept) > _MOVED and self._worth(*kept) > rival:
+                        rated.append((self._worth(*kept), (run, slice(index, index + 1), [kept])))
         for index, outer in enumerate(old if new else ()):
-            rival = max(self._likeness([outer], [each]) for each in new)
+            rival = max(self._worth([outer], [each]) for each in new)
             for block in _inner_blocks(outer):
                 if pairs := _pairs(block, new, self._statement_likeness):
                     run = slice(pairs[0][1], pairs[-1][1] + 1)
-                    if (alike := self._likeness(block, new[run])) > max(best, rival):
-                        best, found = alike, (slice(index, index + 1), run, [(block, new[run])])
-        return found
+                    kept = block, new[run]
+                    if self._likeness(*kept) > _MOVED and self._worth(*kept) > rival:
+                        rated.append((self._worth(*kept), (slice(index, index + 1), run, [kept])))
+        return max(rated, key=lambda row: row[0])[1] if rated else None
+
+    def _worth(self, old: list[Item], new: list[Item]) -> float:
+        """How much is saved by taking one for a version of the other."""
+        return self._likeness(old, new) * len(self.old.words(old) & self.new.words(new))
 
     def _statements(self, whole: Difference) -> Iterator[Difference]:
         (old,), (new,) = whole.old, whole.new
@@ -135,7 +140,9 @@ class Comparison:
         if any(each is whole for each in found) or not found:
             found = [whole]
         for each in found:
-            each.whole = each.whole or (None if each is whole else whole)
+            while each.whole:
+                each = each.whole
+            each.whole = None if each is whole else whole
         yield from found
 
     def _header(self, old: Any, new: Any, whole: Difference) -> list[Difference]:
@@ -148,16 +155,25 @@ class Comparison:
         return [whole if is_case else Difference([old], [new], is_header=True)]
 
     def _alike_blocks(self, mine: list[Clause], theirs: list[Clause]) -> Kept:
-        rated = [
-            (self._likeness(one.block, other.block), one, other)
-            for one, other in product(mine, theirs)
-        ]
+        rated = [(self._clause_likeness(*pair), *pair) for pair in product(mine, theirs)]
         kept, taken = [], set()
         for alike, one, other in sorted(rated, key=lambda row: -row[0]):
-            if alike >= _ALIKE and not taken & {one, other}:
+            if alike and not taken & {one, other}:
                 taken |= {one, other}
                 kept.append((one.block, other.block))
         return kept
+
+    def _clause_likeness(self, old: Clause, new: Clause) -> float:
+        """0 for two that are not to be paired. The branches of one `if` are often much alike."""
+        alike = self._likeness(old.block, new.block)
+        if old.field == new.field == "body" and self._is_about_the_same(old.owner, new.owner):
+            return 1 + alike
+        is_test = isinstance(old.owner, ast.If) and old.field == new.field == "body"
+        return alike if alike >= (_SAME if is_test else _ALIKE) else 0
+
+    def _is_about_the_same(self, old: Any, new: Any) -> bool:
+        mine, theirs = _subject(old), _subject(new)
+        return bool(mine and theirs) and self.old.number(mine) == self.new.number(theirs)
 
     def _has_parts(self, old: Any, new: Any) -> bool:
         """Whether all that differs, blocks aside, lies in expressions that can be replaced."""

@@ -7,7 +7,7 @@ from rewriter.errors import RewriteError
 from rewriter.locate.syntax import indentation
 from rewriter.patterns import Span, Tree, sequences, snippet, splice
 
-_LINE = 88  # Characters up to which a snippet is put on one line.
+_LINE = 100  # Characters up to which a snippet is put on one line.
 _LINE_START = re.compile(rf"{snippet.PROSE.pattern}|\n([ \t]*)", re.DOTALL)
 _COMMENT = re.compile(rf"{snippet.STRING}|(\s*#[^\n]*|\n[ \t]*(?=\n))", re.DOTALL)
 _BREAK = re.compile(rf"{snippet.STRING}|(,?)[ \t]*\n\s*", re.DOTALL)

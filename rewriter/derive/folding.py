@@ -24,7 +24,8 @@ class Detail(IntEnum):
     CALLS = 1  # `x = f($$$_)`
     SHORT_LISTS = 2
     STATEMENTS = 3  # All but the blocks.
-    ALL = 4
+    OPENINGS = 4  # And the first statement of each block.
+    ALL = 5
 
 
 class Fold(NamedTuple):
@@ -84,7 +85,9 @@ class Folder:
             if not isinstance(value, list):
                 yield from self._value(node, name, value)
             elif name in BLOCKS and value and not self.tree.is_elif(value[0]):
-                yield from self._run(value, "BODY", self.detail < Detail.ALL, 0)
+                shown = self.detail == Detail.OPENINGS and not self._touched(value)
+                yield from self._node(value[:shown])
+                yield from self._run(value[shown:], "BODY", self.detail < Detail.ALL, 0)
             elif isinstance(node, LISTS) and value:
                 hole = "ARGS" if isinstance(node, ast.Call) else "ITEMS"
                 # A hole for all its operands would stand for any expression.

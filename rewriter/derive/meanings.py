@@ -108,14 +108,17 @@ class Meanings:
             theirs = _resolved(outline.origins[name], self.home)
         if mine == theirs or self._followed(mine) == self._followed(theirs):
             return True
-        if not self._is_imported(name):
-            is_same = _digests(self.copy.source, name) == (_digests(self.home, name) or None)
-            if self._is_fork and not is_same:
-                self.notes.append(f"`{name}` differs from the library's too, and is not derived")
-            return is_same or self._is_fork
+        is_imported = self._is_imported(name)
+        own = None if is_imported else _digests(self.copy.source, name)
+        if own and own == _digests(self.home, name):
+            return True
         # What the library has moved since is still the library's.
         is_near = mine.partition(".")[0] == self.original.target.package
-        return is_near and (self._is_fork or not self._exists(mine))
+        if is_imported and is_near and not self._exists(mine):
+            return True
+        if self._is_fork:
+            self.notes.append(f"not derived: outside the function, `{name}` has changed too")
+        return self._is_fork
 
     def _remark(self, name: str, statement: str) -> None:
         dotted = _dotted(statement)

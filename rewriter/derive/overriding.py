@@ -15,17 +15,12 @@ _LITTLE = 0.25  # The likeness of two bodies below which edits would only repeat
 
 
 def shares_little(old: Code, new: Code) -> bool:
-    bodies = old.body.essence, new.body.essence
-    statements = [
-        {code.number(each) for each, _ in pattern.statements(code.tree) if each in _within(code)}
-        for code in (old, new)
-    ]
-    is_short = max(map(len, statements)) < _LEAST_STATEMENTS
-    return not is_short and likeness(old.words(bodies[0]), new.words(bodies[1])) < _LITTLE
-
-
-def _within(code: Code) -> set[ast.AST]:
-    return {node for statement in code.body.essence for node in ast.walk(statement)}
+    statements = (dict(pattern.statements(code.tree)) for code in (old, new))
+    docstrings = (len(code.body.block) - len(code.body.essence) for code in (old, new))
+    longest = max(len(every) - 1 - own for every, own in zip(statements, docstrings, strict=True))
+    mine, theirs = (code.words(code.body.essence) for code in (old, new))
+    is_kept = 2 * len(mine & theirs) > len(mine)
+    return longest >= _LEAST_STATEMENTS and not is_kept and likeness(mine, theirs) < _LITTLE
 
 
 def module(meanings: Meanings, original: Original) -> str:

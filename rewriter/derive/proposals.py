@@ -13,7 +13,8 @@ from rewriter.patterns import BLOCKS, FIELD, INTERPOLATED, Tree, snippet
 
 START = "def $_($$$_):"
 
-_NEIGHBOURS = (0, 1, 2, 4, 8, 1000)  # Statements to either side that a pattern may take in.
+# For each round, the statements to either side that a pattern may take in.
+_NEIGHBOURS = (0, 1), (2, 3), (6, 1000)
 _NEAR = Detail.TARGETS, Detail.CALLS, Detail.SHORT_LISTS, Detail.STATEMENTS
 
 
@@ -55,14 +56,15 @@ def rounds(focus: Focus) -> Iterator[list[Proposal]]:
     while run and run[0] is not tree.function:
         block = _block_of(tree, run[0])
         start, end = block.index(run[0]), block.index(run[-1]) + 1
-        for reach in _NEIGHBOURS:
-            sides = product({max(start - reach, 0), start}, {min(end + reach, len(block)), end})
+        for reaches in _NEIGHBOURS:
+            lefts = {start, *(max(start - reach, 0) for reach in reaches)}
+            rights = {end, *(min(end + reach, len(block)) for reach in reaches)}
             yield [
                 proposal
-                for left, right in sorted(sides)
+                for left, right in sorted(product(lefts, rights))
                 for proposal in _framed(focus, block[left:right], tuple(Detail))
             ]
-            if reach >= max(start, len(block) - end):
+            if reaches[-1] >= max(start, len(block) - end):
                 break
         run = [_statement_of(tree, tree.parents[run[0]])]
 

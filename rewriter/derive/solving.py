@@ -41,7 +41,7 @@ class Solver:
         """Ends, since each edit must leave less to do."""
         chosen = []
         while self.comparison.differences:
-            taken = next(filter(self._take, self._candidates()), None)
+            taken = next(filter(None, map(self._take, self._choices())), None)
             if taken is None:
                 raise RefusalError(self._explain(self.comparison.differences[0]))
             chosen.append(taken)
@@ -50,32 +50,42 @@ class Solver:
     def _compare(self, work: Workpiece) -> Comparison:
         return Comparison(Code(work.tree, self.numbering), self.goal)
 
-    def _take(self, proposal: Proposal) -> bool:
-        work = copy.copy(self.work)
-        try:
-            editor.action(as_edit(proposal))(work)
-        except RewriteError:
-            return False
-        comparison = self._compare(work)
-        if is_closer := comparison.distance < self.comparison.distance:
+    def _take(self, alike: Iterator[Proposal]) -> Proposal | None:
+        """Make the first that can be made of some edits with one effect, if that is progress."""
+        for proposal in alike:
+            work = copy.copy(self.work)
+            try:
+                editor.action(as_edit(proposal))(work)
+            except RewriteError:
+                continue
+            comparison = self._compare(work)
+            if comparison.distance >= self.comparison.distance:
+                break
             self.work, self.comparison = work, comparison
-        return is_closer
+            return proposal
+        return None
 
-    def _candidates(self) -> Iterator[Proposal]:
-        """Edits that match where they should and nowhere else, the best first."""
+    def _choices(self) -> Iterator[Iterator[Proposal]]:
+        """The first difference by itself or, failing that, with ever more around it."""
         comparison = self.comparison
         first, *others = comparison.differences
         twins = [each for each in others if comparison.kind(each) == comparison.kind(first)]
-        if twins and first.old and not first.kept:
-            yield from self._everywhere([first, *twins])
+        if twins and not first.kept and (first.old or not first.is_statements):
+            yield self._everywhere([first, *twins])
+        yield from map(self._candidates, filter(None, (first.merged, first, *others[:1])))
+        wider = first
+        while wider.whole:
+            yield self._candidates(wider := wider.whole)
         body = comparison.old.body.essence
-        everything = Difference(body, self.goal.body.essence, self.work.tree.function, body)
-        for difference in filter(None, (first.merged, first, first.whole, everything)):
-            tried: set[tuple[str, str]] = set()
-            for batch in proposals.rounds(Focus(comparison, difference)):
-                fresh = [each for each in batch if each[:2] not in tried]
-                tried.update(each[:2] for each in fresh)  # type: ignore[misc]
-                yield from self._unique(fresh)
+        yield self._candidates(Difference(body, self.goal.body.essence, self.work.tree.function, body))
+
+    def _candidates(self, difference: Difference) -> Iterator[Proposal]:
+        """Edits that match where they should and nowhere else, the best first."""
+        tried: set[tuple[str, str]] = set()
+        for batch in proposals.rounds(Focus(self.comparison, difference)):
+            fresh = [each for each in batch if (each.action, each.pattern) not in tried]
+            tried.update((each.action, each.pattern) for each in fresh)
+            yield from self._unique(fresh)
 
     def _everywhere(self, twins: list[Difference]) -> Iterator[Proposal]:
         """One edit for the same difference in several places."""

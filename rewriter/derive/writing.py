@@ -56,7 +56,8 @@ def _call(call: Call, indent: str) -> str:
 def _value(value: object, indent: str) -> str:
     if isinstance(value, list):
         texts = [_text(each, indent) for each in value]
-        return texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"
+        listed = "".join(f"{indent}{_STEP}{text},\n" for text in texts)
+        return texts[0] if len(texts) == 1 else f"[\n{listed}{indent}]"
     return _text(value, indent) if isinstance(value, str) else repr(value)
 
 

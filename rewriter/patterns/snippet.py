@@ -21,7 +21,7 @@ STRING = "|".join(
 )
 PROSE = re.compile(rf"#[^\n]*|{STRING}", re.DOTALL)  # A comment or a string.
 _TOKEN = re.compile(rf"{PROSE.pattern}|\$+\w*|\w+|\*\*|[=!<>:]=|\S", re.DOTALL)
-_OPENINGS = {"elif": "if 1: pass", "except": "try: pass"}
+OPENINGS = {"elif": "if 1: pass", "except": "try: pass"}
 
 
 class Hole(NamedTuple):
@@ -48,11 +48,11 @@ class Snippet:
         is_header = words[-1:] == [":"]
         if is_header:
             marked = marked[: tokens(marked)[-1].end()] + " pass"
-        self.tree = _parse(marked, _OPENINGS.get(words[0], "") if words else "")
+        self.tree = _parse(marked, OPENINGS.get(words[0], "") if words else "")
         # Whether the first line's indentation had to be taken from the later ones.
         self.was_cut = self.tree.text != marked and self.tree.text.endswith(marked.lstrip())
         self.nodes: list[Any] = list(self.tree.body)
-        if words and words[0] in _OPENINGS:
+        if words and words[0] in OPENINGS:
             if not is_header:
                 raise SyntaxError(f"give the `{words[0]}` line alone, without its block")
             opened = self.nodes[0]

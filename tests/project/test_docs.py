@@ -35,9 +35,8 @@ def test_commands_print_what_is_shown(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=doc_examples.name)
 def test_links_lead_somewhere(page):
-    for link, _, anchor in re.findall(
-        r"\]\((?!http)([^)#]*)(#([^)]+))?\)", page.read_text("utf-8")
-    ):
+    prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))
+    for link, _, anchor in re.findall(r"\]\((?!http)([^)#]*)(#([^)]+))?\)", prose):
         path = page.parent / link if link else page
         assert path.exists(), link
         titles = re.findall(r"(?m)^#+ (.*)", path.read_text("utf-8")) if anchor else []

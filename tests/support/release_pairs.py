@@ -38,7 +38,7 @@ class Changed(NamedTuple):
 
 
 class Judged(NamedTuple):
-    outcome: str  # "exact", "renamed", "override", "refused" or "wrong".
+    outcome: str  # "exact", "override", "refused" or "wrong".
     said: str  # The module, or why there is none.
     transform: Transform | None = None
     size: float = 0  # Lines of pattern and template for each changed line of the diff.
@@ -106,12 +106,7 @@ def judge(changed):
         return Judged("override", derived.module)
     *_, decision = Planner(original.library).plan([derived.transform])
     made = decision.revisions[0].after
-    result, wanted = plain(made.text)[1], plain(copy.text)[1]
-    outcome = "exact" if result == wanted else "wrong"
-    # The two modules import different things under one name, so the edits give the copy's another.
-    for alias, statement in made.imports if outcome == "wrong" else ():
-        result = result.replace(f"id={alias!r}", f"id={alias.removesuffix('_1')!r}")
-        outcome = "renamed" if result == wanted and " as " in statement else outcome
+    outcome = "exact" if plain(made.text)[1] == plain(copy.text)[1] else "wrong"
     return Judged(outcome, derived.module, derived.transform, _size(derived.transform, changed))
 
 
