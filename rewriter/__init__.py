@@ -1,6 +1,15 @@
 """Change installed libraries at run time, by their structure."""
 
-from rewriter.api import child_environment, plan, restore, rewrite, run_phase, schedule, status
+from rewriter.api import (
+    as_codemod,
+    child_environment,
+    plan,
+    restore,
+    rewrite,
+    run_phase,
+    schedule,
+    status,
+)
 from rewriter.errors import DriftError, RewriteError, RewriteWarning
 from rewriter.model import Part, Transform
 from rewriter.model.edits import add_parameter, delete, insert_after, insert_before, replace
@@ -15,6 +24,7 @@ __all__ = [
     "RewriteWarning",
     "Transform",
     "add_parameter",
+    "as_codemod",
     "assign",
     "child_environment",
     "define",

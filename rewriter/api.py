@@ -1,12 +1,16 @@
 """The functions that programs call. Each imports what it alone needs."""
 
-from typing import Literal
+import sys
+from typing import TYPE_CHECKING, Literal
 
 from rewriter.errors import RewriteError
 from rewriter.loading import providers
 from rewriter.model import Report, Result, Transform
 from rewriter.runtime import arguments
 from rewriter.runtime.install import applying
+
+if TYPE_CHECKING:
+    from libcst.codemod import CodemodCommand
 
 _OnDrift = Literal["raise", "warn"]
 
@@ -17,7 +21,7 @@ def rewrite(
     """Install changes, all of them or none.
 
     `what` is a function, method, property or target string, followed by edits, transforms,
-    transform names or `libcst.CSTTransformer` instances. With nothing after it, it gets the
+    transform names or libcst transformers and codemods. With nothing after it, it gets the
     default transforms that name it. Or `what` is a transform or its name, alone.
 
     With `on_drift="warn"`, a transform that does not fit is warned of and left out. With
@@ -100,6 +104,14 @@ def run_phase(name: str) -> Report:
     if not isinstance(name, str) or not name.strip():
         raise RewriteError(f"a phase's name is text, not {name!r}")
     return scheduler.run_phase(name)
+
+
+def as_codemod(transform: Transform | str) -> "type[CodemodCommand]":
+    """A libcst codemod that makes a transform's text edits in the library's files."""
+    from rewriter.forks import exporting
+
+    caller = sys._getframe(1).f_globals.get("__name__", __name__)
+    return exporting.as_codemod(providers.as_transform(transform), caller)
 
 
 def _warns(on_drift: _OnDrift) -> bool:

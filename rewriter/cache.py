@@ -20,7 +20,8 @@ _SHARD_BYTES = 4 * 2**20
 _LEAST_CHARGE = 16 * 2**10
 _SLACK = 2**20  # What a process writes to a shard before it measures the shard again.
 _room: dict[str, int] = {}
-_PASSED_OVER = {"__pycache__", "commands", "runtime", "search", "testing"}  # They cache no result.
+# These cache no result.
+_PASSED_OVER = {"__pycache__", "commands", "derive", "forks", "runtime", "search", "testing"}
 _SEAL_BYTES = hashlib.sha256().digest_size
 
 

@@ -57,7 +57,9 @@ def _print(form: str, found: list[tuple[str, Row]]) -> None:
             print(f"::{level} {place}::{_for_github(f'{row.target}{release}: {row.reason}')}")
         elif form == "text" and is_grave:
             print(output.one_line(f"{path}:{row.line}: {row.verdict}{release}: {row.target}"))
-            print("".join(f"    {output.one_line(part)}\n" for part in row.reason.split("; ")), end="")
+            print(
+                "".join(f"    {output.one_line(part)}\n" for part in row.reason.split("; ")), end=""
+            )
         elif form == "text" and row.verdict == "unknown":
             print(output.one_line(f"{path}:{row.line}: unknown: {row.target}: {row.reason}"))
     counts = Counter(row.verdict for _, row in found)
@@ -70,7 +72,9 @@ def _status(rows: list[Row], strict: bool) -> int:
     if absent:
         names = [name for name, _ in absent.most_common()]
         more = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
-        output.remark(f"not at hand: {', '.join(names[:_LISTED])}{more}; install them, or give --release")
+        output.remark(
+            f"not at hand: {', '.join(names[:_LISTED])}{more}; install them, or give --release"
+        )
     if absent and all(row.verdict == "unavailable" or row.target.startswith("?") for row in rows):
         return 2
     failing = {*BROKEN, *(("stale-copy", "unavailable") if strict else ())}

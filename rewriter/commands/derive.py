@@ -96,7 +96,9 @@ def _one_function(text: str) -> Target:
 def _read(given: str) -> Copy:
     path, _, qualname = given.rpartition(":")
     if not path or not os.path.isfile(os.path.expanduser(path)):
-        raise RewriteError(f"there is no file {path}" if path else f"{given} names no copy: {_FORMS}")
+        raise RewriteError(
+            f"there is no file {path}" if path else f"{given} names no copy: {_FORMS}"
+        )
     try:
         source = files.files(path, lambda error: None)[0].read()
     except OSError as error:

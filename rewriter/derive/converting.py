@@ -50,7 +50,9 @@ class Site(NamedTuple):
         patcher = self.project.sources[self.patch.file]
         # Of the ways through the patch, the one that does the most on this release.
         ways = sorted(self.news, key=lambda new: -len(anchors.sought(new.steps)))
-        return next(filter(None, (replaying.replayed(w.steps, original, patcher) for w in ways)), None)
+        return next(
+            filter(None, (replaying.replayed(w.steps, original, patcher) for w in ways)), None
+        )
 
     def misfit(self, shelf: Shelf) -> RewriteError:
         """Why there is nothing to compare on this shelf."""
@@ -72,7 +74,11 @@ class Site(NamedTuple):
 
 
 def at(
-    project: Project, patches: list[Patch], place: tuple[str, int], given: Target | None, shelf: Shelf
+    project: Project,
+    patches: list[Patch],
+    place: tuple[str, int],
+    given: Target | None,
+    shelf: Shelf,
 ) -> Site:
     """`place` has the path as the project shows it."""
     path, line = place

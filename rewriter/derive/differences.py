@@ -66,7 +66,9 @@ class Comparison:
             if tag != "equal":
                 yield slice(i, end_i), slice(j, end_j)
 
-    def _gap(self, holder: Any, among: list[Any], at: slice, new: list[Any]) -> Iterator[Difference]:
+    def _gap(
+        self, holder: Any, among: list[Any], at: slice, new: list[Any]
+    ) -> Iterator[Difference]:
         """Statements of which none has its equal on the other side."""
         old = among[at]
         if moved := self._move(old, new):
@@ -156,7 +158,8 @@ class Comparison:
 
     def _alike_blocks(self, mine: list[Clause], theirs: list[Clause]) -> Kept:
         rated = [(self._clause_likeness(*pair), *pair) for pair in product(mine, theirs)]
-        kept, taken = [], set()
+        kept = []
+        taken: set[object] = set()
         for alike, one, other in sorted(rated, key=lambda row: -row[0]):
             if alike and not taken & {one, other}:
                 taken |= {one, other}

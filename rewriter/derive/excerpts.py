@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 from rewriter.errors import RewriteError
 from rewriter.locate.syntax import indentation
@@ -55,7 +56,7 @@ def grouped(tree: Tree, span: Span) -> Span:
 def enclosed(expression: str) -> str:
     """In parentheses, if its lines would otherwise be statements of their own."""
     found = list(snippet.depths(snippet.tokens(expression)))
-    for (token, depth), (following, _) in zip(found, found[1:], strict=False):
+    for (token, depth), (following, _) in pairwise(found):
         if not depth and "\n" in expression[token.end() : following.start()]:
             return f"(\n    {shifted(expression, '', '    ')}\n)"
     return expression

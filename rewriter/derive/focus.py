@@ -47,7 +47,9 @@ class Focus:
     def with_match(self) -> str | None:
         """The new code with `$MATCH` for the old, if it keeps all of that."""
         difference, numbers = self.difference, self.comparison
-        spans = [extent(self.goal, new, []) for old, new in difference.kept if old == difference.old]
+        spans = [
+            extent(self.goal, new, []) for old, new in difference.kept if old == difference.old
+        ]
         if difference.holder is None and is_long(self.tree, self.span) and not difference.is_header:
             wanted = numbers.old.number(difference.old[0])
             same = (n for n in _expressions(difference.new) if numbers.new.number(n) == wanted)

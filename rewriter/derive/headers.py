@@ -1,7 +1,7 @@
 """What a copy has changed outside its body: new keyword parameters, and what no edit can make."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -86,7 +86,8 @@ def _parameters(code: Code) -> dict[str, Parameter]:
     given = code.tree.function.args
     defaults = dict(zip(given.kwonlyargs, given.kw_defaults, strict=True))
     defaults |= zip((given.posonlyargs + given.args)[::-1], given.defaults[::-1], strict=False)
-    groups = given.posonlyargs, given.args, [given.vararg], given.kwonlyargs, [given.kwarg]
+    groups: list[Sequence[ast.arg | None]]
+    groups = [given.posonlyargs, given.args, [given.vararg], given.kwonlyargs, [given.kwarg]]
     return {
         each.arg: Parameter(each.arg, kind, defaults.get(each))
         for kind, group in zip(_KINDS, groups, strict=True)

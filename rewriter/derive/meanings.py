@@ -186,9 +186,13 @@ class Meanings:
         own, theirs = self.copy.function, self.original.function
         if not own or own.qualname != theirs.qualname:
             return False
-        rest = {line.strip() for line in self.home.lines} - {*map(str.strip, theirs.text.split("\n"))}
+        rest = {line.strip() for line in self.home.lines} - {
+            *map(str.strip, theirs.text.split("\n"))
+        }
         shared = len(rest.intersection(map(str.strip, own.source.lines)))
-        return own.source.module == self.home.module or shared >= max(_FORK[0], _FORK[1] * len(rest))
+        return own.source.module == self.home.module or shared >= max(
+            _FORK[0], _FORK[1] * len(rest)
+        )
 
     @cached_property
     def _enclosing(self) -> dict[str, ast.Import | ast.ImportFrom | None]:
@@ -198,7 +202,9 @@ class Meanings:
             return {}
         around = Tree(function.source.excerpt(*function.outermost))
         line = function.def_line - function.outermost[0]
-        own = next(n for n in around.parents if isinstance(n, FunctionNode) and around.line(n) == line)
+        own = next(
+            n for n in around.parents if isinstance(n, FunctionNode) and around.line(n) == line
+        )
         found: dict[str, ast.Import | ast.ImportFrom | None] = {}
         for _, scope in around.ancestors(own):
             pending = [scope.args, *scope.body] if isinstance(scope, FunctionNode) else []
@@ -210,7 +216,9 @@ class Meanings:
                     continue
                 outer.update(node.names if isinstance(node, ast.Global) else ())
                 bound |= dict.fromkeys(naming.binds(node))
-                if not isinstance(node, FunctionNode | ast.ClassDef | ast.Lambda | ast.comprehension):
+                if not isinstance(
+                    node, FunctionNode | ast.ClassDef | ast.Lambda | ast.comprehension
+                ):
                     pending += ast.iter_child_nodes(node)
             found = {name: node for name, node in bound.items() if name not in outer} | found
         return found

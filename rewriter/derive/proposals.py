@@ -186,7 +186,9 @@ def _has_header(node: ast.AST) -> bool:
 def _stands_alone(tree: Tree, node: ast.AST) -> bool:
     parent = tree.parents[node]
     is_index = isinstance(node, ast.Tuple) and isinstance(parent, ast.Subscript)
-    is_piece = isinstance(node, (ast.Starred, ast.Slice, *FIELD)) or isinstance(parent, INTERPOLATED)
+    is_piece = isinstance(node, (ast.Starred, ast.Slice, *FIELD)) or isinstance(
+        parent, INTERPOLATED
+    )
     return isinstance(node, ast.expr) and not is_index and not is_piece
 
 

@@ -65,7 +65,9 @@ def _replaced(text: str, how: str, old: str, new: str, more: Any) -> tuple[str, 
     try:
         if how == "replace":
             return text.replace(old, new, count), old in text
-        edited, times = re.subn(old, new, text, count=count, flags=given.get(1, given.get("flags", 0)))
+        edited, times = re.subn(
+            old, new, text, count=count, flags=given.get(1, given.get("flags", 0))
+        )
     except (re.error, TypeError) as error:
         raise RefusalError(f"the patch's own replacement fails: {error}") from None
     return edited, bool(times)

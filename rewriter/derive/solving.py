@@ -77,7 +77,9 @@ class Solver:
         while wider.whole:
             yield self._candidates(wider := wider.whole)
         body = comparison.old.body.essence
-        yield self._candidates(Difference(body, self.goal.body.essence, self.work.tree.function, body))
+        yield self._candidates(
+            Difference(body, self.goal.body.essence, self.work.tree.function, body)
+        )
 
     def _candidates(self, difference: Difference) -> Iterator[Proposal]:
         """Edits that match where they should and nowhere else, the best first."""

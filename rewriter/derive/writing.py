@@ -25,7 +25,10 @@ def module(original: Original, calls: list[Call], opening: str = "", body: str =
     """`opening` and `body` stand before and after the import from rewriter."""
     names = ", ".join(["Transform", *sorted({call.function for call in calls})])
     words = re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+", original.target.qualname)
-    arguments = [_text("-".join(words).lower() or "derived"), f"target={_text(str(original.target))}"]
+    arguments = [
+        _text("-".join(words).lower() or "derived"),
+        f"target={_text(str(original.target))}",
+    ]
     if requirement := _requirement(original):
         arguments.append(f"requires={_text(requirement)}")
     arguments.append(f"edits=[\n{''.join(_call(call, 2 * _STEP) for call in calls)}{_STEP}]")

@@ -6,7 +6,6 @@ from functools import partial
 from rewriter.editing import appending, naming, signature, splicing
 from rewriter.editing.sites import Sites
 from rewriter.editing.workpiece import Workpiece, one_line
-from rewriter.errors import DriftError
 from rewriter.model import Draft, Override, Part, Rebind, Wrap, edits
 from rewriter.patterns import Tree, pattern
 
@@ -79,11 +78,7 @@ def _mark(comment: str, work: Workpiece) -> None:
     work.advance(signature.with_comment(work.tree, comment))
 
 
-def _visit(edit: edits.Visit, work: Workpiece) -> None:
-    from rewriter.editing.visiting import transformed
+def _visit(edit: edits.Visit, work: Workpiece) -> str | None:
+    from rewriter.editing import visiting
 
-    text = transformed(work.tree, edit.transformer.value)
-    if text == work.tree.text:
-        raise DriftError(f"{edit} changes nothing in {work.name}")
-    work.matched = True
-    work.advance(text)
+    return visiting.visit(edit.transformer.value, work)

@@ -23,8 +23,8 @@ def reindent(code: str, indent: str, step: str | None = None) -> str:
     import libcst
 
     first = next(line for line in code.split("\n") if line.strip()[:1] not in ("", "#"))
-    if opening := snippet.OPENINGS.get(snippet.tokens(first)[0][0]):  # A clause cannot stand alone.
-        return reindent(f"{indentation(first)}{opening}\n{code}", indent, step).partition("\n")[2]
+    if lead := snippet.OPENINGS.get(snippet.tokens(first)[0][0]):  # A clause cannot stand alone.
+        return reindent(f"{indentation(first)}{lead}\n{code}", indent, step).partition("\n")[2]
     if first[0] in " \t\f":
         module = libcst.parse_module(f"if 1:\n{code}\n")
         block = libcst.ensure_type(module.body[0], libcst.If).body

@@ -11,12 +11,12 @@ Drafts = list[tuple[Definition, Draft]]
 
 
 def diff(source: Source, before: Drafts, after: Drafts) -> str:
-    old, new = _file_lines(source, before), _file_lines(source, after)
+    old, new = file_lines(source, before), file_lines(source, after)
     hunks = "".join(_hunks(old, new)) if old != new else ""
     return hunks and f"--- a/{source.name}\n+++ b/{source.name}\n{hunks}"
 
 
-def _file_lines(source: Source, drafts: Drafts) -> list[str]:
+def file_lines(source: Source, drafts: Drafts) -> list[str]:
     """The file with these drafts in it. Lines that are not new keep their own ends."""
     stock = split_lines(source.data.decode(source.encoding))
     if not stock:

@@ -122,7 +122,8 @@ def as_edit(change: object) -> Edit:
     if is_transformer(change):
         return Visit(Author(change))
     raise RewriteError(
-        f"{change!r} is not an edit: give replace(...) or its like, or a CSTTransformer instance"
+        f"{change!r} is not an edit: give replace(...) or its like, or an instance of a libcst "
+        "CSTTransformer or Codemod"
     )
 
 

@@ -30,7 +30,8 @@ class Author(Live):
 
 def is_transformer(value: object) -> bool:
     # Whoever holds a transformer has imported libcst.
-    return isinstance(value, getattr(sys.modules.get("libcst"), "CSTTransformer", ()))
+    plain = getattr(sys.modules.get("libcst"), "CSTTransformer", ())
+    return isinstance(value, (plain, getattr(sys.modules.get("libcst.codemod"), "Codemod", ())))
 
 
 def carried(function: FunctionType) -> tuple[object, ...]:
@@ -57,4 +58,10 @@ def _same(a: Any, b: Any, depth: int) -> bool:
     if type(a) is FunctionType:
         alike = a.__code__ == b.__code__ and a.__globals__ is b.__globals__
         return alike and _same(carried(a), carried(b), depth - 1)
-    return is_transformer(a) and vars(a) == vars(b)
+    return is_transformer(a) and _settings(a) == _settings(b)
+
+
+def _settings(transformer: object) -> dict[str, object]:
+    # With matcher decorators, libcst keeps tables of the instance's own bound methods.
+    tables = "_extra_visit_funcs", "_extra_leave_funcs"
+    return {name: value for name, value in vars(transformer).items() if name not in tables}

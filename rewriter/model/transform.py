@@ -12,8 +12,9 @@ from rewriter.model.value import Value, replaced
 
 if TYPE_CHECKING:
     from libcst import CSTTransformer
+    from libcst.codemod import Codemod
 
-    Edits = Edit | CSTTransformer | Iterable[Edit | CSTTransformer]
+    Edits = Edit | CSTTransformer | Codemod | Iterable[Edit | CSTTransformer | Codemod]
 
 AT_IMPORT = "import"  # The phase that is open from the start.
 ALL_OTHERS = "*"  # In `after`.

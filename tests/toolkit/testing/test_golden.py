@@ -10,6 +10,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from libcst.codemod import CodemodContext
+from libcst.codemod.commands.rename import RenameCommand
 
 import doc_examples
 import rewriter
@@ -54,6 +56,17 @@ def test_a_file_holds_each_change_once_and_no_other_code(recorded):
     wheel = "shop-1.0-py3-none-any.whl"
     pin = {"wheel": wheel, "sha256": hashlib.sha256(recorded.files[wheel]).hexdigest()}
     assert tomllib.loads(PINS.read_text())["releases"]["shop"]["1.0"] == pin
+
+
+def test_a_codemod_is_recorded_with_its_import(index):
+    index.add("1.0", STOCK)
+    rename = RenameCommand(CodemodContext(), "builtins.sum", "math.fsum")
+    golden(rename, update=True)
+    (change,) = tomllib.loads(GOLDEN.read_text())["changes"].values()
+    assert "+from math import fsum\n" in change and "+    return fsum(kept)\n" in change
+    golden(rename)
+    with pytest.raises(AssertionError):
+        golden(RenameCommand(CodemodContext(), "builtins.sum", "math.prod"))
 
 
 def test_a_second_update_changes_nothing(recorded):

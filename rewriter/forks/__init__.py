@@ -1,0 +1,1 @@
+"""Transforms as changes to a library's own files."""
