@@ -17,7 +17,8 @@ from rewriter.derive import deriving, origins
 from rewriter.derive.imitation import Copy, Original, RefusalError
 from rewriter.errors import RewriteError
 from rewriter.locate import functions_in
-from rewriter.model import Target
+from rewriter.model import Target, Transform
+from rewriter.planning.planner import Planner
 from rewriter.releases.wheel import UnavailableError
 from rewriter.search import files
 
@@ -44,16 +45,29 @@ def run(options: argparse.Namespace) -> int:
             copy, oldest, newest = (_of_file if options.copy else _of_site)(options, libraries)
             until = f", as it is up to {newest.release[1]}" if newest.release else ""
             output.remark(f"the original is {oldest}{until * (newest is not oldest)}")
-            if copy.function and not options.copy and not options.history and not options.release:
+            if copy.function and not options.copy and not options.history:
                 output.remark("without --history, what upstream has changed since counts as yours")
             derived = deriving.derive(copy, oldest, options.body_only)
+            if derived.transform and newest.release != libraries.shelf.release(
+                oldest.target.module
+            ):
+                derived.notes.append(_on_release_at_hand(derived.transform, libraries.shelf))
         except RefusalError as error:
             output.say(f"rewriter: {error}")
             return 1
     for note in dict.fromkeys(derived.notes):
-        output.remark(note)
+        output.say(f"rewriter: {note}")
     sys.stdout.buffer.write(derived.module.encode())  # Python reads a module as UTF-8.
     return 0
+
+
+def _on_release_at_hand(transform: Transform, shelf: Shelf) -> str:
+    planner = Planner(shelf)
+    decisions = planner.plan([transform])
+    if other := [each for each in decisions if not each.revisions]:
+        return f"upstream has changed the same code since: {planner.headline(other[0])}"
+    release = " ".join(shelf.release(transform.targets[0].module) or ())
+    return f"the edits apply on {release} too, beside what upstream has changed since"
 
 
 def _of_file(options: argparse.Namespace, libraries: Libraries) -> tuple[Copy, Original, Original]:

@@ -92,7 +92,7 @@ def at(
     homes = {id(each): str(judge.resolver.find(each.path).home or names[id(each)]) for each in here}
     named = [each for each in here if str(given) in (names[id(each)], homes[id(each)])]
     chosen = named or here
-    news = list({new[2:]: new for each in chosen for new in judge.news(each)}.values())
+    news = list({repr(new): new for each in chosen for new in judge.news(each)}.values())
     usable = [new for new in news if new.kind == "source"] or [
         new for new in news if new.kind == "function"
     ]

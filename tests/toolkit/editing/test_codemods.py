@@ -282,7 +282,8 @@ def test_a_setter_and_a_closure_are_told_from_their_namesakes(toy):
     assert (made.y, made.x, inner(1.5)) == (2.5, 2, 2)
 
 
-def test_codemods_in_commands(toy, lib):
+def test_codemods_in_commands(toy):
+    toy.write("pkg.lib", "from math import floor\ndef other(x):\n    return floor(x) + 1\n")
     toy.release("pkg", "1.0")
     toy.write(
         "patches",
