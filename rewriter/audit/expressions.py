@@ -59,6 +59,8 @@ class Evaluator:
                 "__signature__",
             ):
                 return just(v.Parameters(path))
+            case Ref(path, _) if (*path, name) in self.machine.run.defined:
+                return self.machine.run.defined[(*path, name)]
             case Ref(path, _):
                 return just(Ref((*path, name), is_soft)) if len(path) < 20 else UNKNOWN
             case v.Module(module, _):

@@ -175,7 +175,7 @@ class Call:
                 known |= {"{": "{", "}": "}"}
                 filled = _FIELD.sub(lambda m, k=known: k.get(m[1] or m[2], v.WILD), text)  # type: ignore[misc]
                 is_whole = filled.count(v.WILD) == text.count(v.WILD) and text.count("{}") < 2
-                atom = Const(filled) if is_whole else v.Pattern(filled)
+                atom = Const(filled) if is_whole else v.Pattern(filled, text)
             options.append((atom, when))
         return tuple(options) or UNKNOWN
 
@@ -186,6 +186,7 @@ class Call:
         # The count and the flags, by position or by name. None where one is not a constant.
         rest = [*enumerate(self.given[2 + (how == "sub") :]), *self.named.items()]
         more = tuple((key, _constant(each)) for key, each in rest if key != "string")
+        more += tuple(("form", a.form) for a in v.only(new, v.Pattern) if a.form and len(new) == 1)
         steps = [(how, _constant(just(a)), *(news or [None]), more) for a in olds]
         texts = v.only(source, Text)
         return v.union(just(replace(t, steps=(*t.steps, step))) for t in texts for step in steps)
@@ -315,8 +316,12 @@ class Call:
             for text in (
                 v.only(sources, Text)[:1] if home[-1] in ("__dict__", "__globals__") else ()
             ):
-                is_renamed = any(str(step[1:2]).startswith("('def ") for step in text.steps)
-                if not is_renamed and not text.path[-2:][0][:1].isupper():  # Not a method.
+                renames = [step for step in text.steps if str(step[1:2]).startswith("('def ")]
+                if renames or text.path[-2:][0][:1].isupper():  # Or it is a method.
+                    named = re.search(r"def (\w+)", str(renames[-1][2])) if renames else None
+                    name = named[1] if named else text.path[-1]
+                    self.machine.run.defined[(*home[:-1], name)] = sources
+                else:
                     self.record(just(Ref(text.path[:-1])), text.path[-1], sources, ("other", []))
         for each in v.only(self.at(0), Const):
             self.machine.run_text(each.value)

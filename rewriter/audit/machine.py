@@ -57,6 +57,7 @@ class _Run:
     tries: list[tuple[set[str], list[Condition]]] = field(default_factory=list)
     reads: set[v.Path] = field(default_factory=set)  # What must exist, or else it raises.
     executed: Value = ()
+    defined: dict[v.Path, Value] = field(default_factory=dict)  # By `exec`, in a library's module.
     steps: int = 0
     is_aside: bool = False  # It is only after what a function returns.
 

@@ -44,6 +44,7 @@ class Pattern:
     """A string with `WILD` in it."""
 
     text: str
+    form: str = ""  # What `str.format` was called on, if that made it.
 
 
 @dataclass(frozen=True)

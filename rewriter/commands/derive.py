@@ -47,10 +47,11 @@ def run(options: argparse.Namespace) -> int:
             output.remark(f"the original is {oldest}{until * (newest is not oldest)}")
             if copy.function and not options.copy and not options.history:
                 output.remark("without --history, what upstream has changed since counts as yours")
+            elif copy.function and _begins_history(oldest, libraries):
+                output.remark("the history begins there: if the copy is older, give a longer one")
             derived = deriving.derive(copy, oldest, options.body_only)
-            if derived.transform and newest.release != libraries.shelf.release(
-                oldest.target.module
-            ):
+            at_hand = libraries.shelf.release(oldest.target.module)
+            if derived.transform and newest.release != at_hand:
                 derived.notes.append(_on_release_at_hand(derived.transform, libraries.shelf))
         except RefusalError as error:
             output.say(f"rewriter: {error}")
@@ -59,6 +60,11 @@ def run(options: argparse.Namespace) -> int:
         output.say(f"rewriter: {note}")
     sys.stdout.buffer.write(derived.module.encode())  # Python reads a module as UTF-8.
     return 0
+
+
+def _begins_history(original: Original, libraries: Libraries) -> bool:
+    name, version = original.release or ("", "")
+    return any(str(first.version) == version for first in libraries.history.get(name, [])[:1])
 
 
 def _on_release_at_hand(transform: Transform, shelf: Shelf) -> str:

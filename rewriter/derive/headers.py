@@ -60,7 +60,10 @@ class Header:
                 yield f"makes the parameter `{name}` {theirs.kind}, which was {mine.kind}"
             if self.old.number(mine.default) != self.new.number(theirs.default):
                 was, now = (_shown(each.default) for each in (mine, theirs))
-                yield f"changes the default of `{name}` from {was} to {now}"
+                if was and now:
+                    yield f"changes the default of `{name}` from {was} to {now}"
+                else:
+                    yield f"{'gives' if now else 'takes from'} `{name}` the default {was or now}"
         both = [name for name in self.olds if self._is_old_positional(name) and name in news]
         if both != [name for name in news if name in both]:
             yield f"has the parameters in another order than ({', '.join(both)})"
@@ -98,4 +101,4 @@ def _parameters(code: Code) -> dict[str, Parameter]:
 
 def _shown(node: ast.expr | None, sign: str = "") -> str:
     code = ast.unparse(node) if node else ""
-    return f"`{sign}{code if len(code) <= 80 else code[:77] + '...'}`" if node else "none"
+    return f"`{sign}{code if len(code) <= 80 else code[:77] + '...'}`" if node else ""

@@ -17,6 +17,7 @@ class Copy(NamedTuple):
     # None for text that a string patch makes, which reads the library's names before its file's.
     function: Function | None = None
     notes: tuple[str, ...] = ()
+    awaited: tuple[str, ...] = ()  # Names that the user has yet to give a value in `source`.
 
     @classmethod
     def of(cls, function: Function) -> "Copy":

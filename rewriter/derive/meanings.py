@@ -79,6 +79,8 @@ class Meanings:
 
     def _own(self, name: str) -> str | None:
         """An import of what a name is in the copy's file, if that binds it."""
+        if name in self.copy.awaited:
+            return f"from {self._module} import {name}"
         if name in self._enclosing:
             if node := self._enclosing[name]:
                 return self._absolute(single_imports(node)[name])
@@ -135,7 +137,10 @@ class Meanings:
                     f"the copy uses its file's `{name}`, but {module} is no name that Python can "
                     "import: rename the file"
                 )
-            self.notes.append(f"the edits import `{name}` from {module}, which has to stay")
+            fate = "which has to stay"
+            if name in self.copy.awaited:
+                fate = "where you have to set it: the patch formats that value into its text"
+            self.notes.append(f"the edits import `{name}` from {module}, {fate}")
 
     def _exists(self, dotted: str) -> bool:
         module, _, name = dotted.rpartition(".")

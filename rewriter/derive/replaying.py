@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from rewriter.audit import anchors
+from rewriter.derive.formatted import Fields
 from rewriter.derive.imitation import Copy, RefusalError
 from rewriter.editing.workpiece import one_line
 from rewriter.locate import Function, Source
@@ -21,13 +22,14 @@ _UNFOLLOWED = (
 def replayed(steps: anchors.Steps, original: Function, patcher: Source) -> Copy | None:
     """None if text that it looks for is not there."""
     stock = original.text
+    fields = Fields(original, patcher)
+    steps = tuple(map(fields.filled, steps))
     searched = [step for step in steps if step[0] in ("replace", "sub") and not _tidies(step)]
     for _, old, new, more in searched:
-        if not isinstance(old, str) or not isinstance(new, str) or None in dict(more).values():
-            what = f"takes the place of `{one_line(old)}`" if isinstance(old, str) else "it seeks"
+        if what := _computed(old, new, more):
             raise RefusalError(
-                f"the text that {what} is only known at run time, as are a count or flags by name: "
-                "write that edit by hand, and give it the values with bind="
+                f"{what} is only known at run time: write that edit by hand, and give it the "
+                "values with bind="
             )
     if not searched:
         raise RefusalError("source does not show how the patch changes the function's text")
@@ -35,8 +37,16 @@ def replayed(steps: anchors.Steps, original: Function, patcher: Source) -> Copy 
     for dedents in (True, False)[: 1 + is_unfollowed]:
         if (edited := _edited(stock, steps, dedents)) is not None:
             _check(edited)
-            return Copy(edited, patcher, notes=(_UNFOLLOWED,) * is_unfollowed)
+            return Copy(edited, patcher, None, (_UNFOLLOWED,) * is_unfollowed, fields.of(edited))
     return None
+
+
+def _computed(old: object, new: object, more: Any) -> str | None:
+    if not isinstance(old, str):
+        return "the text that the patch looks for"
+    if not isinstance(new, str):
+        return f"the text that takes the place of `{one_line(old)}`"
+    return f"a count or a flag for `{one_line(old)}`" if None in dict(more).values() else None
 
 
 def _tidies(step: tuple[Any, ...]) -> bool:

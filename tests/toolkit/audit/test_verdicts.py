@@ -145,6 +145,12 @@ def test_what_is_no_patch(audit, source):
     ("source", "verdict", "reason"),
     [
         ("lib.core.Gone.step = good  #!", "target-missing", "lib.core has no Gone"),
+        (
+            SOURCE + "source = source.replace('no such text', 'x').replace('def step', 'def new')\n"
+            "exec(source, vars(lib.core))\nRunner.step = lib.core.new  #!",
+            "anchor-missing",
+            "no such text",
+        ),
         ("lib.Gone.step = good  #!", "target-missing", "lib has no Gone"),
         ("from lib.cord import X\nX.step = good  #!", "target-missing", "the nearest there: core"),
         ("lib.core.Base = 1  #!\nlib.core.LIMIT = 2  #!", "holds", ""),

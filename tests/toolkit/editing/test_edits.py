@@ -47,6 +47,11 @@ CASES = {
     "a comment between statements": case(
         "a = 1\n# why\nb = 2", replace("a = 1\nb = 2", "a = 1\nb = 3"), "a = 1\n# why\nb = 3"
     ),
+    "a clause of several lines": case(
+        "if a:\n    x = 1\nelif b:\n    x = 2",
+        replace("elif b:", "elif (\n    b or c\n):"),
+        "if a:\n    x = 1\nelif (\n    b or c\n):\n    x = 2",
+    ),
     "a capture keeps its meaning": case("y = f(a + b)", replace("f($X)", "$X * 2"), "y = (a + b) * 2"),
     "the surroundings keep theirs": case("y = 2 * f(a)", replace("f($X)", "$X + 1"), "y = 2 * (a + 1)"),
     "no needless parentheses": case("y = 2 * (f(a))", replace("f($X)", "$X + 1"), "y = 2 * (a + 1)"),
