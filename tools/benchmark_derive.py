@@ -30,7 +30,9 @@ LONG_RELEASES = "4.46.3", "4.47.0"
 @cache
 def shelves(package, versions):
     with Index() as index:
-        return [release_pairs.shelf(index, package, each) for each in versions]
+        made = [release_pairs.shelf(index, package, each) for each in versions]
+        assert all(each.source(package) for each in made)  # Fetched while the index is open.
+    return made
 
 
 def judge_module(job):
