@@ -52,7 +52,9 @@ def run(options: argparse.Namespace) -> int:
             derived = deriving.derive(copy, oldest, options.body_only)
             at_hand = libraries.shelf.release(oldest.target.module)
             if derived.transform and newest.release != at_hand:
-                derived.notes.append(_on_release_at_hand(derived.transform, libraries.shelf))
+                derived.notes.append(
+                    _on_release_at_hand(derived.transform, oldest, libraries.shelf)
+                )
         except RefusalError as error:
             output.say(f"rewriter: {error}")
             return 1
@@ -67,12 +69,21 @@ def _begins_history(original: Original, libraries: Libraries) -> bool:
     return any(str(first.version) == version for first in libraries.history.get(name, [])[:1])
 
 
-def _on_release_at_hand(transform: Transform, shelf: Shelf) -> str:
+def _on_release_at_hand(transform: Transform, original: Original, shelf: Shelf) -> str:
     planner = Planner(shelf)
     decisions = planner.plan([transform])
     if other := [each for each in decisions if not each.revisions]:
         return f"upstream has changed the same code since: {planner.headline(other[0])}"
     release = " ".join(shelf.release(transform.targets[0].module) or ())
+    known = set(map(str.strip, original.function.text.split("\n")))
+    for revision in (revision for each in decisions for revision in each.revisions):
+        kept = set(map(str.strip, revision.after.text.split("\n")))
+        for line in map(str.strip, revision.definition.text.split("\n")):
+            if line not in kept and line not in known:
+                return (
+                    f"the edits apply on {release}, but in a line that upstream has changed too: "
+                    f"`{line}`. Read `rewriter diff`, in case you both made the same change"
+                )
     return f"the edits apply on {release} too, beside what upstream has changed since"
 
 

@@ -96,6 +96,9 @@ def at(
     usable = [new for new in news if new.kind == "source"] or [
         new for new in news if new.kind == "function"
     ]
+    if given:  # A string patch in a loop reads the source of each of its targets.
+        dotted = f"{given.module}.{given.qualname}"
+        usable = [new for new in usable if ".".join(new.path) == dotted] or usable
     is_one = len({new.path if new.kind == "source" else new.place for new in usable}) <= 1
     if len({homes[id(each)] for each in chosen}) > 1 and not (given and is_one):
         listed = "".join(f"\n    {name}" for name in sorted(set(names.values())))

@@ -50,7 +50,8 @@ class Meanings:
     def _reads(self, tree: Tree) -> set[str]:
         for node in tree.parents:
             for name in node.names if isinstance(node, ast.Global) else ():
-                if name not in self.home.outline.names:
+                is_own = self.copy.function and name in self.copy.source.outline.names
+                if name not in self.home.outline.names or (is_own and not self._is_fork):
                     raise RefusalError(
                         f"the copy assigns to its own module's `{name}`: keep that state in an "
                         "object, which an edit can import"
@@ -90,7 +91,7 @@ class Meanings:
             )
         source = self.copy.source
         outline = source.outline
-        if name in outline.plain_imports:
+        if name in outline.plain_imports and not defined(source, name.__eq__):
             return self._absolute(outline.plain_imports[name])
         if name in outline.names and self._is_imported(name):
             return self._absolute(_statement(name, outline.origins[name]))

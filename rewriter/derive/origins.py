@@ -12,7 +12,7 @@ from rewriter.model import Target
 from rewriter.patterns import Tree
 from rewriter.planning import whereabouts
 
-_OBSTACLE = 10  # What a change of the `def` line weighs, in nodes of syntax.
+_OBSTACLE = 10  # What a change of the `def` line weighs, in words of code.
 
 # What a patch makes of one definition, or None if it does not fit that.
 Copier = Callable[[Function], Copy | None]
@@ -39,7 +39,7 @@ def likest(
     """
     numbering = Numbering()
     best: tuple[Copy, Original, Original] | None = None
-    least, shape, is_running = 0, None, False
+    least, shape, is_running = (0, 0), None, False
     for candidates in releases:
         was_running, is_running = is_running, False
         for original in candidates:
@@ -51,7 +51,10 @@ def likest(
                 best, is_running = (copy, original, best[2]), True
             elif not best or (copy.function and own != shape):
                 obstacles = list(Header(old, new, is_method=False).obstacles())
-                distance = Comparison(old, new).distance + _OBSTACLE * len(obstacles)
+                # By words first: the nodes of a changed expression count in full, so that a
+                # shorter one would seem nearer.
+                words = len(old.words(old.body.essence) ^ new.words(new.body.essence))
+                distance = words + _OBSTACLE * len(obstacles), Comparison(old, new).distance
                 if not best or distance < least:
                     best, least, shape, is_running = (copy, original, original), distance, own, True
         # A string patch is the same change wherever it holds, so the newest release will do.

@@ -3,6 +3,7 @@
 import ast
 import copy
 import dataclasses
+import traceback
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -35,7 +36,8 @@ def visit(transformer: Any, work: Workpiece) -> str | None:
             run.on_file()
     except codemod.SkipFile as skip:
         work.matched = True
-        return f"{run.name} skips it" + f": {skip}" * bool(str(skip))
+        work.notes.append(said := f"{run.name} skips it" + f": {skip}" * bool(str(skip)))
+        return said
     work.matched = True
     return None
 
@@ -61,8 +63,13 @@ class _Run:
         with suppress(RewriteError), self._guarded():
             visitor = self._fresh()
             is_placed = isinstance(visitor, matchers.MatcherDecoratableTransformer)
+            is_placed |= type(visitor).visit_ClassDef is not libcst.CSTTransformer.visit_ClassDef
             if is_placed or visitor.get_inherited_dependencies():
-                module = self._placed(visitor)
+                module, around = self._placed(visitor)
+                # One that keeps track of classes must know which it is in, and may stay out.
+                classes = (node for node in around if isinstance(node, libcst.ClassDef))
+                if any(visitor.visit_ClassDef(node) is False for node in classes):
+                    return None
             else:
                 module = self._parsed("if 1:\n" * bool(tree.indent) + tree.text)
                 block = module.body[0].body if tree.indent else None
@@ -104,13 +111,14 @@ class _Run:
         imports = tuple(statement for name, statement in gained if name in read)
         others = [key[0] for key in old.changed_functions(new) if key != own]
         is_changed = bool(imports) or edited.text != old.functions[own]
-        if outside := old.changed_statements(new) + others * (not is_changed):
+        if outside := old.changed_statements(new):
             raise DriftError(
                 f"{self.name} changes {_listed(outside)}, outside {work.name}: only a function's "
                 "body can be edited. For a name of a module or a class, use assign() or define()"
             )
         if not is_changed:
-            raise DriftError(f"{self.name} changes nothing in {work.name}")
+            only = f": it changes {_listed(others)}, outside {work.name}" * bool(others)
+            raise DriftError(f"{self.name} changes nothing in {work.name}{only}")
         if left := others + [f"`{statement}`" for name, statement in gained if name not in read]:
             work.notes.append(f"left alone: what {self.name} does to {_listed(left)}")
         aliases = work.names.give(WithNames(imports, ()), work.tree)
@@ -141,15 +149,18 @@ class _Run:
 
     def _fresh(self) -> Any:
         # A copy, since the edit runs again whenever the changes on its function change.
-        visitor = copy.deepcopy(self.transformer)
+        try:
+            visitor = copy.deepcopy(self.transformer)
+        except TypeError as error:
+            raise RewriteError(f"each run needs a deep copy of {self.name}: {error}") from None
         # libcst's own answer is cached on a class, where its subclasses find it and lose theirs.
         declared = (getattr(kind, "METADATA_DEPENDENCIES", ()) for kind in type(visitor).__mro__)
         needed = frozenset(provider for providers in declared for provider in providers)
         vars(visitor)["get_inherited_dependencies"] = lambda: needed
         return visitor
 
-    def _placed(self, visitor: Any) -> libcst.Module:
-        """The function alone, with the metadata and the surroundings that it has in its file."""
+    def _placed(self, visitor: Any) -> tuple[libcst.Module, list[libcst.CSTNode]]:
+        """The function alone, with its file's metadata, and the nodes around it."""
         whole = self._parsed(self.text)
         functions = ast.FunctionDef, ast.AsyncFunctionDef
         before = (n for n in ast.walk(ast.parse(self.text)) if isinstance(n, functions))
@@ -164,7 +175,7 @@ class _Run:
         for matcher in getattr(visitor, "_matchers", ()):
             matched = (node for node in around if visitor.matches(node, matcher))
             visitor._matchers[matcher] = next(matched, None)
-        return alone
+        return alone, around
 
     def _parsed(self, text: str) -> libcst.Module:
         # New blocks take the default step, which must be the function's own.
@@ -184,10 +195,13 @@ class _Run:
     def _guarded(self) -> Iterator[None]:
         try:
             yield
-        except (codemod.SkipFile, DriftError):
+        except (codemod.SkipFile, RewriteError):
             raise
         except Exception as error:
-            raise RewriteError(f"{self.name} raised {type(error).__name__}: {error}") from error
+            last = traceback.extract_tb(error.__traceback__)[-1]
+            where = f"in {self.work.name}, at {last.filename}:{last.lineno}"
+            said = f"{self.name} raised {type(error).__name__}: {error} ({where})"
+            raise RewriteError(said) from error
 
 
 def _paths(node: libcst.CSTNode) -> Iterator[list[libcst.CSTNode]]:

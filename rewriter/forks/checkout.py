@@ -42,4 +42,6 @@ def readings(path: Path, data: bytes, packages: set[str]) -> Iterator[Checkout]:
         if parts[index] in packages:
             module = ".".join(parts[index:]).removesuffix(".__init__")
             root = Path(*parts[:index]) if path.is_absolute() else None
-            yield Checkout(Source(module, str(path), data), root)
+            is_inner = root and root.name != "src" and (root / "__init__.py").exists()
+            if not is_inner:
+                yield Checkout(Source(module, str(path), data), root)

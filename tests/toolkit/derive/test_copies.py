@@ -261,3 +261,16 @@ def test_the_copy_is_never_run(lib, derive):
 def test_a_wrong_call(lib, derive, source, arguments, said):
     done = derive(source, *arguments)
     assert (done.status, done.out) == (2, "") and said in done.err
+
+
+def test_an_import_that_the_copys_file_rebinds(lib, derive, toy):
+    toy.packages.add("mine")
+    done = derive("from lib import RATE\nRATE = 10\n" + TOTAL, "lib:total", "mine.py:total")
+    with rewrite(made(done)):
+        assert lib.total([1]) == 10
+
+
+def test_a_global_of_the_copys_own_is_refused_under_any_name(lib, derive):
+    copy = "RATE = 5\n" + TOTAL.replace("    kept =", "    global RATE\n    RATE += 1\n    kept =")
+    done = derive(copy, "lib:total", "mine.py:total")
+    assert done.status == 1 and "assigns to its own module's `RATE`" in done.err

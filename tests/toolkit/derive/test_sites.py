@@ -107,3 +107,17 @@ def test_other_sites_are_refused_with_the_reason(derive, source, line, said):
 def test_a_line_without_a_patch(derive):
     done = derive(COPY, "mine.py:3", "--release=shop==2.0")
     assert done.status == 2 and "there are some at 7" in done.err
+
+
+def test_a_longer_history_does_not_lead_to_a_shorter_expression(derive, index):
+    product = "def total(p):\n    return p.a * p.b%s\n"
+    index.add("3.0", product % "")
+    index.add("4.0", product % " * p.c")
+    copy = f"import shop.cart\n{product % ' * p.c * p.mine'}shop.cart.total = total"
+    assert 'requires="shop>=4.0"' in derive(copy, "mine.py:4", "--history=shop>=3").out
+
+
+def test_an_edit_in_a_line_that_upstream_has_changed_too(derive, index):
+    index.add("3.0", OLD.replace("return sum(kept)", "return round(sum(kept), 2) or None"))
+    done = derive(COPY, "mine.py:7", "--history=shop>=1")
+    assert "upstream has changed too: `return round(sum(kept), 2) or None`" in done.err

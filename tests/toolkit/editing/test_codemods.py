@@ -14,7 +14,7 @@ from libcst.codemod import (
 from libcst.codemod.commands.rename import RenameCommand
 from libcst.codemod.visitors import AddImportsVisitor
 
-from rewriter import DriftError, RewriteError, plan, replace, rewrite
+from rewriter import DriftError, RewriteError, Transform, plan, replace, rewrite
 
 LIBRARY = '''
 """A library."""
@@ -121,9 +121,7 @@ def test_matcher_decorators_see_what_is_around_the_function(lib, where, result):
             return cst.Integer("5")
 
     if result is None:
-        assert (
-            "Five changes other, outside Box.size" in plan(lib.Box.size, Five()).results[0].reason
-        )
+        assert "it changes other, outside Box.size" in plan(lib.Box.size, Five()).results[0].reason
         return
     rewrite(lib.Box.size, Five())
     assert (lib.Box().size(1), lib.Box().weight()) == (result, 1)
@@ -141,9 +139,8 @@ def test_a_transformer_that_keeps_track_of_classes_meets_them(lib):
         def leave_Integer(self, original_node, updated_node):
             return cst.Integer("5") if self.classes == ["Box"] else updated_node
 
-    report = rewrite(lib.Box.size, InBox())
+    rewrite(lib.Box.size, InBox())
     assert (lib.Box().size(1), lib.Box().weight()) == (7, 1)
-    assert report.results[0].notes == ("left alone: what InBox does to Box.weight",)
 
 
 class Ceil(VisitorBasedCodemodCommand):
@@ -296,3 +293,33 @@ def test_codemods_in_commands(toy):
     )
     assert "+    return neg(x) + 1\n" in toy.command("diff", "patches:UP").stdout
     assert "applies" in toy.command("check", "patches:UP").stdout
+
+
+def test_a_transformer_that_stays_out_of_classes(lib):
+    class Tracking(cst.CSTTransformer):
+        def __init__(self, wanted):
+            self.wanted, self.stack = wanted, []
+
+        def visit_ClassDef(self, node):
+            self.stack.append(node.name.value)
+
+        def leave_ClassDef(self, original, updated):
+            self.stack.pop()
+            return updated
+
+        def leave_Integer(self, original, updated):
+            return cst.Integer("7") if self.stack == self.wanted else updated
+
+    assert added(plan(lib.Box.weight, Tracking(["Box"]))) == ["return 7"]
+    assert "changes nothing in Box.weight" in plan(lib.Box.weight, Tracking([])).results[0].reason
+
+
+def test_a_skip_beside_other_edits_is_noted(lib):
+    class Skip(Codemod):
+        def transform_module_impl(self, tree):
+            raise SkipFile("done already")
+
+    made = Transform(
+        "two", target="pkg.lib:other", edits=[replace("1", "2"), Skip(CodemodContext())]
+    )
+    assert plan(made).results[0].notes == ("Skip skips it: done already",)

@@ -144,3 +144,8 @@ def test_what_no_file_can_hold_is_refused(edit, said):
 
 def test_a_class_without_a_name_can_be_pickled():
     assert pickle.loads(pickle.dumps(as_codemod(UP))).transform == UP
+
+
+def test_a_namesake_inside_another_package_is_skipped(toy):
+    with pytest.raises(SkipFile):
+        run(UP, toy.write("other.shop.till", TILL))
