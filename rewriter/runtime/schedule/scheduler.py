@@ -250,7 +250,10 @@ def _update(entry: Entry, decisions: list[Decision]) -> None:
 
     def is_unmet(target: Target) -> bool:
         can_wait = "*" in target.module or target.is_open_ended
-        return can_wait and not any(target.covers(decision.target) for decision in decisions)
+        # Alternatives for the same modules are met together: few modules have them all.
+        lists = (part.targets for part in entry.transform.parts if target in part.targets)
+        alike = [t for each in lists for t in each if t.module == target.module] or [target]
+        return can_wait and not any(t.covers(each.target) for t in alike for each in decisions)
 
     in_range = not all(decision.objections for decision in decisions)
     unmet = [t for t in entry.pending if not decisions or (in_range and is_unmet(t))]
