@@ -16,11 +16,18 @@ class _Padding:
     """For each column that the model reads, its fixed length and the value that fills it."""
 
     columns: dict[str, tuple[int, int]]
+    # Rotary embeddings may change beyond some length, which padding must then not cross. Beyond
+    # it LongRoPE is the same at any length, and dynamic RoPE is not.
+    bound: int | None = None
+    is_dynamic: bool = False
 
     def __call__(self, batch: _Batch) -> _Batch:
         result = dict(batch)
+        is_within = self.bound and all(batch[key].shape[1] <= self.bound for key in self.columns)
+        if self.is_dynamic and not is_within:
+            return result
         for key, (length, filler) in self.columns.items():
-            rows = batch[key]
+            rows, length = batch[key], min(length, self.bound or 0) if is_within else length
             if rows.shape[1] < length:
                 # On the host: padding on the device would compile once for each length.
                 wider = torch.nn.functional.pad(
@@ -90,5 +97,29 @@ def _padding(trainer: Any) -> _Padding | None:
             f"{side}_{name}": (trainer.max_length, filler)
             for side in ("chosen", "rejected")
             for name, filler in (inputs | {"labels": _IGNORED}).items()
-        }
+        },
+        *_rotary_bound(trainer),
     )
+
+
+def _rotary_bound(trainer: Any) -> tuple[int | None, bool]:
+    config = trainer.accelerator.unwrap_model(trainer.model).config
+    config = getattr(config, "text_config", None) or config
+    given = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
+    for rope in (given, *(each for each in given.values() if isinstance(each, dict))):
+        if "dynamic" in (rope.get("rope_type"), rope.get("type")):
+            # Only a batch that is shorter than that undoes what a longer one has changed.
+            bound = config.max_position_embeddings - 1
+            if trainer.max_length > bound:
+                warnings.warn(
+                    f"orpo-xla adds no padding to a batch of more than {bound} tokens: dynamic "
+                    "RoPE would give another loss. XLA compiles for each such length.",
+                    stacklevel=1,
+                )
+            return bound, True
+        if "long_factor" in rope:
+            name = "original_max_position_embeddings"
+            return getattr(config, name, None) or rope.get(
+                name
+            ) or config.max_position_embeddings, False
+    return None, False
