@@ -1,9 +1,11 @@
+import logging
 import sys
 
 import pytest
 
 from rewriter.runtime.install import registry
 from rewriter.testing import undo_rewrites
+from rewriter_transforms.notices import say_once
 from toy_library import ToyLibrary
 
 
@@ -25,3 +27,14 @@ def toy(tmp_path, monkeypatch):
         for live, record in registry.installed():
             live.__code__ = record.state.code  # A test may have played another patcher.
     library.unload()
+
+
+@pytest.fixture
+def said(caplog):
+    """Gives what the shipped transforms have warned of."""
+    say_once.cache_clear()
+    return lambda: [
+        record.message
+        for record in caplog.records
+        if record.name == "rewriter" and record.levelno == logging.WARNING
+    ]

@@ -1,4 +1,4 @@
-"""Runs DPO with and without `dpo-low-memory`, and compares all that a user could observe.
+"""Runs a preference trainer with and without its transform, and compares all that it shows.
 
 As a script, under torchrun, it does so on each rank.
 """
@@ -54,15 +54,21 @@ def _small_chunks():
         yield
 
 
-def build(folder, *, lora=False, dtype=torch.float32, model=None, arguments=None, **options):
+def build(
+    folder, *, method="DPO", lora=False, dtype=torch.float32, model=None, arguments=None, **options
+):
     policy, reference = (
         dpo_training.model(seed, VOCABULARY, **model or {}).to(dtype) for seed in (0, 1)
     )
-    arguments = dict(arguments or {})
+    arguments = dict(arguments or {}, method=method)
     if lora:
         reference = None
-        arguments["peft_config"] = peft.LoraConfig(
-            target_modules=["q_proj", "v_proj"], init_lora_weights=False, task_type="CAUSAL_LM"
+        arguments["peft_config"] = (
+            lora
+            if lora is not True
+            else peft.LoraConfig(
+                target_modules=["q_proj", "v_proj"], init_lora_weights=False, task_type="CAUSAL_LM"
+            )
         )
     rows = dpo_training.pairs(4, prompt=range(3, 9), completion=range(6, 16))
     options = {"max_steps": 1} | options
@@ -98,9 +104,9 @@ def run(adjust=None, **case):
     return seen
 
 
-def both(**case):
+def both(transform="dpo-low-memory", **case):
     stock = run(**case)
-    with rewrite("dpo-low-memory") as report:
+    with rewrite(transform) as report:
         assert report.outcome == "applied"
         return stock, run(**case)
 
@@ -128,7 +134,9 @@ def assert_chunked(stock, other):
 
 
 if __name__ == "__main__":
-    stock, lean = both(ddp_backend="gloo")
+    method = sys.argv[1] if sys.argv[1:] else "DPO"
+    transform = f"{'dpo' if method == 'DPO' else 'preference'}-low-memory"
+    stock, lean = both(transform, method=method, ddp_backend="gloo")
     assert isinstance(lean.trainer.model_wrapped, torch.nn.parallel.DistributedDataParallel)
     assert_close(stock, lean)
     assert_chunked(stock, lean)

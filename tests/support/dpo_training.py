@@ -1,6 +1,8 @@
-"""A real `DPOTrainer` on a tiny model, built the same way on every trl release from 0.15.2."""
+"""A real trainer of trl on a tiny model, built the same way on every trl release from 0.15.2."""
 
 import dataclasses
+import importlib
+import importlib.util
 import os
 import random
 
@@ -9,7 +11,7 @@ import huggingface_hub.constants
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
-from trl import DPOConfig, DPOTrainer
+from trl import DPOConfig
 
 OPTIONS = {field.name for field in dataclasses.fields(DPOConfig)}
 HIDDEN_SIZE = 32
@@ -62,7 +64,17 @@ def pairs(count, prompt, completion):
     )
 
 
-def trainer(folder, policy, reference, rows, *, options, **arguments):
+def classes(method):
+    """The trainer and its configuration. Some have moved to `trl.experimental`, and one back."""
+    places = f"trl.experimental.{method.lower()}", "trl"
+    is_there = method not in ("DPO", "SFT") and importlib.util.find_spec(places[0])
+    if is_there and not importlib.util.find_spec(f"{places[0]}.{method.lower()}_trainer"):
+        is_there = False
+    module = importlib.import_module(places[not is_there])
+    return getattr(module, f"{method}Trainer"), getattr(module, f"{method}Config")
+
+
+def trainer(folder, policy, reference, rows, *, options, method="DPO", **arguments):
     # transformers 4 passes the precision to accelerate here, and never takes it back.
     os.environ.pop("ACCELERATE_MIXED_PRECISION", None)
     defaults = {
@@ -78,10 +90,15 @@ def trainer(folder, policy, reference, rows, *, options, **arguments):
         "disable_tqdm": True,
         "dataloader_pin_memory": False,
     }
-    made = DPOTrainer(
+    kind, config = classes(method)
+    if method not in ("DPO", "SFT"):
+        defaults |= {"max_length": 10_000, "remove_unused_columns": False}
+        if hasattr(config, "max_prompt_length"):
+            defaults["max_prompt_length"] = 100
+    made = kind(
         policy,
-        reference,
-        args=DPOConfig(str(folder), **defaults | options),
+        *[reference] * (method in ("DPO", "KTO")),
+        args=config(str(folder), **defaults | options),
         train_dataset=rows,
         processing_class=tokenizer(),
         **arguments,

@@ -7,6 +7,8 @@ TRANSFORMS = {
     "static-masks": "rewriter_transforms.masks:TRANSFORM",
     "orpo-xla": "rewriter_transforms.orpo:TRANSFORM",
     "dpo-low-memory": "rewriter_transforms.dpo:TRANSFORM",
+    "lm-low-memory": "rewriter_transforms.lm:TRANSFORM",
+    "preference-low-memory": "rewriter_transforms.preference:TRANSFORM",
 }
 DEFAULTS = ("fsdp-delay-optimizer",)
 PRESETS = {

@@ -1,9 +1,11 @@
 """`dpo-low-memory` against the stock trainer, on whichever trl is installed."""
 
-import logging
+import types
 
+import peft
 import pytest
 import torch
+import transformers
 from trl import DPOTrainer
 
 import dpo_comparison
@@ -19,7 +21,6 @@ from dpo_comparison import (
 from dpo_training import OPTIONS
 from rewriter import rewrite
 from rewriter_transforms.dpo import calls as dpo_calls
-from rewriter_transforms.dpo import deferred as dpo_deferred
 
 IS_BEFORE_0_29 = hasattr(DPOTrainer, "concatenated_forward")
 EXPERTS = {"architecture": "mixtral", "num_local_experts": 4, "output_router_logits": True}
@@ -52,16 +53,6 @@ OFFERED = {
 @pytest.fixture(scope="module")
 def stock():
     return run()
-
-
-@pytest.fixture
-def said(caplog):
-    dpo_deferred.say_once.cache_clear()
-    return lambda: [
-        record.message
-        for record in caplog.records
-        if record.name == "rewriter" and record.levelno == logging.WARNING
-    ]
 
 
 def test_policy_with_a_reference_and_then_undo(stock, said):
@@ -119,6 +110,32 @@ def test_a_model_that_upcasts_its_own_logits_runs_the_stock_path_and_says_so_onc
     assert_close(*both(adjust=upcast, max_steps=2))
     expected = ["dpo-low-memory runs the stock path: the model upcasts its own logits"]
     assert said() == ([] if HAS_FUSED_HEAD else expected)  # That one never calls the module.
+
+
+def test_a_wrapper_in_front_of_accelerates_runs_the_stock_path_and_says_so_once(said):
+    def wrap_after_preparing(trainer):
+        """As accelerate adds Transformer Engine's autocast, which itself needs a GPU."""
+
+        class Wrap(transformers.TrainerCallback):
+            def on_train_begin(self, *_, model, **__):
+                def forward(self, *args, **kwargs):
+                    return forward.__wrapped__(*args, **kwargs)
+
+                forward.__wrapped__ = model.forward
+                model.forward = types.MethodType(forward, model)
+
+        trainer.add_callback(Wrap)
+
+    assert_close(*both(adjust=wrap_after_preparing, max_steps=2))
+    assert [each.partition(":")[0] for each in said()] == (
+        [] if HAS_FUSED_HEAD else ["dpo-low-memory runs the stock path"]
+    )
+
+
+def test_prefix_tuning(said):
+    prefix = peft.PrefixTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=3)
+    assert_close(*both(lora=prefix))
+    assert said() == []
 
 
 def test_a_fused_call_that_never_reaches_the_fallback_says_so_once(stock, said):

@@ -1,15 +1,18 @@
 """How `dpo-low-memory` calls a model: where it decides between its own path and the stock one."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 import torch
 
+from rewriter import RewriteError
 from rewriter_transforms.dpo.chunks import rows_per_chunk
-from rewriter_transforms.dpo.deferred import defer, is_deferred, say_once
+from rewriter_transforms.dpo.deferred import Deferred, defer, is_deferred
 from rewriter_transforms.dpo.fp32_outputs import without_fp32_outputs
+from rewriter_transforms.notices import say_once
 
 # All of trl's trainers share the fused head, and it is not told which one is calling. During a
 # call of ours this is a list, in which the head's fallback notes that it has run.
@@ -18,16 +21,25 @@ _fallback_runs: ContextVar[list[bool] | None] = ContextVar("fallback_runs", defa
 
 def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The model's outputs, with the fp32 copy of the logits deferred."""
+    return call_deferring(Deferred, trainer, model, args, kwargs)
+
+
+def call_deferring(kind: type[Deferred], trainer: Any, model: Any, args: Any, kwargs: Any) -> Any:
     if not _is_wanted(trainer):
         return model(*args, **kwargs)
-    with without_fp32_outputs(model) as bypassed:
+    with ExitStack() as stack:
+        try:
+            bypassed = stack.enter_context(without_fp32_outputs(model))
+        except RewriteError as error:  # Such as Transformer Engine's fp8 autocast, in front of it.
+            say_once(f"{kind.owner} runs the stock path: {error}")
+            return model(*args, **kwargs)
         outputs = model(*args, **kwargs)
     if bypassed:
-        outputs = defer(outputs)
+        outputs = defer(outputs, kind)
     # Only the policy is worth a word: trl often leaves a reference model unprepared.
     if torch.is_grad_enabled() and not is_deferred(outputs.logits):
         why = "the model upcasts its own logits" if bypassed else "accelerate's autocast is off"
-        say_once(f"dpo-low-memory runs the stock path: {why}")
+        say_once(f"{kind.owner} runs the stock path: {why}")
     return outputs
 
 

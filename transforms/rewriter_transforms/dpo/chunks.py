@@ -42,6 +42,28 @@ def token_means(logits: Any) -> Any:
     return _map_chunks(lambda chunk: chunk.mean(-1, dtype=torch.float32), half(logits))[..., None]
 
 
+def token_sums(logits: Any) -> Any:
+    """The same for `nansum`."""
+    if not is_deferred(logits):
+        return logits
+    return per_token(lambda chunk: chunk.nansum(-1), logits)[..., None]
+
+
+def normaliser_of(logits: Any) -> Any:
+    return _map_chunks(lambda chunk: chunk.float().logsumexp(-1), logits)
+
+
+def gradient_of(logits: Any, normaliser: Any, labels: Any, incoming: Any) -> Any:
+    """That of log-probabilities. `labels` and `incoming` have a column for each set of labels."""
+    normaliser, factor = normaliser[..., None], -incoming.sum(-1, keepdim=True)
+    gradient = logits.new_empty(logits.shape)
+    for chunk in _chunks(logits):
+        piece = (logits[chunk] - normaliser[chunk]).exp_().mul_(factor[chunk])
+        gradient[chunk] = piece.scatter_add_(-1, labels[chunk], incoming[chunk])
+        del piece  # Or it would be alive while the next one is made.
+    return gradient
+
+
 def rows_per_chunk(logits: Any) -> int:
     if logits.device.type == "cpu":
         return max(1, _CPU_CHUNK_ELEMENTS // int(logits.shape[-1]))
@@ -53,21 +75,15 @@ class _LogProbs(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(ctx: Any, logits: Any, labels: Any) -> Any:
-        normaliser = _map_chunks(lambda chunk: chunk.float().logsumexp(-1), logits)
+        normaliser = normaliser_of(logits)
         ctx.save_for_backward(logits, labels, normaliser)
         return logits.gather(-1, labels[..., None])[..., 0].float() - normaliser
 
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
     def backward(ctx: Any, incoming: Any) -> Any:
-        logits, *rest = ctx.saved_tensors
-        labels, normaliser, incoming = (each[..., None] for each in (*rest, incoming))
-        gradient = logits.new_empty(logits.shape)
-        for chunk in _chunks(logits):
-            piece = (logits[chunk] - normaliser[chunk]).exp_().mul_(-incoming[chunk])
-            gradient[chunk] = piece.scatter_add_(-1, labels[chunk], incoming[chunk])
-            del piece  # Or it would be alive while the next one is made.
-        return gradient, None
+        logits, labels, normaliser = ctx.saved_tensors
+        return gradient_of(logits, normaliser, labels[..., None], incoming[..., None]), None
 
 
 def _map_chunks(function: Callable[[Any], Any], logits: Any) -> Any:

@@ -5,21 +5,22 @@ which must take the stock path. It also means that code which `dpo-low-memory` d
 computes in half precision: that code gets the fp32 copy after all.
 """
 
-import logging
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import torch
 from accelerate.utils import recursively_apply
 
 from rewriter import RewriteError
+from rewriter_transforms.notices import say_once
 
-_VIEWS = {"__getitem__", "chunk", "detach"}
 _SAME_IN_ANY_PRECISION = {"argmax", "device", "dim", "ndim", "requires_grad", "shape", "size"}
 
 
-class _Deferred(torch.Tensor):  # type: ignore[misc]
+class Deferred(torch.Tensor):  # type: ignore[misc]
+    owner = "dpo-low-memory"
+    views = frozenset({"__getitem__", "chunk", "detach"})  # Their results are deferred too.
+
     @classmethod
     def __torch_function__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -31,22 +32,26 @@ class _Deferred(torch.Tensor):  # type: ignore[misc]
             return args[0]
         in_place = name == "__setitem__" or (name.endswith("_") and not name.startswith("_"))
         if in_place and args and is_deferred(args[0]):  # Made on a copy, it would be lost.
-            raise RewriteError(f"dpo-low-memory cannot change logits in place, as {name} does")
-        is_exact = name in _VIEWS or name in _SAME_IN_ANY_PRECISION
+            raise RewriteError(f"{cls.owner} cannot change logits in place, as {name} does")
+        is_exact = name in cls.views or name in _SAME_IN_ANY_PRECISION
         if not is_exact:
-            say_once(f"dpo-low-memory runs the stock path for {name}, on logits copied to fp32")
+            say_once(f"{cls.owner} runs the stock path for {name}, on logits copied to fp32")
         args, kwargs = _each(half if is_exact else _upcast, (args, kwargs or {}))
         result = function(*args, **kwargs)
-        return recursively_apply(_deferred, result) if name in _VIEWS else result
+        return recursively_apply(cls.of, result) if name in cls.views else result
+
+    @classmethod
+    def of(cls, tensor: Any) -> Any:
+        return tensor.as_subclass(cls)
 
 
-def defer(outputs: Any) -> Any:
+def defer(outputs: Any, kind: type[Deferred] = Deferred) -> Any:
     """Outputs as accelerate converts them, but for those with a vector for each token."""
 
     def convert(tensor: Any) -> Any:
         if tensor.dtype not in (torch.float16, torch.bfloat16):
             return tensor
-        return _deferred(tensor) if tensor.ndim > 2 else tensor.float()
+        return kind.of(tensor) if tensor.ndim > 2 else tensor.float()
 
     return recursively_apply(convert, outputs)
 
@@ -57,21 +62,12 @@ def in_fp32(outputs: Any) -> Any:
 
 
 def is_deferred(tensor: Any) -> bool:
-    return isinstance(tensor, _Deferred)
+    return isinstance(tensor, Deferred)
 
 
 def half(tensor: Any) -> Any:
     """The plain tensor behind a deferred one."""
     return tensor.as_subclass(torch.Tensor)
-
-
-@cache
-def say_once(message: str) -> None:
-    logging.getLogger("rewriter").warning(message)
-
-
-def _deferred(tensor: Any) -> Any:
-    return tensor.as_subclass(_Deferred)
 
 
 def _upcast(tensor: Any) -> Any:

@@ -97,7 +97,10 @@ def _refuse_hidden_wrappers(modules: list[Any], reached: list[Any]) -> None:
     known = [getattr(module, "_original_forward", None) for module in reached]
     for module in modules:
         original = vars(module).get("_original_forward")
-        if original is not None and original not in [*known, module.forward]:
+        # To turn a prompt-learning adapter off, PEFT puts the base model's `forward` in its place.
+        owner = getattr(vars(module).get("forward"), "__self__", module)
+        is_handed_on = owner is not module and any(owner is each for each in module.modules())
+        if original is not None and original not in [*known, module.forward] and not is_handed_on:
             raise _unrecognised(module, f"cannot be found behind {_defined_as(module.forward)}")
 
 

@@ -1,0 +1,128 @@
+"""`outputs.logits` under `lm-low-memory`, and the calls that it leaves alone."""
+
+import copy
+import io
+import pickle
+
+import pytest
+import torch
+
+import lm_comparison
+from lm_comparison import LENGTH, ROWS, VOCABULARY, batch, tiny
+from rewriter import RewriteError, rewrite
+
+TOKENS = batch()["input_ids"]
+
+
+def test_without_labels_and_in_generation_it_runs_stock():
+    model = tiny().eval()
+    stock = model(TOKENS).logits, model.generate(TOKENS, max_new_tokens=3)
+    with rewrite(type(model).forward, "lm-low-memory"):
+        logits = model(TOKENS).logits
+        assert type(logits) is torch.Tensor and torch.equal(logits, stock[0])
+        assert torch.equal(model.generate(TOKENS, max_new_tokens=3), stock[1])
+
+
+def saved(logits):
+    torch.save(logits, file := io.BytesIO())
+    return torch.load(io.BytesIO(file.getvalue()))
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda x: x,
+        lambda x: x[0, -1],
+        lambda x: x[:, -1].argmax(-1),
+        lambda x: x[TOKENS > 500],
+        lambda x: x[..., 3],
+        lambda x: x[None, :, 1:].float().contiguous().view(-1, VOCABULARY),
+        lambda x: x.view(-1),
+        lambda x: x.argmax(),
+        lambda x: x > 0,
+        lambda x: torch.cat([x, x]),
+        lambda x: torch.tensor(x.tolist()),
+        lambda x: torch.from_numpy(x.detach().cpu().numpy()),
+        lambda x: x.data,
+        lambda x: copy.deepcopy(x.detach()),
+        lambda x: pickle.loads(pickle.dumps(x.detach())),
+        saved,
+    ],
+)
+def test_reading_gives_stocks(llama, said, read, mode):
+    with mode():
+        stock, ours = read(llama(TOKENS).logits), read(llama(**batch()).logits)
+    torch.testing.assert_close(ours, stock)
+    assert ours.requires_grad == stock.requires_grad and said() == []
+
+
+def test_their_form_and_the_other_outputs_read_nothing(llama):
+    with lm_comparison.Allocations() as allocations:
+        loss, logits, *_ = llama(**batch(), return_dict=False)
+        assert (logits.shape, logits.dtype) == ((ROWS, LENGTH, VOCABULARY), torch.float32)
+        assert (len(logits), logits.size(-1), logits.device.type) == (ROWS, VOCABULARY, "cpu")
+        loss.backward()
+    assert 0 < allocations.tokens < LENGTH
+
+
+def test_they_are_read_under_the_autocast_of_the_forward_pass(llama):
+    with torch.autocast("cpu"):
+        stock, ours = llama(TOKENS).logits, llama(**batch()).logits
+    later = llama(**batch()).logits
+    assert stock.dtype == torch.bfloat16 and torch.equal(ours, stock)
+    with torch.autocast("cpu"):
+        later = later.data
+    assert torch.equal(later, llama(TOKENS).logits)
+
+
+def test_a_change_in_place_shows_in_their_views(llama):
+    logits = llama(**batch()).logits
+    last = logits[:, -1]
+    logits.zero_()
+    assert not last.any()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: torch.optim.SGD(model.parameters(), 0.1).step(),
+        lambda model: torch.optim.AdamW(model.parameters(), fused=True).step(),
+        lambda model: model.lm_head.weight.data[77, 3].add_(1e-6),
+        lambda model: model.bfloat16(),
+    ],
+    ids=["a step", "a fused step", "through data", "a cast"],
+)
+def test_after_the_weights_have_changed_it_raises(llama, change):
+    early, late = llama(**batch()), llama(**batch())
+    late.loss.backward()
+    before = early.logits.tolist()
+    change(llama)
+    assert early.logits.tolist() == before
+    for read in (torch.sum, lambda logits: logits.argmax(-1)):
+        with pytest.raises(RewriteError, match="the head's weights have changed"):
+            read(late.logits)
+
+
+def test_asking_for_their_gradient_is_not_passed_over_in_silence(llama, said):
+    llama(**batch()).logits.retain_grad()
+    assert "holds no gradient of the logits" in said()[0]
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_under_torch_compile(both, said, whole):
+    torch.compiler.reset()
+    model = tiny("Gemma2ForCausalLM", final_logit_softcapping=0.5, attn_implementation="eager")
+    compiled = torch.compile(model, backend="aot_eager", fullgraph=whole)
+    inputs, kinds = batch() | {"use_cache": False}, []
+    stock = lm_comparison.run(model, inputs)
+    with rewrite(type(model).forward, "lm-low-memory"):
+        for _ in range(2):
+            model.zero_grad()
+            outputs = compiled(**inputs)
+            outputs.loss.backward()
+            kinds.append(getattr(outputs.logits, "is_read", True))
+    gradients = {name: each.grad for name, each in model.named_parameters()}
+    ours = lm_comparison.Run(outputs.loss, gradients, outputs.logits, 0)
+    assert lm_comparison.differences(ours, stock) == []
+    assert kinds == [whole] * 2 and len(said()) == whole

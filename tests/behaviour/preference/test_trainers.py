@@ -1,0 +1,55 @@
+"""`preference-low-memory` against the stock trainers, on whichever trl is installed."""
+
+import pytest
+import torch
+
+import dpo_comparison
+import fsdp_launch
+from dpo_comparison import HAS_FUSED_HEAD, assert_close, assert_equal, both, run
+from rewriter import plan, rewrite
+
+NAME = "preference-low-memory"
+METHODS = ["ORPO", "CPO", *["KTO"] * (not HAS_FUSED_HEAD)]
+EXPERTS = {"architecture": "mixtral", "num_local_experts": 4, "output_router_logits": True}
+CASES = [
+    *((method, {}) for method in METHODS),
+    *((method, {"lora": True, "gradient_accumulation_steps": 2}) for method in METHODS),
+    ("ORPO", {"model": EXPERTS}),
+    ("ORPO", {"dtype": torch.bfloat16, "gradient_checkpointing": True}),
+    ("CPO", {"loss_type": "simpo", "cpo_alpha": 0.0}),
+    *[("KTO", {"loss_type": "apo_zero_unpaired"})] * (not HAS_FUSED_HEAD),
+]
+
+
+@pytest.mark.parametrize(("method", "case"), CASES, ids=str)
+def test_the_same_results_without_the_fp32_logits(method, case, said):
+    stock, lean = both(NAME, method=method, **case)
+    assert_close(stock, lean)
+    assert stock.whole_in_fp32 and not lean.whole_in_fp32
+    assert said() == []
+
+
+def test_without_autocast_it_runs_stock_and_says_so(said):
+    assert_equal(*both(NAME, method="ORPO", bf16=False))
+    assert said() == [f"{NAME} runs the stock path: accelerate's autocast is off"]
+
+
+@pytest.mark.parametrize("first", ["dpo-low-memory", "static-masks", "orpo-xla"])
+def test_beside_another_transform(first):
+    method = "DPO" if first == "dpo-low-memory" else "ORPO"
+    stock = run(method=method)
+    with rewrite(first), rewrite(NAME):
+        lean = run(method=method)
+    assert_close(stock, lean)
+    dpo_comparison.assert_chunked(stock, lean)
+
+
+def test_kto_needs_it_only_without_a_fused_head():
+    outcomes = {each.outcome for each in plan(NAME).results if "KTOTrainer" in each.target}
+    assert outcomes == {"not-needed" if HAS_FUSED_HEAD else "applies"}
+
+
+def test_two_ddp_ranks():
+    command = [*fsdp_launch.torchrun(fsdp_launch.free_port()), dpo_comparison.__file__, "ORPO"]
+    status, output = fsdp_launch.finish(fsdp_launch.start(command))
+    assert status == 0 and "rank 0 agrees" in output and "rank 1 agrees" in output, output

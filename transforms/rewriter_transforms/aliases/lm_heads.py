@@ -1,0 +1,1 @@
+from rewriter_transforms.lm.heads import *

@@ -1,0 +1,55 @@
+"""A causal language model that is given labels must not hold all its logits.
+
+The logits, their fp32 copy and their gradients are the largest tensors in most fine-tuning. Only
+the call of the head is edited. It gives logits that are not computed yet: they note what the model
+and its loss function do to them, and the cross entropy then takes them a few tokens at a time. So
+scaling, soft-capping, shifting and normalising remain the library's own code, in any release.
+"""
+
+from collections.abc import Mapping
+
+from rewriter import Part, Transform, replace
+
+_MODELS = "transformers.models.*.modeling_*"
+_CLASSES = ["*ForCausalLM", "*LMHeadModel", "*WithLMHead"]
+_HEADS = frozenset(
+    {"lm_head", "cls", "decoder", "embed_out", "generator_lm_head", "head", "lm_loss", "output"}
+    | {"output_projection", "proj_out"}
+)
+_HELPERS = "from rewriter_transforms.lm_heads import call_head, entropy_of, with_statistics"
+
+
+def _head(captures: Mapping[str, str]) -> str:
+    return "call_head(self, self.$HEAD, $X, labels)" if captures["HEAD"] in _HEADS else "$MATCH"
+
+
+TRANSFORM = Transform(
+    "lm-low-memory",
+    parts=[
+        Part(
+            requires="transformers>=4.47",
+            target=[f"{_MODELS}:{name}.forward" for name in _CLASSES],
+            where="labels is not None",
+            edits=replace("self.$HEAD($X)", _head, count="any", imports=_HELPERS),
+        ),
+        Part(
+            requires=["transformers>=4.47", "trl>=0.15.1"],
+            target="trl.trainer.sft_trainer:SFTTrainer.compute_loss",
+            where="$_.argmax(dim=-1)",  # Otherwise it has a fused head, and reads no logits.
+            edits=[
+                replace(
+                    "super().compute_loss($$$ARGS)",
+                    "with_statistics(super().compute_loss, $$$ARGS)",
+                    count="all",
+                    imports=_HELPERS,
+                ),
+                replace(
+                    "entropy_from_logits($LOGITS)",
+                    "entropy_of($LOGITS, entropy_from_logits)",
+                    optional=True,
+                    imports=_HELPERS,
+                ),
+            ],
+        ),
+    ],
+)
