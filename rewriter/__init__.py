@@ -12,7 +12,14 @@ from rewriter.api import (
 )
 from rewriter.errors import DriftError, RewriteError, RewriteWarning
 from rewriter.model import Part, Transform
-from rewriter.model.edits import add_parameter, delete, insert_after, insert_before, replace
+from rewriter.model.edits import (
+    add_parameter,
+    delete,
+    insert_after,
+    insert_before,
+    leave_alone,
+    replace,
+)
 from rewriter.model.report import Report
 from rewriter.model.substitutes import assign, define, override, wrap
 
@@ -31,6 +38,7 @@ __all__ = [
     "delete",
     "insert_after",
     "insert_before",
+    "leave_alone",
     "override",
     "plan",
     "replace",

@@ -8,7 +8,7 @@ from rewriter.editing import layout, naming, signature
 from rewriter.editing.splicing import SharedLines, Splicer
 from rewriter.editing.workpiece import Workpiece, one_line
 from rewriter.errors import DriftError, RewriteError
-from rewriter.model import Author, ByPattern, Count
+from rewriter.model import Author, ByPattern, Count, LeftAlone
 from rewriter.patterns import Match, Pattern, Snippet, pattern, snippet
 
 _LISTED = 5
@@ -38,11 +38,15 @@ class Sites:
             if apart or not matches:
                 return work.needs_nothing((apart or hits)[0])
         aliases = work.names.give(edit, tree) if matches else {}
+        reasons: dict[int, str] = {}
 
         def choose(match: Match, captures: Callable[[], dict[str, str]]) -> Snippet | None:
             given = self.template
             text = given if isinstance(given, str) else _call(given, captures())
-            if text is None:
+            if isinstance(text, LeftAlone):
+                around = (parent for _, parent in tree.ancestors(match.nodes[0]))
+                reasons[id(match)] = f"  # {_reason(text, match.nodes[0], *around)}"
+            if not isinstance(text, str):
                 return None
             header = tree.text[slice(*match.span)] if wanted.kind == "header" else ""
             template = _template(text, wanted, header)
@@ -62,7 +66,8 @@ class Sites:
         if not _allows(edit.count, len(edited)) and (edited or not edit.optional):
             raise self.miscount(work, edited, len(left))
         for match in sorted(left, key=lambda match: match.span):
-            work.notes.append(f"{work.place(match.span)}: left alone: {work.code(match)}")
+            why = reasons.get(id(match), "")
+            work.notes.append(f"{work.place(match.span)}: left alone: {work.code(match)}{why}")
         work.advance(text)
         return None
 
@@ -147,14 +152,22 @@ def _template(text: str, wanted: Pattern, header: str) -> Snippet:
     return template
 
 
-def _call(function: Author, captures: dict[str, str]) -> str | None:
+def _call(function: Author, captures: dict[str, str]) -> str | LeftAlone | None:
     try:
         text = function.value(captures)
     except Exception as error:
         raise RewriteError(f"the template function {function!r} raised {error!r}") from error
-    if text is not None and not isinstance(text, str):
+    if text is not None and not isinstance(text, str | LeftAlone):
         raise RewriteError(f"the template function {function!r} gave {text!r}, not text or None")
     return text
+
+
+def _reason(left: LeftAlone, *nodes: ast.AST) -> str:
+    try:
+        reason = left.reason if isinstance(left.reason, str) else left.reason(*nodes)
+    except Exception as error:
+        raise RewriteError(f"the reason {Author(left.reason)!r} raised {error!r}") from error
+    return " ".join(str(reason).split())
 
 
 def _allows(count: Count, found: int) -> bool:

@@ -20,6 +20,9 @@ class Provider(Protocol):
     DEFAULTS: tuple[str, ...]  # The names that `rewrite(function)` applies by itself.
     PRESETS: Mapping[str, str]  # For `rewriter find --NAME`, the module that does the search.
 
+    def remarks(self, function: Any, owner: object) -> tuple[str, ...]:
+        """Notes on a function that is about to change. `owner` is its class, if it has one."""
+
     def after_swap(self) -> None:
         """Called once the code of some functions has changed."""
 

@@ -11,7 +11,12 @@ from rewriter.model.value import Value, fields
 
 MAX_SNIPPET = 20_000  # Characters in a pattern or a template.
 
-Template = str | Callable[[Mapping[str, str]], str | None]
+
+class LeftAlone(Value):
+    reason: str | Callable[..., str]
+
+
+Template = str | Callable[[Mapping[str, str]], str | LeftAlone | None]
 Count = int | range | Literal["all", "any"]
 Texts = str | Iterable[str] | None
 
@@ -114,6 +119,14 @@ def add_parameter(parameter: str, **options: Unpack[NameOptions]) -> Edit:
     """Add a keyword-only parameter, as in `"scale=1.0"`. Its default is evaluated once."""
     names = given_names("add_parameter", options)
     return AddParameter(parameter=one_text("the parameter", parameter), **names)
+
+
+def leave_alone(reason: str | Callable[..., str]) -> LeftAlone:
+    """For a template function to return in the place of None. The match's note gives the reason.
+
+    A function is called with the match's `ast` node, and then each node around it.
+    """
+    return LeftAlone(reason if callable(reason) else one_text("the reason", reason))
 
 
 def as_edit(change: object) -> Edit:

@@ -1,14 +1,18 @@
 """What stands for a part or a definition in a cache key: all that an edited text can depend on."""
 
 import builtins
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from hashlib import sha256
-from types import CodeType, FunctionType
+from itertools import pairwise
+from types import CodeType, FunctionType, ModuleType
 from typing import TypeVar
 
 from rewriter import cache
 from rewriter.locate import Definition, nested
 from rewriter.model import Author, Draft, Edit, Part, carried, fields
+from rewriter.model.edits import leave_alone
 
 T = TypeVar("T")
 
@@ -16,7 +20,12 @@ _PLAIN = (str, bytes, int, float, bool, type(None))
 _PURE_BUILTINS = frozenset(
     {"all", "any", "bool", "dict", "enumerate", "float", "int", "isinstance", "len", "list"}
     | {"map", "max", "min", "range", "repr", "reversed", "sorted", "str", "sum", "tuple", "zip"}
+    | {"filter", "next", "set", "AssertionError"}
 )
+_PURE_MODULES = ("ast", "re")
+_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
+_BEYOND = ("IMPORT_NAME", "STORE_GLOBAL", "LOAD_BUILD_CLASS")
+_MOST_FUNCTIONS = 200  # That one part's template functions lead to.
 
 
 class _UnkeyableError(Exception):
@@ -30,9 +39,10 @@ def definition(given: Definition, *drafts: Draft) -> tuple[object, ...]:
 
 def remember(part: Part, key: tuple[object, ...], compute: Callable[[], T]) -> T:
     """`cache.remember`, unless the part runs code whose result may depend on anything else."""
+    seen: dict[FunctionType, int] = {}
     try:
-        edits = [_edit(edit) for edit in part.edits]
-    except _UnkeyableError:
+        edits = [_edit(edit, seen) for edit in part.edits]
+    except (_UnkeyableError, RecursionError):
         edits = None  # Not computed here, where its errors would be chained to this one.
     if edits is None:
         return compute()
@@ -41,44 +51,67 @@ def remember(part: Part, key: tuple[object, ...], compute: Callable[[], T]) -> T
     return cache.remember((*key, edits, shared, part.unless, part.where), compute)
 
 
-def _edit(edit: Edit) -> tuple[object, ...]:
+def _edit(edit: Edit, seen: dict[FunctionType, int]) -> tuple[object, ...]:
     own = dict(fields(edit))
     names = [name for name, _ in own.pop("bind", ())]
-    keyed = [_value(v.value, depth=4) if isinstance(v, Author) else v for v in own.values()]
+    keyed = [_value(v.value, seen) if isinstance(v, Author) else v for v in own.values()]
     return type(edit).__name__, keyed, names
 
 
-def _value(value: object, depth: int) -> object:
+def _value(value: object, seen: dict[FunctionType, int]) -> object:
     """Plain immutable data, or a function that reads nothing but such data and functions."""
     if type(value) in _PLAIN or value is ...:
         return repr(value)
     if type(value) is tuple:
-        return [_value(item, depth) for item in value]
-    if type(value) is frozenset:
-        return "frozenset", sorted(repr(_value(item, depth)) for item in value)
+        return [_value(item, seen) for item in value]
+    if type(value) is frozenset and all(type(item) in _PLAIN for item in value):
+        return "frozenset", sorted(map(repr, value))
+    if type(value) is frozenset:  # Its order is by chance, and so must not number a function.
+        return "frozenset", sorted(repr(_value(item, dict(seen))) for item in value)
+    if type(value) is slice:
+        return "slice", _value((value.start, value.stop, value.step), seen)
+    if type(value) is re.Pattern:
+        return "pattern", value.pattern, value.flags
+    if value is leave_alone:
+        return "leave_alone", None
     if isinstance(value, CodeType):
-        constants = _value(value.co_consts, depth)
+        constants = _value(value.co_consts, seen)
         return value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames, constants
-    if not isinstance(value, FunctionType) or not depth or vars(value):
+    if not isinstance(value, FunctionType) or vars(value) or len(seen) > _MOST_FUNCTIONS:
         raise _UnkeyableError
-    held = value.__code__, carried(value), tuple(value.__kwdefaults__ or ()), _globals(value)
-    return _value(held, depth - 1)
+    if value in seen:
+        return "function", seen[value]
+    seen[value] = len(seen)
+    held = value.__code__, carried(value), tuple(value.__kwdefaults__ or ()), *_globals(value)
+    return _value(held, seen)
 
 
-def _globals(function: FunctionType) -> tuple[object, ...]:
+def _globals(function: FunctionType) -> Iterator[tuple[str, object]]:
+    """A module counts by the attributes that are read from it."""
+    for name, attribute in _reads(function.__code__):
+        if name not in function.__globals__:
+            if name not in _PURE_BUILTINS or not hasattr(builtins, name):
+                raise _UnkeyableError
+        elif type(value := function.__globals__[name]) is not ModuleType:
+            yield name, value
+        elif value.__name__ in _PURE_MODULES:
+            yield name, value.__name__
+        else:
+            yield name, vars(value).get(attribute, value)
+
+
+@lru_cache(maxsize=2 * _MOST_FUNCTIONS)
+def _reads(outer: CodeType) -> list[tuple[str, str]]:
+    """Each global name that is read, with the attribute that is then taken from it, if any."""
     import dis
 
-    found: list[object] = []
-    for code in nested(function.__code__):
-        for instruction in dis.get_instructions(code):
-            action, name = instruction.opname, instruction.argval
-            is_reflection = action in ("LOAD_ATTR", "LOAD_METHOD") and name.startswith("__")
-            if is_reflection or action in ("IMPORT_NAME", "STORE_GLOBAL", "LOAD_BUILD_CLASS"):
+    found: dict[tuple[str, str], None] = {}
+    for code in nested(outer):
+        steps = (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
+        for step, following in pairwise(steps):
+            attribute = following.argval if following.opname in _ATTRIBUTES else ""
+            if attribute.startswith("__") or step.opname in _BEYOND:
                 raise _UnkeyableError
-            if action != "LOAD_GLOBAL":
-                continue
-            if name in function.__globals__:
-                found.append((name, function.__globals__[name]))
-            elif name not in _PURE_BUILTINS or not hasattr(builtins, name):
-                raise _UnkeyableError
-    return tuple(found)
+            if step.opname == "LOAD_GLOBAL":
+                found[step.argval, attribute] = None
+    return list(found)

@@ -114,6 +114,14 @@ def minimum_by_function(x, y, m):
     return torch.min(y[~m])
 
 
+def total_of_masked_select(x, y, m):
+    return torch.masked_select(x, m).sum()
+
+
+def mean_of_a_broadcast_selection(x, y, m):
+    return torch.mean(x.masked_select(m[0])) + x[0].masked_select(m).max()
+
+
 IDIOMS = [
     value
     for value in globals().values()

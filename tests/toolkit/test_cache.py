@@ -101,8 +101,25 @@ def test_a_template_function_is_keyed_by_all_that_it_reads(start):
 
 
 @pytest.mark.parametrize(
+    "setup",
+    [
+        "import re\nP = re.compile('{}')\ndef helper(): return re.sub('x', '', P.pattern)",
+        "import types\nm = types.ModuleType('m'); m.n = '{}'\ndef helper(): return m.n",
+        "def helper(n=3): return helper(n - 1) if n else '{}'",
+    ],
+    ids=["a regular expression", "a module's attribute", "recursion"],
+)
+def test_what_else_a_template_function_may_read(start, setup):
+    edit = "rewriter.replace('a = 1', lambda found: 'a = ' + helper())"
+    runs = [start(edit, setup.format(number))[:2] for number in (2, 2, 3)]
+    assert runs == [["2", "True"], ["2", "False"], ["3", "True"]]
+
+
+@pytest.mark.parametrize(
     ("edit", "setup"),
     [
+        ("rewriter.replace('a = 1', lambda found: 'a = ' + os.getenv('N'))", ""),
+        ("rewriter.replace('a = 1', lambda found: 'a = ' + [os][0].environ['N'])", ""),
         ("rewriter.replace('a = 1', lambda found: 'a = ' + os.environ['N'])", ""),
         (
             "T()",

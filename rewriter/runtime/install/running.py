@@ -10,6 +10,7 @@ from functools import partial
 from types import CodeType, FunctionType
 
 from rewriter.errors import DriftError, ForeignError, RewriteError
+from rewriter.loading import providers
 from rewriter.locate import Definition, Function, Source, functions_in, runs_alike, source_of
 from rewriter.model import Draft, Override, Part
 from rewriter.planning import conflicts
@@ -74,7 +75,8 @@ class Running(FunctionSubject):
         return name in namespace or name in (outline.names if is_running else outline.late_names)
 
     def remarks(self) -> tuple[str, ...]:
-        front, notes = self._front(), self.sharers
+        owner = unwrapping.named(self.live.__globals__, self.definition.qualname.rpartition(".")[0])
+        front, notes = self._front(), self.sharers + providers.shipped().remarks(self.live, owner)
         if any(unwrapping.path_to(self.live, each) for each in _replacements(self.layers)):
             notes += (
                 f"the replacement holds {self.definition.qualname}, a call of which now runs the "

@@ -7,25 +7,30 @@ import pytest
 from rewriter import Transform, plan, replace
 from rewriter.commands import main
 
+# The code, and a part of the reason in its first note.
 LEFT_ALONE = {
-    "a load": "return x[m]",
-    "a load by a written mask": "return x[x > 0]",
-    "a load by a cast": "return x[y[row_idx].bool()]",
-    "a reduction over a dimension": "return x[m].sum(0)",
-    "a reduction with options": "return torch.sum(x[m], dtype=y)",
-    "another method": "return x[m].std()",
-    "another function": "return numpy.sum(x[m])",
-    "a function of a selection": "return torch.log(x[m]).sum()",
-    "a store of a function of a selection": "x[m] = log(y[m])",
-    "a store from another mask": "x[m] = y[~m]",
-    "a mask that is drawn twice": "x[draw_mask()] = y[draw_mask()]",
-    "a target that may change the mask": "change(m)[m] = y[m]",
-    "two masks": "x[y > 0, y < 1] = 0",
-    "a mask beside a list": "x[m, [0, 1]] = 0",
-    "several targets": "x[m] = y[m] = 0",
-    "unpacking": "x[m], y = y",
-    "a matrix product": "x[m] @= y",
-    "a deletion": "del x[m]",
+    "a load": ("return x[m]", "the selection itself is used"),
+    "a load by a written mask": ("return x[x > 0]", "the selection itself is used"),
+    "a load by a cast": ("return x[y[row_idx].bool()]", "the selection itself is used"),
+    "a reduction over a dimension": ("return x[m].sum(0)", "only without arguments"),
+    "a reduction with options": ("return torch.sum(x[m], dtype=y)", "passed to `torch.sum`"),
+    "another method": ("return x[m].std()", "`.std` is used"),
+    "another function": ("return numpy.sum(a=x[m])", "passed to `numpy.sum`"),
+    "a function of a selection": ("return torch.log(x[m]).sum()", "passed to `torch.log`"),
+    "a store of a function of a selection": ("x[m] = log(y[m])", "made from a selection"),
+    "a store from another mask": ("x[m] = y[~m]", "made from a selection"),
+    "a mask that is drawn twice": ("x[draw_mask()] = y[draw_mask()]", "another mask each time"),
+    "a target that may change the mask": ("change(m)[m] = y[m]", "another mask each time"),
+    "two masks": ("x[y > 0, y < 1] = 0", "a second mask or a list"),
+    "a mask beside a list": ("x[m, [0, 1]] = 0", "a second mask or a list"),
+    "several targets": ("x[m] = y[m] = 0", "other than a single assignment"),
+    "unpacking": ("x[m], y = y", "other than a single assignment"),
+    "a matrix product": ("x[m] @= y", "`@=`"),
+    "a deletion": ("del x[m]", "it is deleted"),
+    "masked_select": ("return torch.masked_select(x, m)", "the selection itself is used"),
+    "masked_select by keyword": ("return x.masked_select(mask=m).sum()", "given by position"),
+    "masked_select, unpacked": ("return x.masked_select(*m).sum()", "given by position"),
+    "another's masked_select": ("return ops.masked_select(x, m).std()", "`.std` is used"),
 }
 NO_SITES = {
     "constants": "x[0] = x['a'] = x[-1].sum()",
@@ -47,6 +52,8 @@ REWRITTEN = {
     "x[m] = x[~m].mean()": "static_shape(x)[m] = static_shape(x)[~m].mean()",
     "return -x[0][m].max().item()": "return -static_shape(x[0])[m].max().item()",
     "return torch.min(x[m])": "return static_reduce(torch.min, static_shape(x)[m])",
+    "return torch.masked_select(x, m).sum()": "return static_select(torch.masked_select, x, m).sum()",
+    "return torch.max(x.masked_select(m))": "return static_reduce(torch.max, static_shape(x).masked_select(m))",
     "return lambda: x[m].sum()": "return lambda: static_shape(x)[m].sum()",
     "if y: x[m] = 0": "if y: static_shape(x)[m] = 0",
 }
@@ -76,11 +83,12 @@ def command(capsys):
     return run
 
 
-@pytest.mark.parametrize("body", LEFT_ALONE.values(), ids=LEFT_ALONE)
-def test_what_cannot_be_static_is_left_alone_and_listed(toy, command, body):
+@pytest.mark.parametrize(("body", "reason"), LEFT_ALONE.values(), ids=LEFT_ALONE)
+def test_what_cannot_be_static_is_left_alone_and_listed(toy, command, body, reason):
     (result,) = command("diff", planned(toy, body))
     assert (result["outcome"], result["diff"]) == ("not-needed", "")
     assert result["notes"][0].startswith("lib.py:3: left alone: ")
+    assert reason in result["notes"][0] and all("  # " in note for note in result["notes"])
     assert {site["handled"] for site in command("find", "--masks", "lib")} == {False}
 
 
@@ -124,3 +132,13 @@ def test_the_declaration_and_the_presets_import_no_torch(toy):
     toy.write("torch", "raise SystemExit('imported')")
     script = "import rewriter_transforms.masks.spotting, rewriter_transforms.dpo.upcasts, rewriter_transforms.masks; print('loaded')"
     assert toy.script(script) == "loaded\n"
+
+
+def test_a_second_process_finds_it_in_the_cache(toy):
+    toy.write("lib", "def f(x, m):\n    return x[m], x[~m].std()\n")
+    script = """
+        import sys, rewriter, lib
+        print(rewriter.plan(lib.f, "static-masks").results[0].notes, "rewriter.editing" in sys.modules)
+    """
+    (notes, was_edited), second = (toy.script(script).rsplit(maxsplit=1) for _ in range(2))
+    assert "left alone" in notes and (was_edited, second) == ("True", [notes, "False"])

@@ -12,6 +12,7 @@ from rewriter import (
     delete,
     insert_after,
     insert_before,
+    leave_alone,
     plan,
     replace,
     rewrite,
@@ -255,6 +256,22 @@ def test_a_template_function_can_leave_a_match_alone(toy):
     )
     assert "    f(a)\n    g(b)\n" in inspect.getsource(subject)
     assert report.results[0].notes == ("lib.py:3: left alone: f(a)",)
+
+
+@pytest.mark.parametrize(
+    ("reason", "said"),
+    [("it is\n  right", "it is right"), (lambda call, parent, *_: type(parent).__name__, "Return")],
+)
+def test_a_template_function_can_say_why(toy, reason, said):
+    edit = replace("f($X)", lambda found: leave_alone(reason), count="any")
+    (result,) = rewrite(function(toy, "return f(a)"), edit).results
+    assert result.notes == (f"lib.py:3: left alone: f(a)  # {said}",)
+
+
+@pytest.mark.parametrize("reason", [3, " ", lambda node: ""])
+def test_a_reason_that_is_none(toy, reason):
+    with pytest.raises(RewriteError, match="the reason"):
+        rewrite(function(toy, "f(a)"), replace("f($X)", lambda found: leave_alone(reason)))
 
 
 class FirstOnly(libcst.CSTTransformer):

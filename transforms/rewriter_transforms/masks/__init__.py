@@ -23,6 +23,10 @@ _TRAINERS = [
 _METHODS = ["*_loss*", "*_logps*", "*_log_probs", "*forward"]
 _UPDATES = ["+=", "-=", "*=", "/=", "//=", "%=", "**=", "&=", "|=", "^=", "<<=", ">>="]
 _UPDATE = "static_pair($X)[$M] {} static_operand({})"
+_SELECTIONS = {
+    "torch.masked_select($X, $M)": "static_select(torch.masked_select, $X, $M)",
+    "$X.masked_select($M)": "static_shape($X).masked_select($M)",
+}
 
 _IDIOMS: list[tuple[str, only.Template]] = [
     ("$X[$M] = $Y[$M]", only.pairs("static_pair($X)[$M] = static_shape($Y)[$M]")),
@@ -34,6 +38,12 @@ _IDIOMS: list[tuple[str, only.Template]] = [
     *((f"$X[$M] {op} $V", only.stores(_UPDATE.format(op, "$V"))) for op in _UPDATES),
     ("$X[$M].$F()", only.reductions("static_shape($X)[$M].$F()")),
     ("torch.$F($X[$M])", only.reductions("static_reduce(torch.$F, static_shape($X)[$M])")),
+    *(
+        (form.format(call), only.selections(static_form.format(static_call)))
+        for call, static_call in _SELECTIONS.items()
+        for form, static_form in (("{}.$F()",) * 2, ("torch.$F({})", "static_reduce(torch.$F, {})"))
+    ),
+    ("$X.masked_select($$$_)", only.note_other_selections),
     ("$X[$M]", only.note_the_rest),
 ]
 
@@ -46,7 +56,7 @@ TRANSFORM = Transform(
             template,
             count="any",
             imports="from rewriter_transforms.mask_indexing import "
-            "static_operand, static_pair, static_reduce, static_shape",
+            "static_operand, static_pair, static_reduce, static_select, static_shape",
         )
         for pattern, template in _IDIOMS
     ],

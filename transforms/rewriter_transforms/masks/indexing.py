@@ -46,6 +46,12 @@ def static_reduce(function: Callable[[Any], Any], value: Any) -> Any:
     return function(_real(value))
 
 
+def static_select(function: Callable[[Any, Any], Any], tensor: Any, mask: Any) -> Any:
+    """`function(tensor, mask)`, or a selection if that is `torch.masked_select`."""
+    is_static = function is torch.masked_select and _is_traced(tensor)
+    return _Indexed(tensor).masked_select(mask) if is_static else function(tensor, mask)
+
+
 def _is_traced(value: Any) -> bool:
     return is_plain(value) and (value.is_xla or torch.compiler.is_compiling())
 
@@ -62,6 +68,12 @@ class _Indexed:
     def __getitem__(self, index: Any) -> Any:
         region = locate(self.indexed, index)
         return self.indexed[index] if region is None else _Selection(region)
+
+    def masked_select(self, mask: Any) -> Any:
+        """Unlike an index, this mask is broadcast, and must be on the tensor's device."""
+        is_beside = is_plain(mask) and mask.device == self.indexed.device
+        region = locate(*torch.broadcast_tensors(self.indexed, mask)) if is_beside else None
+        return self.indexed.masked_select(mask) if region is None else _Selection(region)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         region = locate(self.indexed, index) if _is_traced(self.indexed) else None

@@ -19,7 +19,7 @@ _INDEX = re.compile(
 
 
 def may_hold(text: str) -> bool:
-    return _INDEX.search(text) is not None
+    return "masked_select" in text or _INDEX.search(text) is not None
 
 
 def sites(parents: _Parents, mentions: _Mentions) -> Iterator[tuple[ast.AST, bool]]:
@@ -32,12 +32,18 @@ def sites(parents: _Parents, mentions: _Mentions) -> Iterator[tuple[ast.AST, boo
         ):
             site, is_idiom = _site(node, parents)
             yield site, is_idiom and mask_sites.can_be_static(node.slice)
+        elif type(node) is ast.Call and getattr(node.func, "attr", None) == "masked_select":
+            site, is_idiom = _site(node, parents)
+            is_plain = not node.keywords and ast.Starred not in map(type, node.args)
+            is_function = ast.unparse(node.func) == "torch.masked_select"
+            yield site, is_idiom and is_plain and len(node.args) == 1 + is_function
 
 
-def _site(node: ast.Subscript, parents: _Parents) -> tuple[ast.AST, bool]:
+def _site(node: ast.Subscript | ast.Call, parents: _Parents) -> tuple[ast.AST, bool]:
     """The store or reduction around an index, and whether it is one that can be static."""
     parent = parents[node]
     if isinstance(parent, ast.Assign | ast.AugAssign) and _target(parent) is node:
+        assert isinstance(node, ast.Subscript)
         is_paired = _is_paired(parent, parent.value)
         is_known = not isinstance(getattr(parent, "op", None), ast.MatMult)
         return parent, is_known and (is_paired or not mask_sites.varies(parent.value, node.slice))

@@ -2,12 +2,14 @@
 
 import ast
 from collections.abc import Callable, Mapping
+from typing import Any
 
-from rewriter_transforms.masks import sites
+from rewriter import leave_alone
+from rewriter_transforms.masks import reasons, sites
 
 _UNCHANGED = "$MATCH"
 _Captures = Mapping[str, str]
-Template = Callable[[_Captures], str | None]
+Template = Callable[[_Captures], Any]
 
 
 def pairs(template: str) -> Template:
@@ -25,10 +27,19 @@ def reductions(template: str) -> Template:
     return _where(template, _is_reduction)
 
 
-def note_the_rest(captures: _Captures) -> str | None:
+def selections(template: str) -> Template:
+    """The same for `masked_select`, whose argument can only be a mask."""
+    return lambda captures: template if _is_selection(captures) else _UNCHANGED
+
+
+def note_other_selections(captures: _Captures) -> Any:
+    return _UNCHANGED if _is_done(captures) else leave_alone(reasons.of_site)
+
+
+def note_the_rest(captures: _Captures) -> Any:
     """Lists what may be a mask and was not rewritten."""
     is_left = sites.is_worth_a_note(_index(captures)) and not _is_done(captures)
-    return None if is_left else _UNCHANGED
+    return leave_alone(reasons.of_site) if is_left else _UNCHANGED
 
 
 def _where(template: str, fits: Callable[[_Captures], bool]) -> Template:
@@ -51,9 +62,16 @@ def _is_reduction(captures: _Captures) -> bool:
     return captures["F"] in sites.REDUCTIONS
 
 
+def _is_selection(captures: _Captures) -> bool:
+    is_unpacked = any(captures[name].startswith("*") for name in "XM")
+    return _is_reduction(captures) and not is_unpacked and not _is_done(captures)
+
+
 def _is_done(captures: _Captures) -> bool:
-    called = getattr(_parse(captures["X"]), "func", None)
-    return isinstance(called, ast.Name) and called.id.startswith(("static_shape", "static_pair"))
+    match _parse(captures["X"]):
+        case ast.Call(ast.Name(name)):
+            return name.startswith(("static_shape", "static_pair"))
+    return False
 
 
 def _index(captures: _Captures) -> ast.expr:
