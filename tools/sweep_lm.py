@@ -45,6 +45,7 @@ def judge(target: str) -> tuple[str, str]:
             return "not built", f"it still has {size:,} parameters"
         model, inputs = lm_comparison.tiny(kind, **settings), lm_comparison.batch()
         inputs["use_cache"] = False
+        model(**inputs)  # BigBird builds other attention layers when it first meets a short input.
         stock = lm_comparison.run(model, inputs)
         if not stock.loss.isfinite():
             return "not built", "stock's loss is not finite"

@@ -60,7 +60,7 @@ def as_json(verdict: Verdict) -> dict[str, object]:
         "outcome": verdict.outcome.value,
         "reason": verdict.reason,
         "diff": verdict.diff,
-        "notes": [note for site in verdict.sites for note in site.notes],
+        "notes": [note for site in verdict.sites for note in site.notes] + verdict.exceptions,
     }
 
 

@@ -41,6 +41,7 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
     if not work.matched and optional == actions:
         raise optional[0].miscount(work, [], left=0)
     if work.tree.text == start:
+        reasons += (f"{work.name} is left alone: {reason}" for reason in work.reasons)
         return next(filter(None, reasons), f"the edits find nothing to change in {work.name}")
     return work.names.draft(work.tree.text)
 

@@ -45,7 +45,7 @@ class Sites:
             text = given if isinstance(given, str) else _call(given, captures())
             if isinstance(text, LeftAlone):
                 around = (parent for _, parent in tree.ancestors(match.nodes[0]))
-                reasons[id(match)] = f"  # {_reason(text, match.nodes[0], *around)}"
+                reasons[id(match)] = _reason(text, match.nodes[0], *around)
             if not isinstance(text, str):
                 return None
             header = tree.text[slice(*match.span)] if wanted.kind == "header" else ""
@@ -66,8 +66,9 @@ class Sites:
         if not _allows(edit.count, len(edited)) and (edited or not edit.optional):
             raise self.miscount(work, edited, len(left))
         for match in sorted(left, key=lambda match: match.span):
-            why = reasons.get(id(match), "")
+            why = f"  # {reasons[id(match)]}" if id(match) in reasons else ""
             work.notes.append(f"{work.place(match.span)}: left alone: {work.code(match)}{why}")
+        work.reasons += reasons.values()
         work.advance(text)
         return None
 

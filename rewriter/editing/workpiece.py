@@ -21,6 +21,7 @@ class Workpiece:
         self.tree = Tree(draft.text)
         self.names = naming.Names(function, draft, part)
         self.notes: list[str] = []
+        self.reasons: list[str] = []  # Why template functions have left matches alone.
         self.parameters: list[signature.Parameter] = []
         self.matched = False  # Whether an edit or `unless` matched anything.
         self.unmatched: str | None = None  # The pattern that was nowhere in the function.

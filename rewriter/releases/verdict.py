@@ -45,6 +45,14 @@ class Verdict(NamedTuple):
         return [site for site in self.sites if site.outcome == outcome]
 
     @property
+    def exceptions(self) -> list[str]:
+        """Why a glob passes over some functions, if it changes most. Otherwise it is a search."""
+        sites = [site for site in self.sites if site.by_glob]
+        passed = [site for site in sites if site.outcome == Outcome.NOT_NEEDED]
+        is_few = len(passed) < sum(bool(site.change) for site in sites)
+        return [site.reason for site in passed if is_few]
+
+    @property
     def reason(self) -> str:
         return "\n".join(dict.fromkeys(site.reason for site in self.deciding if site.reason))
 

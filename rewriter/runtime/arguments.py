@@ -8,7 +8,7 @@ from types import FunctionType
 from rewriter.errors import ForeignError, RewriteError
 from rewriter.loading import providers
 from rewriter.locate import Installed
-from rewriter.model import AdHoc, Part, Rebind, Target, Transform, as_edit, fits, replaced
+from rewriter.model import AdHoc, Part, Rebind, Target, Transform, as_edit, replaced
 from rewriter.runtime.install import running, unwrapping
 from rewriter.runtime.install.reaching import LivePlanner
 
@@ -93,15 +93,16 @@ def _aimed(chosen: Transform, target: Target) -> tuple[Part, ...]:
             for part in chosen.parts
         )
     parts = [part for part in chosen.parts if any(t.covers(target) for t in part.targets)]
-    # Such as a copy of a library's class in a module of the user's.
-    parts = parts or [
-        part
-        for part in chosen.parts
-        if any(fits(target.qualname, t.qualname) for t in part.targets if t.is_glob)
-    ]
     if not parts and any(part.edits != chosen.parts[0].edits for part in chosen.parts):
-        listed = ", ".join(map(str, chosen.targets))
-        raise RewriteError(f"{chosen.name} has several parts, and none is for {target}: {listed}")
+        # A part for any `*Model.forward` is the one for the `forward` of a user's own class.
+        name = target.qualname.rpartition(".")[2]
+        globs = ((part, t) for part in chosen.parts for t in part.targets if t.is_glob)
+        parts = [*{part: None for part, t in globs if t.qualname.endswith(f".{name}")}]
+        if not parts:
+            listed = ", ".join(map(str, chosen.targets))
+            raise RewriteError(
+                f"{chosen.name} has several parts, and none is for {target}: {listed}"
+            )
     return tuple(replaced(part, targets=(target,)) for part in parts or chosen.parts[:1])
 
 

@@ -23,6 +23,8 @@ CASES = [
     ("dpo-low-memory", "trl==0.25.1"),
     ("dpo-low-memory", "trl==1.13.0"),
     ("dpo-low-memory", "trl==1.20.0"),
+    ("preference-low-memory", "trl==1.13.0"),
+    ("lm-low-memory", "transformers==4.47.0"),
 ]
 
 

@@ -29,7 +29,7 @@ _SMALL = {
     "num_decoder_attention_heads num_encoder_attention_heads",
     1: "n_group topk_group n_groups mamba_n_groups first_k_dense_replace",
     0: "num_kv_shared_layers",
-    VOCABULARY: "vocab_size vocab_size_per_layer_input",
+    VOCABULARY: "vocab_size vocab_size_per_layer_input unpadded_vocab_size",
 }
 _SIZES = {name: size for size, names in _SMALL.items() for name in names.split()}
 _MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 16}
@@ -43,6 +43,16 @@ _KOSMOS = {"embed_dim": 32, "layers": 2, "attention_heads": 2}
 # What these configurations need beyond that, or what the sweep should see at work.
 SETTINGS = {
     "BambaForCausalLM": _MAMBA | {"z_loss_coefficient": 0.1},
+    "BltForCausalLM": {"encoder_hash_byte_group_vocab": 16, "vocab_size": VOCABULARY},
+    "CohereCompassForCausalLM": {
+        "rope_parameters": {
+            "full_attention": {
+                "rope_type": "default",
+                "rope_theta": 1e4,
+                "mrope_section": [4, 2, 2],
+            }
+        },
+    },
     "DbrxForCausalLM": {
         "attn_config": {"kv_n_heads": 2, "rope_theta": 1e4, "clip_qkv": 8},
         "ffn_config": {"ffn_hidden_size": 32, "hidden_size": 32},
@@ -50,7 +60,7 @@ SETTINGS = {
     "DeepseekV2ForCausalLM": {"num_experts_per_tok": 2},
     "Dots1ForCausalLM": {"n_routed_experts": 4, "n_shared_experts": 1, "num_experts_per_tok": 2},
     "FalconH1ForCausalLM": {"mamba_n_heads": 2, "mamba_d_head": 16, "lm_head_multiplier": 0.5},
-    "GitForCausalLM": {"vision_config": _VISION},
+    "GitForCausalLM": {"vision_config": _VISION | {"image_size": 16, "patch_size": 16}},
     "GPTNeoForCausalLM": {"attention_types": [[["global", "local"], 1]]},
     "GraniteMoeHybridForCausalLM": _MAMBA,
     "HunYuanDenseV1ForCausalLM": {"head_dim": 16},
@@ -80,9 +90,15 @@ SETTINGS = {
         "axial_pos_embds": False,
         "attn_layers": ["local"],
         "local_attn_chunk_length": 67,
+        "vocab_size": VOCABULARY,
     },
     "XmodForCausalLM": {"default_language": "en_XX"},
-    "ZambaForCausalLM": {"layers_block_type": ["hybrid", "hybrid"], "use_mamba_kernels": False},
+    "ZambaForCausalLM": {
+        "attention_hidden_size": 64,
+        "attention_head_dim": 32,
+        "layers_block_type": ["hybrid", "hybrid"],
+        "use_mamba_kernels": False,
+    },
     "Zamba2ForCausalLM": {"layers_block_type": ["mamba", "hybrid"], "use_mamba_kernels": False},
 }
 
@@ -123,6 +139,9 @@ def tiny_config(kind, **settings):
             small[name] = 0
     if "is_decoder" in given:
         small["is_decoder"] = True
+    for name in getattr(kind, "sub_configs", {}).keys() - settings.keys():
+        if isinstance(inner := getattr(default, name, None), transformers.PretrainedConfig):
+            small[name] = tiny_config(type(inner)).to_dict()
     return kind(**small | settings)
 
 

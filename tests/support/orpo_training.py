@@ -28,6 +28,7 @@ from rewriter import rewrite
 
 WORDS = [f"w{number}" for number in range(60)]
 MAX_LENGTH = 64
+ROPE_BOUND = 44  # Some batches are shorter, and some longer.
 ROWS = 160
 TRL = Version(importlib.metadata.version("trl")).release
 HAS_XLA = importlib.util.find_spec("torch_xla") is not None
@@ -79,6 +80,19 @@ def tiny_model(kind, layers):
             dropout_rate=0.0, decoder_start_token_id=0,
         )  # fmt: skip
         return transformers.T5ForConditionalGeneration(config)
+    if kind == "longrope":
+        factors = {"short_factor": [1.0] * 4, "long_factor": [9.0] * 4}
+        config = transformers.Phi3Config(
+            vocab_size=64, hidden_size=32, intermediate_size=64, num_hidden_layers=layers,
+            num_attention_heads=4, pad_token_id=0, initializer_range=0.5,
+            original_max_position_embeddings=ROPE_BOUND, rope_scaling={"type": "longrope"} | factors,
+        )  # fmt: skip
+        return transformers.Phi3ForCausalLM(config)
+    dynamic = {
+        "rope_scaling": {"rope_type": "dynamic", "factor": 8.0},
+        "max_position_embeddings": ROPE_BOUND,
+        "initializer_range": 0.5,
+    }
     config = transformers.LlamaConfig(
         vocab_size=64,
         hidden_size=32,
@@ -86,6 +100,7 @@ def tiny_model(kind, layers):
         num_hidden_layers=layers,
         num_attention_heads=4,
         pad_token_id=0,
+        **dynamic if kind == "dynamic" else {},
     )
     return transformers.LlamaForCausalLM(config)
 

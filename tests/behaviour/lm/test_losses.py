@@ -51,7 +51,7 @@ SHIFTED = {"shift_labels": batch(seed=7)["labels"]}
     [
         {"num_items_in_batch": 500},
         {"num_items_in_batch": torch.tensor(500)},
-        {"ignore_index": 7, "labels": batch()["labels"].clamp(min=7)},
+        {"ignore_index": 500, "labels": batch()["labels"].clamp(min=500)},
         *[SHIFTED] * IS_5,
     ],
     ids=lambda more: next(iter(more)),
@@ -84,7 +84,7 @@ def test_a_frozen_head(both):
     [
         lambda logits, shift: None,
         lambda logits, shift: 2 * logits + shift,
-        lambda logits, shift: logits * torch.sigmoid(logits) + logits.detach() * 0,
+        lambda logits, shift: logits * torch.sigmoid(logits),
         lambda logits, shift: logits.masked_fill(torch.arange(VOCABULARY) < 3, -1e4).clamp(max=0.1),
     ],
     ids=["watching", "a parameter", "used twice", "masking"],
@@ -171,7 +171,9 @@ def test_in_half_precision_it_is_as_near_to_fp32_as_stock(both, make, dtype, con
     kind = type(getattr(model, "get_base_model", lambda: model)())
     stock, ours = both(model.to(dtype), inputs, kind, context=context, scale=scale)
     assert 0 < distance(ours.gradients, exact) <= 1.5 * distance(stock.gradients, exact)
-    assert ours.tokens < TOKENS / 3 and ours.loss == pytest.approx(stock.loss, rel=1e-4)
+    assert ours.tokens < TOKENS / 3 and ours.loss.item() == pytest.approx(
+        stock.loss.item(), rel=1e-4
+    )
     torch.testing.assert_close(ours.logits, stock.logits)
 
 

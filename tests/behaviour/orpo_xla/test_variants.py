@@ -5,10 +5,11 @@ import pickle
 import pytest
 
 from orpo_launch import on_cpu
-from orpo_training import MAX_LENGTH, counters, evaluate, make_trainer, run
+from orpo_training import MAX_LENGTH, ROPE_BOUND, counters, evaluate, make_trainer, run
 from rewriter import rewrite
 
 RARELY = {"steps": 70, "logging_steps": 70}
+ROTARY = {"steps": 5, "learning_rate": 0.0}
 
 
 @pytest.fixture(scope="module")
@@ -17,6 +18,7 @@ def reference():
         llama={"steps": 1, "learning_rate": 0.0, "evaluated": True},
         t5={"steps": 1, "learning_rate": 0.0, "evaluated": True, "model": "t5"},
         rarely=RARELY,
+        **{model: ROTARY | {"model": model} for model in ("longrope", "dynamic")},
     )
 
 
@@ -71,3 +73,12 @@ def test_works_with_static_masks_in_either_order(order):
     assert both["compilations"][2:] == [0, 0]
     assert both["transfers"] == alone["transfers"]
     assert both["losses"] == alone["losses"]
+
+
+@pytest.mark.parametrize("model", ["longrope", "dynamic"])
+def test_padding_does_not_cross_the_length_at_which_rope_changes(reference, model, recwarn):
+    stock, observed = reference[model], run(["orpo-xla"], model=model, **ROTARY)
+    longest = [max(len(rows[0]) for rows in batch.values()) for batch in stock["batches"]]
+    assert min(longest) < ROPE_BOUND < max(longest)
+    assert observed["losses"] == pytest.approx(stock["losses"], abs=1e-4)
+    assert any("dynamic RoPE" in str(each.message) for each in recwarn) == (model == "dynamic")

@@ -88,6 +88,24 @@ def test_a_glob_is_one_verdict(index, command):
     assert found["diff"].startswith("--- a/shop/a/cart.py")
 
 
+def test_the_few_that_a_glob_passes_over_are_named(index, command):
+    Path("fix.py").write_text(
+        "from rewriter import *\nFIX = Transform('fix', target='shop.*:*', where='1', edits=delete('1'))"
+    )
+    changed = "def f():\n    1\ndef g():\n    1\n"
+    for version, more in (
+        ("1.0", "def h():\n    2\n"),
+        ("2.0", "def i():\n    2\ndef j():\n    2\n"),
+    ):
+        index.add(version, members={"shop/a.py": changed, "shop/b.py": more})
+    check = "check", "fix.py", "--releases", "shop"
+    assert command(*check).out.endswith("fix on shop 1.0 passes over these:\n  h has no `1`\n")
+    assert [each["notes"] for each in command(*check, "--format", "json").out] == [
+        ["h has no `1`"],
+        [],
+    ]
+
+
 def test_strict_fails_when_a_release_leaves_the_range(index, command):
     requiring("shop<2")
     index.add("1.0")

@@ -6,21 +6,34 @@ and its loss function do to them, and the cross entropy then takes them a few to
 scaling, soft-capping, shifting and normalising remain the library's own code, in any release.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from rewriter import Part, Transform, replace
+from rewriter import Part, Transform, leave_alone, replace
 
 _MODELS = "transformers.models.*.modeling_*"
 _CLASSES = ["*ForCausalLM", "*LMHeadModel", "*WithLMHead"]
+# What else `AutoModelForCausalLM` gives.
+_CLASSES += ["Gemma*ForConditionalGeneration", "GotOcr2ForConditionalGeneration"]
+_CLASSES += ["MossTranscribe*ForConditionalGeneration", "BertGenerationDecoder"]
 _HEADS = frozenset(
     {"lm_head", "cls", "decoder", "embed_out", "generator_lm_head", "head", "lm_loss", "output"}
     | {"output_projection", "proj_out"}
 )
+_UNSERVED = {
+    "self.codebooks_head": "its head has other weights for each place in the sequence",
+    "self.lm_heads": "it stacks the logits of several heads",
+    "self.pred_layer": "its head computes the loss, perhaps by an adaptive softmax",
+}
 _HELPERS = "from rewriter_transforms.lm_heads import call_head, entropy_of, with_statistics"
 
 
 def _head(captures: Mapping[str, str]) -> str:
     return "call_head(self, self.$HEAD, $X, labels)" if captures["HEAD"] in _HEADS else "$MATCH"
+
+
+def _because(reason: str) -> Callable[[object], Any]:
+    return lambda captures: leave_alone(reason)
 
 
 TRANSFORM = Transform(
@@ -30,7 +43,10 @@ TRANSFORM = Transform(
             requires="transformers>=4.47",
             target=[f"{_MODELS}:{name}.forward" for name in _CLASSES],
             where="labels is not None",
-            edits=replace("self.$HEAD($X)", _head, count="any", imports=_HELPERS),
+            edits=[
+                replace("self.$HEAD($X)", _head, count="any", imports=_HELPERS),
+                *(replace(head, _because(why), count="any") for head, why in _UNSERVED.items()),
+            ],
         ),
         Part(
             requires=["transformers>=4.47", "trl>=0.15.1"],

@@ -67,7 +67,7 @@ def _call_head(model: Any, head: Any, hidden: Any) -> Any:
         logits = head(hidden)
     # ModernBERT's `lm_head` is only the first half of its head, and `decoder` the second.
     is_half = torch.is_tensor(logits) and logits.shape[-1] == hidden.shape[-1] != mode.width
-    if not mode.has_met_it and not is_half:
+    if mode.tokens is None and not is_half:
         why = "its head is no `linear` on plain tensors, as with quantized or split weights"
         say_once(f"lm-low-memory runs the stock path for {name}: {why}")
     return logits
@@ -97,8 +97,9 @@ class _Deferring(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     def __init__(self, forward: Forward, width: int) -> None:
         super().__init__()
-        self.forward, self.width, self.has_met_it = forward, width, False
+        self.forward, self.width = forward, width
         self.has_grad = torch.is_grad_enabled()
+        self.tokens: Any = None  # The shape of those in the first product.
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -110,8 +111,10 @@ class _Deferring(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             hidden, weight, bias = given["input"], given["weight"], given.get("bias")
             is_plain = all(_is_plain(each) for each in given.values() if each is not None)
             if is_plain and hidden.ndim > 1 and weight.ndim == 2 and len(weight) == self.width:
-                self.has_met_it = True
-                return self._unread(hidden, weight, bias)
+                self.tokens = self.tokens or hidden.shape[:-1]
+                # DoRA also passes an identity matrix through its adapter, to get the weights.
+                if self.tokens == hidden.shape[:-1]:
+                    return self._unread(hidden, weight, bias)
         return function(*args, **kwargs)
 
     def _unread(self, hidden: Any, weight: Any, bias: Any) -> Unread:

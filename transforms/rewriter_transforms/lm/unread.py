@@ -105,16 +105,19 @@ class Unread(torch.Tensor):  # type: ignore[misc]
                 return result
         if name == "retain_grad" and args[0].formula.forward.has_loss:
             say_once("lm-low-memory holds no gradient of the logits, so `retain_grad` gets none")
-        return cls.__torch_dispatch__(function, types, args, kwargs)
+        return _on_values(function, name, args, kwargs)
 
     @classmethod
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def __torch_dispatch__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        name = getattr(function, "__name__", "")
-        args, kwargs = tree_map_only(cls, lambda each: each.read(name), (args, kwargs or {}))
-        return function(*args, **kwargs)
+        return _on_values(function, getattr(function, "__name__", ""), args, kwargs or {})
+
+
+def _on_values(function: Any, name: str, args: Any, kwargs: Any) -> Any:
+    args, kwargs = tree_map_only(Unread, lambda each: each.read(name), (args, kwargs))
+    return function(*args, **kwargs)
 
 
 def among(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Unread]:

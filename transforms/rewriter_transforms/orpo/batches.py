@@ -119,7 +119,6 @@ def _rotary_bound(trainer: Any) -> tuple[int | None, bool]:
             return bound, True
         if "long_factor" in rope:
             name = "original_max_position_embeddings"
-            return getattr(config, name, None) or rope.get(
-                name
-            ) or config.max_position_embeddings, False
+            bound = getattr(config, name, None) or rope.get(name)
+            return bound or config.max_position_embeddings, False
     return None, False

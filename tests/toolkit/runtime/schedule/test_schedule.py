@@ -85,6 +85,25 @@ def test_a_glob_reads_only_the_modules_that_get_imported(toy):
         load("pkg.b.modeling_b")
 
 
+def test_alternative_globs_for_one_module_are_met_together(toy):
+    toy.write("pkg.a.modeling_a", SOURCE)
+    schedule(appends("a", ["pkg.*.modeling_*:f", "pkg.*.modeling_*:g*"]))
+    assert load("pkg.a.modeling_a").f() == ["a"]
+    assert [each.outcome for each in status()] == ["applied"]
+
+
+def test_a_part_for_a_glob_of_methods_serves_that_method_of_any_class(toy):
+    library = toy.load("class Own:\n    def run(self):\n        return 1\n    def stop(self): 1\n")
+    parts = [
+        Part(target=f"pkg.*:*Model.{n}", edits=replace("1", v))
+        for n, v in (("go", "2"), ("run", "3"))
+    ]
+    rewrite(library.Own.run, both := Transform("both", parts=parts))
+    assert library.Own().run() == 3
+    with pytest.raises(RewriteError, match="several parts, and none is for"):
+        rewrite(library.Own.stop, both)
+
+
 def test_parts_are_all_checked_at_the_first_import(toy):
     toy.write("pkg.other", "def g():\n    return 1\n")
 

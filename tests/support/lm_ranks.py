@@ -1,0 +1,88 @@
+"""Under torchrun: compares `lm-low-memory` with stock on each rank, under DDP, FSDP and FSDP2."""
+
+import contextlib
+import re
+import sys
+
+import torch
+import transformers
+from torch.distributed import fsdp
+from torch.distributed.device_mesh import init_device_mesh
+
+from lm_comparison import LENGTH, Allocations, batch, distance, tiny
+from rewriter import RewriteError, rewrite
+
+CPU = torch.device("cpu")
+
+
+def units(model, has_own_head):
+    return [*model.model.layers, *[model.lm_head] * has_own_head]
+
+
+def ddp(model, dtype, has_own_head):
+    return torch.nn.parallel.DistributedDataParallel(model)
+
+
+def fsdp1(model, dtype, has_own_head):
+    return fsdp.FullyShardedDataParallel(
+        model,
+        auto_wrap_policy=fsdp.wrap.CustomPolicy(units(model, has_own_head).__contains__),
+        mixed_precision=fsdp.MixedPrecision(dtype, torch.float32),
+        device_id=CPU,
+        use_orig_params=True,
+    )
+
+
+def fsdp2(model, dtype, has_own_head):
+    policy, mesh = fsdp.MixedPrecisionPolicy(dtype, torch.float32), init_device_mesh("cpu", (2,))
+    for unit in (*units(model, has_own_head), model):
+        fsdp.fully_shard(unit, mesh=mesh, mp_policy=policy, reshard_after_forward=True)
+    return model
+
+
+def train(wrap, dtype, has_own_head):
+    """Two steps of two batches each. Gives the last gradients, outputs, and evaluated logits."""
+    model = wrap(tiny(tie_word_embeddings=not has_own_head), dtype, has_own_head)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    autocast = torch.autocast("cpu", enabled=dtype == torch.bfloat16)
+    with Allocations() as allocations:
+        for step in range(2):
+            optimizer.zero_grad()
+            for part in range(2):
+                with autocast:
+                    outputs = model(
+                        **batch(seed=4 * step + 2 * part + torch.distributed.get_rank())
+                    )
+                outputs.loss.backward()
+            optimizer.step()
+    named = ((n, p.grad) for n, p in model.named_parameters() if p.grad is not None)
+    gradients = {n: getattr(g, "to_local", g.detach)().double() for n, g in named}
+    with torch.no_grad(), autocast:
+        logits = model(**batch()).logits + 0
+    return gradients, allocations.tokens, outputs, logits.data
+
+
+def compare(wrap, has_own_head):
+    runs = {}
+    for name in ("stock", "ours"):
+        forward = transformers.LlamaForCausalLM.forward
+        with rewrite(forward, "lm-low-memory") if name == "ours" else contextlib.nullcontext():
+            runs[name] = [train(wrap, d, has_own_head) for d in (torch.float32, torch.bfloat16)]
+    (exact, stock), (full, half) = runs["stock"], runs["ours"]
+    case = wrap.__name__, has_own_head
+    assert distance(full[0], exact[0]) <= 1e-5, case
+    assert 0 < distance(half[0], exact[0]) <= 1.5 * distance(stock[0], exact[0]), case
+    assert max(full[1], half[1]) < LENGTH < exact[1], case
+    torch.testing.assert_close(full[3], exact[3])
+    try:  # After the step they are stock's, or there is an error. They are never others.
+        torch.testing.assert_close(full[2].logits.data, exact[2].logits.data)
+    except RewriteError as error:
+        assert re.search("weights have (changed|been resharded)", str(error)), (case, error)
+
+
+if __name__ == "__main__":
+    torch.distributed.init_process_group("gloo")
+    for each in ((ddp, False), (fsdp1, False), (fsdp1, True), (fsdp2, False), (fsdp2, True)):
+        compare(*each)
+    sys.stdout.write(f"rank {torch.distributed.get_rank()} agrees\n")
+    torch.distributed.destroy_process_group()
