@@ -43,17 +43,18 @@ def judge(target: str) -> tuple[str, str]:
             size = sum(each.numel() for each in lm_comparison.tiny(kind, **settings).parameters())
         if size > MOST_PARAMETERS:
             return "not built", f"it still has {size:,} parameters"
-        model, inputs = lm_comparison.tiny(kind, **settings), lm_comparison.batch()
-        inputs["use_cache"] = False
-        model(**inputs)  # BigBird builds other attention layers when it first meets a short input.
-        stock = lm_comparison.run(model, inputs)
+        inputs = lm_comparison.batch() | {"use_cache": False}
+        if name == "GitForCausalLM":
+            inputs["pixel_values"] = torch.ones(lm_comparison.ROWS, 3, 16, 16)
+        # A model for each run, since a call may change it.
+        stock = lm_comparison.run(lm_comparison.tiny(kind, **settings), inputs)
         if not stock.loss.isfinite():
             return "not built", "stock's loss is not finite"
     except Exception as error:
         return "not built", f"{type(error).__name__}: {str(error)[:150]!r}"
     with rewrite(kind.forward, NAME):
         try:
-            ours = lm_comparison.run(model, inputs)
+            ours = lm_comparison.run(lm_comparison.tiny(kind, **settings), inputs)
         except Exception as error:
             return "wrong", f"{type(error).__name__}: {error}"
     if found := lm_comparison.differences(ours, stock):

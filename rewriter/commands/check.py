@@ -59,7 +59,7 @@ def _print(rows: list[list[Verdict]]) -> None:
         goes_on = before and _likeness(before[0])[:4] == _likeness(row[0])[:4]
         if row[0].outcome == Outcome.DRIFTED and not goes_on:
             _explain(row[0])
-    for name, last in {row[-1].transform: row[-1] for row in rows if row[-1].exceptions}.items():
+    for name, last in {v.transform: v for row in rows for v in row if v.exceptions}.items():
         print(f"\n{name} on {_span([last])} passes over these:", *last.exceptions, sep="\n  ")
     said: dict[tuple[str, str], str] = {}
     for row in rows:

@@ -2,7 +2,6 @@
 
 import argparse
 import functools
-import gc
 import os
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from rewriter.audit.shelf import Elsewhere, Shelf
 from rewriter.commands import output
 from rewriter.errors import RewriteError
 from rewriter.locate import Installed
+from rewriter.locate.syntax import seldom_collecting
 from rewriter.releases.release import Range, Release, parse_ranges
 from rewriter.releases.wheel import UnavailableError, Wheel
 
@@ -40,9 +40,7 @@ class Libraries:
         self._installed = Elsewhere(options.python) if options.python else Installed()
         self._stack = stack
         self._wheel = functools.lru_cache(maxsize=16)(self._open)
-        # Syntax trees have few cycles, and looking for them would double the time.
-        stack.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(200_000)
+        stack.enter_context(seldom_collecting())
 
     def project(self, given: str) -> "Project":
         from rewriter.audit import project

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Sequence
 from difflib import Match, SequenceMatcher
 
 
@@ -9,25 +10,24 @@ class Alignment(SequenceMatcher[str]):
     """`difflib` is quadratic in the number of changes, so it only sees the gaps between anchors."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
-        super().__init__(None, old, new, autojunk=False)
+        super().__init__(None, [], [])  # Its index of the lines would go unused.
         self.old, self.new = old, new
 
     def get_matching_blocks(self) -> list[Match]:
-        blocks: list[Match] = []
+        blocks: list[list[int]] = []
         i = j = 0
         for next_i, next_j in [*self._anchors(), (len(self.old), len(self.new))]:
             old, new = self.old[i:next_i], self.new[j:next_j]
-            found = [Match(0, 0, len(old))] if old == new else []
+            found: Sequence[tuple[int, int, int]] = [(0, 0, len(old))] if old == new else []
             if old != new and old and new:
                 found = SequenceMatcher(None, old, new).get_matching_blocks()
-            anchor = Match(next_i - i, next_j - j, int(next_i < len(self.old)))
-            for a, b, size in (*found, anchor):
-                if blocks and i + a - blocks[-1].a == j + b - blocks[-1].b == blocks[-1].size:
-                    blocks[-1] = blocks[-1]._replace(size=blocks[-1].size + size)
+            for a, b, size in (*found, (len(old), len(new), int(next_i < len(self.old)))):
+                if blocks and i + a - blocks[-1][0] == j + b - blocks[-1][1] == blocks[-1][2]:
+                    blocks[-1][2] += size
                 elif size:
-                    blocks.append(Match(i + a, j + b, size))
+                    blocks.append([i + a, j + b, size])
             i, j = next_i + 1, next_j + 1
-        return [*blocks, Match(len(self.old), len(self.new), 0)]
+        return [*(Match(*each) for each in blocks), Match(len(self.old), len(self.new), 0)]
 
     def old_line(self, line: int) -> int:
         """The original line, counted from 0, that an edited one is or took the place of."""

@@ -2,7 +2,7 @@
 
 import importlib.util
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from rewriter.errors import DriftError
@@ -47,7 +47,7 @@ class Library(ABC):
             return _selected(*found) if found else []
         words = [word.encode() for word in target.qualname.replace("*", ".").split(".")]
         selected = []
-        for source in filter(None, map(self.source, dict.fromkeys(self.modules(target.module)))):
+        for source in self.sources(target.module):
             try:
                 if all(word in source.data for word in words if word.isascii()):
                     selected += _selected(source, target.qualname)
@@ -58,6 +58,9 @@ class Library(ABC):
     def functions(self, target: Target) -> list[Function]:
         return [each for each in self.definitions(target) if isinstance(each, Function)]
 
+    def sources(self, glob: str) -> Iterable[Source]:
+        return filter(None, map(self.source, dict.fromkeys(self.modules(glob))))
+
     def modules(self, glob: str) -> Iterator[str]:
         """The names that fit a glob. Parts without `*` are taken on trust."""
         above, _, last = glob.rpartition(".")
@@ -65,12 +68,11 @@ class Library(ABC):
             yield glob
             return
         for package in self.modules(above):
-            name = f"{package}.{last}"
             if last == "**":
                 yield from self._below(package)
             else:
-                children = self._importable(package) if "*" in last else [name]
-                yield from (child for child in children if fits(child, name))
+                children = self._importable(package) if "*" in last else [f"{package}.{last}"]
+                yield from (child for child in children if fits(child.rpartition(".")[2], last))
 
     def _below(self, package: str) -> Iterator[str]:
         yield package

@@ -1,8 +1,10 @@
 """Parsing and compiling a library's code without its warnings, and reading what was parsed."""
 
 import ast
+import gc
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from types import CodeType
 
 _FILENAME = "<rewriter>"
@@ -17,6 +19,17 @@ def parse(text: str) -> ast.Module:
         with suppress(SystemError):
             return ast.parse(text, _FILENAME)
     return ast.parse(text, _FILENAME)
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """For much parsing: syntax trees have few cycles, and looking for them can double the time."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def compile_module(code: str | ast.Module, flags: int) -> CodeType:

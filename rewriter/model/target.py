@@ -5,6 +5,7 @@ A table's entry ends in `[KEY]`.
 
 import ast
 import re
+from functools import lru_cache
 
 from rewriter.errors import RewriteError
 from rewriter.model.value import Value
@@ -107,6 +108,7 @@ def fits(name: str, glob: str) -> bool:
     return re.fullmatch(as_regex(glob), f"{name}.") is not None if "*" in glob else name == glob
 
 
+@lru_cache
 def as_regex(glob: str) -> str:
     """For a name with a dot after it."""
     return "".join(

@@ -1,5 +1,6 @@
 """Published releases as a library, with one release of each distribution."""
 
+import functools
 from collections.abc import Callable
 
 from rewriter.locate import Library, Source
@@ -17,6 +18,11 @@ class Published(Library, Value):
 
     def source(self, module: str) -> Source | None:
         return wheel.source(module) if (wheel := self._wheel(module)) else None
+
+    @functools.lru_cache(maxsize=1)  # noqa: B019
+    def sources(self, glob: str) -> list[Source]:
+        """A list of targets may name the same hundreds of modules again and again."""
+        return list(super().sources(glob))
 
     def children(self, package: str) -> list[str]:
         return wheel.children(package) if (wheel := self._wheel(package)) else []

@@ -14,6 +14,7 @@ from packaging.specifiers import SpecifierSet
 
 from rewriter.errors import RewriteError
 from rewriter.locate import distributions, guard
+from rewriter.locate.syntax import seldom_collecting
 from rewriter.model import Outcome, Part, Result, Transform
 from rewriter.planning.decision import Decision
 from rewriter.planning.ordering import ordered
@@ -40,6 +41,7 @@ class Survey:
         self._fetch = functools.cache(index.fetch)
         self._wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
         self._owners: dict[str, str] = {}
+        self._asked = asked
         self.history: History | None = None  # With one, a stale definition gets upstream's diff.
         self._ranges = {each.name: each for each in ranges}
         self.named = {each.name: each.some_of(self._releases(each.name)) for each in ranges}
@@ -99,8 +101,9 @@ class Survey:
         return planner, found
 
     def _judge(self, release: Release, transforms: list[Transform]) -> list[Verdict]:
-        planner, found = self.plan(release, transforms)
-        return [judge(transform, found, planner.library, release.name) for transform in transforms]
+        with seldom_collecting():
+            planner, found = self.plan(release, transforms)
+            return [judge(each, found, planner.library, release.name) for each in transforms]
 
     def _prefetch(self, release: Release) -> Release:
         if self._is_read(release):
@@ -126,7 +129,7 @@ class Survey:
         try:
             candidates = self._candidates(name)
         except NoSuchPackageError:
-            if name in self._owners.values():
+            if self._asked and name in self._owners.values():
                 raise
             return None  # As when a requirement is not installed.
         allowed = SpecifierSet()

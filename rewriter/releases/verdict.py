@@ -111,6 +111,12 @@ def short_digest(text: str) -> str:
 
 def _diff(decisions: list[Decision]) -> str:
     """Without what is held back. Cached, since it takes longer than all else in a warm plan."""
-    revisions = [revision for decision in decisions for revision in decision.revisions]
+    files: dict[str, list[Revision]] = {}
+    for revision in (revision for decision in decisions for revision in decision.revisions):
+        files.setdefault(revision.definition.source.path, []).append(revision)
+    return "".join(map(_file_diff, files.values()))
+
+
+def _file_diff(revisions: list[Revision]) -> str:
     key = [keys.definition(each.definition, each.before, each.after) for each in revisions]
-    return cache.remember(("diff", key), lambda: Revision.diff(revisions)) if key else ""
+    return cache.remember(("diff", key), lambda: Revision.diff(revisions))

@@ -29,9 +29,9 @@ _SMALL = {
     "num_decoder_attention_heads num_encoder_attention_heads",
     1: "n_group topk_group n_groups mamba_n_groups first_k_dense_replace",
     0: "num_kv_shared_layers",
-    VOCABULARY: "vocab_size vocab_size_per_layer_input unpadded_vocab_size",
 }
 _SIZES = {name: size for size, names in _SMALL.items() for name in names.split()}
+_VOCABULARIES = "vocab_size", "vocab_size_per_layer_input", "unpadded_vocab_size"
 _MAMBA = {"mamba_n_heads": 4, "mamba_d_head": 16}
 _VISION = {
     "hidden_size": 32,
@@ -43,7 +43,7 @@ _KOSMOS = {"embed_dim": 32, "layers": 2, "attention_heads": 2}
 # What these configurations need beyond that, or what the sweep should see at work.
 SETTINGS = {
     "BambaForCausalLM": _MAMBA | {"z_loss_coefficient": 0.1},
-    "BltForCausalLM": {"encoder_hash_byte_group_vocab": 16, "vocab_size": VOCABULARY},
+    "BltForCausalLM": {"encoder_hash_byte_group_vocab": 16},
     "CohereCompassForCausalLM": {
         "rope_parameters": {
             "full_attention": {
@@ -90,7 +90,8 @@ SETTINGS = {
         "axial_pos_embds": False,
         "attn_layers": ["local"],
         "local_attn_chunk_length": 67,
-        "vocab_size": VOCABULARY,
+        "hidden_dropout_prob": 0.0,  # It seeds its dropout by itself.
+        "local_attention_probs_dropout_prob": 0.0,
     },
     "XmodForCausalLM": {"default_language": "en_XX"},
     "ZambaForCausalLM": {
@@ -132,6 +133,7 @@ def tiny_config(kind, **settings):
     default = kind()
     given = default.to_dict()
     small = {n: size for n, size in _SIZES.items() if type(given.get(n)) is int and given[n] > size}
+    small |= {name: VOCABULARY for name in _VOCABULARIES if type(given.get(name)) is int}
     if dataclasses.is_dataclass(kind):
         small = {n: size for n, size in small.items() if n in kind.__dataclass_fields__}
     for name in ("pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"):

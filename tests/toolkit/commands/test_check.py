@@ -135,7 +135,7 @@ def test_unasked_transforms_of_other_packages_are_left_out(index, command):
     source = "class Trainer:\n    def _inner_training_loop(self):\n        pass\n"
     index.add("4.47.0", name="transformers", members={"transformers/trainer.py": source})
     done = command("check", "--releases", "transformers", "--format", "json")
-    assert [each["transform"] for each in done.out] == ["fsdp-delay-optimizer"]
+    assert [each["transform"] for each in done.out] == ["fsdp-delay-optimizer", "lm-low-memory"]
 
 
 def test_a_distribution_whose_package_has_another_name(index, command):

@@ -11,6 +11,7 @@ from rewriter import (
     Transform,
     insert_before,
     replace,
+    rewrite,
     run_phase,
     schedule,
     status,
