@@ -6,17 +6,13 @@ Each figure comes from a fresh process. The exit status is 1 if a target is miss
 import argparse
 import importlib.metadata
 import json
-import os
-import re
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import environments
+import step_meter
 
 ENVIRONMENTS = ["dpo", "trl-1-13", "newest"]
 VARIANTS = ["stock", "dpo-low-memory"]
@@ -25,39 +21,12 @@ MOST_TIME = 1.0
 PROMPT_TOKENS = 16
 
 
-def measure(variant: str, tokens: int, device: str, what: str) -> dict[str, Any]:
-    """Train in this process. The first step, which warms up, does not count for the time."""
+def measure(what: str, variant: str, tokens: int, device: str) -> dict[str, Any]:
     sys.path.append(str(environments.ROOT / "tests/support"))
-    import torch
-    import transformers
-
     import dpo_training
     from rewriter import rewrite
 
-    on_cuda = device == "cuda"
-    if what == "memory":
-        # Without native bf16, oneDNN's matmul holds an fp32 copy of its output.
-        torch.backends.mkldnn.enabled = "bf16" in Path("/proc/cpuinfo").read_text()
-    peaks, seconds = [], []
-
-    class Meter(transformers.TrainerCallback):
-        def on_step_begin(self, *_: Any, **__: Any) -> None:
-            if on_cuda:
-                torch.cuda.synchronize()
-                torch.cuda.reset_peak_memory_stats()
-            else:
-                Path("/proc/self/clear_refs").write_text("5")  # Resets VmHWM.
-                self.resident = _status("VmRSS")
-            self.started = time.perf_counter()
-
-        def on_step_end(self, *_: Any, **__: Any) -> None:
-            if on_cuda:
-                torch.cuda.synchronize()
-            seconds.append(time.perf_counter() - self.started)
-            peaks.append(
-                torch.cuda.max_memory_allocated() if on_cuda else _status("VmHWM") - self.resident
-            )
-
+    on_cuda, meter = device == "cuda", step_meter.meter(device, what)
     if variant != "stock":
         rewrite(variant)
     steps = 20 if on_cuda else 1 if what == "memory" else 4
@@ -66,40 +35,20 @@ def measure(variant: str, tokens: int, device: str, what: str) -> dict[str, Any]
     options = {"max_steps": steps, "use_cpu": not on_cuda, "bf16": not on_cuda, "fp16": on_cuda}
     with tempfile.TemporaryDirectory() as folder:
         trainer = dpo_training.trainer(
-            folder, policy, reference, rows, options=options, callbacks=[Meter()]
+            folder, policy, reference, rows, options=options, callbacks=[meter]
         )
         loss = trainer.train().training_loss
-    return {
-        "trl": importlib.metadata.version("trl"),
-        "MiB": max(peaks) / 2**20,
-        "seconds": statistics.median(seconds[1:] or seconds),
-        "loss": loss,
-    }
-
-
-def _status(field: str) -> int:
-    return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024
-
-
-def in_fresh_process(python: str, variant: str, tokens: int, device: str, what: str) -> Any:
-    # glibc keeps freed chunks unless told not to, which costs time.
-    tuning = {"MALLOC_MMAP_THRESHOLD_": "65536"} if what == "memory" else {}
-    done = subprocess.run(
-        [python, __file__, "--measure", json.dumps([variant, tokens, device, what])],
-        env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"} | tuning,
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout.splitlines()[-1])
+    return {"trl": importlib.metadata.version("trl"), "loss": loss} | meter.figures()
 
 
 def compare(python: str, tokens: int, device: str, timed: bool) -> dict[str, Any]:
     """Both variants on one case, as pairs of figures. CUDA gives memory and time in one run."""
 
     def both(what: str) -> list[Any]:
-        return [in_fresh_process(python, variant, tokens, device, what) for variant in VARIANTS]
+        return [
+            step_meter.in_fresh_process(python, __file__, what, variant, tokens, device)
+            for variant in VARIANTS
+        ]
 
     memory = both("memory" if device == "cpu" else "both")
     times = memory if device == "cuda" else both("time") if timed else []

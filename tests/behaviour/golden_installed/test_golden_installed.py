@@ -48,7 +48,10 @@ def test_the_golden_diff_is_that_of_a_real_rewrite(name, monkeypatch, undo_rewri
     )
     assert report.outcome == entry["outcome"].replace("applies", "applied")
     changing = [words for words in map(str.split, entry.get("functions", ())) if "change" in words]
-    assert [(r.target, changed_lines(r.diff)) for r in report.results if r.diff] == [
+    # Beside this package's release, the golden file has the newest of any other.
+    changing = [words for words in changing if words[0].startswith(f"{package}.")]
+    own = (r for r in report.results if r.diff and r.target.startswith(f"{package}."))
+    assert [(r.target, changed_lines(r.diff)) for r in own] == [
         (words[0], changed_lines(golden["changes"][words[3]])) for words in changing
     ]
 

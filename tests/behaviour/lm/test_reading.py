@@ -1,5 +1,6 @@
 """`outputs.logits` under `lm-low-memory`, and the calls that it leaves alone."""
 
+import contextlib
 import copy
 import io
 import pickle
@@ -126,3 +127,31 @@ def test_under_torch_compile(both, said, whole):
     ours = lm_comparison.Run(outputs.loss, gradients, outputs.logits, 0)
     assert lm_comparison.differences(ours, stock) == []
     assert kinds == [whole] * 2 and len(said()) == whole
+
+
+def test_compiled_under_bf16_autocast_it_is_as_near_to_fp32_as_stock():
+    model, inputs = tiny(attn_implementation="eager"), batch() | {"use_cache": False}
+    exact, distances = lm_comparison.run(model, inputs).gradients, []
+    for change in (contextlib.nullcontext, lambda: rewrite(type(model).forward, "lm-low-memory")):
+        model.zero_grad()
+        with change(), torch.autocast("cpu"):
+            outputs = torch.compile(model, backend="aot_eager")(**inputs)
+        outputs.loss.backward()
+        gradients = {name: each.grad for name, each in model.named_parameters()}
+        distances.append(lm_comparison.distance(gradients, exact))
+    assert 0 < distances[1] <= 1.5 * distances[0] and not outputs.logits.is_read
+
+
+class _Holder(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, tokens):
+        return self.model(tokens, labels=tokens, use_cache=False).loss
+
+
+def test_an_exported_model_runs_stock_and_says_so(llama, said):
+    exported = torch.export.export(holder := _Holder(llama), (TOKENS,))
+    assert exported.module()(TOKENS).item() == pytest.approx(holder(TOKENS).item(), abs=1e-5)
+    assert len(said()) == 1
