@@ -63,6 +63,7 @@ def port(transform: Transform, checkout: Checkout) -> Ported:
     }
     shared = {each for each in unknown if all(each in part.requires for part in transform.parts)}
     parts = [replaced(p, requires=tuple(r for r in p.requires if r not in shared)) for p in parts]
+    fitting: dict[int, Ported] = {}  # By the number of new lines.
     failures: list[str] = []
     reasons: list[str] = []
     for version in _bounds(unknown.keys() - shared) or [""]:
@@ -74,11 +75,16 @@ def port(transform: Transform, checkout: Checkout) -> Ported:
             failures.append("\n".join(failed))
         elif revisions:
             after = {each.definition.line: (each.definition, each.after) for each in revisions}
-            text = "".join(unified.file_lines(checkout.own, list(after.values())))
+            lines = unified.file_lines(checkout.own, list(after.values()))
             notes = [note for each in decisions for note in each.result.notes]
             unchecked = [f"requires= is not checked for {name}" for name in checkout.assumed]
-            return Ported(text.encode(checkout.own.encoding), unchecked + notes)
+            ported = Ported("".join(lines).encode(checkout.own.encoding), unchecked + notes)
+            fitting.setdefault(
+                len({*map(str.strip, lines)} - {*map(str.strip, checkout.own.lines)}), ported
+            )
         reasons += (each.result.reason for each in decisions)
+    if fitting:  # The few edits for another release may fit too.
+        return fitting[max(fitting)]
     if failures:
         raise DriftError(failures[0])
     return Ported(None, list(dict.fromkeys(reasons)) or [f"{transform.name} has no target here"])

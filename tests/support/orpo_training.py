@@ -102,7 +102,11 @@ def tiny_model(kind, layers):
         pad_token_id=0,
         **dynamic if kind == "dynamic" else {},
     )
-    return transformers.LlamaForCausalLM(config)
+    made = transformers.LlamaForCausalLM(config)
+    if kind == "dynamic" and ON_XLA:  # transformers 4.44 leaves this behind on the host.
+        rotary = made.model.rotary_emb
+        rotary.original_inv_freq = rotary.original_inv_freq.to(torch_xla.device())
+    return made
 
 
 def make_trainer(folder, steps, model="llama", layers=1, dataset=None, **config):
