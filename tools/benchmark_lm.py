@@ -111,9 +111,10 @@ def on_cpu(method: str) -> bool:
             step_meter.in_fresh_process(python, __file__, what, variant, method, tokens, "cpu")
             for variant in ("stock", "ours")
         )
+        gap = abs(ours["loss"] - stock["loss"])
         print(
             f"{method:8}{tokens:5} tokens  {stock[key]:8.2f} -> {ours[key]:7.2f} {key:8}"
-            f"({ours[key] / stock[key]:.3f})  loss differs by {ours['loss'] - stock['loss']:.0e}",
+            f"({ours[key] / stock[key]:.3f})  loss differs by {gap:.0e}",
             flush=True,
         )
         return float(ours[key] / stock[key])

@@ -16,7 +16,7 @@ _SMALL = {
     "moe_intermediate_size shared_expert_intermediate_size shared_intermediate_size dim_ff "
     "ffn_hidden_size intermediate_size_mlp expert_ffn_hidden_size dense_intermediate_size "
     "attention_hidden_size input_embedding_size output_embedding_size mamba_d_ssm "
-    "moe_shared_expert_intermediate_size prefix_dense_intermediate_size",
+    "moe_shared_expert_intermediate_size prefix_dense_intermediate_size hidden_size_global",
     16: "head_dim d_head dim_head d_kv kv_channels v_head_dim global_head_dim swa_head_dim kv_lora_rank "
     "q_lora_rank linear_key_head_dim linear_value_head_dim mamba_d_state ssm_state_size state_size "
     "mamba_chunk_size chunk_size index_head_dim hidden_size_per_layer_input o_lora_rank",
