@@ -16,7 +16,7 @@ class LeftAlone(Value):
     reason: str | Callable[..., str]
 
 
-Template = str | Callable[[Mapping[str, str]], str | LeftAlone | None]
+Template = str | LeftAlone | Callable[[Mapping[str, str]], str | LeftAlone | None]
 Count = int | range | Literal["all", "any"]
 Texts = str | Iterable[str] | None
 
@@ -122,9 +122,9 @@ def add_parameter(parameter: str, **options: Unpack[NameOptions]) -> Edit:
 
 
 def leave_alone(reason: str | Callable[..., str]) -> LeftAlone:
-    """For a template function to return in the place of None. The match's note gives the reason.
+    """A template that edits nothing. The match is listed in the notes, with the reason.
 
-    A function is called with the match's `ast` node, and then each node around it.
+    A function is given the match's `ast` node and all nodes around it, the innermost first.
     """
     return LeftAlone(reason if callable(reason) else one_text("the reason", reason))
 
@@ -160,6 +160,9 @@ def one_text(what: str, text: object) -> str:
 
 
 def _template(template: Template) -> str | Author:
+    if isinstance(template, LeftAlone):
+        reason = template.reason
+        return Author(lambda captures: leave_alone(reason))
     if callable(template):
         return Author(template)
     is_blank = isinstance(template, str) and not template.strip()

@@ -1,6 +1,7 @@
 """Under torchrun: compares `lm-low-memory` with stock on each rank, under DDP, FSDP and FSDP2."""
 
 import contextlib
+import itertools
 import re
 import sys
 
@@ -11,6 +12,7 @@ from torch.distributed.device_mesh import init_device_mesh
 
 from lm_comparison import LENGTH, Allocations, batch, distance, tiny
 from rewriter import RewriteError, rewrite
+from rewriter_transforms.notices import say_once
 
 CPU = torch.device("cpu")
 
@@ -20,7 +22,8 @@ def units(model, has_own_head):
 
 
 def ddp(model, dtype, has_own_head):
-    return torch.nn.parallel.DistributedDataParallel(model)
+    """With `find_unused_parameters`, as `Trainer` has it, DDP clones the outputs."""
+    return torch.nn.parallel.DistributedDataParallel(model, find_unused_parameters=has_own_head)
 
 
 def fsdp1(model, dtype, has_own_head):
@@ -82,7 +85,8 @@ def compare(wrap, has_own_head):
 
 if __name__ == "__main__":
     torch.distributed.init_process_group("gloo")
-    for each in ((ddp, False), (fsdp1, False), (fsdp1, True), (fsdp2, False), (fsdp2, True)):
+    for each in itertools.product((ddp, fsdp1, fsdp2), (False, True)):
         compare(*each)
+    assert say_once.cache_info().currsize == 0
     sys.stdout.write(f"rank {torch.distributed.get_rank()} agrees\n")
     torch.distributed.destroy_process_group()

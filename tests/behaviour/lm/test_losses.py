@@ -73,6 +73,28 @@ def test_a_label_outside_the_vocabulary_raises(llama):
         llama(**batch() | {"labels": torch.full((ROWS, LENGTH), VOCABULARY)})
 
 
+OWN = """
+import types, torch
+
+class Own(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.lm_head = torch.nn.Embedding({0}, 8), {1}
+
+    def forward(self, input_ids, labels):
+        logits = self.lm_head(self.embed(input_ids))
+        loss = torch.nn.functional.cross_entropy(logits.view(-1, {0}), labels.view(-1))
+        return types.SimpleNamespace(loss=loss, logits=logits)
+"""
+LINEAR = f"torch.nn.Linear(8, {VOCABULARY})"
+
+
+@pytest.mark.parametrize("head", [LINEAR, f"torch.nn.Sequential(torch.nn.Linear(8, 8), {LINEAR})"])
+def test_a_plain_module_of_the_users(both, toy, said, head):
+    assert_saves(*both(toy.load(OWN.format(VOCABULARY, head)).Own()))
+    assert said() == []
+
+
 def test_a_frozen_head(both):
     model = tiny()
     model.lm_head.requires_grad_(False)

@@ -105,9 +105,35 @@ def test_after_the_weights_have_changed_it_raises(llama, change):
             read(late.logits)
 
 
-def test_asking_for_their_gradient_is_not_passed_over_in_silence(llama, said):
-    llama(**batch()).logits.retain_grad()
+@pytest.mark.parametrize("is_read", [False, True])
+@pytest.mark.parametrize("ask", [torch.Tensor.retain_grad, lambda x: x.register_hook(print)])
+def test_asking_for_their_gradient_is_not_passed_over_in_silence(llama, said, ask, is_read):
+    logits = llama(**batch()).logits
+    assert not is_read or logits.sum()
+    ask(logits)
     assert "holds no gradient of the logits" in said()[0]
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_a_clone_outlasts_the_step_and_computes_only_its_tokens(llama, mode):
+    stock, outputs = llama(TOKENS).logits[:, -1], llama(**batch())
+    with mode(), lm_comparison.Allocations() as allocations:
+        kept = outputs.logits[:, -1].detach().clone()
+    outputs.loss.backward()
+    torch.optim.SGD(llama.parameters(), 1.0).step()
+    assert allocations.tokens == ROWS and torch.allclose(kept, stock, atol=1e-6)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_the_mode_of_the_first_read_does_not_stick(llama, mode):
+    logits = llama(**batch()).logits
+    with mode():
+        logits.softmax(-1)
+    ours, stock = (
+        torch.autograd.grad(each.sum(), llama.lm_head.weight)
+        for each in (logits, llama(TOKENS).logits)
+    )
+    torch.testing.assert_close(ours, stock)
 
 
 @pytest.mark.parametrize("whole", [False, True])

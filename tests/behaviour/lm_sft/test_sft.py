@@ -55,3 +55,9 @@ def test_the_same_loss_accuracy_and_entropy_without_the_logits(case, said):
 def test_beside_the_trainers_default_loss(said):
     stock, ours = both(loss_type=dpo_training.classes("SFT")[1].loss_type)
     assert ours.metrics == pytest.approx(stock.metrics, abs=2e-4) and said() == []
+
+
+def test_a_loss_outside_the_model_runs_stock_and_says_so(said):
+    stock, ours = both(loss_type="dft")
+    assert ours.metrics == pytest.approx(stock.metrics, abs=2e-4)
+    assert ["outside the model" in each for each in said()] == [True] * (not HAS_FUSED_HEAD)

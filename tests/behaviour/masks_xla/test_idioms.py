@@ -39,7 +39,7 @@ def run(function):
 def test_it_compiles_once_where_stock_compiles_at_every_step(idiom):
     _, compilations, fallbacks, transfers = run(idiom)
     assert compilations >= STEPS
-    assert "aten::nonzero" in fallbacks
+    assert fallbacks & {"aten::nonzero", "aten::masked_select"}
     assert transfers >= STEPS
 
     results, compilations, fallbacks, transfers = run(rewritten(idiom))

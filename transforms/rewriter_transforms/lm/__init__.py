@@ -6,8 +6,7 @@ and its loss function do to them, and the cross entropy then takes them a few to
 scaling, soft-capping, shifting and normalising remain the library's own code, in any release.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from rewriter import Part, Transform, leave_alone, replace
 
@@ -32,26 +31,22 @@ def _head(captures: Mapping[str, str]) -> str:
     return "call_head(self, self.$HEAD, $X, labels)" if captures["HEAD"] in _HEADS else "$MATCH"
 
 
-def _because(reason: str) -> Callable[[object], Any]:
-    return lambda captures: leave_alone(reason)
-
-
 TRANSFORM = Transform(
     "lm-low-memory",
     parts=[
         Part(
             requires="transformers>=4.47",
             target=[f"{_MODELS}:{name}.forward" for name in _CLASSES],
-            where="labels is not None",
+            where="labels",
             edits=[
                 replace("self.$HEAD($X)", _head, count="any", imports=_HELPERS),
-                *(replace(head, _because(why), count="any") for head, why in _UNSERVED.items()),
+                *(replace(head, leave_alone(why), count="any") for head, why in _UNSERVED.items()),
             ],
         ),
         Part(
             requires=["transformers>=4.47", "trl>=0.15.1"],
             target="trl.trainer.sft_trainer:SFTTrainer.compute_loss",
-            where="$_.argmax(dim=-1)",  # Otherwise it has a fused head, and reads no logits.
+            unless="model($$$_, fused_lm_head=True)",
             edits=[
                 replace(
                     "super().compute_loss($$$ARGS)",

@@ -14,7 +14,8 @@ from rewriter_transforms.lm.witness import Witness
 from rewriter_transforms.notices import say_once
 
 _SHARDERS = {"FSDPModule", "FullyShardedDataParallel"}
-_wants_statistics = ContextVar("wants_statistics", default=False)
+# While a trainer wants statistics, a list in which each call of a head with labels is noted.
+_calls: ContextVar[list[str] | None] = ContextVar("calls", default=None)
 
 Unread.rules = operations.RULES
 
@@ -28,11 +29,19 @@ def call_head(model: Any, head: Any, hidden: Any, labels: Any) -> Any:
 
 def with_statistics(compute_loss: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Within the call, a loss also notes each token's entropy and likeliest word."""
-    token = _wants_statistics.set(True)
+    calls: list[str] = []
+    token = _calls.set(calls)
     try:
-        return compute_loss(*args, **kwargs)
+        result = compute_loss(*args, **kwargs)
     finally:
-        _wants_statistics.reset(token)
+        _calls.reset(token)
+    outputs = result[1] if isinstance(result, tuple) else None
+    if not calls and torch.is_tensor(getattr(outputs, "logits", None)):
+        say_once(
+            "lm-low-memory runs the stock path for SFTTrainer: it computes the loss outside the "
+            "model, or the model's `forward` is not rewritten"
+        )
+    return result
 
 
 def entropy_of(logits: Any, stock: Callable[[Any], Any]) -> Any:
@@ -57,13 +66,15 @@ def _must_be_one_graph() -> bool:
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
 def _call_head(model: Any, head: Any, hidden: Any) -> Any:
-    name = type(model).__name__
+    name, calls = type(model).__name__, _calls.get()
+    if calls is not None:
+        calls.append(name)
     if obstacle := _obstacle(head, hidden):
         say_once(f"lm-low-memory runs the stock path for {name}: {obstacle}")
         return head(hidden)
     kinds = {kind.__name__ for module in head.modules() for kind in type(module).__mro__}
-    forward = Forward(name, bool(kinds & _SHARDERS), _wants_statistics.get())
-    with _Deferring(forward, _vocabulary(model)) as mode:
+    forward = Forward(name, bool(kinds & _SHARDERS), calls is not None)
+    with _Deferring(forward, _vocabulary(model, head)) as mode:
         logits = head(hidden)
     # ModernBERT's `lm_head` is only the first half of its head, and `decoder` the second.
     is_half = torch.is_tensor(logits) and logits.shape[-1] == hidden.shape[-1] != mode.width
@@ -86,8 +97,11 @@ def _obstacle(head: Any, hidden: Any) -> str | None:
     return None
 
 
-def _vocabulary(model: Any) -> int:
-    """A head may be wider than its configuration says."""
+def _vocabulary(model: Any, head: Any) -> int:
+    """A head may be wider than its configuration says, and a plain module has none."""
+    if not hasattr(model, "get_output_embeddings"):
+        widths = [getattr(each, "out_features", 0) for each in head.modules()]
+        return int(next(filter(None, [widths[0], *reversed(widths)]), 0))
     width = getattr(model.get_output_embeddings(), "out_features", None)
     return int(width or getattr(model.config.get_text_config(), "vocab_size", 0))
 

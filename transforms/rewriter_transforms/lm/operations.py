@@ -66,6 +66,14 @@ def _pointwise(function: Any, args: tuple[Any, ...], kwargs: _Kwargs) -> Any:
     return Unread.of(made, first.rows, sample.shape[-1], sample.device)
 
 
+def _cloned(function: Any, args: tuple[Any, ...], kwargs: _Kwargs) -> Any:
+    """After the loss, a clone is made to be kept. But DDP's, in an autograd function, is not."""
+    made = _pointwise(function, args, kwargs)
+    is_in_function = not (torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled())
+    is_kept = made is not None and made.formula.forward.has_loss and not is_in_function
+    return made.read("clone") if is_kept else made
+
+
 def _is_aligned(one: Unread, other: Unread) -> bool:
     is_alike = one.shape == other.shape and one.formula.forward is other.formula.forward
     return is_alike and (one.rows is other.rows or torch.equal(one.rows, other.rows))
@@ -182,6 +190,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(_POINTWISE, _pointwise),
     **dict.fromkeys(["view", "reshape", "flatten", "contiguous", "detach"], _reshaped),
     **dict.fromkeys(["argmax", "logsumexp"], _over_words),
+    "clone": _cloned,
     "__getitem__": _indexed,
     "cross_entropy": _cross_entropy,
 }

@@ -60,18 +60,15 @@ class Unread(torch.Tensor):  # type: ignore[misc]
 
     def read(self, reader: str) -> Any:
         if self.plain is None:
-            with torch.set_grad_enabled(self._is_tracked):
+            with torch._C.DisableTorchFunctionSubclass():
+                is_inference, is_tracked = self.is_inference(), self.requires_grad
+            with torch.inference_mode(is_inference), torch.set_grad_enabled(is_tracked):
                 if self.viewed and self._is_bare:  # A change in place shows in both.
                     self.plain = self.viewed[1](self.viewed[0].read(reader))
                 else:
                     self._announce(reader)
                     self.plain = _Read.apply(self)
         return self.plain
-
-    @property
-    def _is_tracked(self) -> bool:
-        with torch._C.DisableTorchFunctionSubclass():
-            return bool(self.requires_grad)
 
     @property
     def _is_bare(self) -> bool:
@@ -96,6 +93,11 @@ class Unread(torch.Tensor):  # type: ignore[misc]
         kwargs, name = kwargs or {}, getattr(function, "__name__", "")
         if is_property := name == "__get__":
             name = getattr(function.__self__, "__name__", "")
+        is_asking = name == "retain_grad" or (name == "register_hook" and _is_users(*args[1:2]))
+        if is_asking and args[0].formula.forward.has_loss:
+            say_once(
+                f"lm-low-memory holds no gradient of the logits: `{name}` gets none of the loss's"
+            )
         if not any(each.is_read for each in among(args, kwargs)):
             if name in _OF_FORM or (is_property and name not in _OF_VALUES):
                 with torch._C.DisableTorchFunctionSubclass():
@@ -103,8 +105,6 @@ class Unread(torch.Tensor):  # type: ignore[misc]
             rule = cls.rules.get(name)
             if rule and (result := rule(function, args, kwargs)) is not None:
                 return result
-        if name == "retain_grad" and args[0].formula.forward.has_loss:
-            say_once("lm-low-memory holds no gradient of the logits, so `retain_grad` gets none")
         return _on_values(function, name, args, kwargs)
 
     @classmethod
@@ -113,6 +113,12 @@ class Unread(torch.Tensor):  # type: ignore[misc]
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         return _on_values(function, getattr(function, "__name__", ""), args, kwargs or {})
+
+
+def _is_users(hook: Any = None) -> bool:
+    """The hooks that FSDP and DeepSpeed put on all outputs only wait for the backward pass."""
+    module = str(getattr(getattr(hook, "func", hook), "__module__", ""))
+    return not module.startswith(("torch.distributed", "deepspeed"))
 
 
 def _on_values(function: Any, name: str, args: Any, kwargs: Any) -> Any:

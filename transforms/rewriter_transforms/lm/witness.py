@@ -30,8 +30,8 @@ class Witness:
             return
         raise RewriteError(
             f"lm-low-memory computes the logits of {model} when they are first read, and "
-            f"{self.what} have {fate} since the forward pass. Read them before the backward pass "
-            "and the optimizer's step, or call the model without labels."
+            f"{self.what} have {fate} since the forward pass. Read them, as `.clone()` does, "
+            "before the backward pass and the optimizer's step, or call the model without labels."
         )
 
 
