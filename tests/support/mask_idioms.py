@@ -115,7 +115,7 @@ def minimum_by_function(x, y, m):
 
 
 def total_of_masked_select(x, y, m):
-    return torch.masked_select(x, m).sum()
+    return torch.masked_select(x * y, m).sum()
 
 
 def mean_of_a_broadcast_selection(x, y, m):
