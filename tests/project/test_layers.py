@@ -77,6 +77,7 @@ def private_reads(text):
         "_getframe",
         "_exit",
     }  # Public in the standard library.
+    own.add("_matchers")  # libcst's, which has no public way to say what a function lies inside.
     read = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
     read |= {part for name in imports(text) for part in name.split(".")}
     return {name for name in read - own if re.match("_[^_]", name)}
