@@ -10,6 +10,7 @@ Triton, new in 1.16, holds many fp32 copies of a large tile; it is given a few r
 """
 
 from rewriter import Part, Transform, insert_after, replace
+from rewriter_transforms.dpo import edits
 
 _TRAINER = "trl.trainer.dpo_trainer:DPOTrainer"
 _FUSED_HEAD = "trl.kernels.chunked_logprob:ChunkedLogProbFunction"
@@ -26,18 +27,8 @@ _POLICY_CALL = replace(
     count="all",
     imports=_CALLS,
 )
-_REFERENCE_CALL = replace(
-    "ref_outputs = $MODEL($$$ARGS)",
-    "ref_outputs = call_model(self, $MODEL, $$$ARGS)",
-    count="all",
-    imports=_CALLS,
-)
-_LOG_PROBS = replace(
-    "selective_log_softmax($LOGITS, $$$REST)",
-    "log_probs($LOGITS, $$$REST) if is_deferred($LOGITS) else $MATCH",
-    count="all",
-    imports=_CHUNKS,
-)
+_REFERENCE_CALL = edits.reference_calls(_CALLS)
+_LOG_PROBS = edits.log_probs(_CHUNKS)
 
 _CONCATENATED_FORWARD = [
     _POLICY_CALL,
@@ -80,21 +71,10 @@ _COMPUTE_LOSS = [
         imports=_CHUNKS,
     ),
     replace("$X[$MASK].mean(-1)", "token_means($X)[$MASK].mean(-1)", count=2, imports=_CHUNKS),
-    replace("(loss, outputs)", "(loss, in_fp32(outputs))", imports=_CHUNKS),
+    edits.returned_outputs(_CHUNKS),
 ]
-_ENTROPY = replace(
-    "entropy_from_logits($LOGITS.detach())",
-    "per_token(entropy_from_logits, $LOGITS.detach())",
-    imports=_CHUNKS,
-)
-_LOG_PROBS_AND_ENTROPY = replace(
-    "selective_log_softmax_and_entropy($LOGITS, $LABELS, entropy_requires_grad=False, row_mask=$M)",
-    """(
-        log_probs($LOGITS, $LABELS, row_mask=$M),
-        per_token(entropy_from_logits, $LOGITS).masked_fill($M == 0, 0.0),
-    ) if is_deferred($LOGITS) else $MATCH""",
-    imports=_CHUNKS + "from trl.trainer.utils import entropy_from_logits",
-)
+_ENTROPY = edits.entropy(_CHUNKS)
+_LOG_PROBS_AND_ENTROPY = edits.log_probs_and_entropy(_CHUNKS)
 
 _FUSED_CALL = replace(
     "$MODEL($$$ARGS, fused_lm_head=True)",

@@ -6,6 +6,7 @@ without accelerate's fp32 copy, and all that reads the logits upcasts a chunk of
 
 from rewriter import Part, Transform, insert_after, insert_before, replace
 from rewriter_transforms import dpo
+from rewriter_transforms.dpo import edits
 
 _HELPERS = """
 from rewriter_transforms.dpo_chunks import per_token, token_means, token_sums
@@ -20,32 +21,22 @@ def _methods(trainer: str, *names: str) -> list[str]:
     return [f"{module}:{trainer}Trainer.{name}" for module in modules for name in names]
 
 
-def _part(releases: str, target: list[str], *edits: object, unless: str | None = None) -> Part:
+def _part(releases: str, target: list[str], *changes: object, unless: str | None = None) -> Part:
     requires = [f"trl{releases}", "accelerate>=0.26"]
-    return Part(requires=requires, target=target, edits=list(edits), unless=unless)  # type: ignore[arg-type]
+    return Part(requires=requires, target=target, edits=list(changes), unless=unless)  # type: ignore[arg-type]
 
 
 _CALL = replace(
     "outputs = model($$$ARGS)", "outputs = call_model(self, model, $$$ARGS)", imports=_HELPERS
 )
-_REFERENCE_CALLS = replace(
-    "ref_outputs = $MODEL($$$ARGS)",
-    "ref_outputs = call_model(self, $MODEL, $$$ARGS)",
-    count="all",
-    imports=_HELPERS,
-)
+_REFERENCE_CALLS = edits.reference_calls(_HELPERS)
 _CALLS_FOR_LOGITS = replace(
     "$MODEL($$$ARGS).logits",
     "call_model(self, $MODEL, $$$ARGS).logits",
     count="all",
     imports=_HELPERS,
 )
-_LOG_PROBS = replace(
-    "selective_log_softmax($LOGITS, $$$REST)",
-    "log_probs($LOGITS, $$$REST) if is_deferred($LOGITS) else $MATCH",
-    count="all",
-    imports=_HELPERS,
-)
+_LOG_PROBS = edits.log_probs(_HELPERS)
 _CROSS_ENTROPY = insert_before(
     "loss_fct = nn.CrossEntropyLoss()",
     "if is_deferred(logits):\n    return cross_entropy(logits, labels)",
@@ -65,7 +56,7 @@ _KTO_LOSS = [
     _CALL,
     _REFERENCE_CALLS,
     _LOG_PROBS,
-    replace("(loss, outputs)", "(loss, in_fp32(outputs))", imports=_HELPERS),
+    edits.returned_outputs(_HELPERS),
 ]
 _SELECTED_SUMS, _SELECTED_MEANS = (
     replace(
@@ -79,19 +70,8 @@ _SELECTED_SUMS, _SELECTED_MEANS = (
         ("shift_logits.detach()", "token_means"),
     )
 )
-_ENTROPY = replace(
-    "entropy_from_logits($LOGITS.detach())",
-    "per_token(entropy_from_logits, $LOGITS.detach())",
-    imports=_HELPERS,
-)
-_LOG_PROBS_AND_ENTROPY = replace(
-    "selective_log_softmax_and_entropy($LOGITS, $LABELS, entropy_requires_grad=False, row_mask=$M)",
-    """(
-        log_probs($LOGITS, $LABELS, row_mask=$M),
-        per_token(entropy_from_logits, $LOGITS).masked_fill($M == 0, 0.0),
-    ) if is_deferred($LOGITS) else $MATCH""",
-    imports=_HELPERS + "from trl.trainer.utils import entropy_from_logits",
-)
+_ENTROPY = edits.entropy(_HELPERS)
+_LOG_PROBS_AND_ENTROPY = edits.log_probs_and_entropy(_HELPERS)
 _KTO = _methods("KTO", "_compute_loss")
 _KTO_REFERENCES = "_compute_kl_logps", "compute_ref_log_probs", "_compute_ref_log_probs"
 
