@@ -3,10 +3,17 @@ import sys
 
 import pytest
 
+import shipped_goldens
 from rewriter.runtime.install import registry
 from rewriter.testing import undo_rewrites
 from rewriter_transforms.notices import say_once
 from toy_library import ToyLibrary
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--whole", action="store_true", help="run all cases where a seeded sample is the default"
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -14,6 +21,22 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("REWRITER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def wheels(monkeypatch):
+    """Lets a test use the user's cache, so that each wheel is downloaded once."""
+    monkeypatch.setenv("REWRITER_CACHE_DIR", shipped_goldens.USER_CACHE)
+
+
+@pytest.fixture
+def golden_comparison(request, tmp_path, wheels):
+    """Gives what to compare for a shipped transform's golden file: a sample, unless all is asked."""
+    import golden_sample
+
+    if request.config.getoption("--whole") or request.config.getoption("--update-golden"):
+        return golden_sample.whole
+    return lambda path: golden_sample.sampled(path, tmp_path)
 
 
 @pytest.fixture

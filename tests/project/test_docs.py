@@ -1,36 +1,23 @@
-import os
 import re
-import subprocess
-import sys
 
 import pytest
 
 import doc_examples
 import rewriter
-import shipped_goldens
 from doc_examples import PAGES
 from rewriter.loading import providers
 
 
 @pytest.mark.parametrize(
-    "page", doc_examples.with_scripts(PAGES, heavy=False), ids=doc_examples.name
+    "script", doc_examples.scripts(PAGES, heavy=False), ids=doc_examples.page_name
 )
-def test_the_examples_run(page, tmp_path):
-    assert doc_examples.run_scripts(page, tmp_path, heavy=False) > 0
+def test_the_examples_run(script, tmp_path):
+    script.check(tmp_path)
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if any(doc_examples.transcripts(p))], ids=doc_examples.name
-)
-def test_commands_print_what_is_shown(page, tmp_path):
-    doc_examples.write_files(page, tmp_path)
-    variables = os.environ | {"REWRITER_CACHE_DIR": shipped_goldens.USER_CACHE}
-    for words, shown in doc_examples.transcripts(page):
-        command = [sys.executable, "-m", "rewriter", *words]
-        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        printed = subprocess.run(command, cwd=tmp_path, env=variables, **streams).stdout
-        printed = re.sub(r"(?m) +$", "", printed)
-        assert re.fullmatch(shown, printed), printed
+@pytest.mark.parametrize("transcript", doc_examples.transcripts(PAGES), ids=doc_examples.page_name)
+def test_commands_print_what_is_shown(transcript, tmp_path):
+    transcript.check(tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=doc_examples.name)

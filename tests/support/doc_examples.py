@@ -1,68 +1,134 @@
-"""Runs the Python examples of a page of the manual.
+"""Runs the examples on a page of the manual: its Python scripts and its `$ rewriter` commands.
 
 A block whose first line is a comment with a file's name is written to that file. Every other
-Python block is run as a script beside those files, in the page's order.
+Python block is run as a script beside those files.
 """
 
+import os
 import re
 import shlex
 import subprocess
 import sys
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from shipped_goldens import USER_CACHE
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 RELEASED = sorted((ROOT / "tests/released").rglob("*.md"))
-_HEAVY = re.compile(r"^(from|import) (torch|transformers|trl|accelerate)\b", re.MULTILINE)
+
+_HEAVY_IMPORT = re.compile(r"^(from|import) (torch|transformers|trl|accelerate)\b", re.MULTILINE)
+_FILE_NAME = re.compile(r"# ([\w/]+\.(?:py|toml))\n")
+_COMMAND_WITH_OUTPUT = re.compile(r"^\$ rewriter (.*)\n((?:(?!\$ ).*\n)+)", re.MULTILINE)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text("utf-8"), re.DOTALL | re.M)
+@dataclass(frozen=True)
+class File:
+    """A file that a page tells its reader to write."""
+
+    path: str
+    text: str
 
 
-def write_files(page, folder):
-    """Write the page's files, and give its scripts."""
-    scripts = []
-    for language in ("toml", "python"):
-        for block in blocks(page, language):
-            if named := re.match(r"# ([\w/]+\.(?:py|toml))\n", block):
-                (folder / named[1]).parent.mkdir(exist_ok=True)
-                (folder / named[1]).write_text(block[named.end() :], "utf-8")
-            elif language == "python":
-                scripts.append(block)
-    return scripts
+@dataclass(frozen=True)
+class Script:
+    """A Python example. Two are equal if they and their files are, on whichever pages they stand."""
 
+    page: Path = field(compare=False)
+    files: tuple[File, ...]
+    source: str
 
-def needs_torch(script):
-    return bool(_HEAVY.search(script))
+    @property
+    def is_heavy(self):
+        """Whether it needs torch, which only some environments have."""
+        return bool(_HEAVY_IMPORT.search(self.source))
 
-
-def run_scripts(page, folder, heavy):
-    """Run those scripts that need torch, or those that do not. Gives how many ran."""
-    scripts = [script for script in write_files(page, folder) if needs_torch(script) == heavy]
-    for script in scripts:
-        (folder / "example.py").write_text(script, "utf-8")
+    def check(self, folder):
+        _write(self.files, folder)
+        (folder / "example.py").write_text(self.source, "utf-8")
         done = subprocess.run(
             [sys.executable, "example.py"], cwd=folder, capture_output=True, text=True, timeout=300
         )
-        assert done.returncode == 0, f"{script}\n{done.stderr}"
-    return len(scripts)
+        assert done.returncode == 0, f"{self.source}\n{done.stderr}"
 
 
-def with_scripts(pages, heavy):
-    def has_one(page):
-        scripts = (b for b in blocks(page, "python") if not re.match(r"# [\w/]+\.py\n", b))
-        return any(needs_torch(script) == heavy for script in scripts)
+@dataclass(frozen=True)
+class Transcript:
+    """A `$ rewriter` command and the output shown for it, where a line `...` stands for any text."""
 
-    return list(filter(has_one, pages))
+    page: Path = field(compare=False)
+    files: tuple[File, ...]
+    arguments: str
+    shown: str
+
+    def check(self, folder):
+        _write(self.files, folder)
+        done = subprocess.run(
+            [sys.executable, "-m", "rewriter", *shlex.split(self.arguments)],
+            cwd=folder,
+            env=os.environ | {"REWRITER_CACHE_DIR": USER_CACHE},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        printed = re.sub(r"(?m) +$", "", done.stdout)
+        expected = re.escape(self.shown).replace(re.escape("...\n"), "(?s:.*)")
+        assert re.fullmatch(expected, printed), printed
 
 
 def name(page):
     return str(page.relative_to(ROOT))
 
 
-def transcripts(page):
-    """Each `$ rewriter` line that is shown with its output: its words, and a regex for that output."""
-    for block in blocks(page, "console"):
-        for command, output in re.findall(r"^\$ rewriter (.*)\n((?:(?!\$ ).*\n)+)", block, re.M):
-            yield shlex.split(command), re.escape(output).replace(re.escape("...\n"), "(?s:.*)")
+def page_name(example):
+    return name(example.page)
+
+
+def blocks(page, language):
+    """The text of each fenced block in that language."""
+    fence = re.compile(rf"^```{language}\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+    return fence.findall(page.read_text("utf-8"))
+
+
+def write_files(page, folder):
+    _write(_files(page), folder)
+
+
+def scripts(pages, *, heavy):
+    """The distinct scripts on these pages that need torch, or those that do not."""
+    found = []
+    for page in pages:
+        for block in blocks(page, "python"):
+            script = Script(page, _files(page), block)
+            if not _FILE_NAME.match(block) and script.is_heavy == heavy and script not in found:
+                found.append(script)
+    return found
+
+
+def transcripts(pages):
+    """The distinct commands that these pages show together with their output."""
+    found = []
+    for page in pages:
+        for block in blocks(page, "console"):
+            for arguments, shown in _COMMAND_WITH_OUTPUT.findall(block):
+                transcript = Transcript(page, _files(page), arguments, shown)
+                if transcript not in found:
+                    found.append(transcript)
+    return found
+
+
+def _files(page):
+    files = []
+    for block in [*blocks(page, "toml"), *blocks(page, "python")]:
+        first_line = _FILE_NAME.match(block)
+        if first_line:
+            files.append(File(path=first_line[1], text=block[first_line.end() :]))
+    return tuple(files)
+
+
+def _write(files, folder):
+    for file in files:
+        path = folder / file.path
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(file.text, "utf-8")

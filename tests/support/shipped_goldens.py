@@ -1,5 +1,6 @@
 """The shipped transforms, their golden files, and the releases that those cover."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -17,19 +18,20 @@ FIRST_RELEASES = {"transformers": "4.36.0", "trl": "0.10.1", "accelerate": "0.26
 USER_CACHE = cache.directory()
 
 
+@functools.cache
 def packages_by_transform():
     """The packages that each shipped transform targets or requires."""
     from rewriter_transforms.provider import TRANSFORMS
 
     command = [sys.executable, "-m", "rewriter", "list", *TRANSFORMS, "--format", "json"]
-    listed = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return {
-        each["transform"]: sorted(
-            {target.partition(":")[0].partition(".")[0] for target in each["targets"]}
-            | {Requirement(requirement).name for requirement in each["requires"]}
-        )
-        for each in listed
-    }
+    rows = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    packages = {}
+    for row in rows:
+        modules = [target.partition(":")[0] for target in row["targets"]]
+        targeted = {module.partition(".")[0] for module in modules}
+        required = {Requirement(requirement).name for requirement in row["requires"]}
+        packages[row["transform"]] = sorted(targeted | required)
+    return packages
 
 
 def read(name):

@@ -2,9 +2,9 @@ import pytest
 
 import doc_examples
 
-PAGES = doc_examples.with_scripts([*doc_examples.PAGES, *doc_examples.RELEASED], heavy=True)
+SCRIPTS = doc_examples.scripts([*doc_examples.PAGES, *doc_examples.RELEASED], heavy=True)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=doc_examples.name)
-def test_the_examples_that_need_torch_run(page, tmp_path):
-    assert doc_examples.run_scripts(page, tmp_path, heavy=True) > 0
+@pytest.mark.parametrize("script", SCRIPTS, ids=doc_examples.page_name)
+def test_the_examples_that_need_torch_run(script, tmp_path):
+    script.check(tmp_path)

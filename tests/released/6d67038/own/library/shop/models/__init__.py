@@ -1,0 +1,1 @@
+from .tuned import Tuned
