@@ -20,6 +20,7 @@ environments.enter("base")
 sys.path.append(str(environments.ROOT / "tests/support"))
 
 import release_pairs  # noqa: E402
+from rewriter.locate import find_functions  # noqa: E402
 from rewriter.model import Target  # noqa: E402
 from rewriter.releases.index import Index  # noqa: E402
 
@@ -42,7 +43,7 @@ def judge_module(job):
     rows = []
     for changed in release_pairs.changed_functions(old, new, module):
         judged = release_pairs.judge(changed)
-        earlier = before.functions(changed.original.target) if judged.transform else []
+        earlier = find_functions(before, changed.original.target) if judged.transform else []
         applies = release_pairs.applies(judged.transform, before) if earlier else None
         plain = [release_pairs.plain(f.text)[1] for f in (*earlier[-1:], changed.original.function)]
         differs = plain[0] != plain[-1]
@@ -84,7 +85,7 @@ def pairs() -> bool:
 def long_function() -> bool:
     target = Target.parse(LONG)
     old, new = shelves("transformers", LONG_RELEASES)
-    lines = old.functions(target)[0].text.count("\n")
+    lines = find_functions(old, target)[0].text.count("\n")
     with tempfile.TemporaryDirectory() as folder:
         (copy := Path(folder, "trainer.py")).write_bytes(new.source(target.module).data)
         command = [sys.executable, "-m", "rewriter", "derive", LONG, f"{copy}:{target.qualname}"]

@@ -2,9 +2,10 @@
 
 import difflib
 import re
-import textwrap
+from dataclasses import replace
 from typing import Any
 
+from rewriter.audit.string_patch import Action, Operation, operations, replay
 from rewriter.locate import Definition
 
 Steps = tuple[tuple[Any, ...], ...]
@@ -12,49 +13,48 @@ Steps = tuple[tuple[Any, ...], ...]
 _BARE_MAX = 100
 
 
-def sought(steps: Steps) -> list[tuple[Any, ...]]:
-    """The steps that change the code. Those that rename or tidy the function are no anchors."""
-    searches = (
-        step for step in steps if step[0] in ("replace", "sub") and isinstance(step[1], str)
-    )
-    return [
-        s
-        for s in searches
-        if len(s[1].strip()) > 3
-        and not s[1].lstrip().startswith(("def ", "async def ", "class ", "@", "^"))
-    ]
+def sought(steps: Steps) -> list[Operation]:
+    return [operation for operation in operations(steps) if operation.is_anchor]
 
 
-def variants(text: str, steps: Steps) -> list[str]:
-    """What the source may be after these steps. Unknown code has most often dedented it."""
-    texts = [text]
-    for kind, *operands in steps:
-        if kind == "dedent":
-            texts = list(map(textwrap.dedent, texts))
-        elif kind == "replace" and all(isinstance(each, str) for each in operands[:2]):
-            texts = [each.replace(*operands[:2]) for each in texts]
-        elif kind != "replace":
-            texts = list(dict.fromkeys([*texts, *map(unindented, texts)]))
-    return texts
+def variants(text: str, steps: Steps) -> set[str]:
+    """What the source may be after these steps."""
+    patch = list(map(_harmless, operations(steps)))
+    return {replay(text, patch, dedents).text for dedents in (False, True)}
+
+
+def _harmless(operation: Operation) -> Operation:
+    """A project's regular expression may take for ever, and its count may be no number."""
+    if operation.action == Action.SUBSTITUTE:
+        return Operation(Action.UNFOLLOWED)
+    return operation if isinstance(operation.count, int) else replace(operation, count=None)
 
 
 def missing(text: str, steps: Steps) -> tuple[str, bool] | None:
     """The first anchor that is not there, and whether that is certain."""
-    anchors = sought(steps)
+    patch = operations(steps)
     met: dict[object, tuple[str, bool] | None] = {}  # By what is put in their place.
-    for index, step in enumerate(steps):
-        if step in anchors:
-            texts, (kind, old, new, _) = variants(text, steps[:index]), step
-            is_there = any(_matches(old, each) if kind == "sub" else old in each for each in texts)
-            is_blurred = any(s[0] in ("blur", "sub") for s in steps[:index]) and kind != "sub"
-            is_alike = is_blurred and any(_bare(old) in _bare(each) for each in texts)
-            # An earlier step may have put it there.
-            earlier = (s[2] for s in steps[:index] if s[0] == "sub" or None in s[1:3])
-            is_alike = is_alike or any(each is None or old in str(each) for each in earlier)
-            # Several anchors for one new text are alternatives.
-            key = new if new and len(new) > 20 else step
-            met[key] = None if is_there or met.get(key, True) is None else (old, not is_alike)
+    for index, operation in enumerate(patch):
+        old, new, earlier = operation.old, operation.new, patch[:index]
+        if not operation.is_anchor or old is None:
+            continue
+        texts, is_regex = variants(text, steps[:index]), operation.action == Action.SUBSTITUTE
+        is_there = any(_matches(old, each) if is_regex else old in each for each in texts)
+        is_blurred = any(each.action in (Action.UNFOLLOWED, Action.SUBSTITUTE) for each in earlier)
+        is_alike = is_blurred and not is_regex and any(_bare(old) in _bare(each) for each in texts)
+        is_certain = not is_alike and not any(_may_add(each, old) for each in earlier)
+        # Several anchors for one new text are alternatives.
+        key = new if new and len(new) > 20 else operation
+        met[key] = None if is_there or met.get(key, True) is None else (old, is_certain)
     return next(filter(None, met.values()), None)
+
+
+def _may_add(operation: Operation, anchor: str) -> bool:
+    """Whether an operation that cannot be replayed may put an anchor into the text."""
+    is_replayed = operation.action == Action.REPLACE and None not in (operation.old, operation.new)
+    if is_replayed or not operation.searches:
+        return False
+    return operation.new is None or anchor in operation.new
 
 
 def explained(anchor: str, original: Definition) -> str:
@@ -85,11 +85,6 @@ def _matches(pattern: str, text: str) -> bool:
     return all(
         word.lower() in text.lower() for word in re.findall(r"[A-Za-z_]\w{3,}+(?![?*])", plain)
     )
-
-
-def unindented(text: str) -> str:
-    margin = text[: len(text) - len(text.lstrip(" \t"))]
-    return "\n".join(line.removeprefix(margin) for line in text.split("\n"))
 
 
 def _bare(text: str) -> str:

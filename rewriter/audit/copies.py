@@ -3,14 +3,14 @@
 import ast
 import functools
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rewriter import cache
 from rewriter.locate import Library
-from rewriter.locate.syntax import indentation, parse
+from rewriter.locate import likeness as measure
+from rewriter.locate.syntax import indentation, parse_statement
 from rewriter.model import Target
 
-_RUN = 4  # Tokens in a row that count as copied.
 _LEAST_RUNS = 10  # A shorter function looks like many others.
 _SHARE = 0.5  # Of the original's runs, what a copy has kept.
 
@@ -19,7 +19,7 @@ class Body(NamedTuple):
     """A function's statements without their layout, comments, docstrings and annotations."""
 
     lines: tuple[str, ...]
-    runs: frozenset[tuple[str, ...]]
+    runs: measure.Fragments
 
 
 def body(text: str) -> Body:
@@ -60,15 +60,14 @@ def _cut(text: str, qualname: str) -> str:
 
 @functools.lru_cache(maxsize=2048)
 def _body(lines: tuple[str, ...]) -> Body:
-    words = re.findall(r"\w+|\S", "\n".join(lines))
-    return Body(lines, frozenset(zip(*(words[start:] for start in range(_RUN)), strict=False)))
+    return Body(lines, measure.runs("\n".join(lines)))
 
 
 def likeness(copy: Body, original: Body) -> float:
     """0 unless it is a copy."""
     shared = len(copy.runs & original.runs)
     is_copy = shared >= _LEAST_RUNS and shared >= _SHARE * len(original.runs)
-    return shared / len(copy.runs | original.runs) if is_copy else 0
+    return measure.likeness(copy.runs, original.runs) if is_copy else 0
 
 
 def lost(copy: Body, then: Body, now: Body) -> str:
@@ -86,8 +85,7 @@ def lost(copy: Body, then: Body, now: Body) -> str:
 @functools.lru_cache(maxsize=2048)
 def _lines(text: str) -> tuple[str, ...]:
     try:
-        tree: Any = parse(f"if 1:\n{text}").body[0] if indentation(text) else parse(text)
-        function = _Bare().visit(tree.body[0])
+        function = _Bare().visit(parse_statement(text))
         return tuple("\n".join(map(ast.unparse, function.body)).split("\n"))
     except (SyntaxError, ValueError, IndexError, AttributeError, RecursionError):
         return ()  # A lambda's line, say.

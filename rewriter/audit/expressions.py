@@ -66,20 +66,20 @@ class Evaluator:
             case v.Module(module, _):
                 return self.machine.modules.attribute(module, name)
             case v.Class():
-                return self._member(atom, name, just(atom), depth=8)
+                return self._member(atom, name, just(atom))
             case v.Own(kind):
-                return self._member(kind, name, just(atom), depth=8)
+                return self._member(kind, name, just(atom))
             case v.Parameters() if name in ("parameters", "args"):
                 return just(atom)
             case v.Version() if name in ("base_version", "public", "release"):
                 return just(atom)
         return v.derived([just(atom)])
 
-    def _member(self, kind: v.Class, name: str, receiver: Value, depth: int) -> Value:
-        if name not in kind.names:
-            bases = (b for base in kind.bases for b in v.only(base, v.Class) if depth)
-            found = (self._member(base, name, receiver, depth - 1) for base in bases)
-            return next((each for each in found if each != UNKNOWN), UNKNOWN)
+    def _member(self, kind: v.Class, name: str, receiver: Value) -> Value:
+        owners = [each for each in (kind, *kind.ancestors) if name in each.names]
+        if not owners:
+            return UNKNOWN
+        kind = owners[0]
         is_instance = isinstance(receiver[0][0], v.Own)
         options = []
         for atom, when in self.machine.modules.settled(kind.names[name]):

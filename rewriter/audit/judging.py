@@ -14,12 +14,13 @@ from rewriter.audit import anchors, passing
 from rewriter.audit import values as v
 from rewriter.audit.conditions import Condition
 from rewriter.audit.recording import New, Patch
-from rewriter.audit.resolving import Found, Resolver
+from rewriter.audit.resolving import Found, Paths
 from rewriter.audit.shelf import Shelf
-from rewriter.locate import Definition, defined
+from rewriter.locate import Definition, definitions_named
 from rewriter.locate.distributions import canonical
+from rewriter.locate.parameters import interface_of
+from rewriter.locate.text_search import modules_matching
 from rewriter.model import Target
-from rewriter.planning import calls
 
 BROKEN = ("target-missing", "anchor-missing", "signature")
 # The gravest comes first.
@@ -41,7 +42,7 @@ class Judgement(NamedTuple):
 class Judge:
     def __init__(self, shelf: Shelf, explains: bool = True) -> None:
         self.explains = explains  # Whether to look for where a name has gone, which is slow.
-        self.shelf, self.resolver = shelf, Resolver(shelf)
+        self.shelf, self.resolver = shelf, Paths(shelf)
         self.value = functools.cache(self._value)
 
     def __call__(self, patch: Patch, others: list[Patch]) -> Judgement | None:
@@ -100,7 +101,7 @@ class Judge:
     def originals(self, path: v.Path) -> list[Definition]:
         found = self.resolver.find(path)
         source = self.shelf.source(found.home.module) if found.is_there and found.home else None
-        named = defined(source, found.home.qualname.__eq__) if source and found.home else []
+        named = definitions_named(source, found.home.qualname) if source and found.home else []
         return [
             each for each in named if each.is_targetable and found.kind in ("function", "class")
         ]
@@ -206,7 +207,7 @@ class Judge:
         if holder.kind == "module":
             tail = re.escape(home.module.rpartition(".")[2])
             pattern = rf"\b{tail}\.{word}\b|\b{tail} import (?:\([^)]*|[^\n]*)\b{word}\b"
-        readers = self.resolver.spelling(home.package, pattern, name)
+        readers = modules_matching(self.shelf, home.package, pattern, name)
         source = self.shelf.source(home.module)
         if (
             holder.kind != "module"
@@ -310,7 +311,7 @@ class Judge:
             )
         if found.kind != "function" or not originals:
             return _DOUBT, ""
-        names = tuple(name for name, _, _ in calls.read(originals[-1].text)[0])
+        names = tuple(interface_of(originals[-1].text).signature.parameters)
         holds = names == operands[1] if kind == "parameters" else operands[1] in names
         return _YES if holds else _NO, f"{found.shown} takes ({', '.join(names)})"
 

@@ -12,8 +12,8 @@ import tokenize
 from collections import Counter
 from typing import Any, NamedTuple
 
+from rewriter.locate.parameters import rows_of
 from rewriter.locate.syntax import last_name, parse
-from rewriter.planning.calls import rows_of
 
 Node = tuple[Any, ...]
 OTHER: Node = ("other", ())

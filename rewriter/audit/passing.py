@@ -1,17 +1,16 @@
 """Whether a replacement takes what the original requires, and what the library passes to it."""
 
-import ast
 import re
 from collections.abc import Iterator
 from inspect import Parameter, Signature
-from typing import NamedTuple
 
-from rewriter import cache
 from rewriter.audit.recording import New
-from rewriter.audit.resolving import Found, Resolver
+from rewriter.audit.resolving import Found, Paths
 from rewriter.locate import Function, Source, functions_in
-from rewriter.locate.syntax import last_name, parse
-from rewriter.planning import calls
+from rewriter.locate.calls import Call, calls_of
+from rewriter.locate.parameters import interface_of, signature_of
+from rewriter.locate.text_search import modules_matching
+from rewriter.planning import signatures
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _STARS = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -19,26 +18,18 @@ _RARE = 12  # Modules that define a method's name. With more, a call of that nam
 _MAX_MODULES = 40
 
 
-class _Call(NamedTuple):
-    line: int
-    within: str  # The class that it stands in.
-    receiver: str  # The last name before the dot, "super" for `super()`, or empty.
-    count: int  # type: ignore[assignment]
-    keywords: tuple[str, ...]
-    is_open: bool  # Whether it has a star, which may hold anything.
-
-
-def mismatch(resolver: Resolver, found: Found, original: Function, new: New, is_used: bool) -> str:
+def mismatch(resolver: Paths, found: Found, original: Function, new: New, is_used: bool) -> str:
     """Why calls that the original takes would fail. Empty if none is known to."""
-    rows, decorators = calls.read(original.text)
+    interface = interface_of(original.text)
+    decorators = interface.decorators
     if new.style == "property" or not {"property", "cached_property"}.isdisjoint(decorators):
         return ""
-    is_static = "staticmethod" in decorators
-    old = _bound(calls.of_rows(rows), int(original.is_method and not is_static), ())
+    is_static = interface.is_static
+    old = _bound(interface.signature, int(original.is_method and not is_static), ())
     is_on_class = "." in found.name.qualname and found.kind == "function" and new.supplied[0] == 0
     takes_self = is_on_class and new.style in ("", "class") and not (is_static and not new.style)
-    own = _bound(calls.of_rows(new.rows), new.supplied[0] + takes_self, new.supplied[1])
-    if not calls.differences(old, own, 0, ()):
+    own = _bound(signature_of(new.rows), new.supplied[0] + takes_self, new.supplied[1])
+    if not signatures.differences(old, own, 0, ()):
         return ""
     upstream = (
         f"upstream has {original.name}{_shown(old)} at {original.source.name}:{original.def_line}"
@@ -71,17 +62,17 @@ def mismatch(resolver: Resolver, found: Found, original: Function, new: New, is_
             return f"{new.name} requires {_listed(names)}, which no caller passes; {upstream}"
     for source, call in _calls(resolver, found, original):
         # A call through the class passes `self` too.
-        count = call.count - (
+        count = call.positional - (
             original.is_method
             and call.receiver == original.qualname.split(".")[-2]
             and not is_static
             and "classmethod" not in decorators
         )
-        is_valid = count >= 0 and _takes(old, count, call.keywords, call.is_open)
+        is_valid = count >= 0 and _takes(old, count, call.keywords, call.has_star)
         if is_valid and (lacked := _lacked(old, own, count, call.keywords)):
             place = f"{source.name}:{call.line}"
             return f"{new.name} lacks {_listed(lacked)}, which {place} passes; {upstream}"
-        if is_valid and not call.is_open and not _takes(own, count, call.keywords, is_open=False):
+        if is_valid and not call.has_star and not _takes(own, count, call.keywords, is_open=False):
             return f"{new.name} cannot take the call at {source.name}:{call.line}; {upstream}"
     return ""
 
@@ -118,19 +109,22 @@ def _lacked(old: Signature, new: Signature, count: int, keywords: tuple[str, ...
     ]
 
 
-def _calls(resolver: Resolver, found: Found, original: Function) -> Iterator[tuple[Source, _Call]]:
+def _calls(resolver: Paths, found: Found, original: Function) -> Iterator[tuple[Source, Call]]:
     """Those that may be taken to reach the patched name."""
     module, (owner, _, name) = found.name.module, found.name.qualname.rpartition(".")
     if name == "__init__":
         owner, name = "", owner
     package, word = found.name.package, re.escape(name)
-    is_rare = not owner or len(resolver.spelling(package, rf"\bdef {word}\b", name)) <= _RARE
-    others = resolver.spelling(package, rf"\.{word}\(", name) if is_rare else []
+    is_rare = (
+        not owner
+        or len(modules_matching(resolver.shelf, package, rf"\bdef {word}\b", name)) <= _RARE
+    )
+    others = modules_matching(resolver.shelf, package, rf"\.{word}\(", name) if is_rare else []
     homes = module, original.source.module
     for source in filter(
         None, map(resolver.shelf.source, dict.fromkeys([*homes, *others[:_MAX_MODULES]]))
     ):
-        for call in (_Call(*row) for row in _calls_in(source, name)):
+        for call in calls_of(source, name):
             if not owner:
                 reaches = call.receiver == module.rpartition(".")[2] or (
                     not call.receiver and source.module == module
@@ -146,47 +140,14 @@ def _calls(resolver: Resolver, found: Found, original: Function) -> Iterator[tup
                     and call.receiver not in ("", "super")
                     and not call.receiver[0].isupper()
                 )
-            is_own = source.module == homes[1] and original.line <= call.line <= original.lines[1]
+            is_own = source.module == homes[1] and original.line <= call.line <= original.last_line
             replaced = (f for f in functions_in(source) if f.target in resolver.replaced)
             if (
                 reaches
                 and not is_own
-                and not any(f.line <= call.line <= f.lines[1] for f in replaced)
+                and not any(f.line <= call.line <= f.last_line for f in replaced)
             ):
                 yield source, call
-
-
-def _calls_in(source: Source, name: str) -> list[tuple[int, str, str, int, tuple[str, ...], bool]]:
-    def compute() -> list[tuple[int, str, str, int, tuple[str, ...], bool]]:
-        try:
-            tree = parse(source.text)
-        except (SyntaxError, ValueError, RecursionError):
-            return []
-        found = []
-        lines = [number for number, line in enumerate(source.lines, 1) if name in line]
-        for top in (
-            t for t in tree.body if any(t.lineno <= n <= (t.end_lineno or 0) for n in lines)
-        ):
-            for node in ast.walk(top):
-                if isinstance(node, ast.Call) and last_name(node.func) == name:
-                    before = getattr(node.func, "value", None)
-                    receiver = before and (last_name(getattr(before, "func", before)) or "other")
-                    plain = [each for each in node.args if not isinstance(each, ast.Starred)]
-                    keywords = tuple(each.arg for each in node.keywords if each.arg)
-                    is_open = len(plain) + len(keywords) < len(node.args) + len(node.keywords)
-                    found.append(
-                        (
-                            node.lineno,
-                            getattr(top, "name", ""),
-                            receiver or "",
-                            len(plain),
-                            keywords,
-                            is_open,
-                        )
-                    )
-        return found
-
-    return cache.remember(("calls", source.digest, name), compute)
 
 
 def _shown(signature: Signature) -> str:

@@ -1,20 +1,18 @@
 """The files that are audited: from a folder or a published wheel, each lowered once."""
 
-import gc
 import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rewriter import cache
+from rewriter import cache, workers
 from rewriter.audit.lowering import Lowered, lower
 from rewriter.errors import RewriteError
 from rewriter.locate import Source
 from rewriter.releases.wheel import MAX_MODULE_BYTES, Wheel
-from rewriter.search import files, workers
+from rewriter.search import files
 
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
 _NOT_SOURCE = {"site-packages", "dist-packages", "node_modules"}
@@ -42,17 +40,12 @@ class Project:
     def lowered(self, progress: Progress) -> Iterator[tuple[Member, Lowered | str]]:
         """Each file, or why it cannot be read."""
         sources = [member.source for member in self.members]
-        is_small = sum(len(source.data) for source in sources) <= workers.SMALL
-        # Syntax trees have no cycles, and looking for some would double the time of parsing.
-        pool = None if is_small else ProcessPoolExecutor(initializer=gc.disable)
-        try:
-            results = pool.map(_lowered, sources, chunksize=16) if pool else map(_lowered, sources)
-            shown = progress(results, len(sources), "Reading the project")
-            for result, member in zip(shown, self.members, strict=True):
-                yield member, result if isinstance(result, str) else Lowered(*result)
-        finally:
-            if pool:
-                pool.shutdown(cancel_futures=True)
+        size = sum(len(source.data) for source in sources)
+        shown = progress(
+            workers.map_files(_lowered, sources, size), len(sources), "Reading the project"
+        )
+        for result, member in zip(shown, self.members, strict=True):
+            yield member, result if isinstance(result, str) else Lowered(*result)
 
 
 def from_wheel(wheel: Wheel) -> Project:

@@ -1,21 +1,19 @@
-"""From a path as a project spells it to what a library has there."""
+"""From a path as a project spells it to what a library has there, by asking `locate/`."""
 
 import difflib
 import functools
 import re
 from typing import NamedTuple
 
-from rewriter import cache
 from rewriter.audit import values as v
 from rewriter.audit.shelf import Shelf
 from rewriter.audit.values import Path
 from rewriter.errors import DriftError
-from rewriter.locate import Class, Function, defined, presence
-from rewriter.locate.presence import Presence
+from rewriter.locate import Function, definitions_in, definitions_named
+from rewriter.locate.meaning import Kind, Meaning
+from rewriter.locate.resolver import Resolver
+from rewriter.locate.text_search import modules_matching
 from rewriter.model import Key, Target, replaced
-
-_ALIAS = re.compile(r"\s*\w+(?:\s*:[^=]+)?\s*=\s*([A-Za-z_][\w.]*)\s*(?:#.*)?\s*")
-_INSTANCE = re.compile(r"\w+(?:\s*:[^=]+)?\s*=\s*([A-Z]\w*)\(")
 
 
 class Found(NamedTuple):
@@ -37,9 +35,10 @@ class Found(NamedTuple):
         return str(self.name).removesuffix(":")
 
 
-class Resolver:
+class Paths:
     def __init__(self, shelf: Shelf) -> None:
         self.shelf = shelf
+        self.names = Resolver(shelf)
         self.find = functools.cache(self._find)
         self.added: set[Target] = set()  # The names that the project gives the library.
         self.replaced: set[Target] = set()  # The functions whose bodies it puts out of use.
@@ -47,26 +46,8 @@ class Resolver:
     def functions(self, found: Found) -> list[Function]:
         """The `def`s of what was found."""
         source = found.home and self.shelf.source(found.home.module)
-        named = defined(source, found.home.qualname.__eq__) if source and found.home else []
+        named = definitions_named(source, found.home.qualname) if source and found.home else []
         return [each for each in named if isinstance(each, Function) and each.is_targetable]
-
-    def spelling(self, package: str, pattern: str, word: str) -> list[str]:
-        """A package's modules whose text has a match. Only those that hold `word` are tried."""
-
-        def compute() -> list[str]:
-            sought, needed = re.compile(pattern.encode(), re.MULTILINE), word.encode()
-            return [
-                s.module
-                for s in self.shelf.texts(package)
-                if needed in s.data and sought.search(s.data)
-            ]
-
-        identity = self.shelf.identity(package)
-        return (
-            cache.remember(("spelling", identity, package, pattern), compute)
-            if identity
-            else compute()
-        )
 
     def nearest(self, holder: Found, name: str) -> str:
         """What upstream has now, to go after the words that a name is gone."""
@@ -78,7 +59,7 @@ class Resolver:
         names = {
             child.rpartition(".")[2] for child in self.shelf.children(home.module) if not prefix
         }
-        inside = defined(source, lambda each: each.startswith(prefix)) if source else []
+        inside = definitions_in(source, lambda each: each.startswith(prefix)) if source else []
         lines = {each.qualname.removeprefix(prefix): each.line for each in inside}
         close = difflib.get_close_matches(
             name, sorted(n for n in {*names, *lines} if "." not in n), 2, 0.6
@@ -88,7 +69,9 @@ class Resolver:
         homes = (
             []
             if prefix
-            else self.spelling(home.package, rf"^(?:class|def) {re.escape(name)}\b", name)
+            else modules_matching(
+                self.shelf, home.package, rf"^(?:class|def) {re.escape(name)}\b", name
+            )
         )
         return said + (f"; it is defined in {homes[0]}" if len(homes) == 1 else "")
 
@@ -149,113 +132,54 @@ class Resolver:
         name = replaced(table.name, key=Key.parse(key) or Key(key, False, key))
         if key == v.WILD or not table.home or table.kind != "value":
             return Found("unknown", name, why="source does not show the table's keys")
-        there = presence.look_up(self.shelf, replaced(table.home, key=name.key), False)
+        there = self.names.resolve(replaced(table.home, key=name.key))
         return Found(
             {True: "value", False: "gone", None: "unknown"}[there.exists], name, why=there.doubt
         )
 
     def _attribute(self, holder: Found, name: Target, step: str) -> Found:
-        inner = f"{name.module}.{step}"
-        if holder.kind == "module" and self.shelf.has(inner):
-            source = self.shelf.source(name.module)
-            # `from .tool import tool` binds a module's name to something else.
-            if not source or not source.outline.origins.get(step, "").endswith(f"{step}.{step}"):
-                return Found("module", module := Target(inner, ""), module)
-        source = self.shelf.source(name.module)
-        is_hub = (
-            holder.kind == "module"
-            and source
-            and source.outline.stars
-            and step not in source.outline.names
-        )
-        exporter = (
-            self._exporter(name.module, step)
-            if is_hub and source and step not in source.outline.origins
-            else None
-        )
-        there = presence.look_up(self.shelf, Target(exporter, step) if exporter else name, False)
-        if there.home:
-            return self._defined(name, there)
-        if holder.kind == "module" and source and step in source.outline.origins:
-            return self._imported(name, source.outline.origins[step], source.is_package)
-        if there.exists:
+        if holder.kind == "module" and self._is_submodule(name.module, step):
+            return _module(f"{name.module}.{step}")
+        meaning = self.names.resolve(name)
+        if meaning.home:
+            return self._defined(name, meaning)
+        if meaning.last_import and (meaning.exists or self._is_imported(name)):
+            package = meaning.last_import.package
+            return Found(
+                "value", name, why="" if self.shelf.has(package) else f"{package} is not at hand"
+            )
+        if meaning.exists:
             return Found("value", name)
-        if there.exists is None and holder.kind == "module" and source:
-            # A lazy package can only give what one of its modules defines, or what it names itself.
-            is_named = re.search(rf"\b{re.escape(step)}\b", source.text) or step.startswith("__")
-            is_lazy = "sys.modules[__name__]" in source.text or not source.outline.binds_any
-            is_dynamic = "__getattr__" in source.outline.names or re.search(
-                r"globals\(\)(?:\[[^\n]*\] *=[^=]|\.update)", source.text
-            )
-            if is_lazy and not (
-                is_named
-                or is_dynamic
-                or (source.outline.stars and self._definers(name.module, step))
-            ):
-                return Found("gone", name)
-        return Found("gone" if there.exists is False else "unknown", name, why=there.doubt)
+        if meaning.exists is False:
+            return Found("gone", name)
+        if holder.kind == "module" and self.names.is_named_nowhere(name):
+            return Found("gone", name)
+        return Found("unknown", name, why=meaning.doubt)
 
-    def _definers(self, package: str, name: str) -> list[str]:
-        pattern = rf"^\s*(?:class |def ){re.escape(name)}\b|^{re.escape(name)}\b"
-        found = self.spelling(package.partition(".")[0], pattern, name)
-        return [module for module in found if module.startswith(f"{package}.")]
+    def _is_submodule(self, package: str, step: str) -> bool:
+        """A path does not say whether it comes from `import a.b` or from reading `a.b`.
 
-    def _exporter(self, package: str, name: str) -> str | None:
-        """Where a chain of `import *` leads. Following each of hundreds would parse them all."""
+        So a submodule comes first, unless its package has `from .tool import tool`.
+        """
+        source = self.shelf.source(package)
+        origin = source.outline.origins.get(step, "") if source else ""
+        return self.shelf.has(f"{package}.{step}") and not origin.endswith(f"{step}.{step}")
 
-        def is_passed_up(module: str) -> bool:
-            above, _, last = module.rpartition(".")
-            source = self.shelf.source(above)
-            is_taken = bool(
-                source and any(star.endswith(f".{last}.*") for star in source.outline.stars)
-            )
-            return module == package or (is_taken and is_passed_up(above))
+    def _is_imported(self, name: Target) -> bool:
+        source = self.shelf.source(name.module)
+        return source is not None and name.qualname in source.outline.origins
 
-        return next(filter(is_passed_up, self._definers(package, name)), None)
+    def _defined(self, name: Target, meaning: Meaning) -> Found:
+        assert meaning.home and meaning.kind
+        aliased = meaning if meaning.home.container else self.names.through_aliases(meaning)
+        if aliased.home and aliased.kind != Kind.MODULE:
+            meaning = aliased
+        if meaning.home and meaning.kind == Kind.MODULE:
+            return _module(meaning.home.module)
+        if cls := self.names.class_of(meaning):
+            return Found("instance", name, cls, is_exact=False)
+        return Found(str(meaning.kind), name, meaning.home)
 
-    def _defined(self, name: Target, there: Presence) -> Found:
-        assert there.home
-        source = self.shelf.source(there.home.module)
-        kinds = (
-            {type(each) for each in defined(source, there.home.qualname.__eq__)}
-            if source
-            else set()
-        )
-        if kinds & {Class, Function}:
-            return Found("class" if Class in kinds else "function", name, there.home)
-        alias = _ALIAS.fullmatch(there.excerpts[0].text)
-        if alias and "." not in there.home.qualname and alias[1] != there.home.qualname:
-            other = presence.look_up(self.shelf, Target(there.home.module, alias[1]), False)
-            if (
-                other.home
-                and other.home != there.home
-                and not _ALIAS.fullmatch(other.excerpts[0].text)
-            ):
-                return self._defined(name, other)
-        made = _INSTANCE.match(there.excerpts[0].text)
-        kind = (
-            presence.look_up(self.shelf, Target(there.home.module, made[1]), False)
-            if made
-            else None
-        )
-        if (
-            kind
-            and kind.home
-            and kind.excerpts[0].text[:1] in ("", "c", "@")
-            and self._defined(name, kind).kind == "class"
-        ):
-            return Found("instance", name, kind.home, is_exact=False)
-        return Found("value", name, there.home)
 
-    def _imported(self, name: Target, origin: str, is_package: bool) -> Found:
-        """A name that is bound, to a module or to something whose source is not at hand."""
-        level = len(origin) - len(origin.lstrip("."))
-        above = name.module.split(".")
-        path = (
-            *above[: len(above) - level + is_package] * bool(level),
-            *origin.lstrip(".").split("."),
-        )
-        if self.shelf.has(".".join(path)):
-            return Found("module", module := Target(".".join(path), ""), module)
-        is_at_hand = self.shelf.has(path[0])
-        return Found("value", name, why="" if is_at_hand else f"{path[0]} is not at hand")
+def _module(name: str) -> Found:
+    return Found("module", Target(name, ""), Target(name, ""))

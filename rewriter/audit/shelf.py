@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rewriter.errors import RewriteError
-from rewriter.locate import Library, Source
+from rewriter.locate import Library, ReleaseId, Source
 from rewriter.locate.distributions import canonical
 from rewriter.releases.release import Release
 from rewriter.releases.wheel import Wheel
@@ -41,7 +41,7 @@ class Shelf(Library):
         self.releases, self.rest = releases, rest
         self.wheel = functools.cache(wheel)
         self.holder = functools.cache(self._holder)
-        self.texts = functools.lru_cache(maxsize=2)(self._texts)
+        self._walk = functools.lru_cache(maxsize=2)(self._texts)
         self._source = functools.lru_cache(maxsize=256)(self._read)
         self._has = functools.cache(self._is_there)
 
@@ -61,9 +61,12 @@ class Shelf(Library):
             distribution, module
         )
 
-    def release(self, module: str) -> tuple[str, str] | None:
+    def release(self, module: str) -> ReleaseId | None:
         held = self.holder(module.partition(".")[0])
-        return (held.name, str(held.version)) if held else self.rest.release(module)
+        return ReleaseId(held.name, str(held.version)) if held else self.rest.release(module)
+
+    def walk(self, package: str) -> list[Source]:
+        return self._walk(package)
 
     def identity(self, package: str) -> str | None:
         return self.wheel(held).sha256 if (held := self.holder(package)) else None
@@ -135,9 +138,9 @@ class Elsewhere(Library):
     def version(self, distribution: str, module: str) -> str | None:
         return found[1] if (found := self.release(distribution)) else None
 
-    def release(self, module: str) -> tuple[str, str] | None:
+    def release(self, module: str) -> ReleaseId | None:
         found = self._about(module.partition(".")[0].replace("-", "_"), "release")[2]
-        return (canonical(found[0]), found[1]) if found else None
+        return ReleaseId(canonical(found[0]), found[1]) if found else None
 
     def _places(self, module: str) -> Iterator[str]:
         package, *rest = module.split(".")

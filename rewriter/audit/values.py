@@ -8,6 +8,7 @@ from rewriter.audit import conditions as c
 from rewriter.audit.conditions import Condition
 from rewriter.audit.lowering import Code
 from rewriter.locate import Source
+from rewriter.locate.linearization import linearize
 
 T = TypeVar("T")
 
@@ -115,7 +116,15 @@ class Function:
 class Class:
     name: str
     names: dict[str, Value]
-    bases: tuple[Value, ...]
+    ancestors: "tuple[Class, ...]"  # Those in the project, in the order that Python searches.
+
+    @classmethod
+    def derived_from(cls, name: str, bases: Iterable[Value]) -> "Class":
+        own = dict.fromkeys(each for base in bases for each in only(base, Class))
+        orders = [[base, *base.ancestors] for base in own]
+        # Alternatives for one base, as from the branches of an `if`, may allow no common order.
+        ancestors = linearize(orders) or [each for order in orders for each in order]
+        return cls(name, {}, tuple(ancestors[:MAX_OPTIONS]))
 
 
 @dataclass(frozen=True)

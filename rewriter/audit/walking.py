@@ -122,7 +122,7 @@ class Walker(Machine):
     def _class(self, name: str, bases: list[Node], body: list[Node]) -> None:
         outer = self.frame
         scope = Scope(outer.scope.source, outer.scope)
-        made = just(kind := v.Class(name, {}, tuple(map(self.evaluate, bases))))
+        made = just(kind := v.Class.derived_from(name, map(self.evaluate, bases)))
         self.run.frames.append(Frame(scope, outer.code._replace(name="<class>"), [made]))
         try:
             self.block(body)

@@ -9,8 +9,8 @@ from rewriter.errors import RewriteError
 from rewriter.loading import providers
 from rewriter.search import queries
 from rewriter.search.files import files
+from rewriter.search.hits import Hit, search, unreadable
 from rewriter.search.queries import Sought
-from rewriter.search.workers import Hit, search, unreadable
 
 _VERDICTS = {None: "", True: "handled  ", False: "left alone  "}
 _WIDEST = 200

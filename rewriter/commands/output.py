@@ -11,7 +11,7 @@ from rich.text import Text
 
 from rewriter.locate import split_lines
 from rewriter.model import Outcome
-from rewriter.planning.stack import Revision, diffs
+from rewriter.planning.subject import Revision, diffs
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ import dis
 from types import CodeType
 
 from rewriter.errors import DriftError
-from rewriter.locate import Function, nested
+from rewriter.locate import Function, nested_code
 from rewriter.locate.syntax import compile_module, indentation, parse
-from rewriter.model import HOLDER, Draft, attribute
+from rewriter.model import HOLDER, Draft, holder_attribute
 
 _FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -52,7 +52,7 @@ def _scaffold(function: Function, text: str, with_imports: bool) -> str:
     """A module in which `text` has its file's line numbers and its enclosing scopes."""
     lines = function.source.lines
     (first, last), (start, end) = function.outermost, function.lines
-    opening = list(function.shells)
+    opening = list(function.class_headers)
     if indentation(opening[0] if opening else lines[first - 1]):
         opening.insert(0, "if 1:\n")
     opening += "\n" * (first - 1 - len(opening))
@@ -64,7 +64,7 @@ def _scaffold(function: Function, text: str, with_imports: bool) -> str:
 
 def _extract(function: Function, module: str | ast.Module) -> CodeType:
     whole = compile_module(module, function.source.outline.future_flags)
-    below = (code for code in nested(whole) if code.co_firstlineno >= function.line)
+    below = (code for code in nested_code(whole) if code.co_firstlineno >= function.line)
     return min((c for c in below if c.co_name == function.name), key=lambda c: c.co_firstlineno)
 
 
@@ -98,7 +98,7 @@ class _Binder(ast.NodeTransformer):
         if not isinstance(node.ctx, ast.Load):
             raise DriftError(f"the new code assigns to {node.id}, which an earlier change bound")
         holder = ast.copy_location(ast.Name(HOLDER, ast.Load()), node)
-        return ast.copy_location(ast.Attribute(holder, attribute(node.id), ast.Load()), node)
+        return ast.copy_location(ast.Attribute(holder, holder_attribute(node.id), ast.Load()), node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         if self.instance is not None and getattr(node.func, "id", "") == "super" and not node.args:
@@ -126,7 +126,7 @@ def _first_parameter(node: _FunctionNode | ast.Lambda) -> str:
 def global_reads(code: CodeType) -> set[str]:
     """The global names that code reads and does not itself assign."""
     used: dict[str, set[str]] = {"LOAD": set(), "STORE": set()}
-    for each in nested(code):
+    for each in nested_code(code):
         for instruction in dis.get_instructions(each):
             action, _, scope = instruction.opname.partition("_")
             if scope in ("GLOBAL", "NAME") and action in used:

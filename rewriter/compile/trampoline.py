@@ -3,7 +3,7 @@
 import inspect
 from types import CodeType
 
-from rewriter.locate import nested, parameter_groups
+from rewriter.locate import nested_code, parameter_names
 from rewriter.locate.syntax import compile_module
 from rewriter.model import HOLDER
 
@@ -37,11 +37,11 @@ _KINDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATO
 
 def compile_general(inner: CodeType, call: str) -> CodeType:
     """Code that takes any arguments. `call` is an expression with `{0}` in their place."""
-    positional, keywords, starred = parameter_groups(inner)
+    names = parameter_names(inner)
     prelude = ""
-    if (keywords or starred) and not inner.co_flags & _KINDS:
+    if (names.keyword_only or names.starred) and not inner.co_flags & _KINDS:
         # torch.fx calls a copy of such code in which the first locals are positional parameters.
-        count = len(positional + keywords + starred)
+        count = len(names.all)
         spare = ["args", "kwargs", *(f"parameter_{number}" for number in range(2, count))][:count]
         prelude = (
             f"if 0: {' = '.join(spare)} = None\n        if args.__class__ is not ().__class__:"
@@ -52,7 +52,8 @@ def compile_general(inner: CodeType, call: str) -> CodeType:
 
 def compile_exact(inner: CodeType, call: str) -> CodeType:
     """Code that has the parameters of `inner`."""
-    groups = parameter_groups(inner)
+    own = parameter_names(inner)
+    groups = own.positional, own.keyword_only, own.starred
     # Under names of its own until it is compiled, since a parameter may be called `holder`.
     positional, named, starred = ([f"parameter_{name}" for name in group] for group in groups)
     star = [f"*{starred.pop(0)}"] if inner.co_flags & inspect.CO_VARARGS else []
@@ -77,7 +78,7 @@ def outer({cells}):
         {prelude}
         {_BODIES[kind].format(call=call)}
 """
-    code = next(c for c in nested(compile_module(text, 0)) if c.co_name == "wrapped")
+    code = next(c for c in nested_code(compile_module(text, 0)) if c.co_name == "wrapped")
     return code.replace(
         co_name=inner.co_name,
         co_qualname=inner.co_qualname,

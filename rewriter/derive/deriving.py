@@ -12,7 +12,7 @@ from rewriter.derive.proposals import Proposal
 from rewriter.derive.shapes import Code, Numbering
 from rewriter.derive.solving import Solver
 from rewriter.derive.writing import Call
-from rewriter.editing import naming
+from rewriter.editing import new_names
 from rewriter.editing.workpiece import Workpiece
 from rewriter.errors import RewriteError
 from rewriter.model import Draft, Part, Transform, edits
@@ -70,7 +70,7 @@ def _calls(
     part = Part(target=str(original.target), edits=edits.delete("pass"))
     work = Workpiece(function, Draft(function.text), part)
     # A name that the original binds or reads itself can only be given once the edits are made.
-    own = {name for node in work.tree.parents for name in naming.binds(node)}
+    own = {name for node in work.tree.parents for name in new_names.binds(node)}
     own |= {node.id for node in work.tree.parents if isinstance(node, ast.Name)}
     late = {name: text for name, text in meanings.imports.items() if name in own}
     early = {name: text for name, text in meanings.imports.items() if name not in own}

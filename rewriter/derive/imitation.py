@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rewriter.errors import RewriteError
-from rewriter.locate import Function, Library, Source
+from rewriter.locate import Function, Library, ReleaseId, Source
 from rewriter.model import Target
 
 
@@ -30,7 +30,7 @@ class Original(NamedTuple):
     library: Library
 
     @property
-    def release(self) -> tuple[str, str] | None:
+    def release(self) -> ReleaseId | None:
         return self.library.release(self.target.module)
 
     def __str__(self) -> str:

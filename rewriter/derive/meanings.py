@@ -9,8 +9,15 @@ from itertools import count
 
 from rewriter.compile.scaffold import global_reads
 from rewriter.derive.imitation import Copy, Original, RefusalError
-from rewriter.editing import naming
-from rewriter.locate import Source, defined, fingerprint, nested, presence
+from rewriter.editing import new_names
+from rewriter.locate import (
+    Source,
+    definitions_named,
+    find_origin,
+    fingerprint,
+    nested_code,
+)
+from rewriter.locate.resolver import Resolver
 from rewriter.locate.syntax import compile_module, single_imports
 from rewriter.model import Target, import_as
 from rewriter.patterns import Tree, splice
@@ -35,7 +42,7 @@ class Meanings:
             if statement := self._import(name):
                 aliases[name] = self._alias(name, tree)
                 self.imports[aliases[name]] = import_as(aliases[name], statement)
-        self.text = self._with_absolute_imports(Tree(naming.with_names(tree, aliases)))
+        self.text = self._with_absolute_imports(Tree(new_names.with_names(tree, aliases)))
 
     def from_elsewhere(self, name: str) -> str | None:
         """The import by which another module reaches what a name means in the copy."""
@@ -61,7 +68,7 @@ class Meanings:
             module = compile_module(opened, self.home.outline.future_flags)
         except SyntaxError as error:
             raise RefusalError(f"the copy cannot stand by itself: {error.msg}") from None
-        own = (code for code in nested(module) if code.co_name == tree.function.name)
+        own = (code for code in nested_code(module) if code.co_name == tree.function.name)
         return global_reads(next(own))
 
     def _import(self, name: str) -> str | None:
@@ -91,7 +98,7 @@ class Meanings:
             )
         source = self.copy.source
         outline = source.outline
-        if name in outline.plain_imports and not defined(source, name.__eq__):
+        if name in outline.plain_imports and not definitions_named(source, name):
             return self._absolute(outline.plain_imports[name])
         if name in outline.names and self._is_imported(name):
             return self._absolute(_statement(name, outline.origins[name]))
@@ -101,7 +108,7 @@ class Meanings:
     def _is_imported(self, name: str) -> bool:
         """Whether nothing but imports bind it, in the copy's file."""
         source = self.copy.source
-        is_only = name in source.outline.origins and not defined(source, name.__eq__)
+        is_only = name in source.outline.origins and not definitions_named(source, name)
         return is_only or name in self._enclosing
 
     def _is_same(self, name: str, statement: str) -> bool:
@@ -149,22 +156,22 @@ class Meanings:
         if library.has(dotted) or not module:
             return True
         is_there = library.has(module)
-        return is_there and presence.look_up(library, Target(module, name)).exists is not False
+        return is_there and Resolver(library).resolve(Target(module, name)).exists is not False
 
     def _followed(self, dotted: str) -> str:
         module, _, name = dotted.rpartition(".")
-        found = self.original.library.follow(Target(module, name)) if module else None
+        found = find_origin(self.original.library, Target(module, name)) if module else None
         if not found:
             return dotted
-        source, name = found
-        if name in source.outline.origins and not defined(source, name.__eq__):
+        source, name = found.source, found.qualname
+        if name in source.outline.origins and not definitions_named(source, name):
             return _resolved(source.outline.origins[name], source)
         return f"{source.module}.{name}"
 
     def _alias(self, name: str, tree: Tree) -> str:
         """Its own name, unless that means something else in the library's module."""
         taken = {*self.home.outline.names, *vars(builtins)}
-        if name in taken and any(name in naming.binds(node) for node in tree.parents):
+        if name in taken and any(name in new_names.binds(node) for node in tree.parents):
             raise RefusalError(f"`{name}` means three things, here and upstream: rename one")
         taken |= self._words(tree.text + self.original.function.text) - {name}
         candidates = (f"{name}_{number}" if number else name for number in count())
@@ -221,7 +228,7 @@ class Meanings:
                     bound = dict.fromkeys(single_imports(node), node) | bound
                     continue
                 outer.update(node.names if isinstance(node, ast.Global) else ())
-                bound |= dict.fromkeys(naming.binds(node))
+                bound |= dict.fromkeys(new_names.binds(node))
                 if not isinstance(
                     node, FunctionNode | ast.ClassDef | ast.Lambda | ast.comprehension
                 ):
@@ -262,7 +269,7 @@ def _resolved(dotted: str, source: Source) -> str:
 
 def _digests(source: Source, name: str) -> list[str]:
     try:
-        trees = [Tree(each.text) for each in defined(source, name.__eq__)]
+        trees = [Tree(each.text) for each in definitions_named(source, name)]
     except SyntaxError:  # An assignment that shares its line.
         return []
     return [fingerprint.digest(tree.body[0], in_class=False) for tree in trees]

@@ -7,7 +7,7 @@ from rewriter.derive.headers import Header
 from rewriter.derive.imitation import Copy, Original
 from rewriter.derive.shapes import Code, Numbering
 from rewriter.errors import RewriteError
-from rewriter.locate import Function, Library
+from rewriter.locate import Function, Library, find_definitions, find_functions
 from rewriter.model import Target
 from rewriter.patterns import Tree
 from rewriter.planning import whereabouts
@@ -19,11 +19,11 @@ Copier = Callable[[Function], Copy | None]
 
 
 def originals(library: Library, target: Target) -> list[Original]:
-    return [Original(target, function, library) for function in library.functions(target)]
+    return [Original(target, function, library) for function in find_functions(library, target)]
 
 
 def absence(library: Library, target: Target) -> RewriteError:
-    if library.definitions(target):
+    if find_definitions(library, target):
         return RewriteError(f"{target} is no function: only a `def` can be edited")
     if not library.has(target.package):
         return RewriteError(f"{target.package} is not installed: give --release or --history")

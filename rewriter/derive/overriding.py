@@ -6,7 +6,7 @@ from rewriter.derive import excerpts, writing
 from rewriter.derive.imitation import Original
 from rewriter.derive.meanings import Meanings
 from rewriter.derive.shapes import Code, likeness
-from rewriter.locate import presence
+from rewriter.locate.excerpt import excerpts_of
 from rewriter.patterns import Tree, pattern, splice
 from rewriter.planning import review
 
@@ -46,7 +46,7 @@ def module(meanings: Meanings, original: Original) -> str:
     ]
     text = excerpts.shifted(splice(tree.text, changes)[start:].rstrip(), tree.indent, "")
     mark = f"{original.release[1]}:" if original.release else ""
-    reviewed = mark + review.fingerprint(presence.excerpts_of(original.function))
+    reviewed = mark + review.fingerprint(excerpts_of(original.function))
     call = writing.Call("override", (), {"reviewed": reviewed}, name)
     opening = "".join(f"{line}\n" for line in ("from __future__ import annotations", "", *outer))
     return writing.module(original, [call], opening, f"\n{text}\n\n\n")

@@ -1,11 +1,10 @@
 """The text that a string patch would make of a function's source."""
 
 import re
-import textwrap
 from difflib import SequenceMatcher
-from typing import Any
 
 from rewriter.audit import anchors
+from rewriter.audit.string_patch import Action, Operation, operations, replay
 from rewriter.derive.formatted import Fields
 from rewriter.derive.imitation import Copy, RefusalError
 from rewriter.editing.workpiece import one_line
@@ -23,64 +22,47 @@ def replayed(steps: anchors.Steps, original: Function, patcher: Source) -> Copy 
     """None if text that it looks for is not there."""
     stock = original.text
     fields = Fields(original, patcher)
-    steps = tuple(map(fields.filled, steps))
-    searched = [step for step in steps if step[0] in ("replace", "sub") and not _tidies(step)]
-    for _, old, new, more in searched:
-        if what := _computed(old, new, more):
+    patch = operations(map(fields.filled, steps))
+    searches = [operation for operation in patch if operation.searches]
+    for operation in searches:
+        if what := _computed(operation):
             raise RefusalError(
                 f"{what} is only known at run time: write that edit by hand, and give it the "
                 "values with bind="
             )
-    if not searched:
+    if not searches:
         raise RefusalError("source does not show how the patch changes the function's text")
-    is_unfollowed = any(step[0] == "blur" or _tidies(step) for step in steps)
+    is_unfollowed = any(operation.action == Action.UNFOLLOWED for operation in patch)
     for dedents in (True, False)[: 1 + is_unfollowed]:
-        if (edited := _edited(stock, steps, dedents)) is not None:
+        if (edited := _edited(stock, patch, dedents)) is not None:
             _check(edited)
             return Copy(edited, patcher, None, (_UNFOLLOWED,) * is_unfollowed, fields.of(edited))
     return None
 
 
-def _computed(old: object, new: object, more: Any) -> str | None:
-    if not isinstance(old, str):
+def _computed(operation: Operation) -> str | None:
+    if operation.old is None:
         return "the text that the patch looks for"
-    if not isinstance(new, str):
-        return f"the text that takes the place of `{one_line(old)}`"
-    return f"a count or a flag for `{one_line(old)}`" if None in dict(more).values() else None
+    if operation.new is None:
+        return f"the text that takes the place of `{one_line(operation.old)}`"
+    if operation.has_computed_option:
+        return f"a count or a flag for `{one_line(operation.old)}`"
+    return None
 
 
-def _tidies(step: tuple[Any, ...]) -> bool:
-    """Whether it removes text that is worked out at run time, as a margin is."""
-    return step[0] in ("replace", "sub") and step[1] is None and step[2] == ""
-
-
-def _edited(stock: str, steps: anchors.Steps, dedents: bool) -> str | None:
-    text, plain = stock, stock  # With the changes, and with only the same indentation.
-    met: dict[object, bool] = {}  # Several anchors for one new text are alternatives.
-    for step in steps:
-        if step[0] == "dedent":
-            text, plain = map(textwrap.dedent, (text, plain))
-        elif step[0] == "blur" or _tidies(step):
-            text, plain = map(anchors.unindented, (text, plain)) if dedents else (text, plain)
-        else:
-            text, is_found = _replaced(text, *step)
-            if anchors.sought((step,)):
-                met[step[2] or step] = met.get(step[2] or step, False) or is_found
-    return _restored(stock, plain, text) if all(met.values()) and text != plain else None
-
-
-def _replaced(text: str, how: str, old: str, new: str, more: Any) -> tuple[str, bool]:
-    given = dict(more)
-    count = given.get(0, given.get("count", -1 if how == "replace" else 0))
+def _edited(stock: str, patch: list[Operation], dedents: bool) -> str | None:
     try:
-        if how == "replace":
-            return text.replace(old, new, count), old in text
-        edited, times = re.subn(
-            old, new, text, count=count, flags=given.get(1, given.get("flags", 0))
-        )
+        result = replay(stock, patch, dedents)
     except (re.error, TypeError) as error:
         raise RefusalError(f"the patch's own replacement fails: {error}") from None
-    return edited, bool(times)
+    met: dict[object, bool] = {}  # Several anchors for one new text are alternatives.
+    for operation, is_found in zip(patch, result.found, strict=True):
+        if operation.is_anchor:
+            key = operation.new or operation
+            met[key] = met.get(key, False) or is_found
+    if not all(met.values()) or result.text == result.reindented:
+        return None
+    return _restored(stock, result.reindented, result.text)
 
 
 def _restored(stock: str, plain: str, edited: str) -> str:

@@ -17,7 +17,7 @@ from rewriter.derive.imitation import RefusalError
 from rewriter.derive.proposals import Proposal
 from rewriter.derive.shapes import Code, Numbering
 from rewriter.editing import editor
-from rewriter.editing.sites import Sites
+from rewriter.editing.pattern_edit import PatternEdit
 from rewriter.editing.workpiece import Workpiece
 from rewriter.errors import RewriteError
 from rewriter.model import edits
@@ -127,7 +127,7 @@ class Solver:
     def _matches(self, proposal: Proposal) -> list[Match]:
         try:
             sites = editor.action(as_edit(proposal))
-            assert isinstance(sites, Sites)
+            assert isinstance(sites, PatternEdit)
             return sites.matches(self.work)[0]
         except RewriteError:  # It is no pattern, or too long for one.
             return []

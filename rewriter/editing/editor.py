@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from rewriter.editing import appending, naming, signature, splicing
-from rewriter.editing.sites import Sites
+from rewriter.editing import assignments, new_names, signature, splicing
+from rewriter.editing.pattern_edit import PatternEdit
 from rewriter.editing.workpiece import Workpiece, one_line
 from rewriter.model import Draft, Override, Part, Rebind, Wrap, edits
 from rewriter.patterns import Tree, pattern
@@ -20,9 +20,9 @@ def prepare(part: Part) -> list[Action]:
             pattern.read(what, text)
     for edit in part.edits:
         if isinstance(edit, edits.WithNames):
-            naming.imports_of(edit)
+            new_names.imports_of(edit)
         if isinstance(edit, Rebind):
-            appending.read(edit)
+            assignments.read(edit)
     return [] if part.rebinds else [action(edit) for edit in part.edits]
 
 
@@ -37,7 +37,7 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
     if hits := work.exempt(part.unless):
         return work.needs_nothing(hits[0])
     reasons = [each(work) for each in actions]
-    optional = [each for each in actions if isinstance(each, Sites) and each.edit.optional]
+    optional = [each for each in actions if isinstance(each, PatternEdit) and each.edit.optional]
     if not work.matched and optional == actions:
         raise optional[0].miscount(work, [], left=0)
     if work.tree.text == start:
@@ -49,13 +49,13 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
 def action(edit: edits.Edit) -> Action:
     match edit:
         case edits.Replace():
-            return Sites(edit, edit.template, splicing.Replacer)
+            return PatternEdit(edit, edit.template, splicing.Replacer)
         case edits.InsertBefore():
-            return Sites(edit, edit.code, splicing.Prepender)
+            return PatternEdit(edit, edit.code, splicing.Prepender)
         case edits.InsertAfter():
-            return Sites(edit, edit.code, splicing.Appender)
+            return PatternEdit(edit, edit.code, splicing.Appender)
         case edits.Delete():
-            return Sites(edit, "", splicing.Remover)
+            return PatternEdit(edit, "", splicing.Remover)
         case edits.AddParameter():
             signature.read_parameter(edit.parameter, {})
             return partial(_add_parameter, edit)

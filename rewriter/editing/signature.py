@@ -3,7 +3,7 @@
 import ast
 from typing import NamedTuple
 
-from rewriter.editing import naming
+from rewriter.editing import new_names
 from rewriter.errors import DriftError, RewriteError
 from rewriter.locate.syntax import indentation
 from rewriter.patterns import Tree, quote, sequences, snippet, splice
@@ -28,7 +28,7 @@ def read_parameter(written: str, aliases: dict[str, str]) -> Parameter:
     is_assignment = isinstance(node, ast.Assign | ast.AnnAssign) and node.value and not parsed.holes
     if not is_assignment or len(targets) != 1 or not isinstance(targets[0], ast.Name):
         raise RewriteError(f"add_parameter() takes 'name=default', not\n{quote(written)}")
-    parsed = naming.renamed(parsed, aliases)
+    parsed = new_names.renamed(parsed, aliases)
     (node,) = parsed.nodes
     annotation = ast.unparse(node.annotation) if isinstance(node, ast.AnnAssign) else None
     default = ast.unparse(node.value)

@@ -15,7 +15,7 @@ from libcst import codemod, matchers, metadata
 from libcst.codemod.visitors import AddImportsVisitor
 from libcst.helpers import ModuleNameAndPackage
 
-from rewriter.editing import naming
+from rewriter.editing import new_names
 from rewriter.editing.contents import Contents
 from rewriter.editing.layout import step_of
 from rewriter.editing.workpiece import Workpiece
@@ -105,7 +105,7 @@ class _Run:
         if own not in new.functions:
             raise DriftError(f"{self.name} removes, renames or moves {work.name} itself")
         edited = Tree(new.functions[own])
-        bound = {name for node in edited.parents for name in naming.binds(node)}
+        bound = {name for node in edited.parents for name in new_names.binds(node)}
         read = {node.id for node in edited.parents if isinstance(node, ast.Name)} - bound
         gained = [pair for pair in new.imports if pair not in old.imports]
         imports = tuple(statement for name, statement in gained if name in read)
@@ -122,7 +122,7 @@ class _Run:
         if left := others + [f"`{statement}`" for name, statement in gained if name not in read]:
             work.notes.append(f"left alone: what {self.name} does to {_listed(left)}")
         aliases = work.names.give(WithNames(imports, ()), work.tree)
-        work.advance(naming.with_names(edited, aliases))
+        work.advance(new_names.with_names(edited, aliases))
 
     def _as_codemod(self, visitor: codemod.Codemod, module: libcst.Module) -> libcst.Module:
         own: Any = self  # In the place of a FullRepoManager.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from rewriter.editing import naming, signature
+from rewriter.editing import new_names, signature
 from rewriter.editing.alignment import Alignment
 from rewriter.errors import DriftError
 from rewriter.locate import Function, split_lines
@@ -19,7 +19,7 @@ class Workpiece:
     def __init__(self, function: Function, draft: Draft, part: Part) -> None:
         self.function, self.name = function, function.qualname
         self.tree = Tree(draft.text)
-        self.names = naming.Names(function, draft, part)
+        self.names = new_names.Names(function, draft, part)
         self.notes: list[str] = []
         self.reasons: list[str] = []  # Why template functions have left matches alone.
         self.parameters: list[signature.Parameter] = []

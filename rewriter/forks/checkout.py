@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from rewriter.locate import Library, Source, distributions
+from rewriter.locate import Library, ReleaseId, Source, distributions
 
 
 class Checkout(Library):
@@ -29,10 +29,10 @@ class Checkout(Library):
         stated = distributions.version(distribution, module, self.source) if self.root else None
         return stated or self.assumed.get(distribution)
 
-    def release(self, module: str) -> tuple[str, str] | None:
+    def release(self, module: str) -> ReleaseId | None:
         name = distributions.canonical(module.partition(".")[0])
         version = None if name in self.assumed else self.version(name, module)
-        return (name, version) if version else None
+        return ReleaseId(name, version) if version else None
 
 
 def readings(path: Path, data: bytes, packages: set[str]) -> Iterator[Checkout]:

@@ -14,7 +14,7 @@ from libcst import codemod
 from rewriter.forks import porting
 from rewriter.forks.checkout import Checkout, readings
 from rewriter.locate import Installed, Source, functions_in
-from rewriter.model import Target, Transform, fits, replaced
+from rewriter.model import Target, Transform, fits_glob, replaced
 from rewriter.planning.planner import validate
 
 
@@ -81,7 +81,7 @@ def _path(module: str, package: str | None, data: bytes) -> Path:
 def _by_contents(transform: Transform, data: bytes) -> tuple[Transform, Checkout]:
     """Text without a name, as in a `CodemodTest`, stands for the module that it fits."""
     names = [each.qualname for each in functions_in(Source("", "", data))]
-    fitting = [t for t in transform.targets if any(fits(name, t.qualname) for name in names)]
+    fitting = [t for t in transform.targets if any(fits_glob(name, t.qualname) for name in names)]
     modules = {target.module for target in fitting or transform.targets}
     module = (fitting or transform.targets)[0].module.replace("*", "_")
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from rewriter.editing import unified
+from rewriter.editing import unified_diff
 from rewriter.errors import DriftError, RewriteError
 from rewriter.forks.checkout import Checkout
-from rewriter.locate import guard
-from rewriter.model import Front, Part, Rebind, Target, Transform, fits, replaced
+from rewriter.locate import find_functions, find_origin, guard
+from rewriter.model import Part, Rebind, Redirect, Target, Transform, fits_glob, replaced
 from rewriter.planning.planner import Planner
 
 
@@ -21,7 +21,7 @@ class Ported(NamedTuple):
 def check(transform: Transform) -> None:
     """Raise unless text alone can say what the transform does."""
     for part in transform.parts:
-        live = [str(edit) for edit in part.edits if isinstance(edit, Front | Rebind)]
+        live = [str(edit) for edit in part.edits if isinstance(edit, Redirect | Rebind)]
         bound = [name for name, _ in part.bound]
         if live or bound:
             why = (
@@ -38,16 +38,16 @@ def parts_for(transform: Transform, checkout: Checkout) -> list[Part]:
 
     def is_here(target: Target) -> bool:
         if target.is_glob:
-            return fits(own.module, target.module)
-        found = checkout.follow(target)
-        return found is not None and found[0] is own
+            return fits_glob(own.module, target.module)
+        found = find_origin(checkout, target)
+        return found is not None and found.source is own
 
     for part in transform.parts:
         here = tuple(filter(is_here, part.targets))
         # A function that has targets in several files may well have moved to another of them.
         others = (each for each in part.targets if each not in here and not each.is_glob)
-        has_moved = any(not checkout.root or checkout.functions(each) for each in others)
-        if here and (any(map(checkout.functions, here)) or not has_moved):
+        has_moved = any(not checkout.root or find_functions(checkout, each) for each in others)
+        if here and (any(find_functions(checkout, each) for each in here) or not has_moved):
             parts.append(replaced(part, targets=here))
     return parts
 
@@ -58,7 +58,7 @@ def port(transform: Transform, checkout: Checkout) -> Ported:
     unknown = {
         each.requirement: each.name
         for part in transform.parts
-        for each in guard.check(part, checkout)[1]
+        for each in guard.objections(part, checkout)
         if each.version is None
     }
     shared = {each for each in unknown if all(each in part.requires for part in transform.parts)}
@@ -75,7 +75,7 @@ def port(transform: Transform, checkout: Checkout) -> Ported:
             failures.append("\n".join(failed))
         elif revisions:
             after = {each.definition.line: (each.definition, each.after) for each in revisions}
-            lines = unified.file_lines(checkout.own, list(after.values()))
+            lines = unified_diff.file_lines(checkout.own, list(after.values()))
             notes = [note for each in decisions for note in each.result.notes]
             unchecked = [f"requires= is not checked for {name}" for name in checkout.assumed]
             ported = Ported("".join(lines).encode(checkout.own.encoding), unchecked + notes)
@@ -92,7 +92,7 @@ def port(transform: Transform, checkout: Checkout) -> Ported:
 
 def _bounds(requirements: set[str]) -> list[str]:
     """Where parts are for different releases: one version for each range, the newest first."""
-    clauses = (c for each in requirements for c in SpecifierSet(guard.parse(each)[1]))
+    clauses = (c for each in requirements for c in SpecifierSet(guard.parse(each).specifier))
     edges = {Version(clause.version.removesuffix(".*")) for clause in clauses}
     above = {Version(f"{edge.base_version}.0.0.1") for edge in edges}
     return [str(each) for each in sorted(edges | above, reverse=True)] + ["0"] * bool(requirements)

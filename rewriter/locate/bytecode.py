@@ -3,40 +3,59 @@
 import inspect
 from collections.abc import Callable, Iterator
 from types import CodeType
-from typing import Any
+
+from rewriter.model import Value
 
 
-def nested(code: CodeType) -> Iterator[CodeType]:
-    """A code object and all that it holds."""
+class ParameterNames(Value):
+    """The names of a code object's parameters, in the order in which it stores them."""
+
+    positional: tuple[str, ...]
+    keyword_only: tuple[str, ...]
+    starred: tuple[str, ...]  # Those of `*args` and `**kwargs`, as far as it has them.
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        return self.positional + self.keyword_only + self.starred
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    """A code object, and those of all functions, classes and comprehensions in it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from nested(constant)
+            yield from nested_code(constant)
 
 
-def mapped(code: CodeType, change: Callable[[CodeType], dict[str, Any]]) -> CodeType:
-    """A code object with the fields that `change` gives, in it and in all that it holds.
+def replace_in_code(code: CodeType, change: Callable[[CodeType], CodeType]) -> CodeType:
+    """A copy of a code object, with `change` applied to each one nested in it, and then to it."""
+    constants = tuple(
+        replace_in_code(constant, change) if isinstance(constant, CodeType) else constant
+        for constant in code.co_consts
+    )
+    return change(code.replace(co_consts=constants))
 
-    `more_constants` go after those that it has.
-    """
-    constants = tuple(mapped(c, change) if isinstance(c, CodeType) else c for c in code.co_consts)
-    changes = change(code)
-    return code.replace(co_consts=constants + changes.pop("more_constants", ()), **changes)
 
-
-def parameter_groups(code: CodeType) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
-    """The names of the positional parameters, the keyword-only ones, and those with a star."""
+def parameter_names(code: CodeType) -> ParameterNames:
     stars = (code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)).bit_count()
-    names, named = code.co_varnames, code.co_argcount + code.co_kwonlyargcount
-    return names[: code.co_argcount], names[code.co_argcount : named], names[named : named + stars]
+    end_of_positional = code.co_argcount
+    end_of_keywords = end_of_positional + code.co_kwonlyargcount
+    return ParameterNames(
+        positional=code.co_varnames[:end_of_positional],
+        keyword_only=code.co_varnames[end_of_positional:end_of_keywords],
+        starred=code.co_varnames[end_of_keywords : end_of_keywords + stars],
+    )
 
 
 def runs_alike(one: CodeType, other: CodeType) -> bool:
-    """Equality, less what differs between two honest compilations of one source."""
+    """Whether two code objects are equal, but for what differs between compilations of a source."""
+    if one == other:
+        return True
+    return replace_in_code(one, _without_accidents) == replace_in_code(other, _without_accidents)
 
-    def bare(code: CodeType) -> dict[str, Any]:
-        # Columns depend on flags and on the patch release that wrote a .pyc, and
-        # `types.coroutine` sets its flag on the code that it decorates.
-        return {"co_linetable": b"", "co_flags": code.co_flags & ~inspect.CO_ITERABLE_COROUTINE}
 
-    return one == other or mapped(one, bare) == mapped(other, bare)
+def _without_accidents(code: CodeType) -> CodeType:
+    # Columns depend on flags and on the patch release that wrote a .pyc, and `types.coroutine`
+    # sets its flag on the code that it decorates.
+    flags = code.co_flags & ~inspect.CO_ITERABLE_COROUTINE
+    return code.replace(co_linetable=b"", co_flags=flags)

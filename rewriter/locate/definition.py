@@ -9,6 +9,8 @@ Lines = tuple[int, int]  # The first and the last, counted from 1.
 
 
 class Definition(Value):
+    """A statement that gives a name its value, and where it stands."""
+
     source: Source
     qualname: str  # A property's setter and deleter end in ".setter" and ".deleter".
     lines: Lines  # With the decorators.
@@ -21,30 +23,37 @@ class Definition(Value):
 
     @property
     def line(self) -> int:
-        return self.lines[0]
+        first, _ = self.lines
+        return first
+
+    @property
+    def last_line(self) -> int:
+        _, last = self.lines
+        return last
 
     @property
     def text(self) -> str:
         """Its lines as the file has them, decorators and indentation included."""
-        return self.source.excerpt(*self.lines)
+        return self.source.excerpt(self.line, self.last_line)
 
 
 class Function(Definition):
     name: str
-    def_line: int
-    shells: tuple[str, ...]  # The headers of the classes around the outermost function.
+    def_line: int  # Below the decorators.
+    class_headers: tuple[str, ...]  # "class A:" for each class around the outermost function.
     outermost: Lines  # The outermost function around this one, or itself.
     context: Lines  # The innermost class around this function, or itself.
 
     @property
     def is_method(self) -> bool:
         """Whether it stands in a class's body."""
-        holder = self.qualname.removesuffix(".setter").removesuffix(".deleter").rpartition(".")[0]
-        return bool(holder) and not holder.endswith("<locals>")
+        qualname = self.qualname.removesuffix(".setter").removesuffix(".deleter")
+        container, _, _ = qualname.rpartition(".")
+        return bool(container) and not container.endswith("<locals>")
 
 
 class Class(Definition):
-    bases: tuple[str, ...]  # As written.
+    bases: tuple[str, ...]  # As written. `Resolver.ancestors` tells what they mean.
 
 
 class Assignment(Definition):
@@ -52,18 +61,31 @@ class Assignment(Definition):
 
 
 class Binding(Definition):
-    """A name or an entry, which need not exist. Its text is what is added at the module's end."""
+    """A name or a table's entry that is to get a value. It need not exist yet.
+
+    A diff shows the new value as a statement at the module's end. So a binding stands there, and
+    has no lines until it is edited.
+    """
 
     key: Key | None
 
     @classmethod
     def at(cls, target: Target, source: Source | None) -> "Binding":
-        source = source or Source(target.module, "", b"")
+        empty = Source(target.module, path="", data=b"")
+        source = source or empty
         try:
             end = len(source.lines)
         except (SyntaxError, ValueError):  # Its outline says so, to whoever needs the source.
-            source, end = Source(target.module, "", b""), 1
-        return cls(source, target.qualname, (end + 1, end), 0, True, target.key)
+            source = empty
+            end = len(empty.lines)
+        return cls(
+            source=source,
+            qualname=target.qualname,
+            lines=(end + 1, end),
+            import_line=0,
+            is_targetable=True,
+            key=target.key,
+        )
 
     @property
     def target(self) -> Target:
@@ -71,17 +93,32 @@ class Binding(Definition):
 
 
 class Unparsed(Definition):
-    """Whatever a glob would select in a module that does not parse."""
+    """Stands for whatever a glob would select in a module that does not parse."""
 
     problem: str
 
-
-def defined(source: Source, wanted: Callable[[str], object] = bool) -> list[Definition]:
-    """The definitions in a module whose qualified names are wanted."""
-    kinds = {kind.__name__: kind for kind in Definition.__subclasses__()}
-    rows = source.outline.definitions
-    return [kinds[kind](source, name, *rest) for kind, name, rest in rows if wanted(name)]
+    @classmethod
+    def at(cls, source: Source, glob: str, problem: str) -> "Unparsed":
+        return cls(source, glob, lines=(1, 0), import_line=0, is_targetable=True, problem=problem)
 
 
-def functions_in(source: Source, wanted: Callable[[str], object] = bool) -> list[Function]:
-    return [each for each in defined(source, wanted) if isinstance(each, Function)]
+_KINDS = {kind.__name__: kind for kind in (Function, Class, Assignment)}
+
+
+def definitions_in(source: Source, is_wanted: Callable[[str], object] = bool) -> list[Definition]:
+    """All definitions in a module, or those for whose qualified name `is_wanted` is true."""
+    return [
+        _KINDS[kind](source, qualname, **fields)
+        for kind, qualname, fields in source.outline.definitions
+        if is_wanted(qualname)
+    ]
+
+
+def definitions_named(source: Source, qualname: str) -> list[Definition]:
+    """The definitions of one name. It can have several, as in the branches of an `if`."""
+    return definitions_in(source, lambda other: other == qualname)
+
+
+def functions_in(source: Source, is_wanted: Callable[[str], object] = bool) -> list[Function]:
+    """Like `definitions_in`, for the functions alone."""
+    return [found for found in definitions_in(source, is_wanted) if isinstance(found, Function)]

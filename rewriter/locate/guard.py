@@ -1,15 +1,32 @@
-"""Version guards: `requires` against the releases that a library holds."""
+"""Version guards: `requires` against the releases that a library holds.
+
+Importing `packaging` costs more than a whole warm start. So it is imported inside the functions
+that need it, and their results are cached.
+"""
+
+from collections.abc import Iterator
 
 from rewriter import cache
 from rewriter.errors import RewriteError
 from rewriter.locate.library import Library
-from rewriter.model import Part, Value
+from rewriter.model import Part, Value, fields
+
+
+class Requirement(Value):
+    """One text of `requires=`, such as "Some_Lib>=1.2; os_name == 'posix'", taken apart."""
+
+    text: str
+    name: str  # The distribution's, in canonical form.
+    specifier: str
+    marker: str  # Empty if it has none.
 
 
 class Objection(Value):
+    """A requirement that is not met."""
+
     requirement: str
     name: str
-    version: str | None
+    version: str | None  # None if no release was found at all.
 
     def __str__(self) -> str:
         if self.version is None:
@@ -17,57 +34,77 @@ class Objection(Value):
         return f"requires {self.requirement}, and this is {self.name} {self.version}"
 
 
-def check(part: Part, library: Library) -> tuple[dict[str, str], tuple[Objection, ...]]:
-    """The version of each distribution that a part requires, and the requirements not met."""
-    versions = {}
-    objections = []
-    for requirement in part.requires:
-        name, specifier, marker = parse(requirement)
-        if marker and not _marker_holds(marker):
-            continue
-        if version := library.version(name, part.targets[0].module):
-            versions[name] = version
-        if not version or not _admits(specifier, version):
-            objections.append(Objection(requirement, name, version))
-    return versions, tuple(objections)
+def objections(part: Part, library: Library) -> tuple[Objection, ...]:
+    """The requirements of a part that a library does not meet."""
+    return tuple(
+        Objection(requirement.text, requirement.name, version)
+        for requirement, version in _with_versions(part, library)
+        if not version or not _admits(requirement.specifier, version)
+    )
 
 
-@cache.remembered  # Importing `packaging` costs more than a whole warm start.
-def parse(text: str) -> tuple[str, str, str]:
-    """A requirement's canonical name, its version specifier and its marker."""
-    from packaging.requirements import InvalidRequirement, Requirement
-    from packaging.utils import canonicalize_name
-
-    try:
-        requirement = Requirement(text)
-    except InvalidRequirement as error:
-        raise RewriteError(f"requires={text!r} is not a requirement: {error}") from None
-    if requirement.url:
-        raise RewriteError(f"requires={text!r} names a URL: give a range, such as 'name>=1.2'")
-    name = canonicalize_name(requirement.name)
-    return name, str(requirement.specifier), str(requirement.marker or "")
+def versions(part: Part, library: Library) -> dict[str, str]:
+    """The version that a library has of each distribution that a part requires."""
+    found = _with_versions(part, library)
+    return {requirement.name: version for requirement, version in found if version}
 
 
-@cache.remembered
-def _admits(specifier: str, text: str) -> bool:
-    """PEP 440, but a development, candidate or local build counts as the release it leads to."""
-    from packaging.specifiers import SpecifierSet
-    from packaging.version import InvalidVersion, Version
+def parse(text: str) -> Requirement:
+    def compute() -> dict[str, str]:
+        from packaging import requirements
+        from packaging.utils import canonicalize_name
 
-    try:
-        exact = Version(text)
-    except InvalidVersion:
-        return not specifier
-    final = exact.base_version + ("" if exact.post is None else f".post{exact.post}")
-    for clause in SpecifierSet(specifier):
-        bound = Version(clause.version.removesuffix(".*")) if clause.operator != "===" else None
-        literal = bound is None or bound.is_prerelease or bound.local is not None
-        if not clause.contains(text if literal else final, prereleases=True):
-            return False
-    return True
+        try:
+            parsed = requirements.Requirement(text)
+        except requirements.InvalidRequirement as error:
+            raise RewriteError(f"requires={text!r} is not a requirement: {error}") from None
+        if parsed.url:
+            raise RewriteError(f"requires={text!r} names a URL: give a range, such as 'name>=1.2'")
+        name = canonicalize_name(parsed.name)
+        return fields(Requirement(text, name, str(parsed.specifier), str(parsed.marker or "")))
+
+    return Requirement(**cache.remember(("requirement", text), compute))
+
+
+def _with_versions(part: Part, library: Library) -> Iterator[tuple[Requirement, str | None]]:
+    """Each requirement that counts on this platform, with the version that the library has."""
+    for text in part.requires:
+        requirement = parse(text)
+        if not requirement.marker or _marker_holds(requirement.marker):
+            yield requirement, library.version(requirement.name, part.targets[0].module)
 
 
 def _marker_holds(marker: str) -> bool:
     from packaging.markers import Marker
 
     return Marker(marker).evaluate()
+
+
+def _admits(specifier: str, version: str) -> bool:
+    return cache.remember(("admits", specifier, version), lambda: _is_within(specifier, version))
+
+
+def _is_within(specifier: str, version: str) -> bool:
+    """PEP 440, but a development, candidate or local build counts as the release it leads to.
+
+    A clause that itself names such a build, or that uses `===`, is compared with the exact version.
+    """
+    from packaging.specifiers import SpecifierSet
+    from packaging.version import InvalidVersion, Version
+
+    try:
+        parsed = Version(version)
+    except InvalidVersion:
+        return not specifier
+    final = parsed.base_version
+    if parsed.post is not None:
+        final += f".post{parsed.post}"
+    for clause in SpecifierSet(specifier):
+        if clause.operator == "===":
+            is_exact = True
+        else:
+            bound = Version(clause.version.removesuffix(".*"))
+            is_exact = bound.is_prerelease or bound.local is not None
+        if not clause.contains(version if is_exact else final, prereleases=True):
+            return False
+    return True

@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from rewriter.locate import distributions
-from rewriter.locate.library import Library
+from rewriter.locate.library import Library, ReleaseId
 from rewriter.locate.source import Source
 
 
@@ -38,10 +38,10 @@ class Installed(Library):
     def version(self, distribution: str, module: str) -> str | None:
         return distributions.version(distribution, module, self.source)
 
-    def release(self, module: str) -> tuple[str, str] | None:
+    def release(self, module: str) -> ReleaseId | None:
         for name in distributions.names_for(package := module.partition(".")[0]):
             if version := self.version(name, package):
-                return name, version
+                return ReleaseId(name, version)
         return None
 
     def has(self, module: str) -> bool:

@@ -10,22 +10,13 @@ from typing import Any
 
 from rewriter import cache
 from rewriter.errors import DriftError
-from rewriter.model import Value
-
-
-class Outline(Value):
-    definitions: list[tuple[str, str, tuple[Any, ...]]]  # Kind, qualified name, other fields.
-    future_flags: int
-    imported: tuple[str, ...]  # Every name that an import binds at module level.
-    names: frozenset[str]  # Every name that running the module may bind.
-    late_names: frozenset[str]  # Those that a function declares `global`.
-    plain_imports: dict[str, str]  # A name bound only by this unconditional import statement.
-    origins: dict[str, str]  # The dotted name, perhaps relative, that a name stands for.
-    stars: list[str]  # Likewise for each `import *`, ending in the star.
-    binds_any: bool  # Whether one of those runs, so that no name can be ruled out.
+from rewriter.locate.outline import Outline
+from rewriter.model import fields
 
 
 class Source:
+    """A module's bytes, with its text, lines and outline worked out when first asked for."""
+
     def __init__(self, module: str, path: str, data: bytes) -> None:
         self.module = module
         self.path = path
@@ -35,11 +26,19 @@ class Source:
     def is_package(self) -> bool:
         return os.path.basename(self.path) == "__init__.py"
 
+    @property
+    def package(self) -> str:
+        """The package that its relative imports start from. Empty for a top-level module."""
+        return self.module if self.is_package else self.module.rpartition(".")[0]
+
     @cached_property
     def name(self) -> str:
         """The file's path from the directory that holds its top-level package."""
-        depth = self.module.count(".") + 1 + self.is_package
+        depth = len(self.module.split("."))
+        if self.is_package:
+            depth += 1
         # A module that was run from a path may have more parts to its name than to its path.
+        # What is then left of "..", of the root or of a drive letter is dropped.
         parts = self.path.replace(os.sep, "/").split("/")[-depth:]
         return "/".join(part for part in parts if part.strip(".") and ":" not in part)
 
@@ -50,7 +49,8 @@ class Source:
     @cached_property
     def encoding(self) -> str:
         """The codec that gives the file's bytes back, a byte order mark included."""
-        return tokenize.detect_encoding(io.BytesIO(self.data).readline)[0].removesuffix("-sig")
+        codec, _ = tokenize.detect_encoding(io.BytesIO(self.data).readline)
+        return codec.removesuffix("-sig")
 
     @cached_property
     def text(self) -> str:
@@ -64,22 +64,37 @@ class Source:
 
     @cached_property
     def outline(self) -> Outline:
-        def read() -> tuple[Any, ...]:
-            from rewriter.locate.outline import Outliner, tree_of
+        """What the module defines and imports. Raises `DriftError` if it does not parse."""
 
-            return Outliner(self.text, tree_of(self)).result()
+        def compute() -> dict[str, Any]:
+            from rewriter.locate.outliner import outline_of
+
+            return fields(outline_of(self.text))
 
         try:
-            return Outline(*cache.remember(("outline", self.digest), read))
+            return Outline(**cache.remember(("outline", self.digest), compute))
         except (SyntaxError, ValueError, RecursionError) as error:
             raise DriftError(f"this Python cannot parse {self.name}: {error}") from error
 
     def excerpt(self, first: int, last: int) -> str:
+        """The text of these lines, counted from 1 and including the last."""
         return "".join(self.lines[first - 1 : last])
+
+    def absolute(self, dotted: str) -> str | None:
+        """What a name such as "..a.b" means in an import here. None if it leaves the package."""
+        try:
+            return importlib.util.resolve_name(dotted, self.package)
+        except ImportError:
+            return None
+
+    def may_mention(self, word: str) -> bool:
+        """A quick test that needs no decoding: False only if the word is surely not in the file."""
+        return not word.isascii() or word.encode() in self.data
 
 
 def split_lines(text: str) -> list[str]:
     """Python's own lines with their ends: `str.splitlines` also breaks at form feeds and U+2028."""
     lines = text.splitlines(keepends=True)  # Several times as fast, where it is right.
-    is_right = text.endswith("\n") and len(lines) == text.count("\n")
-    return lines if is_right else io.StringIO(text, newline="").readlines()
+    if text.endswith("\n") and len(lines) == text.count("\n"):
+        return lines
+    return io.StringIO(text, newline="").readlines()

@@ -1,226 +1,236 @@
-"""What one module's statements say of a name or a table's entry, as data that the cache keeps."""
+"""Finds the statements that bind a name in a module, and reads `Facts` from them.
+
+This needs the syntax tree, and so runs only when the cache misses.
+"""
 
 import ast
 import re
 from collections.abc import Iterator
-from typing import Any
 
-from rewriter.locate import fingerprint
-from rewriter.locate.outline import tree_of
+from rewriter.locate.facts import Facts
+from rewriter.locate.imports import makes_names_at_run_time
+from rewriter.locate.meaning import Kind
 from rewriter.locate.source import Source
-from rewriter.locate.syntax import first_line, last_name, stored
+from rewriter.locate.syntax import (
+    FunctionNode,
+    ImportNode,
+    imported_name,
+    is_dotted_name,
+    is_type_checking,
+    last_name,
+    shared_tree,
+    stored_names,
+)
 
-_DEFS = ast.FunctionDef | ast.AsyncFunctionDef
-_MUTATORS = {"update", "setdefault", "pop", "popitem", "clear", "__setitem__"}
-_LONG = 20_000  # Characters of text that are kept only when asked for.
-_TABLES = {"dict", "OrderedDict"}
-_READ_ONLY = {"MappingProxyType", "tuple", "frozenset"}
-
-
-def of_functions(source: Source, first_lines: list[int]) -> list[tuple[Any, ...]]:
-    """The excerpts of the `def`s that start on these lines."""
-    nodes = (node for node in ast.walk(tree_of(source)) if isinstance(node, _DEFS))
-    found = [node for node in nodes if first_line(node, source.lines) in first_lines]
-    return [_excerpt(source, node) for node in sorted(found, key=lambda node: node.lineno)]
-
-
-def of_name(source: Source, qualname: str, with_code: bool) -> dict[str, Any]:
-    """The fields of `presence.Facts`."""
-    tree = tree_of(source)
-    holder, _, name = qualname.rpartition(".")
-    classes = _classes(tree, holder)
-    if name.startswith(mangled := f"_{holder.rpartition('.')[2].lstrip('_')}__") and classes:
-        name = f"__{name.removeprefix(mangled)}"
-    scopes = [(each.body, name) for each in classes] + [(tree.body, qualname)]
-    found = [node for body, spelled in scopes for node in _binding(body, spelled)]
-    is_sure = _surely(tree.body, qualname) or (
-        bool(classes) and all(_surely(each.body, name) for each in classes)
-    )
-    own = [node for node in found if not isinstance(node, ast.Import | ast.ImportFrom)]
-    values = [value for node in own if (value := getattr(node, "value", None))]
-    is_field = any(_is_bare_field(value) for value in values) and bool(classes)
-    doubt = "it is bound or deleted under a condition" if found else ""
-    if is_field:
-        is_sure, doubt = False, "a dataclass keeps no attribute for a field without a default"
-    elif not found:
-        doubt = _doubt_of_class(source, classes, name) if holder else _doubt_of_module(source, name)
-    makers = [getattr(node, "func", node) for each in classes for node in each.decorator_list]
-    makers += (keyword.value for each in classes for keyword in each.keywords)
-    return {
-        "bound": is_sure or (None if found else False),
-        "doubt": "" if is_sure else doubt,
-        "makers": list(map(ast.unparse, makers)),
-        "excerpts": [_excerpt(source, node, bool(classes), with_code) for node in own],
-        "aliases": _aliases(values),
-        "bases": [ast.unparse(b).partition("[")[0] for each in classes for b in each.bases],
-        "in_class": bool(classes),
-        "is_read_only": bool(values) and all(map(_is_read_only, values)),
-    }
+_AssignmentNode = ast.Assign | ast.AnnAssign | ast.AugAssign
+_READ_ONLY_TABLES = {"MappingProxyType", "tuple", "frozenset"}
 
 
-def of_entry(source: Source, qualname: str, key: str) -> dict[str, Any]:
-    tree = tree_of(source)
-    holder, _, name = qualname.rpartition(".")
-    bodies = [each.body for each in _classes(tree, holder)] if holder else [tree.body]
-    tables = [_entries(getattr(n, "value", None)) for body in bodies for n in _binding(body, name)]
-    values = [table[key] for table in tables if table and key in table]
-    is_sure = bool(tables) and len(values) == len(tables)
-    spelled = f"{qualname}[{key}]"
-    values += (value for n in _binding(tree.body, spelled) if (value := getattr(n, "value", None)))
-    doubt = ""
-    if not tables or not all(tables):
-        doubt = f"{qualname} is not written out as a dict with entries"
-    elif any(_may_change(node, name, key) for node in ast.walk(tree)):
-        doubt, is_sure = f"{source.name} changes {qualname} as it runs", False
-    elif not all(_differ(key, other) for table in tables for other in table or () if other != key):
-        doubt = f"some keys of {qualname} are computed"
-    is_sure = is_sure or _surely(tree.body, spelled)
-    return {
-        "bound": is_sure or (None if values else False),
-        "doubt": doubt or "it is there only under a condition" * bool(values),
-        "excerpts": [_excerpt(source, value) for value in values],
-        "aliases": _aliases(values),
-    }
+class NameInModule:
+    """A name such as "LIMIT" or "Class.method", among the statements of one module."""
+
+    def __init__(self, source: Source, qualname: str) -> None:
+        self._source = source
+        self._qualname = qualname
+        self._module_body = shared_tree(source.text).body
+        self._container, _, self._name = qualname.rpartition(".")
+        self.classes = classes_named(self._module_body, self._container)
+        if self.classes:
+            self._name = _as_written_in(self.classes[0], self._name)
+        # A class's attribute is bound in the class's body, or later by `Class.name = ...`.
+        self._binders = [node for cls in self.classes for node in binders(cls.body, self._name)]
+        self._binders += binders(self._module_body, qualname)
+        self.definitions = [node for node in self._binders if not isinstance(node, ImportNode)]
+        self.values = assigned_values(self.definitions)
+
+    def facts(self) -> Facts:
+        is_bound, doubt = self._binding()
+        return Facts(
+            is_bound=is_bound,
+            doubt=doubt,
+            kind=self._kind(),
+            alias_of=self._alias_of(),
+            made_by=self._made_by(),
+            is_read_only=bool(self.values) and all(map(_is_read_only_table, self.values)),
+            class_makers=tuple(self._class_makers()),
+        )
+
+    def _binding(self) -> tuple[bool | None, str]:
+        """Whether it is bound, and what is doubtful about that."""
+        if not self._binders:
+            return False, self._doubt_in_class() if self._container else self._doubt_in_module()
+        if self.classes and any(map(_is_field_without_default, self.values)):
+            return None, "a dataclass keeps no attribute for a field without a default"
+        if is_surely_bound(self._module_body, self._qualname):
+            return True, ""
+        if self.classes and all(is_surely_bound(cls.body, self._name) for cls in self.classes):
+            return True, ""
+        return None, "it is bound or deleted under a condition"
+
+    def _doubt_in_module(self) -> str:
+        """Why a module may have a name that none of its statements binds."""
+        if self._name in self._source.outline.names:
+            return "it is bound under a condition, or by a function"
+        is_special = self._name.startswith("__") and self._name.endswith("__")
+        if is_special or makes_names_at_run_time(self._source):
+            return f"{self._source.name} makes names as it runs"
+        return ""
+
+    def _doubt_in_class(self) -> str:
+        """Why a class may have an attribute that none of its statements binds."""
+        for cls in self.classes:
+            if binders(cls.body, "__slots__"):
+                return f"{cls.name} has __slots__"
+            the_class = rf"\b(?:cls|{re.escape(cls.name)})"
+            by_setattr = rf"setattr\(\s*{the_class}\s*,"
+            by_assignment = rf"{the_class}\.{re.escape(self._name)}\s*=(?!=)"
+            if re.search(f"{by_setattr}|{by_assignment}", self._source.text):
+                return f"attributes of {cls.name} are set at run time"
+        return ""
+
+    def _kind(self) -> str | None:
+        if any(isinstance(node, ast.ClassDef) for node in self.definitions):
+            return Kind.CLASS.value
+        if any(isinstance(node, FunctionNode) for node in self.definitions):
+            return Kind.FUNCTION.value
+        return Kind.VALUE.value if self.definitions else None
+
+    def _alias_of(self) -> str | None:
+        """The one other name that it is assigned from. A fallback such as None does not count."""
+        if not all(map(_assigns_whole_value, self.definitions)):
+            return None
+        values = {ast.unparse(value) for value in self.values if type(value) is not ast.Constant}
+        if len(values) != 1:
+            return None
+        (value,) = values
+        return value if is_dotted_name(value) else None
+
+    def _made_by(self) -> str | None:
+        if not self.definitions or self._container:
+            return None
+        first = self.definitions[0]
+        if first in self._module_body and _assigns_whole_value(first):
+            match self.values[0]:
+                case ast.Call(func=ast.Name(called)):
+                    return called
+        return None
+
+    def _class_makers(self) -> Iterator[str]:
+        for cls in self.classes:
+            for decorator in cls.decorator_list:
+                yield ast.unparse(decorator.func if isinstance(decorator, ast.Call) else decorator)
+        for cls in self.classes:
+            for keyword in cls.keywords:
+                yield ast.unparse(keyword.value)
 
 
-def _excerpt(
-    source: Source, node: Any, in_class: bool = False, with_code: bool = True
-) -> tuple[Any, ...]:
-    """The fields of `presence.Excerpt`."""
-    line = first_line(node, source.lines)
-    text = source.excerpt(line, node.end_lineno)
-    code = (fingerprint.digest(node, in_class), ast.unparse(node)) if with_code else ("", "")
-    return source.module, source.name, line, text if with_code or len(text) < _LONG else "", *code
-
-
-def _aliases(values: list[ast.expr]) -> list[str]:
-    return [ast.unparse(value) for value in values if isinstance(value, ast.Name | ast.Attribute)]
-
-
-def _classes(tree: ast.Module, qualname: str) -> list[ast.ClassDef]:
-    found: list[Any] = [tree]
+def classes_named(module_body: list[ast.stmt], qualname: str) -> list[ast.ClassDef]:
+    """The `class` statements for a name such as "Outer.Inner". An `if` may hold several."""
+    bodies = [module_body]
+    classes: list[ast.ClassDef] = []
     for name in qualname.split("."):
-        found = [n for up in found for n in _binding(up.body, name) if isinstance(n, ast.ClassDef)]
-    return found
+        statements = [node for body in bodies for node in binders(body, name)]
+        classes = [node for node in statements if isinstance(node, ast.ClassDef)]
+        bodies = [cls.body for cls in classes]
+    return classes
 
 
-def _blocks(node: ast.stmt) -> list[list[ast.stmt]]:
-    """Those of a statement's blocks that may run in its own scope."""
-    if isinstance(node, _DEFS | ast.ClassDef):
-        return []
-    if isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING":
-        return [node.orelse]
-    clauses = [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
-    named = [getattr(node, field, []) for field in ("body", "orelse", "finalbody")]
-    return [*named, *(clause.body for clause in clauses)]
+def binders(body: list[ast.stmt], spelled: str) -> list[ast.stmt]:
+    """The statements of one scope that bind something, spelled as in "x", "A.x" or "T['x']"."""
+    return [node for node in _statements_of_scope(body) if _binds(node, spelled)]
 
 
-def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    for node in body:
-        yield node
-        for block in _blocks(node):
-            yield from _statements(block)
+def assigned_values(statements: list[ast.stmt]) -> list[ast.expr]:
+    """The right-hand side of each of these statements that is an assignment."""
+    return [node.value for node in statements if isinstance(node, _AssignmentNode) and node.value]
 
 
-def _binding(body: list[ast.stmt], spelled: str) -> list[ast.stmt]:
-    return [node for node in _statements(body) if _binds(node, spelled)]
+def is_surely_bound(body: list[ast.stmt], spelled: str) -> bool:
+    """Whether a scope leaves a name bound on every way through it."""
+    for node in _statements_of_scope(body):
+        if isinstance(node, ast.Delete) and spelled in map(ast.unparse, node.targets):
+            return False
+    return bool(binders(body, spelled)) and _always_binds_or_raises(body, spelled)
 
 
-def _binds(node: ast.stmt, spelled: str) -> bool:
-    if isinstance(node, _DEFS | ast.ClassDef):
-        return node.name == spelled and "overload" not in map(last_name, node.decorator_list)
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        return any(spelled == (each.asname or each.name.partition(".")[0]) for each in node.names)
-    if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
-        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-        plain = (each.id if isinstance(each, ast.Name) else None for each in targets)
-        others = (each for each in targets if not isinstance(each, ast.Name))
-        return spelled in plain or any(spelled in (ast.unparse(e), *stored(e)) for e in others)
+def _always_binds_or_raises(block: list[ast.stmt], spelled: str) -> bool:
+    for node in block:
+        if isinstance(node, ast.Raise) or _binds(node, spelled):
+            return True
+        branches = _branches(node)
+        if branches and all(_always_binds_or_raises(branch, spelled) for branch in branches):
+            return True
     return False
 
 
-def _surely(body: list[ast.stmt], spelled: str) -> bool:
-    """Whether a block leaves the name bound on every way through it."""
-
-    def always(block: list[ast.stmt]) -> bool:
-        return any(map(settles, block))
-
-    def settles(node: ast.stmt) -> bool:
-        if isinstance(node, ast.If):
-            return all(map(always, _blocks(node)[:2]))
-        if isinstance(node, ast.Try):
-            return all(map(always, [node.body + node.orelse, *(h.body for h in node.handlers)]))
-        return isinstance(node, ast.Raise) or _binds(node, spelled)
-
-    deletions = (node for node in _statements(body) if isinstance(node, ast.Delete))
-    is_deleted = any(ast.unparse(each) == spelled for node in deletions for each in node.targets)
-    return not is_deleted and bool(_binding(body, spelled)) and always(body)
+def _branches(node: ast.stmt) -> list[list[ast.stmt]]:
+    """For an `if` or a `try`: blocks of which one always runs to its end."""
+    if isinstance(node, ast.If):
+        return [node.orelse] if is_type_checking(node) else [node.body, node.orelse]
+    if isinstance(node, ast.Try):
+        return [node.body + node.orelse, *(handler.body for handler in node.handlers)]
+    return []
 
 
-def _doubt_of_module(source: Source, name: str) -> str:
-    """Why a module may have a name that none of its statements binds."""
-    if name in source.outline.names:
-        return "it is bound under a condition, or by a function"
-    signs = ("globals()", "sys.modules[__name__]")
-    is_dynamic = "__getattr__" in source.outline.names or any(s in source.text for s in signs)
-    is_dynamic = is_dynamic or (name.startswith("__") and name.endswith("__"))
-    return f"{source.name} makes names as it runs" if is_dynamic else ""
+def _statements_of_scope(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """The statements that may run in a scope itself, at any depth of `if`, `try` and the like."""
+    for node in body:
+        yield node
+        for block in _blocks_in_same_scope(node):
+            yield from _statements_of_scope(block)
 
 
-def _is_bare_field(node: ast.expr) -> bool:
-    is_field = isinstance(node, ast.Call) and last_name(node.func) == "field"
-    return is_field and all(each.arg != "default" for each in getattr(node, "keywords", ()))
+def _blocks_in_same_scope(node: ast.stmt) -> list[list[ast.stmt]]:
+    if isinstance(node, FunctionNode | ast.ClassDef):
+        return []
+    if isinstance(node, ast.If) and is_type_checking(node):
+        return [node.orelse]
+    # This order is that of the excerpts, and so is part of users' `reviewed=` digests.
+    blocks = [getattr(node, field, []) for field in ("body", "orelse", "finalbody")]
+    clauses = [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
+    return blocks + [clause.body for clause in clauses]
 
 
-def _doubt_of_class(source: Source, classes: list[ast.ClassDef], name: str) -> str:
-    for each in classes:
-        if _binding(each.body, "__slots__"):
-            return f"{each.name} has __slots__"
-        owner = rf"\b(?:cls|{re.escape(each.name)})"
-        if re.search(rf"setattr\(\s*{owner}\s*,|{owner}\.{re.escape(name)}\s*=(?!=)", source.text):
-            return f"attributes of {each.name} are set at run time"
-    return ""
+def _binds(node: ast.stmt, spelled: str) -> bool:
+    if isinstance(node, FunctionNode | ast.ClassDef):
+        return node.name == spelled and "overload" not in map(last_name, node.decorator_list)
+    if isinstance(node, ImportNode):
+        return spelled in map(imported_name, node.names)
+    if isinstance(node, _AssignmentNode) and node.value:
+        return any(_assigns_to(target, spelled) for target in _targets(node))
+    return False
 
 
-def _entries(node: ast.expr | None) -> dict[str, ast.expr] | None:
-    """The values of a table that is written out, by the code of their keys."""
-    if isinstance(node, ast.Dict):
-        keys = [ast.unparse(key) if key else "**" for key in node.keys]
-        return dict(zip(keys, node.values, strict=True))
-    if not isinstance(node, ast.Call) or last_name(node.func) not in _TABLES:
-        return None
-    found = {repr(each.arg) if each.arg else "**": each.value for each in node.keywords}
-    for given in node.args:
-        found |= _entries(given) or ({} if isinstance(given, ast.List) else {"**": given})
-        for pair in getattr(given, "elts", ()):
-            key, value = pair.elts if len(getattr(pair, "elts", ())) == 2 else (None, pair)
-            found[ast.unparse(key) if key else "**"] = value
-    return found
+def _targets(node: _AssignmentNode) -> list[ast.expr]:
+    return node.targets if isinstance(node, ast.Assign) else [node.target]
 
 
-def _is_literal(code: str) -> bool:
-    try:
-        ast.literal_eval(code)
-    except (SyntaxError, ValueError, TypeError):
+def _assigns_to(target: ast.expr, spelled: str) -> bool:
+    if isinstance(target, ast.Name):
+        return target.id == spelled
+    return ast.unparse(target) == spelled or spelled in stored_names(target)
+
+
+def _assigns_whole_value(node: ast.stmt) -> bool:
+    """True for `a = value`, and False for `a += value`, `a, b = value` and a `def`."""
+    if not isinstance(node, ast.Assign | ast.AnnAssign):
         return False
-    return True
+    return not any(isinstance(target, ast.Tuple | ast.List) for target in _targets(node))
 
 
-def _differ(key: str, other: str) -> bool:
-    """For two keys that are spelled differently: two literals do, and two members of an enum."""
-    is_sibling = "." in key and key.rpartition(".")[0] == other.rpartition(".")[0]
-    return is_sibling or (_is_literal(key) and _is_literal(other))
+def _as_written_in(cls: ast.ClassDef, name: str) -> str:
+    """Undo Python's name mangling: the attribute `_C__x` is written `__x` in the class C."""
+    prefix = f"_{cls.name.lstrip('_')}"
+    return name.removeprefix(prefix) if name.startswith(f"{prefix}__") else name
 
 
-def _may_change(node: ast.AST, table: str, key: str) -> bool:
-    if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
-        return last_name(node.value) == table and not (
-            (other := ast.unparse(node.slice)) != key and _differ(key, other)
-        )
-    is_method = isinstance(node, ast.Attribute) and node.attr in _MUTATORS
-    return is_method and last_name(getattr(node, "value")) == table  # noqa: B009
+def _is_field_without_default(value: ast.expr) -> bool:
+    if not isinstance(value, ast.Call) or last_name(value.func) != "field":
+        return False
+    return all(keyword.arg != "default" for keyword in value.keywords)
 
 
-def _is_read_only(node: ast.expr) -> bool:
-    is_call = isinstance(node, ast.Call) and last_name(node.func) in _READ_ONLY
-    return is_call or isinstance(node, ast.Tuple)
+def _is_read_only_table(value: ast.expr) -> bool:
+    if isinstance(value, ast.Call):
+        return last_name(value.func) in _READ_ONLY_TABLES
+    return isinstance(value, ast.Tuple)

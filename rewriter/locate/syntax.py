@@ -1,18 +1,23 @@
 """Parsing and compiling a library's code without its warnings, and reading what was parsed."""
 
 import ast
+import functools
 import gc
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import CodeType
 
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+ImportNode = ast.Import | ast.ImportFrom
+
 _FILENAME = "<rewriter>"
 _ATTEMPTS = 10
+_RARE_COLLECTION = 200_000  # New objects between two runs of the garbage collector.
 
 
 def parse(text: str) -> ast.Module:
-    _silence()
+    _silence_warnings()
     # Python 3.11 counts a tree's depth for all threads at once, and raises if another thread has
     # parsed meanwhile, as it can while the garbage collector runs a finalizer.
     for _ in range(_ATTEMPTS - 1):
@@ -21,59 +26,102 @@ def parse(text: str) -> ast.Module:
     return ast.parse(text, _FILENAME)
 
 
+@functools.lru_cache(maxsize=8)
+def shared_tree(text: str) -> ast.Module:
+    """A module's tree, parsed once for all questions about that module. Do not change it."""
+    return parse(text)
+
+
+def parse_statement(text: str) -> ast.stmt:
+    """The first statement of some lines from a file, which may be indented."""
+    if not indentation(text):
+        return parse(text).body[0]
+    # Dedenting would change multi-line strings, so the lines get a block to stand in.
+    block = parse(f"if 1:\n{text}").body[0]
+    assert isinstance(block, ast.If)
+    return block.body[0]
+
+
+def compile_module(code: str | ast.Module, flags: int) -> CodeType:
+    """Compile with these `__future__` flags, and with none of rewriter's own."""
+    _silence_warnings()
+    compiled: CodeType = compile(code, _FILENAME, "exec", flags, dont_inherit=True)
+    return compiled
+
+
+def _silence_warnings() -> None:
+    """Keep a library's `SyntaxWarning`s from being shown again when we compile its code.
+
+    `catch_warnings` would swap the filters of every thread. So one filter, which fits only our
+    filename, is put first and left there.
+    """
+    if warnings.filters:
+        _action, _message, _category, module, _line = warnings.filters[0]
+        if getattr(module, "pattern", None) == _FILENAME:
+            return
+    warnings.filterwarnings("ignore", module=_FILENAME)
+
+
 @contextmanager
 def seldom_collecting() -> Iterator[None]:
-    """For much parsing: syntax trees have few cycles, and looking for them can double the time."""
+    """Run the garbage collector seldom, which can halve the time that much parsing takes."""
     before = gc.get_threshold()
-    gc.set_threshold(200_000)
+    gc.set_threshold(_RARE_COLLECTION)
     try:
         yield
     finally:
         gc.set_threshold(*before)
 
 
-def compile_module(code: str | ast.Module, flags: int) -> CodeType:
-    _silence()
-    compiled: CodeType = compile(code, _FILENAME, "exec", flags, dont_inherit=True)
-    return compiled
-
-
-def single_imports(node: ast.Import | ast.ImportFrom) -> dict[str, str]:
+def single_imports(node: ImportNode) -> dict[str, str]:
     """Each name that an import statement binds, with a statement that binds it alone."""
     start = "import"
     if isinstance(node, ast.ImportFrom):
         start = f"from {'.' * node.level}{node.module or ''} import"
-    return {a.asname or a.name.partition(".")[0]: f"{start} {ast.unparse(a)}" for a in node.names}
+    return {imported_name(alias): f"{start} {ast.unparse(alias)}" for alias in node.names}
 
 
-def first_line(node: ast.stmt, lines: list[str]) -> int:
-    """The line on which a statement starts, with its decorators."""
-    decorators: list[ast.expr] = getattr(node, "decorator_list", [])
-    if not decorators:
+def imported_name(alias: ast.alias) -> str:
+    """The name that one item of an import binds: a for `import a.b`, c for `import a.b as c`."""
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def first_line(node: ast.stmt | ast.expr, lines: list[str]) -> int:
+    """The line on which a node starts, with its decorators."""
+    if not isinstance(node, FunctionNode | ast.ClassDef) or not node.decorator_list:
         return node.lineno
-    line = decorators[0].lineno
+    # The tree has the place of a decorator's expression, which may start below its `@`.
+    line = node.decorator_list[0].lineno
     while not lines[line - 1].lstrip().startswith("@"):
         line -= 1
     return line
 
 
 def indentation(line: str) -> str:
-    # A form feed among leading blanks resets the column.
-    return line[: len(line) - len(line.lstrip(" \t\f"))].rpartition("\f")[2]
+    """The blanks that a line starts with."""
+    blanks = line.removesuffix(line.lstrip(" \t\f"))
+    return blanks.rpartition("\f")[2]  # A form feed resets the column.
 
 
-def _silence() -> None:
-    # `catch_warnings` would swap the filters of every thread. This one fits only our filename.
-    first = warnings.filters[0][3] if warnings.filters else None
-    if getattr(first, "pattern", None) != _FILENAME:
-        warnings.filterwarnings("ignore", module=_FILENAME)
-
-
-def stored(node: ast.AST) -> list[str]:
+def stored_names(node: ast.AST) -> list[str]:
     """The plain names that are assigned to within a node."""
-    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+    names = (inner for inner in ast.walk(node) if isinstance(inner, ast.Name))
     return [name.id for name in names if isinstance(name.ctx, ast.Store)]
 
 
 def last_name(node: ast.expr) -> str | None:
-    return getattr(node, "attr", None) or getattr(node, "id", None)
+    """Gives "c" for `c` and for `a.b.c`, and None for any other kind of expression."""
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    if isinstance(node, ast.Name):
+        return node.id
+    return None
+
+
+def is_type_checking(node: ast.AST) -> bool:
+    """Whether this is `if TYPE_CHECKING:`, whose body never runs."""
+    return isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING"
+
+
+def is_dotted_name(code: str) -> bool:
+    return all(part.isidentifier() for part in code.split("."))

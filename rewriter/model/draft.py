@@ -17,7 +17,7 @@ class Draft(Value):
         return frozenset((*dict(self.imports), *self.bound))
 
 
-def attribute(name: str) -> str:
+def holder_attribute(name: str) -> str:
     """The holder's attribute for a given name. The prefix keeps a class from mangling it."""
     return f"bound_{name}"
 

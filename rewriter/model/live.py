@@ -34,7 +34,7 @@ def is_transformer(value: object) -> bool:
     return isinstance(value, (plain, getattr(sys.modules.get("libcst.codemod"), "Codemod", ())))
 
 
-def carried(function: FunctionType) -> tuple[object, ...]:
+def held_objects(function: FunctionType) -> tuple[object, ...]:
     """The objects that a function holds beside its code. A cell stands for itself while empty."""
     held: list[object] = []
     for cell in function.__closure__ or ():
@@ -57,7 +57,7 @@ def _same(a: Any, b: Any, depth: int) -> bool:
         return len(a) == len(b) and all(_same(x, y, depth - 1) for x, y in zip(a, b, strict=True))
     if type(a) is FunctionType:
         alike = a.__code__ == b.__code__ and a.__globals__ is b.__globals__
-        return alike and _same(carried(a), carried(b), depth - 1)
+        return alike and _same(held_objects(a), held_objects(b), depth - 1)
     return is_transformer(a) and _settings(a) == _settings(b)
 
 

@@ -34,7 +34,7 @@ _BRACKETS: dict[type, str] = {
 }
 
 
-class Front(Edit):
+class Redirect(Edit):
     """Calls of the function go to another."""
 
     callee: Live | Target
@@ -44,11 +44,11 @@ class Front(Edit):
         return self.callee
 
 
-class Wrap(Front):
+class Wrap(Redirect):
     pass
 
 
-class Override(Front):
+class Override(Redirect):
     ignore_parameters: tuple[str, ...]
 
 

@@ -77,13 +77,13 @@ class Target(Value):
         return f"{self.qualname}[{self.key.written}]" if self.key else self.qualname
 
     @property
-    def holder(self) -> str:
+    def container(self) -> str:
         """The qualified name of the class, object or table that it lies in. Empty in a module."""
         return self.qualname if self.key else self.qualname.rpartition(".")[0]
 
     def lies_in(self, other: "Target") -> bool:
         is_near = other.module == self.module and not other.key
-        return is_near and f"{self.holder}.".startswith(f"{other.qualname}.")
+        return is_near and f"{self.container}.".startswith(f"{other.qualname}.")
 
     @property
     def package(self) -> str:
@@ -99,11 +99,11 @@ class Target(Value):
         return _ANY_PARTS in f"{self.module}.{self.qualname}".split(".")
 
     def covers(self, other: "Target") -> bool:
-        is_named = fits(other.module, self.module) and fits(other.qualname, self.qualname)
+        is_named = fits_glob(other.module, self.module) and fits_glob(other.qualname, self.qualname)
         return is_named and self.key == other.key
 
 
-def fits(name: str, glob: str) -> bool:
+def fits_glob(name: str, glob: str) -> bool:
     """Whether a dotted name fits a glob, part by part."""
     return re.fullmatch(as_regex(glob), f"{name}.") is not None if "*" in glob else name == glob
 

@@ -3,7 +3,7 @@
 from rewriter.errors import DriftError
 from rewriter.locate import Definition
 from rewriter.model import Assign, Override, Target, Wrap
-from rewriter.planning.stack import Change, Layer
+from rewriter.planning.subject import Change, Layer
 
 
 def check_within(function: Definition, layers: tuple[Layer, ...]) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from rewriter.locate import guard
 from rewriter.model import Outcome, Result, Target, Value, replaced
-from rewriter.planning.stack import Change, Layer, Revision, Subject
+from rewriter.planning.subject import Change, Layer, Revision, Subject
 
 if TYPE_CHECKING:
     from rewriter.planning.review import Stale

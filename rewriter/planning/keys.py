@@ -10,8 +10,8 @@ from types import CodeType, FunctionType, ModuleType
 from typing import TypeVar
 
 from rewriter import cache
-from rewriter.locate import Definition, nested
-from rewriter.model import Author, Draft, Edit, Part, carried, fields
+from rewriter.locate import Definition, nested_code
+from rewriter.model import Author, Draft, Edit, Part, fields, held_objects
 from rewriter.model.edits import leave_alone
 
 T = TypeVar("T")
@@ -82,7 +82,7 @@ def _value(value: object, seen: dict[FunctionType, int]) -> object:
     if value in seen:
         return "function", seen[value]
     seen[value] = len(seen)
-    held = value.__code__, carried(value), tuple(value.__kwdefaults__ or ()), *_globals(value)
+    held = value.__code__, held_objects(value), tuple(value.__kwdefaults__ or ()), *_globals(value)
     return _value(held, seen)
 
 
@@ -106,7 +106,7 @@ def _reads(outer: CodeType) -> list[tuple[str, str]]:
     import dis
 
     found: dict[tuple[str, str], None] = {}
-    for code in nested(outer):
+    for code in nested_code(outer):
         steps = (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
         for step, following in pairwise(steps):
             attribute = following.argval if following.opname in _ATTRIBUTES else ""

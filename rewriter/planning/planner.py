@@ -3,14 +3,22 @@
 from collections.abc import Iterable, Iterator
 
 from rewriter.errors import DriftError, ForeignError
-from rewriter.locate import Binding, Definition, Function, Library, Unparsed, guard
-from rewriter.model import Draft, Front, Outcome, Part, Result, Target, Transform, replaced
+from rewriter.locate import (
+    Binding,
+    Definition,
+    Function,
+    Library,
+    Unparsed,
+    find_definitions,
+    guard,
+)
+from rewriter.model import Draft, Outcome, Part, Redirect, Result, Target, Transform, replaced
 from rewriter.planning import conflicts, keys
 from rewriter.planning.decision import Decision, excluded, held_back
-from rewriter.planning.functions import FunctionSubject
-from rewriter.planning.ordering import ordered
-from rewriter.planning.stack import Change, Layer, Revision, Subject, made
+from rewriter.planning.function_subject import FunctionSubject
+from rewriter.planning.order import ordered
 from rewriter.planning.step import Step
+from rewriter.planning.subject import Change, Layer, Revision, Subject, changes_made
 
 _REEXPORTED = "{} is defined as {}, and changes for every module that imports it"
 
@@ -74,7 +82,7 @@ class Planner:
 
     def subject(self, definition: Definition) -> Subject:
         if isinstance(definition, Binding):
-            from rewriter.planning.bindings import BindingSubject
+            from rewriter.planning.binding_subject import BindingSubject
 
             bound = BindingSubject(definition, self.library)
             bound.is_obscured = self.is_obscured(definition.target)
@@ -98,7 +106,9 @@ class Planner:
     def _staged(self, rebinding: bool) -> Iterator[tuple[Target, Change]]:
         for subject in self.staged.values():
             if isinstance(subject.definition, Binding) == rebinding:
-                yield from ((subject.definition.target, each) for each in made(subject.layers))
+                yield from (
+                    (subject.definition.target, each) for each in changes_made(subject.layers)
+                )
 
     def headline(self, decision: Decision) -> str:
         """A result as an error or a warning says it."""
@@ -111,7 +121,7 @@ class Planner:
 
     def _transform(self, transform: Transform) -> list[Decision]:
         unit, parts, earlier = object(), self.parts(transform), self.promised
-        adding = (p for p in parts if p.defines and not guard.check(p, self.library)[1])
+        adding = (p for p in parts if p.defines and not guard.objections(p, self.library))
         self.promised = earlier.union(*(part.targets for part in adding))
         every = [d for part in parts for d in self._part(transform, part, unit)]
         # A part that has met no code has not had its patterns read.
@@ -125,7 +135,7 @@ class Planner:
 
     def _part(self, transform: Transform, part: Part, unit: object) -> list[Decision]:
         first = part.targets[0]
-        if objections := guard.check(part, self.library)[1]:
+        if objections := guard.objections(part, self.library):
             return [excluded(transform.name, first, objections)]
         chosen: list[_Attempt] = []
         untouched: list[_Attempt] = []
@@ -204,7 +214,7 @@ class Planner:
             raise DriftError(said)
         subject.promised = self.promised
         subject.admit(attempt.layers)
-        if not change.part.rebinds and not any(isinstance(e, Front) for e in change.part.edits):
+        if not change.part.rebinds and not any(isinstance(e, Redirect) for e in change.part.edits):
             return ()
         from rewriter.planning import review
 
@@ -231,12 +241,12 @@ _SUBJECTS = {Function: FunctionSubject, Unparsed: _Unreadable}
 
 def editable(library: Library, target: Target, part: Part) -> list[Definition]:
     if not part.rebinds:
-        return [each for each in library.definitions(target) if type(each) in _SUBJECTS]
-    from rewriter.locate import presence
+        return [each for each in find_definitions(library, target) if type(each) in _SUBJECTS]
+    from rewriter.locate.bindings import find_bindings
 
     if not target.is_glob and not library.has(target.module):
         raise DriftError(f"there is no module {target.module}")
-    names = presence.selected(library, target, part.defines) if target.is_glob else [target]
+    names = find_bindings(library, target, part.defines) if target.is_glob else [target]
     return [Binding.at(name, library.source(name.module)) for name in names]
 
 

@@ -4,16 +4,18 @@ import hashlib
 from inspect import Parameter, Signature
 
 from rewriter.errors import DriftError
-from rewriter.locate import Binding, Definition, Function, Installed, Library, presence
-from rewriter.model import Front, Live, Override, Part, Rebind, Target, Value
+from rewriter.locate import Binding, Definition, Function, Installed, Library, find_functions
+from rewriter.locate.excerpt import Excerpt, excerpts_behind, excerpts_of
+from rewriter.locate.parameters import interface_of
+from rewriter.model import Live, Override, Part, Rebind, Redirect, Target, Value
 from rewriter.model.substitutes import DIGEST_LENGTH
-from rewriter.planning import calls
+from rewriter.planning import signatures
 
 
 class Stale(Value):
     """A definition that is none of those that were reviewed."""
 
-    excerpts: tuple[presence.Excerpt, ...]
+    excerpts: tuple[Excerpt, ...]
     reviewed: tuple[tuple[str, str], ...]
     names: tuple[Target, ...]  # What it may have been called in the reviewed release.
     rebinds: bool
@@ -28,8 +30,8 @@ def check(definition: Definition, text: str, part: Part, library: Library) -> tu
     """Notes on a part that fits a definition, whose text is now `text`. Or else it raises."""
     notes, lines, causes = [], [], []
     stale = None
-    for edit in (each for each in part.edits if isinstance(each, Front | Rebind)):
-        if isinstance(edit, Front) and isinstance(definition, Function):
+    for edit in (each for each in part.edits if isinstance(each, Redirect | Rebind)):
+        if isinstance(edit, Redirect) and isinstance(definition, Function):
             found = _differences(definition, text, edit, library)
             said = f"{edit.callee} cannot take every call of {definition.qualname}"
             if found is None:
@@ -60,7 +62,7 @@ def check(definition: Definition, text: str, part: Part, library: Library) -> tu
     return tuple(notes)
 
 
-def fingerprint(excerpts: tuple[presence.Excerpt, ...]) -> str:
+def fingerprint(excerpts: tuple[Excerpt, ...]) -> str:
     digests = " ".join(excerpt.digest for excerpt in excerpts)
     return hashlib.sha256(digests.encode()).hexdigest()[:DIGEST_LENGTH]
 
@@ -69,41 +71,51 @@ def signature(callee: Live | Target, library: Library) -> Signature | None:
     """None if it cannot be told. Nothing is imported."""
     if isinstance(callee, Live):
         try:
-            return calls.of_object(callee.value)
+            return signatures.of_object(callee.value)
         except (TypeError, ValueError):
             return None
     home = library if library.has(callee.package) else Installed()
-    if functions := home.functions(callee):
-        return calls.of_text(functions[-1].text)[0]
-    found = presence.look_up(home, callee)
+    if functions := find_functions(home, callee):
+        return interface_of(functions[-1].text).signature
+    from rewriter.locate.resolver import Resolver
+
+    found = Resolver(home).resolve(callee)
     if found.exists is False:
         raise DriftError(f"there is no {callee} to call{found.obstacle and f': {found.obstacle}'}")
     return None
 
 
-def _differences(function: Function, text: str, edit: Front, library: Library) -> list[str] | None:
+def _differences(
+    function: Function, text: str, edit: Redirect, library: Library
+) -> list[str] | None:
     new = signature(edit.callee, library)
     if new is None:
         return None
-    old, is_static = calls.of_text(text)
+    interface = interface_of(text)
+    old, is_static = interface.signature, interface.is_static
     # No caller names `self`, nor the `original` that a wrapper is given.
     unnamed = int(function.is_method and not is_static)
     if isinstance(edit, Override):
-        return calls.differences(old, new, unnamed, edit.ignore_parameters)
+        return signatures.differences(old, new, unnamed, edit.ignore_parameters)
     name = "original_" if "original" in old.parameters else "original"
     first = Parameter(name, Parameter.POSITIONAL_ONLY)
-    return calls.differences(Signature([first, *old.parameters.values()]), new, unnamed + 1, ())
+    return signatures.differences(
+        Signature([first, *old.parameters.values()]), new, unnamed + 1, ()
+    )
 
 
-def _behind(definition: Definition, library: Library) -> tuple[presence.Excerpt, ...]:
+def _behind(definition: Definition, library: Library) -> tuple[Excerpt, ...]:
     if isinstance(definition, Function):
-        return presence.excerpts_of(definition)
+        return excerpts_of(definition)
     assert isinstance(definition, Binding)
-    found = presence.look_up(library, definition.target)
-    if not found.excerpts:
+    excerpts = excerpts_behind(library, definition.target)
+    if not excerpts:
+        from rewriter.locate.resolver import Resolver
+
+        found = Resolver(library).resolve(definition.target)
         why = f" ({found.doubt})" if found.doubt else ""
         raise DriftError(
             f"reviewed= needs the code behind {definition.target}, which source does not show"
             f"{why}: target the place where it is written out, or leave reviewed= out"
         )
-    return found.excerpts
+    return excerpts

@@ -1,124 +1,174 @@
 """Where code went: what to say when a target or a pattern is no longer where it was."""
 
 import difflib
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from itertools import islice, takewhile
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 
-from rewriter import cache
 from rewriter.errors import RewriteError
-from rewriter.locate import Assignment, Class, Library, Source, defined, functions_in
+from rewriter.locate import (
+    Definition,
+    Library,
+    Source,
+    find_definitions,
+    find_origin,
+    functions_in,
+)
+from rewriter.locate.meaning import Kind
+from rewriter.locate.resolver import Resolver
 from rewriter.model import Target
 from rewriter.patterns import Tree, pattern
 
-_SHOWN = 3
-_Look = Callable[[Source], Iterator[tuple[Target, int]]]
-_PARSED = 12  # Files, the nearest first, among those that hold every name sought.
+_MOST_SHOWN = 3
+_MOST_PARSED = 12  # Files, the nearest first, among those that hold every word sought.
+_CLOSE_ENOUGH = 0.8  # difflib's ratio from which another name is offered.
+
+
+@dataclass(frozen=True)
+class _Place:
+    function: Target
+    line: int
 
 
 def missing(library: Library, target: Target) -> str:
-    """Why a target names no function."""
+    """Why a target names no function, and what may have been meant."""
     if target.is_glob:
         return f"no function fits {target}"
-    found = library.follow(target)
-    is_own = found and library.definitions(target)
-    if found and not is_own and (owner := _inherited_from(library, *found, depth=10)):
+    origin = find_origin(library, target)
+    if origin is None:
+        reason = f"there is no module {target.module} with Python source"
+        return reason + _namesakes(library, target)
+
+    home = Target(origin.source.module, origin.qualname)
+    reason = f"{origin.source.name} has no `def` for {origin.qualname}"
+    if others := find_definitions(library, target):
+        reason += _other_kind(others[0])
+    elif inherited := _inherited_definition(library, home):
         return (
             f"{target.qualname} is inherited, and a change would reach every class that shares "
-            f"it: target its owner, {owner}"
+            f"it: target its owner, {inherited}"
         )
-    if found:
-        source, qualname = found
-        reason = f"{source.name} has no `def` for {qualname}"
-        for other in library.definitions(target)[:1]:
-            reason += f", but the {type(other).__name__.lower()} at line {other.line}"
-            reason += ". To give it another value, use assign()"
-        owner, _, last = qualname.rpartition(".")
-        bases = (
-            [] if is_own else [b for b in _bases(source, owner) if not _is_read(library, source, b)]
-        )
-        if bases:
-            reason += (
-                f"; it may be inherited from {' or '.join(bases)}, whose source is not at hand"
-            )
-        if bases and last.startswith("__"):  # Every class has some that look alike.
+    elif bases := _unread_bases(library, home):
+        reason += f"; it may be inherited from {' or '.join(bases)}, whose source is not at hand"
+        if _last_part(home).startswith("__"):  # Every class has some that look alike.
             return reason
-        names = [function.qualname for function in functions_in(source)]
-        if close := difflib.get_close_matches(qualname, names, _SHOWN, 0.8):
-            reason += f"; the nearest names there: {', '.join(close)}"
-    else:
-        reason = f"there is no module {target.module} with Python source"
-    name = target.qualname.rpartition(".")[2]
-
-    def namesakes(source: Source) -> Iterator[tuple[Target, int]]:
-        for function in functions_in(source):
-            if function.name == name and function.is_targetable:
-                yield function.target, function.def_line
-
-    places = _search(library, target, ("def", name), {f"def {name}("}, namesakes)
-    return reason + "".join(f"\na function of that name is {place}" for place in places)
+    return reason + _near_names(origin.source, origin.qualname) + _namesakes(library, target)
 
 
 def moved(library: Library, target: Target, written: str) -> str:
-    """Lines that say where else in the package a pattern matches."""
+    """Lines that say in which other functions of the target's package a pattern matches."""
     wanted = pattern.read("the pattern", written)
-
-    def matches(source: Source) -> Iterator[tuple[Target, int]]:
-        for other in functions_in(source):
-            is_other = other.target != target and other.is_targetable
-            if is_other and all(word in other.text for word in wanted.words):
-                tree = Tree(other.text)
-                for match in wanted.search(tree)[:1]:
-                    yield other.target, other.line + tree.line(match.nodes[0])
-
     if not wanted.words:
         return ""
-    places = _search(library, target, ("match", written), set(wanted.words), matches)
+
+    def first_matches(source: Source) -> Iterator[_Place]:
+        for function in functions_in(source):
+            is_other = function.target != target and function.is_targetable
+            if is_other and all(word in function.text for word in wanted.words):
+                tree = Tree(function.text)
+                if matches := wanted.search(tree):
+                    yield _Place(function.target, function.line + tree.line(matches[0].nodes[0]))
+
+    places = _search(library, target, ("match", written), wanted.words, first_matches)
     return "".join(f"\nthe pattern does match in {place}" for place in places)
 
 
-def _search(library: Library, near: Target, key: object, words: set[str], look: _Look) -> list[str]:
-    def distance(source: Source) -> tuple[int, str]:
-        pairs = zip(source.module.split("."), near.module.split("."), strict=False)
-        return -len(list(takewhile(lambda pair: pair[0] == pair[1], pairs))), source.module
+def _other_kind(definition: Definition) -> str:
+    kind = type(definition).__name__.lower()
+    return f", but the {kind} at line {definition.line}. To give it another value, use assign()"
 
-    def places(sources: list[Source]) -> Iterator[str]:
-        for source in sources:
-            with suppress(RewriteError):  # A file that this Python cannot parse.
-                yield from (f"{target} ({source.name}:{line})" for target, line in look(source))
+
+def _inherited_definition(library: Library, method: Target) -> str | None:
+    """Where a method is defined, if its class inherits it."""
+    resolver = Resolver(library)
+    meaning = resolver.resolve(method)
+    if not _class_of(resolver, method) or not meaning.home or meaning.home == method:
+        return None
+    # After `__call__ = _call_impl`, only the other name has a `def`.
+    aliased = resolver.through_aliases(meaning)
+    if meaning.kind == Kind.VALUE and aliased.kind == Kind.FUNCTION:
+        return f"{meaning.home} (assigned from the `def` {aliased.home})"
+    return str(meaning.home)
+
+
+def _unread_bases(library: Library, method: Target) -> list[str]:
+    """The bases of a method's class whose source is not at hand."""
+    resolver = Resolver(library)
+    cls = _class_of(resolver, method)
+    if cls is None:
+        return []
+    names = []
+    for base in resolver.ancestors(cls):
+        is_in_c = base.name.module == "builtins" and base.builtin is not object
+        if is_in_c or not (base.builtin or base.has_source):
+            names.append(base.written.qualname)
+    return names
+
+
+def _class_of(resolver: Resolver, method: Target) -> Target | None:
+    if not method.container:
+        return None
+    container = resolver.resolve(Target(method.module, method.container))
+    return container.home if container.kind == Kind.CLASS else None
+
+
+def _near_names(source: Source, qualname: str) -> str:
+    names = [function.qualname for function in functions_in(source)]
+    close = difflib.get_close_matches(qualname, names, _MOST_SHOWN, _CLOSE_ENOUGH)
+    return f"; the nearest names there: {', '.join(close)}" if close else ""
+
+
+def _namesakes(library: Library, target: Target) -> str:
+    """Lines that name the functions of the target's package that are called as it is."""
+    name = _last_part(target)
+
+    def definitions(source: Source) -> Iterator[_Place]:
+        for function in functions_in(source):
+            if function.name == name and function.is_targetable:
+                yield _Place(function.target, function.def_line)
+
+    places = _search(library, target, ("def", name), [f"def {name}("], definitions)
+    return "".join(f"\na function of that name is {place}" for place in places)
+
+
+def _last_part(target: Target) -> str:
+    return target.qualname.rpartition(".")[2]
+
+
+def _search(
+    library: Library,
+    near: Target,
+    question: tuple[str, str],
+    words: Collection[str],
+    places_in: Callable[[Source], Iterator[_Place]],
+) -> list[str]:
+    """The first few places in the files that hold all these words, starting near a target.
+
+    `question` stands for `words` and `places_in` in the cache's key.
+    """
 
     def compute() -> list[str]:
-        encoded = [word.encode() for word in words]
-        sources = [s for s in library.walk(near.package) if all(w in s.data for w in encoded)]
-        return list(islice(places(sorted(sources, key=distance)[:_PARSED]), _SHOWN))
+        every = library.walk(near.package)
+        sources = [source for source in every if all(map(source.may_mention, words))]
+        sources.sort(key=lambda source: (-_shared_depth(source.module, near.module), source.module))
+        shown = []
+        for source in sources[:_MOST_PARSED]:
+            try:
+                for place in places_in(source):
+                    shown.append(f"{place.function} ({source.name}:{place.line})")
+                    if len(shown) == _MOST_SHOWN:
+                        return shown
+            except RewriteError:  # A file that this Python cannot parse.
+                continue
+        return shown
 
-    identity = library.identity(near.package)
-    return cache.remember(("where", identity, near, key), compute) if identity else compute()
+    return library.remember(near.package, ("where", near, question), compute)
 
 
-def _bases(source: Source, qualname: str) -> tuple[str, ...]:
-    classes = [each for each in defined(source, qualname.__eq__) if isinstance(each, Class)]
-    return classes[-1].bases if classes else ()
-
-
-def _is_read(library: Library, source: Source, base: str) -> bool:
-    return base == "object" or bool(library.definitions(Target(source.module, base)))
-
-
-def _inherited_from(library: Library, source: Source, qualname: str, depth: int) -> str | None:
-    owner, _, name = qualname.rpartition(".")
-    for base in _bases(source, owner) if depth else ():
-        target = Target(source.module, f"{base}.{name}")
-        for definition in library.definitions(target):
-            if not isinstance(definition, Assignment):
-                return str(definition.target)
-            # As in `__call__ = _call_impl`, where only the other name has a `def`.
-            named = definition.text.rpartition("=")[2].partition("#")[0].strip()
-            sibling = f"{definition.qualname.rpartition('.')[0]}.{named}"
-            aliased = functions_in(definition.source, sibling.__eq__)
-            also = f" (assigned from the `def` {aliased[-1].target})" if aliased else ""
-            return f"{definition.target}{also}"
-        found = library.follow(target)
-        if found and (further := _inherited_from(library, *found, depth - 1)):
-            return further
-    return None
+def _shared_depth(one: str, other: str) -> int:
+    """How many leading parts two modules' names have in common."""
+    depth = 0
+    for mine, theirs in zip(one.split("."), other.split("."), strict=False):
+        if mine != theirs:
+            break
+        depth += 1
+    return depth

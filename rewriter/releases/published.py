@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from rewriter.locate import Library, Source
+from rewriter.locate import Library, ReleaseId, Source
 from rewriter.model import Value
 from rewriter.releases.release import Release
 from rewriter.releases.wheel import Wheel
@@ -31,9 +31,9 @@ class Published(Library, Value):
         release = self.choose(distribution)
         return str(release.version) if release else None
 
-    def release(self, module: str) -> tuple[str, str] | None:
+    def release(self, module: str) -> ReleaseId | None:
         release = self._release(module)
-        return (release.name, str(release.version)) if release else None
+        return ReleaseId(release.name, str(release.version)) if release else None
 
     def identity(self, package: str) -> str | None:
         wheel = self._wheel(package)

@@ -17,7 +17,7 @@ from rewriter.locate import distributions, guard
 from rewriter.locate.syntax import seldom_collecting
 from rewriter.model import Outcome, Part, Result, Transform
 from rewriter.planning.decision import Decision
-from rewriter.planning.ordering import ordered
+from rewriter.planning.order import ordered
 from rewriter.planning.planner import Planner, validate
 from rewriter.releases.index import Index, NoSuchPackageError
 from rewriter.releases.published import Published
@@ -183,7 +183,7 @@ def _requirements(transform: Transform) -> dict[str, list[SpecifierSet]]:
     """For each required distribution, the range of each part that names it."""
     found: dict[str, dict[Part, SpecifierSet]] = {}
     for part in transform.parts:
-        for name, specifier, _ in map(guard.parse, part.requires):
-            parts = found.setdefault(name, {})
-            parts[part] = parts.get(part, SpecifierSet()) & specifier
+        for requirement in map(guard.parse, part.requires):
+            parts = found.setdefault(requirement.name, {})
+            parts[part] = parts.get(part, SpecifierSet()) & requirement.specifier
     return {name: list(parts.values()) for name, parts in found.items()}

@@ -7,7 +7,8 @@ from difflib import unified_diff
 from packaging.version import InvalidVersion, Version
 
 from rewriter.errors import RewriteError
-from rewriter.locate import Library, presence, split_lines
+from rewriter.locate import Library, find_functions, split_lines
+from rewriter.locate.excerpt import Excerpt, excerpts_behind, excerpts_of
 from rewriter.model import replaced
 from rewriter.planning.decision import Decision
 from rewriter.planning.review import Stale, fingerprint
@@ -15,7 +16,7 @@ from rewriter.releases.index import Index
 from rewriter.releases.published import Published
 from rewriter.releases.wheel import Wheel
 
-_Excerpts = tuple[presence.Excerpt, ...]
+_Excerpts = tuple[Excerpt, ...]
 
 
 class History:
@@ -72,8 +73,8 @@ class History:
 
 def _candidates(stale: Stale, library: Library) -> list[_Excerpts]:
     if stale.rebinds:
-        return [presence.look_up(library, name).excerpts for name in stale.names]
-    return [presence.excerpts_of(f) for name in stale.names for f in library.functions(name)]
+        return [excerpts_behind(library, name) for name in stale.names]
+    return [excerpts_of(f) for name in stale.names for f in find_functions(library, name)]
 
 
 def _nearest(reviewed: tuple[tuple[str, str], ...], version: str) -> tuple[str, str] | None:

@@ -8,7 +8,7 @@ from rewriter.locate import Library, guard, split_lines
 from rewriter.model import Outcome, Transform, gravest
 from rewriter.planning import keys
 from rewriter.planning.decision import Decision
-from rewriter.planning.stack import Revision
+from rewriter.planning.subject import Revision
 
 
 class Site(NamedTuple):
@@ -86,7 +86,7 @@ def consulted(transform: Transform, found: list[Decision], library: Library) -> 
     packages = dict.fromkeys(decision.target.package for decision in own)
     versions = dict(filter(None, map(library.release, packages)))
     for part in transform.parts:
-        versions |= guard.check(part, library)[0]
+        versions |= guard.versions(part, library)
     return versions
 
 

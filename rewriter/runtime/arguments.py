@@ -7,7 +7,7 @@ from types import FunctionType
 
 from rewriter.errors import ForeignError, RewriteError
 from rewriter.loading import providers
-from rewriter.locate import Installed
+from rewriter.locate import Installed, find_origin
 from rewriter.model import AdHoc, Part, Rebind, Target, Transform, as_edit, replaced
 from rewriter.runtime.install import running, unwrapping
 from rewriter.runtime.install.reaching import LivePlanner
@@ -114,5 +114,5 @@ def _naming(chosen: Transform, target: Target) -> list[Target]:
 
 
 def _home(target: Target) -> str:
-    found = Installed().follow(target)
-    return found[0].module if found else target.module
+    found = find_origin(Installed(), target)
+    return found.source.module if found else target.module

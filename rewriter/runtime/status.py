@@ -8,7 +8,7 @@ from types import FunctionType
 
 from rewriter.errors import warn
 from rewriter.model import Outcome, Result, Target
-from rewriter.planning.stack import Layer, Subject
+from rewriter.planning.subject import Layer, Subject
 from rewriter.runtime.install import fronts, registry
 from rewriter.runtime.schedule import missed, scheduler
 

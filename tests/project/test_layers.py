@@ -13,7 +13,7 @@ SHIPPED = sorted((ROOT / "transforms").rglob("*.py"))
 
 # Each may import from those before it, and from nothing after it.
 LAYERS = [
-    "errors", "cache", "model", "loading", "locate", "patterns", "editing", "compile", "planning",
+    "errors", "wording", "workers", "cache", "model", "loading", "locate", "patterns", "editing", "compile", "planning",
     "releases", "search", "audit", "derive", "forks", "runtime", "api", "__init__", "testing",
     "commands", "__main__",
 ]  # fmt: skip

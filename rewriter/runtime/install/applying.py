@@ -8,9 +8,9 @@ from types import FunctionType
 from rewriter.errors import DriftError, ForeignError, RewriteError, warn
 from rewriter.model import AdHoc, Outcome, Part, Target, Transform, replaced
 from rewriter.planning.decision import Decision, out_of_range
-from rewriter.planning.ordering import ordered
+from rewriter.planning.order import ordered
 from rewriter.planning.planner import Planner
-from rewriter.planning.stack import Change
+from rewriter.planning.subject import Change
 from rewriter.runtime.install import reaching, registry
 from rewriter.runtime.install.running import Running
 

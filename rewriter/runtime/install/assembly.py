@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from rewriter.errors import DriftError
 from rewriter.locate import Function
-from rewriter.model import Draft, Override, Wrap, attribute, edits, replaced
-from rewriter.planning.stack import Layer, last_build
+from rewriter.model import Draft, Override, Wrap, edits, holder_attribute, replaced
+from rewriter.planning.subject import Layer, last_build
 from rewriter.runtime.install import evaluating, placement, unwrapping
 from rewriter.runtime.install.registry import State
 
@@ -52,7 +52,9 @@ def assemble(
     shown = placement.listing(function, layers[-1].step.draft, build.line_map)
     kept = stock.code.co_flags & inspect.CO_ITERABLE_COROUTINE
     code = build.code.replace(co_flags=build.code.co_flags | kept)
-    code = placement.place(code, shown, {attribute(name): each for name, each in objects.items()})
+    code = placement.place(
+        code, shown, {holder_attribute(name): each for name, each in objects.items()}
+    )
     old_doc, new_doc = (placement.with_code(live, each).__doc__ for each in (stock.code, code))
     doc = new_doc if old_doc != new_doc and stock.doc == old_doc else stock.doc
     marks = dict(stock.marks)
@@ -64,7 +66,7 @@ def assemble(
     for edit, layer in sorted(made, key=lambda pair: isinstance(pair[0], Wrap)):
         match edit:
             case edits.AddParameter():
-                from rewriter.runtime.install.parameters import evaluate
+                from rewriter.runtime.install.added_parameters import evaluate
 
                 added = evaluate(live, function, stock.code, layer, objects)
                 state = replaced(state, added=state.added | added)

@@ -7,8 +7,8 @@ from functools import partial
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from rewriter.locate import nested
-from rewriter.model import carried
+from rewriter.locate import nested_code
+from rewriter.model import held_objects
 from rewriter.runtime.install import unwrapping
 
 _MAX_VISITS = 5_000
@@ -30,7 +30,7 @@ def leads_to(live: FunctionType, start: object, owner: object, also: str = "") -
             return True
         if type(value) is FunctionType:
             words = (
-                w for code in nested(value.__code__) for w in (*code.co_names, *code.co_consts)
+                w for code in nested_code(value.__code__) for w in (*code.co_names, *code.co_consts)
             )
             names = frozenset([also, *(word for word in words if type(word) is str)])
         with suppress(Exception):  # A proxy may do anything when it is looked at.
@@ -46,7 +46,7 @@ def _leads(value: Any, selves: tuple[object, ...], names: frozenset[str]) -> Ite
     """What code that spells these names can take from a value."""
     kind, found = type(value), list[object]()
     if kind is FunctionType:
-        found += carried(value)
+        found += held_objects(value)
         for table in (value.__globals__, vars(value), sys.modules):  # It may import as it runs.
             found += (table[name] for name in names if name in table)
         found += (each for holder in selves for each in _attributes(holder, names, shadowed=True))

@@ -4,7 +4,7 @@ import sys
 from types import FunctionType, ModuleType
 from typing import Any
 
-from rewriter.locate import Assignment, Function, defined
+from rewriter.locate import Assignment, Function, definitions_named
 from rewriter.model import Target
 from rewriter.runtime.install import registry, unwrapping
 from rewriter.runtime.install.calling import leads_to
@@ -81,7 +81,7 @@ def _is_from_outside(value: object, function: Function) -> bool:
     source = function.source
     package = _module_of(value).partition(".")[0]
     imported = {origin.partition(".")[0] for origin in source.outline.origins.values()}
-    is_assigned = any(type(d) is Assignment for d in defined(source, function.qualname.__eq__))
+    is_assigned = any(type(d) is Assignment for d in definitions_named(source, function.qualname))
     is_decorated = function.line < function.def_line or is_assigned
     is_known = package in imported or package in sys.stdlib_module_names
     return package != function.target.package and not (is_decorated and is_known)

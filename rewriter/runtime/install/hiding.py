@@ -6,7 +6,7 @@ from types import FunctionType
 
 from rewriter.model import Target
 from rewriter.planning import conflicts
-from rewriter.planning.stack import Change
+from rewriter.planning.subject import Change
 from rewriter.runtime.install import unwrapping
 from rewriter.runtime.install.calling import leads_to
 
@@ -19,7 +19,7 @@ def check(bound: Target, rebinding: Change, functions: Iterable[Edited]) -> None
     namespace = unwrapping.namespace_of(sys.modules.get(bound.module))
     for live, target, changes in functions:
         if changes and namespace and target.lies_in(bound):
-            owner = unwrapping.named(namespace, target.holder, inherited=True)
+            owner = unwrapping.named(namespace, target.container, inherited=True)
             now = unwrapping.named(namespace, target.qualname, inherited=True)
             is_factory = now is None and not isinstance(owner, type)
             name = target.qualname.rpartition(".")[2]

@@ -6,7 +6,7 @@ from functools import partial
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from rewriter.model import carried
+from rewriter.model import held_objects
 
 _CLASS = "__class__"
 _COPY_FREE_VARS = opcode.opmap["COPY_FREE_VARS"]
@@ -35,7 +35,7 @@ def with_class(value: Any, owner: type, keeps_own: bool = False) -> Any:
         changed[_CLASS] = CellType(owner)
     wrapped = vars(value).get("__wrapped__")
     # A decorator holds the function that was written.
-    for name, held in zip(cells, carried(value), strict=False):
+    for name, held in zip(cells, held_objects(value), strict=False):
         if held is wrapped and (inner := again(held)) is not held:
             changed[name] = CellType(inner)
     if not changed:

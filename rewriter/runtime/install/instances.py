@@ -6,9 +6,9 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from rewriter.errors import DriftError, RewriteError
-from rewriter.locate import Definition, Function
+from rewriter.locate import Definition, Function, find_functions
 from rewriter.model import Part, Target, Transform
-from rewriter.planning.stack import Layer, Subject
+from rewriter.planning.subject import Layer, Subject
 from rewriter.runtime.install import applying, registry, running, undoing, unwrapping
 from rewriter.runtime.install.reaching import LivePlanner
 from rewriter.runtime.install.registry import Swap
@@ -138,7 +138,7 @@ def remove(live: FunctionType, instance: object, units: set[object] | None = Non
 def revive(blank: Variant, target: Target, transforms: list[Transform]) -> None:
     """Fill a variant that is being unpickled."""
     looking = LivePlanner()
-    definitions: list[Definition] = [*looking.library.functions(target)]
+    definitions: list[Definition] = [*find_functions(looking.library, target)]
     found = looking.reach(definitions)[0] if definitions else None
     if not isinstance(found, Running):
         raise DriftError(f"the pickled object has changes on {target}, which is not running here")

@@ -8,7 +8,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from rewriter import cache
-from rewriter.locate import Function, Source, mapped, nested, split_lines
+from rewriter.locate import Function, Source, nested_code, replace_in_code, split_lines
 from rewriter.model import HOLDER, Draft
 from rewriter.planning import keys
 from rewriter.runtime.install import registry
@@ -57,14 +57,16 @@ def place(code: CodeType, shown: Listing, bound: dict[str, Any]) -> CodeType:
 
         lease = holding.lease(code, bound)
 
-    def moved(each: CodeType) -> dict[str, Any]:
+    def moved(each: CodeType) -> CodeType:
         if not bound or HOLDER not in each.co_names:
-            return {"co_filename": shown.filename}
+            return each.replace(co_filename=shown.filename)
         names = tuple(lease.name if used == HOLDER else used for used in each.co_names)
-        return {"co_filename": shown.filename, "co_names": names, "more_constants": (lease,)}
+        return each.replace(
+            co_filename=shown.filename, co_names=names, co_consts=(*each.co_consts, lease)
+        )
 
-    placed = mapped(code, moved)
-    for each in nested(placed):
+    placed = replace_in_code(code, moved)
+    for each in nested_code(placed):
         weakref.finalize(each, id, shown).atexit = False
     return placed
 

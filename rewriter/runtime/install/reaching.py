@@ -9,7 +9,7 @@ from rewriter.errors import DriftError, RewriteError
 from rewriter.locate import Binding, Definition, Function, Installed
 from rewriter.model import Part, Target, Transform
 from rewriter.planning.planner import Planner
-from rewriter.planning.stack import Change, Subject, made
+from rewriter.planning.subject import Change, Subject, changes_made
 from rewriter.runtime.install import registry, running, unwrapping
 from rewriter.runtime.install.running import Running, Unreachable
 
@@ -101,16 +101,20 @@ def edited(planner: Planner) -> Iterator[tuple[FunctionType, Target, list[Change
     for live, record in registry.installed():
         if not displacement(live, record):
             stacks = (record.layers, *(variant.layers for variant in registry.variants(record)))
-            yield live, record.function.target, [c for layers in stacks for c in made(layers)]
+            yield (
+                live,
+                record.function.target,
+                [c for layers in stacks for c in changes_made(layers)],
+            )
     for subject in planner.staged.values():
         if isinstance(subject, Running) and subject.layers != subject.installed:
-            yield subject.live, subject.definition.target, made(subject.layers)
+            yield subject.live, subject.definition.target, changes_made(subject.layers)
 
 
 def _assigned() -> Iterator[tuple[Target, Change]]:
     for record in registry.rebound():
         if record.slot.holds(record.seen):
-            yield from ((record.binding.target, change) for change in made(record.layers))
+            yield from ((record.binding.target, change) for change in changes_made(record.layers))
 
 
 def _before_assigning(module: ModuleType) -> dict[str, object]:

@@ -9,9 +9,9 @@ from typing import Any
 from rewriter.errors import DriftError, UnreadyError
 from rewriter.locate import Binding, Installed, source_of
 from rewriter.model import Draft, Part, Rebind, Target
-from rewriter.planning.bindings import BindingSubject, Expression
-from rewriter.planning.stack import Change, Layer, made
+from rewriter.planning.binding_subject import BindingSubject, Expression
 from rewriter.planning.step import Step
+from rewriter.planning.subject import Change, Layer, changes_made
 from rewriter.runtime.install import evaluating, registry, slots, unwrapping
 from rewriter.runtime.install.registry import Rebound, Write
 
@@ -90,7 +90,7 @@ class Rebinding(BindingSubject):
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
         layers = tuple(each for each in layers if each not in self.installed)
-        for change in made(layers):
+        for change in changes_made(layers):
             for edit, expression in self.values(change.part):
                 if expression:
                     self._attempt(change, partial(self._names, edit, expression))
@@ -99,12 +99,15 @@ class Rebinding(BindingSubject):
     def remarks(self) -> tuple[str, ...]:
         if self.slot is None:
             return ()
-        spelled, newest = self.target.spelled, max(made(self.layers), key=lambda c: c.number)
+        spelled, newest = (
+            self.target.spelled,
+            max(changes_made(self.layers), key=lambda c: c.number),
+        )
         notes = []
         if isinstance(self.slot, slots.InTable) and self.slot.is_indirect:
             kind = type(self.slot.holder).__name__
             notes.append(
-                f"{self.target.holder} is a {kind} and no plain dict: "
+                f"{self.target.container} is a {kind} and no plain dict: "
                 "its own code decides who sees this entry, and as what"
             )
         given = (edit.value.value for edit, _ in self.values(newest.part) if edit.value)
@@ -216,7 +219,9 @@ def displacement(record: Rebound) -> str | None:
     except DriftError as error:
         return str(error)
     if slot != record.slot:
-        return f"{target.holder or target.module} has been replaced, by an assignment or a reload"
+        return (
+            f"{target.container or target.module} has been replaced, by an assignment or a reload"
+        )
     return f"{target} has been given another value since, by another patcher or by a reload"
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from rewriter.loading import providers
 from rewriter.locate import Binding, Function
 from rewriter.model import Transform, Value, replaced
-from rewriter.planning.stack import Change, Layer
+from rewriter.planning.subject import Change, Layer
 from rewriter.runtime.install import annotating
 
 if TYPE_CHECKING:

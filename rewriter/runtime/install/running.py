@@ -14,9 +14,9 @@ from rewriter.loading import providers
 from rewriter.locate import Definition, Function, Source, functions_in, runs_alike, source_of
 from rewriter.model import Draft, Override, Part
 from rewriter.planning import conflicts
-from rewriter.planning.functions import FunctionSubject
-from rewriter.planning.stack import Layer, Subject, last_build
+from rewriter.planning.function_subject import FunctionSubject
 from rewriter.planning.step import Step
+from rewriter.planning.subject import Layer, Subject, last_build
 from rewriter.runtime.install import assembly, registry, unwrapping
 from rewriter.runtime.install.registry import Record, Swap
 from rewriter.runtime.install.variants import Variant, key_for, mark

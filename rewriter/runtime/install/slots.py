@@ -44,7 +44,7 @@ class Slot:
         """Raise `DriftError` if it is plain beforehand that nothing can be put here."""
         kind = type(self.holder)
         if not kind.__dictoffset__ and not hasattr(kind, self.key):
-            what = f"{self.target.holder} is a {kind.__name__} without a __dict__"
+            what = f"{self.target.container} is a {kind.__name__} without a __dict__"
             raise DriftError(f"{what}, so it can have no attribute {self.key}")
 
     def write(self, value: object) -> Callable[[], None]:
@@ -92,7 +92,7 @@ class InClass(Slot):
 
     def check(self) -> None:
         if self.holder.__flags__ & _IMMUTABLE_TYPE:
-            raise DriftError(f"{self.target.holder} is a class written in C, and is read-only")
+            raise DriftError(f"{self.target.container} is a class written in C, and is read-only")
 
     def _owned(self) -> int:
         return self.key in vars(self.holder)
@@ -135,7 +135,7 @@ class InTable(Slot):
         if not hasattr(kind, "__setitem__"):
             what = "a read-only table" if hasattr(kind, "__getitem__") else "no table"
             raise DriftError(
-                f"{self.target.holder} is a {kind.__name__}, which is {what}: assign() a new one"
+                f"{self.target.container} is a {kind.__name__}, which is {what}: assign() a new one"
             )
 
     @property
@@ -158,7 +158,7 @@ class InTable(Slot):
 
 def resolve(module: ModuleType, target: Target) -> Slot:
     """Raises `DriftError` if what should hold it is not there."""
-    holder = _at(module, target, target.holder)
+    holder = _at(module, target, target.container)
     if target.key:
         code = target.key.code
         key = _at(module, target, code) if target.key.is_name else eval(code, {})

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from types import ModuleType
 
 from rewriter.errors import DriftError, warn
-from rewriter.locate import Installed
+from rewriter.locate import Installed, find_functions
 from rewriter.model import Define, Target
-from rewriter.planning.stack import Change, Layer, Subject, last_build, made
+from rewriter.planning.subject import Change, Layer, Subject, changes_made, last_build
 from rewriter.runtime.install import fronts, registry, unwrapping
 from rewriter.runtime.install.registry import Rebound, Record, Swap, Write
 from rewriter.runtime.install.running import Running
@@ -16,7 +16,7 @@ def restore(what: object) -> None:
     records, rebound = registry.installed(), registry.rebound()
     if isinstance(what, str):
         target = Target.parse(what)
-        found = () if target.key else Installed().functions(target)
+        found = () if target.key else find_functions(Installed(), target)
         names = {target, *(each.target for each in found)}
         chosen = [record for _, record in records if record.function.target in names]
         rebound = [each for each in rebound if target.covers(each.binding.target)]
@@ -77,7 +77,7 @@ def _unbound(record: Rebound, units: set[object]) -> Write:
         pairs = zip(record.layers, record.values, strict=True)
         kept = [pair for pair in pairs if pair[0].change.unit not in units]
         return subject.note(tuple(p[0] for p in kept), tuple(p[1] for p in kept), is_written=False)
-    gone = [change for change in made(record.layers) if change.unit in units]
+    gone = [change for change in changes_made(record.layers) if change.unit in units]
     if any(isinstance(edit, Define) for change in gone for edit in change.part.edits):
         _check_unread(record, gone, units)
     return subject.write(_remaining(subject, units))

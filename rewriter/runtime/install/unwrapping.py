@@ -8,7 +8,7 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from rewriter.errors import RewriteError
-from rewriter.model import carried
+from rewriter.model import held_objects
 
 STAND_IN = "<stand-in>"  # Marks the function that `wrap` shows as `__wrapped__`.
 _MAX_VISITS = 500
@@ -159,7 +159,7 @@ def _references(value: Any) -> Iterator[object]:
 
 
 def _used(function: FunctionType) -> Iterator[object]:
-    yield from carried(function)
+    yield from held_objects(function)
     if function.__code__.co_name != function.__name__ or "<locals>" not in function.__qualname__:
         namespace = function.__globals__
         yield from (namespace[name] for name in function.__code__.co_names if name in namespace)

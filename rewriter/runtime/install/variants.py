@@ -8,7 +8,7 @@ import re
 from typing import Any, Self
 
 from rewriter.model import Target, replaced
-from rewriter.planning.stack import Layer
+from rewriter.planning.subject import Layer
 
 
 class Variant:

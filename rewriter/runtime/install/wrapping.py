@@ -6,10 +6,10 @@ from functools import partial
 from types import CodeType, CoroutineType, FunctionType
 from typing import Any
 
-from rewriter.locate import Function, Installed, parameter_groups
-from rewriter.model import Front, Live, Override, Wrap, replaced
-from rewriter.planning import calls, review
-from rewriter.planning.functions import trampolines
+from rewriter.locate import Function, Installed, parameter_names
+from rewriter.model import Live, Override, Redirect, Wrap, replaced
+from rewriter.planning import review, signatures
+from rewriter.planning.function_subject import trampolines
 from rewriter.runtime.install import annotating, placement, unwrapping
 from rewriter.runtime.install.registry import State
 
@@ -18,22 +18,27 @@ class Fronting:
     def __init__(self, live: FunctionType, edited: CodeType, shown: placement.Listing) -> None:
         """`edited` is the code inside all wrappers."""
         self.live, self.edited, self.shown = live, edited, shown
+        self.names = parameter_names(edited)
 
     def wrapped(self, inner: State, edit: Wrap) -> State:
         original, (wrapper, callee) = like(self.live, inner), _callee(edit, None)
-        flat = partial(_flat_wrapper, wrapper, original, *parameter_groups(self.edited)[:2])
+        flat = partial(
+            _flat_wrapper, wrapper, original, self.names.positional, self.names.keyword_only
+        )
         bound = {"wrapper": wrapper, "original": original, "flattened": flat}
         return self._state(
-            inner, f"{callee}(holder.original, {{0}})", bound, calls.stated(original)
+            inner, f"{callee}(holder.original, {{0}})", bound, signatures.stated(original)
         )
 
     def overridden(self, inner: State, edit: Override, function: Function) -> State:
         owner = function.is_method and unwrapping.owning_class(self.live, self.edited.co_qualname)
         replacement, callee = _callee(edit, owner or None)
-        flat = partial(_flat_replacement, replacement, *parameter_groups(self.edited)[:2])
-        signature = calls.stated(like(self.live, inner))
+        flat = partial(
+            _flat_replacement, replacement, self.names.positional, self.names.keyword_only
+        )
+        signature = signatures.stated(like(self.live, inner))
         if own := review.signature(edit.callee, Installed()):
-            signature = calls.with_additions(signature, own)
+            signature = signatures.with_additions(signature, own)
         bound = {"wrapper": replacement, "flattened": flat}
         return self._state(inner, f"{callee}({{0}})", bound, signature)
 
@@ -50,7 +55,7 @@ class Fronting:
             "wrapper": choose,
             "flattened": lambda *given: _flat(choose(*given), given)(*given),
         }
-        return self._state(inner, "holder.wrapper({0})({0})", bound, calls.stated(original))
+        return self._state(inner, "holder.wrapper({0})({0})", bound, signatures.stated(original))
 
     def _state(
         self, inner: State, call: str, bound: dict[str, Any], signature: inspect.Signature
@@ -82,7 +87,7 @@ def like(live: FunctionType, state: State) -> FunctionType:
     return other
 
 
-def _callee(edit: Front, owner: type | None) -> tuple[Any, str]:
+def _callee(edit: Redirect, owner: type | None) -> tuple[Any, str]:
     """What a trampoline holds as `wrapper`, and how it gets from there to a function."""
     if not isinstance(edit.callee, Live):
         from rewriter.runtime.install.late import Late
@@ -117,7 +122,7 @@ def _flat_wrapper(
     names, flat = leading + keywords, _flat(original, values)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        given = calls.stated(original).bind(*args, **kwargs)
+        given = signatures.stated(original).bind(*args, **kwargs)
         given.apply_defaults()
         return flat(*(given.arguments[name] for name in names), *values[len(names) :])
 

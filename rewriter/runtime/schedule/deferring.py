@@ -4,9 +4,9 @@ import re
 import sys
 from collections.abc import Collection
 
-from rewriter.locate import Binding, Definition, Installed
-from rewriter.model import Part, Rebind, Target, Transform, fits, replaced
-from rewriter.planning.stack import Subject
+from rewriter.locate import Binding, Definition, Installed, find_functions
+from rewriter.model import Part, Rebind, Target, Transform, fits_glob, replaced
+from rewriter.planning.subject import Subject
 from rewriter.runtime.install.reaching import LivePlanner
 
 
@@ -28,7 +28,7 @@ class DeferringPlanner(LivePlanner):
     def loaded(self, glob: str) -> list[str]:
         """The modules that fit a glob and are this planner's to rewrite."""
         names = [self.imported] if self.imported else list(sys.modules) if "*" in glob else [glob]
-        return [name for name in names if fits(name, glob) and self.is_loaded(name)]
+        return [name for name in names if fits_glob(name, glob) and self.is_loaded(name)]
 
     def select(self, target: Target, part: Part) -> list[Definition]:
         loaded = self.loaded(target.module)
@@ -42,7 +42,9 @@ class DeferringPlanner(LivePlanner):
         for part in (each for each in transform.parts if each.rebinds):
             own = [target.module for target in part.targets]
             if any(
-                self.is_loaded(name) and fits(name, glob) for name in unfinished for glob in own
+                self.is_loaded(name) and fits_glob(name, glob)
+                for name in unfinished
+                for glob in own
             ):
                 return True
             imports = (text for e in part.edits if isinstance(e, Rebind) for text in e.imports)
@@ -63,10 +65,10 @@ def within(library: Installed, module: str, glob: Target, part: Part) -> list[De
     """What a glob selects in one of its modules."""
     narrowed = replaced(glob, module=module)
     if not part.rebinds:
-        return [*library.functions(narrowed)]
-    from rewriter.locate import presence
+        return [*find_functions(library, narrowed)]
+    from rewriter.locate.bindings import find_bindings
 
-    names = presence.selected(library, narrowed, part.defines)
+    names = find_bindings(library, narrowed, part.defines)
     return [Binding.at(name, library.source(module)) for name in names]
 
 

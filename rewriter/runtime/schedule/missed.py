@@ -4,7 +4,7 @@ import os
 import sys
 
 from rewriter.locate import Installed, guard
-from rewriter.model import Outcome, Result, Target, fits, replaced
+from rewriter.model import Outcome, Result, Target, fits_glob, replaced
 from rewriter.runtime.schedule import scheduler
 from rewriter.runtime.schedule.deferring import within
 from rewriter.runtime.schedule.scheduler import Entry
@@ -53,7 +53,7 @@ def complaints(entry: Entry) -> list[str]:
     for target in entry.pending:
         if _is_the_program(target.module):
             found.append(f"{name} was never installed: {target.module} was run, not imported")
-        met = sorted(module for module in entry.met if fits(module, target.module))
+        met = sorted(module for module in entry.met if fits_glob(module, target.module))
         if met and not missed and _selects_nothing(entry, target):
             modules = ", ".join(met[:_LISTED])
             found.append(f"{name} was never installed: nothing in {modules} fits {target}")
@@ -65,10 +65,11 @@ def _selects_nothing(entry: Entry, target: Target) -> bool:
     library = Installed()
     parts = [part for part in entry.transform.parts if target in part.targets]
     # In a list, the others are alternatives.
-    others = ((t, p) for p in parts if not guard.check(p, library)[1] for t in p.targets)
+    others = ((t, p) for p in parts if not guard.objections(p, library) for t in p.targets)
     sought = [(m, t, p) for t, p in others for m in (*library.modules(t.module), *entry.met)]
     return bool(sought) and not any(
-        fits(module, t.module) and within(library, module, t, part) for module, t, part in sought
+        fits_glob(module, t.module) and within(library, module, t, part)
+        for module, t, part in sought
     )
 
 

@@ -8,10 +8,19 @@ from types import ModuleType
 
 from rewriter.errors import RewriteError, UnreadyError
 from rewriter.locate import Installed
-from rewriter.model import AT_IMPORT, Outcome, Report, Result, Target, Transform, as_regex, fits
+from rewriter.model import (
+    AT_IMPORT,
+    Outcome,
+    Report,
+    Result,
+    Target,
+    Transform,
+    as_regex,
+    fits_glob,
+)
 from rewriter.planning.decision import Decision, out_of_range
 from rewriter.planning.planner import validate
-from rewriter.planning.stack import Change
+from rewriter.planning.subject import Change
 from rewriter.runtime.install import applying, registry, undoing
 from rewriter.runtime.schedule import unfinished
 from rewriter.runtime.schedule.deferring import DeferringPlanner, exists
@@ -103,7 +112,7 @@ def pending(entry: Entry) -> list[Result]:
             return f"the phase {phase}"
         if entry.awaited:
             return f"the import of {entry.awaited} to return"
-        if target.is_glob and any(fits(module, target.module) for module in entry.met):
+        if target.is_glob and any(fits_glob(module, target.module) for module in entry.met):
             return "another module: those so far have no such definition"
         return f"the import of {target.module}"
 

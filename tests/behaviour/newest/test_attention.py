@@ -9,6 +9,7 @@ import torch
 
 import doc_examples
 from rewriter import rewrite
+from rewriter.locate import find_functions
 from rewriter.locate.installed import Installed
 from rewriter.model.target import Target
 from tiny_llms import TOKENS, tiny
@@ -34,7 +35,7 @@ def test_one_transform_reaches_the_projections_of_every_attention(projections):
     report, _ = projections
     applied = [result for result in report.results if result.outcome == "applied"]
     assert all(len(set(re.findall(r"hook\(self\.(\w)_proj", r.diff))) == 4 for r in applied)
-    every = Installed().functions(Target.parse(GLOB))
+    every = find_functions(Installed(), Target.parse(GLOB))
     with_all_four = [f for f in every if all(f"self.{p}_proj(" in f.text for p in "qkvo")]
     assert {result.target for result in applied} == {str(each.target) for each in with_all_four}
     assert Counter(result.outcome for result in report.results) == {

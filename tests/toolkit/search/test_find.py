@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from rewriter import plan, replace
+from rewriter import plan, replace, workers
 from rewriter.commands import main
 from rewriter.patterns import pattern
 from rewriter.patterns.tree import Tree
-from rewriter.search import lines, workers
+from rewriter.search import lines
 
 SHOP = '''
 """log(1) in a string"""
@@ -190,7 +190,7 @@ def test_a_file_that_does_not_parse_is_named_and_the_search_goes_on(toy, find, b
 
 
 def test_a_large_package_is_searched_by_several_processes_in_order(toy):
-    filler = "x = 1\n" * (workers.SMALL // 100)
+    filler = "x = 1\n" * (workers.SMALL_INPUT_BYTES // 100)
     for number in range(20):
         toy.write(f"shop.m{number:02}", f"{filler}log({number})\n")
     broken = toy.write("shop.m05", "log(5\n")

@@ -5,11 +5,14 @@ from functools import cached_property
 from typing import Any
 
 from rewriter.errors import DriftError
-from rewriter.locate import Binding, Library, defined, presence
+from rewriter.locate import Binding, Library, definitions_in
+from rewriter.locate.excerpt import Excerpt, excerpts_behind
+from rewriter.locate.meaning import Meaning
+from rewriter.locate.resolver import Resolver
 from rewriter.model import Define, Draft, Part, Rebind, Target, Value, replaced
 from rewriter.planning import keys
-from rewriter.planning.stack import Layer, Subject, made
 from rewriter.planning.step import Step
+from rewriter.planning.subject import Layer, Subject, changes_made
 
 
 class Expression(Value):
@@ -31,23 +34,27 @@ class BindingSubject(Subject):
         self.is_obscured = False  # Whether the same plan puts something else in its holder's place.
 
     @cached_property
-    def presence(self) -> presence.Presence:
+    def meaning(self) -> Meaning:
         if self.is_obscured:
-            return presence.Presence(None, f"{self.target.holder} gets a new value first")
-        return presence.look_up(self.library, self.target)
+            return Meaning(None, f"{self.target.container} gets a new value first")
+        return Resolver(self.library).resolve(self.target)
+
+    @cached_property
+    def excerpts(self) -> tuple[Excerpt, ...]:
+        return () if self.is_obscured else excerpts_behind(self.library, self.target)
 
     def exists(self) -> bool | None:
         """Before any change. Raises `DriftError` where nothing can be put."""
-        if self.presence.obstacle:
-            raise DriftError(self.presence.obstacle)
-        return self.presence.exists
+        if self.meaning.obstacle:
+            raise DriftError(self.meaning.obstacle)
+        return self.meaning.exists
 
     def siblings(self) -> Collection[str]:
         """The other names or keys in its holder."""
-        holder, source = self.target.holder, self.definition.source
+        holder, source = self.target.container, self.definition.source
         if self.target.key or not holder:
             return () if self.target.key else source.outline.names
-        found = defined(source, lambda name: name.rpartition(".")[0] == holder)
+        found = definitions_in(source, lambda name: name.rpartition(".")[0] == holder)
         return [each.qualname.rpartition(".")[2] for each in found]
 
     def take(self, draft: Draft, part: Part) -> Step:
@@ -71,9 +78,9 @@ class BindingSubject(Subject):
         """Each edit of a part, with its `code=`."""
 
         def compute() -> list[dict[str, Any]]:
-            from rewriter.editing import appending
+            from rewriter.editing import assignments
 
-            return [appending.expression(self.definition, edit) for edit in edits if edit.code]
+            return [assignments.expression(self.definition, edit) for edit in edits if edit.code]
 
         edits = [edit for edit in part.edits if isinstance(edit, Rebind)]
         key = "expressions", keys.definition(self.definition), str(self.target)
@@ -81,28 +88,28 @@ class BindingSubject(Subject):
         return [(edit, Expression(**next(found)) if edit.code else None) for edit in edits]
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
-        for change in made(layers):
+        for change in changes_made(layers):
             for _, expression in self.values(change.part):
                 self.check_names(expression.reads if expression else (), "code=")
 
     def defines(self, name: str) -> bool:
-        return presence.look_up(self.library, Target(self.target.module, name)).exists is not False
+        return Resolver(self.library).resolve(Target(self.target.module, name)).exists is not False
 
     def remarks(self) -> tuple[str, ...]:
         if self.exists() is not None or len(self.layers) > 1:
             return ()
         said = f"source cannot show whether {self.target.spelled} exists"
-        return (f"{said} ({self.presence.doubt}): installing it will tell",)
+        return (f"{said} ({self.meaning.doubt}): installing it will tell",)
 
     def _exemption(self, part: Part) -> str:
         def compute() -> str:
-            from rewriter.editing import appending
+            from rewriter.editing import assignments
 
-            return appending.exemption(part, self.target.spelled, own, around or own)
+            return assignments.exemption(part, self.target.spelled, own, around or own)
 
-        holder = replaced(self.target, qualname=self.target.holder, key=None)
-        outer = presence.look_up(self.library, holder).excerpts if holder.qualname else ()
-        own, around = ([each.code for each in some] for some in (self.presence.excerpts, outer))
+        holder = replaced(self.target, qualname=self.target.container, key=None)
+        outer = excerpts_behind(self.library, holder) if holder.qualname else ()
+        own, around = ([each.code for each in some] for some in (self.excerpts, outer))
         return keys.remember(part, ("exemption", self.target.spelled, own, around), compute)
 
     def _missing(self) -> str:
@@ -111,10 +118,10 @@ class BindingSubject(Subject):
         target = self.target
         name = target.key.code if target.key else target.qualname.rpartition(".")[2]
         close = ", ".join(get_close_matches(name, sorted(set(self.siblings()) - {name}), 3, 0.7))
-        where = f"{target.module}:{target.holder}".rstrip(":")
+        where = f"{target.module}:{target.container}".rstrip(":")
         said = f"{where} has no {'entry ' * bool(target.key)}{name}"
         return f"{said}{close and f'; the nearest there: {close}'}. To add it, use define()"
 
     def _present(self) -> str:
-        places = [f", from {each.file}:{each.line}" for each in self.presence.excerpts[:1]]
+        places = [f", from {each.file}:{each.line}" for each in self.excerpts[:1]]
         return f"{self.target} exists already{''.join(places)}. To replace it, use assign()"

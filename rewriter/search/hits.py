@@ -1,12 +1,11 @@
 """Running a query over files, on every core."""
 
 import functools
-import gc
 from bisect import bisect
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
+from rewriter import workers
 from rewriter.errors import RewriteError
 from rewriter.locate import Source
 from rewriter.locate.syntax import parse
@@ -14,9 +13,6 @@ from rewriter.search import lines, queries
 from rewriter.search.files import File
 from rewriter.search.queries import Query, Sought
 from rewriter.search.scopes import scopes
-
-# Up to this many bytes one process is as fast as several, and has time to parse every file.
-SMALL = 1_000_000
 
 
 class Hit(NamedTuple):
@@ -34,15 +30,10 @@ class Searched(NamedTuple):
 
 def search(sought: Sought, files: list[File]) -> Iterator[Searched]:
     """What each file holds, in their order."""
-    if sum(file.size for file in files) <= SMALL:
-        yield from (_in_file(sought, file, always_parse=True) for file in files)
-        return
-    # Syntax trees have no cycles, and looking for some would double the time that parsing takes.
-    pool = ProcessPoolExecutor(initializer=gc.disable)
-    try:
-        yield from pool.map(functools.partial(_in_file, sought), files, chunksize=16)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    size = sum(file.size for file in files)
+    # In a small search there is time to parse every file, and so to name each that is broken.
+    in_file = functools.partial(_in_file, sought, always_parse=size <= workers.SMALL_INPUT_BYTES)
+    return workers.map_files(in_file, files, size)
 
 
 def _in_file(sought: Sought, file: File, always_parse: bool = False) -> Searched:

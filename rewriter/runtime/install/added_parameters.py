@@ -9,7 +9,7 @@ from typing import Any
 
 from rewriter.errors import DriftError
 from rewriter.locate import Function
-from rewriter.planning.stack import Change, Layer
+from rewriter.planning.subject import Change, Layer
 from rewriter.runtime.install import evaluating, unwrapping
 
 # A default is evaluated once, however often its function is rebuilt.

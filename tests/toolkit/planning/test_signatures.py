@@ -5,12 +5,13 @@ import random
 
 import pytest
 
-from rewriter.planning import calls
+from rewriter.locate.parameters import interface_of
+from rewriter.planning import signatures
 
 
 def differences(old, new, unnamed=0, ignored=()):
-    signatures = (calls.of_text(f"def f({each}): ...\n")[0] for each in (old, new))
-    return calls.differences(*signatures, unnamed, ignored)
+    both = (interface_of(f"def f({each}): ...\n").signature for each in (old, new))
+    return signatures.differences(*both, unnamed, ignored)
 
 
 @pytest.mark.parametrize(
@@ -89,9 +90,9 @@ def test_what_passes_takes_every_call():
         if not differences(old, new):
             passed += 1
             # What `**kwargs` may hold, source cannot tell: here, no name that either spells.
-            named = [p.name for p in calls.stated(f).parameters.values() if p.kind in (1, 3)] + [
-                "z"
-            ]
+            named = [
+                p.name for p in signatures.stated(f).parameters.values() if p.kind in (1, 3)
+            ] + ["z"]
             subsets = [s for n in range(5) for s in itertools.combinations(named, n)]
             for count, names in itertools.product(range(5), subsets):
                 assert takes(g, count, names) or not takes(f, count, names), (

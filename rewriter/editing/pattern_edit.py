@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable
 
-from rewriter.editing import layout, naming, signature
+from rewriter.editing import layout, new_names, signature
 from rewriter.editing.splicing import SharedLines, Splicer
 from rewriter.editing.workpiece import Workpiece, one_line
 from rewriter.errors import DriftError, RewriteError
@@ -14,7 +14,7 @@ from rewriter.patterns import Match, Pattern, Snippet, pattern, snippet
 _LISTED = 5
 
 
-class Sites:
+class PatternEdit:
     """Making one raises for what is wrong with the edit whatever code it meets."""
 
     def __init__(self, edit: ByPattern, template: str | Author, splicer: type[Splicer]) -> None:
@@ -51,7 +51,7 @@ class Sites:
             header = tree.text[slice(*match.span)] if wanted.kind == "header" else ""
             template = _template(text, wanted, header)
             self._check_cut(work, template, match)
-            return naming.renamed(template, aliases)
+            return new_names.renamed(template, aliases)
 
         work.matched |= bool(matches)
         try:

@@ -4,7 +4,7 @@ import ast
 from itertools import count
 from typing import Any
 
-from rewriter.editing import naming
+from rewriter.editing import new_names
 from rewriter.editing.workpiece import one_line
 from rewriter.errors import RewriteError
 from rewriter.locate import Binding
@@ -27,7 +27,7 @@ def read(edit: Rebind) -> Snippet:
 
 def expression(binding: Binding, edit: Rebind) -> dict[str, Any]:
     """The fields of an `Expression`."""
-    parsed, imports = read(edit), naming.imports_of(edit)
+    parsed, imports = read(edit), new_names.imports_of(edit)
     nodes = list(ast.walk(parsed.nodes[0]))
     names = [node for node in nodes if isinstance(node, ast.Name)]
     old = next((node.id for node in names if snippet.hole_in(node.id)), None)
@@ -67,7 +67,7 @@ def _statements(
         if any(isinstance(node, ast.Lambda | ast.GeneratorExp) for node in parsed.tree.parents):
             aliases[old] = fresh(f"_old_{binding.qualname.replace('.', '_')}")
             lines.append(f"{aliases[old]} = {spelled}")
-    text = naming.with_names(parsed.tree, aliases).strip()
+    text = new_names.with_names(parsed.tree, aliases).strip()
     if "\n" in text or "#" in text:
         text = ast.unparse(Tree(f"({text}\n)").body[0])
     return "".join(f"{line}\n" for line in (*lines, f"{spelled} = {text}"))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from rewriter.errors import DriftError
 from rewriter.locate import Definition, Source
 from rewriter.model import Draft, Part, Target, Transform, Value
-from rewriter.planning.ordering import ordered
+from rewriter.planning.order import ordered
 from rewriter.planning.step import Build, Step
 
 _numbers = itertools.count()
@@ -116,7 +116,7 @@ class Subject:
         return None
 
 
-def made(layers: Iterable[Layer]) -> list[Change]:
+def changes_made(layers: Iterable[Layer]) -> list[Change]:
     """The changes that were needed."""
     return [layer.change for layer in layers if layer.step.is_made]
 
@@ -128,7 +128,7 @@ def last_build(layers: tuple[Layer, ...]) -> Build | None:
 
 def diffs(revisions: Iterable[Revision]) -> Iterator[tuple[Source, str]]:
     """One diff for each file. Revisions of one definition are given in the order they were made."""
-    from rewriter.editing import unified
+    from rewriter.editing import unified_diff
 
     files: dict[str, dict[object, list[Revision]]] = {}
     for each in (each for each in revisions if each.definition.source.path):
@@ -138,4 +138,4 @@ def diffs(revisions: Iterable[Revision]) -> Iterator[tuple[Source, str]]:
         before = [(history[0].definition, history[0].before) for history in histories.values()]
         after = [(history[-1].definition, history[-1].after) for history in histories.values()]
         source = after[0][0].source
-        yield source, unified.diff(source, before, after)
+        yield source, unified_diff.diff(source, before, after)

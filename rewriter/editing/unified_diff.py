@@ -55,7 +55,7 @@ def _with_distinct_imports(drafts: Drafts) -> Drafts:
             free = (c for c in candidates if c == name or c not in draft.text)
             aliases[name] = next(c for c in free if meanings.setdefault(c, own) == own)
         if any(name != alias for name, alias in aliases.items()):
-            from rewriter.editing.naming import with_names
+            from rewriter.editing.new_names import with_names
             from rewriter.patterns.tree import Tree
 
             imports = tuple((aliases[name], statement) for name, statement in draft.imports)

@@ -1,37 +1,19 @@
 """Whether one function can take every call that another takes."""
 
-import ast
 import inspect
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from inspect import Parameter, Signature
 from types import FunctionType
 from typing import Any
 
-from rewriter import cache
-from rewriter.locate.syntax import indentation, last_name, parse
-from rewriter.model import carried
+from rewriter.model import held_objects
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _STARS = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
-_KINDS = (*_POSITIONAL, Parameter.VAR_POSITIONAL, Parameter.KEYWORD_ONLY, Parameter.VAR_KEYWORD)
 
-# Parameters as plain data: the name, the kind, and any default, as a literal or else `...`.
-Rows = list[tuple[str, int, list[object]]]
 # What is wrong, and the parameters that it is about.
 _Difference = tuple[str, set[str]]
-
-
-def of_text(text: str) -> tuple[Signature, bool]:
-    """That of a `def`, and whether it is a static method."""
-    rows, decorators = read(text)
-    return of_rows(rows), "staticmethod" in decorators
-
-
-def of_rows(rows: Rows) -> Signature:
-    own = (Parameter(n, _KINDS[kind], default=(*d, Parameter.empty)[0]) for n, kind, d in rows)
-    return Signature(list(own))
 
 
 def of_object(function: Any) -> Signature:
@@ -39,7 +21,11 @@ def of_object(function: Any) -> Signature:
     while type(function) is FunctionType:
         own, inner = stated(function, follow_wrapped=False), vars(function).get("__wrapped__")
         passes_on = _STARS.keys() <= {each.kind for each in own.parameters.values()}
-        if not passes_on or inner is None or not any(each is inner for each in carried(function)):
+        if (
+            not passes_on
+            or inner is None
+            or not any(each is inner for each in held_objects(function))
+        ):
             return own
         function = inner
     return stated(function)
@@ -121,27 +107,3 @@ def _differences(olds: list[Parameter], news: list[Parameter]) -> Iterator[_Diff
     surplus = (p for p in news if p.kind not in _STARS and p.default is p.empty)
     lacked += ((f"requires `{p.name}`", {p.name}) for p in surplus if p.name not in met)
     yield from lacked or moved  # A parameter that comes or goes moves all those behind it.
-
-
-@cache.remembered
-def read(text: str) -> tuple[Rows, list[str | None]]:
-    """The parameters of a `def`, and the last name of each decorator."""
-    node: Any = parse(f"if 1:\n{text}").body[0] if indentation(text) else parse(text)
-    return rows_of(node.body[0].args), list(map(last_name, node.body[0].decorator_list))
-
-
-def rows_of(given: ast.arguments) -> Rows:
-    groups: Any = given.posonlyargs, given.args, [given.vararg], given.kwonlyargs, [given.kwarg]
-    defaults: dict[ast.arg, Any] = dict(zip(given.kwonlyargs, given.kw_defaults, strict=True))
-    defaults |= zip((given.posonlyargs + given.args)[::-1], given.defaults[::-1], strict=False)
-    return [
-        (each.arg, kind, [_literal(defaults[each])] if defaults.get(each) else [])
-        for kind, group in enumerate(groups)
-        for each in filter(None, group)
-    ]
-
-
-def _literal(node: ast.expr) -> object:
-    with suppress(ValueError, TypeError):
-        return ast.literal_eval(node)
-    return ...

@@ -5,11 +5,11 @@ from typing import Any
 
 from rewriter import cache
 from rewriter.errors import DriftError
-from rewriter.locate import Function, parameter_groups
+from rewriter.locate import Function, parameter_names
 from rewriter.model import Draft, Part, fields
 from rewriter.planning import conflicts, keys
-from rewriter.planning.stack import Layer, Subject, last_build
 from rewriter.planning.step import Build, Step
+from rewriter.planning.subject import Layer, Subject, last_build
 
 
 class FunctionSubject(Subject):
@@ -56,5 +56,5 @@ def trampolines(inner: CodeType, call: str) -> tuple[CodeType, CodeType]:
         return compile_general(inner, call), compile_exact(inner, call)
 
     counts = inner.co_posonlyargcount, inner.co_firstlineno
-    names = inner.co_name, inner.co_qualname, inner.co_freevars, parameter_groups(inner)
+    names = inner.co_name, inner.co_qualname, inner.co_freevars, parameter_names(inner)
     return cache.remember(("trampolines", inner.co_flags, counts, names, call), compute)

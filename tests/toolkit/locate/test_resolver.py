@@ -4,7 +4,8 @@ import importlib
 
 import pytest
 
-from rewriter.locate import Installed, presence
+from rewriter.locate import Installed
+from rewriter.locate.resolver import Resolver
 from rewriter.model import Target
 from rewriter.runtime.install import slots
 
@@ -91,7 +92,7 @@ def test_source_is_right_or_says_that_it_cannot_tell(toy, source, name, exists):
     toy.write("origin", ORIGIN)
     toy.write("lib", source)
     target = Target.parse(f"lib:{name}")
-    found = presence.look_up(Installed(), target)
+    found = Resolver(Installed()).resolve(target)
     assert (found.exists, found.obstacle) == (exists, "")
     is_there = slots.resolve(importlib.import_module("lib"), target).read() is not slots.ABSENT
     assert found.doubt if exists is None else exists == is_there
@@ -108,11 +109,11 @@ def test_source_is_right_or_says_that_it_cannot_tell(toy, source, name, exists):
 )
 def test_where_nothing_can_be_put(toy, target, obstacle):
     toy.write("lib", "from types import MappingProxyType\nFIXED = MappingProxyType({'a': 1})")
-    assert presence.look_up(Installed(), Target.parse(target)).obstacle == obstacle
+    assert Resolver(Installed()).resolve(Target.parse(target)).obstacle == obstacle
 
 
 def test_cycles_end(toy):
     toy.write("origin", "from lib import A, N\nclass B(A): ...")
     toy.write("lib", "from origin import B, N\nclass A(B): ...")
-    assert presence.look_up(Installed(), Target.parse("lib:A.m")).exists is None
-    assert presence.look_up(Installed(), Target.parse("lib:N.m")).exists is None
+    assert Resolver(Installed()).resolve(Target.parse("lib:A.m")).exists is None
+    assert Resolver(Installed()).resolve(Target.parse("lib:N.m")).exists is None

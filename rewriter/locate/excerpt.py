@@ -1,0 +1,103 @@
+"""The code behind a name, which `reviewed=` guards and `rewriter check` shows."""
+
+import ast
+from typing import Any
+
+from rewriter import cache
+from rewriter.locate.definition import Function, definitions_named
+from rewriter.locate.library import Library
+from rewriter.locate.source import Source
+from rewriter.locate.syntax import FunctionNode, first_line, shared_tree
+from rewriter.model import Target, Value, fields
+
+
+class Excerpt(Value):
+    """One statement that defines a name, or the expression that a table's entry has."""
+
+    module: str
+    file: str
+    line: int
+    text: str  # Its lines, as the file has them.
+    code: str  # It alone, without layout.
+    digest: str  # See `fingerprint.py`.
+    assigned_from: str | None  # For `name = other.name`: "other.name".
+
+
+def excerpts_of(function: Function) -> tuple[Excerpt, ...]:
+    """One for each `def` of a function's name, since only running the module shows which counts."""
+    source = function.source
+    first_lines = [
+        other.line
+        for other in definitions_named(source, function.qualname)
+        if isinstance(other, Function) and other.is_targetable == function.is_targetable
+    ]
+
+    def compute() -> list[dict[str, Any]]:
+        nodes = [
+            node
+            for node in ast.walk(shared_tree(source.text))
+            if isinstance(node, FunctionNode) and first_line(node, source.lines) in first_lines
+        ]
+        nodes.sort(key=lambda node: node.lineno)
+        return [fields(_excerpt(source, node, in_class=False)) for node in nodes]
+
+    rows = cache.remember(("functions", source.digest, source.module, first_lines), compute)
+    return tuple(Excerpt(**row) for row in rows)
+
+
+def excerpts_behind(library: Library, target: Target) -> tuple[Excerpt, ...]:
+    """The statements that define a name or an entry, and then those of the names it is set from.
+
+    After `LIMIT = DEFAULT`, a change of `DEFAULT` is a change of `LIMIT`, so both are given. Users'
+    `reviewed=` digests are made of these, so which they are, and their order, must never change.
+    """
+    from rewriter.locate.resolver import Resolver  # A warm `wrap` or `override` does without.
+
+    # The digests that users keep do not reach into `A` for `X = B.name` after `B = A`.
+    resolver_of_values = Resolver(library, follows_aliases=False)
+
+    def behind(home: Target | None, visited: tuple[Target, ...]) -> list[Excerpt]:
+        if home is None or not home.qualname or home in visited:
+            return []
+        source = library.source(home.module)
+        assert source is not None
+        own = _own_excerpts(source, home)
+        excerpts = list(own)
+        for excerpt in own:
+            if excerpt.assigned_from:
+                value = resolver_of_values.resolve(Target(home.module, excerpt.assigned_from))
+                excerpts += behind(value.home, (*visited, home))
+        return excerpts
+
+    return tuple(behind(Resolver(library).resolve(target).home, ()))
+
+
+def _own_excerpts(source: Source, home: Target) -> list[Excerpt]:
+    def compute() -> list[dict[str, Any]]:
+        from rewriter.locate.statements import NameInModule
+        from rewriter.locate.tables import EntryInModule
+
+        if home.key:
+            values = EntryInModule(source, home.qualname, home.key.code).values
+            return [fields(_excerpt(source, value, in_class=False)) for value in values]
+        name = NameInModule(source, home.qualname)
+        in_class = bool(name.classes)
+        return [fields(_excerpt(source, node, in_class)) for node in name.definitions]
+
+    return [Excerpt(**row) for row in cache.remember(("excerpts", source.digest, home), compute)]
+
+
+def _excerpt(source: Source, node: ast.stmt | ast.expr, in_class: bool) -> Excerpt:
+    from rewriter.locate import fingerprint
+
+    value = node.value if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) else node
+    line = first_line(node, source.lines)
+    return Excerpt(
+        module=source.module,
+        file=source.name,
+        line=line,
+        text=source.excerpt(line, node.end_lineno or line),
+        code=ast.unparse(node),
+        digest=fingerprint.digest(node, in_class),
+        assigned_from=ast.unparse(value) if isinstance(value, ast.Name | ast.Attribute) else None,
+    )

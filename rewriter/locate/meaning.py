@@ -1,0 +1,34 @@
+"""The resolver's answers: what a name means, and what a class inherits from."""
+
+from enum import StrEnum
+
+from rewriter.model import Target, Value
+
+
+class Kind(StrEnum):
+    MODULE = "module"
+    CLASS = "class"
+    FUNCTION = "function"
+    VALUE = "value"  # Anything that is assigned.
+
+
+class Meaning(Value):
+    """What source shows of a name or a table's entry."""
+
+    exists: bool | None  # Whether it is there once its module is imported. None: cannot tell.
+    doubt: str = ""  # What source leaves open, in words for the user.
+    obstacle: str = ""  # Why nothing can be put there either, as when its class is gone.
+    # These two are None where no statement that defines it was found.
+    home: Target | None = None  # Where it is defined, through imports and base classes.
+    kind: Kind | None = None
+    # For an imported name without a home: where its imports end, as in a package not at hand.
+    last_import: Target | None = None
+
+
+class Ancestor(Value, ignoring=("written",)):
+    """A class in a method resolution order. Two are equal if they are the same class."""
+
+    name: Target  # Where it is defined, or else the furthest that its name can be followed.
+    written: Target  # How the subclass's module spells it, as in `nn.Module`.
+    has_source: bool = False
+    builtin: type | None = None  # For a class of Python's own, such as `dict`: the class itself.

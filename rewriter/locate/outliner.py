@@ -1,0 +1,202 @@
+"""Makes a module's `Outline` from its syntax tree. This runs only when the cache misses."""
+
+import __future__
+
+import ast
+from collections import Counter
+from typing import Any
+
+from rewriter.locate.outline import Outline
+from rewriter.locate.syntax import (
+    FunctionNode,
+    ImportNode,
+    first_line,
+    indentation,
+    is_type_checking,
+    last_name,
+    shared_tree,
+    single_imports,
+    stored_names,
+)
+from rewriter.model import Value, replaced
+
+_BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")
+
+
+class _Surroundings(Value):
+    """What a statement lies in. `Function` explains the fields that it shares."""
+
+    prefix: str = ""  # Of qualified names, as in "Class.method.<locals>.".
+    class_headers: tuple[str, ...] = ()
+    outermost: tuple[int, int] | None = None  # None outside any function.
+    context: tuple[int, int] | None = None  # None outside any class.
+    runs: bool = True  # False under `if TYPE_CHECKING`.
+
+
+def outline_of(text: str) -> Outline:
+    return _Outliner(text).read()
+
+
+class _Outliner:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.lines = text.split("\n")
+        self.definitions: list[tuple[str, str, dict[str, Any]]] = []
+        self.future_flags = 0
+        self.imported: set[str] = set()
+        self.times_bound: Counter[str] = Counter()
+        self.late_names: set[str] = set()
+        self.unconditional_imports: dict[str, str] = {}
+        self.origins: dict[str, str] = {}
+        self.stars: list[str] = []
+        self.import_line = 0
+
+    def read(self) -> Outline:
+        statements = shared_tree(self.text).body
+        if statements:
+            self.import_line = self._line_before_code(statements[0])
+        for node in statements:
+            if isinstance(node, ImportNode):
+                self.unconditional_imports |= single_imports(node)
+                self.import_line = node.end_lineno or 0
+            self._visit(node, _Surroundings())
+        plain_imports = {
+            name: statement
+            for name, statement in self.unconditional_imports.items()
+            if self.times_bound[name] == 1 and name not in self.late_names
+        }
+        return Outline(
+            definitions=self.definitions,
+            future_flags=self.future_flags,
+            imported=tuple(sorted(self.imported - {"*"})),
+            names=frozenset(self.times_bound.keys() | self.late_names),
+            late_names=frozenset(self.late_names),
+            plain_imports=plain_imports,
+            origins=self.origins,
+            stars=self.stars,
+            binds_any="*" in self.times_bound,
+            exported=self._exported(statements),
+        )
+
+    def _line_before_code(self, first: ast.stmt) -> int:
+        """The last line of the docstring, or else of the comments that open the file."""
+        if isinstance(first, ast.Expr):
+            return first.end_lineno or 0
+        return first_line(first, self.lines) - 1
+
+    def _exported(self, statements: list[ast.stmt]) -> frozenset[str] | None:
+        if self.text.count("__all__") != 1:  # Any further mention may add to it.
+            return None
+        for node in statements:
+            match node:
+                case ast.Assign([ast.Name("__all__")], ast.List(items) | ast.Tuple(items)):
+                    names = [item.value for item in items if isinstance(item, ast.Constant)]
+                    if len(names) == len(items):
+                        return frozenset(map(str, names))
+        return None
+
+    def _visit(self, node: ast.AST, around: _Surroundings) -> None:
+        if not around.prefix:
+            self._note_module_names(node, around.runs)
+        if isinstance(node, ast.Global):
+            self.late_names.update(node.names)
+        elif isinstance(node, FunctionNode):
+            around = self._enter_function(node, around)
+        elif isinstance(node, ast.ClassDef):
+            around = self._enter_class(node, around)
+        elif isinstance(node, ast.Assign | ast.AnnAssign) and not around.outermost:
+            self._define_assigned(node, around)
+        for field in _BLOCK_FIELDS:
+            for child in getattr(node, field, ()):
+                if field == "body" and is_type_checking(node):
+                    self._visit(child, replaced(around, runs=False))
+                else:
+                    self._visit(child, around)
+
+    def _define(self, kind: str, qualname: str, node: ast.stmt, **fields: object) -> None:
+        fields |= {"lines": self._lines_of(node), "import_line": self.import_line}
+        self.definitions.append((kind, qualname, fields))
+
+    def _lines_of(self, node: ast.stmt) -> tuple[int, int]:
+        return first_line(node, self.lines), node.end_lineno or 0
+
+    def _define_assigned(self, node: ast.Assign | ast.AnnAssign, around: _Surroundings) -> None:
+        if node.value is None:
+            return
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        for target in targets:
+            for name in stored_names(target):
+                self._define("Assignment", around.prefix + name, node, is_targetable=True)
+
+    def _enter_function(self, node: FunctionNode, around: _Surroundings) -> _Surroundings:
+        qualname = around.prefix + node.name
+        decorators = [last_name(decorator) for decorator in node.decorator_list]
+        accessor = "".join(f".{name}" for name in decorators if name in ("setter", "deleter"))
+        outermost = around.outermost or self._lines_of(node)
+        self._define(
+            "Function",
+            qualname + accessor,
+            node,
+            is_targetable=not around.outermost and "overload" not in decorators,
+            name=node.name,
+            def_line=node.lineno,
+            class_headers=around.class_headers,
+            outermost=outermost,
+            context=around.context or self._lines_of(node),
+        )
+        return replaced(around, prefix=f"{qualname}.<locals>.", outermost=outermost)
+
+    def _enter_class(self, node: ast.ClassDef, around: _Surroundings) -> _Surroundings:
+        qualname = around.prefix + node.name
+        bases = tuple(ast.unparse(base) for base in node.bases)
+        self._define("Class", qualname, node, is_targetable=not around.outermost, bases=bases)
+        headers = around.class_headers
+        if not around.outermost:
+            headers += (self._bare_header(node),)
+        context = self._lines_of(node)
+        return replaced(around, prefix=f"{qualname}.", class_headers=headers, context=context)
+
+    def _bare_header(self, node: ast.ClassDef) -> str:
+        """A class's first line with what affects its methods' code: name and type parameters."""
+        header = f"{indentation(self.lines[node.lineno - 1])}class {node.name}"
+        type_parameters = [parameter.name for parameter in getattr(node, "type_params", ())]
+        if type_parameters:
+            header += f"[{', '.join(type_parameters)}]"
+        return f"{header}:\n"
+
+    def _note_module_names(self, node: ast.AST, runs: bool) -> None:
+        """Record the names that one module-level statement binds, its blocks aside."""
+        names = []
+        if isinstance(node, ImportNode):
+            names = list(single_imports(node))
+            self.imported.update(names)
+            self._note_origins(node)
+        elif isinstance(node, FunctionNode | ast.ClassDef | ast.ExceptHandler) and node.name:
+            names = [node.name]
+        for child in ast.iter_child_nodes(node):
+            if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
+                names += stored_names(child)
+        if runs:
+            self.times_bound.update(names)
+
+    def _note_origins(self, node: ImportNode) -> None:
+        for alias in node.names:
+            if isinstance(node, ast.ImportFrom):
+                self._note_from_import(node, alias)
+            elif alias.asname:
+                self.origins[alias.asname] = alias.name
+            else:  # `import a.b` binds a.
+                package = alias.name.partition(".")[0]
+                self.origins[package] = package
+
+    def _note_from_import(self, node: ast.ImportFrom, alias: ast.alias) -> None:
+        module = "." * node.level + (node.module or "")
+        if module == "__future__":
+            feature = getattr(__future__, alias.name, None)
+            self.future_flags |= getattr(feature, "compiler_flag", 0)
+        elif alias.name == "*":
+            self.stars.append(module)
+        elif node.module:
+            self.origins[alias.asname or alias.name] = f"{module}.{alias.name}"
+        else:  # As in `from . import name`.
+            self.origins[alias.asname or alias.name] = module + alias.name

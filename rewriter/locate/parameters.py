@@ -1,0 +1,98 @@
+"""A function's parameters, read from its source."""
+
+import ast
+import inspect
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from rewriter import cache
+from rewriter.locate.syntax import FunctionNode, last_name, parse_statement
+from rewriter.model import Value
+
+ParameterKind: TypeAlias = "inspect._ParameterKind"
+
+# A parameter as the cache keeps it: the name, the kind's number, and a list of its default, if any.
+ParameterRow = tuple[str, int, list[object]]
+
+_KINDS = (
+    inspect.Parameter.POSITIONAL_ONLY,
+    inspect.Parameter.POSITIONAL_OR_KEYWORD,
+    inspect.Parameter.VAR_POSITIONAL,
+    inspect.Parameter.KEYWORD_ONLY,
+    inspect.Parameter.VAR_KEYWORD,
+)
+
+
+class Parameter(Value):
+    name: str
+    kind: ParameterKind
+    default: ast.expr | None
+
+
+class Interface(Value):
+    """How a function can be called, by what its `def` line and its decorators say."""
+
+    signature: inspect.Signature  # A default that is no literal is `...`.
+    decorators: tuple[str | None, ...]  # The last name of each. None for one that is a call.
+
+    @property
+    def is_static(self) -> bool:
+        return "staticmethod" in self.decorators
+
+
+def parameters_of(arguments: ast.arguments) -> list[Parameter]:
+    """The parameters of a `def` or a lambda, in their order."""
+    # The tree has the defaults apart. Those of positional parameters belong to the last ones.
+    positional = arguments.posonlyargs + arguments.args
+    with_default = positional[len(positional) - len(arguments.defaults) :]
+    defaults = dict(zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True))
+    defaults.update(zip(with_default, arguments.defaults, strict=True))
+    groups: list[Iterable[ast.arg | None]] = [
+        arguments.posonlyargs,
+        arguments.args,
+        [arguments.vararg],
+        arguments.kwonlyargs,
+        [arguments.kwarg],
+    ]
+    return [
+        Parameter(node.arg, kind, defaults.get(node))
+        for kind, group in zip(_KINDS, groups, strict=True)
+        for node in group
+        if node is not None
+    ]
+
+
+def interface_of(text: str) -> Interface:
+    """That of the function with this text, which is cached."""
+
+    def compute() -> tuple[list[ParameterRow], tuple[str | None, ...]]:
+        function = parse_statement(text)
+        assert isinstance(function, FunctionNode)
+        return rows_of(function.args), tuple(map(last_name, function.decorator_list))
+
+    rows, decorators = cache.remember(("interface", text), compute)
+    return Interface(signature_of(rows), decorators)
+
+
+def rows_of(arguments: ast.arguments) -> list[ParameterRow]:
+    """The parameters in the form for the cache, which `signature_of` reads."""
+    rows = []
+    for parameter in parameters_of(arguments):
+        default = [_literal(parameter.default)] if parameter.default else []
+        rows.append((parameter.name, int(parameter.kind), default))
+    return rows
+
+
+def signature_of(rows: list[ParameterRow]) -> inspect.Signature:
+    parameters = []
+    for name, kind, defaults in rows:
+        default = defaults[0] if defaults else inspect.Parameter.empty
+        parameters.append(inspect.Parameter(name, _KINDS[kind], default=default))
+    return inspect.Signature(parameters)
+
+
+def _literal(node: ast.expr) -> object:
+    try:
+        return ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return ...

@@ -1,0 +1,94 @@
+"""The `def`s, classes and assignments that a target names, through any re-exports.
+
+Only outlines are read, which keeps a warm start fast. What a class inherits is not its to edit, so
+bases are not followed: `resolver.py` does that.
+"""
+
+from rewriter.errors import DriftError
+from rewriter.locate.definition import (
+    Assignment,
+    Definition,
+    Function,
+    Unparsed,
+    definitions_in,
+    definitions_named,
+)
+from rewriter.locate.imports import Imports
+from rewriter.locate.library import Library
+from rewriter.locate.source import Source
+from rewriter.model import Target, Value, fits_glob
+
+
+class Origin(Value):
+    """The module that defines a name, and the name that it has there."""
+
+    source: Source
+    qualname: str
+
+
+def find_definitions(library: Library, target: Target) -> list[Definition]:
+    """Every definition that a target names. A glob has many, and one name can have several."""
+    if target.is_glob:
+        return _by_glob(library, target)
+    origin = find_origin(library, target)
+    return _targetable(origin.source, origin.qualname) if origin else []
+
+
+def find_functions(library: Library, target: Target) -> list[Function]:
+    return [found for found in find_definitions(library, target) if isinstance(found, Function)]
+
+
+def find_origin(library: Library, target: Target) -> Origin | None:
+    """Where the `def` or `class` that a target starts with is written.
+
+    If imports lead to neither, that is the target's own module. None if that has no source.
+    """
+    source = library.source(target.module)
+    if source is None:
+        return None
+    own = Origin(source, target.qualname)
+    # A target may name a function by way of an `import *` that does not export it. There is no
+    # doubt which `def` is meant, so that is tried second.
+    for stars_take_all in (False, True):
+        imports = Imports(library, stars_take_all=stars_take_all)
+        if found := _follow(library, imports, own):
+            return found
+    return own
+
+
+def _follow(library: Library, imports: Imports, start: Origin) -> Origin | None:
+    first, dot, rest = start.qualname.partition(".")
+    if _has_def_or_class(start.source, first):
+        return start
+    for step in imports.trail(start.source, first):
+        source = library.source(step.module)
+        if source is None:
+            continue
+        if not step.qualname:  # The first name is a module, so the rest is a name in that.
+            return _follow(library, imports, Origin(source, rest)) if rest else None
+        if _has_def_or_class(source, step.qualname):
+            return Origin(source, step.qualname + dot + rest)
+    return None
+
+
+def _has_def_or_class(source: Source, name: str) -> bool:
+    # A module may import a name and assign it as well, as a fallback or to decorate it.
+    return any(not isinstance(found, Assignment) for found in definitions_named(source, name))
+
+
+def _by_glob(library: Library, glob: Target) -> list[Definition]:
+    words = glob.qualname.replace("*", ".").split(".")
+    selected: list[Definition] = []
+    for source in library.sources(glob.module):
+        if not all(source.may_mention(word) for word in words):
+            continue
+        try:
+            selected += _targetable(source, glob.qualname)
+        except DriftError as error:
+            selected.append(Unparsed.at(source, glob.qualname, str(error)))
+    return selected
+
+
+def _targetable(source: Source, glob: str) -> list[Definition]:
+    fitting = definitions_in(source, lambda qualname: fits_glob(qualname, glob))
+    return [definition for definition in fitting if definition.is_targetable]

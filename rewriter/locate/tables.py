@@ -1,0 +1,119 @@
+"""Reads `Facts` about an entry of a dict, such as a registry, from the module that defines it.
+
+This needs the syntax tree, and so runs only when the cache misses.
+"""
+
+import ast
+
+from rewriter.locate.facts import Facts
+from rewriter.locate.meaning import Kind
+from rewriter.locate.source import Source
+from rewriter.locate.statements import assigned_values, binders, classes_named, is_surely_bound
+from rewriter.locate.syntax import last_name, shared_tree
+
+_DICT_CLASSES = {"dict", "OrderedDict"}
+_CHANGING_METHODS = {"update", "setdefault", "pop", "popitem", "clear", "__setitem__"}
+_UNKNOWN_KEYS = "**"  # Stands for entries that are not written out, as in `{**other}`.
+
+_Entries = dict[str, ast.expr]  # The values, by the code of their keys.
+
+
+class EntryInModule:
+    """The entry `qualname[key]`, among the statements of one module. `key` is code."""
+
+    def __init__(self, source: Source, qualname: str, key: str) -> None:
+        self._source = source
+        self._qualname = qualname
+        self._key = key
+        self._spelled = f"{qualname}[{key}]"
+        self._tree = shared_tree(source.text)
+        container, _, self._name = qualname.rpartition(".")
+        if container:
+            bodies = [cls.body for cls in classes_named(self._tree.body, container)]
+        else:
+            bodies = [self._tree.body]
+        # One for each statement that binds the table. It is empty if that is no dict with entries.
+        self._tables = [_entries_of(node) for body in bodies for node in binders(body, self._name)]
+        self.values = [table[key] for table in self._tables if key in table]
+        self.values += assigned_values(binders(self._tree.body, self._spelled))
+
+    def facts(self) -> Facts:
+        is_sure = bool(self._tables) and all(self._key in table for table in self._tables)
+        doubt = ""
+        if not self._tables or not all(self._tables):
+            doubt = f"{self._qualname} is not written out as a dict with entries"
+        elif any(map(self._may_change_entry, ast.walk(self._tree))):
+            doubt = f"{self._source.name} changes {self._qualname} as it runs"
+            is_sure = False
+        elif self._may_be_under_another_key():
+            doubt = f"some keys of {self._qualname} are computed"
+        if not self.values:
+            return Facts(is_bound=False, doubt=doubt, kind=None)
+        if is_sure or is_surely_bound(self._tree.body, self._spelled):
+            return Facts(is_bound=True, doubt=doubt, kind=Kind.VALUE.value)
+        doubt = doubt or "it is there only under a condition"
+        return Facts(is_bound=None, doubt=doubt, kind=Kind.VALUE.value)
+
+    def _may_be_under_another_key(self) -> bool:
+        others = {key for table in self._tables for key in table} - {self._key}
+        return not all(_are_different_keys(self._key, other) for other in others)
+
+    def _may_change_entry(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Attribute):
+            return node.attr in _CHANGING_METHODS and last_name(node.value) == self._name
+        if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            is_this_table = last_name(node.value) == self._name
+            return is_this_table and not _are_different_keys(self._key, ast.unparse(node.slice))
+        return False
+
+
+def _entries_of(statement: ast.stmt) -> _Entries:
+    values = assigned_values([statement])
+    return _written_entries(values[0]) if values else {}
+
+
+def _written_entries(node: ast.expr) -> _Entries:
+    """The entries of `{...}`, `dict(...)` or `OrderedDict(...)`. Empty for anything else."""
+    entries = {}
+    if isinstance(node, ast.Dict):
+        for key, value in zip(node.keys, node.values, strict=True):
+            entries[ast.unparse(key) if key else _UNKNOWN_KEYS] = value
+    elif isinstance(node, ast.Call) and last_name(node.func) in _DICT_CLASSES:
+        for keyword in node.keywords:
+            entries[repr(keyword.arg) if keyword.arg else _UNKNOWN_KEYS] = keyword.value
+        for argument in node.args:
+            entries |= _entries_of_argument(argument)
+    return entries
+
+
+def _entries_of_argument(argument: ast.expr) -> _Entries:
+    """The entries that `dict(argument)` has. The argument may be a list of pairs."""
+    if not isinstance(argument, ast.List | ast.Tuple | ast.Set):
+        return _written_entries(argument) or {_UNKNOWN_KEYS: argument}
+    entries = {}
+    for item in argument.elts:
+        match item:
+            case ast.Tuple([key, value]) | ast.List([key, value]):
+                entries[ast.unparse(key)] = value
+            case _:
+                entries[_UNKNOWN_KEYS] = item
+    return entries
+
+
+def _are_different_keys(one: str, other: str) -> bool:
+    """Whether two keys surely differ: two different literals do, and two members of one enum."""
+    if one == other:
+        return False
+    enum, dot, _ = one.rpartition(".")
+    other_enum, _, _ = other.rpartition(".")
+    if dot and enum == other_enum:
+        return True
+    return _is_literal(one) and _is_literal(other)
+
+
+def _is_literal(code: str) -> bool:
+    try:
+        ast.literal_eval(code)
+    except (SyntaxError, ValueError, TypeError):
+        return False
+    return True
