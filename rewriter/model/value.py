@@ -7,28 +7,60 @@ V = TypeVar("V", bound="Value")
 
 @dataclass_transform(frozen_default=True)
 class Value:
-    """A frozen dataclass without generated code, which took a quarter of a warm start.
+    """Acts as a frozen dataclass, but generates no code: that takes a quarter of a warm start.
+
+        class Point(Value, ignoring=("label",)):
+            x: int
+            y: int = 0
+            label: str = ""
 
     The fields named in `ignoring` play no part in comparisons and are not shown.
     """
 
-    _blank: ClassVar[dict[str, Any]] = {}
+    _defaults: ClassVar[dict[str, Any]] = {}  # Every field, in order. A required one has None.
+    _required: ClassVar[frozenset[str]] = frozenset()
     _ignored: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, ignoring: tuple[str, ...] = ()) -> None:
-        cls._blank = cls._blank | {name: getattr(cls, name, None) for name in cls.__annotations__}
+        declared = cls.__annotations__
+        cls._defaults = cls._defaults | {name: getattr(cls, name, None) for name in declared}
+        cls._required = frozenset(name for name in cls._defaults if not hasattr(cls, name))
         cls._ignored += ignoring
 
-    def __init__(self, *values: Any, **named: Any) -> None:
-        vars(self).update(self._blank | dict(zip(self._blank, values, strict=False)), **named)
+    def __init__(self, /, *values: Any, **named: Any) -> None:
+        given = dict(zip(self._defaults, values, strict=False), **named)
+        complete = self._defaults | given
+        # Thousands of values are made at each start, so mistakes are found by counting.
+        if (
+            len(given) != len(values) + len(named)
+            or len(complete) != len(self._defaults)
+            or not given.keys() >= self._required
+        ):
+            raise TypeError(f"{type(self).__name__}() {self._mistake(len(values), list(named))}")
+        vars(self).update(complete)
+
+    def _mistake(self, positional: int, named: list[str]) -> str:
+        """What is wrong with a call that has this many positional arguments and these names."""
+        known = list(self._defaults)
+        if positional > len(known):
+            return f"got {positional} positional arguments, and its fields are ({', '.join(known)})"
+        for name in named:
+            if name not in known:
+                return f"has no field {name!r}"
+            if name in known[:positional]:
+                return f"got the field {name!r} twice"
+        unnamed = [name for name in known[positional:] if name not in named]
+        return "is missing " + ", ".join(repr(name) for name in unnamed if name in self._required)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"a {type(self).__name__} cannot be changed")
 
     def __eq__(self, other: Any) -> bool:
+        if type(other) is not type(self):
+            return False
         if self._ignored:
-            return type(other) is type(self) and fields(other) == fields(self)
-        return type(other) is type(self) and other.__dict__ == self.__dict__
+            return fields(other) == fields(self)
+        return vars(other) == vars(self)
 
     def __hash__(self) -> int:
         return hash(tuple(fields(self).values()))
@@ -39,11 +71,18 @@ class Value:
 
 
 def fields(value: Value) -> dict[str, Any]:
+    """A value's fields by name, without the ignored ones. The caller must not change the result."""
     own = vars(value)
-    return {n: own[n] for n in own if n not in value._ignored} if value._ignored else own
+    if not value._ignored:
+        return own
+    return {name: field for name, field in own.items() if name not in value._ignored}
 
 
-def replaced(value: V, **changes: Any) -> V:
+def replaced(value: V, /, **changes: Any) -> V:
+    """A copy in which some fields have new values. The class's own `__init__` is not run."""
+    for name in changes:
+        if name not in value._defaults:
+            raise TypeError(f"{type(value).__name__} has no field {name!r}")
     copy = object.__new__(type(value))
     vars(copy).update(vars(value), **changes)
     return copy
