@@ -1,6 +1,7 @@
-"""rewriter's pytest fixtures.
+"""rewriter's pytest plugin: the fixtures `golden` and `undo_rewrites`, and `--update-golden`.
 
-pytest loads this in every run, so it stands outside `rewriter` and imports that only in a fixture.
+pytest loads every installed plugin in every run, also in projects that do not use rewriter. So this
+package stands outside `rewriter`, and imports that only inside a fixture.
 """
 
 import os
@@ -20,19 +21,26 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.fixture
 def golden(request: pytest.FixtureRequest) -> Callable[..., None]:
-    """`rewriter.testing.assert_golden`, with paths from the test's folder and --update-golden."""
+    """A function that compares what a transform does on some releases with a golden file.
+
+    It is `rewriter.testing.assert_golden`, except that a relative path starts at the test's folder,
+    and that `--update-golden` writes the file instead.
+    """
     from rewriter import RewriteError, testing
 
     def check(
         transform: Any, path: "str | os.PathLike[str]", *, releases: str | Iterable[str]
     ) -> None:
         update = request.config.getoption("--update-golden")
+        golden_file = request.path.parent / path
         try:
-            path = request.path.parent / path
-            return testing.assert_golden(transform, path, releases=releases, update=update)
+            testing.assert_golden(transform, golden_file, releases=releases, update=update)
         except (AssertionError, RewriteError) as error:
             message = str(error)
+        else:
+            return
         # The message says it all, and a traceback's arguments could show an index's password.
+        # Inside the `except`, the error would be chained to this failure.
         pytest.fail(message, pytrace=False)
 
     return check

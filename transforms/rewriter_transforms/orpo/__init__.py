@@ -13,15 +13,22 @@ from rewriter import Part, Transform, insert_after, insert_before, replace
 
 _BATCHES = "from rewriter_transforms import orpo_xla_batches"
 _METRICS = "from rewriter_transforms import orpo_xla_metrics"
-_MODULES = ("trl.trainer.orpo_trainer", "trl.experimental.orpo.orpo_trainer")
 
 
 def _method(name: str) -> list[str]:
-    return [f"{module}:ORPOTrainer.{name}" for module in _MODULES]
+    """The targets for one method of the trainer, in each module where some release has it."""
+    return [
+        f"trl.trainer.orpo_trainer:ORPOTrainer.{name}",
+        f"trl.experimental.orpo.orpo_trainer:ORPOTrainer.{name}",
+    ]
 
 
-_FORWARD = "$_ = self.concatenated_forward(model, batch)"
-_PAD = insert_before(_FORWARD, "batch = orpo_xla_batches.padded(self, batch)", imports=_BATCHES)
+_FORWARD_PASS = "$_ = self.concatenated_forward(model, batch)"
+_PAD_THE_BATCH = insert_before(
+    _FORWARD_PASS,
+    "batch = orpo_xla_batches.padded(self, batch)",
+    imports=_BATCHES,
+)
 
 TRANSFORM = Transform(
     "orpo-xla",
@@ -51,14 +58,18 @@ TRANSFORM = Transform(
             target=_method("get_batch_loss_metrics"),
             requires="trl>=0.9.2,<0.11",
             edits=[
-                _PAD,
-                *(
-                    replace(
-                        f"{logits}.detach().mean()",
-                        f"orpo_xla_batches.mean_without_padding(self, batch, {logits}.detach())",
-                        imports=_BATCHES,
-                    )
-                    for logits in ("policy_rejected_logits", "policy_chosen_logits")
+                _PAD_THE_BATCH,
+                replace(
+                    "policy_rejected_logits.detach().mean()",
+                    "orpo_xla_batches.mean_without_padding("
+                    "self, batch, policy_rejected_logits.detach())",
+                    imports=_BATCHES,
+                ),
+                replace(
+                    "policy_chosen_logits.detach().mean()",
+                    "orpo_xla_batches.mean_without_padding("
+                    "self, batch, policy_chosen_logits.detach())",
+                    imports=_BATCHES,
                 ),
                 replace("$X.cpu()", "orpo_xla_metrics.cpu($X)", count=9, imports=_METRICS),
             ],
@@ -67,9 +78,9 @@ TRANSFORM = Transform(
             target=_method("get_batch_loss_metrics"),
             requires="trl>=0.11",
             edits=[
-                _PAD,
+                _PAD_THE_BATCH,
                 # Accumulated batches need a cut somewhere, or they become one huge graph.
-                insert_before(_FORWARD, "orpo_xla_metrics.mark_step(self)", imports=_METRICS),
+                insert_before(_FORWARD_PASS, "orpo_xla_metrics.mark_step(self)", imports=_METRICS),
                 # `prediction_step` reads two metrics, and each would run the model again.
                 replace(
                     "if is_torch_xla_available():\n    xm.mark_step()",

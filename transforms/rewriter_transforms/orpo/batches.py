@@ -1,4 +1,7 @@
-"""Gives `ORPOTrainer`'s batches one shape on XLA. The code that `orpo-xla` writes calls this."""
+"""Gives `ORPOTrainer`'s batches one shape on XLA, so that one compiled graph serves them all.
+
+The code that `orpo-xla` writes calls the public functions. On other devices they change nothing.
+"""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -8,38 +11,49 @@ from typing import Any
 import torch
 
 _Batch = Mapping[str, Any]
+# For each column that the model reads: its fixed length, and the value that fills it.
+_Columns = dict[str, tuple[int, int]]
+
 _IGNORED = -100  # The label that torch's cross-entropy leaves out.
 
 
 @dataclass(frozen=True)
 class _Padding:
-    """For each column that the model reads, its fixed length and the value that fills it."""
+    """A function that pads the columns of a batch to their fixed lengths.
 
-    columns: dict[str, tuple[int, int]]
-    # Rotary embeddings may change beyond some length, which padding must then not cross. Beyond
-    # it LongRoPE is the same at any length, and dynamic RoPE is not.
+    Rotary position embeddings (RoPE) may change beyond some length, the `bound`. Padding must not
+    take a batch across it, or the loss would change. A batch that is beyond it already can be
+    padded under LongRoPE, which is the same at any length there, but not under dynamic RoPE.
+    """
+
+    columns: _Columns
     bound: int | None = None
     is_dynamic: bool = False
 
     def __call__(self, batch: _Batch) -> _Batch:
         result = dict(batch)
-        is_within = self.bound and all(batch[key].shape[1] <= self.bound for key in self.columns)
-        if self.is_dynamic and not is_within:
+        limit = self._limit_for(batch)
+        if self.is_dynamic and limit is None:
             return result
-        for key, (length, filler) in self.columns.items():
-            rows, length = batch[key], min(length, self.bound or 0) if is_within else length
-            if rows.shape[1] < length:
-                # On the host: padding on the device would compile once for each length.
-                wider = torch.nn.functional.pad(
-                    rows.cpu(), (0, length - rows.shape[1]), value=filler
-                )
-                result[key] = wider.to(rows.device)
+        for key, (fixed_length, filler) in self.columns.items():
+            length = fixed_length if limit is None else min(fixed_length, limit)
+            result[key] = _pad_rows(batch[key], length, filler)
         return result
+
+    def _limit_for(self, batch: _Batch) -> int | None:
+        """The bound, if there is one and the batch lies within it."""
+        if not self.bound:
+            return None
+        longest = max(batch[key].shape[1] for key in self.columns)
+        return self.bound if longest <= self.bound else None
 
 
 @dataclass(frozen=True)
 class _Collator:
-    """Holds no trainer, since a data loader may pickle it for its workers."""
+    """A trainer's own collator, followed by the padding.
+
+    It holds no trainer, since a data loader may pickle it for its workers.
+    """
 
     collate: Callable[[Any], _Batch]
     pad: _Padding
@@ -50,75 +64,133 @@ class _Collator:
 
 def collator(trainer: Any) -> Any:
     """The trainer's collator, followed on XLA by the padding."""
-    pad = _padding(trainer)
-    return _Collator(trainer.data_collator, pad) if pad else trainer.data_collator
+    pad = _padding_for(trainer)
+    if pad is None:
+        return trainer.data_collator
+    return _Collator(trainer.data_collator, pad)
 
 
 def padded(trainer: Any, batch: _Batch) -> _Batch:
-    """Pad a batch that missed `collator`, as those of a trainer older than the rewrite do."""
-    pad = _padding(trainer)
-    return pad(batch) if pad else batch
+    """Pad a batch that missed `collator`, as happens if the trainer was made before the rewrite."""
+    pad = _padding_for(trainer)
+    if pad is None:
+        return batch
+    return pad(batch)
 
 
-def mean_without_padding(trainer: Any, batch: _Batch, logits: Any) -> Any:
-    """The mean that the logits would have had in a batch as long as its longest row."""
-    if not _padding(trainer):
+def mean_without_padding(trainer: Any, batch: _Batch, logits: torch.Tensor) -> torch.Tensor:
+    """The mean that the logits would have had in a batch as long as its longest row.
+
+    The added positions are masked, since cutting them off would give a shape that depends on data.
+    """
+    if _padding_for(trainer) is None:
         return logits.mean()
-    column, filler = ("labels", _IGNORED) if trainer.is_encoder_decoder else ("attention_mask", 0)
+    if trainer.is_encoder_decoder:
+        column, filler = "labels", _IGNORED
+    else:
+        column, filler = "attention_mask", 0
     positions = torch.arange(logits.shape[1], device=logits.device)
-    chosen, rejected = (
-        torch.where(rows != filler, positions[: rows.shape[1]], 0).max()
-        for rows in (batch[f"chosen_{column}"], batch[f"rejected_{column}"])
-    )
-    kept = positions <= torch.maximum(chosen, rejected)
-    means = logits.float().mean((0, 2))
-    return (torch.where(kept, means, 0).sum() / kept.sum()).to(logits.dtype)
+    last_chosen = _last_used_position(batch[f"chosen_{column}"], filler, positions)
+    last_rejected = _last_used_position(batch[f"rejected_{column}"], filler, positions)
+    is_kept = positions <= torch.maximum(last_chosen, last_rejected)
+    position_means = logits.float().mean((0, 2))
+    mean = torch.where(is_kept, position_means, 0).sum() / is_kept.sum()
+    return mean.to(logits.dtype)
 
 
-def _padding(trainer: Any) -> _Padding | None:
+def _last_used_position(rows: torch.Tensor, filler: int, positions: torch.Tensor) -> torch.Tensor:
+    """The last position at which any row has something other than `filler`."""
+    return torch.where(rows != filler, positions[: rows.shape[1]], 0).max()
+
+
+def _pad_rows(rows: torch.Tensor, length: int, filler: int) -> torch.Tensor:
+    missing = length - rows.shape[1]
+    if missing <= 0:
+        return rows
+    # On the host: padding on the device would compile once for each length.
+    wider = torch.nn.functional.pad(rows.cpu(), (0, missing), value=filler)
+    return wider.to(rows.device)
+
+
+def _padding_for(trainer: Any) -> _Padding | None:
+    """The padding of this trainer's batches. None off XLA, or if padding would change the loss."""
     if trainer.accelerator.device.type != "xla":
         return None
-    # trl 0.28 dropped the options `label_pad_token_id` and `max_prompt_length`.
-    if getattr(trainer, "label_pad_token_id", _IGNORED) != _IGNORED:
+    label_filler = getattr(trainer, "label_pad_token_id", _IGNORED)  # trl 0.28 dropped the option.
+    if label_filler != _IGNORED:
         warnings.warn(
-            f"orpo-xla adds no padding: with label_pad_token_id={trainer.label_pad_token_id}, ORPO"
+            f"orpo-xla adds no padding: with label_pad_token_id={label_filler}, ORPO"
             f" counts padding in its loss. Set it to {_IGNORED}, or XLA compiles for each length.",
             stacklevel=1,
         )
         return None
-    inputs = {"input_ids": trainer.padding_value, "attention_mask": 0}
     if trainer.is_encoder_decoder:
-        length = getattr(trainer, "max_prompt_length", trainer.max_length)
-        labels = (trainer.max_completion_length, _IGNORED)
-        prompt = {f"prompt_{name}": (length, filler) for name, filler in inputs.items()}
-        return _Padding(prompt | {"chosen_labels": labels, "rejected_labels": labels})
-    return _Padding(
-        {
-            f"{side}_{name}": (trainer.max_length, filler)
-            for side in ("chosen", "rejected")
-            for name, filler in (inputs | {"labels": _IGNORED}).items()
-        },
-        *_rotary_bound(trainer),
-    )
+        return _Padding(_encoder_decoder_columns(trainer))
+    return _decoder_padding(trainer)
 
 
-def _rotary_bound(trainer: Any) -> tuple[int | None, bool]:
-    config = trainer.accelerator.unwrap_model(trainer.model).config
-    config = getattr(config, "text_config", None) or config
-    given = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
-    for rope in (given, *(each for each in given.values() if isinstance(each, dict))):
+def _encoder_decoder_columns(trainer: Any) -> _Columns:
+    # trl 0.28 dropped the option `max_prompt_length`.
+    prompt_length = getattr(trainer, "max_prompt_length", trainer.max_length)
+    return {
+        "prompt_input_ids": (prompt_length, trainer.padding_value),
+        "prompt_attention_mask": (prompt_length, 0),
+        "chosen_labels": (trainer.max_completion_length, _IGNORED),
+        "rejected_labels": (trainer.max_completion_length, _IGNORED),
+    }
+
+
+def _decoder_columns(trainer: Any) -> _Columns:
+    columns: _Columns = {}
+    for side in ("chosen", "rejected"):
+        columns[f"{side}_input_ids"] = (trainer.max_length, trainer.padding_value)
+        columns[f"{side}_attention_mask"] = (trainer.max_length, 0)
+        columns[f"{side}_labels"] = (trainer.max_length, _IGNORED)
+    return columns
+
+
+def _decoder_padding(trainer: Any) -> _Padding:
+    """The padding for a decoder-only model, with the bound that its kind of RoPE sets."""
+    columns = _decoder_columns(trainer)
+    config = _text_config(trainer)
+    for rope in _rope_settings(config):
         if "dynamic" in (rope.get("rope_type"), rope.get("type")):
-            # Only a batch that is shorter than that undoes what a longer one has changed.
-            bound = config.max_position_embeddings - 1
-            if trainer.max_length > bound:
-                warnings.warn(
-                    f"orpo-xla adds no padding to a batch of more than {bound} tokens: dynamic "
-                    "RoPE would give another loss. XLA compiles for each such length.",
-                    stacklevel=1,
-                )
-            return bound, True
+            return _Padding(columns, bound=_dynamic_rope_bound(trainer, config), is_dynamic=True)
         if "long_factor" in rope:
-            name = "original_max_position_embeddings"
-            bound = getattr(config, name, None) or rope.get(name)
-            return bound or config.max_position_embeddings, False
-    return None, False
+            return _Padding(columns, bound=_long_rope_bound(config, rope))
+    return _Padding(columns)
+
+
+def _text_config(trainer: Any) -> Any:
+    """The model's configuration, or for a multimodal model that of its language model."""
+    config = trainer.accelerator.unwrap_model(trainer.model).config
+    return getattr(config, "text_config", None) or config
+
+
+def _rope_settings(config: Any) -> list[dict[str, Any]]:
+    """The model's RoPE settings, and then any that they hold for each type of layer."""
+    settings = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None)
+    if not settings:
+        return []
+    per_layer_type = [value for value in settings.values() if isinstance(value, dict)]
+    return [settings, *per_layer_type]
+
+
+def _dynamic_rope_bound(trainer: Any, config: Any) -> int:
+    """The longest batch that may be padded under dynamic RoPE. Warns if batches can be longer."""
+    # Only a batch that is shorter than the maximum undoes what a longer one has changed.
+    bound: int = config.max_position_embeddings - 1
+    if trainer.max_length > bound:
+        warnings.warn(
+            f"orpo-xla adds no padding to a batch of more than {bound} tokens: dynamic "
+            "RoPE would give another loss. XLA compiles for each such length.",
+            stacklevel=1,
+        )
+    return bound
+
+
+def _long_rope_bound(config: Any, rope: dict[str, Any]) -> int:
+    """The length beyond which LongRoPE takes its long factors in place of its short ones."""
+    name = "original_max_position_embeddings"
+    bound: int = getattr(config, name, None) or rope.get(name) or config.max_position_embeddings
+    return bound

@@ -1,50 +1,70 @@
-"""Keeps `ORPOTrainer`'s metrics on an XLA device until they are logged, for `orpo-xla`."""
+"""Keeps `ORPOTrainer`'s metrics on an XLA device until they are logged.
 
-from typing import Any
+Reading a value makes XLA compile and run all that it has traced so far. The code that `orpo-xla`
+writes calls these functions in place of such reads. On other devices they do what trl does.
+"""
 
-_BACKLOG = 64  # In batches.
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+# The trainer's values of each metric, one for each batch since the last log.
+_StoredMetrics = dict[str, list[Any]]
+
+_BATCHES_BETWEEN_FETCHES = 64
 
 
-def item(metric: Any) -> Any:
-    """`metric.item()`, except on XLA."""
-    return metric.detach() if metric.device.type == "xla" else metric.item()
+def item(metric: "Tensor") -> "Tensor | float":
+    """`metric.item()`, except on XLA, where the metric stays a tensor."""
+    if metric.device.type == "xla":
+        return metric.detach()
+    return metric.item()
 
 
-def cpu(metric: Any) -> Any:
-    """`metric.cpu()`, except on XLA."""
-    return metric if metric.device.type == "xla" else metric.cpu()
-
-
-def gather(trainer: Any, metric: Any) -> Any:
-    """`gather_for_metrics`, except in a lone process on XLA, where it would only cut the graph."""
-    accelerator = trainer.accelerator
-    if accelerator.device.type == "xla" and accelerator.num_processes == 1:
+def cpu(metric: "Tensor") -> "Tensor":
+    """`metric.cpu()`, except on XLA, where the metric stays on the device."""
+    if metric.device.type == "xla":
         return metric
-    return accelerator.gather_for_metrics(metric)
+    return metric.cpu()
+
+
+def gather(trainer: Any, metric: "Tensor") -> "Tensor":
+    """`gather_for_metrics`, except in a lone process on XLA, where it would only cut the graph."""
+    if _is_on_xla(trainer) and trainer.accelerator.num_processes == 1:
+        return metric
+    return trainer.accelerator.gather_for_metrics(metric)
 
 
 def mark_step(trainer: Any) -> None:
     """Run what XLA has traced so far."""
-    if trainer.accelerator.device.type == "xla":
-        from torch_xla.core import xla_model
+    if not _is_on_xla(trainer):
+        return
+    from torch_xla.core import xla_model
 
-        xla_model.mark_step()
+    xla_model.mark_step()
 
 
-def fetch(trainer: Any, stored: dict[str, list[Any]]) -> None:
+def fetch(trainer: Any, stored: _StoredMetrics) -> None:
     """Turn the stored metrics into numbers, with one transfer for them all."""
-    if trainer.accelerator.device.type != "xla":
+    if not _is_on_xla(trainer):
         return
     from torch_xla.core import xla_model
 
     # torch_xla has no public call for this, and `torch.stack` would compile for each count.
     # transformers and accelerate save checkpoints with the same one.
-    for key, values in xla_model._maybe_convert_to_cpu(dict(stored)).items():
-        stored[key] = [float(value) for value in values]
+    on_host = xla_model._maybe_convert_to_cpu(dict(stored))
+    for name, values in on_host.items():
+        stored[name] = [float(value) for value in values]
 
 
-def fetch_backlog(trainer: Any, stored: dict[str, list[Any]]) -> None:
-    """Fetch now and then between distant logs: every live tensor slows each XLA step a little."""
-    series = next(iter(stored.values()), [])
-    if series and len(series) % _BACKLOG == 0:
+def fetch_backlog(trainer: Any, stored: _StoredMetrics) -> None:
+    """Fetch now and then between distant logs: each tensor on the device slows a step a little."""
+    first_metric = next(iter(stored.values()), [])
+    batches = len(first_metric)
+    if batches > 0 and batches % _BATCHES_BETWEEN_FETCHES == 0:
         fetch(trainer, stored)
+
+
+def _is_on_xla(trainer: Any) -> bool:
+    return bool(trainer.accelerator.device.type == "xla")
