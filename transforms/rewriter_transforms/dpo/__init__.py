@@ -21,19 +21,20 @@ from rewriter_transforms.dpo_chunks import log_probs, mean_nll, per_token, token
 from rewriter_transforms.dpo_deferred import in_fp32, is_deferred
 """
 
-_POLICY_CALL = replace(
+_POLICY_CALLS = replace(
     "outputs = model($$$ARGS)",
     "outputs = call_model(self, model, $$$ARGS)",
     count="all",
     imports=_CALLS,
 )
-_REFERENCE_CALL = edits.reference_calls(_CALLS)
-_LOG_PROBS = edits.log_probs(_CHUNKS)
 
+# Before trl 0.29, one method runs the policy and the reference model alike.
 _CONCATENATED_FORWARD = [
-    _POLICY_CALL,
+    _POLICY_CALLS,
+    # Kept under a second name for the NLL loss below, since trl reuses the first.
     insert_after("per_token_logps = selective_log_softmax($$$_)", "label_logps = per_token_logps"),
-    _LOG_PROBS,
+    edits.log_probs(_CHUNKS),
+    # The weights of WPO.
     replace(
         """
         logprobs = F.log_softmax(logits, dim=-1)
@@ -42,23 +43,27 @@ _CONCATENATED_FORWARD = [
         "$FACTOR = per_token(lambda x: torch.logsumexp(2 * F.log_softmax(x, dim=-1), -1), logits)",
         imports=_CHUNKS,
     ),
+    # The NLL loss of the chosen completions.
     replace(
         "F.cross_entropy($_, torch.flatten($LABELS, end_dim=1), ignore_index=0)",
         "mean_nll(label_logps, $LABELS != 0) if is_deferred(logits) else $MATCH",
         imports=_CHUNKS,
     ),
+    # The mean logits, which are logged.
     replace("$X[$MASK].mean()", "token_means($X)[$MASK].mean()", count=4, imports=_CHUNKS),
 ]
 
 _COMPUTE_LOSS = [
-    _POLICY_CALL,
-    _REFERENCE_CALL,
-    _LOG_PROBS,
+    _POLICY_CALLS,
+    edits.reference_calls(_CALLS),
+    edits.log_probs(_CHUNKS),
+    # The NLL loss of the chosen completions.
     replace(
         "F.cross_entropy(chosen_logits[$MASK], chosen_labels[$MASK])",
         "mean_nll(per_token_logps, $MASK) if is_deferred(chosen_logits) else $MATCH",
         imports=_CHUNKS,
     ),
+    # The weights of WPO.
     replace(
         """
         lse1 = torch.logsumexp(shift_logits, dim=-1)
@@ -70,13 +75,12 @@ _COMPUTE_LOSS = [
         """,
         imports=_CHUNKS,
     ),
+    # The mean logits, which are logged.
     replace("$X[$MASK].mean(-1)", "token_means($X)[$MASK].mean(-1)", count=2, imports=_CHUNKS),
     edits.returned_outputs(_CHUNKS),
 ]
-_ENTROPY = edits.entropy(_CHUNKS)
-_LOG_PROBS_AND_ENTROPY = edits.log_probs_and_entropy(_CHUNKS)
 
-_FUSED_CALL = replace(
+_FUSED_CALLS = replace(
     "$MODEL($$$ARGS, fused_lm_head=True)",
     "call_fused(self, $MODEL, $$$ARGS, fused_lm_head=True)",
     count="all",
@@ -97,17 +101,17 @@ TRANSFORM = Transform(
         Part(
             requires="trl>=0.29,<1.14",
             target=f"{_TRAINER}._compute_loss",
-            edits=[*_COMPUTE_LOSS, _ENTROPY],
+            edits=[*_COMPUTE_LOSS, edits.entropy(_CHUNKS)],
         ),
         Part(
             requires="trl==1.14.*",
             target=f"{_TRAINER}._compute_loss",
-            edits=[*_COMPUTE_LOSS, _LOG_PROBS_AND_ENTROPY],
+            edits=[*_COMPUTE_LOSS, edits.log_probs_and_entropy(_CHUNKS)],
         ),
         Part(
             requires="trl>=0.29,<1.15",
             target=[f"{_TRAINER}.compute_ref_log_probs", f"{_TRAINER}._compute_ref_log_probs"],
-            edits=[_REFERENCE_CALL, _LOG_PROBS],
+            edits=[edits.reference_calls(_CALLS), edits.log_probs(_CHUNKS)],
         ),
         Part(
             requires="trl==1.15.*",
@@ -115,8 +119,8 @@ TRANSFORM = Transform(
             edits=_FORWARD_TILE,
             unless="_forward_kernel[$_]($$$_)",  # Triton on every device: there is no fallback.
         ),
-        Part(requires="trl>=1.16", target=f"{_TRAINER}._compute_loss", edits=_FUSED_CALL),
-        Part(requires="trl>=1.16", target=f"{_TRAINER}.compute_ref_log_probs", edits=_FUSED_CALL),
+        Part(requires="trl>=1.16", target=f"{_TRAINER}._compute_loss", edits=_FUSED_CALLS),
+        Part(requires="trl>=1.16", target=f"{_TRAINER}.compute_ref_log_probs", edits=_FUSED_CALLS),
         Part(requires="trl>=1.16", target=f"{_FUSED_HEAD}.forward", edits=_FORWARD_TILE),
         Part(requires="trl>=1.16", target=f"{_FUSED_HEAD}.backward", edits=_BACKWARD_TILE),
     ],

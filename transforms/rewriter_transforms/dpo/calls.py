@@ -1,8 +1,9 @@
-"""How `dpo-low-memory` calls a model: where it decides between its own path and the stock one."""
+"""The calls of a model that `dpo-low-memory` writes. They choose its path or the stock one."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,9 +15,19 @@ from rewriter_transforms.dpo.deferred import Deferred, defer, is_deferred
 from rewriter_transforms.dpo.fp32_outputs import without_fp32_outputs
 from rewriter_transforms.notices import say_once
 
-# All of trl's trainers share the fused head, and it is not told which one is calling. During a
-# call of ours this is a list, in which the head's fallback notes that it has run.
-_fallback_runs: ContextVar[list[bool] | None] = ContextVar("fallback_runs", default=None)
+# A function of trl's fused head that works on one tile of logits, and writes its results in place.
+_TileFunction = Callable[..., None]
+
+
+@dataclass
+class _FusedCall:
+    """A call of a model with a fused head, made by `DPOTrainer` and still under way."""
+
+    has_used_fallback: bool = False
+
+
+# All of trl's trainers share the fused head, and it is not told which one is calling.
+_fused_call: ContextVar[_FusedCall | None] = ContextVar("fused_call", default=None)
 
 
 def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -24,54 +35,71 @@ def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     return call_deferring(Deferred, trainer, model, args, kwargs)
 
 
-def call_deferring(kind: type[Deferred], trainer: Any, model: Any, args: Any, kwargs: Any) -> Any:
-    if not _is_wanted(trainer):
+def call_deferring(
+    kind: type[Deferred], trainer: Any, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Call the model without accelerate's fp32 wrapper, and give its logits the type `kind`.
+
+    Where that cannot be done, the outputs are the stock ones, and a warning says why.
+    """
+    if _has_opted_out(trainer):
         return model(*args, **kwargs)
     with ExitStack() as stack:
         try:
-            bypassed = stack.enter_context(without_fp32_outputs(model))
+            has_wrapper = stack.enter_context(without_fp32_outputs(model))
         except RewriteError as error:  # Such as Transformer Engine's fp8 autocast, in front of it.
-            say_once(f"{kind.owner} runs the stock path: {error}")
+            say_once(f"{kind.transform_name} runs the stock path: {error}")
             return model(*args, **kwargs)
         outputs = model(*args, **kwargs)
-    if bypassed:
+    if has_wrapper:
         outputs = defer(outputs, kind)
-    # Only the policy is worth a word: trl often leaves a reference model unprepared.
-    if torch.is_grad_enabled() and not is_deferred(outputs.logits):
-        why = "the model upcasts its own logits" if bypassed else "accelerate's autocast is off"
-        say_once(f"{kind.owner} runs the stock path: {why}")
+    # Only the policy is worth a warning: trl often leaves a reference model unprepared.
+    is_policy = torch.is_grad_enabled()
+    if is_policy and not is_deferred(outputs.logits):
+        why = "the model upcasts its own logits" if has_wrapper else "accelerate's autocast is off"
+        say_once(f"{kind.transform_name} runs the stock path: {why}")
     return outputs
 
 
 def call_fused(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """The outputs of a model with a fused head, which is asked to fold its tiles in chunks."""
-    runs: list[bool] | None = [] if _is_wanted(trainer) else None
-    token = _fallback_runs.set(runs)
+    """Call a model with a fused head, so that `in_chunks` takes effect in that head."""
+    call = None if _has_opted_out(trainer) else _FusedCall()
+    token = _fused_call.set(call)
     try:
         outputs = model(*args, **kwargs)
     finally:
-        _fallback_runs.reset(token)
-    if runs == []:
+        _fused_call.reset(token)
+    if call is not None and not call.has_used_fallback:
         say_once("dpo-low-memory runs the stock path: the fused head's kernel holds no logits")
     return outputs
 
 
-def in_chunks(ctx: Any, fold: Callable[..., None]) -> Callable[..., None]:
-    """`fold`, a few rows of the tile at a time. Rows are independent, so no result changes."""
-    if (runs := _fallback_runs.get()) is not None:
-        runs.append(True)
+def in_chunks(ctx: Any, fold: _TileFunction) -> _TileFunction:
+    """A version of `fold` that takes a few rows of its tile at a time, if DPO called the head.
+
+    Rows are independent, so no result changes. `ctx` is the context of the head's autograd
+    function.
+    """
+    call = _fused_call.get()
+    if call is not None:
+        call.has_used_fallback = True
         ctx.low_memory = True  # For the backward pass, which runs after the call has ended.
-    return partial(_fold_rows, fold) if hasattr(ctx, "low_memory") else fold
+    if hasattr(ctx, "low_memory"):
+        return partial(_fold_rows, fold)
+    return fold
 
 
 # torch.compile would unroll the loop, and trace `fold` once for each chunk.
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _fold_rows(fold: Callable[..., None], tile: Any, *args: Any, **kwargs: Any) -> None:
-    step = rows_per_chunk(tile)
-    for start in range(0, len(tile), step):
-        rows = slice(start, start + step)
-        fold(tile[rows], *(arg[rows] if torch.is_tensor(arg) else arg for arg in args), **kwargs)
+def _fold_rows(fold: _TileFunction, tile: torch.Tensor, *args: Any, **kwargs: Any) -> None:
+    """Call `fold` on each chunk of the tile's rows, with the same rows of its other tensors."""
+    chunk_size = rows_per_chunk(tile)
+    for start in range(0, len(tile), chunk_size):
+        rows = slice(start, start + chunk_size)
+        chunk_args = [arg[rows] if torch.is_tensor(arg) else arg for arg in args]
+        fold(tile[rows], *chunk_args, **kwargs)
 
 
-def _is_wanted(trainer: Any) -> bool:
-    return getattr(trainer.args, "disable_output_fp32", None) is not False
+def _has_opted_out(trainer: Any) -> bool:
+    """Whether the trainer's arguments ask for the stock path, by `disable_output_fp32=False`."""
+    return getattr(trainer.args, "disable_output_fp32", None) is False

@@ -1,9 +1,11 @@
-"""What DPO computes from logits, in fp32 a chunk of tokens at a time."""
+"""What DPO computes from deferred logits, in fp32 but only a chunk of tokens at a time."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from rewriter_transforms.dpo.deferred import half, is_deferred
 
@@ -12,91 +14,120 @@ _CPU_CHUNK_ELEMENTS = 2**20
 _ACCELERATOR_CHUNKS = 16
 
 
-def log_probs(logits: Any, labels: Any, row_mask: Any = None) -> Any:
-    """trl's `selective_log_softmax`, for deferred logits."""
+def log_probs(logits: Tensor, labels: Tensor, row_mask: Tensor | None = None) -> Tensor:
+    """Each label's log-probability: trl's `selective_log_softmax`, for deferred logits."""
     result = _LogProbs.apply(half(logits), labels)
-    return result if row_mask is None else result.masked_fill(row_mask == 0, 0.0)
+    if row_mask is None:
+        return result
+    return result.masked_fill(row_mask == 0, 0.0)
 
 
-def mean_nll(label_log_probs: Any, counted: Any) -> Any:
-    """The cross entropy over `counted`, a mask of the first rows and columns.
+def mean_nll(label_log_probs: Tensor, counted: Tensor) -> Tensor:
+    """The cross entropy over `counted`, which is a mask of the first rows and columns.
 
     It comes from the log-probabilities that DPO has already. A second pass over the logits would
     round its gradient to half precision before the two are added, which the stock code does not.
     """
     rows, columns = counted.shape
-    return -label_log_probs[:rows, :columns].masked_fill(~counted, 0.0).sum() / counted.sum()
+    counted_log_probs = label_log_probs[:rows, :columns].masked_fill(~counted, 0.0)
+    return -counted_log_probs.sum() / counted.sum()
 
 
-def per_token(function: Callable[[Any], Any], logits: Any) -> Any:
+def per_token(function: Callable[[Tensor], Tensor], logits: Tensor) -> Tensor:
     """`function(logits)`, for one that gives a number for each token and needs no gradient."""
     if not is_deferred(logits):
         return function(logits)
     return _map_chunks(lambda chunk: function(chunk.float()), half(logits))
 
 
-def token_means(logits: Any) -> Any:
-    """Logits with the same means over tokens: deferred ones shrink to one for each token."""
+def token_means(logits: Tensor) -> Tensor:
+    """Shrink deferred logits to one column, each token's mean, for code that only averages them."""
     if not is_deferred(logits):
         return logits
-    return _map_chunks(lambda chunk: chunk.mean(-1, dtype=torch.float32), half(logits))[..., None]
+    means = _map_chunks(lambda chunk: chunk.mean(-1, dtype=torch.float32), half(logits))
+    return means[..., None]
 
 
-def token_sums(logits: Any) -> Any:
-    """The same for `nansum`."""
+def token_sums(logits: Tensor) -> Tensor:
+    """Shrink deferred logits to one column, each token's sum, for code that takes `nansum`."""
     if not is_deferred(logits):
         return logits
-    return per_token(lambda chunk: chunk.nansum(-1), logits)[..., None]
+    sums = per_token(lambda chunk: chunk.nansum(-1), logits)
+    return sums[..., None]
 
 
-def normaliser_of(logits: Any) -> Any:
+def normaliser_of(logits: Tensor) -> Tensor:
+    """Each token's `logsumexp` in fp32. A logit minus that is a log-probability."""
     return _map_chunks(lambda chunk: chunk.float().logsumexp(-1), logits)
 
 
-def gradient_of(logits: Any, normaliser: Any, labels: Any, incoming: Any) -> Any:
-    """That of log-probabilities. `labels` and `incoming` have a column for each set of labels."""
-    normaliser, factor = normaliser[..., None], -incoming.sum(-1, keepdim=True)
+def gradient_of(logits: Tensor, normaliser: Tensor, labels: Tensor, incoming: Tensor) -> Tensor:
+    """The gradient of the logits, given the `incoming` one of the labels' log-probabilities.
+
+    It is `incoming` at each label, less the softmax times `incoming`. A loss may pick several sets
+    of labels from the same logits, so `labels` and `incoming` have a column for each set.
+    """
+    normaliser = normaliser[..., None]
+    softmax_factor = -incoming.sum(-1, keepdim=True)
     gradient = logits.new_empty(logits.shape)
-    for chunk in _chunks(logits):
-        piece = (logits[chunk] - normaliser[chunk]).exp_().mul_(factor[chunk])
-        gradient[chunk] = piece.scatter_add_(-1, labels[chunk], incoming[chunk])
+    for chunk in _chunk_indexes(logits):
+        piece = (logits[chunk] - normaliser[chunk]).exp_()
+        piece.mul_(softmax_factor[chunk])
+        piece.scatter_add_(-1, labels[chunk], incoming[chunk])
+        gradient[chunk] = piece
         del piece  # Or it would be alive while the next one is made.
     return gradient
 
 
-def rows_per_chunk(logits: Any) -> int:
+def rows_per_chunk(logits: Tensor) -> int:
+    """How many tokens of these logits are upcast at a time."""
     if logits.device.type == "cpu":
-        return max(1, _CPU_CHUNK_ELEMENTS // int(logits.shape[-1]))
-    return max(1, -(-int(logits.shape[:-1].numel()) // _ACCELERATOR_CHUNKS))
+        vocabulary_size = int(logits.shape[-1])
+        return max(1, _CPU_CHUNK_ELEMENTS // vocabulary_size)
+    tokens = int(logits.shape[:-1].numel())
+    return max(1, math.ceil(tokens / _ACCELERATOR_CHUNKS))
 
 
 class _LogProbs(torch.autograd.Function):  # type: ignore[misc]
-    """The operations of autograd on fp32 logits, in its order, so that they round the same."""
+    """The labels' log-probabilities, for which only the half-precision logits are saved.
+
+    It does what autograd does on fp32 logits, in the same order, so that both round the same.
+    """
 
     @staticmethod
-    def forward(ctx: Any, logits: Any, labels: Any) -> Any:
+    def forward(ctx: Any, logits: Tensor, labels: Tensor) -> Tensor:
         normaliser = normaliser_of(logits)
         ctx.save_for_backward(logits, labels, normaliser)
-        return logits.gather(-1, labels[..., None])[..., 0].float() - normaliser
+        label_logits = logits.gather(-1, labels[..., None])[..., 0]
+        return label_logits.float() - normaliser
 
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
-    def backward(ctx: Any, incoming: Any) -> Any:
+    def backward(ctx: Any, incoming: Tensor) -> tuple[Tensor, None]:
         logits, labels, normaliser = ctx.saved_tensors
         return gradient_of(logits, normaliser, labels[..., None], incoming[..., None]), None
 
 
-def _map_chunks(function: Callable[[Any], Any], logits: Any) -> Any:
+def _map_chunks(function: Callable[[Tensor], Tensor], logits: Tensor) -> Tensor:
+    """Collect the number that `function` gives for each token, chunk by chunk, without autograd."""
     logits = logits.detach()
     result = logits.new_empty(logits.shape[:-1], dtype=torch.float32)
-    for chunk in _chunks(logits):
+    for chunk in _chunk_indexes(logits):
         result[chunk] = function(logits[chunk])
     return result
 
 
-def _chunks(logits: Any) -> Iterator[tuple[int | slice, ...]]:
-    """Indexes of runs of tokens. Flattening the batch instead would copy logits that are sliced."""
-    step = rows_per_chunk(logits)
-    for row in [(row,) for row in range(len(logits))] if logits.ndim == 3 else [()]:
-        for start in range(0, logits.shape[-2], step):
-            yield (*row, slice(start, start + step))
+def _chunk_indexes(logits: Tensor) -> Iterator[tuple[int | slice, ...]]:
+    """The index of each chunk, which is a run of tokens within one sequence.
+
+    Flattening the batch instead would copy logits that are sliced.
+    """
+    chunk_size = rows_per_chunk(logits)
+    runs = [slice(start, start + chunk_size) for start in range(0, logits.shape[-2], chunk_size)]
+    if logits.ndim == 3:
+        for sequence in range(len(logits)):
+            for run in runs:
+                yield (sequence, run)
+    else:
+        for run in runs:
+            yield (run,)

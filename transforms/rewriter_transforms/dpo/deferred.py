@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from accelerate.utils import recursively_apply
+from torch import Tensor
 
 from rewriter import RewriteError
 from rewriter_transforms.notices import say_once
@@ -17,62 +18,94 @@ from rewriter_transforms.notices import say_once
 _SAME_IN_ANY_PRECISION = {"argmax", "device", "dim", "ndim", "requires_grad", "shape", "size"}
 
 
-class Deferred(torch.Tensor):  # type: ignore[misc]
-    owner = "dpo-low-memory"
+class Deferred(Tensor):  # type: ignore[misc]
+    """A half-precision tensor that behaves as its fp32 copy, and makes that only if it must."""
+
+    transform_name = "dpo-low-memory"  # For messages.
     views = frozenset({"__getitem__", "chunk", "detach"})  # Their results are deferred too.
 
     @classmethod
     def __torch_function__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        name = function.__self__.__name__ if function.__name__ == "__get__" else function.__name__
+        kwargs = kwargs or {}
+        name = _name_of(function)
         if name == "dtype":
             return torch.float32
         if name == "contiguous":  # Chunks are cut from any layout.
             return args[0]
-        in_place = name == "__setitem__" or (name.endswith("_") and not name.startswith("_"))
-        if in_place and args and is_deferred(args[0]):  # Made on a copy, it would be lost.
-            raise RewriteError(f"{cls.owner} cannot change logits in place, as {name} does")
-        is_exact = name in cls.views or name in _SAME_IN_ANY_PRECISION
-        if not is_exact:
-            say_once(f"{cls.owner} runs the stock path for {name}, on logits copied to fp32")
-        args, kwargs = _each(half if is_exact else _upcast, (args, kwargs or {}))
-        result = function(*args, **kwargs)
-        return recursively_apply(cls.of, result) if name in cls.views else result
+        if _works_in_place(name) and args and is_deferred(args[0]):
+            # Made on a copy, the change would be lost.
+            raise RewriteError(
+                f"{cls.transform_name} cannot change logits in place, as {name} does"
+            )
+        if name in cls.views:
+            view = _call_on(half, function, args, kwargs)
+            return recursively_apply(cls.of, view)
+        if name in _SAME_IN_ANY_PRECISION:
+            return _call_on(half, function, args, kwargs)
+        say_once(f"{cls.transform_name} runs the stock path for {name}, on logits copied to fp32")
+        return _call_on(_upcast, function, args, kwargs)
 
     @classmethod
-    def of(cls, tensor: Any) -> Any:
+    def of(cls, tensor: Tensor) -> Tensor:
+        """The same tensor as this type, without a copy."""
         return tensor.as_subclass(cls)
 
 
 def defer(outputs: Any, kind: type[Deferred] = Deferred) -> Any:
-    """Outputs as accelerate converts them, but for those with a vector for each token."""
+    """Convert a model's outputs to fp32 as accelerate does, but defer the large ones.
 
-    def convert(tensor: Any) -> Any:
+    Those are the tensors with a vector for each token, such as the logits.
+    """
+
+    def convert(tensor: Tensor) -> Tensor:
         if tensor.dtype not in (torch.float16, torch.bfloat16):
             return tensor
-        return kind.of(tensor) if tensor.ndim > 2 else tensor.float()
+        if tensor.ndim > 2:
+            return kind.of(tensor)
+        return tensor.float()
 
     return recursively_apply(convert, outputs)
 
 
 def in_fp32(outputs: Any) -> Any:
-    """Outputs with the deferred copies made."""
-    return _each(_upcast, outputs) if is_deferred(outputs.logits) else outputs
+    """A model's outputs, with the deferred copies made."""
+    if not is_deferred(outputs.logits):
+        return outputs
+    return _map_deferred(_upcast, outputs)
 
 
-def is_deferred(tensor: Any) -> bool:
+def is_deferred(tensor: object) -> bool:
     return isinstance(tensor, Deferred)
 
 
-def half(tensor: Any) -> Any:
-    """The plain tensor behind a deferred one."""
-    return tensor.as_subclass(torch.Tensor)
+def half(tensor: Tensor) -> Tensor:
+    """The plain half-precision tensor behind a deferred one."""
+    return tensor.as_subclass(Tensor)
 
 
-def _upcast(tensor: Any) -> Any:
+def _upcast(tensor: Tensor) -> Tensor:
     return half(tensor).float()
 
 
-def _each(function: Callable[[Any], Any], nest: Any) -> Any:
-    return recursively_apply(function, nest, test_type=is_deferred)
+def _name_of(function: Any) -> str:
+    """The name of a torch function. torch passes the read of a property as its `__get__`."""
+    named = function.__self__ if function.__name__ == "__get__" else function
+    return str(named.__name__)
+
+
+def _works_in_place(name: str) -> bool:
+    """Whether this is a store, or a method such as `mul_` that changes its tensor."""
+    return name == "__setitem__" or (name.endswith("_") and not name.startswith("_"))
+
+
+def _call_on(convert: Callable[[Tensor], Tensor], function: Any, args: Any, kwargs: Any) -> Any:
+    """Call a torch function, with each deferred argument converted to a plain tensor."""
+    plain_args, plain_kwargs = _map_deferred(convert, (args, kwargs))
+    return function(*plain_args, **plain_kwargs)
+
+
+def _map_deferred(convert: Callable[[Tensor], Tensor], nested: Any) -> Any:
+    """Convert each deferred tensor within nested tuples, lists and dicts."""
+    return recursively_apply(convert, nested, test_type=is_deferred)

@@ -1,11 +1,18 @@
-"""The edits that DPO shares with trl's other preference trainers. Each brings its own helpers."""
+"""The edits that DPO shares with trl's other preference trainers.
+
+Each function takes the `imports` of its edit, since the two transforms import `call_model` and
+`log_probs` from different modules.
+"""
 
 from typing import Any
 
 from rewriter import replace
 
+Edit = Any  # What `replace` returns. rewriter does not export the type.
 
-def reference_calls(imports: str) -> Any:
+
+def reference_calls(imports: str) -> Edit:
+    """Call the reference model without accelerate's fp32 copy."""
     return replace(
         "ref_outputs = $MODEL($$$ARGS)",
         "ref_outputs = call_model(self, $MODEL, $$$ARGS)",
@@ -14,7 +21,8 @@ def reference_calls(imports: str) -> Any:
     )
 
 
-def log_probs(imports: str) -> Any:
+def log_probs(imports: str) -> Edit:
+    """Compute the labels' log-probabilities in chunks."""
     return replace(
         "selective_log_softmax($LOGITS, $$$REST)",
         "log_probs($LOGITS, $$$REST) if is_deferred($LOGITS) else $MATCH",
@@ -23,7 +31,8 @@ def log_probs(imports: str) -> Any:
     )
 
 
-def entropy(imports: str) -> Any:
+def entropy(imports: str) -> Edit:
+    """Compute the entropy metric in chunks."""
     return replace(
         "entropy_from_logits($LOGITS.detach())",
         "per_token(entropy_from_logits, $LOGITS.detach())",
@@ -31,7 +40,8 @@ def entropy(imports: str) -> Any:
     )
 
 
-def log_probs_and_entropy(imports: str) -> Any:
+def log_probs_and_entropy(imports: str) -> Edit:
+    """Compute both in chunks where trl gets them from one call, as 1.14 does."""
     return replace(
         "selective_log_softmax_and_entropy("
         "$LOGITS, $LABELS, entropy_requires_grad=False, row_mask=$M)",
@@ -43,5 +53,6 @@ def log_probs_and_entropy(imports: str) -> Any:
     )
 
 
-def returned_outputs(imports: str) -> Any:
+def returned_outputs(imports: str) -> Edit:
+    """Give a caller that asks for the model's outputs the fp32 tensors that it expects."""
     return replace("(loss, outputs)", "(loss, in_fp32(outputs))", imports=imports)

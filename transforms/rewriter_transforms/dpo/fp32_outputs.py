@@ -1,23 +1,45 @@
 """Takes accelerate's fp32 output wrapper off a model for the length of a block.
 
-Under mixed precision `Accelerator.prepare_model` stores this chain on the model:
+Under mixed precision `Accelerator.prepare_model` stores this chain of wrappers on the model:
 
     forward -> ConvertOutputsToFp32 -> autocast -> the model's own forward
 
 The model is pointed at the third link. The converter itself is left as it is, since a deep copy
 of a prepared model shares it.
+
+torch and accelerate are imported inside functions, so that importing this module needs neither.
 """
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from types import MethodType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rewriter import RewriteError
 
-# A `device_map` hook takes `forward`, and calls what was there as `_old_forward`.
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+# The attributes in which the chain may begin. A `device_map` hook takes `forward`, and calls what
+# was there as `_old_forward`.
 _SLOTS = ("forward", "_old_forward")
+# The attribute that marks a module while its wrapper is bypassed, so that blocks can be nested.
 _BYPASSED = "_fp32_outputs_bypassed"
+
+# The links that accelerate and torch put into the chain, as `_defined_as` names them.
+_CONVERTER = "convert_outputs_to_fp32.<locals>.forward"
+_AUTOCAST = "autocast_decorator.<locals>.decorate_autocast"
+_DEVICE_HOOK = "add_hook_to_module.<locals>.new_forward"
+
+
+@dataclass(frozen=True)
+class _Bypass:
+    """What to put into one slot of a module, so that calls pass the converter by."""
+
+    module: "Module"
+    slot: str
+    below_converter: Callable[..., Any]
 
 
 @contextmanager
@@ -33,78 +55,127 @@ def without_fp32_outputs(model: Any) -> Iterator[bool]:
         raise RewriteError(f"without_fp32_outputs takes a torch module, not {type(model).__name__}")
     # DDP, FSDP, PEFT and torch.compile all hold the model as a submodule.
     modules = list(model.modules())
-    nested = [module for module in modules if _BYPASSED in vars(module)]
-    swaps = [
-        (module, slot, below)
-        for module in modules
-        for slot in _SLOTS
-        if slot in vars(module) and (below := _below_converter(module, slot))
-    ]
-    reached = nested + [module for module, _, _ in swaps]
-    _refuse_hidden_wrappers(modules, reached)
+    bypasses = _find_bypasses(modules)
+    bypassed_by_outer_block = [module for module in modules if _BYPASSED in vars(module)]
+    bypassed = bypassed_by_outer_block + [bypass.module for bypass in bypasses]
+    _refuse_hidden_wrappers(modules, bypassed)
     with ExitStack() as stack:
-        for swap in swaps:
-            stack.enter_context(_swapped(*swap))
-        yield bool(reached)
+        for bypass in bypasses:
+            stack.enter_context(_applied(bypass))
+        yield bool(bypassed)
 
 
-def _below_converter(module: Any, slot: str) -> Any:
-    """What to call in place of a slot's function, or `None` if it converts nothing."""
-    below, stranger = None, None
-    link = vars(module)[slot]
-    owner = link.__self__ if isinstance(link, MethodType) else None
-    # A model that was prepared twice has two converters, and autocast below each.
-    while link is not None and not _is_hook(link):
-        inner = getattr(link, "__wrapped__", None)
-        if _converts(link):
-            if stranger or _defined_as(link) != "convert_outputs_to_fp32.<locals>.forward":
-                raise _unrecognised(module, f"is inside {_defined_as(stranger or link)}")
-            below = inner = link.__wrapped__.model_forward
-        elif _defined_as(link) != "autocast_decorator.<locals>.decorate_autocast":
-            stranger = stranger or link
-            inner = inner or next(filter(_converts, _enclosed(link)), None)
-        link = inner
-    return below if below is None or owner is None else MethodType(below, owner)
+def _find_bypasses(modules: list["Module"]) -> list[_Bypass]:
+    bypasses = []
+    for module in modules:
+        for slot in _SLOTS:
+            if slot not in vars(module):
+                continue
+            below_converter = _below_converter(module, slot)
+            if below_converter is not None:
+                bypasses.append(_Bypass(module, slot, below_converter))
+    return bypasses
 
 
-def _converts(link: Any) -> bool:
+def _below_converter(module: "Module", slot: str) -> Callable[..., Any] | None:
+    """What to call in place of a slot's function, or None if that converts nothing."""
+    first_link = vars(module)[slot]
+    below = _link_after_last_converter(module, first_link)
+    if below is not None and isinstance(first_link, MethodType):
+        return MethodType(below, first_link.__self__)
+    return below
+
+
+def _link_after_last_converter(module: "Module", link: Any) -> Callable[..., Any] | None:
+    """Follow a chain inwards from `link`. Raises if a bypass would skip someone else's wrapper.
+
+    A model that was prepared twice has two converters, and autocast below each.
+    """
+    below = None
+    first_unknown = None
+    while link is not None and not _is_device_hook(link):
+        if _wraps_converter(link):
+            if first_unknown is not None:
+                raise _cannot_bypass(module, f"is inside {_defined_as(first_unknown)}")
+            if _defined_as(link) != _CONVERTER:
+                raise _cannot_bypass(module, f"is inside {_defined_as(link)}")
+            below = link.__wrapped__.model_forward
+            link = below
+        elif _defined_as(link) == _AUTOCAST:
+            link = getattr(link, "__wrapped__", None)
+        else:
+            if first_unknown is None:
+                first_unknown = link
+            link = _link_inside_unknown(link)
+    return below
+
+
+def _wraps_converter(link: object) -> bool:
     from accelerate.utils.operations import ConvertOutputsToFp32
 
     return isinstance(getattr(link, "__wrapped__", None), ConvertOutputsToFp32)
 
 
-def _enclosed(link: Any) -> Iterator[Any]:
-    """What a function holds, for one that does not say what it wraps."""
-    for cell in getattr(link, "__closure__", None) or ():
-        with suppress(ValueError):  # The variable is not bound.
-            yield cell.cell_contents
+def _link_inside_unknown(wrapper: object) -> object:
+    """What an unknown wrapper says that it wraps, or else a converter in its closure, or None."""
+    wrapped = getattr(wrapper, "__wrapped__", None)
+    if wrapped is not None:
+        return wrapped
+    closure = getattr(wrapper, "__closure__", None) or ()
+    for cell in closure:
+        try:
+            enclosed = cell.cell_contents
+        except ValueError:  # The variable is not bound.
+            continue
+        if _wraps_converter(enclosed):
+            return enclosed
+    return None
 
 
-def _is_hook(link: Any) -> bool:
-    """A hook's `__wrapped__` may be stale. What it calls is in the other slot."""
-    return _defined_as(getattr(link, "func", None)) == "add_hook_to_module.<locals>.new_forward"
+def _is_device_hook(link: object) -> bool:
+    """Whether a link is the `partial` that `device_map` installs, at which the chain ends.
+
+    Its `__wrapped__` may be stale. What it really calls is in the other slot.
+    """
+    return _defined_as(getattr(link, "func", None)) == _DEVICE_HOOK
 
 
-def _defined_as(function: Any) -> str:
-    """The name from the source, since `functools.wraps` overwrites `__qualname__`."""
+def _defined_as(function: object) -> str:
+    """A callable's name in its source, since `functools.wraps` overwrites `__qualname__`."""
     code = getattr(function, "__code__", None)
-    return str(code.co_qualname if code else type(function).__qualname__)
+    if code is None:
+        return type(function).__qualname__
+    return str(code.co_qualname)
 
 
-def _refuse_hidden_wrappers(modules: list[Any], reached: list[Any]) -> None:
-    """accelerate leaves `_original_forward` on what it wraps, so each must be accounted for."""
+def _refuse_hidden_wrappers(modules: list["Module"], bypassed: list["Module"]) -> None:
+    """Raise if accelerate has wrapped a module whose wrapper was not found.
+
+    accelerate leaves `_original_forward` on what it wraps, so each of those must be accounted for.
+    """
     # A compiled module keeps that attribute on the module inside it, and reads it from there.
-    known = [getattr(module, "_original_forward", None) for module in reached]
+    accounted_for = [getattr(module, "_original_forward", None) for module in bypassed]
     for module in modules:
         original = vars(module).get("_original_forward")
-        # To turn a prompt-learning adapter off, PEFT puts the base model's `forward` in its place.
-        owner = getattr(vars(module).get("forward"), "__self__", module)
-        is_handed_on = owner is not module and any(owner is each for each in module.modules())
-        if original is not None and original not in [*known, module.forward] and not is_handed_on:
-            raise _unrecognised(module, f"cannot be found behind {_defined_as(module.forward)}")
+        if original is None or original in accounted_for:
+            continue
+        if original == module.forward or _forwards_to_submodule(module):
+            continue
+        raise _cannot_bypass(module, f"cannot be found behind {_defined_as(module.forward)}")
 
 
-def _unrecognised(module: Any, problem: str) -> RewriteError:
+def _forwards_to_submodule(module: "Module") -> bool:
+    """Whether a module's `forward` is a bound method of one of its submodules.
+
+    To turn a prompt-learning adapter off, PEFT puts the base model's `forward` in its place.
+    """
+    bound_to = getattr(vars(module).get("forward"), "__self__", module)
+    if bound_to is module:
+        return False
+    return any(bound_to is submodule for submodule in module.modules())
+
+
+def _cannot_bypass(module: "Module", problem: str) -> RewriteError:
     return RewriteError(
         f"accelerate's fp32 output wrapper on {type(module).__name__} {problem}, so it cannot be"
         " bypassed. Wrap or compile `forward` before the model is prepared, not after."
@@ -112,15 +183,24 @@ def _unrecognised(module: Any, problem: str) -> RewriteError:
 
 
 @contextmanager
-def _swapped(module: Any, slot: str, below: Any) -> Iterator[None]:
-    attributes = vars(module)
-    wrapper, outermost = attributes[slot], _BYPASSED not in attributes
-    attributes.update({slot: below, _BYPASSED: True})
+def _applied(bypass: _Bypass) -> Iterator[None]:
+    """Put a bypass into its slot for the length of a block, and then the wrapper again."""
+    attributes = vars(bypass.module)
+    wrapper = attributes[bypass.slot]
+    is_outermost = _BYPASSED not in attributes
+    attributes[bypass.slot] = bypass.below_converter
+    attributes[_BYPASSED] = True
     try:
         yield
     finally:
-        # A hook that was added or removed within the block has moved it to the other slot.
-        moved = (each for each in _SLOTS if attributes.get(each) is below)
-        attributes[next(moved, slot)] = wrapper
-        if outermost:
+        attributes[_current_slot(bypass)] = wrapper
+        if is_outermost:
             del attributes[_BYPASSED]
+
+
+def _current_slot(bypass: _Bypass) -> str:
+    """Where a bypass is now. Adding or removing a hook in the block moves it to the other slot."""
+    for slot in _SLOTS:
+        if vars(bypass.module).get(slot) is bypass.below_converter:
+            return slot
+    return bypass.slot

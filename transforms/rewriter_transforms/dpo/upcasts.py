@@ -1,4 +1,8 @@
-"""Finding where model outputs are copied to fp32: accelerate's wrapper, and upcasts of logits."""
+"""The preset behind `rewriter find --fp32`: where a library copies model outputs to fp32.
+
+It finds uses of accelerate's output wrapper, and upcasts of whole logits. Source does not show
+types, so logits are known by their names.
+"""
 
 import ast
 import re
@@ -7,51 +11,71 @@ from collections.abc import Iterator, Mapping
 SUMMARY = "fp32 output wrappers, and upcasts of whole logits"
 
 _WRAPPERS = ("convert_outputs_to_fp32", "ConvertOutputsToFp32", "convert_to_fp32")
-_HEAD = re.compile("logits|lm_head", re.IGNORECASE)
+_MENTION_OF_LOGITS = re.compile("logits|lm_head", re.IGNORECASE)
 # These have one entry for each expert or position, not for each token of the vocabulary.
-_NARROW = re.compile("rout|gat(e|ing)|att(n|ention)|_to_keep")
-_RESHAPES = frozenset(
+_NARROW_LOGITS = re.compile("rout|gat(e|ing)|att(n|ention)|_to_keep")
+_METHODS_THAT_KEEP_ALL_ELEMENTS = frozenset(
     {"contiguous", "view", "reshape", "flatten", "transpose", "permute", "squeeze", "unsqueeze"}
     | {"detach", "clone", "to", "cpu", "cuda"}
 )
+_MODULES_WITH_SOFTMAX = ("torch", "F", "functional")
 
 
 def may_hold(text: str) -> bool:
-    has_upcast = "float" in text and _HEAD.search(text) is not None
-    return has_upcast or any(name in text for name in _WRAPPERS)
+    """A quick test on source text: False if it cannot hold a match, and so need not be parsed."""
+    may_upcast = "float" in text and _MENTION_OF_LOGITS.search(text) is not None
+    return may_upcast or any(name in text for name in _WRAPPERS)
 
 
 def sites(parents: Mapping[ast.AST, ast.AST], _: object) -> Iterator[tuple[ast.AST, None]]:
+    """Each match among the keys of `parents`, with None, since none is marked as handled."""
     for node, parent in parents.items():
-        if isinstance(node, ast.Name | ast.Attribute) and _word(node) in _WRAPPERS:
-            is_called = isinstance(parent, ast.Call) and parent.func is node
-            if is_called or isinstance(parent, ast.FunctionDef):  # Or used as a decorator.
-                yield (parent if is_called else node), None
-        elif isinstance(node, ast.Call) and (operand := _upcast(node)):
-            targets = parent.targets if isinstance(parent, ast.Assign) else []
-            is_named = isinstance(operand, ast.Call) and any(map(_is_logits, targets))
-            if is_named or _is_logits(operand):
+        if _last_name(node) in _WRAPPERS:
+            if isinstance(parent, ast.Call) and parent.func is node:
+                yield parent, None
+            elif isinstance(parent, ast.FunctionDef):  # It is used as a decorator.
                 yield node, None
+        elif isinstance(node, ast.Call) and _upcasts_logits(node, parent):
+            yield node, None
 
 
-def _upcast(call: ast.Call) -> ast.expr | None:
-    """What a call makes an fp32 copy of."""
-    method = _word(call.func)
-    dtypes = [keyword.value for keyword in call.keywords if keyword.arg == "dtype"]
+def _upcasts_logits(call: ast.Call, parent: ast.AST) -> bool:
+    operand = _upcast_operand(call)
+    if operand is None:
+        return False
+    if _is_logits(operand):
+        return True
+    # In `logits = head(x).float()`, only the assigned name tells what the call gives.
+    if isinstance(operand, ast.Call) and isinstance(parent, ast.Assign):
+        return any(_is_logits(assigned) for assigned in parent.targets)
+    return False
+
+
+def _upcast_operand(call: ast.Call) -> ast.expr | None:
+    """What a call makes an fp32 copy of, such as the `x` of `x.float()`. None if it makes none."""
+    name = _last_name(call.func)
     receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
-    if method == "float" and not call.args:
+    has_fp32_keyword = any(
+        keyword.arg == "dtype" and _is_fp32(keyword.value) for keyword in call.keywords
+    )
+    has_fp32_argument = any(_is_fp32(argument) for argument in call.args)
+    if name == "float" and not call.args:
         return receiver
-    if method in ("to", "type") and any(map(_is_fp32, (*call.args, *dtypes))):
+    if name in ("to", "type") and (has_fp32_keyword or has_fp32_argument):
         return receiver
-    if method in ("softmax", "log_softmax") and any(map(_is_fp32, dtypes)):
-        is_function = receiver is None or _word(receiver) in ("torch", "F", "functional")
-        return next(iter(call.args), None) if is_function else receiver
+    if name in ("softmax", "log_softmax") and has_fp32_keyword:
+        if receiver is not None and _last_name(receiver) not in _MODULES_WITH_SOFTMAX:
+            return receiver
+        if call.args:
+            return call.args[0]
     return None
 
 
 def _is_fp32(node: ast.expr) -> bool:
     match node:
-        case ast.Attribute(ast.Name("torch"), "float32" | "float") | ast.Name("float32"):
+        case ast.Attribute(value=ast.Name(id="torch"), attr="float32" | "float"):
+            return True
+        case ast.Name(id="float32"):
             return True
     return False
 
@@ -59,28 +83,40 @@ def _is_fp32(node: ast.expr) -> bool:
 def _is_logits(node: ast.expr) -> bool:
     """Whether an expression is all of the logits, or a slice that keeps their dimensions."""
     match node:
-        case ast.Subscript(slice=ast.Constant(str(key))):
-            return _names_logits(key)
-        case ast.Subscript(inner, index):
-            items = index.elts if isinstance(index, ast.Tuple) else [index]
-            return not any(map(_is_integer, items)) and _is_logits(inner)
-        case ast.Call(ast.Attribute(inner, method)) if method in _RESHAPES:
-            return _is_logits(inner)
-        case ast.Call(function):
-            return _word(function) == "lm_head" or _is_logits(function)
-        case ast.BinOp(left, _, right):
+        case ast.Subscript(slice=ast.Constant(value=str(key))):
+            return _is_name_of_logits(key)
+        case ast.Subscript(value=indexed, slice=index):
+            return _is_logits(indexed) and not _drops_a_dimension(index)
+        case ast.Call(func=ast.Attribute(value=receiver, attr=method)) if (
+            method in _METHODS_THAT_KEEP_ALL_ELEMENTS
+        ):
+            return _is_logits(receiver)
+        case ast.Call(func=function):
+            return _last_name(function) == "lm_head" or _is_logits(function)
+        case ast.BinOp(left=left, right=right):
             return _is_logits(left) or _is_logits(right)
-    return _names_logits(_word(node))
+    return _is_name_of_logits(_last_name(node))
 
 
-def _names_logits(name: str) -> bool:
-    return "logits" in name.lower() and not _NARROW.search(name)
+def _is_name_of_logits(name: str) -> bool:
+    return "logits" in name.lower() and not _NARROW_LOGITS.search(name)
+
+
+def _drops_a_dimension(index: ast.expr) -> bool:
+    """Whether an index has a literal integer in it, as `[:, -1]` has."""
+    items = index.elts if isinstance(index, ast.Tuple) else [index]
+    return any(_is_integer(item) for item in items)
 
 
 def _is_integer(node: ast.expr) -> bool:
-    number = node.operand if isinstance(node, ast.UnaryOp) else node
-    return isinstance(number, ast.Constant) and isinstance(number.value, int)
+    unsigned = node.operand if isinstance(node, ast.UnaryOp) else node
+    return isinstance(unsigned, ast.Constant) and isinstance(unsigned.value, int)
 
 
-def _word(node: ast.expr) -> str:
-    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
+def _last_name(node: ast.AST) -> str:
+    """The `c` of `c` or of `a.b.c`. Empty for any other node."""
+    if isinstance(node, ast.Name):
+        return node.id
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return ""

@@ -1,109 +1,158 @@
 """Deferred logits that a loss reads more than once, as ORPO's and CPO's do.
 
 Each read would have a gradient as large as the logits, rounded to half precision before they are
-added. Here a read only notes its labels, and one pass makes the gradient of them all.
+added. Here the backward pass of a read only notes its labels in a tally, and one pass then makes
+the gradient of them all.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from rewriter_transforms.dpo import calls, chunks
 from rewriter_transforms.dpo.deferred import Deferred, half
 
-_IGNORED = -100
+_IGNORED = -100  # The label that torch's cross-entropy leaves out.
+
+
+@dataclass(frozen=True, eq=False)
+class _Read:
+    """What the backward pass of one read notes, for every token. Both are 0 where it read none."""
+
+    labels: Tensor
+    incoming: Tensor  # The gradient of the labels' log-probabilities.
+
+
+class _Tally:
+    """What all reads of the logits from one call of a model share."""
+
+    def __init__(self, logits: Tensor) -> None:
+        self.reads: list[_Read] = []
+        self.normaliser = _Normaliser.apply(logits, self.reads)
 
 
 class _Tallied(Deferred):
-    owner = "preference-low-memory"
+    """Deferred logits, or a slice of their tokens, whose reads go into a tally."""
+
+    transform_name = "preference-low-memory"
     views = Deferred.views | {"index_select"}
 
-    tally: "_Tally | None" = None
-    places: Any  # Of its tokens among the tally's, with a last dimension of 1.
+    tally: _Tally | None = None
+    places: Tensor  # The number of each token among the tally's, with a last dimension of 1.
 
     @classmethod
     def __torch_function__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = super().__torch_function__(function, types, args, kwargs)
-        whole = args[0] if function is torch.Tensor.__getitem__ else None
-        if isinstance(whole, _Tallied) and whole.tally and _keeps_words(args[1], whole.ndim):
-            result.tally, result.places = whole.tally, whole.places[args[1]]
+        if function is Tensor.__getitem__:
+            whole, index = args
+            has_tally = isinstance(whole, _Tallied) and whole.tally is not None
+            if has_tally and _slices_only_tokens(index, whole.ndim):
+                result.tally = whole.tally
+                result.places = whole.places[index]
         return result
 
 
 def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The model's outputs, with the fp32 copy of the logits deferred."""
     outputs = calls.call_deferring(_Tallied, trainer, model, args, kwargs)
-    if isinstance(logits := outputs.logits, _Tallied) and logits.requires_grad:
-        logits.tally, form = _Tally(half(logits)), logits.shape[:-1]
-        logits.places = torch.arange(form.numel(), device=logits.device).view(*form, 1)
+    logits = outputs.logits
+    if isinstance(logits, _Tallied) and logits.requires_grad:
+        logits.tally = _Tally(half(logits))
+        token_shape = logits.shape[:-1]
+        token_numbers = torch.arange(token_shape.numel(), device=logits.device)
+        logits.places = token_numbers.view(*token_shape, 1)
     return outputs
 
 
-def log_probs(logits: Any, labels: Any, row_mask: Any = None) -> Any:
-    """trl's `selective_log_softmax`, for deferred logits."""
-    tally = getattr(logits, "tally", None)
+def log_probs(logits: Tensor, labels: Tensor, row_mask: Tensor | None = None) -> Tensor:
+    """Each label's log-probability: trl's `selective_log_softmax`, for deferred logits."""
+    tally = logits.tally if isinstance(logits, _Tallied) else None
     if tally is None or not torch.is_grad_enabled():
         return chunks.log_probs(logits, labels, row_mask)
-    picked = half(logits).detach().gather(-1, labels[..., None])[..., 0].float()
-    result = _Pick.apply(tally.normaliser, picked, logits.places[..., 0], labels, tally.picks)
-    return result if row_mask is None else result.masked_fill(row_mask == 0, 0.0)
+    label_logits = half(logits).detach().gather(-1, labels[..., None])[..., 0].float()
+    places = logits.places[..., 0]
+    result = _Pick.apply(tally.normaliser, label_logits, places, labels, tally.reads)
+    if row_mask is None:
+        return result
+    return result.masked_fill(row_mask == 0, 0.0)
 
 
-def cross_entropy(logits: Any, labels: Any) -> Any:
-    counted = (labels := labels.to(logits.device)) != _IGNORED
-    return chunks.mean_nll(log_probs(logits, labels.where(counted, 0)), counted)
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """What `nn.CrossEntropyLoss()` gives, for deferred logits."""
+    labels = labels.to(logits.device)
+    counted = labels != _IGNORED
+    label_log_probs = log_probs(logits, labels.where(counted, 0))
+    return chunks.mean_nll(label_log_probs, counted)
 
 
-def _keeps_words(index: Any, dimensions: int) -> bool:
+def _slices_only_tokens(index: object, dimensions: int) -> bool:
+    """Whether an index has only slices and `...`, and leaves the vocabulary's dimension whole."""
     items = index if isinstance(index, tuple) else (index,)
-    if not all(each is ... or isinstance(each, slice) for each in items):
+    if not all(item is ... or isinstance(item, slice) for item in items):
         return False
-    reaches_last = len(items) >= dimensions or ... in items
-    return not reaches_last or items[-1] in (..., slice(None))
-
-
-class _Tally:
-    def __init__(self, logits: Any) -> None:
-        self.picks: list[tuple[Any, Any]] = []  # Each read's labels and gradient, for every token.
-        self.normaliser = _Normaliser.apply(logits, self.picks)
+    reaches_vocabulary = len(items) >= dimensions or ... in items
+    if not reaches_vocabulary:
+        return True
+    return items[-1] in (..., slice(None))
 
 
 class _Normaliser(torch.autograd.Function):  # type: ignore[misc]
-    """Every read depends on it, so its backward pass comes after all of theirs."""
+    """Each token's `logsumexp`, whose backward pass makes the gradient of all the reads.
+
+    Every read depends on it, so autograd runs that pass after all of theirs.
+    """
 
     @staticmethod
-    def forward(ctx: Any, logits: Any, picks: list[tuple[Any, Any]]) -> Any:
-        ctx.save_for_backward(logits, normaliser := chunks.normaliser_of(logits))
-        ctx.picks = picks
+    def forward(ctx: Any, logits: Tensor, reads: list[_Read]) -> Tensor:
+        normaliser = chunks.normaliser_of(logits)
+        ctx.save_for_backward(logits, normaliser)
+        ctx.reads = reads
         return normaliser
 
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
-    def backward(ctx: Any, _: Any) -> Any:
-        labels, incoming = (torch.stack(each, -1) for each in zip(*ctx.picks, strict=True))
-        ctx.picks.clear()
+    def backward(ctx: Any, _: Tensor) -> tuple[Tensor, None]:
+        labels = torch.stack([read.labels for read in ctx.reads], -1)
+        incoming = torch.stack([read.incoming for read in ctx.reads], -1)
+        ctx.reads.clear()
         logits, normaliser = ctx.saved_tensors
         return chunks.gradient_of(logits, normaliser, labels, incoming), None
 
 
 class _Pick(torch.autograd.Function):  # type: ignore[misc]
+    """One read: the labels' log-probabilities. Its backward pass adds itself to `reads`."""
+
     @staticmethod
     def forward(
-        ctx: Any, normaliser: Any, picked: Any, places: Any, labels: Any, picks: Any
-    ) -> Any:
+        ctx: Any,
+        normaliser: Tensor,
+        label_logits: Tensor,
+        places: Tensor,
+        labels: Tensor,
+        reads: list[_Read],
+    ) -> Tensor:
         ctx.save_for_backward(places, labels)
-        ctx.picks, ctx.form = picks, normaliser.shape
-        return picked - normaliser.flatten()[places]
+        ctx.reads = reads
+        ctx.token_shape = normaliser.shape
+        return label_logits - normaliser.flatten()[places]
 
     @staticmethod
-    def backward(ctx: Any, incoming: Any) -> Any:
+    def backward(ctx: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
         places, labels = ctx.saved_tensors
+        read = _Read(
+            labels=_for_every_token(labels, places, ctx.token_shape),
+            incoming=_for_every_token(incoming, places, ctx.token_shape),
+        )
+        ctx.reads.append(read)
+        return -read.incoming, None, None, None, None
 
-        def spread(values: Any) -> Any:
-            every = values.new_zeros(ctx.form.numel())
-            return every.index_copy_(0, places.flatten(), values.flatten()).view(ctx.form)
 
-        ctx.picks.append((spread(labels), spread(incoming)))
-        return -ctx.picks[-1][1], None, None, None, None
+def _for_every_token(values: Tensor, places: Tensor, token_shape: torch.Size) -> Tensor:
+    """A tensor of `token_shape` that has `values` at `places`, and 0 elsewhere."""
+    flat = values.new_zeros(token_shape.numel())
+    flat.index_copy_(0, places.flatten(), values.flatten())
+    return flat.view(token_shape)
