@@ -1,8 +1,15 @@
-"""What rewriter knows of torch and the libraries built on it. Importing this imports none."""
+"""All that rewriter knows of torch and of the libraries that are built on it.
+
+That is the names of the shipped transforms, and which of torch's caches go on running a function's
+old code after it has changed. This module imports none of those libraries: a process that has not
+imported torch's compilers has nothing in their caches.
+"""
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
+# Where the transform of each name is declared.
 TRANSFORMS = {
     "fsdp-delay-optimizer": "rewriter_transforms.fsdp:TRANSFORM",
     "static-masks": "rewriter_transforms.masks:TRANSFORM",
@@ -11,50 +18,77 @@ TRANSFORMS = {
     "lm-low-memory": "rewriter_transforms.lm:TRANSFORM",
     "preference-low-memory": "rewriter_transforms.preference:TRANSFORM",
 }
+# The transforms that are used when none is named.
 DEFAULTS = ("fsdp-delay-optimizer",)
+# The modules behind `rewriter find --masks` and `rewriter find --fp32`.
 PRESETS = {
-    "masks": "rewriter_transforms.masks.spotting",
+    "masks": "rewriter_transforms.masks.preset",
     "fp32": "rewriter_transforms.dpo.upcasts",
 }
 
 
 def remarks(function: Any, owner: object) -> tuple[str, ...]:
-    """Notes on a function that is about to change. `owner` is its class, if it has one."""
-    if (state := sys.modules.get("torch.jit._state")) is None:
+    """Notes for the report, if TorchScript has compiled a function that is about to change.
+
+    `owner` is the class that defines the function, if there is one.
+    """
+    jit_state = sys.modules.get("torch.jit._state")
+    if jit_state is None:
         return ()
     compiled = f"TorchScript has compiled {function.__qualname__}"
-    if isinstance(owner, type) and any(issubclass(each, owner) for each in state._script_classes):
+    if _is_base_of_any(owner, jit_state._script_classes):
         return (f"{compiled} with its class, and keeps the old code for as long as this process",)
-    kinds = getattr(_scripted_modules(), "type_store", ())
-    is_of_module = isinstance(owner, type) and any(issubclass(each, owner) for each in kinds)
-    if is_of_module or function in state._jit_caching_layer:
+    if _is_base_of_any(owner, _scripted_module_types()) or function in jit_state._jit_caching_layer:
         return (f"{compiled}: what it has made keeps the old code until it is scripted again",)
     return ()
 
 
 def after_swap() -> None:
+    """Empty the caches in which torch's compilers keep a function's old code."""
     _forget_traces()
     _forget_scripts()
 
 
-def _scripted_modules() -> Any:
-    return getattr(sys.modules.get("torch.jit._recursive"), "concrete_type_store", None)
+def _is_base_of_any(owner: object, classes: Iterable[type]) -> bool:
+    return isinstance(owner, type) and any(issubclass(subclass, owner) for subclass in classes)
+
+
+def _scripted_module_types() -> dict[type, list[object]]:
+    """TorchScript's cache of what it has compiled for each subclass of `torch.nn.Module`."""
+    store = _torch_internal("torch.jit._recursive", "concrete_type_store")
+    return getattr(store, "type_store", {})
 
 
 def _forget_scripts() -> None:
-    """Or `torch.jit.script` would hand out what it has compiled before, also for a callee."""
-    getattr(sys.modules.get("torch.jit._state"), "_jit_caching_layer", {}).clear()
-    for known in getattr(_scripted_modules(), "type_store", {}).values():
-        known.clear()
+    """Keep `torch.jit.script` from handing out what it has compiled before, also for a callee."""
+    _clear_cache("torch.jit._state", "_jit_caching_layer")
+    for compiled_types in _scripted_module_types().values():
+        compiled_types.clear()
 
 
 def _forget_traces() -> None:
     """Drop what `torch.compile` has traced: it would go on running a submodule's old code."""
-    frames = sys.modules.get("torch._dynamo.convert_frame")
+    reset = _torch_internal("torch._dynamo", "reset")
     # A reset imports the compiler's back end, so it is spared until there is something to drop.
-    traced = getattr(getattr(frames, "input_codes", None), "seen", True)
-    reset = getattr(sys.modules.get("torch._dynamo"), "reset", None)
-    if traced and reset:
-        reset()
-        # Each function's parameters, which a reset keeps, and `wrap` or `add_parameter` changes.
-        getattr(sys.modules.get("torch._dynamo.variables.functions"), "_spec_cache", {}).clear()
+    if reset is None or not _may_have_traced():
+        return
+    reset()
+    # Each function's parameters, which a reset keeps, and `wrap` or `add_parameter` changes.
+    _clear_cache("torch._dynamo.variables.functions", "_spec_cache")
+
+
+def _may_have_traced() -> bool:
+    """False only if `torch.compile` is known to have seen no code yet."""
+    tracker = _torch_internal("torch._dynamo.convert_frame", "input_codes")
+    return bool(getattr(tracker, "seen", True))
+
+
+def _clear_cache(module_name: str, name: str) -> None:
+    cache = _torch_internal(module_name, name)
+    if cache is not None:
+        cache.clear()
+
+
+def _torch_internal(module_name: str, name: str) -> Any:
+    """A private global of torch. None if its module is not imported, or this release lacks it."""
+    return getattr(sys.modules.get(module_name), name, None)

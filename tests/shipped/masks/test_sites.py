@@ -130,7 +130,7 @@ def test_it_runs_after_a_specific_transform(toy):
 
 def test_the_declaration_and_the_presets_import_no_torch(toy):
     toy.write("torch", "raise SystemExit('imported')")
-    script = "import rewriter_transforms.masks.spotting, rewriter_transforms.dpo.upcasts, rewriter_transforms.masks; print('loaded')"
+    script = "import rewriter_transforms.masks.preset, rewriter_transforms.dpo.upcasts, rewriter_transforms.masks; print('loaded')"
     assert toy.script(script) == "loaded\n"
 
 

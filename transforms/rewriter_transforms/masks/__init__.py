@@ -1,4 +1,4 @@
-"""Boolean-mask indexing keeps static shapes on XLA and under `torch.compile`.
+"""Boolean-mask indexing must keep static shapes on XLA and under `torch.compile`.
 
 The shape of `x[mask]` depends on the data. XLA compiles anew and copies to the host at every step,
 and `torch.compile` breaks its graph. trl's DPO, KTO, CPO and ORPO losses do this in every release.
@@ -9,7 +9,8 @@ unless it is a tensor on XLA or under `torch.compile`.
 """
 
 from rewriter import Transform, replace
-from rewriter_transforms.masks import templates as only
+from rewriter_transforms.masks import templates
+from rewriter_transforms.masks.templates import if_pair, if_reduction, if_selection, if_store
 
 _TRAINERS = [
     "trl.trainer.dpo_trainer:DPOTrainer",
@@ -21,44 +22,53 @@ _TRAINERS = [
     "trl.experimental.orpo.orpo_trainer:ORPOTrainer",
 ]
 _METHODS = ["*_loss*", "*_logps*", "*_log_probs", "*forward"]
-_UPDATES = ["+=", "-=", "*=", "/=", "//=", "%=", "**=", "&=", "|=", "^=", "<<=", ">>="]
-_UPDATE = "static_pair($X)[$M] {} static_operand({})"
-_SELECTIONS = {
-    "torch.masked_select($X, $M)": "static_select(torch.masked_select, $X, $M)",
-    "$X.masked_select($M)": "static_shape($X).masked_select($M)",
-}
+_OPERATORS = ["+=", "-=", "*=", "/=", "//=", "%=", "**=", "&=", "|=", "^=", "<<=", ">>="]
+_HELPERS = (
+    "from rewriter_transforms.mask_indexing import "
+    "static_operand, static_pair, static_reduce, static_select, static_shape"
+)
 
-_IDIOMS: list[tuple[str, only.Template]] = [
-    ("$X[$M] = $Y[$M]", only.pairs("static_pair($X)[$M] = static_shape($Y)[$M]")),
-    *(
-        (f"$X[$M] {op} $Y[$M]", only.pairs(_UPDATE.format(op, "static_shape($Y)[$M]")))
-        for op in _UPDATES
+# Each table gives a pattern its template function. The edits are made in the order of `_IDIOMS`,
+# and a later one passes over what an earlier one has rewritten.
+_PAIRED_STORES = {
+    "$X[$M] = $Y[$M]": if_pair("static_pair($X)[$M] = static_shape($Y)[$M]"),
+}
+_PAIRED_UPDATES = {
+    f"$X[$M] {op} $Y[$M]": if_pair(f"static_pair($X)[$M] {op} static_operand(static_shape($Y)[$M])")
+    for op in _OPERATORS
+}
+_STORES = {
+    "$X[$M] = $V": if_store("static_shape($X)[$M] = $V"),
+}
+_UPDATES = {
+    f"$X[$M] {op} $V": if_store(f"static_pair($X)[$M] {op} static_operand($V)") for op in _OPERATORS
+}
+_REDUCTIONS = {
+    "$X[$M].$F()": if_reduction("static_shape($X)[$M].$F()"),
+    "torch.$F($X[$M])": if_reduction("static_reduce(torch.$F, static_shape($X)[$M])"),
+    "torch.masked_select($X, $M).$F()": if_selection(
+        "static_select(torch.masked_select, $X, $M).$F()"
     ),
-    ("$X[$M] = $V", only.stores("static_shape($X)[$M] = $V")),
-    *((f"$X[$M] {op} $V", only.stores(_UPDATE.format(op, "$V"))) for op in _UPDATES),
-    ("$X[$M].$F()", only.reductions("static_shape($X)[$M].$F()")),
-    ("torch.$F($X[$M])", only.reductions("static_reduce(torch.$F, static_shape($X)[$M])")),
-    *(
-        (form.format(call), only.selections(static_form.format(static_call)))
-        for call, static_call in _SELECTIONS.items()
-        for form, static_form in (("{}.$F()",) * 2, ("torch.$F({})", "static_reduce(torch.$F, {})"))
+    "torch.$F(torch.masked_select($X, $M))": if_selection(
+        "static_reduce(torch.$F, static_select(torch.masked_select, $X, $M))"
     ),
-    ("$X.masked_select($$$_)", only.note_other_selections),
-    ("$X[$M]", only.note_the_rest),
-]
+    "$X.masked_select($M).$F()": if_selection("static_shape($X).masked_select($M).$F()"),
+    "torch.$F($X.masked_select($M))": if_selection(
+        "static_reduce(torch.$F, static_shape($X).masked_select($M))"
+    ),
+}
+_LEFT_ALONE: dict[str, templates.Template] = {
+    "$X.masked_select($$$_)": templates.note_other_selections,
+    "$X[$M]": templates.note_the_rest,
+}
+_IDIOMS = _PAIRED_STORES | _PAIRED_UPDATES | _STORES | _UPDATES | _REDUCTIONS | _LEFT_ALONE
 
 TRANSFORM = Transform(
     "static-masks",
     target=[f"{trainer}.{method}" for trainer in _TRAINERS for method in _METHODS],
     edits=[
-        replace(
-            pattern,
-            template,
-            count="any",
-            imports="from rewriter_transforms.mask_indexing import "
-            "static_operand, static_pair, static_reduce, static_select, static_shape",
-        )
-        for pattern, template in _IDIOMS
+        replace(pattern, template, count="any", imports=_HELPERS)
+        for pattern, template in _IDIOMS.items()
     ],
     after="*",
 )

@@ -1,7 +1,10 @@
-"""What the code that `static-masks` writes calls at run time.
+"""The helpers that the code of `static-masks` calls at run time.
 
-Each stand-in lives for one statement. Whatever has no static form goes to the tensor's own
-indexing, which also raises the errors.
+`static_shape(x)` gives a stand-in for the tensor `x`, which lives for one statement. Indexing it
+with a mask gives a second stand-in, a `_Selection`, which keeps the whole shape of `x`. Storing,
+updating and reducing then use `torch.where`, so that no shape depends on the data.
+
+Whatever has no static form goes to the tensor's own indexing, which also raises the errors.
 """
 
 import logging
@@ -10,8 +13,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from rewriter_transforms.masks.region import Region, is_plain, locate
+from rewriter_transforms.masks.region import Region, is_plain, region_of
 
 _log = logging.getLogger("rewriter")
 _Operator = Callable[[Any, Any], Any]
@@ -23,108 +27,149 @@ def static_shape(indexed: Any) -> Any:
 
 
 def static_pair(indexed: Any) -> Any:
-    """A stand-in for any target whose value may be a stand-in too."""
+    """A stand-in for the left side of a store whose right side may be a stand-in too.
+
+    Any object gets one, tensor or not, so that its own `__setitem__` never meets a stand-in.
+    """
     return _Paired(indexed)
 
 
 def static_operand(value: Any) -> Any:
-    """The right side of an augmented store.
+    """The right side of an augmented store, such as the `v` of `x[m] += v`.
 
     `torch.compile` puts any operator with a tensor operand into its graph, without asking the
     stand-in on the left. So there the tensor goes in a box.
     """
-    is_bare = torch.compiler.is_compiling() and type(value) is not _Selection
-    return _Loaded(value) if is_bare else value
+    if torch.compiler.is_compiling() and type(value) is not _Selection:
+        return _Boxed(value)
+    return value
 
 
 def static_reduce(function: Callable[[Any], Any], value: Any) -> Any:
-    """`function(value)`, where the value may be a selection."""
+    """`function(value)`, where the value may be a selection and the function `torch.sum`, say."""
     if type(value) is _Selection:
-        for name in ("sum", "mean", "max", "min"):
-            if function is getattr(torch, name):
-                return getattr(value, name)()
-    return function(_real(value))
+        if function is torch.sum:
+            return value.sum()
+        if function is torch.mean:
+            return value.mean()
+        if function is torch.max:
+            return value.max()
+        if function is torch.min:
+            return value.min()
+    return function(_stock_value(value))
 
 
 def static_select(function: Callable[[Any, Any], Any], tensor: Any, mask: Any) -> Any:
     """`function(tensor, mask)`, or a selection if that is `torch.masked_select`."""
-    is_static = function is torch.masked_select and _is_traced(tensor)
-    return _Indexed(tensor).masked_select(mask) if is_static else function(tensor, mask)
+    if function is torch.masked_select and _is_traced(tensor):
+        return _Indexed(tensor).masked_select(mask)
+    return function(tensor, mask)
 
 
 def _is_traced(value: Any) -> bool:
+    """Whether this is a tensor whose operations go into a graph, which wants static shapes."""
     return is_plain(value) and (value.is_xla or torch.compiler.is_compiling())
 
 
-def _real(value: Any) -> Any:
-    """What the original code would hold in the place of `value`."""
-    return value.real() if type(value) is _Selection or type(value) is _Loaded else value
+def _stock_value(value: Any) -> Any:
+    """What the stock code would hold in the place of `value`, which may be a stand-in."""
+    if type(value) is _Selection or type(value) is _Boxed:
+        return value.stock_value()
+    return value
 
 
 class _Indexed:
+    """Stands in for the `x` of `x[mask]`."""
+
     def __init__(self, indexed: Any) -> None:
         self.indexed = indexed
 
     def __getitem__(self, index: Any) -> Any:
-        region = locate(self.indexed, index)
-        return self.indexed[index] if region is None else _Selection(region)
+        region = region_of(self.indexed, index)
+        if region is None:
+            return self.indexed[index]
+        return _Selection(region)
 
     def masked_select(self, mask: Any) -> Any:
-        """Unlike an index, this mask is broadcast, and must be on the tensor's device."""
-        is_beside = is_plain(mask) and mask.device == self.indexed.device
-        region = locate(*torch.broadcast_tensors(self.indexed, mask)) if is_beside else None
-        return self.indexed.masked_select(mask) if region is None else _Selection(region)
+        # Unlike an index, this mask is broadcast, and must be on the tensor's device.
+        if is_plain(mask) and mask.device == self.indexed.device:
+            broadcast_tensor, broadcast_mask = torch.broadcast_tensors(self.indexed, mask)
+            region = region_of(broadcast_tensor, broadcast_mask)
+            if region is not None:
+                return _Selection(region)
+        return self.indexed.masked_select(mask)
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        region = locate(self.indexed, index) if _is_traced(self.indexed) else None
-        whole = _stored(value, region) if region is not None and region.is_writable() else None
-        if region is not None and whole is not None:
-            region.write(whole)
-            return
-        if region is not None and not torch.compiler.is_compiling():  # A log breaks the graph.
-            _log.info("static-masks: this store keeps its dynamic shape", stack_info=True)
-        self.indexed[index] = _real(value)
+        region = self._region_if_traced(index)
+        if region is not None:
+            whole = _storable(value, region)
+            if whole is not None:
+                region.write(whole)
+                return
+            if not torch.compiler.is_compiling():  # A log breaks the graph.
+                _log.info("static-masks: this store keeps its dynamic shape", stack_info=True)
+        self.indexed[index] = _stock_value(value)
+
+    def _region_if_traced(self, index: Any) -> Region | None:
+        if not _is_traced(self.indexed):
+            return None
+        return region_of(self.indexed, index)
 
 
 class _Paired(_Indexed):
+    """Stands in for the `x` of `x[mask] = y[mask]` or of `x[mask] += v`, whatever `x` is."""
+
     def __getitem__(self, index: Any) -> Any:
-        region = locate(self.indexed, index) if _is_traced(self.indexed) else None
-        return _Loaded(self.indexed[index]) if region is None else _Selection(region)
+        region = self._region_if_traced(index)
+        if region is None:
+            return _Boxed(self.indexed[index])
+        return _Selection(region)
 
 
 def _spread(value: Any, region: Region) -> Any:
     """`value` as it broadcasts over the whole region. None if that depends on the mask's data."""
-    if type(value) is _Selection:
-        return value.values if region.takes(value.region) else None
-    return region.spread(value)
+    if type(value) is not _Selection:
+        return region.spread(value)
+    if region.accepts(value.region):
+        return value.values
+    return None
 
 
-def _stored(value: Any, region: Region) -> Any:
-    """A spread value in the region's dtype. None for one that a store may refuse."""
-    whole = _spread(value, region)
-    if type(value) is _Selection and value.values.dtype != region.view.dtype:
+def _storable(value: Any, region: Region) -> Tensor | None:
+    """`value` in the form that `region.write` takes. None if the store has no static form."""
+    if not region.is_writable():
         return None
-    return None if whole is None else region.cast(whole)
+    whole = _spread(value, region)
+    if whole is None:
+        return None
+    if type(value) is _Selection and value.values.dtype != region.view.dtype:
+        return None  # The stock store may refuse it.
+    return region.cast(whole)
 
 
-def _in_place(apply: _Operator) -> Callable[["_Loaded", Any], Any]:
-    def method(self: "_Loaded", operand: Any) -> Any:
-        return self.update(apply, operand.values if type(operand) is _Loaded else operand)
+def _in_place(apply: _Operator) -> Callable[["_Boxed", Any], Any]:
+    """The method for an augmented operator, such as `__iadd__` for `operator.iadd`."""
+
+    def method(self: "_Boxed", operand: Any) -> Any:
+        if type(operand) is _Boxed:
+            return self.update(apply, operand.values)
+        return self.update(apply, operand)
 
     return method
 
 
-class _Loaded:
-    """A side of an augmented store that is no selection, and must not meet a stand-in."""
+class _Boxed:
+    """Either side of an augmented store, boxed so that its own operators never meet a stand-in."""
 
     def __init__(self, values: Any) -> None:
         self.values = values
 
-    def real(self) -> Any:
+    def stock_value(self) -> Any:
         return self.values
 
     def update(self, apply: _Operator, operand: Any) -> Any:
-        return apply(self.real(), _real(operand))
+        """The result of an augmented operator with this on its left side."""
+        return apply(self.stock_value(), _stock_value(operand))
 
     __iadd__ = _in_place(operator.iadd)
     __isub__ = _in_place(operator.isub)
@@ -140,63 +185,94 @@ class _Loaded:
     __irshift__ = _in_place(operator.irshift)
 
 
-class _Selection(_Loaded):
-    """`x[mask]` at the full shape of `x`: a copy, as the original is, with ones outside the mask.
+class _Selection(_Boxed):
+    """Stands in for `x[mask]`, at the full shape of `x`. Like the stock selection, it is a copy.
 
-    No operator makes an error or a NaN of ones, in its result or in its gradient.
+    It has ones outside the mask: no operator makes an error or a NaN of those, in its result or in
+    its gradient.
     """
 
     def __init__(self, region: Region) -> None:
         self.region = region
-        self.values = region.only(region.view, 1)
+        self.values = region.filled_outside(region.view, 1)
 
-    def real(self) -> Any:
+    def stock_value(self) -> Tensor:
         return self.region.select(self.values)
 
     def update(self, apply: _Operator, operand: Any) -> Any:
-        whole = _spread(operand, self.region)
-        is_linear = apply is operator.iadd or apply is operator.isub or apply is operator.imul
-        if isinstance(whole, torch.Tensor) and whole.ndim > 0:
-            whole = self.region.only(whole, 1)
-        elif isinstance(whole, torch.Tensor) and whole.requires_grad and not is_linear:
-            # Masking gives it dimensions, and with them another part in type promotion.
-            whole = self.region.only(whole, 1) if whole.dtype == self.values.dtype else None
+        whole = self._whole_operand(apply, operand)
         if whole is None:
-            return apply(self.real(), _real(operand))
+            return apply(self.stock_value(), _stock_value(operand))
         self.values = apply(self.values, whole)
         return self
 
-    def sum(self) -> Any:
-        return self.region.only(self.values, 0).sum()
+    def _whole_operand(self, apply: _Operator, operand: Any) -> Any:
+        """The operand for the full shape, with ones outside the mask where that matters.
 
-    def mean(self) -> Any:
+        None if it has no such form.
+        """
+        whole = _spread(operand, self.region)
+        if not isinstance(whole, Tensor):
+            return whole
+        if whole.ndim > 0:
+            return self.region.filled_outside(whole, 1)
+        # A scalar needs the mask only for its gradient, which a nonlinear operator could spoil.
+        is_linear = apply is operator.iadd or apply is operator.isub or apply is operator.imul
+        if is_linear or not whole.requires_grad:
+            return whole
+        # Masking gives it dimensions, and with them another part in type promotion.
+        if whole.dtype != self.values.dtype:
+            return None
+        return self.region.filled_outside(whole, 1)
+
+    def sum(self) -> Tensor:
+        return self._filled(0).sum()
+
+    def mean(self) -> Tensor:
         dtype = self.values.dtype
         if not (dtype.is_floating_point or dtype.is_complex):
-            return self.real().mean()
-        wide = torch.promote_types(dtype, torch.float32)
-        return (self.region.only(self.values, 0).sum(dtype=wide) / self.region.count()).to(dtype)
+            return self.stock_value().mean()  # This raises torch's error.
+        total = self._filled(0).sum(dtype=torch.promote_types(dtype, torch.float32))
+        return (total / self.region.count()).to(dtype)
 
-    def max(self) -> Any:
-        return self.extreme(torch.max, "max", is_max=True)
+    def max(self) -> Tensor:
+        return self._extreme(torch.max, "max", is_max=True)
 
-    def min(self) -> Any:
-        return self.extreme(torch.min, "min", is_max=False)
+    def min(self) -> Tensor:
+        return self._extreme(torch.min, "min", is_max=False)
 
-    def extreme(self, reduce: Callable[[Any], Any], name: str, is_max: bool) -> Any:
+    def _extreme(self, reduce: Callable[[Tensor], Tensor], name: str, is_max: bool) -> Tensor:
+        """The maximum or the minimum, found by filling the rest with a value that cannot win."""
         dtype = self.values.dtype
         if dtype.is_complex:
-            return reduce(self.real())
-        has_any = self.region.mask.any()
+            return reduce(self.stock_value())  # This raises torch's error.
+        selects_any = self.region.mask.any()
         if not self.values.is_xla:  # There an assertion is a copy to the host.
-            torch._assert_async(has_any, f"{name}(): the mask selects nothing")
-        if dtype == torch.bool:
-            return reduce(self.region.only(self.values, not is_max))
+            torch._assert_async(selects_any, f"{name}(): the mask selects nothing")
+        filling = _lowest(dtype) if is_max else _highest(dtype)
+        found = reduce(self._filled(filling))
         if not dtype.is_floating_point:
-            limits = torch.iinfo(dtype)
-            return reduce(self.region.only(self.values, limits.min if is_max else limits.max))
-        neutral = float("-inf" if is_max else "inf")
-        found = reduce(self.region.only(self.values, neutral))
+            return found
         # A result that ties with the filling would share its gradient with it. All that is
         # selected is then equal, so that the mean has the right value and gradient.
         # The mean of nothing is NaN, which stands for the error that XLA cannot raise.
-        return torch.where((found == neutral) | ~has_any, self.mean(), found)
+        return torch.where((found == filling) | ~selects_any, self.mean(), found)
+
+    def _filled(self, filling: float) -> Tensor:
+        return self.region.filled_outside(self.values, filling)
+
+
+def _lowest(dtype: torch.dtype) -> float:
+    if dtype == torch.bool:
+        return False
+    if dtype.is_floating_point:
+        return float("-inf")
+    return int(torch.iinfo(dtype).min)
+
+
+def _highest(dtype: torch.dtype) -> float:
+    if dtype == torch.bool:
+        return True
+    if dtype.is_floating_point:
+        return float("inf")
+    return int(torch.iinfo(dtype).max)

@@ -1,37 +1,37 @@
-"""Why `static-masks` leaves a site alone."""
+"""The reasons that `static-masks` gives in its notes for leaving a match alone."""
 
 import ast
 
 from rewriter_transforms.masks import sites
 
 
-def of_site(site: ast.AST, parent: ast.AST, *around: ast.AST) -> str:
-    if isinstance(site, ast.Subscript) and not sites.can_be_static(site.slice):
-        return "the index has a second mask or a list, which is paired with the selected places"
-    match site, parent:
-        case ast.Subscript(ctx=ast.Del()), _:
+def why_left_alone(selection: ast.AST, parent: ast.AST, *ancestors: ast.AST) -> str:
+    """Why a subscript or a `masked_select` has no static form, judged by the nodes around it."""
+    if isinstance(selection, ast.Subscript):
+        if not sites.can_be_static(selection.slice):
+            return "the index has a second mask or a list, which is paired with the selected places"
+        if isinstance(selection.ctx, ast.Del):
             return "it is deleted, which a tensor does not allow"
-        case ast.Subscript(ctx=ast.Store()), ast.AugAssign(op=ast.MatMult()):
-            return "`@=` does not work element by element"
-        case ast.Subscript(slice=index, ctx=ast.Store()), _:
-            return _of_store(index, parent)
-        case _, ast.Attribute(attr=name) if name in sites.REDUCTIONS:
+        if isinstance(selection.ctx, ast.Store):
+            return _reason_for_store(selection.slice, parent)
+    match parent:
+        case ast.Attribute(attr=name) if name in sites.REDUCTIONS:
             return f"`.{name}` is static only without arguments, on a mask given by position"
-        case _, ast.Attribute(attr=name):
+        case ast.Attribute(attr=name):
             return f"the selection's `.{name}` is used, and has no static form"
-        case _, ast.Call(func) if func is not site:
-            return f"the selection is passed to `{ast.unparse(func)}`, which needs its size"
-        case _, ast.keyword():
-            return of_site(site, *around)
+        case ast.Call(func=function) if function is not selection:
+            return f"the selection is passed to `{ast.unparse(function)}`, which needs its size"
+        case ast.keyword():  # The call around it gives the reason.
+            return why_left_alone(selection, *ancestors)
     return "the selection itself is used, and its size depends on the data"
 
 
-def _of_store(index: ast.expr, parent: ast.AST) -> str:
+def _reason_for_store(index: ast.expr, parent: ast.AST) -> str:
     match parent:
-        case ast.Assign([_], value) | ast.AugAssign(value=value):
-            pass
-        case _:
-            return "it is a target in something other than a single assignment"
-    if isinstance(value, ast.Subscript) and ast.dump(value.slice) == ast.dump(index):
-        return "a call in the statement may give another mask each time"
-    return "the value is made from a selection, whose size depends on the data"
+        case ast.AugAssign(op=ast.MatMult()):
+            return "`@=` does not work element by element"
+        case ast.Assign(targets=[_], value=value) | ast.AugAssign(value=value):
+            if sites.is_indexed_by(value, index):
+                return "a call in the statement may give another mask each time"
+            return "the value is made from a selection, whose size depends on the data"
+    return "it is a target in something other than a single assignment"

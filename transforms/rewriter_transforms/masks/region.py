@@ -1,9 +1,19 @@
-"""Where a boolean index falls in a tensor, worked out from shapes alone."""
+"""Where a boolean index falls in a tensor, worked out from shapes alone.
+
+In `x[0, :, mask]`, the items other than the mask give a view, `x[0]`, whose shape is static. The
+mask then covers some dimensions of that view. A `Region` is those two, and does with `torch.where`
+on the whole view what indexing does on the selected elements.
+
+`torch.compile` traces all of this, so it keeps to plain classes, tuples and loops.
+"""
 
 from numbers import Number
 from typing import Any
 
 import torch
+from torch import Tensor
+
+_Shape = tuple[int, ...]
 
 # Others, such as the 8-bit floats, can be indexed but lack the operations used in its place.
 _DTYPES = (
@@ -13,96 +23,81 @@ _DTYPES = (
 )
 
 
-def is_plain(value: Any) -> bool:
-    """Whether this is a tensor. A subclass may index in its own way."""
-    return type(value) is torch.Tensor or type(value) is torch.nn.Parameter
-
-
-def locate(tensor: Any, index: Any) -> "Region | None":
-    """None unless `index` is one mask that fits, among integers, slices, `None` and `...`."""
-    items = index if type(index) is tuple else (index,)
-    places = [place for place, item in enumerate(items) if not _is_basic(item)]
-    if len(places) != 1 or not is_plain(items[places[0]]):
-        return None
-    before, mask, after = items[: places[0]], items[places[0]], items[places[0] + 1 :]
-    if mask.dtype != torch.bool or tensor.dtype not in _DTYPES:
-        return None
-    if not _is_dense(tensor) or not _is_dense(mask) or not (mask.is_cpu or _beside(mask, tensor)):
-        return None
-    spare = tensor.ndim - mask.ndim - len([i for i in before + after if _takes_dimension(i)])
-    if spare < 0 or len([item for item in items if item is ...]) > 1:
-        return None
-    start = sum([spare if item is ... else 1 for item in before if not isinstance(item, int)])
-    # A mask without dimensions adds one, of length 1 or 0.
-    basic = before + ((slice(None),) * mask.ndim or (None,)) + after
-    view = tensor if all(_takes_all(item) for item in basic) else tensor[basic]
-    if (
-        tuple(view.shape[start : start + max(mask.ndim, 1)]) != (tuple(mask.shape) or (1,))
-        or view.numel() == 0
-    ):
-        return None
-    return Region(view, mask.to(view.device), start)
-
-
 class Region:
-    """A view, and a mask over its dimensions from `start` on.
+    """A view of a tensor, and a mask over the view's dimensions from `start` on.
 
     The selection's shape would be `leading`, then the number of true elements, then `trailing`.
     """
 
-    def __init__(self, view: Any, mask: Any, start: int) -> None:
-        self.has_dimensions = mask.ndim > 0
-        mask = mask if self.has_dimensions else mask.unsqueeze(0)
-        self.view, self.mask = view, mask
+    def __init__(self, view: Tensor, mask: Tensor, start: int) -> None:
+        self.mask_has_dimensions = mask.ndim > 0
+        if not self.mask_has_dimensions:
+            mask = mask.unsqueeze(0)
+        self.view = view
+        self.mask = mask
         self.leading = tuple(view.shape[:start])
         self.trailing = tuple(view.shape[start + mask.ndim :])
         # Indexing aligns a mask with the leading dimensions, and broadcasting with the trailing.
-        self.aligned = mask.reshape(tuple(mask.shape) + (1,) * len(self.trailing))
+        self.aligned_mask = mask.reshape(tuple(mask.shape) + (1,) * len(self.trailing))
 
-    def only(self, whole: Any, filling: float) -> Any:
+    def filled_outside(self, whole: Tensor, filling: float) -> Tensor:
         """`whole` with `filling` outside the mask, where no gradient reaches it either."""
-        return torch.where(self.aligned, whole, whole.new_full((), filling))
+        return torch.where(self.aligned_mask, whole, whole.new_full((), filling))
 
-    def select(self, whole: Any) -> Any:
-        return whole[(slice(None),) * len(self.leading) + (self.mask,)]
+    def select(self, whole: Tensor) -> Tensor:
+        """The selected elements of a tensor of the view's shape. Their shape is not static."""
+        all_leading = (slice(None),) * len(self.leading)
+        return whole[(*all_leading, self.mask)]
 
-    def count(self) -> Any:
-        return self.mask.sum() * (self.view.numel() // self.mask.numel())
+    def count(self) -> Tensor:
+        """How many elements are selected."""
+        elements_per_entry = self.view.numel() // self.mask.numel()
+        return self.mask.sum() * elements_per_entry
 
-    def takes(self, other: "Region") -> bool:
+    def accepts(self, other: "Region") -> bool:
         """Whether a selection by an equal mask broadcasts to this one, element for element."""
         return (
-            _beside(other.view, self.view)
+            _on_same_device(other.view, self.view)
             and other.mask.shape == self.mask.shape
             and len(other.trailing) == len(self.trailing)
             and _broadcasts(other.leading + other.trailing, self.leading + self.trailing)
         )
 
-    def spread(self, value: Any) -> Any:
-        """A value that is the same for each selected element, shaped for the view. Else None."""
-        if not is_plain(value):
-            return value if isinstance(value, Number) else None
+    def spread(self, value: object) -> Any:
+        """Shape a value that is meant for the selection so that it broadcasts over the view.
+
+        None unless it is a number, or a tensor that is the same for each true entry of the mask.
+        """
+        if is_plain(value):
+            return self._spread_tensor(value)
+        return value if isinstance(value, Number) else None
+
+    def _spread_tensor(self, value: Tensor) -> Tensor | None:
         is_host_scalar = value.is_cpu and value.ndim == 0
-        if not _is_dense(value) or not (is_host_scalar or _beside(value, self.view)):
+        is_reachable = is_host_scalar or _on_same_device(value, self.view)
+        if not _is_dense(value) or not is_reachable:
             return None
         shape = tuple(value.shape)
         if not _broadcasts(shape, (*self.leading, 1, *self.trailing)):
             return None
-        at = len(shape) - len(self.trailing)
-        return (
-            value if at < 1 else value.reshape(shape[: at - 1] + (1,) * self.mask.ndim + shape[at:])
-        )
+        # The value's dimension for the selected entries has length 1. The view has one in its
+        # place for each of the mask's dimensions.
+        selected_at = len(shape) - len(self.trailing) - 1
+        if selected_at < 0:
+            return value
+        ones = (1,) * self.mask.ndim
+        return value.reshape(shape[:selected_at] + ones + shape[selected_at + 1 :])
 
-    def cast(self, value: Any) -> Any:
-        """A spread value as a store converts it, or None for one that a store may refuse."""
-        if not isinstance(value, torch.Tensor):
+    def cast(self, value: Any) -> Tensor | None:
+        """Convert a spread value to the view's dtype, as a store does. None if that may refuse."""
+        if not isinstance(value, Tensor):
             cell = self.view.new_zeros(())
             cell[...] = value  # Unlike `masked_fill`, this lets -1e9 become -inf in fp16.
             return cell
         # Only the shortcut that torch takes for one number on the host converts it.
-        is_number = value.is_cpu and value.numel() == 1 and not value.is_complex()
-        converts = is_number and self.has_dimensions and not self.view.is_xla
-        if value.dtype != self.view.dtype and not converts:
+        is_host_number = value.is_cpu and value.numel() == 1 and not value.is_complex()
+        takes_shortcut = is_host_number and self.mask_has_dimensions and not self.view.is_xla
+        if value.dtype != self.view.dtype and not takes_shortcut:
             return None
         return value.to(self.view.device, self.view.dtype)
 
@@ -110,41 +105,128 @@ class Region:
         """False where elements may share memory: writing back the old ones would undo the store."""
         if self.view.is_contiguous():
             return True
-        steps = [(n, by) for n, by in zip(self.view.shape, self.view.stride()) if n > 1]  # noqa: B905
-        return all(
-            stride
-            > sum([(n - 1) * by for j, (n, by) in enumerate(steps) if j != i and by <= stride])
-            for i, (_, stride) in enumerate(steps)
-        )
+        for dimension in range(self.view.ndim):
+            if self.view.shape[dimension] > 1 and _may_overlap_along(self.view, dimension):
+                return False
+        return True
 
-    def write(self, whole: Any) -> None:
+    def write(self, whole: Tensor) -> None:
+        """Store `whole` where the mask is true, by writing the old elements back elsewhere."""
         # `masked_fill_` with a tensor reads it on the host.
-        self.view.copy_(torch.where(self.aligned, whole, self.view))
+        self.view.copy_(torch.where(self.aligned_mask, whole, self.view))
 
 
-def _is_basic(item: Any) -> bool:
+def is_plain(value: object) -> bool:
+    """Whether this is a tensor or a parameter. A subclass may index in its own way."""
+    return type(value) is Tensor or type(value) is torch.nn.Parameter
+
+
+def region_of(tensor: Tensor, index: Any) -> Region | None:
+    """The region of `tensor[index]`.
+
+    None unless the index is one mask of a fitting shape among integers, slices, `None` and `...`.
+    """
+    items = index if type(index) is tuple else (index,)
+    advanced_places = [place for place, item in enumerate(items) if not _is_basic(item)]
+    if len(advanced_places) != 1:
+        return None
+    place = advanced_places[0]
+    mask = items[place]
+    if not _is_usable_mask(mask, tensor):
+        return None
+    return _region_between(tensor, items[:place], mask, items[place + 1 :])
+
+
+def _region_between(
+    tensor: Tensor, before: tuple[Any, ...], mask: Tensor, after: tuple[Any, ...]
+) -> Region | None:
+    """The region of `tensor[*before, mask, *after]`, or None if the shapes do not fit."""
+    ellipses = [item for item in before + after if item is ...]
+    integers_and_slices = [item for item in before + after if _takes_dimension(item)]
+    spare_dimensions = tensor.ndim - mask.ndim - len(integers_and_slices)
+    if spare_dimensions < 0 or len(ellipses) > 1:
+        return None
+
+    if mask.ndim > 0:
+        in_place_of_mask: tuple[slice | None, ...] = (slice(None),) * mask.ndim
+        covered_shape = tuple(mask.shape)
+    else:  # A mask without dimensions adds one, of length 1 or 0.
+        in_place_of_mask = (None,)
+        covered_shape = (1,)
+    view = _basic_view(tensor, before + in_place_of_mask + after)
+
+    start = _dimensions_left_by(before, spare_dimensions)
+    stop = start + len(covered_shape)
+    if tuple(view.shape[start:stop]) != covered_shape or view.numel() == 0:
+        return None
+    return Region(view, mask.to(view.device), start)
+
+
+def _is_usable_mask(mask: Any, tensor: Tensor) -> bool:
+    """Whether this is a boolean tensor, with which `torch.where` can work on `tensor`."""
+    if not is_plain(mask) or mask.dtype != torch.bool or tensor.dtype not in _DTYPES:
+        return False
+    if not _is_dense(tensor) or not _is_dense(mask):
+        return False
+    return bool(mask.is_cpu or _on_same_device(mask, tensor))
+
+
+def _basic_view(tensor: Tensor, items: tuple[Any, ...]) -> Tensor:
+    """`tensor[items]`, or the tensor itself if they are only `:` and `...`."""
+    if all(_takes_all(item) for item in items):
+        return tensor
+    return tensor[items]
+
+
+def _dimensions_left_by(items: tuple[Any, ...], spare_dimensions: int) -> int:
+    """How many dimensions these basic items give a view, if `...` stands for the spare ones."""
+    count = 0
+    for item in items:
+        if item is ...:
+            count += spare_dimensions
+        elif not isinstance(item, int):
+            count += 1
+    return count
+
+
+def _may_overlap_along(view: Tensor, dimension: int) -> bool:
+    """Whether one stride of a dimension stays within the memory that the finer ones span."""
+    strides = view.stride()
+    span = 0
+    for other in range(view.ndim):
+        length = view.shape[other]
+        if other != dimension and length > 1 and strides[other] <= strides[dimension]:
+            span += (length - 1) * strides[other]
+    return bool(strides[dimension] <= span)
+
+
+def _is_basic(item: object) -> bool:
+    """Whether indexing with this item gives a view. To torch, a `bool` is a mask."""
     is_integer = isinstance(item, int) and not isinstance(item, bool)
     return is_integer or isinstance(item, slice) or item is None or item is ...
 
 
-def _takes_dimension(item: Any) -> bool:
+def _takes_dimension(item: object) -> bool:
     return item is not None and item is not ...
 
 
-def _takes_all(item: Any) -> bool:
+def _takes_all(item: object) -> bool:
     if isinstance(item, slice):
         return item.start is None and item.stop is None and item.step is None
     return item is ...
 
 
-def _is_dense(tensor: Any) -> bool:
+def _is_dense(tensor: Tensor) -> bool:
     return tensor.layout == torch.strided and not tensor.is_nested
 
 
-def _beside(one: Any, other: Any) -> bool:
+def _on_same_device(one: Tensor, other: Tensor) -> bool:
     return bool(one.device == other.device)
 
 
-def _broadcasts(shape: tuple[int, ...], to: tuple[int, ...]) -> bool:
+def _broadcasts(shape: _Shape, to: _Shape) -> bool:
+    """Whether broadcasting can stretch `shape` to exactly the shape `to`."""
     extra = len(to) - len(shape)
-    return extra >= 0 and all(n == 1 or n == to[extra + i] for i, n in enumerate(shape))
+    if extra < 0:
+        return False
+    return all(length == 1 or length == to[extra + place] for place, length in enumerate(shape))

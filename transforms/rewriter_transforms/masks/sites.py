@@ -1,16 +1,23 @@
 """What source alone tells of an index: whether it can be a boolean mask, and whether it looks so.
 
-Every index that can be a mask is rewritten, so a guess from a name decides only what is listed.
+Every index that *can* be a mask is rewritten, since the helpers check it again at run time. Whether
+it *looks* like one is a guess, partly from names, for deciding what is listed.
+
+The template functions call these, so the limits that `templates.py` states hold here too. A pickled
+`static-masks` refers to this module, and to `can_be_static`, by name.
 """
 
 import ast
 import re
 from collections.abc import Callable
 
+# The reductions of a selection that have a static form.
 REDUCTIONS = frozenset({"sum", "mean", "max", "min"})
 
-_Known = Callable[[str], bool | None]
+# Tells whether the variable of a given name holds a mask, or gives None if it cannot tell.
+VariableLookup = Callable[[str], bool | None]
 
+# Functions and methods, by what they return.
 _GIVE_MASKS = frozenset(
     {"bool", "eq", "ne", "lt", "le", "gt", "ge", "any", "all", "isin", "isclose", "isnan", "isinf"}
     | {"isfinite", "isneginf", "isposinf", "logical_and", "logical_or", "logical_not"}
@@ -26,130 +33,176 @@ _GIVE_INDEXES = frozenset(
     | {"arange", "argmax", "argmin", "argsort", "nonzero", "randperm", "format", "lower", "join"}
 )
 _PURE = _GIVE_MASKS | _KEEP_MASKS | REDUCTIONS | {"abs", "float", "int", "long", "len", "size"}
-_MASK_NAME = re.compile(r"mask|^m$|^(is|has)_|(^|_)(valid|invalid|keep)$")
-_OTHER_NAME = re.compile(
-    r"^[ijkn]$|^(bool|int|float|str|bytes|[A-Z][a-z]\w*)$|^(num|n)_|logits_to_keep|_(idx|KEY|ID)$"
+
+_NAME_OF_MASK = re.compile(r"mask|^m$|^(is|has)_|(^|_)(valid|invalid|keep)$")
+_NAME_OF_NUMBER_KEY_OR_TYPE = re.compile(
+    r"^[ijkn]$"  # A loop's counter.
+    r"|^(bool|int|float|str|bytes|[A-Z][a-z]\w*)$"  # A type.
+    r"|^(num|n)_|logits_to_keep"  # A count.
+    r"|_(idx|KEY|ID)$"
     r"|(^|_)(ids?|keys?|names?|type|mode|dim|len|length|slice)\d*$"
 )
 # `mask_indices` is seldom a mask, but masks are given such names too.
-_POSITIONS_NAME = re.compile(r"(^|_)(idxs?|index|indexes|indices|nonzero)\d*$")
+_NAME_OF_POSITIONS = re.compile(r"(^|_)(idxs?|index|indexes|indices|nonzero)\d*$")
 
 
-def can_hold(index: ast.expr) -> bool:
+def can_hold_mask(index: ast.expr) -> bool:
     """Whether an index may turn out to have a mask in it."""
-    return any(map(_can_be_mask, _items(index)))
+    return any(_can_be_mask(item) for item in _items(index))
 
 
 def can_be_static(index: ast.expr) -> bool:
     """Whether an index may turn out to be one mask among integers and slices."""
     items = _items(index)
-    written = [item for item in items if _is_written_mask(item)]
+    evident_masks = [item for item in items if _is_evident_mask(item)]
     has_list = any(isinstance(item, ast.List | ast.ListComp) for item in items)
-    return can_hold(index) and len(written) < 2 and not has_list
+    return can_hold_mask(index) and len(evident_masks) < 2 and not has_list
 
 
 def is_worth_a_note(index: ast.expr) -> bool:
     """Whether an index can hold a mask that is not named like a number, a key or a type."""
-    possible = filter(_can_be_mask, _items(index))
-    return holds_mask(index) or any(not _OTHER_NAME.search(_name(item)) for item in possible)
+    if seems_to_hold_mask(index, _unknown_variable):
+        return True
+    for item in _items(index):
+        if _can_be_mask(item) and not _NAME_OF_NUMBER_KEY_OR_TYPE.search(_main_name(item)):
+            return True
+    return False
 
 
-def holds_mask(index: ast.expr, known: _Known = lambda name: None) -> bool:
-    """Whether an index looks like a mask. `known` tells that of a variable, or gives None."""
-    return any(looks_like_mask(item, known) for item in _items(index))
+def seems_to_hold_mask(index: ast.expr, lookup: VariableLookup) -> bool:
+    """Whether any item of an index looks like a mask."""
+    return any(looks_like_mask(item, lookup) for item in _items(index))
 
 
-def looks_like_mask(node: ast.expr, known: _Known) -> bool:
+def looks_like_mask(node: ast.expr, lookup: VariableLookup) -> bool:
+    """Guess whether an expression is a mask: by its form, by its parts, and last by its name."""
     if not _can_be_mask(node):
         return False
-    if _is_written_mask(node):
+    if _is_evident_mask(node):
         return True
     match node:
-        case ast.Name(name) if (verdict := known(name)) is not None:
-            return verdict
+        case ast.Name(id=name):
+            holds_mask = lookup(name)
+            if holds_mask is not None:
+                return holds_mask
         case ast.BinOp(left=one, right=other) | ast.IfExp(body=one, orelse=other):
-            return looks_like_mask(one, known) or looks_like_mask(other, known)
-        case ast.Call(func=ast.Attribute(value=inner, attr=method)) if method in _KEEP_MASKS:
-            return looks_like_mask(inner, known)
-        case ast.Subscript(slice=ast.Constant(str())):
-            pass  # The key says what it is.
+            return looks_like_mask(one, lookup) or looks_like_mask(other, lookup)
+        case ast.Call(func=ast.Attribute(value=receiver, attr=method)) if method in _KEEP_MASKS:
+            return looks_like_mask(receiver, lookup)
+        case ast.Subscript(slice=ast.Constant(value=str())):
+            pass  # In `batch["mask"]`, the key says what it is.
         case ast.Subscript(value=inner) | ast.NamedExpr(value=inner):
-            if looks_like_mask(inner, known):
+            if looks_like_mask(inner, lookup):
                 return True
-    word = _name(node)
-    is_other = _OTHER_NAME.search(word) or _POSITIONS_NAME.search(word)
-    return bool(_MASK_NAME.search(word)) and not is_other
+    return _is_name_of_mask(_main_name(node))
 
 
 def is_pure(*expressions: ast.expr) -> bool:
     """Whether evaluating these changes nothing, and gives the same a second time."""
-    return not any(
-        isinstance(node, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom)
-        or (isinstance(node, ast.Call) and _name(node) not in _PURE)
-        for expression in expressions
-        for node in ast.walk(expression)
-    )
+    for expression in expressions:
+        for node in ast.walk(expression):
+            if isinstance(node, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom):
+                return False
+            if isinstance(node, ast.Call) and _main_name(node) not in _PURE:
+                return False
+    return True
 
 
-def varies(value: ast.AST, index: ast.expr) -> bool:
-    """Whether a stored value is made from a selection, so that its shape depends on the data."""
-    if isinstance(value, ast.Call) and reduced(value):
+def is_made_from_selection(value: ast.AST, index: ast.expr) -> bool:
+    """Whether the value in `x[index] = value` has a shape that depends on the data.
+
+    It has if there is a selection in it, by a mask or by the same index, that is not reduced.
+    """
+    if isinstance(value, ast.Call) and reduced_operand(value) is not None:
         return False
-    if isinstance(value, ast.Subscript) and (
-        holds_mask(value.slice) or ast.dump(value.slice) == ast.dump(index)
-    ):
+    if isinstance(value, ast.Subscript) and seems_to_hold_mask(value.slice, _unknown_variable):
         return True
-    return any(varies(child, index) for child in ast.iter_child_nodes(value))
+    if is_indexed_by(value, index):
+        return True
+    return any(is_made_from_selection(child, index) for child in ast.iter_child_nodes(value))
 
 
-def reduced(call: ast.Call) -> ast.expr | None:
+def is_indexed_by(node: ast.AST, index: ast.expr) -> bool:
+    """Whether a node is a subscript whose index is written the same as `index`."""
+    return isinstance(node, ast.Subscript) and ast.dump(node.slice) == ast.dump(index)
+
+
+def reduced_operand(call: ast.Call) -> ast.expr | None:
     """The `x` of `x.sum()` or `torch.sum(x)`, and likewise for the other reductions."""
-    match call:
-        case ast.Call(ast.Attribute(ast.Name("torch"), name), [operand], []) if name in REDUCTIONS:
-            return operand
-        case ast.Call(ast.Attribute(operand, name), [], []) if name in REDUCTIONS:
-            return operand
+    function = call.func
+    if not isinstance(function, ast.Attribute) or function.attr not in REDUCTIONS or call.keywords:
+        return None
+    if not call.args:
+        return function.value
+    is_from_torch = isinstance(function.value, ast.Name) and function.value.id == "torch"
+    if is_from_torch and len(call.args) == 1:
+        return call.args[0]
     return None
 
 
+def _unknown_variable(name: str) -> None:
+    """The lookup for a caller that does not see the rest of the function."""
+    return
+
+
 def _items(index: ast.expr) -> list[ast.expr]:
+    """The parts of an index between its commas."""
     return index.elts if isinstance(index, ast.Tuple) else [index]
 
 
 def _can_be_mask(node: ast.expr) -> bool:
+    """False only if an expression's form rules a mask out, as that of `0` or `i - 1` does."""
     match node:
         case ast.Compare(ops=[operator]):
             return not isinstance(operator, ast.Is | ast.IsNot | ast.In | ast.NotIn)
-        case ast.UnaryOp(ast.Invert(), inner) | ast.NamedExpr(value=inner):
+        case ast.UnaryOp(op=ast.Invert(), operand=inner) | ast.NamedExpr(value=inner):
             return _can_be_mask(inner)
-        case ast.BinOp(left, ast.BitAnd() | ast.BitOr() | ast.BitXor(), right):
+        case ast.BinOp(left=left, op=ast.BitAnd() | ast.BitOr() | ast.BitXor(), right=right):
             return _can_be_mask(left) or _can_be_mask(right)
-        case ast.BinOp(left, ast.Add() | ast.Mult(), right):
+        case ast.BinOp(left=left, op=ast.Add() | ast.Mult(), right=right):
             return _can_be_mask(left) and _can_be_mask(right)
         case ast.IfExp(body=one, orelse=other):
             return _can_be_mask(one) or _can_be_mask(other)
         case ast.Call():
-            return _name(node) not in _GIVE_INDEXES
+            return _main_name(node) not in _GIVE_INDEXES
     return isinstance(
         node, ast.Name | ast.Attribute | ast.Subscript | ast.Starred | ast.BoolOp | ast.Await
     )
 
 
-def _is_written_mask(node: ast.expr) -> bool:
+def _is_evident_mask(node: ast.expr) -> bool:
+    """Whether an expression's form shows a mask, as that of `x > 0`, `~m` or `x.isnan()` does."""
     if isinstance(node, ast.Call):
-        arguments = (*node.args, *(keyword.value for keyword in node.keywords))
-        is_cast = any(isinstance(each, ast.Attribute) and each.attr == "bool" for each in arguments)
-        return is_cast or (isinstance(node.func, ast.Attribute) and _name(node) in _GIVE_MASKS)
+        if isinstance(node.func, ast.Attribute) and node.func.attr in _GIVE_MASKS:
+            return True
+        return _is_given_bool_dtype(node)
     return isinstance(node, ast.Compare | ast.UnaryOp) and _can_be_mask(node)
 
 
-def _name(node: ast.expr) -> str:
-    """The word that says most of what an expression holds."""
+def _is_given_bool_dtype(call: ast.Call) -> bool:
+    """Whether a call has an argument such as `torch.bool`."""
+    arguments = call.args + [keyword.value for keyword in call.keywords]
+    return any(
+        isinstance(argument, ast.Attribute) and argument.attr == "bool" for argument in arguments
+    )
+
+
+def _is_name_of_mask(name: str) -> bool:
+    if _NAME_OF_NUMBER_KEY_OR_TYPE.search(name) or _NAME_OF_POSITIONS.search(name):
+        return False
+    return _NAME_OF_MASK.search(name) is not None
+
+
+def _main_name(node: ast.expr) -> str:
+    """The word that says most of what an expression holds. Empty if it has none.
+
+    It is `mask` for each of `self.mask`, `mask[0]`, `mask(x)` and `batch["mask"]`.
+    """
     match node:
-        case (
-            ast.Name(name) | ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(str(name)))
-        ):
+        case ast.Name(id=name) | ast.Attribute(attr=name):
             return name
+        case ast.Subscript(slice=ast.Constant(value=str(key))):
+            return key
         case ast.Call(func=inner) | ast.Subscript(value=inner):
-            return _name(inner)
+            return _main_name(inner)
     return ""

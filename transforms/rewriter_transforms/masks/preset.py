@@ -1,0 +1,176 @@
+"""The preset behind `rewriter find --masks`: where a library indexes with a boolean mask.
+
+For each match it also tells whether `static-masks` has a static form for it.
+"""
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from rewriter_transforms.masks.sites import (
+    can_be_static,
+    can_hold_mask,
+    is_indexed_by,
+    is_made_from_selection,
+    is_pure,
+    looks_like_mask,
+    reduced_operand,
+    seems_to_hold_mask,
+)
+
+SUMMARY = "boolean-mask indexing, and whether static-masks handles it"
+
+_Parents = Mapping[ast.AST, ast.AST]
+# Gives those statements of the searched function whose text fits a regular expression.
+_Mentions = Callable[[str], Iterable[ast.AST]]
+_Store = ast.Assign | ast.AugAssign
+
+# A bracket that holds more than constants, and does not follow the name of a generic type.
+_INDEX = re.compile(
+    r"\[(?<!\btuple\[)(?<!\blist\[)(?<!\bdict\[)(?<!Optional\[)(?<!Union\[)(?<!Unpack\[)"
+    r"""(?!(?:[-\d\s:,.]|None\b|"\w*")*+\])"""
+)
+_MOST_VARIABLES_FOLLOWED = 4  # Through assignments such as `a = b` and `b = c`.
+
+
+@dataclass(frozen=True)
+class _Use:
+    """What the code does with a selection."""
+
+    node: ast.AST  # The store or the call around the selection, or else the selection itself.
+    has_static_form: bool
+
+
+def may_hold(text: str) -> bool:
+    """A quick test on source text: False if it cannot hold a match, and so need not be parsed."""
+    return "masked_select" in text or _INDEX.search(text) is not None
+
+
+def sites(parents: _Parents, mentions: _Mentions) -> Iterator[tuple[ast.AST, bool]]:
+    """Each match among the keys of `parents`, and whether `static-masks` handles it."""
+    variables = _Variables(mentions)
+    for node in parents:
+        if type(node) is ast.Subscript and _is_mask_indexing(node, parents, variables):
+            use = _use_of(node, parents)
+            yield use.node, use.has_static_form and can_be_static(node.slice)
+        elif type(node) is ast.Call and _is_masked_select(node):
+            use = _use_of(node, parents)
+            yield use.node, use.has_static_form and _has_plain_arguments(node)
+
+
+@dataclass(frozen=True)
+class _Variables:
+    """Tells from a function's other statements which of its variables hold masks."""
+
+    mentions: _Mentions
+    followed: tuple[str, ...] = ()  # The variables whose assignments have led here.
+
+    def holds_mask(self, name: str) -> bool | None:
+        """True if any statement makes it a mask. Else False if one rules that out, or None."""
+        if name in self.followed or len(self.followed) >= _MOST_VARIABLES_FOLLOWED:
+            return None
+        word = re.escape(name)
+        may_define_it = rf"(?s)^{word}\s*[:=]|^for {word} in range|^(async )?def .*BoolTensor"
+        is_ruled_out = False
+        for statement in self.mentions(may_define_it):
+            gives_mask = self._gives_mask(statement, name)
+            if gives_mask:
+                return True
+            if gives_mask is False:
+                is_ruled_out = True
+        return False if is_ruled_out else None
+
+    def _gives_mask(self, statement: ast.AST, name: str) -> bool | None:
+        """Whether one statement gives the variable a mask. None if it does not show that."""
+        match statement:
+            case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
+                others = _Variables(self.mentions, (*self.followed, name))
+                if looks_like_mask(value, others.holds_mask):
+                    return True
+                if isinstance(value, ast.Call) and not can_hold_mask(value):
+                    return False
+            case ast.For():
+                return False
+            case ast.FunctionDef(args=parameters) | ast.AsyncFunctionDef(args=parameters):
+                if _is_annotated_as_mask(name, parameters):
+                    return True
+        return None
+
+
+def _is_annotated_as_mask(name: str, parameters: ast.arguments) -> bool:
+    for parameter in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs):
+        if parameter.arg == name and parameter.annotation is not None:
+            return "BoolTensor" in ast.unparse(parameter.annotation)
+    return False
+
+
+def _is_mask_indexing(subscript: ast.Subscript, parents: _Parents, variables: _Variables) -> bool:
+    if not seems_to_hold_mask(subscript.slice, variables.holds_mask):
+        return False
+    if _is_in_annotation(subscript, parents):
+        return False
+    # `x[m] = y[m]` is one match, which is found at its left side.
+    parent = parents[subscript]
+    if isinstance(parent, _Store) and parent.value is subscript:
+        return not _is_paired(parent)
+    return True
+
+
+def _is_masked_select(call: ast.Call) -> bool:
+    return isinstance(call.func, ast.Attribute) and call.func.attr == "masked_select"
+
+
+def _has_plain_arguments(call: ast.Call) -> bool:
+    """Whether a call has the form `x.masked_select(m)` or `torch.masked_select(x, m)`."""
+    if call.keywords or any(isinstance(argument, ast.Starred) for argument in call.args):
+        return False
+    expected = 2 if ast.unparse(call.func) == "torch.masked_select" else 1
+    return len(call.args) == expected
+
+
+def _use_of(selection: ast.Subscript | ast.Call, parents: _Parents) -> _Use:
+    parent = parents[selection]
+    if isinstance(parent, _Store) and _left_side(parent) is selection:
+        assert isinstance(selection, ast.Subscript)
+        return _Use(parent, has_static_form=_is_static_store(parent, selection.slice))
+    # A method's call lies two nodes above the selection, and a function's call one.
+    call = parents[parent] if isinstance(parent, ast.Attribute) else parent
+    if isinstance(call, ast.Call):
+        if reduced_operand(call) is selection:
+            return _Use(call, has_static_form=True)
+        if call.func is parent:
+            return _Use(call, has_static_form=False)
+    return _Use(selection, has_static_form=False)
+
+
+def _is_static_store(store: _Store, index: ast.expr) -> bool:
+    if isinstance(store, ast.AugAssign) and isinstance(store.op, ast.MatMult):
+        return False
+    return _is_paired(store) or not is_made_from_selection(store.value, index)
+
+
+def _left_side(store: _Store) -> ast.expr | None:
+    """What a statement assigns to. None for a chain such as `a = b = 0`."""
+    if isinstance(store, ast.AugAssign):
+        return store.target
+    return store.targets[0] if len(store.targets) == 1 else None
+
+
+def _is_paired(store: _Store) -> bool:
+    """Whether a store has the form `x[m] = y[m]`, and `m` is sure to be the same on both sides."""
+    left = _left_side(store)
+    if not isinstance(left, ast.Subscript):
+        return False
+    return is_indexed_by(store.value, left.slice) and is_pure(left.value, store.value)
+
+
+def _is_in_annotation(node: ast.AST, parents: _Parents) -> bool:
+    while not isinstance(node, ast.stmt) and node in parents:
+        parent = parents[node]
+        if isinstance(parent, ast.arg | ast.AnnAssign) and parent.annotation is node:
+            return True
+        if isinstance(parent, ast.FunctionDef | ast.AsyncFunctionDef) and parent.returns is node:
+            return True
+        node = parent
+    return False
