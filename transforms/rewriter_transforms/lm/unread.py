@@ -5,163 +5,245 @@ hands them on works as it is: accelerate, DDP, FSDP, PEFT and transformers' own 
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import torch
+from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from rewriter_transforms.lm import formula, reducing
+from rewriter_transforms.lm import formula, reductions
 from rewriter_transforms.lm.formula import Formula, Slot
+from rewriter_transforms.lm.jobs import FunctionJob
 from rewriter_transforms.notices import say_once
 
-_OF_VALUES = {"data", "T", "mT", "H", "mH", "real", "imag", "__cuda_array_interface__"}
-_OF_FORM = frozenset(
+# Most of a tensor's properties need none of its values, and most of its methods do.
+_PROPERTIES_WITH_VALUES = frozenset(
+    {"data", "T", "mT", "H", "mH", "real", "imag", "__cuda_array_interface__"}
+)
+_METHODS_WITHOUT_VALUES = frozenset(
     {"size", "dim", "ndimension", "numel", "nelement", "element_size", "get_device", "__len__"}
     | {"is_floating_point", "is_complex", "is_inference", "register_hook", "__hash__"}
 )
-_AS_IT_IS = reducing.PerToken(lambda logits, span: logits)
+_IDENTITY = FunctionJob(lambda logits: logits)
 
-# Gives a function's result without reading the logits among its arguments, or else None.
-Rule = Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+# Is called as `rule(function, args, kwargs)`. It gives the function's result without reading the
+# logits among its arguments, or None if it cannot.
+Rule = Callable[[Any, Args, Kwargs], Tensor | None]
 
 
-class Unread(torch.Tensor):  # type: ignore[misc]
-    rules: ClassVar[dict[str, Rule]] = {}  # By the function's name.
+@dataclass(frozen=True, eq=False)
+class ViewOf:
+    """Says that some logits are a view of others, whose memory they must share once read."""
+
+    base: "Unread"
+    make_view: Callable[[Tensor], Tensor]  # Takes the base's values.
+
+
+class Unread(Tensor):  # type: ignore[misc]
+    """A tensor that holds a formula in place of its values.
+
+    A torch function that has a rule gives its result from the formula. Any other has the values
+    computed, and from then on these logits only stand for that plain tensor.
+    """
+
+    rules: ClassVar[dict[str, Rule]] = {}  # By the function's name. `heads.py` sets them.
 
     formula: Formula
-    rows: Any  # Which of the formula's tokens stands at each place.
-    link: Any = None  # Its own `grad_fn`.
-    viewed: "tuple[Unread, Callable[[Any], Any]] | None" = None
-    plain: Any = None  # Once it is read.
+    rows: Tensor  # Which of the formula's tokens stands at each place.
+    link: Any = None  # The `grad_fn` that it was made with.
+    view_of: ViewOf | None = None
+    plain: Tensor | None = None  # Its values, once it is read.
 
     @classmethod
-    def of(cls, logits: Formula, rows: Any, width: int, device: Any) -> "Unread":
-        made: Unread = _Link.apply(logits, rows, width, device, *logits.tensors.values())
-        made.link = made.grad_fn
-        return made
+    def of(cls, logits: Formula, rows: Tensor, width: int, device: torch.device) -> "Unread":
+        """Logits with the shape of `rows`, and then a dimension of `width` for the words."""
+        unread: Unread = _Link.apply(logits, rows, width, device, *logits.tensors.values())
+        unread.link = unread.grad_fn
+        return unread
 
     @property
     def is_read(self) -> bool:
-        return self.plain is not None or (self.viewed is not None and self.viewed[0].is_read)
+        if self.plain is not None:
+            return True
+        return self.view_of is not None and self.view_of.base.is_read
 
-    def to_build_on(self) -> Formula | None:
-        """Its formula, unless using that would pass by something that waits for its gradient."""
+    def formula_to_build_on(self) -> Formula | None:
+        """The formula from which a rule may compute its result.
+
+        That result's gradient goes straight to the formula's tensors, and not through these logits.
+        So it is None if something here waits for that gradient, such as a hook.
+        """
         if not (torch.is_grad_enabled() and self.requires_grad):
             return self.formula.detached()
         if self.grad_fn is not self.link or self.grad_fn is None:
             return None
         if not self._backward_hooks:
             return self.formula
-        if not self.formula.forward.is_sharded:
+        if not self.formula.call.is_sharded:
             return None
         # FSDP's hook needs no gradient, only to be called.
-        return replace(self.formula, tensors=self.formula.tensors | {Slot(): _Tether.apply(self)})
+        tether = {Slot(): _Tether.apply(self)}
+        return replace(self.formula, tensors=self.formula.tensors | tether)
 
-    def read(self, reader: str) -> Any:
+    def read(self, reader: str) -> Tensor:
+        """The values, which are computed the first time. `reader` names the function that asks."""
         if self.plain is None:
             with torch._C.DisableTorchFunctionSubclass():
-                is_inference, is_tracked = self.is_inference(), self.requires_grad
-            with torch.inference_mode(is_inference), torch.set_grad_enabled(is_tracked):
-                if self.viewed and self._is_bare:  # A change in place shows in both.
-                    self.plain = self.viewed[1](self.viewed[0].read(reader))
-                else:
-                    self._announce(reader)
-                    self.plain = _Read.apply(self)
+                is_inference = self.is_inference()
+                requires_grad = self.requires_grad
+            # In the modes of the forward pass, whichever are in force now.
+            with torch.inference_mode(is_inference), torch.set_grad_enabled(requires_grad):
+                self.plain = self._compute_values(reader)
         return self.plain
 
-    @property
-    def _is_bare(self) -> bool:
-        with torch._C.DisableTorchFunctionSubclass():
-            return self.grad_fn is self.link and not self._backward_hooks
-
-    def _announce(self, reader: str) -> None:
-        """To read them after the loss is to ask for them. Before, it takes the saving away."""
-        forward = self.formula.forward
+    def _compute_values(self, reader: str) -> Tensor:
+        if self.view_of is not None and not self._is_gradient_awaited():
+            # A real view, so that a change in place shows in both.
+            return self.view_of.make_view(self.view_of.base.read(reader))
         self.formula.check()
-        if not forward.has_loss:
+        call = self.formula.call
+        # To read them after the loss is to ask for them. Before, it takes the saving away.
+        if not call.has_loss:
             say_once(
-                f"lm-low-memory runs the stock path for {forward.model}: `{reader}` needs all the "
-                "logits at once, or their gradient"
+                f"lm-low-memory runs the stock path for {call.model_name}: `{reader}` needs all "
+                "the logits at once, or their gradient"
             )
+        return _Read.apply(self)
+
+    def _is_gradient_awaited(self) -> bool:
+        """Whether a hook, or a later autograd function, has been attached to these logits."""
+        with torch._C.DisableTorchFunctionSubclass():
+            return self.grad_fn is not self.link or bool(self._backward_hooks)
 
     @classmethod
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def __torch_function__(
-        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+        cls, function: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None
     ) -> Any:
-        kwargs, name = kwargs or {}, getattr(function, "__name__", "")
-        if is_property := name == "__get__":
-            name = getattr(function.__self__, "__name__", "")
-        is_asking = name == "retain_grad" or (name == "register_hook" and _is_users(*args[1:2]))
-        if is_asking and args[0].formula.forward.has_loss:
+        kwargs = kwargs or {}
+        name = _name_of(function)
+        if _asks_for_gradient(name, args) and args[0].formula.call.has_loss:
             say_once(
                 f"lm-low-memory holds no gradient of the logits: `{name}` gets none of the loss's"
             )
-        if not any(each.is_read for each in among(args, kwargs)):
-            if name in _OF_FORM or (is_property and name not in _OF_VALUES):
-                with torch._C.DisableTorchFunctionSubclass():
-                    return function(*args, **kwargs)
-            rule = cls.rules.get(name)
-            if rule and (result := rule(function, args, kwargs)) is not None:
+        if any(logits.is_read for logits in unread_among(args, kwargs)):
+            return _call_on_values(function, name, args, kwargs)
+        if _needs_no_values(function, name):
+            with torch._C.DisableTorchFunctionSubclass():
+                return function(*args, **kwargs)
+        if name in cls.rules:
+            result = cls.rules[name](function, args, kwargs)
+            if result is not None:
                 return result
-        return _on_values(function, name, args, kwargs)
+        return _call_on_values(function, name, args, kwargs)
 
     @classmethod
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def __torch_dispatch__(
-        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+        cls, function: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None
     ) -> Any:
-        return _on_values(function, getattr(function, "__name__", ""), args, kwargs or {})
+        """A call that has passed `__torch_function__` by is about to run a kernel on the values."""
+        return _call_on_values(function, _name_of(function), args, kwargs or {})
 
 
-def _is_users(hook: Any = None) -> bool:
-    """The hooks that FSDP and DeepSpeed put on all outputs only wait for the backward pass."""
-    module = str(getattr(getattr(hook, "func", hook), "__module__", ""))
-    return not module.startswith(("torch.distributed", "deepspeed"))
+def unread_among(args: Args, kwargs: Kwargs) -> list[Unread]:
+    """The arguments of a call that are `Unread`."""
+    return [argument for argument in (*args, *kwargs.values()) if isinstance(argument, Unread)]
 
 
-def _on_values(function: Any, name: str, args: Any, kwargs: Any) -> Any:
-    args, kwargs = tree_map_only(Unread, lambda each: each.read(name), (args, kwargs))
+def empty_sample(logits: Unread) -> Tensor:
+    """Plain logits of no token. A function shows on them the dtype and width of its result."""
+    return torch.empty(0, logits.shape[-1], dtype=logits.dtype, device=logits.device)
+
+
+def _is_property(function: Any) -> bool:
+    """torch passes the read of a property as the `__get__` of its descriptor."""
+    return getattr(function, "__name__", "") == "__get__"
+
+
+def _name_of(function: Any) -> str:
+    named = function.__self__ if _is_property(function) else function
+    return getattr(named, "__name__", "")
+
+
+def _needs_no_values(function: Any, name: str) -> bool:
+    if _is_property(function):
+        return name not in _PROPERTIES_WITH_VALUES
+    return name in _METHODS_WITHOUT_VALUES
+
+
+def _asks_for_gradient(name: str, args: Args) -> bool:
+    """Whether a method's call shows that the user wants to see the gradient of the logits."""
+    if name == "register_hook":
+        hook = args[1] if len(args) > 1 else None
+        return not _only_waits_for_backward(hook)
+    return name == "retain_grad"
+
+
+def _only_waits_for_backward(hook: object) -> bool:
+    """Whether this is a hook that FSDP or DeepSpeed puts on all outputs. It may be a `partial`."""
+    function = getattr(hook, "func", hook)
+    module = str(getattr(function, "__module__", ""))
+    return module.startswith(("torch.distributed", "deepspeed"))
+
+
+def _call_on_values(function: Any, name: str, args: Args, kwargs: Kwargs) -> Any:
+    """Call a function as stock does, with all the logits among its arguments computed."""
+    args, kwargs = tree_map_only(Unread, lambda logits: logits.read(name), (args, kwargs))
     return function(*args, **kwargs)
 
 
-def among(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Unread]:
-    return [each for each in (*args, *kwargs.values()) if isinstance(each, Unread)]
-
-
 class _Link(torch.autograd.Function):  # type: ignore[misc]
-    """It seldom runs backward, so it saves nothing: offloading counts on all being unpacked."""
+    """Makes an `Unread`, and links it in autograd's graph to the tensors of its formula.
+
+    It runs backward only if the logits were read. So it does not use `save_for_backward`:
+    activation offloading counts on all that is saved being unpacked again.
+    """
 
     @staticmethod
-    def forward(ctx: Any, logits: Formula, rows: Any, width: int, device: Any, *_: Any) -> Any:
+    def forward(
+        ctx: Any, logits: Formula, rows: Tensor, width: int, device: torch.device, *_: Tensor
+    ) -> Tensor:
         ctx.set_materialize_grads(False)
-        shape, dtype = (*rows.shape, width), logits.node.dtype
-        made = torch.Tensor._make_wrapper_subclass(Unread, shape, dtype=dtype, device=device)
-        ctx.formula, ctx.rows = made.formula, made.rows = logits, rows
-        return made
+        ctx.formula = logits
+        ctx.rows = rows
+        shape = (*rows.shape, width)
+        unread = Tensor._make_wrapper_subclass(
+            Unread, shape, dtype=logits.node.dtype, device=device
+        )
+        unread.formula = logits
+        unread.rows = rows
+        return unread
 
     @staticmethod
-    def backward(ctx: Any, incoming: Any) -> Any:
-        logits = ctx.formula
-        found = [None] * len(logits.tensors)
-        if incoming is not None:
+    def backward(ctx: Any, incoming: Tensor | None) -> tuple[Tensor | None, ...]:
+        logits: Formula = ctx.formula
+        if incoming is None:
+            found: list[Tensor | None] = [None] * len(logits.tensors)
+        else:
             logits.check(is_thorough=False)
-            rows, flat = ctx.rows.flatten(), incoming.reshape(-1, incoming.shape[-1])
-            found = reducing.gradients(logits.node, logits.tensors, rows, _AS_IT_IS, flat)
-        return *[None] * 4, *found
+            rows = ctx.rows.flatten()
+            by_token = incoming.reshape(-1, incoming.shape[-1])
+            found = reductions.gradients(logits.node, logits.tensors, rows, _IDENTITY, by_token)
+        # The four arguments before the tensors have no gradient.
+        return None, None, None, None, *found
 
 
 class _Read(torch.autograd.Function):  # type: ignore[misc]
+    """Computes the values of an `Unread`, and hands their gradient back to it."""
+
     @staticmethod
-    def forward(ctx: Any, unread: Unread) -> Any:
+    def forward(ctx: Any, unread: Unread) -> Tensor:
         logits = unread.formula
-        values = formula.at_once(logits.node, logits.tensors, unread.rows.flatten())
+        values = formula.evaluate_at_once(logits.node, logits.tensors, unread.rows.flatten())
         # Autograd would not let a view that a function has made be changed in place.
         return values.contiguous().view(unread.shape).detach()
 
     @staticmethod
-    def backward(ctx: Any, incoming: Any) -> Any:
+    def backward(ctx: Any, incoming: Tensor) -> Tensor:
         return incoming
 
 
@@ -169,9 +251,9 @@ class _Tether(torch.autograd.Function):  # type: ignore[misc]
     """A number that depends on logits, so that their hooks are called, without a gradient."""
 
     @staticmethod
-    def forward(ctx: Any, unread: Unread) -> Any:
+    def forward(ctx: Any, unread: Unread) -> Tensor:
         return unread.rows.new_zeros((), dtype=torch.float32)
 
     @staticmethod
-    def backward(ctx: Any, incoming: Any) -> None:
+    def backward(ctx: Any, incoming: Tensor) -> None:
         return None

@@ -1,45 +1,79 @@
-"""Whether a tensor is still what it was when the head was called."""
+"""Tells whether a tensor is still what it was when the head was called.
 
-from typing import Any
+Logits that are first read after the optimizer's step would come from the new weights, and be wrong
+without any sign of it. So each tensor that they are computed from has a witness.
+"""
+
+from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 
 from rewriter import RewriteError
 
-_INTEGERS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
-
 # Devices that compute at once. On the others, as on XLA, a shape must not depend on data.
-EAGER = ("cpu", "cuda")
+EAGER_DEVICES = ("cpu", "cuda")
+
+_INTEGER_OF_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}  # In bytes.
+
+
+@dataclass(frozen=True)
+class _State:
+    """What can be told of a tensor without reading its elements."""
+
+    shape: torch.Size
+    dtype: torch.dtype
+    device: torch.device
+    version: int | None  # torch's count of changes in place, which an inference tensor lacks.
 
 
 class Witness:
-    def __init__(self, tensor: Any, what: str, is_weight: bool) -> None:
-        self.tensor, self.what, self.state = tensor, what, _state(tensor)
-        # An optimizer may write through `.data`, or with its own kernel: no version shows that.
-        self.sums = _sums(tensor) if is_weight and tensor.device.type in EAGER else None
+    """Remembers the state of a tensor. `description` names that in an error, as a plural."""
 
-    def check(self, model: str, is_thorough: bool) -> None:
-        tensor = self.tensor
-        if tensor.device.type in EAGER and tensor.numel() and not tensor.untyped_storage().size():
-            fate = "been resharded"
-        elif _state(tensor) != self.state or (
-            is_thorough and self.sums is not None and not torch.equal(_sums(tensor), self.sums)
-        ):
-            fate = "changed"
-        else:
-            return
-        raise RewriteError(
-            f"lm-low-memory computes the logits of {model} when they are first read, and "
-            f"{self.what} have {fate} since the forward pass. Read them, as `.clone()` does, "
-            "before the backward pass and the optimizer's step, or call the model without labels."
+    def __init__(self, tensor: Tensor, description: str, is_weight: bool) -> None:
+        self.tensor = tensor
+        self.description = description
+        self.state = _state_of(tensor)
+        self.checksums: Tensor | None = None
+        # An optimizer may write through `.data`, or with its own kernel: no version shows that.
+        if is_weight and tensor.device.type in EAGER_DEVICES:
+            self.checksums = _row_checksums(tensor)
+
+    def check(self, model_name: str, is_thorough: bool) -> None:
+        """Raise if the tensor has changed. A thorough check also reads a weight's elements."""
+        if self._has_lost_its_memory():
+            raise self._error(model_name, "been resharded")
+        if self._has_changed(is_thorough):
+            raise self._error(model_name, "changed")
+
+    def _has_lost_its_memory(self) -> bool:
+        """FSDP frees a gathered weight by resizing its storage to nothing."""
+        if self.tensor.device.type not in EAGER_DEVICES or self.tensor.numel() == 0:
+            return False
+        return bool(self.tensor.untyped_storage().size() == 0)
+
+    def _has_changed(self, is_thorough: bool) -> bool:
+        if _state_of(self.tensor) != self.state:
+            return True
+        if not is_thorough or self.checksums is None:
+            return False
+        return not torch.equal(_row_checksums(self.tensor), self.checksums)
+
+    def _error(self, model_name: str, fate: str) -> RewriteError:
+        return RewriteError(
+            f"lm-low-memory computes the logits of {model_name} when they are first read, and "
+            f"{self.description} have {fate} since the forward pass. Read them, as `.clone()` "
+            "does, before the backward pass and the optimizer's step, or call the model without "
+            "labels."
         )
 
 
-def _state(tensor: Any) -> tuple[Any, ...]:
-    return tensor.shape, tensor.dtype, tensor.device, tensor.is_inference() or tensor._version
+def _state_of(tensor: Tensor) -> _State:
+    version = None if tensor.is_inference() else tensor._version
+    return _State(shape=tensor.shape, dtype=tensor.dtype, device=tensor.device, version=version)
 
 
-def _sums(tensor: Any) -> Any:
-    """The bits of each row, added up. In a wider type, the sum would copy the tensor."""
-    kind = _INTEGERS[tensor.element_size()]
-    return tensor.detach().view(kind).sum(-1, dtype=kind)
+def _row_checksums(tensor: Tensor) -> Tensor:
+    """The bits of each row, added up as integers. A sum in a wider type would copy the tensor."""
+    integer = _INTEGER_OF_SIZE[tensor.element_size()]
+    return tensor.detach().view(integer).sum(-1, dtype=integer)

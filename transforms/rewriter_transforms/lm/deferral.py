@@ -1,0 +1,104 @@
+"""The torch function mode in which a head's last matrix product gives `Unread` logits.
+
+A head may be more than a linear layer. Under this mode it still runs once and whole, as in stock,
+with its hooks, its adapters and their dropout. Only a `linear` with a column for each word is left
+for later.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rewriter_transforms.lm.formula import Formula, HeadCall, Product, Slot
+from rewriter_transforms.lm.unread import Args, Kwargs, Unread
+from rewriter_transforms.lm.witness import Witness
+
+
+class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """A context for one call of a head, in which each product of the vocabulary's size waits."""
+
+    def __init__(self, call: HeadCall, vocabulary_size: int) -> None:
+        super().__init__()
+        self.call = call
+        self.vocabulary_size = vocabulary_size
+        self.has_grad = torch.is_grad_enabled()
+        self.token_shape: torch.Size | None = None  # That of the first deferred product.
+
+    @property
+    def has_deferred(self) -> bool:
+        return self.token_shape is not None
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if function is functional.linear:
+            named = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
+            hidden, weight, bias = named["input"], named["weight"], named.get("bias")
+            if self._can_defer(hidden, weight, bias):
+                self.token_shape = hidden.shape[:-1]
+                return self._defer(hidden, weight, bias)
+        return function(*args, **kwargs)
+
+    def _can_defer(self, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+        # Grad mode changes inside an autograd function, which needs values.
+        if torch.is_grad_enabled() != self.has_grad:
+            return False
+        if not all(_is_plain(tensor) for tensor in (hidden, weight, bias) if tensor is not None):
+            return False
+        if hidden.ndim < 2 or weight.ndim != 2 or len(weight) != self.vocabulary_size:
+            return False
+        # DoRA also passes an identity matrix through its adapter, to get the weights.
+        return self.token_shape is None or self.token_shape == hidden.shape[:-1]
+
+    def _defer(self, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> Unread:
+        """What `linear(hidden, weight, bias)` would give, as logits that are not computed yet."""
+        by_token = hidden.flatten(0, -2)
+        formula = self._formula(by_token, weight, bias)
+        if not self.has_grad:
+            formula = formula.detached()
+        rows = torch.arange(len(by_token), device=by_token.device).view(hidden.shape[:-1])
+        return Unread.of(formula, rows, len(weight), by_token.device)
+
+    def _formula(self, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> Formula:
+        product = Product(
+            dtype=_dtype_of_product(hidden, weight, bias),
+            hidden=Slot(),
+            weight=Slot(),
+            bias=None if bias is None else Slot(),
+        )
+        parameters = {product.weight: weight}
+        if product.bias is not None:
+            parameters[product.bias] = bias
+        if self._may_lose_parameters():
+            parameters = {
+                slot: tensor.to(product.dtype, copy=True) for slot, tensor in parameters.items()
+            }
+        witnesses = [
+            Witness(tensor, "the head's weights", is_weight=True) for tensor in parameters.values()
+        ]
+        witnesses.append(Witness(hidden, "the hidden states", is_weight=False))
+        tensors = {product.hidden: hidden, **parameters}
+        return Formula(product, tensors, frozenset(witnesses), self.call)
+
+    def _may_lose_parameters(self) -> bool:
+        """FSDP may free them before the loss, or in evaluation before the logits are read."""
+        if self.call.is_sharded:
+            return True
+        is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+        return is_distributed and not self.has_grad
+
+
+def _dtype_of_product(hidden: Tensor, weight: Tensor, bias: Tensor | None) -> torch.dtype:
+    """Try the product on no token, which gives its dtype under autocast, or stock's error."""
+    with torch.no_grad():
+        first_bias = None if bias is None else bias[:1]
+        return functional.linear(hidden[:0], weight[:1], first_bias).dtype
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    """Whether this is an ordinary tensor of floats, and not a quantized or a distributed one."""
+    is_wide_float = tensor.is_floating_point() and tensor.element_size() > 1
+    return is_wide_float and type(tensor) in (Tensor, torch.nn.Parameter)

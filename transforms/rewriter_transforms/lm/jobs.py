@@ -1,0 +1,112 @@
+"""Jobs: what is computed from each chunk of logits, which is one number for each token.
+
+Every method takes the `logits` of a chunk, and the `span` that says where the chunk lies among all
+the tokens of the pass.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rewriter_transforms.lm.tiles import at_least_fp32
+
+# Is called as `observe(span, logits, log_probs)` for each chunk of a loss's forward pass.
+Observer = Callable[[slice, Tensor, Tensor], None]
+
+
+class Job(ABC):
+    """A function of each token's logits, with its gradient."""
+
+    is_summed = False  # Whether the result is the sum over the tokens.
+
+    @abstractmethod
+    def function(self, span: slice, logits: Tensor) -> Tensor:
+        """The values, computed so that autograd can differentiate them."""
+
+    def values(self, span: slice, logits: Tensor) -> Tensor:
+        """The values, in the forward pass."""
+        return self.function(span, logits)
+
+    def gradient(self, span: slice, logits: Tensor, incoming: Tensor) -> Tensor:
+        """The gradient of the logits, given the `incoming` one of the values."""
+        with torch.enable_grad():
+            leaf = logits.detach().requires_grad_()
+            values = self.function(span, leaf)
+        (gradient,) = torch.autograd.grad(values, leaf, incoming)
+        return gradient
+
+
+class FunctionJob(Job):
+    """A job that is any function of the logits alone, such as an `argmax` over the words."""
+
+    def __init__(self, of_logits: Callable[[Tensor], Tensor]) -> None:
+        self.of_logits = of_logits
+
+    def function(self, span: slice, logits: Tensor) -> Tensor:
+        return self.of_logits(logits)
+
+
+class CrossEntropy(Job):
+    """Each token's loss. Its gradient is written out: the softmax, less 1 at the label.
+
+    `counted` is a mask of the tokens that have a loss, or None if all have.
+    """
+
+    def __init__(
+        self, labels: Tensor, counted: Tensor | None, is_summed: bool, observe: Observer | None
+    ) -> None:
+        self.labels = labels[:, None]
+        self.counted = counted
+        self.is_summed = is_summed
+        self.observe = observe
+
+    def function(self, span: slice, logits: Tensor) -> Tensor:
+        return self._losses(span, log_probs_of(logits))
+
+    def values(self, span: slice, logits: Tensor) -> Tensor:
+        return self._losses(span, self._observed_log_probs(span, logits))
+
+    def gradient(self, span: slice, logits: Tensor, incoming: Tensor) -> Tensor:
+        return self._scaled_gradient(span, log_probs_of(logits), incoming)
+
+    def values_and_gradient(
+        self, span: slice, logits: Tensor, into: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The losses, and the gradient of their sum, which may be written `into` a given tensor."""
+        log_probs = self._observed_log_probs(span, logits)
+        losses = self._losses(span, log_probs)
+        if self.counted is not None:
+            return losses, self._scaled_gradient(span, log_probs, torch.ones_like(losses))
+        gradient = torch.exp(log_probs, out=log_probs if into is None else into)
+        # The label's probability less 1, from the loss: `into` may be too narrow to subtract in.
+        at_label = torch.expm1(-losses[:, None]).to(gradient.dtype)
+        return losses, gradient.scatter_(-1, self.labels[span], at_label)
+
+    def _scaled_gradient(self, span: slice, log_probs: Tensor, incoming: Tensor) -> Tensor:
+        """The gradient with a factor for each token. It overwrites `log_probs`."""
+        factors = self._zero_unless_counted(span, incoming)[:, None]
+        scaled_softmax = log_probs.exp_().mul_(factors)
+        return scaled_softmax.scatter_add_(-1, self.labels[span], -factors)
+
+    def _observed_log_probs(self, span: slice, logits: Tensor) -> Tensor:
+        log_probs = log_probs_of(logits)
+        if self.observe is not None:
+            self.observe(span, logits, log_probs)
+        return log_probs
+
+    def _losses(self, span: slice, log_probs: Tensor) -> Tensor:
+        label_log_probs = log_probs.gather(-1, self.labels[span])[:, 0]
+        return self._zero_unless_counted(span, -label_log_probs)
+
+    def _zero_unless_counted(self, span: slice, values: Tensor) -> Tensor:
+        if self.counted is None:
+            return values
+        return values.where(self.counted[span], 0)
+
+
+def log_probs_of(logits: Tensor) -> Tensor:
+    """The log-probability of every word, in fp32 or wider."""
+    return functional.log_softmax(logits, -1, dtype=at_least_fp32(logits.dtype))
