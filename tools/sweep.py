@@ -19,6 +19,8 @@ import traceback
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
 from types import CodeType, FunctionType
 
 import libcst
@@ -28,7 +30,33 @@ from rewriter.locate.installed import Installed
 
 PACKAGES = ("transformers", "trl", "accelerate", "peft", "torch.nn")
 MARK = "rewriter was here"
+MARK_INSTRUCTIONS = ["LOAD_CONST", "LOAD_CONST", "COMPARE_OP", "POP_TOP"]
 JUMPS = {*dis.hasjrel, *dis.hasjabs}
+MOST_REFUSED_SHARE = 0.001
+
+
+class Grade(StrEnum):
+    RIGHT = "right"
+    WRONG = "wrong"
+    CRASHED = "crashed"
+    REFUSED = "refused"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """How one function fared. `detail` is the route that was right, or why none was."""
+
+    grade: Grade
+    detail: str
+
+
+@dataclass(frozen=True)
+class Route:
+    """A way to ask for a function: what `rewrite` is given, and whose code must then change."""
+
+    name: str
+    argument: str | FunctionType
+    function: FunctionType
 
 
 class Harmless(libcst.CSTTransformer):
@@ -41,88 +69,125 @@ class Harmless(libcst.CSTTransformer):
         self, original_node: libcst.FunctionDef, updated_node: libcst.FunctionDef
     ) -> libcst.FunctionDef:
         line = libcst.parse_statement(f"{MARK!r} == {MARK!r}")
-        block, at = updated_node.body, int(updated_node.get_docstring() is not None)
-        new = line if isinstance(block, libcst.IndentedBlock) else line.body[0]
-        body = [*block.body[:at], new, *block.body[at:]]
+        block = updated_node.body
+        comparison = line if isinstance(block, libcst.IndentedBlock) else line.body[0]
+        body = list(block.body)
+        body.insert(0 if updated_node.get_docstring() is None else 1, comparison)
         return updated_node.with_changes(body=block.with_changes(body=body))
 
 
-def modules(sample: int | None, shard: tuple[int, int]) -> list[str]:
+def module_names(sample: int | None) -> list[str]:
     names = [source.module for package in PACKAGES for source in Installed().walk(package)]
     # Importing these would run a program.
     names = [name for name in names if not {"__main__", "scripts"} & set(name.split("."))]
-    names = sorted(random.Random(0).sample(names, sample)) if sample else names
-    return names[shard[0] :: shard[1]]
+    return sorted(random.Random(0).sample(names, sample)) if sample else names
 
 
-def functions(names: list[str]) -> Iterator[FunctionType]:
-    """Every live function that a `def` in one of these modules has made, closures included."""
+def import_modules(names: list[str]) -> list[str]:
+    """Import the modules, and return the names of those that did import."""
+    imported = []
+    for name in names:
+        try:
+            importlib.import_module(name)
+        except Exception:  # It needs a package that is not installed.
+            continue
+        imported.append(name)
+    return imported
+
+
+def live_functions(names: list[str]) -> list[FunctionType]:
+    """One function for each `def` of these modules that has run, closures included."""
     files = {getattr(sys.modules[name], "__file__", None) for name in names}
-    for each in gc.get_objects():
-        is_ours = type(each) is FunctionType and each.__code__.co_filename in files
-        if is_ours and each.__code__.co_name != "<lambda>":
-            yield each
+    by_code = {}  # By identity, since equal code objects can come from different files.
+    for live in gc.get_objects():
+        if type(live) is not FunctionType:
+            continue
+        code = live.__code__
+        if code.co_filename in files and code.co_name != "<lambda>":
+            by_code[id(code)] = live
+    return sorted(by_code.values(), key=lambda function: function.__code__.co_filename)
+
+
+def without_mark(instructions: list[dis.Instruction]) -> list[dis.Instruction]:
+    start = next(n for n, instruction in enumerate(instructions) if instruction.argval == MARK)
+    end = start + len(MARK_INSTRUCTIONS)
+    assert [instruction.opname for instruction in instructions[start:end]] == MARK_INSTRUCTIONS
+    return instructions[:start] + instructions[end:]
 
 
 def listing(code: CodeType, marked: bool) -> list[object]:
     """What code does, less the edit and less what the edit shifts: offsets, indexes and lines."""
     kept = [i for i in dis.get_instructions(code) if i.opname not in ("NOP", "EXTENDED_ARG")]
     if marked:
-        at = next(n for n, each in enumerate(kept) if each.argval == MARK)
-        assert [each.opname for each in kept[at + 2 : at + 4]] == ["COMPARE_OP", "POP_TOP"]
-        del kept[at : at + 4]
-
-    offsets = [each.offset for each in kept]
+        kept = without_mark(kept)
+    offsets = [instruction.offset for instruction in kept]
 
     def place(offset: int) -> int:
         return bisect.bisect_left(offsets, offset)
 
-    def operand(each: dis.Instruction) -> object:
-        if isinstance(each.argval, CodeType):
-            return listing(each.argval, marked=False)
-        if isinstance(each.argval, frozenset):
-            return each.argval
-        return place(each.argval) if each.opcode in JUMPS else (repr(each.argval), each.argrepr)
+    def operand(instruction: dis.Instruction) -> object:
+        if isinstance(instruction.argval, CodeType):
+            return listing(instruction.argval, marked=False)
+        if isinstance(instruction.argval, frozenset):
+            return instruction.argval
+        if instruction.opcode in JUMPS:
+            return place(instruction.argval)
+        return repr(instruction.argval), instruction.argrepr
 
     handlers = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
     return [
-        [(each.opname, operand(each)) for each in kept],
+        [(instruction.opname, operand(instruction)) for instruction in kept],
         [(place(h.start), place(h.end), place(h.target), h.depth, h.lasti) for h in handlers],
         (code.co_qualname, code.co_flags, code.co_argcount, code.co_kwonlyargcount),
         (code.co_varnames, code.co_cellvars, code.co_freevars),
     ]
 
 
-def routes(function: FunctionType) -> Iterator[tuple[str, object, FunctionType]]:
-    """The ways to ask for a function, each with the function whose code must change."""
+def routes(function: FunctionType) -> Iterator[Route]:
     code = function.__code__
     if "<locals>" not in code.co_qualname:
-        yield "by name", f"{function.__globals__['__name__']}:{code.co_qualname}", function
+        yield Route("by name", f"{function.__globals__['__name__']}:{code.co_qualname}", function)
     # A property's setter or an overload's stub shares its name with another function.
-    yield "by object", function, function
+    yield Route("by object", function, function)
     # Given as it is, a decorator's wrapper stands for the function inside it.
     alone = FunctionType(code, function.__globals__, closure=function.__closure__)
-    yield "as a bare copy", alone, alone
+    yield Route("as a bare copy", alone, alone)
 
 
-def attempt(function: FunctionType) -> tuple[str, str]:
-    """A function's verdict, and the route that was right or the reason why none was."""
-    stock, failure = function.__code__, ("wrong", "the edit went to another function")
-    for route, what, changed in routes(function):
+def attempt(function: FunctionType) -> Attempt:
+    """Try each route until one edits this function, and judge the edit."""
+    stock = function.__code__
+    failure = Attempt(Grade.WRONG, "the edit went to another function")
+    for route in routes(function):
         try:
-            with rewrite(what, Harmless()):
-                edited = changed.__code__
+            with rewrite(route.argument, Harmless()):
+                edited = route.function.__code__
             if edited is stock:
                 continue
             if listing(edited, marked=True) != listing(stock, marked=False):
-                return "wrong", "the bytecode differs"
-            return ("right", route) if changed.__code__ is stock else ("wrong", "not restored")
+                return Attempt(Grade.WRONG, "the bytecode differs")
+            if route.function.__code__ is not stock:
+                return Attempt(Grade.WRONG, "not restored")
+            return Attempt(Grade.RIGHT, route.name)
         except RewriteError as error:
-            failure = ("refused", str(error))
-            print(f"not {route}: {str(error)[:300]}")
+            failure = Attempt(Grade.REFUSED, str(error))
+            print(f"not {route.name}: {str(error)[:300]}")
         except Exception:
-            return "crashed", traceback.format_exc()
+            return Attempt(Grade.CRASHED, traceback.format_exc())
     return failure
+
+
+def attempt_all(functions: list[FunctionType]) -> list[Attempt]:
+    attempts = []
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["REWRITER_CACHE_DIR"] = folder
+        gc.freeze()
+        for function in functions:
+            made = attempt(function)
+            if made.grade != Grade.RIGHT:
+                print(f"{made.grade}: {function.__module__}:{function.__qualname__}: {made.detail}")
+            attempts.append(made)
+    return attempts
 
 
 def main() -> int:
@@ -130,36 +195,21 @@ def main() -> int:
     parser.add_argument("--sample", type=int, metavar="MODULES", help="a seeded sample of modules")
     parser.add_argument("--shard", default="0/1", metavar="I/N", help="every Nth module, from I")
     options = parser.parse_args()
-    index, count = map(int, options.shard.split("/"))
+    first, stride = map(int, options.shard.split("/"))
     warnings.simplefilter("ignore")
-    names, imported = modules(options.sample, (index, count)), []
-    for name in names:
-        try:
-            importlib.import_module(name)
-            imported.append(name)
-        except Exception:  # It needs a package that is not installed.
-            continue
-    # Equal code objects can come from different files.
-    found = {id(each.__code__): each for each in functions(imported)}
-    verdicts: Counter[str] = Counter()
-    reached: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["REWRITER_CACHE_DIR"] = folder
-        gc.freeze()
-        for function in sorted(found.values(), key=lambda each: each.__code__.co_filename):
-            verdict, reason = attempt(function)
-            verdicts[verdict] += 1
-            if verdict == "right":
-                reached[reason] += 1
-            else:
-                print(f"{verdict}: {function.__module__}:{function.__qualname__}: {reason}")
-    print(f"{len(imported)} of {len(names)} modules import, with {len(found)} functions")
-    print(
-        ", ".join(f"{verdicts[each]} {each}" for each in ("right", "wrong", "crashed", "refused"))
-    )
+    names = module_names(options.sample)[first::stride]
+    imported = import_modules(names)
+    attempts = attempt_all(live_functions(imported))
+
+    grades = Counter(made.grade for made in attempts)
+    reached = Counter(made.detail for made in attempts if made.grade == Grade.RIGHT)
+    print(f"{len(imported)} of {len(names)} modules import, with {len(attempts)} functions")
+    print(", ".join(f"{grades[grade]} {grade}" for grade in Grade))
     print("reached", ", ".join(f"{number} {route}" for route, number in reached.items()))
-    failed = verdicts["wrong"] or verdicts["crashed"] or verdicts["refused"] > len(found) / 1000
-    return int(bool(failed) or not found)
+    refuses_too_many = grades[Grade.REFUSED] > MOST_REFUSED_SHARE * len(attempts)
+    if not attempts or grades[Grade.WRONG] or grades[Grade.CRASHED] or refuses_too_many:
+        return 1
+    return 0
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ import subprocess
 import sys
 import warnings
 from collections import Counter
+from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
@@ -24,45 +26,76 @@ from rewriter import rewrite
 
 NAME = "lm-low-memory"
 MOST_PARAMETERS = 30_000_000
+MOST_STOCK_SHARE = 0.05
+
+
+class Grade(StrEnum):
+    SAVES = "saves"  # The same results, without the logits of most tokens.
+    STOCK = "stock"  # The same results, and no saving.
+    WRONG = "wrong"
+    NOT_BUILT = "not built"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    grade: Grade
+    detail: str
 
 
 def targets() -> list[str]:
+    """The `forward` of each model that the transform edits."""
     command = [sys.executable, "-m", "rewriter", "diff", NAME, "--format=json"]
     rows = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     edited = (row["target"] for row in rows if row["outcome"] == "applies")
     return [target for target in edited if target.startswith("transformers.")]
 
 
-def judge(target: str) -> tuple[str, str]:
-    """The outcome is "saves", "stock", "wrong" or "not built"."""
-    module, _, name = target.removesuffix(".forward").partition(":")
+def class_name(target: str) -> str:
+    return target.partition(":")[2].removesuffix(".forward")
+
+
+def tiny(model_class: type) -> torch.nn.Module:
+    """A new model. Each run gets its own, since a call may change it."""
+    settings = lm_comparison.SETTINGS.get(model_class.__name__, {})
+    return lm_comparison.tiny(model_class, **settings)
+
+
+def inputs_for(model_class: type) -> dict[str, object]:
+    inputs = lm_comparison.batch() | {"use_cache": False}
+    if model_class.__name__ == "GitForCausalLM":
+        inputs["pixel_values"] = torch.ones(lm_comparison.ROWS, 3, 16, 16)
+    return inputs
+
+
+def compare(target: str) -> Comparison:
+    module = target.partition(":")[0]
     try:
-        kind = getattr(importlib.import_module(module), name)
-        settings = lm_comparison.SETTINGS.get(name, {})
+        model_class = getattr(importlib.import_module(module), class_name(target))
         with torch.device("meta"):
-            size = sum(each.numel() for each in lm_comparison.tiny(kind, **settings).parameters())
+            size = sum(parameter.numel() for parameter in tiny(model_class).parameters())
         if size > MOST_PARAMETERS:
-            return "not built", f"it still has {size:,} parameters"
-        inputs = lm_comparison.batch() | {"use_cache": False}
-        if name == "GitForCausalLM":
-            inputs["pixel_values"] = torch.ones(lm_comparison.ROWS, 3, 16, 16)
-        # A model for each run, since a call may change it.
-        stock = lm_comparison.run(lm_comparison.tiny(kind, **settings), inputs)
+            return Comparison(Grade.NOT_BUILT, f"it still has {size:,} parameters")
+        inputs = inputs_for(model_class)
+        stock = lm_comparison.run(tiny(model_class), inputs)
         if not stock.loss.isfinite():
-            return "not built", "stock's loss is not finite"
+            return Comparison(Grade.NOT_BUILT, "stock's loss is not finite")
     except Exception as error:
-        return "not built", f"{type(error).__name__}: {str(error)[:150]!r}"
-    with rewrite(kind.forward, NAME):
+        return Comparison(Grade.NOT_BUILT, f"{type(error).__name__}: {str(error)[:150]!r}")
+    with rewrite(model_class.forward, NAME):
         try:
-            ours = lm_comparison.run(lm_comparison.tiny(kind, **settings), inputs)
+            ours = lm_comparison.run(tiny(model_class), inputs)
         except Exception as error:
-            return "wrong", f"{type(error).__name__}: {error}"
-    if found := lm_comparison.differences(ours, stock):
-        return "wrong", "; ".join(found)
-    if stock.tokens < inputs["labels"].numel():
-        return "not built", "its vocabulary is of another size"
-    is_saved = ours.tokens < inputs["labels"].numel() / 2
-    return "saves" if is_saved else "stock", f"logits for {ours.tokens} of {stock.tokens} tokens"
+            return Comparison(Grade.WRONG, f"{type(error).__name__}: {error}")
+    return grade_runs(stock=stock, ours=ours, tokens=inputs["labels"].numel())
+
+
+def grade_runs(*, stock: lm_comparison.Run, ours: lm_comparison.Run, tokens: int) -> Comparison:
+    if differences := lm_comparison.differences(ours, stock):
+        return Comparison(Grade.WRONG, "; ".join(differences))
+    if stock.tokens < tokens:
+        return Comparison(Grade.NOT_BUILT, "its vocabulary is of another size")
+    grade = Grade.SAVES if ours.tokens < tokens / 2 else Grade.STOCK
+    return Comparison(grade, f"logits for {ours.tokens} of {stock.tokens} tokens")
 
 
 def main(names: list[str]) -> int:
@@ -70,13 +103,18 @@ def main(names: list[str]) -> int:
     transformers.logging.set_verbosity(logging.CRITICAL)
     counts: Counter[str] = Counter()
     for target in targets():
-        if not names or target.partition(":")[2].removesuffix(".forward") in names:
-            outcome, detail = judge(target)
-            counts[outcome] += 1
-            if outcome != "saves":
-                print(f"{target.partition(':')[2]}: {outcome}: {detail}", flush=True)
+        if names and class_name(target) not in names:
+            continue
+        comparison = compare(target)
+        counts[comparison.grade.value] += 1
+        if comparison.grade != Grade.SAVES:
+            function = target.partition(":")[2]
+            print(f"{function}: {comparison.grade}: {comparison.detail}", flush=True)
     print(f"transformers {transformers.__version__}: {dict(counts)}")
-    return bool(counts["wrong"]) or counts["stock"] > 0.05 * (counts["saves"] + counts["stock"])
+    right = counts[Grade.SAVES] + counts[Grade.STOCK]
+    if counts[Grade.WRONG] or counts[Grade.STOCK] > MOST_STOCK_SHARE * right:
+        return 1
+    return 0
 
 
 if __name__ == "__main__":
