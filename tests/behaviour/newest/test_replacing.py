@@ -145,7 +145,7 @@ def test_beneath_accelerates_wrappers():
 
 
 RANK = """
-import sys, torch, torch.distributed as dist
+import os, sys, torch, torch.distributed as dist
 rank, folder = int(sys.argv[1]), sys.argv[2]
 dist.init_process_group("gloo", init_method=f"file://{folder}/store", rank=rank, world_size=2)
 module, x = torch.load(f"{folder}/saved.pt", weights_only=False)
@@ -153,6 +153,7 @@ parallel = torch.nn.parallel.DistributedDataParallel(module)
 parallel(x[rank]).sum().backward()
 torch.save(module.up_proj.weight.grad, f"{folder}/{rank}.pt")
 dist.destroy_process_group()
+os._exit(0)  # A thread of gloo's that still frees tensors aborts the process if Python shuts down.
 """
 
 
