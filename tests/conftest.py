@@ -1,4 +1,6 @@
+import gc
 import logging
+import random
 import sys
 
 import pytest
@@ -16,11 +18,28 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_sessionfinish():
+    gc.freeze()  # pytest ends with five full collections, which take seconds once torch is loaded.
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("REWRITER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def sample(request):
+    """Gives a seeded sample of at most `size` of some cases, or all of them under --whole."""
+
+    def take(cases, size):
+        cases = sorted(cases)
+        if request.config.getoption("--whole") or len(cases) <= size:
+            return cases
+        return sorted(random.Random(0).sample(cases, size))
+
+    return take
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
 """Each shipped transform as a codemod, on the files of published wheels."""
 
+import functools
 import re
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 
 import libcst
 import pytest
@@ -26,37 +28,62 @@ CASES = [
     ("preference-low-memory", "trl==1.13.0"),
     ("lm-low-memory", "transformers==4.47.0"),
 ]
+# Files that state the release, or that are much like those which a transform changes.
+NEIGHBOUR = re.compile(r"\w+/__init__\.py|trl/.*(po|kto)_trainer\.py")
 
 
 def test_every_shipped_transform_has_a_case():
     assert {name for name, _ in CASES} == shipped_goldens.packages_by_transform().keys()
 
 
-@pytest.mark.parametrize("has_metadata", [True, False])
-@pytest.mark.parametrize(("name", "release"), CASES)
-def test_it_gives_what_the_diff_gives(name, release, has_metadata, tmp_path, monkeypatch):
-    monkeypatch.setenv("REWRITER_CACHE_DIR", shipped_goldens.USER_CACHE)
+def command_line_diffs(name, release):
+    """What `rewriter diff` prints, by the path of each file that it changes."""
     command = [sys.executable, "-m", "rewriter", "diff", name, "--release", release]
-    more = ["--release", "accelerate==1.16.0"] * name.startswith(("dpo", "preference"))
-    diff = subprocess.run(command + more, check=True, capture_output=True).stdout
-    changed = re.findall(r"(?m)^\+\+\+ b/(.*)", diff.decode())
+    if name in ("dpo-low-memory", "preference-low-memory"):
+        command += ["--release", "accelerate==1.16.0"]
+    printed = subprocess.run(command, check=True, capture_output=True).stdout
+    diffs = {}
+    for diff in re.split(rb"(?m)^(?=--- a/)", printed)[1:]:
+        path = diff.splitlines()[0].removeprefix(b"--- a/").decode()
+        diffs[path] = diffs.get(path, b"") + diff
+    return diffs
+
+
+def open_wheel(release):
     (wanted,) = parse_ranges([release])
     with Index() as index:
-        wheel = zipfile.ZipFile(index.fetch(wanted.some_of(index.releases(wanted.name))[0]))
-    around = re.compile(
-        r"\w+/__init__\.py|trl/.*(po|kto)_trainer\.py" + r"|.*-info/.*" * has_metadata
-    )
-    changed = changed[::10] if len(changed) > 10 else changed
-    files = [each for each in wheel.namelist() if each in changed or around.fullmatch(each)]
-    wheel.extractall(tmp_path, files)
-    made = {}
-    for path in (tmp_path / each for each in files if each.endswith(".py")):
-        codemod = as_codemod(name)(CodemodContext(filename=str(path)))
-        try:
-            made[path] = codemod.transform_module(libcst.parse_module(path.read_bytes())).bytes
-        except SkipFile:
-            continue
-    pieces = re.split(rb"(?m)^(?=--- a/)", diff)
-    diff = b"".join(each for each in pieces if each[6:].split(b"\n")[0].decode() in changed)
+        return zipfile.ZipFile(index.fetch(wanted.some_of(index.releases(wanted.name))[0]))
+
+
+@functools.cache
+def parsed(source):
+    return libcst.parse_module(source)
+
+
+def codemod_results(name, folder, paths):
+    """The new content of each of these files that the codemod does not skip."""
+    results = {}
+    for path in paths:
+        codemod = as_codemod(name)(CodemodContext(filename=str(folder / path)))
+        with suppress(SkipFile):
+            results[path] = codemod.transform_module(parsed((folder / path).read_bytes())).bytes
+    return results
+
+
+@pytest.mark.parametrize("has_metadata", [True, False])
+@pytest.mark.parametrize(("name", "release"), CASES)
+def test_it_gives_what_the_diff_gives(name, release, has_metadata, tmp_path, wheels, sample):
+    diffs = command_line_diffs(name, release)
+    changed = sample(diffs, 4)
+    with open_wheel(release) as wheel:
+        neighbours = [path for path in wheel.namelist() if NEIGHBOUR.fullmatch(path)]
+        wheel.extractall(tmp_path, [*changed, *neighbours])
+        if has_metadata:
+            wheel.extractall(tmp_path, [path for path in wheel.namelist() if "-info/" in path])
+    unchanged = sample(set(neighbours) - diffs.keys(), 2)
+
+    results = codemod_results(name, tmp_path, [*changed, *unchanged])
+    diff = b"".join(diffs[path] for path in changed)
     subprocess.run(["patch", "-p1"], cwd=tmp_path, input=diff, check=True, capture_output=True)
-    assert changed and made == {tmp_path / each: (tmp_path / each).read_bytes() for each in changed}
+    assert changed
+    assert results == {path: (tmp_path / path).read_bytes() for path in changed}

@@ -42,9 +42,9 @@ def can_import(module):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("package", "at_least"), [("transformers", 500), ("trl", 30)])
-def test_every_function_that_find_reports(package, at_least):
-    functions = reported(package)
-    assert len(functions) >= at_least
+def test_every_function_that_find_reports(package, at_least, sample):
+    assert len(reported(package)) >= at_least
+    functions = dict(sample(reported(package).items(), 100))
     installed = 0
     for target, is_handled in functions.items():
         if can_import(target.partition(":")[0]):
