@@ -1,4 +1,8 @@
-"""The `rewriter` command. Each module in `_COMMANDS` has `configure(parser)` and `run(options)`."""
+"""The `rewriter` command.
+
+Each subcommand is a module of its name, with `configure(parser)` to declare its arguments and
+`run(options)` to give an exit status.
+"""
 
 import argparse
 import importlib
@@ -19,23 +23,16 @@ _COMMANDS = {
     "run": "run a command with transforms in force in all its Python processes",
 }
 
+_EXIT_ERROR = 2
+# What a shell reports of a process that SIGINT or SIGPIPE has ended.
+_EXIT_INTERRUPTED = 130
+_EXIT_BROKEN_PIPE = 141
+
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
-    parser = argparse.ArgumentParser(prog="rewriter", description=rewriter.__doc__)
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, summary in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
-        if arguments[:1] == [name]:  # Only the command that runs pays for its imports.
-            module = importlib.import_module(f"{__name__}.{name}")
-            module.configure(command)
-            command.set_defaults(run=module.run)
-    # argparse cannot be told to leave alone all that follows `--`.
-    is_split = arguments[:1] == ["run"] and "--" in arguments
-    end = arguments.index("--") if is_split else len(arguments)
-    options = parser.parse_args(arguments[:end])
-    options.command = arguments[end + 1 :]
-    # As under `python -m`, but behind what is installed.
+    """Run the command that the arguments name, and give its exit status."""
+    options = _parse(sys.argv[1:] if arguments is None else arguments)
+    # Modules of the working directory can be named, as under `python -m`. Installed ones win.
     sys.path.append(os.getcwd())
     if isinstance(sys.stdout, io.TextIOWrapper):  # Library code may not fit the locale.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -44,10 +41,40 @@ def main(arguments: list[str] | None = None) -> int:
         sys.stdout.flush()
     except RewriteError as error:
         print(f"rewriter: {error}", file=sys.stderr)
-        return 2
+        return _EXIT_ERROR
     except BrokenPipeError:
+        # Python flushes standard output once more as it exits, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return _EXIT_BROKEN_PIPE
     except KeyboardInterrupt:
-        return 130
+        return _EXIT_INTERRUPTED
     return status
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    """The options. Their `command` is what follows `--` in `rewriter run`, and else empty."""
+    chosen = arguments[0] if arguments else None
+    command = []
+    if chosen == "run" and "--" in arguments:
+        # argparse cannot be told to leave alone all that follows `--`.
+        separator = arguments.index("--")
+        command = arguments[separator + 1 :]
+        arguments = arguments[:separator]
+    options = _parser(chosen).parse_args(arguments)
+    options.command = command
+    return options
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    """A parser that lists every subcommand, and knows the arguments of the chosen one."""
+    parser = argparse.ArgumentParser(prog="rewriter", description=rewriter.__doc__)
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        subparser = subparsers.add_parser(
+            name, help=summary, description=f"{summary.capitalize()}."
+        )
+        if name == chosen:  # Only the command that runs pays for its imports.
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.configure(subparser)
+            subparser.set_defaults(run=module.run)
+    return parser

@@ -1,58 +1,79 @@
-"""`rewriter diff`"""
+"""`rewriter diff`: what transforms would change in installed code, or in one published release."""
 
 import argparse
 
 from rewriter.commands import dry_run, output
 from rewriter.commands import options as shared
 from rewriter.errors import RewriteError
-from rewriter.model import Outcome, Transform
+from rewriter.model import Outcome
 from rewriter.planning.decision import Decision, out_of_range
 from rewriter.planning.planner import Planner
-from rewriter.releases import verdict
-from rewriter.releases.release import parse_ranges
+from rewriter.releases.release import ReleaseRange, parse_ranges
+from rewriter.releases.trial import Trial
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_transforms(parser)
-    summary = "a published release in place of what is installed; one for each package"
-    parser.add_argument("--release", action="append", metavar="PKG==VERSION", help=summary)
-    # So that the flag of `check` gets the advice below, and not a usage error.
+    parser.add_argument(
+        "--release",
+        action="append",
+        metavar="PKG==VERSION",
+        help="a published release in place of what is installed; one for each package",
+    )
+    # So that the flag of `check` gets the advice of `_exact_ranges`, and not a usage error.
     parser.add_argument("--releases", action="append", dest="release", help=argparse.SUPPRESS)
-    shared.add_format(parser, with_strict=True)
+    shared.add_format(parser)
+    shared.add_strict(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     if not options.release:
-        return _report(options, *dry_run.on_installed(options))
-    ranges = parse_ranges(options.release)
-    for each in ranges:
-        if not each.is_exact:
-            raise RewriteError(
-                f"--release takes one release, as in {each.name}==1.2.3; "
-                f"for a range, use: rewriter check --releases '{each}'"
-            )
-    with dry_run.surveying(options, ranges) as survey:
+        return _report(dry_run.on_installed(options), options)
+    ranges = _exact_ranges(options.release)
+    with dry_run.on_published(options, ranges) as survey:
+        # The survey takes the other named releases as companions of the first.
         release = survey.named[ranges[0].name][-1]
-        return _report(options, survey.transforms, *survey.plan(release, survey.transforms))
+        return _report(survey.trial(release, survey.transforms), options)
 
 
-def _report(
-    options: argparse.Namespace, chosen: list[Transform], planner: Planner, found: list[Decision]
-) -> int:
+def _exact_ranges(texts: list[str]) -> list[ReleaseRange]:
+    """The values of `--release`, each of which must name a single version."""
+    ranges = parse_ranges(texts)
+    for wanted in ranges:
+        if not wanted.is_exact:
+            raise RewriteError(
+                f"--release takes one release, as in {wanted.name}==1.2.3; "
+                f"for a range, use: rewriter check --releases '{wanted}'"
+            )
+    return ranges
+
+
+def _report(trial: Trial, options: argparse.Namespace) -> int:
+    """Print the trial in the chosen format, and give the exit status."""
     if options.format == "json":
-        library = planner.library
-        versions = {t.name: verdict.consulted(t, found, library) for t in chosen}
-        verdicts = (verdict.on_function(f, library, versions[f.result.transform]) for f in found)
-        output.print_json([dry_run.as_json(each) for each in verdicts])
+        output.print_json([dry_run.as_json(assessment) for assessment in trial.by_definition()])
     else:
-        output.print_diff(revision for decision in found for revision in decision.revisions)
-        for decision in (*(f for f in found if not f.objections), *out_of_range(found)):
-            result = decision.result
-            if result.outcome == Outcome.APPLIES:
-                held = f" ({result.reason})" if result.reason else ""
-                output.say(f"{result.transform} applies to {result.target}{held}")
-            else:
-                output.say(planner.headline(decision))
-            for note in result.notes:
-                output.say(f"    {note}")
-    return output.exit_status((decision.result.outcome for decision in found), options.strict)
+        _print_text(trial)
+    outcomes = [decision.result.outcome for decision in trial.decisions]
+    return dry_run.exit_status(outcomes, strict=options.strict)
+
+
+def _print_text(trial: Trial) -> None:
+    """Print the diff on standard output, and each outcome with its notes on standard error."""
+    decisions = trial.decisions
+    output.print_diff(revision for decision in decisions for revision in decision.revisions)
+    in_range = [decision for decision in decisions if not decision.objections]
+    for decision in (*in_range, *out_of_range(decisions)):
+        output.say(_headline(decision, trial.planner))
+        for note in decision.result.notes:
+            output.say(f"    {note}")
+
+
+def _headline(decision: Decision, planner: Planner) -> str:
+    result = decision.result
+    if result.outcome != Outcome.APPLIES:
+        return planner.headline(decision)
+    headline = f"{result.transform} applies to {result.target}"
+    if result.reason:  # It fits, but is held back.
+        return f"{headline} ({result.reason})"
+    return headline

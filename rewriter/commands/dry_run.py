@@ -1,7 +1,10 @@
-"""A dry run from source, as `diff` and `check` report it."""
+"""What `diff` and `check` share: a dry run on installed or published code, and how it ends.
+
+The index's client is slow to import, so it is imported only where an index is asked.
+"""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -9,74 +12,117 @@ from rewriter.commands import options as shared
 from rewriter.commands import output
 from rewriter.errors import RewriteError
 from rewriter.locate import Installed
-from rewriter.model import Transform
+from rewriter.model import Outcome, Transform
 from rewriter.planning.decision import Decision
-from rewriter.planning.planner import Planner
-from rewriter.releases.release import Range
-from rewriter.releases.verdict import Verdict
+from rewriter.releases.assessment import Assessment
+from rewriter.releases.release import ReleaseRange
+from rewriter.releases.trial import Trial
 
 if TYPE_CHECKING:
     from rewriter.releases.survey import Survey
 
 
 def by_presence(transforms: list[Transform]) -> tuple[list[Transform], list[Transform]]:
-    """Those whose library is installed, and the others."""
+    """The transforms that have a target in an installed package, and those that have none."""
     library = Installed()
-    present = [t for t in transforms if any(library.has(target.package) for target in t.targets)]
-    return present, [transform for transform in transforms if transform not in present]
+    present = []
+    absent = []
+    for transform in transforms:
+        if any(library.has(target.package) for target in transform.targets):
+            present.append(transform)
+        else:
+            absent.append(transform)
+    return present, absent
 
 
-def on_installed(options: argparse.Namespace) -> tuple[list[Transform], Planner, list[Decision]]:
-    """Plan those whose library is installed. One that was asked for by name must have it."""
-    transforms, asked = shared.chosen(options)
-    present, others = by_presence(transforms)
-    absent: dict[str, list[str]] = {}
-    for transform in others:
-        absent.setdefault(transform.targets[0].package, []).append(transform.name)
-    missing = (f"{name} is not installed (needed by {', '.join(absent[name])})" for name in absent)
-    message = "; ".join(missing)
-    if absent and (asked or not present):
-        raise RewriteError(message)
+def on_installed(options: argparse.Namespace) -> Trial:
+    """Plan the chosen transforms on what is installed.
+
+    One whose library is not installed is left out with a remark. That is an error instead if the
+    user asked for it by name, or if no transform is left.
+    """
+    chosen = shared.chosen_transforms(options)
+    present, absent = by_presence(chosen.transforms)
     if absent:
+        message = _not_installed(absent)
+        if chosen.asked_by_name or not present:
+            raise RewriteError(message)
         output.say(f"rewriter: {message}")
-    found = (planner := Planner(Installed())).plan(present)
-    if any(version for each in found if each.stale for version, _ in each.stale.reviewed):
-        from rewriter.releases.index import Index
-        from rewriter.releases.upstream import History
-
-        with Index() as index:
-            history = History(index)
-            found = [history.explained(decision, planner.library) for decision in found]
-    return present, planner, found
+    trial = Trial.on(Installed(), present)
+    if any(_has_reviewed_release(decision) for decision in trial.decisions):
+        return _with_upstream_diffs(trial)
+    return trial
 
 
-def as_json(verdict: Verdict) -> dict[str, object]:
-    """Its `target` is the first function with the gravest outcome."""
-    return {
-        "transform": verdict.transform,
-        "target": verdict.deciding[0].target,
-        "release": "==".join(verdict.release) if verdict.release else None,
-        "versions": verdict.versions,
-        "outcome": verdict.outcome.value,
-        "reason": verdict.reason,
-        "diff": verdict.diff,
-        "notes": [note for site in verdict.sites for note in site.notes] + verdict.exceptions,
-    }
+def _not_installed(transforms: list[Transform]) -> str:
+    """A message that says which packages the transforms need."""
+    needed_by: dict[str, list[str]] = {}
+    for transform in transforms:
+        needed_by.setdefault(transform.targets[0].package, []).append(transform.name)
+    return "; ".join(
+        f"{package} is not installed (needed by {', '.join(names)})"
+        for package, names in needed_by.items()
+    )
+
+
+def _has_reviewed_release(decision: Decision) -> bool:
+    """Whether a definition is stale, and its `reviewed=` names a release to compare it with."""
+    if decision.stale is None:
+        return False
+    return any(version for version, _ in decision.stale.reviewed)
+
+
+def _with_upstream_diffs(trial: Trial) -> Trial:
+    from rewriter.releases.index import Index
+    from rewriter.releases.upstream import UpstreamDiffs
+
+    with Index() as index:
+        return UpstreamDiffs(index).added_to(trial)
 
 
 @contextmanager
-def surveying(options: argparse.Namespace, ranges: list[Range]) -> "Iterator[Survey]":
-    """Only a look at published releases pays for importing the index's client."""
+def on_published(options: argparse.Namespace, ranges: list[ReleaseRange]) -> "Iterator[Survey]":
+    """A survey of the chosen transforms. After the block, it says what was skipped or left out."""
     from rewriter.releases.index import Index
     from rewriter.releases.survey import Survey
-    from rewriter.releases.upstream import History
+    from rewriter.releases.upstream import UpstreamDiffs
 
-    transforms, asked = shared.chosen(options)
+    chosen = shared.chosen_transforms(options)
     with Index() as index:
-        survey = Survey(index, transforms, ranges, asked)
-        survey.history = History(index)
+        survey = Survey(
+            index,
+            chosen.transforms,
+            ranges,
+            asked_by_name=chosen.asked_by_name,
+            upstream=UpstreamDiffs(index),
+        )
         yield survey
-    for name in survey.skipped if asked else ():
-        output.say(f"rewriter: skipped {name}, which does not concern {' or '.join(survey.named)}")
+    if chosen.asked_by_name:
+        named = " or ".join(survey.named)
+        for name in survey.skipped:
+            output.say(f"rewriter: skipped {name}, which does not concern {named}")
     for notice in index.notices:
         output.say(f"rewriter: {notice}")
+
+
+def as_json(assessment: Assessment) -> dict[str, object]:
+    """One object of `--format json`. Its `target` is the first one with the gravest outcome."""
+    notes = [note for effect in assessment.effects for note in effect.notes]
+    return {
+        "transform": assessment.transform,
+        "target": assessment.deciding[0].target,
+        "release": assessment.release.pin if assessment.release else None,
+        "versions": assessment.versions,
+        "outcome": assessment.outcome.value,
+        "reason": assessment.reason,
+        "diff": assessment.diff,
+        "notes": notes + assessment.passed_over,
+    }
+
+
+def exit_status(outcomes: Iterable[Outcome], *, strict: bool) -> int:
+    """1 if any of the outcomes counts as a failure, and else 0."""
+    failing = {Outcome.DRIFTED, Outcome.FOREIGN}
+    if strict:
+        failing |= {Outcome.OUT_OF_RANGE, Outcome.UNAVAILABLE}
+    return 1 if failing.intersection(outcomes) else 0

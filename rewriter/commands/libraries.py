@@ -1,4 +1,8 @@
-"""The libraries and projects that `audit` and `derive` are asked to read."""
+"""The libraries and projects that `audit` and `derive` are asked to read.
+
+The index's client and the reader of projects are slow to import, so each is imported where it is
+first needed.
+"""
 
 import argparse
 import functools
@@ -11,61 +15,83 @@ from rewriter.commands import output
 from rewriter.errors import RewriteError
 from rewriter.locate import Installed
 from rewriter.locate.syntax import seldom_collecting
-from rewriter.releases.release import Range, Release, parse_ranges
+from rewriter.releases.release import Release, ReleaseRange, parse_ranges
 from rewriter.releases.wheel import UnavailableError, Wheel
 
 if TYPE_CHECKING:
     from rewriter.audit.project import Project
     from rewriter.releases.index import Index
 
+_OPEN_WHEELS = 16
+
 
 def add_libraries(parser: argparse.ArgumentParser, use_of_history: str) -> None:
-    summary = "a published release in place of what is installed; one for each package"
+    """Declare the options that `Libraries` reads. `use_of_history` ends the help of --history."""
     parser.add_argument(
-        "--release", action="append", default=[], metavar="PKG==VERSION", help=summary
+        "--release",
+        action="append",
+        default=[],
+        metavar="PKG==VERSION",
+        help="a published release in place of what is installed; one for each package",
     )
-    summary = f"earlier releases such as 'name>=1.2', {use_of_history}"
     parser.add_argument(
-        "--history", action="append", default=[], metavar="REQUIREMENT", help=summary
+        "--history",
+        action="append",
+        default=[],
+        metavar="REQUIREMENT",
+        help=f"earlier releases such as 'name>=1.2', {use_of_history}",
     )
-    summary = "the Python or virtual environment whose packages count as installed"
-    parser.add_argument("--python", metavar="PATH", help=summary)
+    parser.add_argument(
+        "--python",
+        metavar="PATH",
+        help="the Python or virtual environment whose packages count as installed",
+    )
 
 
 class Libraries:
-    """The package index is opened only if something is asked of it."""
+    """What --release, --history and --python stand for.
+
+    The package index is opened only if something is asked of it, and is closed with `stack`.
+    """
 
     def __init__(self, options: argparse.Namespace, stack: ExitStack) -> None:
-        self._named, self._ranges = parse_ranges(options.release), parse_ranges(options.history)
+        self._named = parse_ranges(options.release)
+        self._history_ranges = parse_ranges(options.history)
         self._installed = Elsewhere(options.python) if options.python else Installed()
         self._stack = stack
-        self._wheel = functools.lru_cache(maxsize=16)(self._open)
+        self._wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
         stack.enter_context(seldom_collecting())
 
     def project(self, given: str) -> "Project":
+        """The project at a path, or in a published release that is given as "name==1.2"."""
         from rewriter.audit import project
 
         if "==" not in given or os.path.exists(given):
             return project.from_path(given)
-        return project.from_wheel(self._wheel(self._exactly(parse_ranges([given])[0])))
+        (wanted,) = parse_ranges([given])
+        return project.from_wheel(self._wheel(self._exact_release(wanted)))
 
     @functools.cached_property
     def history(self) -> dict[str, list[Release]]:
-        return {each.name: self._within(each) for each in self._ranges}
+        """The releases of each distribution in --history, the oldest first."""
+        return {wanted.name: self._releases_in(wanted) for wanted in self._history_ranges}
 
     @functools.cached_property
     def shelf(self) -> Shelf:
-        """For a package that is neither named nor installed, it has the newest of the history."""
-        releases = list(map(self._exactly, self._named))
-        for name in self.history.keys() - {each.name for each in releases}:
-            if not self._installed.version(name, name.replace("-", "_")):
-                newest_first = self.history[name][::-1]
-                releases.append(next((r for r in newest_first if r.wheel), newest_first[0]))
+        """The libraries to judge against: those of --release, and else what is installed.
+
+        A distribution that is only in --history stands at its newest release there.
+        """
+        releases = [self._exact_release(wanted) for wanted in self._named]
+        named = {release.name for release in releases}
+        for name, history in self.history.items():
+            if name not in named and not self._is_installed(name):
+                releases.append(_newest_readable(history))
         return Shelf(releases, self._wheel, self._installed)
 
     def earlier(self, release: Release) -> Shelf:
-        """The shelf with one release of the history in place of the one that it has."""
-        others = (each for each in self.shelf.releases if each.name != release.name)
+        """The shelf, with a release from the history in place of its own of that distribution."""
+        others = [other for other in self.shelf.releases if other.name != release.name]
         return Shelf([release, *others], self._wheel, self._installed)
 
     @functools.cached_property
@@ -73,16 +99,21 @@ class Libraries:
         from rewriter.releases.index import Index
 
         index = self._stack.enter_context(Index())
-        self._stack.callback(lambda: list(map(output.remark, index.notices)))
+        self._stack.callback(_print_notices, index)
         return index
 
-    def _within(self, wanted: Range) -> list[Release]:
+    def _is_installed(self, distribution: str) -> bool:
+        likely_package = distribution.replace("-", "_")
+        return bool(self._installed.version(distribution, likely_package))
+
+    def _releases_in(self, wanted: ReleaseRange) -> list[Release]:
         return wanted.some_of(self._index.releases(wanted.name))
 
-    def _exactly(self, wanted: Range) -> Release:
+    def _exact_release(self, wanted: ReleaseRange) -> Release:
+        """The one release that a range names. It is an error if its wheel cannot be read."""
         if not wanted.is_exact:
             raise RewriteError(f"give one release, as in {wanted.name}==1.2.3, not {wanted}")
-        release = self._within(wanted)[-1]
+        release = self._releases_in(wanted)[-1]
         try:
             self._wheel(release)
         except UnavailableError as error:
@@ -90,4 +121,15 @@ class Libraries:
         return release
 
     def _open(self, release: Release) -> Wheel:
-        return Wheel(self._index.fetch(release), release.wheel or "")
+        return self._index.open(release)
+
+
+def _newest_readable(releases: list[Release]) -> Release:
+    """The newest release that has a wheel, or the newest of all if none has."""
+    with_wheel = [release for release in releases if release.wheel]
+    return with_wheel[-1] if with_wheel else releases[-1]
+
+
+def _print_notices(index: "Index") -> None:
+    for notice in index.notices:
+        output.remark(notice)

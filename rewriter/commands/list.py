@@ -1,4 +1,4 @@
-"""`rewriter list`"""
+"""`rewriter list`: transforms with their targets and the releases that they require."""
 
 import argparse
 
@@ -8,6 +8,8 @@ from rewriter.errors import RewriteError
 from rewriter.loading import configuration, providers, specs
 from rewriter.model import Transform
 
+_HEADINGS = ("Transform", "Targets", "Requires", "Default")
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_transforms(parser)
@@ -15,37 +17,53 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    transforms = specs.load(options.transforms or configuration.configured()) or _known()
+    named = options.transforms or configuration.configured()
+    transforms = specs.load(named) or _all_offered()
     defaults = providers.defaults()
     if options.format == "json":
-        output.print_json([_as_json(each, each in defaults) for each in transforms])
-    else:
-        rows = (
-            (
-                "" if index else transform.name,
-                "\n".join(map(str, part.targets)),
-                " ".join(part.requires) or "any",
-                "" if index else "yes" if transform in defaults else "no",
-            )
-            for transform in transforms
-            for index, part in enumerate(transform.parts)
+        output.print_json(
+            [_as_json(transform, is_default=transform in defaults) for transform in transforms]
         )
-        output.print_table(("Transform", "Targets", "Requires", "Default"), rows)
+    else:
+        rows: list[list[str]] = []
+        for transform in transforms:
+            rows += _table_rows(transform, is_default=transform in defaults)
+        output.print_table(_HEADINGS, rows)
     return 0
 
 
-def _as_json(transform: Transform, is_default: bool) -> dict[str, object]:
-    requires = [*dict.fromkeys(each for part in transform.parts for each in part.requires)]
-    names = {"transform": transform.name, "targets": list(map(str, transform.targets))}
-    return {**names, "requires": requires, "default": is_default}
-
-
-def _known() -> list[Transform]:
-    """The shipped transforms, and those that other packages offer."""
-    transforms = []
+def _all_offered() -> list[Transform]:
+    """The shipped transforms and those of other packages. One that fails to load is reported."""
+    by_name: dict[str, Transform] = {}
     for name in providers.names():
         try:
-            transforms.append(providers.by_name(name))
+            transform = providers.by_name(name)
         except RewriteError as error:
             output.say(f"rewriter: {error}")
-    return list({transform.name: transform for transform in transforms}.values())
+        else:
+            by_name[transform.name] = transform
+    return list(by_name.values())
+
+
+def _table_rows(transform: Transform, *, is_default: bool) -> list[list[str]]:
+    """A row for each part. Only the first shows what belongs to the transform as a whole."""
+    default = "yes" if is_default else "no"
+    rows: list[list[str]] = []
+    for part in transform.parts:
+        targets = "\n".join(str(target) for target in part.targets)
+        requires = " ".join(part.requires) or "any"
+        if not rows:
+            rows.append([transform.name, targets, requires, default])
+        else:
+            rows.append(["", targets, requires, ""])
+    return rows
+
+
+def _as_json(transform: Transform, *, is_default: bool) -> dict[str, object]:
+    requirements = [requirement for part in transform.parts for requirement in part.requires]
+    return {
+        "transform": transform.name,
+        "targets": [str(target) for target in transform.targets],
+        "requires": list(dict.fromkeys(requirements)),
+        "default": is_default,
+    }

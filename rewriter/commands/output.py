@@ -10,12 +10,19 @@ from rich.table import Table
 from rich.text import Text
 
 from rewriter.locate import split_lines
-from rewriter.model import Outcome
 from rewriter.planning.subject import Revision, diffs
 
 T = TypeVar("T")
 
-_DIFF_COLOURS = {"+": "32", "-": "31", "@": "36"}
+_UNLIMITED_WIDTH = 10_000
+
+_BOLD = "\x1b[1m"
+_RED = "\x1b[31m"
+_GREEN = "\x1b[32m"
+_CYAN = "\x1b[36m"
+_RESET = "\x1b[0m"
+# The style of a diff's line, by how it starts. The first that fits counts.
+_DIFF_STYLES = {"--- a/": _BOLD, "+++ b/": _BOLD, "+": _GREEN, "-": _RED, "@": _CYAN}
 
 
 def print_json(objects: Sequence[object]) -> None:
@@ -23,59 +30,83 @@ def print_json(objects: Sequence[object]) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print aligned columns. Cells are folded to fit a terminal, but never in a pipe."""
     table = Table(box=None, pad_edge=False, padding=(0, 1))
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*map(Text, row))  # As `Text`, brackets in a cell are not read as markup.
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
+        # As `Text`, brackets in a cell are not read as markup.
+        table.add_row(*(Text(cell) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
     with console.capture() as captured:
         console.print(table)
+    # rich pads every line to the width of the table.
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 def print_diff(revisions: Iterable[Revision]) -> None:
-    """In a pipe, each file's diff has that file's encoding and line ends, as `patch` needs."""
-    coloured = sys.stdout.isatty() and not Console().no_color
+    """Print a unified diff, in colour on a terminal.
+
+    In a pipe, each file's diff has that file's encoding and line ends, as `patch` needs.
+    """
+    is_coloured = sys.stdout.isatty() and not Console().no_color
     for source, text in diffs(revisions):
-        if coloured:
-            sys.stdout.writelines(map(_coloured, split_lines(text)))
+        if is_coloured:
+            sys.stdout.writelines(_coloured(line) for line in split_lines(text))
         else:
             sys.stdout.flush()
             sys.stdout.buffer.write(text.encode(source.encoding, "backslashreplace"))
     sys.stdout.flush()
 
 
+def _coloured(line: str) -> str:
+    for start, style in _DIFF_STYLES.items():
+        if line.startswith(start):
+            return f"{style}{line.rstrip()}{_RESET}\n"
+    return line
+
+
 def progress(items: Iterable[T], total: int, description: str) -> Iterator[T]:
-    """The items, with a bar on standard error if that is a terminal."""
+    """Yield the items, and show a bar on standard error if that is a terminal."""
+    # Here, so that only a command that shows a bar pays for the import.
     from rich.progress import MofNCompleteColumn, Progress
 
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
-    is_hidden = not sys.stderr.isatty()
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=is_hidden) as bar:
+    description_column, bar_column, *_ = Progress.get_default_columns()
+    with Progress(
+        description_column,
+        bar_column,
+        MofNCompleteColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        disable=not sys.stderr.isatty(),
+    ) as bar:
         yield from bar.track(items, total, description=description)
 
 
 def say(message: str) -> None:
+    """Print a message on standard error, as it is."""
     print(message, file=sys.stderr)
 
 
 def remark(message: str) -> None:
+    """Print a message that may quote a stranger's project on standard error, as one safe line."""
     say(f"rewriter: {one_line(message)}")
 
 
 def one_line(text: str) -> str:
-    """No name of a file starts a line of its own, or a command for a terminal or for GitHub."""
-    shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-    return f"./{shown}" if shown.lstrip().startswith("::") else shown.replace("##[", "##\\[")
+    """The text, made safe to print although it holds names from a stranger's project.
+
+    Such a name must not start a line of its own, or give a command to a terminal or to GitHub
+    Actions. That obeys "::" at the start of a line, and "##[" anywhere.
+    """
+    shown = "".join(_printable(character) for character in text)
+    if shown.lstrip().startswith("::"):
+        return f"./{shown}"
+    return shown.replace("##[", "##\\[")
 
 
-def exit_status(outcomes: Iterable[Outcome], strict: bool) -> int:
-    failing = {Outcome.DRIFTED, Outcome.FOREIGN}
-    failing |= {Outcome.OUT_OF_RANGE, Outcome.UNAVAILABLE} if strict else set()
-    return int(not failing.isdisjoint(outcomes))
-
-
-def _coloured(line: str) -> str:
-    colour = "1" if line.startswith(("--- a/", "+++ b/")) else _DIFF_COLOURS.get(line[0])
-    return f"\x1b[{colour}m{line.rstrip()}\x1b[0m\n" if colour else line
+def _printable(character: str) -> str:
+    """The character, or its escape in Python if it cannot be printed."""
+    if character.isprintable():
+        return character
+    return ascii(character).strip("'")

@@ -1,8 +1,10 @@
-"""An index or a find-links entry. It is shown without its credentials and its query."""
+"""The address of one package index, or of one of pip's find-links entries."""
 
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 from urllib.parse import urlsplit
 
 from unearth import Link
@@ -10,26 +12,50 @@ from unearth import Link
 from rewriter.errors import RewriteError
 
 
-class Location:
-    def __init__(self, given: str, *, is_flat: bool = False, is_extra: bool = True) -> None:
-        """An extra one is among several that are asked together, and may refuse."""
-        self.is_flat, self.is_extra = is_flat, is_extra
-        is_url = "://" in given or given.startswith("file:")
-        self.url = given if is_url else Path(os.path.abspath(os.path.expanduser(given))).as_uri()
+@dataclass(frozen=True, repr=False)
+class IndexLocation:
+    """A place that lists the files of distributions.
+
+    `url` may hold a password or a token. A message shows the location itself, which hides them.
+    """
+
+    url: str
+    # A flat location is one page or folder for all files, as find-links is. Any other has a page
+    # for each distribution.
+    is_flat: bool
+    # An extra location is one of several that are asked together, and so may refuse a login.
+    is_extra: bool
+
+    @classmethod
+    def parse(cls, given: str, *, is_flat: bool = False, is_extra: bool = True) -> Self:
+        """The location that a setting gives as a URL or as a path."""
+        if "://" in given or given.startswith("file:"):
+            url = given
+        else:
+            url = Path(os.path.abspath(os.path.expanduser(given))).as_uri()
+        location = cls(url, is_flat=is_flat, is_extra=is_extra)
         try:
-            self._parts = urlsplit(self.url)
-            _ = self._parts.port  # urlsplit checks the port only when it is read.
+            _ = urlsplit(url).port  # urlsplit checks the port only when it is read.
         except ValueError:
-            raise RewriteError(f"the configured index {self} is not a URL") from None
+            raise RewriteError(f"the configured index {location} is not a URL") from None
+        return location
 
     def __repr__(self) -> str:
+        """The URL without its login and its query."""
         # Greedy, since people leave `@`, `/` and `#` in a password unescaped.
-        return re.sub(r"//.*(@|%40)", "//****@", self.url).partition("?")[0]
+        without_login = re.sub(r"//.*(@|%40)", "//****@", self.url)
+        without_query, _, _ = without_login.partition("?")
+        return without_query
 
     @property
     def is_missing(self) -> bool:
-        return (link := Link(self.url)).is_file and not link.file_path.exists()
+        """Whether it is a local path that does not exist."""
+        link = Link(self.url)
+        return link.is_file and not link.file_path.exists()
 
-    def page(self, name: str) -> Link:
-        path = self._parts.path if self.is_flat else f"{self._parts.path.rstrip('/')}/{name}/"
-        return Link(self._parts._replace(path=path).geturl())
+    def page(self, distribution: str) -> Link:
+        """The page or folder that lists a distribution's files."""
+        parts = urlsplit(self.url)
+        if not self.is_flat:
+            parts = parts._replace(path=f"{parts.path.rstrip('/')}/{distribution}/")
+        return Link(parts.geturl())

@@ -1,7 +1,8 @@
-"""The files that one location offers of a distribution, as unearth collects and evaluates them."""
+"""The files that one index offers of a distribution. unearth reads the page and the file names."""
 
 import re
-from typing import NamedTuple, Self, cast
+from dataclasses import dataclass, field, replace
+from typing import Self, cast
 from urllib.parse import parse_qsl
 
 from packaging.utils import parse_wheel_filename
@@ -11,46 +12,110 @@ from unearth.evaluator import Evaluator
 from unearth.fetchers import Fetcher
 from unearth.link import SUPPORTED_HASHES
 
-from rewriter.releases.location import Location
-from rewriter.releases.session import Session, TransportError
+from rewriter.releases.faults import FetchError
+from rewriter.releases.location import IndexLocation
+from rewriter.releases.session import IndexSession
 
+# The tags of the wheels that this Python can install. The best fit has rank 0.
 _TAG_RANKS = {tag: rank for rank, tag in enumerate(dict.fromkeys(TargetPython().supported_tags()))}
+_OTHER_PLATFORM_RANK = len(_TAG_RANKS)
+_NO_BUILD_NUMBER = -1
 
 
-class Offer(NamedTuple):
-    url: str
-    name: str  # The file's.
+@dataclass(frozen=True)
+class OfferedFile:
+    """A wheel or a source archive, as an index lists it."""
+
+    url: str = field(repr=False)  # It may hold a password or a token.
+    filename: str
     version: str
-    hashes: dict[str, str]
+    hashes: dict[str, str]  # The digests that the index states, by algorithm.
     yanked: bool
 
+    @property
+    def is_wheel(self) -> bool:
+        return self.filename.endswith(".whl")
+
+    @property
+    def sha256(self) -> str | None:
+        return self.hashes.get("sha256")
+
     def without_secrets(self) -> Self:
-        return self._replace(url=re.split("[?#]", Link(self.url).split_auth()[1])[0])
-
-    def preference(self) -> tuple[object, ...]:
-        """The wheel that pip would take comes first. One for another platform serves as well."""
-        _, _, build, tags = parse_wheel_filename(self.name)
-        rank = min(_TAG_RANKS.get(tag, len(_TAG_RANKS)) for tag in tags)
-        return rank, -build[0] if build else 1, "sha256" not in self.hashes, self.name
+        """A copy that may be shown and saved: its URL has no login, query or fragment."""
+        _, without_login = Link(self.url).split_auth()
+        return replace(self, url=re.sub(r"[?#].*", "", without_login, flags=re.DOTALL))
 
 
-def collect(session: Session, location: Location, name: str) -> list[Offer] | None:
-    """None where pip would not look."""
-    page, fetcher, offers = location.page(name), cast(Fetcher, session), []
+@dataclass(frozen=True, order=True)
+class _WheelRank:
+    """Sorts the wheels of one release, the best first. The fields are compared in order."""
+
+    platform_rank: int
+    negated_build_number: int  # A later build is better.
+    lacks_sha256: bool
+    filename: str
+
+
+def best_wheel(files: list[OfferedFile]) -> OfferedFile | None:
+    """The wheel that pip would take. Failing that, one for another platform serves as well."""
+    wheels = [file for file in files if file.is_wheel]
+    return min(wheels, key=_rank, default=None)
+
+
+def _rank(wheel: OfferedFile) -> _WheelRank:
+    _, _, build_tag, tags = parse_wheel_filename(wheel.filename)
+    build_number, _ = build_tag or (_NO_BUILD_NUMBER, "")
+    return _WheelRank(
+        platform_rank=min(_TAG_RANKS.get(tag, _OTHER_PLATFORM_RANK) for tag in tags),
+        negated_build_number=-build_number,
+        lacks_sha256=wheel.sha256 is None,
+        filename=wheel.filename,
+    )
+
+
+def read_offers(
+    session: IndexSession, location: IndexLocation, distribution: str
+) -> list[OfferedFile] | None:
+    """The files of a distribution at one location. None if pip would refuse that as insecure."""
+    page = location.page(distribution)
+    fetcher = cast(Fetcher, session)
     if not is_secure_origin(fetcher, page):
         return None
-    evaluator = Evaluator(name, ignore_compatibility=True, allow_yanked=True)
+    evaluator = Evaluator(distribution, ignore_compatibility=True, allow_yanked=True)
+    files = []
     try:
         for link in collect_links_from_location(fetcher, page, expand=location.is_flat):
-            # unearth takes an `@` in a path for the start of a revision.
-            package = evaluator.evaluate_link(named := Link(link.parsed.path.replace("@", "%40")))
+            file = _offered_file(link, evaluator)
             # A remote page has no business with this machine's files.
-            allowed = page.is_file or link.parsed.scheme in ("http", "https")
-            if package and allowed and named.filename.isprintable():
-                stated = dict(parse_qsl(link.parsed.fragment)) | (link.hashes or {})
-                hashes = {k: v.lower() for k, v in stated.items() if k in SUPPORTED_HASHES}
-                version = str(package.version)
-                offers.append(Offer(link.url, named.filename, version, hashes, link.is_yanked))
+            is_allowed = page.is_file or link.parsed.scheme in ("http", "https")
+            if file and is_allowed:
+                files.append(file)
     except (ValueError, TypeError, AttributeError):
-        raise TransportError("its answer is not a list of files") from None
-    return offers
+        raise FetchError("its answer is not a list of files") from None
+    return files
+
+
+def _offered_file(link: Link, evaluator: Evaluator) -> OfferedFile | None:
+    """The file behind a link, if its name is that of a release of the evaluator's distribution."""
+    # unearth takes an `@` in a path for the start of a revision.
+    path = Link(link.parsed.path.replace("@", "%40"))
+    package = evaluator.evaluate_link(path)
+    if not package or not path.filename.isprintable():
+        return None
+    return OfferedFile(
+        url=link.url,
+        filename=path.filename,
+        version=str(package.version),
+        hashes=_stated_hashes(link),
+        yanked=link.is_yanked,
+    )
+
+
+def _stated_hashes(link: Link) -> dict[str, str]:
+    """The digests that the page gives for a link, or that the link has as "#sha256=..."."""
+    stated = dict(parse_qsl(link.parsed.fragment)) | (link.hashes or {})
+    return {
+        algorithm: digest.lower()
+        for algorithm, digest in stated.items()
+        if algorithm in SUPPORTED_HASHES
+    }

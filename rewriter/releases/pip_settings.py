@@ -1,10 +1,13 @@
-"""Where pip would look for packages, from its files and variables. pip itself is not needed."""
+"""Where and how pip would look for packages, by its files and variables. pip is not needed."""
 
 import configparser
 import os
 import ssl
 import sys
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import httpx2
 import platformdirs
@@ -12,80 +15,161 @@ from unearth import PackageFinder
 
 from rewriter.errors import RewriteError
 
-_SECTIONS = ("global", "download", "install")  # The last one wins.
+_SECTIONS = ("global", "download", "install")  # A later one overrides an earlier one.
 _DEFAULTS = {"timeout": "15", "retries": "5"}
-_LONGEST_TIMEOUT_SECONDS = 1e9
 _ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
 _TRUE = ("1", "y", "yes", "t", "true", "on")
+_LONGEST_TIMEOUT_SECONDS = 1e9
+_BAD_NUMBER = "pip's timeout must be a positive number, and its retries a count"
 
 
-class Settings:
-    def __init__(self) -> None:
-        values = _values()
-        self.no_index = values.get("no-index", "").lower() in _TRUE
-        self.indexes = [values.get("index-url") or PackageFinder().sources[0]["url"]]
-        self.indexes += values.get("extra-index-url", "").split()
-        self.find_links = values.get("find-links", "").split()
-        self.trusted_hosts = values.get("trusted-host", "").split()
+@dataclass(frozen=True, repr=False)  # The URLs may hold passwords.
+class PipSettings:
+    """Those of pip's options that choose the indexes, and say how to reach them."""
+
+    no_index: bool
+    index_url: str
+    extra_index_urls: list[str]
+    find_links: list[str]
+    trusted_hosts: list[str]
+    cert: str  # A file or folder of the authorities to trust. Empty for the usual ones.
+    client_cert: str  # Empty if there is none.
+    proxy: str | None
+    timeout: float  # In seconds.
+    retries: int
+
+    @classmethod
+    def read(cls) -> Self:
+        """The settings that pip would have in this process."""
+        options = _read_options()
         bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE", "")
-        self.cert = os.path.expanduser(values.get("cert", bundle))
-        self.client_cert = os.path.expanduser(values.get("client-cert", ""))
-        proxy = values.get("proxy")
-        self.proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
-        try:
-            self.timeout, self.retries = float(values["timeout"]), int(values["retries"])
-        except ValueError:
-            self.timeout = self.retries = -1
-        if not 0 < self.timeout < _LONGEST_TIMEOUT_SECONDS or self.retries < 0:
-            raise RewriteError("pip's timeout must be a positive number, and its retries a count")
+        return cls(
+            no_index=options.get("no-index", "").lower() in _TRUE,
+            index_url=options.get("index-url") or _public_index_url(),
+            extra_index_urls=options.get("extra-index-url", "").split(),
+            find_links=options.get("find-links", "").split(),
+            trusted_hosts=options.get("trusted-host", "").split(),
+            cert=os.path.expanduser(options.get("cert", bundle)),
+            client_cert=os.path.expanduser(options.get("client-cert", "")),
+            proxy=_proxy_url(options.get("proxy")),
+            timeout=_parse_timeout(options["timeout"]),
+            retries=_parse_retries(options["retries"]),
+        )
 
-    def tls(self, verify: bool) -> ssl.SSLContext:
-        cafile, capath = (None, self.cert) if os.path.isdir(self.cert) else (self.cert, None)
+    def tls_context(self, *, verify: bool) -> ssl.SSLContext:
+        """A context with the client's certificate. With `verify`, it checks the server's."""
         try:
-            if verify and self.cert:
-                context = ssl.create_default_context(cafile=cafile, capath=capath)
-            else:
+            if not verify or not self.cert:
                 context = httpx2.create_ssl_context(verify)
+            elif os.path.isdir(self.cert):
+                context = ssl.create_default_context(capath=self.cert)
+            else:
+                context = ssl.create_default_context(cafile=self.cert)
             if self.client_cert:
-                context.load_cert_chain(self.client_cert, password="")  # Else OpenSSL prompts.
+                # Without a password, OpenSSL would prompt for one.
+                context.load_cert_chain(self.client_cert, password="")
         except OSError as error:
             raise RewriteError(f"cannot load pip's cert or client-cert: {error}") from None
         return context
 
 
-def _values() -> dict[str, str]:
-    sections: dict[str, dict[str, str]] = {name: {} for name in _SECTIONS}
-    for path in _files():
-        parser = configparser.RawConfigParser()
-        try:
-            parser.read(path, encoding="utf-8-sig")
-        except (configparser.Error, UnicodeError):
-            # The parser would quote the line, and with it any password.
-            raise RewriteError(f"pip's configuration file {path} is malformed") from None
-        for name in filter(parser.has_section, _SECTIONS):
-            sections[name] |= {_option(key): value for key, value in parser.items(name)}
-    variables = {_option(k[4:]): v for k, v in os.environ.items() if k.startswith("PIP_")}
-    layers = (_DEFAULTS, *sections.values(), variables)
-    return {key: value.strip() for layer in layers for key, value in layer.items() if value.strip()}
+def _public_index_url() -> str:
+    """The index that is asked where none is configured, which unearth knows."""
+    return PackageFinder().sources[0]["url"]
 
 
-def _option(key: str) -> str:
+def _proxy_url(given: str | None) -> str | None:
+    """pip takes a proxy without a scheme, and httpx does not."""
+    if given and "://" not in given:
+        return f"http://{given}"
+    return given
+
+
+def _parse_timeout(text: str) -> float:
+    with suppress(ValueError):
+        seconds = float(text)
+        if 0 < seconds < _LONGEST_TIMEOUT_SECONDS:
+            return seconds
+    raise RewriteError(_BAD_NUMBER)
+
+
+def _parse_retries(text: str) -> int:
+    with suppress(ValueError):
+        retries = int(text)
+        if retries >= 0:
+            return retries
+    raise RewriteError(_BAD_NUMBER)
+
+
+def _read_options() -> dict[str, str]:
+    """The value of each option. Variables override files, and a blank value overrides nothing."""
+    options = dict(_DEFAULTS)
+    for given in (*_options_by_section().values(), _options_in_variables()):
+        for name, value in given.items():
+            if value.strip():
+                options[name] = value.strip()
+    return options
+
+
+def _options_by_section() -> dict[str, dict[str, str]]:
+    """The options of each section that counts, merged from all configuration files."""
+    sections: dict[str, dict[str, str]] = {section: {} for section in _SECTIONS}
+    for path in _configuration_files():
+        parser = _parse_file(path)
+        for section, options in sections.items():
+            if parser.has_section(section):
+                for key, value in parser.items(section):
+                    options[_option_name(key)] = value
+    return sections
+
+
+def _parse_file(path: Path) -> configparser.RawConfigParser:
+    """The content of a configuration file, which is empty if there is no such file."""
+    parser = configparser.RawConfigParser()
+    try:
+        parser.read(path, encoding="utf-8-sig")
+    except (configparser.Error, UnicodeError):
+        # The parser would quote the line, and with it any password.
+        raise RewriteError(f"pip's configuration file {path} is malformed") from None
+    return parser
+
+
+def _options_in_variables() -> dict[str, str]:
+    return {
+        _option_name(variable.removeprefix("PIP_")): value
+        for variable, value in os.environ.items()
+        if variable.startswith("PIP_")
+    }
+
+
+def _option_name(key: str) -> str:
+    """The one name of an option: "index-url" for "INDEX_URL", "--index-url" and "pypi-url"."""
     name = key.lower().replace("_", "-").removeprefix("--")
     return _ALIASES.get(name, name)
 
 
-def _files() -> list[Path]:
-    """The last one wins."""
+def _configuration_files() -> list[Path]:
+    """The files that pip would read. A later one overrides an earlier one."""
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return []
-    folders = platformdirs.PlatformDirs("pip", appauthor=False, roaming=True, multipath=True)
-    machine = [*folders.site_config_dir.split(os.pathsep), "/etc"]
-    user = ["~/pip" if os.name == "nt" else "~/.pip", folders.user_config_dir]
-    if sys.platform == "darwin" and not os.path.isdir(folders.user_config_dir):
-        user.append("~/.config/pip")
-    if chosen and os.path.exists(chosen):
-        user = []
+    platform = platformdirs.PlatformDirs("pip", appauthor=False, roaming=True, multipath=True)
+    folders = [*platform.site_config_dir.split(os.pathsep), "/etc"]
+    replaces_the_users = chosen and os.path.exists(chosen)
+    if not replaces_the_users:
+        folders += _user_folders(platform.user_config_dir)
+    folders.append(sys.prefix)
     name = "pip.ini" if os.name == "nt" else "pip.conf"
-    files = [Path(os.path.expanduser(folder), name) for folder in (*machine, *user, sys.prefix)]
-    return [*files, Path(chosen)] if chosen else files
+    files = [Path(os.path.expanduser(folder), name) for folder in folders]
+    if chosen:
+        files.append(Path(chosen))
+    return files
+
+
+def _user_folders(usual: str) -> list[str]:
+    """Where pip looks for the user's own file, given the platform's usual folder for it."""
+    legacy = "~/pip" if os.name == "nt" else "~/.pip"
+    folders = [legacy, usual]
+    if sys.platform == "darwin" and not os.path.isdir(usual):
+        folders.append("~/.config/pip")
+    return folders

@@ -1,48 +1,55 @@
-"""Published releases as a library, with one release of each distribution."""
+"""Published releases as a `Library`, with one release of each distribution."""
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from rewriter.locate import Library, ReleaseId, Source
-from rewriter.model import Value
 from rewriter.releases.release import Release
 from rewriter.releases.wheel import Wheel
 
 
-class Published(Library, Value):
-    """A release is chosen, and its wheel opened, only when a transform consults it."""
+@dataclass(frozen=True)
+class Published(Library):
+    """The way to a module leads from its top-level package to a distribution, release and wheel.
 
-    owner: Callable[[str], str | None]  # The distribution of a top-level package.
-    choose: Callable[[str], Release | None]
-    open: Callable[[Release], Wheel]
+    Each step is a function, so that nothing is chosen or downloaded until a transform needs it.
+    """
+
+    distribution_of: Callable[[str], str | None]  # Given a top-level package.
+    release_of: Callable[[str], Release | None]  # Given a distribution.
+    wheel_of: Callable[[Release], Wheel]
 
     def source(self, module: str) -> Source | None:
-        return wheel.source(module) if (wheel := self._wheel(module)) else None
+        wheel = self._wheel_with(module)
+        return wheel.source(module) if wheel else None
 
+    # A list of targets may name the same hundreds of modules again and again.
     @functools.lru_cache(maxsize=1)  # noqa: B019
     def sources(self, glob: str) -> list[Source]:
-        """A list of targets may name the same hundreds of modules again and again."""
         return list(super().sources(glob))
 
     def children(self, package: str) -> list[str]:
-        return wheel.children(package) if (wheel := self._wheel(package)) else []
+        wheel = self._wheel_with(package)
+        return wheel.children(package) if wheel else []
 
     def version(self, distribution: str, module: str) -> str | None:
-        release = self.choose(distribution)
+        release = self.release_of(distribution)
         return str(release.version) if release else None
 
     def release(self, module: str) -> ReleaseId | None:
-        release = self._release(module)
+        release = self._release_with(module)
         return ReleaseId(release.name, str(release.version)) if release else None
 
     def identity(self, package: str) -> str | None:
-        wheel = self._wheel(package)
+        wheel = self._wheel_with(package)
         return wheel.sha256 if wheel else None
 
-    def _release(self, module: str) -> Release | None:
-        distribution = self.owner(module.partition(".")[0])
-        return self.choose(distribution) if distribution else None
+    def _release_with(self, module: str) -> Release | None:
+        package, _, _ = module.partition(".")
+        distribution = self.distribution_of(package)
+        return self.release_of(distribution) if distribution else None
 
-    def _wheel(self, module: str) -> Wheel | None:
-        release = self._release(module)
-        return self.open(release) if release else None
+    def _wheel_with(self, module: str) -> Wheel | None:
+        release = self._release_with(module)
+        return self.wheel_of(release) if release else None

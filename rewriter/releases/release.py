@@ -1,7 +1,7 @@
-"""A published release, and the ranges by which people ask for some."""
+"""A published release, and the version ranges by which users ask for releases."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
@@ -11,19 +11,25 @@ from packaging.version import Version
 from rewriter.errors import RewriteError
 
 
-class Release(NamedTuple):
+@dataclass(frozen=True)
+class Release:
+    """One version of a distribution, with the wheel from which it is read."""
+
     name: str  # The distribution's, in canonical form.
     version: Version
-    wheel: str | None = None  # The file's name.
-    sha256: str | None = None  # Where it is known before the download.
+    wheel: str | None = None  # The name of the file. None if the release has no wheel.
+    sha256: str | None = None  # The wheel's hash, if that is known before the download.
     yanked: bool = False
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
 
 
-class Range(NamedTuple):
-    name: str
+@dataclass(frozen=True)
+class ReleaseRange:
+    """The releases of one distribution that a requirement such as "lib>=1.2,<2" asks for."""
+
+    name: str  # The distribution's, in canonical form.
     specifier: SpecifierSet
 
     def __str__(self) -> str:
@@ -31,39 +37,55 @@ class Range(NamedTuple):
 
     @property
     def is_exact(self) -> bool:
-        return any(c.operator in ("==", "===") and "*" not in c.version for c in self.specifier)
+        """Whether it names a single version, as "lib==1.2" does and "lib==1.*" does not."""
+        return any(
+            clause.operator in ("==", "===") and "*" not in clause.version
+            for clause in self.specifier
+        )
 
     def select(self, releases: Iterable[Release]) -> list[Release]:
-        """Pre-releases and yanked releases count only when named exactly."""
-        inside = (r for r in releases if self.specifier.contains(r.version, prereleases=True))
-        return [r for r in inside if self.is_exact or not (r.yanked or r.version.is_prerelease)]
+        """The releases in the range. Pre-releases and yanked ones count only if named exactly."""
+        inside = [release for release in releases if self._spans(release)]
+        if self.is_exact:
+            return inside
+        return [
+            release for release in inside if not (release.yanked or release.version.is_prerelease)
+        ]
 
     def some_of(self, releases: list[Release]) -> list[Release]:
-        """Like `select`, but it raises where there is none."""
+        """Like `select`, but an empty selection is an error. `releases` has the oldest first."""
         if selected := self.select(releases):
             return selected
         problem = f"no release of {self.name} is in the range {self}"
-        if any(self.specifier.contains(r.version, prereleases=True) for r in releases):
+        if any(self._spans(release) for release in releases):
             raise RewriteError(f"{problem}: name a pre-release or a yanked one with ==")
-        raise RewriteError(
-            f"{problem}: they go from {releases[0].version} to {releases[-1].version}"
-        )
+        oldest, newest = releases[0], releases[-1]
+        raise RewriteError(f"{problem}: they go from {oldest.version} to {newest.version}")
+
+    def _spans(self, release: Release) -> bool:
+        return self.specifier.contains(release.version, prereleases=True)
 
 
-def parse_ranges(texts: Iterable[str]) -> list[Range]:
-    """One range for each distribution."""
-    found: dict[str, Range] = {}
+def parse_ranges(texts: Iterable[str]) -> list[ReleaseRange]:
+    """The ranges that a user has written, of which each distribution may have only one."""
+    ranges: dict[str, ReleaseRange] = {}
     for text in texts:
-        try:
-            requirement = Requirement(text.strip())
-        except InvalidRequirement:
-            requirement = None
-        is_version = text.replace(".", "").strip().isdigit()
-        if requirement is None or requirement.url or requirement.marker or is_version:
-            shown = "a URL" if "://" in text else repr(text)
-            raise RewriteError(f"{shown} does not name releases, as 'name>=1.2' or 'name==1.2' do")
-        name = canonicalize_name(requirement.name)
-        if name in found:
+        parsed = _parse_range(text)
+        name = parsed.name
+        if name in ranges:
             raise RewriteError(f"{name} is named twice: give one range, such as '{name}>=1,<2'")
-        found[name] = Range(name, requirement.specifier)
-    return list(found.values())
+        ranges[name] = parsed
+    return list(ranges.values())
+
+
+def _parse_range(text: str) -> ReleaseRange:
+    try:
+        requirement = Requirement(text.strip())
+    except InvalidRequirement:
+        requirement = None
+    # "1.2" would pass for the name of a distribution.
+    is_bare_version = text.replace(".", "").strip().isdigit()
+    if requirement is None or requirement.url or requirement.marker or is_bare_version:
+        shown = "a URL" if "://" in text else repr(text)  # A URL may hold a password.
+        raise RewriteError(f"{shown} does not name releases, as 'name>=1.2' or 'name==1.2' do")
+    return ReleaseRange(canonicalize_name(requirement.name), requirement.specifier)

@@ -1,189 +1,239 @@
-"""Transforms planned on each release in some ranges.
+"""Transforms planned on each release in some ranges, for `check`, `diff` and golden files.
 
 The ranges are gone through one after the other. Meanwhile every other distribution that a
-transform consults stands at one release, which `Survey._beside` chooses.
+transform targets or requires stands at one release, its companion.
 """
 
 import functools
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from rewriter.errors import RewriteError
-from rewriter.locate import distributions, guard
+from rewriter.locate import Library, guard
 from rewriter.locate.syntax import seldom_collecting
 from rewriter.model import Outcome, Part, Result, Transform
 from rewriter.planning.decision import Decision
 from rewriter.planning.order import ordered
 from rewriter.planning.planner import Planner, validate
-from rewriter.releases.index import Index, NoSuchPackageError
+from rewriter.releases.assessment import Assessment
+from rewriter.releases.catalog import Catalog
+from rewriter.releases.index import Index
+from rewriter.releases.listings import NoSuchPackageError
 from rewriter.releases.published import Published
-from rewriter.releases.release import Range, Release
-from rewriter.releases.upstream import History
-from rewriter.releases.verdict import Verdict, judge
-from rewriter.releases.wheel import UnavailableError, Wheel
+from rewriter.releases.release import Release, ReleaseRange
+from rewriter.releases.suppliers import Suppliers
+from rewriter.releases.trial import Trial
+from rewriter.releases.upstream import UpstreamDiffs
+from rewriter.releases.wheel import UnavailableError
 
-_DOWNLOADS = 6
-_OPEN_WHEELS = 8
+_PARALLEL_DOWNLOADS = 6
+
+
+@dataclass(frozen=True, order=True)
+class _Merit:
+    """How good a companion a release is. The fields are compared in order, and more is better."""
+
+    has_wheel: bool
+    is_allowed: bool  # By the requirements of the release that is surveyed.
+    transforms_in_range: int
+    version: Version
 
 
 class Survey:
+    """Iterating over it gives, for one release after another, an assessment of each transform."""
+
     def __init__(
-        self, index: Index, transforms: list[Transform], ranges: list[Range], asked: bool
+        self,
+        index: Index,
+        transforms: list[Transform],
+        ranges: list[ReleaseRange],
+        *,
+        asked_by_name: bool,
+        upstream: UpstreamDiffs | None = None,
     ) -> None:
-        """Transforms that concern no range are skipped."""
+        """A transform that neither targets nor requires a named distribution is skipped.
+
+        `asked_by_name` says that the user chose these transforms, so that a library of theirs that
+        no index has is an error. With `upstream`, a stale definition gets upstream's diff.
+        """
         for transform in transforms:
             validate(transform)  # A wrong pattern should not cost a download.
-        self._releases = functools.cache(index.releases)
-        self._fetch = functools.cache(index.fetch)
-        self._wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
-        self._owners: dict[str, str] = {}
-        self._asked = asked
-        self.history: History | None = None  # With one, a stale definition gets upstream's diff.
-        self._ranges = {each.name: each for each in ranges}
-        self.named = {each.name: each.some_of(self._releases(each.name)) for each in ranges}
-        self._required = [*dict.fromkeys(n for t in transforms for n in _requirements(t))]
+        self._asked_by_name = asked_by_name
+        self._upstream = upstream
+        self._catalog = Catalog(index, ranges)
+        self._suppliers = Suppliers(self._catalog, _required_distributions(transforms))
+
         concerns = {transform.name: self._concerns(transform) for transform in transforms}
         self.transforms = [transform for transform in transforms if concerns[transform.name]]
-        self.skipped = [name for name, some in concerns.items() if not some]
-        if asked and not self.transforms:
-            named, idle = " or ".join(self.named), ", ".join(self.skipped)
-            raise RewriteError(f"{named} is neither a target nor a requirement of {idle}")
-        if unused := [n for n in self.named if not any(n in some for some in concerns.values())]:
-            raise RewriteError(f"none of the transforms targets or requires {' or '.join(unused)}")
-        self._sweeps: dict[str, list[Transform]] = {name: [] for name in self.named}
-        for transform in self.transforms:
-            # Beside a range, a single release only says where its distribution stands.
-            names = concerns[transform.name]
-            for name in [n for n in names if not self._ranges[n].is_exact] or names[:1]:
-                self._sweeps[name].append(transform)
+        self.skipped = [name for name, distributions in concerns.items() if not distributions]
+        self._check_ranges_are_used(concerns)
+        self._rounds = _rounds(self.transforms, concerns, ranges)
+        self._targeted_packages = {
+            target.package for transform in self.transforms for target in transform.targets
+        }
+
+    @property
+    def named(self) -> dict[str, list[Release]]:
+        """The releases in range, of each distribution that the user has named."""
+        return self._catalog.named
 
     def __len__(self) -> int:
-        return sum(len(self.named[name]) for name, some in self._sweeps.items() if some)
+        return sum(len(self.named[distribution]) for distribution in self._rounds)
 
-    def __iter__(self) -> Iterator[list[Verdict]]:
-        """The verdicts on one release after another, while the later ones are being fetched."""
-        for name, transforms in self._sweeps.items():
-            # Its threads are daemons, so that a failure or an interrupt waits for no download.
-            with ThreadPool(_DOWNLOADS) as pool:
-                for release in pool.imap(self._prefetch, self.named[name] if transforms else ()):
-                    yield self._judge(release, transforms)
+    def __iter__(self) -> Iterator[list[Assessment]]:
+        for distribution, transforms in self._rounds.items():
+            # The later wheels are fetched meanwhile. This pool's threads are daemons, so that a
+            # failure or an interrupt waits for no download.
+            with ThreadPool(_PARALLEL_DOWNLOADS) as pool:
+                for release in pool.imap(self._prefetched, self.named[distribution]):
+                    yield self._assess(release, transforms)
 
-    def plan(self, release: Release, transforms: list[Transform]) -> tuple[Planner, list[Decision]]:
-        planner, found = self._plan(release, transforms)
-        if self.history:
-            found = [self.history.explained(decision, planner.library) for decision in found]
-        return planner, found
-
-    def _plan(
-        self, release: Release, transforms: list[Transform]
-    ) -> tuple[Planner, list[Decision]]:
-        @functools.cache
-        def choose(name: str) -> Release | None:
-            return release if name == release.name else self._beside(release, name, transforms)
-
-        planner = Planner(Published(self._owner, choose, self._wheel))
+    def trial(self, release: Release, transforms: list[Transform]) -> Trial:
+        """Plan the transforms on one release and its companions."""
+        library = self._library(release, transforms)
         try:
-            return planner, planner.plan(transforms)
+            trial = Trial.on(library, transforms)
         except UnavailableError:
-            planner = Planner(planner.library)
-        found = []
-        for transform in ordered(transforms):  # Some may not need that wheel.
-            try:
-                found += planner.plan([transform])
-            except UnavailableError as error:
-                first = transform.targets[0]
-                result = Result(transform.name, str(first), Outcome.UNAVAILABLE, str(error))
-                found.append(Decision(result, first))
-        return planner, found
+            trial = _trial_one_by_one(library, transforms)  # Some may not need that wheel.
+        if self._upstream:
+            return self._upstream.added_to(trial)
+        return trial
 
-    def _judge(self, release: Release, transforms: list[Transform]) -> list[Verdict]:
-        with seldom_collecting():
-            planner, found = self.plan(release, transforms)
-            return [judge(each, found, planner.library, release.name) for each in transforms]
+    def _concerns(self, transform: Transform) -> list[str]:
+        """The named distributions that a transform targets or requires, the targeted ones first."""
+        packages = [target.package for target in transform.targets]
+        for package in packages:
+            self._suppliers.look_among_named(package)
+        targeted = [self._suppliers.known(package) for package in packages]
+        consulted = dict.fromkeys([*targeted, *_required_ranges(transform)])
+        return [name for name in consulted if name in self.named]
 
-    def _prefetch(self, release: Release) -> Release:
-        if self._is_read(release):
-            with suppress(UnavailableError):
-                self._fetch(release)
+    def _check_ranges_are_used(self, concerns: dict[str, list[str]]) -> None:
+        """A range that concerns no transform is a mistake, which must not pass for a success."""
+        if self._asked_by_name and not self.transforms:
+            named = " or ".join(self.named)
+            skipped = ", ".join(self.skipped)
+            raise RewriteError(f"{named} is neither a target nor a requirement of {skipped}")
+        used = {name for distributions in concerns.values() for name in distributions}
+        unused = [name for name in self.named if name not in used]
+        if unused:
+            raise RewriteError(f"none of the transforms targets or requires {' or '.join(unused)}")
+
+    def _prefetched(self, release: Release) -> Release:
+        # A distribution that is only required is known by its version. Its wheel may be huge.
+        if self._suppliers.supplies_a_target(release.name):
+            self._catalog.prefetch(release)
         return release
 
-    def _is_read(self, release: Release) -> bool:
-        """A distribution that is only required is known by its version: it may be huge."""
-        return release.name in self._owners.values()
+    def _assess(self, release: Release, transforms: list[Transform]) -> list[Assessment]:
+        with seldom_collecting():
+            return self.trial(release, transforms).by_transform(release.name)
 
-    def _open(self, release: Release) -> Wheel:
+    def _library(self, release: Release, transforms: list[Transform]) -> Library:
+        """The library of one release, and of a companion for every other distribution."""
+
+        @functools.cache
+        def release_of(distribution: str) -> Release | None:
+            if distribution == release.name:
+                return release
+            return self._companion(release, distribution, transforms)
+
+        return Published(
+            distribution_of=self._supplier, release_of=release_of, wheel_of=self._catalog.wheel
+        )
+
+    def _supplier(self, package: str) -> str | None:
+        """The distribution of a top-level package. Only for a targeted one is it searched for."""
+        if package in self._targeted_packages:
+            return self._suppliers.settle(package)
+        return self._suppliers.known(package)
+
+    def _companion(
+        self, surveyed: Release, distribution: str, transforms: list[Transform]
+    ) -> Release | None:
+        """The newest release of a distribution that suits the surveyed one and the transforms."""
         try:
-            return Wheel(self._fetch(release), release.wheel or "")
-        except UnavailableError as error:
-            raise UnavailableError(f"{release.name}: {error}") from None
-
-    def _candidates(self, name: str) -> list[Release]:
-        return self.named.get(name) or Range(name, SpecifierSet()).select(self._releases(name))
-
-    def _beside(self, release: Release, name: str, transforms: list[Transform]) -> Release | None:
-        """The newest release of `name` that `release` allows and that the transforms admit."""
-        try:
-            candidates = self._candidates(name)
+            candidates = self._catalog.candidates(distribution)
         except NoSuchPackageError:
-            if self._asked and name in self._owners.values():
+            if self._asked_by_name and self._suppliers.supplies_a_target(distribution):
                 raise
             return None  # As when a requirement is not installed.
-        allowed = SpecifierSet()
-        if self._is_read(release):
-            with suppress(UnavailableError):
-                allowed = self._wheel(release).demands(name)
-        guards = [_requirements(transform).get(name, []) for transform in transforms]
+        allowed = self._versions_allowed(surveyed, distribution)
+        ranges_by_transform = [
+            _required_ranges(transform).get(distribution, []) for transform in transforms
+        ]
 
-        def merit(other: Release) -> tuple[object, ...]:
-            fits = functools.partial(SpecifierSet.contains, item=other.version, prereleases=True)
-            admitted = sum(any(map(fits, parts)) for parts in guards)
-            return other.wheel is not None, fits(allowed), admitted, other.version
+        def merit(candidate: Release) -> _Merit:
+            version = candidate.version
+            in_range = [ranges for ranges in ranges_by_transform if _is_in_any(version, ranges)]
+            return _Merit(
+                has_wheel=candidate.wheel is not None,
+                is_allowed=allowed.contains(version, prereleases=True),
+                transforms_in_range=len(in_range),
+                version=version,
+            )
 
         return max(candidates, key=merit, default=None)
 
-    def _concerns(self, transform: Transform) -> list[str]:
-        """The named distributions that a transform targets or requires, its targets' first."""
-        for package in (target.package for target in transform.targets):
-            name = distributions.canonical(package)
-            if name in self.named or name in self._required:
-                self._owners[package] = name
-            elif package not in self._owners and (holder := self._holder(package, [*self.named])):
-                self._owners[package] = holder
-        owners = (self._owners.get(target.package) for target in transform.targets)
-        return [n for n in dict.fromkeys([*owners, *_requirements(transform)]) if n in self.named]
-
-    def _owner(self, package: str) -> str | None:
-        """The distribution of a top-level package. None for one that no transform targets."""
-        targeted = any(t.package == package for each in self.transforms for t in each.targets)
-        if targeted and package not in self._owners:
-            if package in sys.stdlib_module_names:
-                raise RewriteError(f"{package} is part of Python, and has no published releases")
-            others = [name for name in self._required if name not in self._owners.values()]
-            holder = self._holder(package, others)
-            self._owners[package] = holder or distributions.canonical(package)
-        return self._owners.get(package)
-
-    def _holder(self, package: str, names: list[str]) -> str | None:
-        """Which of these distributions holds a package of another name, as PyYAML holds yaml."""
-        for name in names:
-            with suppress(NoSuchPackageError):
-                for release in reversed(self._candidates(name)):
-                    with suppress(UnavailableError):
-                        if self._wheel(release).holds(package):
-                            return name
-                        break
-        return None
+    def _versions_allowed(self, surveyed: Release, distribution: str) -> SpecifierSet:
+        """What the surveyed release requires of a distribution, if its wheel is read anyway."""
+        if self._suppliers.supplies_a_target(surveyed.name):
+            with suppress(UnavailableError):
+                return self._catalog.wheel(surveyed).versions_allowed(distribution)
+        return SpecifierSet()
 
 
-def _requirements(transform: Transform) -> dict[str, list[SpecifierSet]]:
-    """For each required distribution, the range of each part that names it."""
+def _rounds(
+    transforms: list[Transform], concerns: dict[str, list[str]], ranges: list[ReleaseRange]
+) -> dict[str, list[Transform]]:
+    """The distributions whose releases are gone through, each with the transforms to plan there."""
+    exact = {wanted.name for wanted in ranges if wanted.is_exact}
+    rounds: dict[str, list[Transform]] = {wanted.name: [] for wanted in ranges}
+    for transform in transforms:
+        concerned = concerns[transform.name]
+        # Beside a range, a single release only says where its distribution stands.
+        varying = [name for name in concerned if name not in exact]
+        if not varying:
+            varying = [concerned[0]]
+        for name in varying:
+            rounds[name].append(transform)
+    return {name: planned for name, planned in rounds.items() if planned}
+
+
+def _trial_one_by_one(library: Library, transforms: list[Transform]) -> Trial:
+    """Plan each transform by itself, so that a missing wheel costs only those that need it."""
+    planner = Planner(library)
+    decisions: list[Decision] = []
+    for transform in ordered(transforms):
+        try:
+            decisions += planner.plan([transform])
+        except UnavailableError as error:
+            target = transform.targets[0]
+            result = Result(transform.name, str(target), Outcome.UNAVAILABLE, str(error))
+            decisions.append(Decision(result, target))
+    return Trial(transforms, planner, decisions)
+
+
+def _required_distributions(transforms: list[Transform]) -> list[str]:
+    names = [name for transform in transforms for name in _required_ranges(transform)]
+    return list(dict.fromkeys(names))
+
+
+def _required_ranges(transform: Transform) -> dict[str, list[SpecifierSet]]:
+    """For each distribution in a transform's `requires`, the range of each part that names it."""
     found: dict[str, dict[Part, SpecifierSet]] = {}
     for part in transform.parts:
-        for requirement in map(guard.parse, part.requires):
-            parts = found.setdefault(requirement.name, {})
-            parts[part] = parts.get(part, SpecifierSet()) & requirement.specifier
-    return {name: list(parts.values()) for name, parts in found.items()}
+        for text in part.requires:
+            requirement = guard.parse(text)
+            by_part = found.setdefault(requirement.name, {})
+            by_part[part] = by_part.get(part, SpecifierSet()) & requirement.specifier
+    return {name: list(by_part.values()) for name, by_part in found.items()}
+
+
+def _is_in_any(version: Version, ranges: list[SpecifierSet]) -> bool:
+    return any(specifier.contains(version, prereleases=True) for specifier in ranges)

@@ -1,92 +1,153 @@
-"""What upstream has changed in a definition since the release that was reviewed."""
+"""What upstream has changed in a definition since the release that a user reviewed.
+
+`reviewed=` keeps only a version and a digest. When the digest no longer fits, the text that was
+reviewed is read from that version's wheel, so that the user sees a diff.
+"""
 
 import functools
-from contextlib import suppress
+from dataclasses import dataclass, replace
 from difflib import unified_diff
 
 from packaging.version import InvalidVersion, Version
 
 from rewriter.errors import RewriteError
-from rewriter.locate import Library, find_functions, split_lines
+from rewriter.locate import Library, ReleaseId, find_functions, split_lines
 from rewriter.locate.excerpt import Excerpt, excerpts_behind, excerpts_of
 from rewriter.model import replaced
 from rewriter.planning.decision import Decision
 from rewriter.planning.review import Stale, fingerprint
 from rewriter.releases.index import Index
 from rewriter.releases.published import Published
-from rewriter.releases.wheel import Wheel
+from rewriter.releases.release import Release
+from rewriter.releases.trial import Trial
 
-_Excerpts = tuple[Excerpt, ...]
+_Excerpts = tuple[Excerpt, ...]  # All the code that one digest stands for.
 
 
-class History:
+@dataclass(frozen=True)
+class _Review:
+    """One entry of `reviewed=` that names a version."""
+
+    version: str  # As the user wrote it.
+    parsed_version: Version
+    digest: str
+
+
+class UpstreamDiffs:
+    """Adds upstream's diff to the reason of each decision whose review is out of date."""
+
     def __init__(self, index: Index) -> None:
         self._index = index
-        self._library = functools.cache(self._open)
+        # An error is cached too, so that an index that is down is asked only once.
+        self._library_or_error = functools.cache(self._try_to_open)
 
-    def explained(self, decision: Decision, library: Library) -> Decision:
-        """With upstream's diff before the last line of its reason, which has the text to paste."""
+    def added_to(self, trial: Trial) -> Trial:
+        decisions = [self._explained(decision, trial.library) for decision in trial.decisions]
+        return replace(trial, decisions=decisions)
+
+    def _explained(self, decision: Decision, library: Library) -> Decision:
+        """The decision with the diff in its reason, if it is stale and a release was reviewed."""
         stale = decision.stale
-        release = stale and library.release(stale.excerpts[0].module)
-        if not stale or not release or not (chosen := _nearest(stale.reviewed, release[1])):
+        if stale is None:
+            return decision
+        current = library.release(stale.excerpts[0].module)
+        if current is None:
+            return decision
+        review = _nearest_review(stale, current.version)
+        if review is None:
             return decision
         try:
-            lines = self._changes(stale, release, *chosen)
+            lines = self._explanation(stale, current, review)
         except RewriteError as error:
-            lines = [f"upstream's changes since {chosen[0]} cannot be shown: {error}"]
-        *head, last = decision.result.reason.split("\n")
-        reason = "\n".join([*head, *lines, last])
+            lines = [f"upstream's changes since {review.version} cannot be shown: {error}"]
+        # The last line stays last, since it has the text to paste.
+        *first_lines, last_line = decision.result.reason.split("\n")
+        reason = "\n".join([*first_lines, *lines, last_line])
         return replaced(decision, result=replaced(decision.result, reason=reason))
 
-    def _changes(self, stale: Stale, now: tuple[str, str], version: str, digest: str) -> list[str]:
-        package = stale.excerpts[0].module.partition(".")[0]
-        then = self._library(now[0], version, package)
-        if isinstance(then, RewriteError):
-            raise then
-        old = next(filter(None, _candidates(stale, then)), None)
+    def _explanation(self, stale: Stale, current: ReleaseId, review: _Review) -> list[str]:
+        """The lines that show how the current code differs from that of the reviewed release."""
+        reviewed = ReleaseId(current.name, review.version)
+        package, _, _ = stale.excerpts[0].module.partition(".")
+        library = self._library_or_error(reviewed, package)
+        if isinstance(library, RewriteError):
+            raise library
+        old = _find_excerpts(stale, library)
         if old is None:
-            raise RewriteError(f"{now[0]} {version} has no {stale.names[0]}")
+            raise RewriteError(f"{reviewed} has no {stale.names[0]}")
         lines = []
-        if fingerprint(old) != digest:
-            lines.append(f"{now[0]} {version} has the digest {fingerprint(old)}, not {digest}")
-        before, after = ("".join(e.text for e in some) for some in (old, stale.excerpts))
-        source = f"{old[0].file}:{old[0].line} in {version}"
-        result = f"{stale.excerpts[0].file}:{stale.excerpts[0].line} in {now[1]}"
-        if before != after:
-            lines.append(f"upstream's changes from {version} to {now[1]}:")
-        diff = unified_diff(split_lines(before), split_lines(after), source, result)
-        return lines + [f"    {line}".rstrip() for line in diff]
+        old_digest = fingerprint(old)
+        if old_digest != review.digest:
+            lines.append(f"{reviewed} has the digest {old_digest}, not {review.digest}")
+        return lines + _diff_lines(old, review.version, stale.excerpts, current.version)
 
-    def _open(self, name: str, version: str, package: str) -> Library | RewriteError:
-        """An error is kept too, so that an index that is down is asked once."""
+    def _try_to_open(self, wanted: ReleaseId, package: str) -> Library | RewriteError:
+        """One package of one release as a library, or the error that says why it cannot be had."""
         try:
-            wanted = Version(version)
-            releases = {each.version: each for each in self._index.releases(name)}
-            release = releases.get(wanted) or releases.get(Version(wanted.public))
-            if release is None:
-                return RewriteError(f"{name} {version} is not published")
-            wheel = Wheel(self._index.fetch(release), release.wheel or "")
+            release = self._find_release(wanted)
+            wheel = self._index.open(release)
         except RewriteError as error:
             return error
-        return Published({package: name}.get, lambda _: release, lambda _: wheel)
+        return Published(
+            distribution_of=lambda asked: wanted.name if asked == package else None,
+            release_of=lambda distribution: release,
+            wheel_of=lambda release: wheel,
+        )
+
+    def _find_release(self, wanted: ReleaseId) -> Release:
+        """The published release of a version. For a local build such as 1.2+cpu, 1.2 will do."""
+        version = Version(wanted.version)
+        releases = {release.version: release for release in self._index.releases(wanted.name)}
+        release = releases.get(version) or releases.get(Version(version.public))
+        if release is None:
+            raise RewriteError(f"{wanted} is not published")
+        return release
 
 
-def _candidates(stale: Stale, library: Library) -> list[_Excerpts]:
+def _nearest_review(stale: Stale, current_version: str) -> _Review | None:
+    """The last review up to the current version, or else the first one after it."""
+    reviews = []
+    for version, digest in stale.reviewed:
+        if parsed := _parse_version(version):
+            reviews.append(_Review(version, parsed, digest))
+    current = _parse_version(current_version)
+    earlier = [review for review in reviews if current is None or review.parsed_version <= current]
+    if earlier:
+        return max(earlier, key=lambda review: review.parsed_version)
+    return min(reviews, key=lambda review: review.parsed_version, default=None)
+
+
+def _parse_version(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
+
+
+def _find_excerpts(stale: Stale, library: Library) -> _Excerpts | None:
+    """The code of a stale definition in another release, under the first name that it has there."""
     if stale.rebinds:
-        return [excerpts_behind(library, name) for name in stale.names]
-    return [excerpts_of(f) for name in stale.names for f in find_functions(library, name)]
+        candidates = [excerpts_behind(library, name) for name in stale.names]
+    else:
+        functions = [function for name in stale.names for function in find_functions(library, name)]
+        candidates = [excerpts_of(function) for function in functions]
+    for excerpts in candidates:
+        if excerpts:
+            return excerpts
+    return None
 
 
-def _nearest(reviewed: tuple[tuple[str, str], ...], version: str) -> tuple[str, str] | None:
-    """The last one up to this release, or else the first after it."""
-    known = {}
-    for pair in (*reviewed, (version, "")):
-        with suppress(InvalidVersion):
-            known[pair] = Version(pair[0])
-    now = known.pop((version, ""), None)
-    earlier = [pair for pair in known if now is None or known[pair] <= now]
-    return (
-        max(earlier, key=known.__getitem__)
-        if earlier
-        else min(known, key=known.__getitem__, default=None)
+def _diff_lines(old: _Excerpts, old_version: str, new: _Excerpts, new_version: str) -> list[str]:
+    """An indented unified diff under a heading, or nothing if the texts are the same."""
+    old_text = "".join(excerpt.text for excerpt in old)
+    new_text = "".join(excerpt.text for excerpt in new)
+    if old_text == new_text:
+        return []
+    diff = unified_diff(
+        split_lines(old_text),
+        split_lines(new_text),
+        fromfile=f"{old[0].file}:{old[0].line} in {old_version}",
+        tofile=f"{new[0].file}:{new[0].line} in {new_version}",
     )
+    heading = f"upstream's changes from {old_version} to {new_version}:"
+    return [heading, *(f"    {line}".rstrip() for line in diff)]

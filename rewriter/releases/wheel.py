@@ -15,12 +15,18 @@ from packaging.utils import canonicalize_name
 
 from rewriter.errors import RewriteError
 from rewriter.locate import Source
+from rewriter.releases.module_paths import ModulePaths, module_name
 
-MAX_UNPACKED_BYTES = 4 * 2**30
-MAX_SOURCE_BYTES = 256 * 2**20
-MAX_MODULE_BYTES = 16 * 2**20
+_MIB = 2**20
+MAX_UNPACKED_BYTES = 4096 * _MIB
+MAX_SOURCE_BYTES = 256 * _MIB
+MAX_MODULE_BYTES = 16 * _MIB
 
-_INSTALLED_AT_THE_TOP = re.compile(r"[^/]+\.data/(?:purelib|platlib)/")
+# What lies in these folders of a wheel is installed beside its top-level packages.
+_LIBRARY_FOLDER = re.compile(r"^[^/]+\.data/(?:purelib|platlib)/")
+# zipfile cannot bound what the other methods of compression unpack.
+_BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+# All that zipfile raises for a damaged archive.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
 
@@ -29,84 +35,71 @@ class UnavailableError(RewriteError):
 
 
 class Wheel:
+    """An open wheel. One that would unpack past the limits is refused before anything is read."""
+
     def __init__(self, path: Path, name: str) -> None:
+        """`path` is the file in the store, and `name` the one under which it was published."""
         self.sha256 = path.stem
         self._name = name
-        self._metadata: zipfile.ZipInfo | None = None
-        self._modules: dict[str, zipfile.ZipInfo] = {}  # By their path once installed.
-        self._compiled: set[str] = set()
         try:
             self._archive = zipfile.ZipFile(path)
         except _DAMAGE as error:
             raise RewriteError(f"{name} is damaged: {error}") from None
+
+        self._metadata: zipfile.ZipInfo | None = None
+        self._python_files: dict[str, zipfile.ZipInfo] = {}  # By their path once installed.
+        extensions: set[str] = set()
         for member in self._archive.infolist():
-            inside = member.filename
-            if inside.endswith(".py"):
-                prefix = _INSTALLED_AT_THE_TOP.match(inside)
-                self._modules[inside[prefix.end() :] if prefix else inside] = member
-            elif inside.endswith((".so", ".pyd")):
-                self._compiled.add(inside.partition(".")[0])
-            elif inside.endswith(".dist-info/METADATA") and inside.count("/") == 1:
+            filename = member.filename
+            if filename.endswith(".py"):
+                self._python_files[_LIBRARY_FOLDER.sub("", filename)] = member
+            elif filename.endswith((".so", ".pyd")):
+                stem, _, _ = filename.partition(".")
+                extensions.add(stem)
+            elif filename.endswith(".dist-info/METADATA") and filename.count("/") == 1:
                 self._metadata = member
-        if objection := self._objection():
-            raise UnavailableError(objection)
-
-    def children(self, package: str) -> list[str]:
-        return sorted(self._tree.get(package, ()))
-
-    def sources(self, package: str = "") -> Iterator[Source]:
-        """Every module, or those of one package, each under its path once installed."""
-        for path, member in sorted(self._modules.items()):
-            if not package or path.startswith((f"{package}/", f"{package}.py")):
-                module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-                yield Source(module, path, self._read(member))
-
-    def holds(self, package: str) -> bool:
-        return package in self._tops
-
-    def has(self, module: str) -> bool:
-        """Also a module that is compiled, and a folder without an `__init__.py`."""
-        stem = module.replace(".", "/")
-        return (
-            f"{stem}.py" in self._modules
-            or module in self._tree
-            or f"{stem}/__init__.py" in self._modules
-            or stem in self._compiled
-        )
-
-    @functools.cached_property
-    def _tops(self) -> set[str]:
-        return {path.partition("/")[0].removesuffix(".py") for path in self._modules}
-
-    def demands(self, distribution: str) -> SpecifierSet:
-        """What this release asks of another distribution when it is installed without extras."""
-        demanded = SpecifierSet()
-        metadata = self._read(self._metadata) if self._metadata else b""
-        for line in BytesHeaderParser().parsebytes(metadata).get_all("Requires-Dist", ()):
-            with suppress(ValueError):  # Old releases have requirements that no longer parse.
-                requirement = Requirement(str(line))
-                holds = not requirement.marker or requirement.marker.evaluate({"extra": ""})
-                if holds and canonicalize_name(requirement.name) == distribution:
-                    demanded &= requirement.specifier
-        return demanded
+        self._paths = ModulePaths(self._python_files, extensions)
+        self._check_limits()
 
     # Equal names give the same object, so that its digest and outline are worked out once.
     @functools.lru_cache(maxsize=16)  # noqa: B019
     def source(self, module: str) -> Source | None:
-        stem = module.replace(".", "/")
-        for path in (f"{stem}/__init__.py", f"{stem}.py"):
-            if member := self._modules.get(path):
-                return Source(module, f"{self._name}/{path}", self._read(member))
-        return None
+        """A module's source, under a path that starts with the wheel's name."""
+        path = self._paths.file_of(module)
+        if path is None:
+            return None
+        return Source(module, f"{self._name}/{path}", self._read(self._python_files[path]))
 
-    @functools.cached_property
-    def _tree(self) -> dict[str, set[str]]:
-        tree: dict[str, set[str]] = {}
-        for path in self._modules:
-            parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
-            for depth in range(1, len(parts)) if all(p and "." not in p for p in parts) else ():
-                tree.setdefault(".".join(parts[:depth]), set()).add(".".join(parts[: depth + 1]))
-        return tree
+    def sources(self, package: str = "") -> Iterator[Source]:
+        """Every module, or those of one package, each under its path once installed."""
+        for path in self._paths.files_in(package):
+            yield Source(module_name(path), path, self._read(self._python_files[path]))
+
+    def children(self, package: str) -> list[str]:
+        """The full names of the modules and packages directly in a package, sorted."""
+        return self._paths.children(package)
+
+    def holds(self, package: str) -> bool:
+        """Whether the wheel has Python source of a top-level package."""
+        return self._paths.has_top_level(package)
+
+    def has(self, module: str) -> bool:
+        """Whether there is such a module, with or without Python source."""
+        return self._paths.has(module)
+
+    def versions_allowed(self, distribution: str) -> SpecifierSet:
+        """What this release requires of another distribution, when installed without extras."""
+        allowed = SpecifierSet()
+        if self._metadata is None:
+            return allowed
+        metadata = BytesHeaderParser().parsebytes(self._read(self._metadata))
+        for line in metadata.get_all("Requires-Dist", ()):
+            with suppress(ValueError):  # Old releases have requirements that no longer parse.
+                requirement = Requirement(str(line))
+                applies = not requirement.marker or requirement.marker.evaluate({"extra": ""})
+                if applies and canonicalize_name(requirement.name) == distribution:
+                    allowed &= requirement.specifier
+        return allowed
 
     def _read(self, member: zipfile.ZipInfo) -> bytes:
         try:
@@ -116,17 +109,20 @@ class Wheel:
         except _DAMAGE as error:
             raise RewriteError(f"{self._name} is damaged: {error}") from None
 
-    def _objection(self) -> str | None:
-        read = [*self._modules.values(), *filter(None, [self._metadata])]
-        sizes = [member.file_size for member in read]
-        for what, size, limit in (
-            ("the wheel", sum(m.file_size for m in self._archive.infolist()), MAX_UNPACKED_BYTES),
-            ("the wheel's source", sum(sizes), MAX_SOURCE_BYTES),
-            ("a file in the wheel", max(sizes, default=0), MAX_MODULE_BYTES),
-        ):
-            if size > limit:
-                return f"{what} unpacks past the limit of {limit // 2**20} MiB"
-        # zipfile cannot bound what the other methods unpack.
-        if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in read):
-            return "the wheel is compressed with another method than deflate"
-        return None
+    def _check_limits(self) -> None:
+        """Raise `UnavailableError` unless all that may be read has a size within bounds."""
+        readable = list(self._python_files.values())
+        if self._metadata:
+            readable.append(self._metadata)
+        sizes = [member.file_size for member in readable]
+        unpacked = sum(member.file_size for member in self._archive.infolist())
+        _check_size("the wheel", unpacked, MAX_UNPACKED_BYTES)
+        _check_size("the wheel's source", sum(sizes), MAX_SOURCE_BYTES)
+        _check_size("a file in the wheel", max(sizes, default=0), MAX_MODULE_BYTES)
+        if any(member.compress_type not in _BOUNDED_METHODS for member in readable):
+            raise UnavailableError("the wheel is compressed with another method than deflate")
+
+
+def _check_size(what: str, size: int, limit: int) -> None:
+    if size > limit:
+        raise UnavailableError(f"{what} unpacks past the limit of {limit // _MIB} MiB")

@@ -1,16 +1,22 @@
-"""A transform's outcome and change on pinned releases, compared with a file."""
+"""Golden tests: what a transform does on pinned releases is compared with a file.
+
+The index's client is imported inside the functions, so that a test that only undoes rewrites does
+not pay for it.
+"""
 
 import os
 import warnings
 from collections.abc import Iterable
 from difflib import unified_diff
-from itertools import chain
 from pathlib import Path
 
 from rewriter.errors import RewriteError, RewriteWarning
 from rewriter.loading import providers
+from rewriter.locate import ReleaseId
 from rewriter.model import Transform
-from rewriter.testing import record, storage
+from rewriter.releases.assessment import Assessment
+from rewriter.testing import snapshot, toml_files
+from rewriter.testing.toml_files import Table
 
 _ADVICE = "If that is as it should be, run pytest with --update-golden."
 
@@ -28,51 +34,75 @@ def assert_golden(
     pinned in `releases.toml`, beside the file. `update` pins those that the index has gained, and
     writes the file.
     """
-    # Here, so that a test that only undoes rewrites does not import the index's client.
     from rewriter.releases.release import parse_ranges
     from rewriter.releases.survey import Survey
     from rewriter.testing import pins
 
     path = Path(path)
-    transform = providers.by_name(transform) if isinstance(transform, str) else transform
+    if isinstance(transform, str):
+        transform = providers.by_name(transform)
     ranges = parse_ranges([releases] if isinstance(releases, str) else releases)
     if not isinstance(transform, Transform) or not ranges:
         raise RewriteError("a golden test needs a transform or its name, and some releases")
     if path.name.lower() == pins.FILE_NAME:
         raise RewriteError(f"{path} is where the releases are pinned: choose another name")
-    recorded = None if update else storage.read(path)
-    if recorded is None and not update:
-        raise AssertionError(f"there is no golden file {path}: run pytest with --update-golden")
-    with pins.Pins(path.parent, update) as index:
-        verdicts = list(chain.from_iterable(Survey(index, [transform], ranges, asked=True)))
+    golden = None if update else _read_golden(path)
+
+    with pins.PinnedIndex(path.parent, update=update) as index:
+        survey = Survey(index, [transform], ranges, asked_by_name=True)
+        assessments = [assessment for of_one_release in survey for assessment in of_one_release]
         if update:
-            index.add({pair for verdict in verdicts for pair in verdict.versions.items()})
+            index.pin(_releases_used(assessments))
     for notice in index.notices:
         warnings.warn(notice, RewriteWarning, stacklevel=2)
-    now = record.content(transform.name, verdicts)
-    if recorded is None:
-        return storage.write(path, now)
-    try:
-        before = record.entries(recorded)
-    except (AttributeError, KeyError, TypeError):
-        raise RewriteError(f"{path} is not a golden file") from None
-    if problems := _differences(before, record.entries(now)):
+
+    current = snapshot.take(transform.name, assessments)
+    if golden is None:
+        toml_files.write(path, current)
+    elif problems := _differences(path, golden, current):
         heading = f"{transform.name} differs from {path}"
         raise AssertionError("\n\n".join([heading, *problems, _ADVICE]))
-    return None
 
 
-def _differences(before: dict[str, list[str]], now: dict[str, list[str]]) -> list[str]:
-    releases: dict[str, list[str]] = {}  # By what is wrong with them.
-    for release in now | before:
-        if release not in before:
-            problem = "pinned, but without an entry"
-        elif release not in now:
-            problem = "has an entry, but is not among the pinned releases in range"
-        elif before[release] != now[release]:
-            lines = unified_diff(before[release], now[release], "golden", "now", lineterm="")
-            problem = "\n".join(["changed", *lines])
-        else:
-            continue
-        releases.setdefault(problem, []).append(release)
-    return [f"{', '.join(names)}: {problem}" for problem, names in releases.items()]
+def _read_golden(path: Path) -> Table:
+    golden = toml_files.read(path)
+    if golden is None:
+        raise AssertionError(f"there is no golden file {path}: run pytest with --update-golden")
+    return golden
+
+
+def _releases_used(assessments: list[Assessment]) -> set[ReleaseId]:
+    """Every release on which an assessment depends: those in range, and their companions."""
+    return {
+        ReleaseId(name, version)
+        for assessment in assessments
+        for name, version in assessment.versions.items()
+    }
+
+
+def _differences(path: Path, golden: Table, current: Table) -> list[str]:
+    """A paragraph for each way in which the two differ, with all the releases that it concerns."""
+    try:
+        expected = snapshot.lines_by_release(golden)
+    except (AttributeError, KeyError, TypeError):
+        raise RewriteError(f"{path} is not a golden file") from None
+    actual = snapshot.lines_by_release(current)
+    releases_by_problem: dict[str, list[str]] = {}
+    for release in actual | expected:
+        if problem := _problem(expected.get(release), actual.get(release)):
+            releases_by_problem.setdefault(problem, []).append(release)
+    return [
+        f"{', '.join(releases)}: {problem}" for problem, releases in releases_by_problem.items()
+    ]
+
+
+def _problem(expected: list[str] | None, actual: list[str] | None) -> str | None:
+    """What is wrong with one release, given its lines in the golden file and in this run."""
+    if expected is None:
+        return "pinned, but without an entry"
+    if actual is None:
+        return "has an entry, but is not among the pinned releases in range"
+    if expected == actual:
+        return None
+    diff = unified_diff(expected, actual, fromfile="golden", tofile="now", lineterm="")
+    return "\n".join(["changed", *diff])

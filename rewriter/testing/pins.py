@@ -1,68 +1,111 @@
-"""The releases that golden files are about, each with its wheel's hash."""
+"""The releases that golden files are about, pinned in a file with the hash of each wheel."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
 
 from rewriter.errors import RewriteError
-from rewriter.releases.index import Index, NoSuchPackageError
+from rewriter.locate import ReleaseId
+from rewriter.releases.index import Index
+from rewriter.releases.listings import NoSuchPackageError
 from rewriter.releases.release import Release
 from rewriter.releases.wheel import UnavailableError
-from rewriter.testing import storage
+from rewriter.testing import toml_files
+from rewriter.testing.toml_files import Table
 
 FILE_NAME = "releases.toml"
 
 
-class Pins(Index):
-    """Lists the pinned releases, and with `update` the index's newer ones too."""
+@dataclass(frozen=True, order=True)
+class _PinKey:
+    """Identifies a pin, and gives it its place in the file."""
 
-    def __init__(self, folder: Path, update: bool) -> None:
-        self._path, self._update = folder / FILE_NAME, update
-        self._known = self._read()
-        self._new: dict[tuple[str, Version], Release] = {}
+    distribution: str
+    version: Version
+
+
+_Pins = dict[_PinKey, Release]
+
+
+class PinnedIndex(Index):
+    """An index that lists only the pinned releases, so that a new release fails no test.
+
+    With `update`, it also lists those that the real indexes have gained, which `pin` can then add.
+    """
+
+    def __init__(self, folder: Path, *, update: bool) -> None:
+        self._path = folder / FILE_NAME
+        self._update = update
+        self._pinned = _read_pins(self._path)
+        self._gained: _Pins = {}
         super().__init__()
 
     def releases(self, name: str) -> list[Release]:
-        found = {key: release for key, release in self._known.items() if release.name == name}
-        for release in super().releases(name) if self._update else ():
-            key = name, release.version
-            if key not in found or not found[key].wheel:  # A hash, once pinned, is never replaced.
-                found[key] = self._new[key] = release
-        if not found:
+        listed = {key: release for key, release in self._pinned.items() if release.name == name}
+        if self._update:
+            for release in super().releases(name):
+                key = _PinKey(name, release.version)
+                # A hash, once pinned, is never replaced.
+                if key not in listed or not listed[key].wheel:
+                    listed[key] = release
+                    self._gained[key] = release
+        if not listed:
             raise NoSuchPackageError(
                 f"{self._path} pins no release of {name}: run pytest with --update-golden"
             )
-        return [found[key] for key in sorted(found)]
+        return [listed[key] for key in sorted(listed)]
 
-    def add(self, used: set[tuple[str, str]]) -> None:
+    def pin(self, used: Iterable[ReleaseId]) -> None:
         """Pin those of these releases that are new, and write the file."""
-        new = [self._new.get((name, Version(version))) for name, version in used]
-        hashed = {(r.name, r.version): self._hashed(r) for r in new if r}
-        pinned = self._read() | hashed  # Another test may have added some meanwhile.
-        table: dict[str, dict[str, object]] = {}
-        for (name, version), each in sorted(pinned.items()):
-            pin = {"wheel": each.wheel, "sha256": each.sha256} if each.wheel else {}
-            table.setdefault(name, {})[str(version)] = pin
-        storage.write(self._path, {"releases": table})
+        new: _Pins = {}
+        for release in used:
+            key = _PinKey(release.name, Version(release.version))
+            if key in self._gained:
+                new[key] = self._with_hash(self._gained[key])
+        # The file is read again, since another test may have added to it meanwhile.
+        _write_pins(self._path, _read_pins(self._path) | new)
 
-    def _hashed(self, release: Release) -> Release:
+    def _with_hash(self, release: Release) -> Release:
+        """The release with its wheel's hash, or without a wheel if that cannot be had."""
+        if release.sha256:
+            return release
         try:
-            return release._replace(sha256=release.sha256 or self.fetch(release).stem)
+            return replace(release, sha256=self.fetch(release).stem)
         except UnavailableError:
-            return release._replace(wheel=None)
+            return replace(release, wheel=None)
 
-    def _read(self) -> dict[tuple[str, Version], Release]:
-        content = storage.read(self._path) or {}
-        try:
-            releases = [
-                Release(name, Version(version), *((pin["wheel"], pin["sha256"]) if pin else ()))
-                for name, versions in content.get("releases", {}).items()
-                for version, pin in versions.items()
-            ]
-            if not all(r.wheel is None or str.isalnum(r.sha256 or "") for r in releases):
-                raise ValueError
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise RewriteError(
-                f'{self._path} is malformed: a pin is "1.2" = {{ wheel = "...", sha256 = "..." }}'
-            ) from None
-        return {(release.name, release.version): release for release in releases}
+
+def _read_pins(path: Path) -> _Pins:
+    content = toml_files.read(path) or {}
+    pins: _Pins = {}
+    try:
+        for name, pins_by_version in content.get("releases", {}).items():
+            for version, pin in pins_by_version.items():
+                release = _pinned_release(name, Version(version), pin)
+                pins[_PinKey(name, release.version)] = release
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise RewriteError(
+            f'{path} is malformed: a pin is "1.2" = {{ wheel = "...", sha256 = "..." }}'
+        ) from None
+    return pins
+
+
+def _pinned_release(name: str, version: Version, pin: Table) -> Release:
+    """The release that a pin stands for. An empty pin says that it has no wheel."""
+    if not pin:
+        return Release(name, version)
+    sha256 = pin["sha256"]
+    if not isinstance(sha256, str) or not sha256.isalnum():
+        raise ValueError(f"{sha256!r} is not a hash")
+    return Release(name, version, wheel=pin["wheel"], sha256=sha256)
+
+
+def _write_pins(path: Path, pins: _Pins) -> None:
+    tables: dict[str, Table] = {}
+    for key in sorted(pins):
+        release = pins[key]
+        pin = {"wheel": release.wheel, "sha256": release.sha256} if release.wheel else {}
+        tables.setdefault(key.distribution, {})[str(key.version)] = pin
+    toml_files.write(path, {"releases": tables})

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from rewriter import RewriteError
-from rewriter.releases import pip_settings
+from rewriter.releases.pip_settings import PipSettings
 
 
 @pytest.fixture
@@ -27,16 +27,16 @@ def configure(index, tmp_path, monkeypatch):
 
 def test_each_place_overrides_those_before_it(configure, monkeypatch):
     configure("machine/pip", "[global]\nclient-cert = from-the-machine")
-    assert pip_settings.Settings().client_cert == "from-the-machine"
+    assert PipSettings.read().client_cert == "from-the-machine"
     for folder in ("home/.pip", "user/pip", "venv"):
         configure(folder, f"[global]\nindex-url = {folder}")
-        assert pip_settings.Settings().indexes[0] == folder
+        assert PipSettings.read().index_url == folder
     monkeypatch.setenv("PIP_CONFIG_FILE", configure("chosen", "[global]\nindex-url = chosen"))
-    assert pip_settings.Settings().indexes[0] == "chosen"
+    assert PipSettings.read().index_url == "chosen"
     monkeypatch.setenv("PIP_INDEX_URL", "")
-    assert pip_settings.Settings().indexes[0] == "chosen"
+    assert PipSettings.read().index_url == "chosen"
     monkeypatch.setenv("PIP_INDEX_URL", "variable")
-    assert pip_settings.Settings().indexes[0] == "variable"
+    assert PipSettings.read().index_url == "variable"
 
 
 def test_a_file_as_people_write_it(configure):
@@ -45,14 +45,15 @@ def test_a_file_as_people_write_it(configure):
         "\ufeff[install]\r\nIndex_URL = a%40b\r\n[global]\r\nindex-url = other\r\n"
         "extra-index-url =\r\n    one\r\n    two\r\ndefault-timeout = 2.5\r\n",
     )
-    settings = pip_settings.Settings()
-    assert (settings.indexes, settings.timeout) == (["a%40b", "one", "two"], 2.5)
+    settings = PipSettings.read()
+    assert (settings.index_url, settings.extra_index_urls) == ("a%40b", ["one", "two"])
+    assert settings.timeout == 2.5
 
 
 def test_the_null_device_turns_all_files_off(configure, monkeypatch):
     configure("venv", "[global]\nfind-links = somewhere")
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    assert pip_settings.Settings().find_links == []
+    assert PipSettings.read().find_links == []
 
 
 @pytest.mark.parametrize(
@@ -61,5 +62,5 @@ def test_the_null_device_turns_all_files_off(configure, monkeypatch):
 def test_a_wrong_file_is_an_error_that_does_not_quote_it(configure, text):
     configure("venv", text)
     with pytest.raises(RewriteError, match="pip's") as raised:
-        pip_settings.Settings()
+        PipSettings.read()
     assert "hunter2" not in str(raised.value)

@@ -6,8 +6,7 @@ import zipfile
 import pytest
 
 from loopback_index import DRIFTED, STOCK, wheel_bytes
-from rewriter.releases import index as index_module
-from rewriter.releases import wheel
+from rewriter.releases import downloads, wheel
 
 WHEEL = "shop-1.0-py3-none-any.whl"
 
@@ -62,7 +61,7 @@ def test_an_unusable_release_is_named_and_the_rest_go_on(index, check, file, con
 
 
 def test_a_download_stops_at_its_limit(index, check, monkeypatch):
-    monkeypatch.setattr(index_module, "MAX_DOWNLOAD_BYTES", 100)
+    monkeypatch.setattr(downloads, "MAX_DOWNLOAD_BYTES", 100)
     index.add("1.0")
     (found,) = check().out
     assert found["outcome"] == "unavailable" and "larger than the limit" in found["reason"]

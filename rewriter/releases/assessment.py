@@ -1,0 +1,72 @@
+"""How one transform fares on one release.
+
+This is plain data that holds on to no source, so that hundreds of releases fit in memory.
+"""
+
+from dataclasses import dataclass
+
+from rewriter.locate import ReleaseId, guard
+from rewriter.model import Outcome, gravest
+from rewriter.releases.changed_lines import ChangedLines
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a transform does to one definition, or why it does nothing."""
+
+    target: str
+    outcome: Outcome
+    reason: str = ""
+    notes: tuple[str, ...] = ()
+    lines: ChangedLines | None = None
+    by_glob: bool = False  # Whether a glob has selected the definition.
+    objections: tuple[guard.Objection, ...] = ()  # The requirements that are not met.
+    left_alone: int = 0  # The number of matches that were not edited.
+    cause: str | None = None  # Which guard has failed, in a few words.
+    doubts: tuple[str, ...] = ()  # Those of the notes that say what is not certain.
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The effects of one transform on one release."""
+
+    transform: str
+    release: ReleaseId | None  # None for a library that belongs to no distribution.
+    versions: dict[str, str]  # Of every distribution on which the effects depend.
+    effects: tuple[Effect, ...]
+    diff: str = ""
+
+    @property
+    def outcome(self) -> Outcome:
+        return gravest(effect.outcome for effect in self.effects)
+
+    @property
+    def deciding(self) -> list[Effect]:
+        """The effects that have the gravest outcome, and so decide the transform's."""
+        outcome = self.outcome
+        return [effect for effect in self.effects if effect.outcome == outcome]
+
+    @property
+    def reason(self) -> str:
+        """The distinct reasons of the deciding effects, each on a new line."""
+        reasons = [effect.reason for effect in self.deciding if effect.reason]
+        return "\n".join(dict.fromkeys(reasons))
+
+    @property
+    def doubts(self) -> list[str]:
+        """The distinct notes that say where a dry run may not be the whole truth."""
+        doubts = [doubt for effect in self.effects for doubt in effect.doubts]
+        return list(dict.fromkeys(doubts))
+
+    @property
+    def passed_over(self) -> list[str]:
+        """Why a glob leaves some functions as they are, if it changes most of them.
+
+        A glob that changes few is a search, and what it passes over is not worth a word.
+        """
+        selected = [effect for effect in self.effects if effect.by_glob]
+        changed = [effect for effect in selected if effect.lines]
+        not_needed = [effect for effect in selected if effect.outcome == Outcome.NOT_NEEDED]
+        if len(not_needed) >= len(changed):
+            return []
+        return [effect.reason for effect in not_needed]

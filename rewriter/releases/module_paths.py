@@ -1,0 +1,71 @@
+"""The modules and packages of a release, as the paths of its files show them."""
+
+import functools
+from collections.abc import Collection
+
+
+class ModulePaths:
+    """Answers by dotted name from paths such as "lib/train.py", whatever archive they lie in."""
+
+    def __init__(self, python_files: Collection[str], extensions: Collection[str]) -> None:
+        """`python_files` are paths once installed. `extensions` are paths without a suffix."""
+        self._python_files = python_files
+        self._extensions = extensions
+
+    def file_of(self, module: str) -> str | None:
+        """The path of a module's source. As in Python, a package wins over a module of its name."""
+        stem = module.replace(".", "/")
+        for path in (f"{stem}/__init__.py", f"{stem}.py"):
+            if path in self._python_files:
+                return path
+        return None
+
+    def files_in(self, package: str) -> list[str]:
+        """The sorted paths of the Python files of a top-level package, or of all for ""."""
+        paths = sorted(self._python_files)
+        if not package:
+            return paths
+        return [path for path in paths if path.startswith((f"{package}/", f"{package}.py"))]
+
+    def has(self, module: str) -> bool:
+        """Whether there is such a module. An extension counts, and so does a namespace package."""
+        return (
+            self.file_of(module) is not None
+            or module in self._children
+            or module.replace(".", "/") in self._extensions
+        )
+
+    def has_top_level(self, package: str) -> bool:
+        """Whether a top-level package or module of this name has any Python file."""
+        return package in self._top_level
+
+    def children(self, package: str) -> list[str]:
+        """The full names of the modules and packages directly in a package, sorted."""
+        return sorted(self._children.get(package, ()))
+
+    @functools.cached_property
+    def _top_level(self) -> set[str]:
+        first_parts = {path.partition("/")[0] for path in self._python_files}
+        return {part.removesuffix(".py") for part in first_parts}
+
+    @functools.cached_property
+    def _children(self) -> dict[str, set[str]]:
+        """For each package, the full names of what lies directly in it."""
+        children: dict[str, set[str]] = {}
+        for path in self._python_files:
+            parts = _name_parts(path)
+            if any(not part or "." in part for part in parts):
+                continue  # No import can reach "../x.py" or "lib/v1.2/x.py".
+            for depth in range(1, len(parts)):
+                package = ".".join(parts[:depth])
+                children.setdefault(package, set()).add(f"{package}.{parts[depth]}")
+        return children
+
+
+def module_name(path: str) -> str:
+    """The module that a file is: "lib.data" for "lib/data.py" or "lib/data/__init__.py"."""
+    return ".".join(_name_parts(path))
+
+
+def _name_parts(path: str) -> list[str]:
+    return path.removesuffix(".py").removesuffix("/__init__").split("/")

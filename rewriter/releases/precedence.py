@@ -1,0 +1,44 @@
+"""Which indexes are asked for a distribution, and in what order, by pip's and uv's settings."""
+
+from rewriter.releases.location import IndexLocation
+from rewriter.releases.pip_settings import PipSettings
+from rewriter.releases.uv_settings import UvSettings
+
+# Locations that are asked together. The first group that has a distribution gives all its releases.
+Group = list[IndexLocation]
+
+
+class Precedence:
+    """uv asks its indexes one by one, and pip asks all of its own together. uv's come first."""
+
+    def __init__(self, pip: PipSettings, uv: UvSettings) -> None:
+        find_links = [IndexLocation.parse(url, is_flat=True) for url in pip.find_links]
+        main = uv.default
+        if main is None:
+            main = [IndexLocation.parse(pip.index_url, is_extra=False)]
+        extras = [IndexLocation.parse(url) for url in pip.extra_index_urls]
+        groups = [[location] for location in uv.ahead]
+        groups.append([*find_links, *main, *extras])
+
+        # The login of any of these serves its host, even if no-index keeps it from being asked.
+        self.configured = [
+            location for group in (*groups, *uv.pinned.values()) for location in group
+        ]
+        self._groups = [find_links] if pip.no_index else groups
+        self._pinned = {} if pip.no_index else uv.pinned
+
+    def groups(self, distribution: str) -> list[Group]:
+        """The groups to ask for a distribution, in order."""
+        if distribution in self._pinned:
+            return [self._pinned[distribution]]
+        return self._groups
+
+    def describe(self, distribution: str) -> str:
+        """The locations that are asked, in words that can follow "was not found in"."""
+        shown = [str(location) for group in self.groups(distribution) for location in group]
+        if shown:
+            return ", ".join(shown)
+        return (
+            "any index, since pip's no-index or uv's settings leave none: "
+            "an index named in [tool.uv.sources] must be declared in the same file"
+        )

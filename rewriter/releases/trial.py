@@ -1,0 +1,124 @@
+"""Transforms planned on one library and installed nowhere, and the assessments that follow."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from rewriter import cache
+from rewriter.locate import Library, ReleaseId, guard
+from rewriter.model import Transform
+from rewriter.planning import keys
+from rewriter.planning.decision import Decision
+from rewriter.planning.planner import Planner
+from rewriter.planning.subject import Revision
+from rewriter.releases.assessment import Assessment, Effect
+from rewriter.releases.changed_lines import changed_lines
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One dry run, on installed or on published code, with all that the planner has decided."""
+
+    transforms: list[Transform]
+    planner: Planner
+    decisions: list[Decision]
+
+    @classmethod
+    def on(cls, library: Library, transforms: list[Transform]) -> Self:
+        """Plan the transforms together."""
+        planner = Planner(library)
+        return cls(transforms, planner, planner.plan(transforms))
+
+    @property
+    def library(self) -> Library:
+        return self.planner.library
+
+    def by_transform(self, distribution: str | None = None) -> list[Assessment]:
+        """An assessment of each transform.
+
+        It names the release of `distribution`, or else the one with the transform's first target.
+        """
+        return [self._assess(transform, distribution) for transform in self.transforms]
+
+    def by_definition(self) -> list[Assessment]:
+        """An assessment for each decision, with that one definition's outcome, notes and diff."""
+        versions = {transform.name: self._versions(transform) for transform in self.transforms}
+        assessments = []
+        for decision in self.decisions:
+            result = decision.result
+            assessment = Assessment(
+                transform=result.transform,
+                release=self.library.release(decision.target.module),
+                versions=versions[result.transform],
+                effects=(Effect(result.target, result.outcome, result.reason, result.notes),),
+                diff=result.diff,
+            )
+            assessments.append(assessment)
+        return assessments
+
+    def _assess(self, transform: Transform, distribution: str | None) -> Assessment:
+        decisions = self._decisions_of(transform)
+        release = self._release(decisions[0].target.module, distribution)
+        versions = {release.name: release.version} if release else {}
+        return Assessment(
+            transform=transform.name,
+            release=release,
+            versions=versions | self._versions(transform),
+            effects=tuple(_effect(decision) for decision in decisions),
+            diff=_diff(decisions),
+        )
+
+    def _decisions_of(self, transform: Transform) -> list[Decision]:
+        return [
+            decision for decision in self.decisions if decision.result.transform == transform.name
+        ]
+
+    def _release(self, module: str, distribution: str | None) -> ReleaseId | None:
+        """The release of `distribution` if one is given, or else the one that has `module`."""
+        if distribution is None:
+            return self.library.release(module)
+        return ReleaseId(distribution, str(self.library.version(distribution, module)))
+
+    def _versions(self, transform: Transform) -> dict[str, str]:
+        """The version of every distribution that a transform targets or requires."""
+        packages = [decision.target.package for decision in self._decisions_of(transform)]
+        versions: dict[str, str] = {}
+        for package in dict.fromkeys(packages):
+            if release := self.library.release(package):
+                versions[release.name] = release.version
+        for part in transform.parts:
+            versions |= guard.versions(part, self.library)
+        return versions
+
+
+def _effect(decision: Decision) -> Effect:
+    result = decision.result
+    return Effect(
+        target=result.target,
+        outcome=result.outcome,
+        reason=result.reason,
+        notes=result.notes,
+        lines=changed_lines(_diff([decision])),
+        by_glob=decision.alone,
+        objections=decision.objections,
+        left_alone=decision.left,
+        cause=decision.cause,
+        doubts=decision.doubts,
+    )
+
+
+def _diff(decisions: list[Decision]) -> str:
+    """The unified diff of some decisions, file by file. What is held back is not in it."""
+    by_file: dict[str, list[Revision]] = {}
+    for decision in decisions:
+        for revision in decision.revisions:
+            by_file.setdefault(revision.definition.source.path, []).append(revision)
+    return "".join(_file_diff(revisions) for revisions in by_file.values())
+
+
+def _file_diff(revisions: list[Revision]) -> str:
+    """The diff of one file. It is cached, since it takes longer than all else in a warm plan."""
+    key = [
+        keys.definition(revision.definition, revision.before, revision.after)
+        for revision in revisions
+    ]
+    return cache.remember(("diff", key), lambda: Revision.diff(revisions))

@@ -1,0 +1,112 @@
+"""What a golden file says: the outcome on each release, and each distinct change once.
+
+    [[results]]
+    package = "lib"
+    releases = ["1.0", "1.1"]
+    outcome = "applies"
+    functions = ["lib.cart:total applies change 1a2b3c4d at 5e6f7a8b"]
+
+    [changes]
+    1a2b3c4d = "-    return sum(prices)\\n+    return fsum(prices)\\n"
+
+Users keep these files in their repositories, so every word and digest in them has to stay.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+from rewriter.model import Outcome
+from rewriter.releases.assessment import Assessment, Effect
+from rewriter.testing.toml_files import Table
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """What the file says of one release. Consecutive ones with equal entries share a result."""
+
+    distribution: str
+    outcome: Outcome
+    functions: list[str]
+
+
+def take(transform: str, assessments: list[Assessment]) -> Table:
+    """The content of the golden file for a transform's assessments."""
+    results = []
+    for entry, alike in itertools.groupby(assessments, _entry):
+        versions = [assessment.release.version for assessment in alike if assessment.release]
+        results.append(_result_table(entry, versions))
+    content: Table = {"transform": transform, "results": results}
+    if changes := _changes_by_digest(assessments):
+        content["changes"] = changes
+    return content
+
+
+def lines_by_release(content: Table) -> dict[str, list[str]]:
+    """What a golden file says of each release, such as "lib 1.0", as lines that can be compared."""
+    changes = content.get("changes", {})
+    by_release: dict[str, list[str]] = {}
+    for result in content.get("results", ()):
+        lines = [result["outcome"]]
+        for function in result.get("functions", ()):
+            lines.append(function)
+            change = changes.get(_change_digest(function), "")
+            lines += [f"    {line}" for line in change.splitlines()]
+        for version in result["releases"]:
+            by_release.setdefault(f"{result['package']} {version}", []).extend(lines)
+    return by_release
+
+
+def _entry(assessment: Assessment) -> _Entry:
+    assert assessment.release  # A survey names the release of every assessment.
+    functions = [_function_line(effect) for effect in assessment.effects if _is_listed(effect)]
+    return _Entry(assessment.release.name, assessment.outcome, functions)
+
+
+def _result_table(entry: _Entry, versions: list[str]) -> Table:
+    table: Table = {
+        "package": entry.distribution,
+        "releases": versions,
+        "outcome": entry.outcome.value,
+    }
+    if entry.functions:
+        table["functions"] = entry.functions
+    return table
+
+
+def _changes_by_digest(assessments: list[Assessment]) -> dict[str, str]:
+    return {
+        effect.lines.digest: effect.lines.text
+        for assessment in assessments
+        for effect in assessment.effects
+        if effect.lines
+    }
+
+
+def _is_listed(effect: Effect) -> bool:
+    """Whether a definition gets a line in `functions`."""
+    if effect.outcome in (Outcome.OUT_OF_RANGE, Outcome.UNAVAILABLE):
+        return False
+    if effect.by_glob and effect.outcome == Outcome.NOT_NEEDED:
+        # A glob passes over many functions that have nothing to do with it.
+        return effect.left_alone > 0
+    return True
+
+
+def _function_line(effect: Effect) -> str:
+    """A definition's line in `functions`.
+
+    Reasons and notes stay out: they quote the library, and shift with its line numbers.
+    """
+    line = f"{effect.target} {effect.outcome}"
+    if effect.lines:
+        line += f" change {effect.lines.digest} at {effect.lines.context_digest}"
+    if effect.left_alone:
+        line += f" ({effect.left_alone} left alone)"
+    return line
+
+
+def _change_digest(function_line: str) -> str:
+    """The digest by which a line in `functions` refers to its change. Empty if it has none."""
+    _, _, rest = function_line.partition(" change ")
+    digest, _, _ = rest.partition(" ")
+    return digest
