@@ -1,4 +1,8 @@
-"""The disposable cache of analysed and compiled code. When it fails, it only costs time."""
+"""The disposable cache of analysed and compiled code. When it fails, it only costs time.
+
+An entry lies at `<directory>/code/<shard>/<digest of its key>`. It is a file with a marshalled
+value (`remember`), or a folder with one source file for tracebacks to show (`keep_file`).
+"""
 
 import functools
 import hashlib
@@ -9,54 +13,56 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import ParamSpec, TypeVar, cast
+from typing import TypeVar, cast
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 # Each shard is bounded by itself, so that a write never has to scan the whole cache.
 _SHARDS = 64
 _SHARD_BYTES = 4 * 2**20
-_LEAST_CHARGE = 16 * 2**10
+_LEAST_CHARGE = 16 * 2**10  # A smaller entry counts as this many bytes, which bounds their number.
 _SLACK = 2**20  # What a process writes to a shard before it measures the shard again.
-_room: dict[str, int] = {}
-# These cache no result.
-_PASSED_OVER = {"__pycache__", "commands", "derive", "forks", "runtime", "search", "testing"}
+_slack_left: dict[str, int] = {}  # By the shard's path.
+
+_NAME_LENGTH = 32  # Hexadecimal digits in an entry's name.
 _SEAL_BYTES = hashlib.sha256().digest_size
+_WRITABLE_BY_OTHERS = 0o022
+# No cached result comes from the code in these folders of rewriter, so they stay out of the keys.
+_SKIPPED_FOLDERS = {"__pycache__", "commands", "derive", "forks", "runtime", "search", "testing"}
 
 
 def directory() -> str:
     """The folder that holds everything rewriter keeps."""
     # Beside the caches of torch and transformers. Importing platformdirs for this one path would
     # add milliseconds to every warm start.
-    chosen = os.environ.get("REWRITER_CACHE_DIR")
-    path = chosen or f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/rewriter"
-    is_fixed = path.startswith(("~", os.sep))
-    return _absolute(path, os.environ.get("HOME"), "" if is_fixed else os.getcwd())
+    path = os.environ.get("REWRITER_CACHE_DIR")
+    if not path:
+        caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+        path = f"{caches}/rewriter"
+    is_relative = not path.startswith(("~", os.sep))
+    working_directory = os.getcwd() if is_relative else None
+    return _absolute(path, os.environ.get("HOME"), working_directory)
 
 
 @functools.lru_cache(maxsize=1)
-def _absolute(path: str, *depends_on: str | None) -> str:
+def _absolute(path: str, home: str | None, working_directory: str | None) -> str:
+    """The last two arguments are there so that the answer is renewed when either changes."""
     return os.path.abspath(os.path.expanduser(path))
 
 
 def remember(key: tuple[object, ...], compute: Callable[[], T]) -> T:
-    """What `compute` returns, which `marshal` must accept. `repr(key)` identifies it."""
-    path = _entry(key)
-    if _trusted(path):
-        with suppress(OSError), open(path, "rb") as file:
-            seal, payload = file.read(_SEAL_BYTES), file.read()
-            if _private(os.fstat(file.fileno())) and seal == _seal(path, payload):
-                return cast(T, marshal.loads(payload))
+    """What `compute` returns, from the cache if any process has computed it for this key.
+
+    `marshal` must accept the value. `repr(key)` must say all that the value depends on.
+    """
+    entry = _entry(key)
+    payload = _read_sealed(entry)
+    if payload is not None:
+        return cast(T, marshal.loads(payload))
     value = compute()
     payload = marshal.dumps(value)  # type: ignore[arg-type]
-    _write(path, path, _seal(path, payload) + payload)
+    _write(entry, path=entry, content=_seal(entry, payload) + payload)
     return value
-
-
-def remembered(function: Callable[P, T]) -> Callable[P, T]:
-    name = function.__module__, function.__name__
-    return lambda *args, **named: remember((name, args, named), lambda: function(*args, **named))
 
 
 def keep_file(key: tuple[object, ...], name: str, content: bytes) -> str:
@@ -70,92 +76,148 @@ def keep_file(key: tuple[object, ...], name: str, content: bytes) -> str:
     return path
 
 
-def _entry(key: tuple[object, ...]) -> str:
-    digest = hashlib.sha256(_TOOLCHAIN + repr(key).encode()).hexdigest()[:32]
-    return os.sep.join((directory(), "code", f"{int(digest[:2], 16) % _SHARDS:02}", digest))
+def evict(folder: str, limit: int, spare: Callable[[str], bool], least_charge: int = 0) -> None:
+    """Removes the oldest files and folders in `folder`, until the rest fit in `limit` bytes.
+
+    A path for which `spare` is true is neither removed nor counted. Any other counts as at least
+    `least_charge` bytes.
+    """
+    sizes: dict[str, int] = {}
+    written_at: dict[str, int] = {}
+    with suppress(OSError), os.scandir(folder) as children:
+        for child in children:
+            if spare(child.path):
+                continue
+            with suppress(OSError):  # Another process may be evicting too.
+                sizes[child.path] = max(_size(child), least_charge)
+                written_at[child.path] = child.stat(follow_symlinks=False).st_mtime_ns
+    newest_first = sorted(written_at, key=lambda path: written_at[path], reverse=True)
+    total = 0
+    for path in newest_first:
+        total += sizes[path]
+        if total > limit:
+            _remove(path)
+
+
+def _size(child: os.DirEntry[str]) -> int:
+    """The bytes in a file, or in all the files of a folder."""
+    if child.is_dir():
+        return sum(stat.st_size for stat in _file_stats(child.path))
+    return child.stat(follow_symlinks=False).st_size
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        if os.path.isdir(path):
+            shutil.rmtree(path)
+        else:
+            os.unlink(path)
+
+
+def _file_stats(folder: str) -> Iterator[os.stat_result]:
+    """The `stat` of each file below a folder, but for those in `_SKIPPED_FOLDERS`."""
+    with suppress(OSError), os.scandir(folder) as children:
+        for child in children:
+            if not child.is_dir(follow_symlinks=False):
+                yield child.stat(follow_symlinks=False)
+            elif child.name not in _SKIPPED_FOLDERS:
+                yield from _file_stats(child.path)
 
 
 def _toolchain() -> bytes:
-    """Stands for this Python and this rewriter, whose files may change under one version."""
-    files = sorted((s.st_size, s.st_mtime_ns) for s in _stats(os.path.dirname(__file__)))
-    return repr((sys.version, sys.flags.optimize, __file__, hash(tuple(files)))).encode()
+    """The part of every key that stands for this Python and this rewriter.
+
+    In a checkout, rewriter's files change under one version. Reading them would be slow, so their
+    sizes and modification times are taken.
+    """
+    stats = _file_stats(os.path.dirname(__file__))
+    files = tuple(sorted((stat.st_size, stat.st_mtime_ns) for stat in stats))
+    return repr((sys.version, sys.flags.optimize, __file__, hash(files))).encode()
 
 
-def _stats(path: str) -> Iterator[os.stat_result]:
-    with suppress(OSError), os.scandir(path) as entries:
-        for entry in entries:
-            if not entry.is_dir(follow_symlinks=False):
-                yield entry.stat(follow_symlinks=False)
-            elif entry.name not in _PASSED_OVER:
-                yield from _stats(entry.path)
-
-
-# Taken now: an upgrade on disk must not make this code write under the new code's keys.
+# Taken on import: an upgrade on disk must not make this code write under the new code's keys.
 _TOOLCHAIN = _toolchain()
 
 
-def _seal(path: str, payload: bytes) -> bytes:
-    return hashlib.sha256(os.path.basename(path).encode() + payload).digest()
+def _entry(key: tuple[object, ...]) -> str:
+    """The path of the entry for a key."""
+    name = hashlib.sha256(_TOOLCHAIN + repr(key).encode()).hexdigest()[:_NAME_LENGTH]
+    shard = int(name[:2], 16) % _SHARDS
+    return os.sep.join((directory(), "code", f"{shard:02}", name))
 
 
-def _private(stat: os.stat_result) -> bool:
-    return sys.platform == "win32" or (stat.st_uid == os.geteuid() and not stat.st_mode & 0o022)
+def _folders_above(entry: str) -> list[str]:
+    """The cache's directory, its `code` folder, and the entry's shard."""
+    # Several times as fast as `os.path.dirname`, and every look-up comes through here.
+    shard, _, _ = entry.rpartition(os.sep)
+    code, _, _ = shard.rpartition(os.sep)
+    top, _, _ = code.rpartition(os.sep)
+    return [top, code, shard]
 
 
-def _folders(entry: str) -> list[str]:
-    return [entry.rsplit(os.sep, depth)[0] for depth in (3, 2, 1)]
+def _seal(entry: str, payload: bytes) -> bytes:
+    """The checksum that a file starts with. It shows damage, and a file under another's name."""
+    return hashlib.sha256(os.path.basename(entry).encode() + payload).digest()
 
 
-def _trusted(entry: str) -> bool:
+def _read_sealed(entry: str) -> bytes | None:
+    """What follows an entry's seal. None if it is missing, damaged, or open to other users."""
+    if not _is_in_private_folders(entry):
+        return None
+    with suppress(OSError), open(entry, "rb") as file:
+        seal = file.read(_SEAL_BYTES)
+        payload = file.read()
+        if _is_private(os.fstat(file.fileno())) and seal == _seal(entry, payload):
+            return payload
+    return None
+
+
+def _is_private(stat: os.stat_result) -> bool:
+    """Whether a file or folder is this user's, and nobody else can write to it."""
+    if sys.platform == "win32":
+        return True
+    return stat.st_uid == os.geteuid() and not stat.st_mode & _WRITABLE_BY_OTHERS
+
+
+def _is_in_private_folders(entry: str) -> bool:
     """Whether only this user can write where an entry lies: it holds code that will run."""
-    for folder in _folders(entry):
-        with suppress(OSError):
-            if not _private(os.stat(folder)):
-                _say_untrusted(folder)
+    for folder in _folders_above(entry):
+        with suppress(OSError):  # A folder that is missing will be made private.
+            if not _is_private(os.stat(folder)):
+                _warn_once_of(folder)
                 return False
     return True
 
 
 @functools.cache
-def _say_untrusted(folder: str) -> None:
+def _warn_once_of(folder: str) -> None:
     logging.getLogger("rewriter").warning(
         "rewriter does not use its cache, since other users can write to %s", folder
     )
 
 
 def _write(entry: str, path: str, content: bytes) -> None:
-    if len(content) > _SHARD_BYTES or not _trusted(entry):
+    """Writes a file whole or not at all. `path` is the entry itself, or lies inside it."""
+    if len(content) > _SHARD_BYTES or not _is_in_private_folders(entry):
         return
-    import safer
+    import safer  # A warm start writes nothing.
 
     with suppress(OSError):
-        for folder in (*_folders(entry), os.path.dirname(path)):
+        # One by one, since `makedirs` gives its mode only to the last folder that it makes.
+        for folder in (*_folders_above(entry), os.path.dirname(path)):
             os.makedirs(folder, 0o700, exist_ok=True)
-        _make_room(os.path.dirname(entry), len(content), sparing=entry)
+        _make_room(entry, len(content))
         with safer.open(path, "wb", temp_file=True) as file:
             file.write(content)
         os.chmod(path, 0o600)  # It took the mode of any file that it replaced.
 
 
-def _make_room(shard: str, size: int, sparing: str) -> None:
-    """Remove a shard's oldest entries if one of `size` bytes might not fit."""
-    size = max(size, _LEAST_CHARGE)
-    _room[shard] = _room.get(shard, 0) - size
-    if _room[shard] < 0:
-        evict(shard, _SHARD_BYTES - _SLACK - size, sparing.__eq__, _LEAST_CHARGE)
-        _room[shard] = _SLACK
-
-
-def evict(folder: str, limit: int, spare: Callable[[str], bool], least_charge: int = 0) -> None:
-    """Remove what a folder has held untouched the longest, until `limit` bytes are left."""
-    entries = []
-    with suppress(OSError), os.scandir(folder) as found:
-        for entry in (each for each in found if not spare(each.path)):
-            with suppress(OSError):  # Another process may be evicting too.
-                stat = entry.stat(follow_symlinks=False)
-                size = sum(s.st_size for s in (_stats(entry.path) if entry.is_dir() else [stat]))
-                entries.append((stat.st_mtime_ns, max(size, least_charge), entry.path))
-    for _, size, path in sorted(entries, reverse=True):
-        if (limit := limit - size) < 0:
-            with suppress(OSError):
-                shutil.rmtree(path) if os.path.isdir(path) else os.unlink(path)
+def _make_room(entry: str, size: int) -> None:
+    """Removes the oldest of the other entries in its shard, if `size` bytes might not fit."""
+    shard = os.path.dirname(entry)
+    charge = max(size, _LEAST_CHARGE)
+    _slack_left[shard] = _slack_left.get(shard, 0) - charge
+    if _slack_left[shard] < 0:
+        limit = _SHARD_BYTES - _SLACK - charge
+        evict(shard, limit, spare=lambda path: path == entry, least_charge=_LEAST_CHARGE)
+        _slack_left[shard] = _SLACK

@@ -8,7 +8,7 @@ from types import FrameType
 class RewriteError(Exception):
     """The base of every error that rewriter raises."""
 
-    transforms: frozenset[str] = frozenset()  # The names of those that did not fit.
+    transforms: frozenset[str] = frozenset()  # The names of the transforms that did not fit.
 
 
 class DriftError(RewriteError):
@@ -20,7 +20,10 @@ class ForeignError(RewriteError):
 
 
 class UnreadyError(Exception):
-    """The named transform has failed while a module was half imported. Users never see this."""
+    """A transform failed while a module was half imported, and is to be tried again later.
+
+    The argument is the transform's name. Users never see this error.
+    """
 
 
 class RewriteWarning(UserWarning):
@@ -28,9 +31,15 @@ class RewriteWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Warn at the line outside rewriter that led here."""
+    """Issues a `RewriteWarning` that points at the line outside rewriter that led here."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "rewriter":
-        frame, level = frame.f_back, level + 1
+    while frame and _is_in_rewriter(frame):
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, RewriteWarning, stacklevel=level)
+
+
+def _is_in_rewriter(frame: FrameType) -> bool:
+    module: str = frame.f_globals.get("__name__", "")
+    return module == "rewriter" or module.startswith("rewriter.")

@@ -12,30 +12,43 @@ from rewriter.loading import providers, specs
 
 
 def configured() -> list[str]:
-    """What `apply` names in the nearest pyproject.toml that has the table, as arguments would."""
+    """The transforms that `apply` lists in the nearest pyproject.toml that has `[tool.rewriter]`.
+
+    They are given as command-line arguments, for `specs.load`.
+    """
     for path, tools in projects():
-        if (table := tools.get("rewriter")) is None:
-            continue
-        if not isinstance(table, dict):
-            raise RewriteError(f"{path}: tool.rewriter must be a table")
-        for key in table.keys() - {"apply"}:
-            raise RewriteError(
-                f"{path}: {providers.unknown('[tool.rewriter] key', key, ['apply'])}"
-            )
-        listed = table.get("apply", [])
-        if not isinstance(listed, list) or not all(isinstance(spec, str) for spec in listed):
-            raise RewriteError(f"{path}: apply takes a list of strings, not {listed!r}")
-        sys.path.append(str(path.parent))  # For `module:attribute`.
-        return [specs.from_folder(spec, str(path.parent)) for spec in listed]
+        if "rewriter" in tools:
+            listed = _apply_list(path, tools["rewriter"])
+            folder = str(path.parent)
+            sys.path.append(folder)  # So that `module:attribute` finds the project's modules.
+            return [specs.from_folder(spec, folder) for spec in listed]
     return []
+
+
+def _apply_list(path: Path, table: object) -> list[str]:
+    """Checks the `[tool.rewriter]` table of the file at `path`, and gives its `apply`."""
+    if not isinstance(table, dict):
+        raise RewriteError(f"{path}: tool.rewriter must be a table")
+    for key in table:
+        if key != "apply":
+            complaint = providers.no_such_name("[tool.rewriter] key", key, known=["apply"])
+            raise RewriteError(f"{path}: {complaint}")
+    listed = table.get("apply", [])
+    if not isinstance(listed, list) or not all(isinstance(spec, str) for spec in listed):
+        raise RewriteError(f"{path}: apply takes a list of strings, not {listed!r}")
+    return listed
 
 
 def projects() -> Iterator[tuple[Path, dict[str, Any]]]:
     """Each pyproject.toml from the working directory upward, with its `tool` table."""
-    for path in (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents)):
-        if os.path.isfile(path):
+    start = Path.cwd()
+    for folder in (start, *start.parents):
+        path = folder / "pyproject.toml"
+        if os.path.isfile(path):  # `Path.is_file` raises for a folder that may not be entered.
             tools = read_toml(path).get("tool")
-            yield path, tools if isinstance(tools, dict) else {}
+            if not isinstance(tools, dict):
+                tools = {}
+            yield path, tools
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -16,6 +16,8 @@ ENTRY_POINT_GROUP = "rewriter.transforms"
 
 
 class Provider(Protocol):
+    """What the toolkit expects of the module `rewriter_transforms.provider`."""
+
     TRANSFORMS: Mapping[str, str]  # As "module:attribute", to be imported only when asked for.
     DEFAULTS: tuple[str, ...]  # The names that `rewrite(function)` applies by itself.
     PRESETS: Mapping[str, str]  # For `rewriter find --NAME`, the module that does the search.
@@ -28,51 +30,62 @@ class Provider(Protocol):
 
 
 def shipped() -> Provider:
+    """The provider of the transforms that come with rewriter."""
     return importlib.import_module("rewriter_transforms.provider")
 
 
 def defaults() -> list[Transform]:
+    """The transforms that `rewrite(function)` applies when it is given none."""
     return [by_name(name) for name in shipped().DEFAULTS]
 
 
-def offered() -> dict[str, set[str]]:
-    """Where each name that other packages offer points. Scanning for these is slow."""
-    found: dict[str, set[str]] = {}
-    for point in metadata.entry_points(group=ENTRY_POINT_GROUP):
-        found.setdefault(point.name, set()).add(f"{point.module}:{point.attr}")
-    return found
-
-
 def names() -> list[str]:
-    return [*shipped().TRANSFORMS, *sorted(offered())]
+    """The name of every transform that can be asked for, the shipped ones first."""
+    return [*shipped().TRANSFORMS, *sorted(_offered())]
 
 
 def as_transform(given: object) -> Transform:
-    if not isinstance(given, Transform | str):
-        raise RewriteError(f"expected a Transform or its name, not {given!r}")
-    return by_name(given) if isinstance(given, str) else given
+    """Checks what a user has passed as a transform, and loads it if it is a name."""
+    if isinstance(given, str):
+        return by_name(given)
+    if isinstance(given, Transform):
+        return given
+    raise RewriteError(f"expected a Transform or its name, not {given!r}")
 
 
 def by_name(name: str) -> Transform:
+    """The shipped transform of this name, or else the one that another package offers."""
     if name in shipped().TRANSFORMS:
-        return at(shipped().TRANSFORMS[name])
-    others = offered()
-    if name not in others:
-        is_reference = name.endswith(".py") or ":" in name
-        hint = ". Import a transform of your own, and pass the object" * is_reference
-        raise RewriteError(unknown("transform", name, names()) + hint)
-    if len(others[name]) > 1:
-        raise RewriteError(f"several packages offer {name}: {', '.join(sorted(others[name]))}")
-    return at(others[name].pop())
+        return transform_at(shipped().TRANSFORMS[name])
+    references = _offered().get(name)
+    if references is None:
+        complaint = no_such_name("transform", name, known=names())
+        if name.endswith(".py") or ":" in name:  # These forms work only on the command line.
+            complaint += ". Import a transform of your own, and pass the object"
+        raise RewriteError(complaint)
+    if len(references) > 1:
+        raise RewriteError(f"several packages offer {name}: {', '.join(sorted(references))}")
+    return transform_at(references.pop())
+
+
+def _offered() -> dict[str, set[str]]:
+    """For each name that other packages offer, the `module:attribute` that each of them gives.
+
+    Scanning for entry points is slow, so a shipped name is looked up without it.
+    """
+    references: dict[str, set[str]] = {}
+    for point in metadata.entry_points(group=ENTRY_POINT_GROUP):
+        references.setdefault(point.name, set()).add(f"{point.module}:{point.attr}")
+    return references
 
 
 def resolved(reference: str) -> Any:
-    """What `module` or `module:attribute` stands for, as in an entry point."""
-    return metadata.EntryPoint(reference, reference, ENTRY_POINT_GROUP).load()
+    """Imports what `module` or `module:attribute` stands for, as in an entry point."""
+    return metadata.EntryPoint(name=reference, value=reference, group=ENTRY_POINT_GROUP).load()
 
 
-def at(reference: str, resolve: Callable[[str], object] = resolved) -> Transform:
-    """The transform at `module:attribute`."""
+def transform_at(reference: str, resolve: Callable[[str], object] = resolved) -> Transform:
+    """Imports `module:attribute` by means of `resolve`, and checks that it is a transform."""
     try:
         found = resolve(reference)
     except Exception as error:
@@ -82,10 +95,11 @@ def at(reference: str, resolve: Callable[[str], object] = resolved) -> Transform
     return found
 
 
-def unknown(kind: str, name: str, known: list[str]) -> str:
-    """The message for a name that is none of `known`."""
-    from difflib import get_close_matches
+def no_such_name(kind: str, name: str, known: list[str]) -> str:
+    """The message for a name that is none of `known`. It offers the closest, or else all."""
+    from difflib import get_close_matches  # A warm start does without.
 
-    if close := get_close_matches(name.lower(), known, n=1):
+    close = get_close_matches(name.lower(), known, n=1)
+    if close:
         return f"there is no {kind} named {name!r}; did you mean {close[0]!r}?"
     return f"there is no {kind} named {name!r}; there are: {', '.join(sorted(known))}"

@@ -9,81 +9,114 @@ from collections.abc import Iterable
 from importlib.machinery import SourceFileLoader
 from operator import attrgetter
 from pathlib import Path
+from types import ModuleType
 
 from rewriter.errors import RewriteError
 from rewriter.loading import providers
 from rewriter.model import Transform
 
-_IN_FILE = re.compile(r"(.*\.py)(?::([^/\\]+))?", re.IGNORECASE | re.DOTALL)
+_IN_FILE = re.compile(r"(?P<file>.*\.py)(?::(?P<name>[^/\\]+))?", re.IGNORECASE | re.DOTALL)
 
 
 def load(specs: Iterable[str]) -> list[Transform]:
     """The transforms that these arguments name, each once."""
-    found: dict[str, Transform] = {}
+    by_name: dict[str, Transform] = {}
     for spec in specs:
-        if in_file := _IN_FILE.fullmatch(spec):
-            transforms = _from_file(Path(in_file[1]), in_file[2])
-        elif ":" in spec:
-            transforms = [providers.at(spec, _attribute)]
-        elif Path(f"{spec}.py").is_file() and spec not in providers.names():
-            raise RewriteError(f"there is no transform named {spec!r}; did you mean {spec}.py?")
-        else:
-            transforms = [providers.by_name(spec)]
-        for transform in transforms:
-            if found.setdefault(transform.name, transform) != transform:
+        for transform in _load_one(spec):
+            namesake = by_name.setdefault(transform.name, transform)
+            if namesake != transform:
                 raise RewriteError(f"two different transforms are named {transform.name}")
-    return list(found.values())
+    return list(by_name.values())
 
 
 def is_file(spec: str) -> bool:
+    """Whether an argument has the form `file.py` or `file.py:NAME`."""
     return _IN_FILE.fullmatch(spec) is not None
 
 
 def from_folder(spec: str, folder: str) -> str:
-    """The same argument, for a process that works in another folder than this one."""
-    return os.path.join(folder, os.path.expanduser(spec)) if is_file(spec) else spec
+    """Makes an argument that was meant for `folder` work in any working directory."""
+    if is_file(spec):
+        return os.path.join(folder, os.path.expanduser(spec))
+    return spec
 
 
-def _attribute(spec: str) -> object:
+def _load_one(spec: str) -> list[Transform]:
+    if in_file := _IN_FILE.fullmatch(spec):
+        return _from_file(Path(in_file["file"]), in_file["name"])
+    if ":" in spec:
+        return [providers.transform_at(spec, resolve=_import_attribute)]
+    if Path(f"{spec}.py").is_file() and spec not in providers.names():
+        raise RewriteError(f"there is no transform named {spec!r}; did you mean {spec}.py?")
+    return [providers.by_name(spec)]
+
+
+def _import_attribute(spec: str) -> object:
     # An entry point could not name a module such as my-patches, which Python can import.
     module, _, name = spec.partition(":")
     return attrgetter(name)(importlib.import_module(module))
 
 
-def _from_file(given: Path, chosen: str | None) -> list[Transform]:
-    path = given.expanduser().resolve()
+def _from_file(file: Path, chosen: str | None) -> list[Transform]:
+    """All the transforms in a file, or those whose variable or whose own name is `chosen`."""
+    namespace = vars(_import_file(file))
+    transforms = _transforms_among(list(namespace.values()))
+    if not transforms:
+        raise RewriteError(f"{file} assigns no Transform to a name")
+    if chosen is None:
+        return transforms
+    variable = namespace.get(chosen)
+    if isinstance(variable, Transform):
+        return [variable]
+    named = [transform for transform in transforms if transform.name == chosen]
+    if not named:
+        known = [transform.name for transform in transforms]
+        raise RewriteError(f"{file}: {providers.no_such_name('transform', chosen, known)}")
+    return named
+
+
+def _transforms_among(values: list[object]) -> list[Transform]:
+    """The values that are transforms, and then the transforms in those that are lists or tuples."""
+    transforms = [value for value in values if isinstance(value, Transform)]
+    for value in values:
+        if isinstance(value, list | tuple):
+            transforms.extend(item for item in value if isinstance(item, Transform))
+    return transforms
+
+
+def _import_file(file: Path) -> ModuleType:
+    """Runs a file as a module, unless this process has done so already."""
+    path = file.expanduser().resolve()
     if not path.is_file():
-        raise RewriteError(f"there is no file {given}")
+        raise RewriteError(f"there is no file {file}")
     # So that it can import the modules beside it, and its edits can import from it.
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     name = _module_name(path)
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_loader(name, loader := SourceFileLoader(name, str(path)))
-        assert spec is not None
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            # From the source: a .pyc would hide an edit made within the same second.
-            exec(loader.source_to_code(path.read_bytes(), path), vars(sys.modules[name]))
-        except Exception as error:
-            del sys.modules[name]
-            frames = traceback.extract_tb(error.__traceback__)
-            line = "".join([f":{f.lineno}" for f in frames if f.filename == str(path)][-1:])
-            raise RewriteError(f"{given}{line}: {type(error).__name__}: {error}") from error
-    values = list(vars(sys.modules[name]).values())
-    values += (item for value in list(values) if isinstance(value, list | tuple) for item in value)
-    transforms = [value for value in values if isinstance(value, Transform)]
-    if not transforms:
-        raise RewriteError(f"{given} assigns no Transform to a name")
-    if chosen is None:
-        return transforms
-    if isinstance(variable := vars(sys.modules[name]).get(chosen), Transform):
-        return [variable]
-    if named := [transform for transform in transforms if transform.name == chosen]:
-        return named
-    raise RewriteError(
-        f"{given}: {providers.unknown('transform', chosen, [t.name for t in transforms])}"
-    )
+    if name in sys.modules:
+        return sys.modules[name]
+    loader = SourceFileLoader(name, str(path))
+    spec = importlib.util.spec_from_loader(name, loader)
+    assert spec is not None
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module
+    try:
+        # From the source: a .pyc would hide an edit made within the same second.
+        exec(loader.source_to_code(path.read_bytes(), path), vars(module))
+    except Exception as error:
+        del sys.modules[name]
+        line = _failing_line(error, path)
+        place = str(file) if line is None else f"{file}:{line}"
+        raise RewriteError(f"{place}: {type(error).__name__}: {error}") from error
+    return sys.modules[name]  # A module may put something else in its own place.
+
+
+def _failing_line(error: Exception, path: Path) -> int | None:
+    """The last line of the file at `path` in an error's traceback, if it has one."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename == str(path):
+            return frame.lineno
+    return None
 
 
 def _module_name(path: Path) -> str:

@@ -2,19 +2,23 @@
 
 from rewriter.model.value import Value
 
-# The global through which new code reaches its given names, until installation gives it a name of
-# its own. No source can spell it, so it hides nothing.
+# New code reads the objects of `imports=` and `bind=` as attributes of one global, the holder. This
+# stands for its name until installation chooses one. No source can spell it, so it hides nothing.
 HOLDER = "<bound>"
 
 
 class Draft(Value):
+    """The text of a definition, with the names that edits have given to its new code."""
+
     text: str
-    imports: tuple[tuple[str, str], ...] = ()  # A name in the new code, and what to import as it.
+    imports: tuple[tuple[str, str], ...] = ()  # A name in the new code, and its import statement.
     bound: tuple[str, ...] = ()  # The names in the new code that stand for live objects.
 
     @property
     def given_names(self) -> frozenset[str]:
-        return frozenset((*dict(self.imports), *self.bound))
+        """The names that come from `imports=` and `bind=`, and so are read from the holder."""
+        imported = [name for name, _ in self.imports]
+        return frozenset([*imported, *self.bound])
 
 
 def holder_attribute(name: str) -> str:
@@ -23,11 +27,16 @@ def holder_attribute(name: str) -> str:
 
 
 def import_as(name: str, statement: str) -> str:
-    """A statement of one import, made to bind `name`."""
-    plain, renamed, _ = statement.partition(" as ")
-    imported = plain.rpartition(" ")[2]
-    if not renamed and name == imported.partition(".")[0]:
-        return plain
-    if not renamed and "." in imported:  # `import a.b` gives a, where `import a.b as c` gives b.
-        return f"{name} = __import__({imported!r})"
-    return f"{plain} as {name}"
+    """Rewords a statement that imports one thing, so that it binds that thing to `name`.
+
+    With the name "x", "from a import b" gives "from a import b as x".
+    """
+    without_alias, _, alias = statement.partition(" as ")
+    if not alias:
+        _, _, imported = statement.rpartition(" ")
+        top_level, _, submodule = imported.partition(".")
+        if name == top_level:
+            return statement
+        if submodule:  # `import a.b` gives a, where `import a.b as c` gives b.
+            return f"{name} = __import__({imported!r})"
+    return f"{without_alias} as {name}"

@@ -7,12 +7,16 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from rewriter.errors import RewriteError
 from rewriter.model.live import Author, Live, is_transformer
-from rewriter.model.value import Value, fields
+from rewriter.model.value import Value
+from rewriter.wording import shortened
 
 MAX_SNIPPET = 20_000  # Characters in a pattern or a template.
+_GIST_WIDTH = 48
 
 
 class LeftAlone(Value):
+    """What `leave_alone` gives: a template that keeps the match as it is."""
+
     reason: str | Callable[..., str]
 
 
@@ -22,22 +26,24 @@ Texts = str | Iterable[str] | None
 
 
 class Edit(Value):
-    def __str__(self) -> str:
-        """The short name that an edit goes by without a transform."""
-        function = re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()
-        text = " ".join(str(self._gist()).split())
-        return f"{function}({text if len(text) <= 48 else text[:45] + '...'})"
+    """One thing to do to a definition. Each function that users call has a subclass of its name."""
 
-    def _gist(self) -> object:
-        """What tells one edit from another of its kind."""
-        return [*fields(self).values()][-1]
+    def __str__(self) -> str:
+        """The name that an edit goes by without a transform, such as `insert_before(return x)`."""
+        function = re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()
+        gist = " ".join(self._gist().split())
+        return f"{function}({shortened(gist, _GIST_WIDTH)})"
+
+    def _gist(self) -> str:
+        """The argument that best tells this edit from another of its kind."""
+        raise NotImplementedError
 
 
 class WithNames(Edit):
-    """An edit whose new code can be given names of its own."""
+    """An edit whose new code can be given names of its own, by `imports=` and `bind=`."""
 
     imports: tuple[str, ...]
-    bind: tuple[tuple[str, Live], ...]
+    bind: tuple[tuple[str, Live], ...]  # Sorted by name.
 
 
 class ByPattern(WithNames):
@@ -49,7 +55,7 @@ class ByPattern(WithNames):
     unless: tuple[str, ...]
     inside: str | None
 
-    def _gist(self) -> object:
+    def _gist(self) -> str:
         return self.pattern
 
 
@@ -72,9 +78,14 @@ class Delete(ByPattern):
 class AddParameter(WithNames):
     parameter: str
 
+    def _gist(self) -> str:
+        return self.parameter
+
 
 class Visit(Edit):
-    transformer: Author  # A libcst transformer.
+    """Runs a user's libcst transformer on the function."""
+
+    transformer: Author
 
     def __str__(self) -> str:
         return repr(self.transformer)
@@ -85,39 +96,45 @@ class NameOptions(TypedDict, total=False):
     bind: Mapping[str, object] | None
 
 
-class _Options(NameOptions, total=False):
+class _PatternOptions(NameOptions, total=False):
     count: Count
     optional: bool
     unless: Texts
     inside: str | None
 
 
-def replace(pattern: str, template: Template, **options: Unpack[_Options]) -> Edit:
+def replace(pattern: str, template: Template, **options: Unpack[_PatternOptions]) -> Edit:
     """Put `template` in the place of what `pattern` matches.
 
     The options are `count`, `optional`, `unless`, `inside`, `imports` and `bind`.
     """
-    return Replace(template=_template(template), **_where("replace", pattern, options))
+    return Replace(
+        template=_checked_template(template), **_pattern_fields("replace", pattern, options)
+    )
 
 
-def insert_before(pattern: str, code: Template, **options: Unpack[_Options]) -> Edit:
+def insert_before(pattern: str, code: Template, **options: Unpack[_PatternOptions]) -> Edit:
     """Put `code` before the statements that `pattern` matches. Takes the options of `replace`."""
-    return InsertBefore(code=_template(code), **_where("insert_before", pattern, options))
+    return InsertBefore(
+        code=_checked_template(code), **_pattern_fields("insert_before", pattern, options)
+    )
 
 
-def insert_after(pattern: str, code: Template, **options: Unpack[_Options]) -> Edit:
+def insert_after(pattern: str, code: Template, **options: Unpack[_PatternOptions]) -> Edit:
     """Put `code` after the statements that `pattern` matches. Takes the options of `replace`."""
-    return InsertAfter(code=_template(code), **_where("insert_after", pattern, options))
+    return InsertAfter(
+        code=_checked_template(code), **_pattern_fields("insert_after", pattern, options)
+    )
 
 
-def delete(pattern: str, **options: Unpack[_Options]) -> Edit:
+def delete(pattern: str, **options: Unpack[_PatternOptions]) -> Edit:
     """Remove the statements that `pattern` matches. Takes the options of `replace`."""
-    return Delete(**_where("delete", pattern, options))
+    return Delete(**_pattern_fields("delete", pattern, options))
 
 
 def add_parameter(parameter: str, **options: Unpack[NameOptions]) -> Edit:
     """Add a keyword-only parameter, as in `"scale=1.0"`. Its default is evaluated once."""
-    names = given_names("add_parameter", options)
+    names = name_fields("add_parameter", options)
     return AddParameter(parameter=one_text("the parameter", parameter), **names)
 
 
@@ -126,30 +143,39 @@ def leave_alone(reason: str | Callable[..., str]) -> LeftAlone:
 
     A function is given the match's `ast` node and all nodes around it, the innermost first.
     """
-    return LeftAlone(reason if callable(reason) else one_text("the reason", reason))
+    if callable(reason):
+        return LeftAlone(reason)
+    return LeftAlone(one_text("the reason", reason))
 
 
-def as_edit(change: object) -> Edit:
-    if isinstance(change, Edit):
-        return change
-    if is_transformer(change):
-        return Visit(Author(change))
+def as_edit(given: object) -> Edit:
+    """Checks what a user has passed as an edit, and wraps it if it is a libcst transformer."""
+    if isinstance(given, Edit):
+        return given
+    if is_transformer(given):
+        return Visit(Author(given))
     raise RewriteError(
-        f"{change!r} is not an edit: give replace(...) or its like, or an instance of a libcst "
+        f"{given!r} is not an edit: give replace(...) or its like, or an instance of a libcst "
         "CSTTransformer or Codemod"
     )
 
 
-def one_or_more(given: object) -> Iterable[Any]:
-    return given if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+def one_or_more(given: object) -> Iterable[object]:
+    """The items of an argument that takes either one item or several. A string is one item."""
+    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        return given
+    return [given]
 
 
 def texts(what: str, given: object) -> tuple[str, ...]:
-    """An argument that takes no string, one, or several."""
-    return () if given is None else tuple(one_text(what, text) for text in one_or_more(given))
+    """Checks an argument that takes no string, one, or several. `what` names it in errors."""
+    if given is None:
+        return ()
+    return tuple(one_text(what, text) for text in one_or_more(given))
 
 
 def one_text(what: str, text: object) -> str:
+    """Checks an argument that takes one string. `what` names it in errors."""
     if not isinstance(text, str):
         raise RewriteError(f"{what} must be a string, not {text!r}")
     if len(text) > MAX_SNIPPET:
@@ -159,44 +185,61 @@ def one_text(what: str, text: object) -> str:
     return text
 
 
-def _template(template: Template) -> str | Author:
-    if isinstance(template, LeftAlone):
-        reason = template.reason
-        return Author(lambda captures: leave_alone(reason))
-    if callable(template):
-        return Author(template)
-    is_blank = isinstance(template, str) and not template.strip()
-    return template if is_blank else one_text("the template", template)
+def name_fields(function: str, options: NameOptions, known: type = NameOptions) -> dict[str, Any]:
+    """The fields of `WithNames`, from the options that a user has passed to `function`.
 
-
-def given_names(function: str, options: NameOptions, known: type = NameOptions) -> dict[str, Any]:
-    if unknown := options.keys() - known.__annotations__.keys():
-        has = ", ".join(known.__annotations__)
-        raise RewriteError(f"{function}() has no option {min(unknown)!r}; it has {has}")
+    `known` is the `TypedDict` of all the options that the function takes.
+    """
+    unknown = options.keys() - known.__annotations__.keys()
+    if unknown:
+        choices = ", ".join(known.__annotations__)
+        raise RewriteError(f"{function}() has no option {min(unknown)!r}; it has {choices}")
     bind = options.get("bind") or {}
-    names = bind if isinstance(bind, Mapping) else [None]
-    if not all(isinstance(n, str) and n.isidentifier() and not keyword.iskeyword(n) for n in names):
+    if not isinstance(bind, Mapping) or not all(_is_python_name(name) for name in bind):
         raise RewriteError(f"bind= maps Python names to objects, which {bind!r} does not")
-    pairs = tuple((name, Live(bind[name])) for name in sorted(bind))
-    return {"imports": texts("imports=", options.get("imports")), "bind": pairs}
+    return {
+        "imports": texts("imports=", options.get("imports")),
+        "bind": tuple((name, Live(bind[name])) for name in sorted(bind)),
+    }
 
 
-def _where(function: str, pattern: str, options: _Options) -> dict[str, Any]:
+def _is_python_name(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
+
+
+def _pattern_fields(function: str, pattern: str, options: _PatternOptions) -> dict[str, Any]:
+    """The fields of `ByPattern`, from the arguments that a user has passed to `function`."""
     inside = options.get("inside")
-    return given_names(function, options, _Options) | {
+    return {
+        **name_fields(function, options, known=_PatternOptions),
         "pattern": one_text("the pattern", pattern),
-        "count": _count(options.get("count", 1)),
+        "count": _checked_count(options.get("count", 1)),
         "optional": bool(options.get("optional")),
         "unless": texts("unless=", options.get("unless")),
         "inside": None if inside is None else one_text("inside=", inside),
     }
 
 
-def _count(count: Count) -> Count:
+def _checked_template(template: Template) -> str | Author:
+    """A template in one of the two forms that edits keep: text, or a function that writes it."""
+    if isinstance(template, LeftAlone):
+        reason = template.reason
+        return Author(lambda captures: leave_alone(reason))
+    if callable(template):
+        return Author(template)
+    if isinstance(template, str) and not template.strip():
+        return template  # Unlike other texts, a template may be blank.
+    return one_text("the template", template)
+
+
+def _checked_count(count: Count) -> Count:
     if isinstance(count, range):
-        valid = bool(count) and count.start >= 0 and count.step > 0 and count[-1] > 0
+        is_ascending = bool(count) and count.step > 0
+        is_valid = is_ascending and count.start >= 0 and count[-1] > 0
+    elif type(count) is int:  # Not `isinstance`, which would let True pass.
+        is_valid = count > 0
     else:
-        valid = count in ("all", "any") or (type(count) is int and count > 0)
-    if not valid:
+        is_valid = count in ("all", "any")
+    if not is_valid:
         raise RewriteError(f"count= takes a number from 1, a range, 'all' or 'any', not {count!r}")
     return count

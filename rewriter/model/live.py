@@ -1,67 +1,86 @@
-"""The objects that an edit holds, and when two of them count as the same."""
+"""The user's objects that an edit holds, and when two of them count as the same."""
 
 import sys
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
 _BY_VALUE = (str, bytes, int, float, complex, range, frozenset, MethodType, BuiltinMethodType)
+_DEEPEST = 5  # How far nested tuples and closures are compared. A closure may hold itself.
+# With matcher decorators, libcst keeps these tables of a transformer's own bound methods.
+_LIBCST_TABLES = ("_extra_visit_funcs", "_extra_leave_funcs")
 
 
 class Live:
-    """Two are equal when they hold the same object, or as good as."""
+    """Holds any object, such as a wrapper or a value of `bind=`, so that edits can be compared.
+
+    Two are equal if they hold the same object, or objects that one line of a program would make
+    when it runs twice. So calling `rewrite(f, wrap(lambda ...))` again does not wrap twice.
+    """
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Live) and _same(self.value, other.value, depth=5)
+        return isinstance(other, Live) and _are_same(self.value, other.value, _DEEPEST)
 
     def __hash__(self) -> int:
         return hash(type(self.value))
 
     def __repr__(self) -> str:
+        """The object's name, or else that of its class, on one line."""
         named = self.value if hasattr(self.value, "__qualname__") else type(self.value)
-        return " ".join(str(named.__qualname__).rpartition("<locals>.")[2].split())
+        _, _, name = str(named.__qualname__).rpartition("<locals>.")
+        return " ".join(name.split())
 
 
 class Author(Live):
-    """One that is run to write the new text, as a template function is."""
+    """Holds what is run to write an edit's new text: a template function or a transformer."""
 
 
 def is_transformer(value: object) -> bool:
-    # Whoever holds a transformer has imported libcst.
-    plain = getattr(sys.modules.get("libcst"), "CSTTransformer", ())
-    return isinstance(value, (plain, getattr(sys.modules.get("libcst.codemod"), "Codemod", ())))
+    """Whether this is a libcst `CSTTransformer` or `Codemod`."""
+    # Whoever holds one has imported libcst, which is too slow to import only to ask. Where the
+    # class is not loaded, the empty tuple stands in for it, of which nothing is an instance.
+    transformer = getattr(sys.modules.get("libcst"), "CSTTransformer", ())
+    codemod = getattr(sys.modules.get("libcst.codemod"), "Codemod", ())
+    return isinstance(value, (transformer, codemod))
 
 
 def held_objects(function: FunctionType) -> tuple[object, ...]:
-    """The objects that a function holds beside its code. A cell stands for itself while empty."""
+    """The values in a function's closure, and its defaults. An empty cell stands for itself."""
     held: list[object] = []
     for cell in function.__closure__ or ():
         try:
             held.append(cell.cell_contents)
         except ValueError:
             held.append(cell)
-    return *held, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
+    if function.__defaults__:
+        held.extend(function.__defaults__)
+    if function.__kwdefaults__:
+        held.extend(function.__kwdefaults__.values())
+    return tuple(held)
 
 
-def _same(a: Any, b: Any, depth: int) -> bool:
-    """Identity, but running the same line of a program twice gives the same value."""
-    if a is b:
+def _are_same(one: Any, other: Any, depth: int) -> bool:
+    """Whether two objects are one, or are equal data, functions or transformers."""
+    if one is other:
         return True
-    if type(a) is not type(b) or not depth:
+    kind = type(one)
+    if kind is not type(other) or depth == 0:
         return False
-    if type(a) in _BY_VALUE:
-        return bool(a == b)
-    if type(a) is tuple:
-        return len(a) == len(b) and all(_same(x, y, depth - 1) for x, y in zip(a, b, strict=True))
-    if type(a) is FunctionType:
-        alike = a.__code__ == b.__code__ and a.__globals__ is b.__globals__
-        return alike and _same(held_objects(a), held_objects(b), depth - 1)
-    return is_transformer(a) and _settings(a) == _settings(b)
+    if kind in _BY_VALUE:
+        return bool(one == other)
+    if kind is tuple:
+        if len(one) != len(other):
+            return False
+        return all(_are_same(a, b, depth - 1) for a, b in zip(one, other, strict=True))
+    if kind is FunctionType:
+        if one.__code__ != other.__code__ or one.__globals__ is not other.__globals__:
+            return False
+        return _are_same(held_objects(one), held_objects(other), depth - 1)
+    return is_transformer(one) and _settings(one) == _settings(other)
 
 
 def _settings(transformer: object) -> dict[str, object]:
-    # With matcher decorators, libcst keeps tables of the instance's own bound methods.
-    tables = "_extra_visit_funcs", "_extra_leave_funcs"
-    return {name: value for name, value in vars(transformer).items() if name not in tables}
+    """A transformer's attributes, without those that differ for every instance."""
+    return {name: value for name, value in vars(transformer).items() if name not in _LIBCST_TABLES}

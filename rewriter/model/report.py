@@ -8,7 +8,7 @@ from rewriter.model.value import Value
 
 
 class Outcome(StrEnum):
-    """The gravest comes first."""
+    """What came of a transform on one definition. They are listed from the gravest down."""
 
     FOREIGN = "foreign"
     DRIFTED = "drifted"
@@ -25,13 +25,15 @@ class Outcome(StrEnum):
 
 
 class Diffable(Protocol):
+    """What a result needs of the planner's `Revision`, which this folder cannot import."""
+
     @staticmethod
     def diff(revisions: list[Any], /) -> str:
-        """One diff for several of this kind, which may lie in the same file."""
+        """One diff for all these revisions, some of which may lie in the same file."""
 
 
 class Result(Value, ignoring=("revision",)):
-    """One transform on one definition."""
+    """What one transform did, or would do, to one definition."""
 
     transform: str
     target: str
@@ -64,7 +66,9 @@ class Report:
     @property
     def diff(self) -> str:
         revisions = [result.revision for result in self._results if result.revision]
-        return revisions[0].diff(revisions) if revisions else ""
+        if not revisions:
+            return ""
+        return type(revisions[0]).diff(revisions)
 
     def undo(self) -> None:
         """Remove what this call installed or scheduled, and nothing else."""
@@ -78,15 +82,22 @@ class Report:
         self.undo()
 
     def __repr__(self) -> str:
-        rows = [(r.transform, r.target, r.outcome.value) for r in self._results]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        """A table with a row for each result, and its reason and notes indented below."""
+        if not self._results:
+            return "nothing to do"
+        transform_width = max(len(result.transform) for result in self._results)
+        target_width = max(len(result.target) for result in self._results)
         lines = []
-        for row, result in zip(rows, self._results, strict=True):
-            lines.append("  ".join(map(str.ljust, row, widths)).rstrip())
-            details = filter(None, (*result.reason.split("\n"), *result.notes))
-            lines += (f"    {detail}" for detail in details)
-        return "\n".join(lines) or "nothing to do"
+        for result in self._results:
+            transform = result.transform.ljust(transform_width)
+            target = result.target.ljust(target_width)
+            lines.append(f"{transform}  {target}  {result.outcome.value}")
+            details = [*result.reason.split("\n"), *result.notes]
+            lines.extend(f"    {detail}" for detail in details if detail)
+        return "\n".join(lines)
 
 
 def gravest(outcomes: Iterable[Outcome]) -> Outcome:
-    return min(outcomes, key=list(Outcome).index, default=Outcome.NOT_NEEDED)
+    """The outcome that sums up several. None at all count as `not-needed`."""
+    by_gravity = list(Outcome)
+    return min(outcomes, key=by_gravity.index, default=Outcome.NOT_NEEDED)

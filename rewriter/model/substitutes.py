@@ -10,7 +10,7 @@ from rewriter.model.edits import (
     NameOptions,
     Texts,
     WithNames,
-    given_names,
+    name_fields,
     one_or_more,
     one_text,
     texts,
@@ -20,28 +20,25 @@ from rewriter.model.target import Target
 
 DIGEST_LENGTH = 10
 
-# Each has a release, which may be empty, and a digest. None: upstream's changes do not matter.
+# What `reviewed=` gave, as pairs of a release, which may be empty, and a digest of the code in it.
+# None means that upstream's changes do not matter.
 Reviewed = tuple[tuple[str, str], ...] | None
 
+_FINGERPRINT = rf"(?:(?P<release>[\w.+!-]+):)?(?P<digest>[0-9a-fA-F]{{{DIGEST_LENGTH}}})"
 _NO_VALUE: Any = object()
-_PLAIN = (str, bytes, int, float, bool, type(None))
-_BRACKETS: dict[type, str] = {
-    tuple: "({})",
-    list: "[{}]",
-    set: "{{{}}}",
-    dict: "{{{}}}",
-    frozenset: "frozenset({{{}}})",
-}
+_SCALARS = (str, bytes, int, float, bool, type(None))
+_COLLECTIONS = (tuple, list, set, frozenset, dict)
+_DEEPEST_SHOWN = 6  # Levels of nested collections. One may hold itself.
 
 
 class Redirect(Edit):
-    """Calls of the function go to another."""
+    """Sends the calls of a function to `callee`, which is an object or is imported by its name."""
 
     callee: Live | Target
     reviewed: Reviewed
 
-    def _gist(self) -> object:
-        return self.callee
+    def _gist(self) -> str:
+        return str(self.callee)
 
 
 class Wrap(Redirect):
@@ -53,19 +50,20 @@ class Override(Redirect):
 
 
 class Rebind(WithNames):
-    """A name or a table's entry gets a value: `value`, or else what `code` gives."""
+    """Gives a name or a table's entry a value: `value`, or else what `code` evaluates to."""
 
     value: Live | None
     code: str | None
     reviewed: Reviewed
 
-    def _gist(self) -> object:
+    def _gist(self) -> str:
         return self.code or self.shown
 
     @property
     def shown(self) -> str:
-        """The value as a diff has it, which is the same in every run."""
-        return _shown(self.value and self.value.value, depth=6)
+        """The value as a diff shows it."""
+        value = self.value.value if self.value else None
+        return _stable_repr(value, _DEEPEST_SHOWN)
 
 
 class Assign(Rebind):
@@ -78,7 +76,7 @@ class Define(Rebind):
 
 def wrap(wrapper: Callable[..., Any] | str, *, reviewed: Texts = None) -> Edit:
     """Run `wrapper(original, *args, **kwargs)` in the function's place."""
-    return Wrap(_callee("wrap", wrapper), _reviewed(reviewed))
+    return Wrap(callee=_checked_callee("wrap", wrapper), reviewed=_parse_reviewed(reviewed))
 
 
 def override(
@@ -86,9 +84,14 @@ def override(
 ) -> Edit:
     """Run `replacement` in place of the function's body. A string is imported at the first call."""
     ignored = tuple(name.strip(" *") for name in texts("ignore_parameters=", ignore_parameters))
-    if wrong := [name for name in ignored if not name.isidentifier()]:
-        raise RewriteError(f"ignore_parameters= takes a list of names, and {wrong[0]!r} is none")
-    return Override(_callee("override", replacement), _reviewed(reviewed), ignored)
+    for name in ignored:
+        if not name.isidentifier():
+            raise RewriteError(f"ignore_parameters= takes a list of names, and {name!r} is none")
+    return Override(
+        callee=_checked_callee("override", replacement),
+        reviewed=_parse_reviewed(reviewed),
+        ignore_parameters=ignored,
+    )
 
 
 def assign(
@@ -99,19 +102,22 @@ def assign(
     **options: Unpack[NameOptions],
 ) -> Edit:
     """Give an existing name or entry a new value, or that of `code`, where `$MATCH` is the old."""
-    return Assign(reviewed=_reviewed(reviewed), **_new_value("assign", value, code, options))
+    return Assign(
+        reviewed=_parse_reviewed(reviewed), **_value_fields("assign", value, code, options)
+    )
 
 
 def define(
     value: object = _NO_VALUE, *, code: str | None = None, **options: Unpack[NameOptions]
 ) -> Edit:
     """Add a name or an entry that does not exist yet, with a value or that of `code`."""
-    return Define(reviewed=None, **_new_value("define", value, code, options))
+    return Define(reviewed=None, **_value_fields("define", value, code, options))
 
 
-def _callee(function: str, given: object) -> Live | Target:
-    if isinstance(given, staticmethod | classmethod):  # The library's own stays around it.
-        given = given.__func__
+def _checked_callee(function: str, given: object) -> Live | Target:
+    """Checks the first argument of `wrap` or `override`."""
+    if isinstance(given, staticmethod | classmethod):
+        given = given.__func__  # The library's own decorator stays around the function.
     if callable(given):
         return Live(given)
     if isinstance(given, str) and ":" in given:
@@ -121,49 +127,72 @@ def _callee(function: str, given: object) -> Live | Target:
     raise RewriteError(f"{function}() takes a function or 'module:function', not {given!r}")
 
 
-def _new_value(function: str, value: object, code: object, options: NameOptions) -> dict[str, Any]:
-    names = given_names(function, options)
-    if (value is _NO_VALUE) == (code is None):
+def _value_fields(
+    function: str, value: object, code: object, options: NameOptions
+) -> dict[str, Any]:
+    """The fields of `Rebind` but `reviewed`, from the arguments of `assign` or `define`."""
+    names = name_fields(function, options)
+    has_value = value is not _NO_VALUE
+    has_code = code is not None
+    if has_value == has_code:
         raise RewriteError(f"{function}() takes either a value or code=")
-    if code is not None:
-        return names | {"value": None, "code": one_text("code=", code)}
-    if any(names.values()):
+    if has_code:
+        return {**names, "value": None, "code": one_text("code=", code)}
+    if names["imports"] or names["bind"]:
         raise RewriteError(f"{function}() takes imports= and bind= only with code=")
-    return names | {"value": Live(value), "code": None}
+    return {**names, "value": Live(value), "code": None}
 
 
-def _reviewed(given: object) -> Reviewed:
+def _parse_reviewed(given: object) -> Reviewed:
+    """Takes `reviewed=` apart. A blank string gives no pair: nothing is reviewed yet."""
     if given is None:
         return None
     pairs = []
-    for each in one_or_more(given):
-        if isinstance(each, str) and not each.strip():
-            continue
-        form = rf"\s*(?:([\w.+!-]+):)?([0-9a-fA-F]{{{DIGEST_LENGTH}}})\s*"
-        if not (found := isinstance(each, str) and re.fullmatch(form, each)):
-            raise RewriteError(
-                f'reviewed= takes a fingerprint such as "2.4.0:3da17e62c1", not {each!r}: '
-                'give reviewed="" to be told the right one'
-            )
-        pairs.append((found[1] or "", found[2].lower()))
+    for text in one_or_more(given):
+        is_blank = isinstance(text, str) and not text.strip()
+        if not is_blank:
+            pairs.append(_parse_fingerprint(text))
     return tuple(pairs)
 
 
-def _shown(value: Any, depth: int) -> str:
+def _parse_fingerprint(text: object) -> tuple[str, str]:
+    """The release and the digest in a text such as "2.4.0:3da17e62c1"."""
+    found = re.fullmatch(_FINGERPRINT, text.strip()) if isinstance(text, str) else None
+    if found is None:
+        raise RewriteError(
+            f'reviewed= takes a fingerprint such as "2.4.0:3da17e62c1", not {text!r}: '
+            'give reviewed="" to be told the right one'
+        )
+    return found["release"] or "", found["digest"].lower()
+
+
+def _stable_repr(value: Any, depth: int) -> str:
+    """Like `repr`, but the same in every run: it has no addresses, and sets are sorted."""
     kind = type(value)
-    if kind in _PLAIN:
+    if kind in _SCALARS:
         return repr(value)
-    if kind not in _BRACKETS or not depth:
-        return repr(Live(value)) + "(...)" * (not hasattr(value, "__qualname__"))
-    items = [_shown(item, depth - 1) for item in value]
-    if kind is dict:
-        items = [
-            f"{key}: {_shown(each, depth - 1)}"
-            for key, each in zip(items, value.values(), strict=True)
+    if kind in _COLLECTIONS and depth > 0:
+        return _collection_repr(value, depth - 1)
+    if hasattr(value, "__qualname__"):  # A function or a class.
+        return repr(Live(value))
+    return f"{Live(value)!r}(...)"
+
+
+def _collection_repr(collection: Any, depth: int) -> str:
+    """The display of a built-in collection, whose items are shown by `_stable_repr`."""
+    if not collection:
+        return repr(collection)
+    if isinstance(collection, dict):
+        entries = [
+            f"{_stable_repr(key, depth)}: {_stable_repr(value, depth)}"
+            for key, value in collection.items()
         ]
-    text = ", ".join(sorted(items) if kind in (set, frozenset) else items)
-    return (
-        _BRACKETS[kind].format(text + "," * (kind is tuple and len(items) == 1))
-        if items
-        else repr(value)
-    )
+        return "{" + ", ".join(entries) + "}"
+    items = [_stable_repr(item, depth) for item in collection]
+    if isinstance(collection, list):
+        return "[" + ", ".join(items) + "]"
+    if isinstance(collection, tuple):
+        closing = ",)" if len(items) == 1 else ")"
+        return "(" + ", ".join(items) + closing
+    as_set = "{" + ", ".join(sorted(items)) + "}"
+    return f"frozenset({as_set})" if isinstance(collection, frozenset) else as_set

@@ -1,6 +1,9 @@
-"""Target strings: `module:Qual.name`, with `*` within a dotted part and `**` for any parts.
+"""Targets: how a user names something in a library.
 
-A table's entry ends in `[KEY]`.
+lib.models:Model.forward      a function, a class or any other name
+lib.*.layers:*Norm.forward    `*` stands for any text within one dotted part
+lib.**:helper                 `**` stands for any number of parts
+lib.registry:TABLE["key"]     a table's entry
 """
 
 import ast
@@ -11,61 +14,54 @@ from rewriter.errors import RewriteError
 from rewriter.model.value import Value
 
 _ANY_PARTS = "**"
+# Other names for a property's functions, and the suffix that a definition has for each.
 _ACCESSORS = {"fget": "", "getter": "", "fset": ".setter", "fdel": ".deleter"}
+_NOT_IN_MODULES = frozenset("/\\?[]")
 
 
 class Key(Value, ignoring=("written",)):
-    code: str  # As `ast.unparse` spells it.
+    """What stands between the brackets of a target that names a table's entry."""
+
+    code: str  # As `ast.unparse` spells it, so that 'a' and "a" are one key.
     is_name: bool  # A dotted name in the target's module, and not a literal.
-    written: str
+    written: str  # As the user spelled it, for messages.
 
     @classmethod
     def parse(cls, written: str) -> "Key | None":
+        """None unless the text is a dotted name or a literal that can be a dictionary's key."""
+        written = written.strip()
         try:
-            node = ast.parse(written := written.strip(), mode="eval").body
+            node = ast.parse(written, mode="eval").body
             code = ast.unparse(node)
-            is_name = not isinstance(node, ast.Constant)
-            is_name = is_name and all(part.isidentifier() for part in code.split("."))
+            # `True` and `None` look like names, and are constants.
+            is_name = _is_dotted_name(code) and not isinstance(node, ast.Constant)
             if not is_name:
                 hash(ast.literal_eval(node))
         except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
             return None
-        return cls(code, is_name, written if written.isprintable() else code)
+        return cls(code=code, is_name=is_name, written=written if written.isprintable() else code)
 
 
 class Target(Value):
+    """A name in a library, or a glob that stands for many."""
+
     module: str
     qualname: str
     key: Key | None = None
 
     @classmethod
     def parse(cls, text: object) -> "Target":
+        """Takes a user's string apart. Raises `RewriteError` if it is not a target."""
         if not isinstance(text, str):
             raise RewriteError(f"a target is a string such as 'module:Class.method', not {text!r}")
-        module, _, qualname = (side.strip() for side in text.partition(":"))
-        qualname, bracket, rest = qualname.partition("[")
-        key = Key.parse(rest[:-1]) if rest.endswith("]") else None
-        if bracket and not key:
-            raise RewriteError(
-                f"the target {text!r} must end in one [KEY], where KEY is a literal such as "
-                '"name" or 3, or a dotted name in that module'
-            )
+        module, _, name = text.partition(":")
+        module = module.strip()
+        qualname, bracket, after_bracket = name.strip().partition("[")
         qualname = qualname.rstrip()
-        if "<locals>" in qualname:
-            raise RewriteError(
-                f"the target {text!r} is made anew by each call of the function around it: "
-                "target that function, whose edits reach the code nested in it"
-            )
-        # A module is named after its folder, which for remote code is a repository or a hash.
-        is_named = all(part and part == "".join(part.split()) for part in module.split("."))
-        is_named = is_named and module.isprintable() and set(module).isdisjoint("/\\?[]")
-        if not is_named or not all(p.replace("*", "_").isidentifier() for p in qualname.split(".")):
-            raise RewriteError(f"the target {text!r} is not of the form 'module:Class.method'")
-        if "*" in module.partition(".")[0]:
-            raise RewriteError(f"the target {text!r} must name its top-level package without '*'")
-        owner, _, last = qualname.rpartition(".")
-        if "." in owner and last in _ACCESSORS and not key:
-            qualname = owner + _ACCESSORS[last]
+        key = _parse_key(text, after_bracket) if bracket else None
+        _check_names(text, module, qualname)
+        if key is None:
+            qualname = _with_standard_accessor(qualname)
         return cls(module, qualname, key)
 
     def __str__(self) -> str:
@@ -73,21 +69,30 @@ class Target(Value):
 
     @property
     def spelled(self) -> str:
-        """As code in its module would say it."""
-        return f"{self.qualname}[{self.key.written}]" if self.key else self.qualname
+        """The target as code in its own module would write it, such as `TABLE["key"]`."""
+        if self.key:
+            return f"{self.qualname}[{self.key.written}]"
+        return self.qualname
 
     @property
     def container(self) -> str:
         """The qualified name of the class, object or table that it lies in. Empty in a module."""
-        return self.qualname if self.key else self.qualname.rpartition(".")[0]
+        if self.key:
+            return self.qualname
+        container, _, _ = self.qualname.rpartition(".")
+        return container
 
     def lies_in(self, other: "Target") -> bool:
-        is_near = other.module == self.module and not other.key
-        return is_near and f"{self.container}.".startswith(f"{other.qualname}.")
+        """Whether `other` names its container, or a container further out."""
+        if other.module != self.module or other.key:
+            return False
+        return f"{self.container}.".startswith(f"{other.qualname}.")
 
     @property
     def package(self) -> str:
-        return self.module.partition(".")[0]
+        """The top-level package."""
+        package, _, _ = self.module.partition(".")
+        return package
 
     @property
     def is_glob(self) -> bool:
@@ -99,21 +104,78 @@ class Target(Value):
         return _ANY_PARTS in f"{self.module}.{self.qualname}".split(".")
 
     def covers(self, other: "Target") -> bool:
-        is_named = fits_glob(other.module, self.module) and fits_glob(other.qualname, self.qualname)
-        return is_named and self.key == other.key
+        """Whether this is `other`, or a glob that `other` fits."""
+        return (
+            fits_glob(other.module, self.module)
+            and fits_glob(other.qualname, self.qualname)
+            and self.key == other.key
+        )
 
 
 def fits_glob(name: str, glob: str) -> bool:
     """Whether a dotted name fits a glob, part by part."""
-    return re.fullmatch(as_regex(glob), f"{name}.") is not None if "*" in glob else name == glob
+    if "*" not in glob:
+        return name == glob
+    return re.fullmatch(as_regex(glob), f"{name}.") is not None
 
 
 @lru_cache
 def as_regex(glob: str) -> str:
-    """For a name with a dot after it."""
-    return "".join(
-        r"(?:[^.]+\.)*"
-        if part == _ANY_PARTS
-        else re.sub(r"(\\\*)+", "[^.]*", re.escape(f"{part}."))
-        for part in glob.split(".")
-    )
+    """A regular expression for the names that fit a glob, each with a dot added at its end.
+
+    That dot makes all parts alike, so that `**` can stand for none of them.
+    """
+    regex = ""
+    for part in glob.split("."):
+        if part == _ANY_PARTS:
+            regex += r"(?:[^.]+\.)*"
+        else:
+            literals = [re.escape(literal) for literal in re.split(r"\*+", part)]
+            regex += "[^.]*".join(literals) + r"\."
+    return regex
+
+
+def _parse_key(text: str, after_bracket: str) -> Key:
+    """The key of the target `text`, from what follows its opening bracket."""
+    key = Key.parse(after_bracket.removesuffix("]")) if after_bracket.endswith("]") else None
+    if key is None:
+        raise RewriteError(
+            f"the target {text!r} must end in one [KEY], where KEY is a literal such as "
+            '"name" or 3, or a dotted name in that module'
+        )
+    return key
+
+
+def _check_names(text: str, module: str, qualname: str) -> None:
+    """Raises `RewriteError` unless these two sides of the target `text` can name something."""
+    if "<locals>" in qualname:
+        raise RewriteError(
+            f"the target {text!r} is made anew by each call of the function around it: "
+            "target that function, whose edits reach the code nested in it"
+        )
+    if not _is_module_name(module) or not _is_dotted_name(qualname.replace("*", "_")):
+        raise RewriteError(f"the target {text!r} is not of the form 'module:Class.method'")
+    package, _, _ = module.partition(".")
+    if "*" in package:
+        raise RewriteError(f"the target {text!r} must name its top-level package without '*'")
+
+
+def _is_module_name(module: str) -> bool:
+    # Its parts need not be identifiers. A module is named after its folder, which for remote code
+    # is a repository or a hash.
+    if not module.isprintable() or " " in module or not _NOT_IN_MODULES.isdisjoint(module):
+        return False
+    return "" not in module.split(".")
+
+
+def _is_dotted_name(text: str) -> bool:
+    return all(part.isidentifier() for part in text.split("."))
+
+
+def _with_standard_accessor(qualname: str) -> str:
+    """Names a property's function as definitions do: "A.size.fset" gives "A.size.setter"."""
+    attribute, _, accessor = qualname.rpartition(".")
+    is_in_class = "." in attribute
+    if is_in_class and accessor in _ACCESSORS:
+        return attribute + _ACCESSORS[accessor]
+    return qualname

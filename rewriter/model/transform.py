@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     Edits = Edit | CSTTransformer | Codemod | Iterable[Edit | CSTTransformer | Codemod]
 
 AT_IMPORT = "import"  # The phase that is open from the start.
-ALL_OTHERS = "*"  # In `after`.
+ALL_OTHERS = "*"  # In `after=`, it stands for every other transform.
 
 
 class Part(Value):
@@ -50,35 +50,42 @@ class Part(Value):
         self.check()
 
     def check(self) -> None:
-        """Raise unless its edits go together, and with its targets."""
-        if other := [edit for edit in self.edits if isinstance(edit, Rebind) != self.rebinds]:
-            raise RewriteError(
-                f"{self.edits[0]} and {other[0]} cannot share a target, since one would hide the "
-                "other: give each its own Part(...)"
-            )
+        """Raises `RewriteError` unless the edits suit each other and the targets."""
+        first = self.edits[0]
+        for edit in self.edits:
+            if isinstance(edit, Rebind) != self.rebinds:
+                raise RewriteError(
+                    f"{first} and {edit} cannot share a target, since one would hide the "
+                    "other: give each its own Part(...)"
+                )
         for target in self.targets:
             if target.key and not self.rebinds:
                 raise RewriteError(
                     f"{target} is a table's entry, which takes assign() or define(): "
-                    f"for {self.edits[0]}, target the `def`"
+                    f"for {first}, target the `def`"
                 )
-            if self.defines and not target.key and "*" in target.qualname.rpartition(".")[2]:
+            _, _, name = target.qualname.rpartition(".")
+            if self.defines and not target.key and "*" in name:
                 raise RewriteError(f"define() needs the new name in full, and {target} has a '*'")
 
     @property
     def rebinds(self) -> bool:
-        """Whether its targets are names and entries, and not functions."""
+        """Whether its edits are `assign` or `define`, whose targets are bindings."""
         return isinstance(self.edits[0], Rebind)
 
     @property
     def defines(self) -> bool:
-        """Whether its targets must not exist yet."""
+        """Whether it starts with `define`, so that its targets must not exist yet."""
         return isinstance(self.edits[0], Define)
 
     @property
     def bound(self) -> list[tuple[str, Live]]:
-        """What `bind=` gives, in all the edits."""
-        return [pair for edit in self.edits if isinstance(edit, WithNames) for pair in edit.bind]
+        """The names and objects that `bind=` gives, in all the edits."""
+        bound: list[tuple[str, Live]] = []
+        for edit in self.edits:
+            if isinstance(edit, WithNames):
+                bound.extend(edit.bind)
+        return bound
 
 
 class Transform(Value):
@@ -105,25 +112,22 @@ class Transform(Value):
         phase: str = AT_IMPORT,
         after: Texts = (),
     ) -> None:
-        for what, text in (("a transform's name", name), ("phase=", phase)):
-            if not isinstance(text, str) or not text.strip() or not text.isprintable():
-                raise RewriteError(f"{what} must be one line of text, not {text!r}")
-        if parts is None and target is not None and edits is not None:
-            parts = [Part(target=target, edits=edits)]
-        elif parts is None or target is not None or edits is not None:
-            raise RewriteError(f"{name}: give both target= and edits=, or else parts= alone")
-        parts = list(parts) if isinstance(parts, Iterable) else []
-        if not parts or not all(isinstance(part, Part) for part in parts):
-            raise RewriteError(f"{name}: parts= takes a list of one or more Part(...)")
+        _check_one_line("a transform's name", name)
+        _check_one_line("phase=", phase)
+        given_parts = _given_parts(name, target, edits, parts)
         requires = texts("requires=", requires)
-        unless, where = texts("unless=", unless), texts("where=", where)
-        guarded = tuple(
+        unless = texts("unless=", unless)
+        where = texts("where=", where)
+        guarded_parts = tuple(
             replaced(
-                p, requires=requires + p.requires, unless=unless + p.unless, where=p.where or where
+                part,
+                requires=requires + part.requires,
+                unless=unless + part.unless,
+                where=part.where or where,
             )
-            for p in parts
+            for part in given_parts
         )
-        super().__init__(name, guarded, phase, texts("after=", after))
+        super().__init__(name=name, parts=guarded_parts, phase=phase, after=texts("after=", after))
 
     def __repr__(self) -> str:
         return f"<Transform {self.name}>"
@@ -138,7 +142,32 @@ class AdHoc(Transform):
     """Edits that were given without a transform. Its name describes it, and need not be unique."""
 
     def __init__(self, target: Target, edits: tuple[Edit, ...]) -> None:
-        # Not by way of a string, which cannot name a closure.
-        Value.__init__(part := Part.__new__(Part), (target,), edits)
+        # `Part(...)` takes its target as a string, and no string can name a closure. So both
+        # values are filled in without their own constructors.
+        part = Part.__new__(Part)
+        Value.__init__(part, targets=(target,), edits=edits)
         part.check()
-        Value.__init__(self, ", ".join(map(str, edits)), (part,))
+        name = ", ".join(str(edit) for edit in edits)
+        Value.__init__(self, name=name, parts=(part,))
+
+
+def _check_one_line(what: str, text: object) -> None:
+    if not isinstance(text, str) or not text.strip() or not text.isprintable():
+        raise RewriteError(f"{what} must be one line of text, not {text!r}")
+
+
+def _given_parts(
+    name: str,
+    target: str | Iterable[str] | None,
+    edits: "Edits | None",
+    parts: Iterable[Part] | None,
+) -> list[Part]:
+    """The parts of the transform `name`: those in `parts`, or one made of `target` and `edits`."""
+    if parts is None and target is not None and edits is not None:
+        return [Part(target=target, edits=edits)]
+    if parts is None or target is not None or edits is not None:
+        raise RewriteError(f"{name}: give both target= and edits=, or else parts= alone")
+    listed = list(parts) if isinstance(parts, Iterable) else []
+    if not listed or not all(isinstance(part, Part) for part in listed):
+        raise RewriteError(f"{name}: parts= takes a list of one or more Part(...)")
+    return listed
