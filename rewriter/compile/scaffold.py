@@ -1,4 +1,8 @@
-"""Compiling a function inside as much of its module as affects its bytecode."""
+"""Compiling a function inside as much of its module as affects its bytecode.
+
+That much is the scaffold: the classes and functions around it, the `__future__` flags, and the
+names that the module imports. Python itself then does the scoping and the name mangling.
+"""
 
 import ast
 import dis
@@ -6,129 +10,173 @@ from types import CodeType
 
 from rewriter.errors import DriftError
 from rewriter.locate import Function, nested_code
-from rewriter.locate.syntax import compile_module, indentation, parse
+from rewriter.locate.syntax import FunctionNode, compile_module, indentation, parse
 from rewriter.model import HOLDER, Draft, holder_attribute
-
-_FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def compile_stock(function: Function, with_imports: bool = True) -> CodeType:
-    return _extract(function, _scaffold(function, function.text, with_imports))
+    """The code that a function's unedited source compiles to."""
+    return _code_of(function, _scaffold(function, function.text, with_imports))
 
 
 def compile_draft(function: Function, draft: Draft, stock: CodeType) -> tuple[CodeType, bool]:
     """The draft's code, and whether an added `super()` needs `__class__` to be given.
 
-    The code has the free variables of `stock`: a function's closure is fixed.
+    The code has the free variables of `stock`, since a function's closure cannot be changed.
+    Raises `DriftError` where that cannot be had, or the draft does not compile.
     """
     name = function.qualname
-    text = _scaffold(function, draft.text, with_imports=True)
+    scaffold = _scaffold(function, draft.text, with_imports=True)
     try:
-        code = _extract(function, text)
+        code = _code_of(function, scaffold)
         gained = set(code.co_freevars) - set(stock.co_freevars)
-        if outer := sorted(gained - {"__class__"}):
+        lost = set(stock.co_freevars) - set(code.co_freevars)
+        needs_class = "__class__" in gained
+        gained.discard("__class__")
+        if gained:
             raise DriftError(
-                f"the new code uses {outer[0]}, which the closure of {name} does not hold: "
+                f"the new code uses {min(gained)}, which the closure of {name} does not hold: "
                 "rewrite the function around it, or give the value with bind="
             )
         if draft.given_names or code.co_freevars != stock.co_freevars:
-            lost = set(stock.co_freevars) - set(code.co_freevars)
-            code = _extract(function, _adapt(function, text, draft, bool(gained), lost))
-    except (SyntaxError, RecursionError) as error:
-        cause = getattr(error, "msg", "it is nested too deeply")
-        raise DriftError(f"the edited {name} does not compile: {cause}") from None
+            # These changes are made in the tree, so that every position stays as the text has it.
+            module = parse(scaffold)
+            node = _node_of(function, module)
+            _read_from_holder(node, draft.given_names, needs_class)
+            _keep_in_closure(node, lost)
+            code = _code_of(function, module)
+    except SyntaxError as error:
+        raise DriftError(f"the edited {name} does not compile: {error.msg}") from None
+    except RecursionError:
+        raise DriftError(f"the edited {name} does not compile: it is nested too deeply") from None
     if code.co_freevars != stock.co_freevars:
-        names = ", ".join(sorted({*code.co_freevars} ^ {*stock.co_freevars}))
+        names = ", ".join(sorted(set(code.co_freevars) ^ set(stock.co_freevars)))
         raise DriftError(f"the edit makes {names} local to {name}, whose closure holds that name")
-    return code, bool(gained)
+    return code, needs_class
 
 
 def new_globals(code: CodeType, stock: CodeType) -> tuple[str, ...]:
-    """The global names that only the new code reads."""
+    """The global names that the new code reads and the stock code does not."""
     return tuple(sorted(global_reads(code) - global_reads(stock) - {HOLDER}))
-
-
-def _scaffold(function: Function, text: str, with_imports: bool) -> str:
-    """A module in which `text` has its file's line numbers and its enclosing scopes."""
-    lines = function.source.lines
-    (first, last), (start, end) = function.outermost, function.lines
-    opening = list(function.class_headers)
-    if indentation(opening[0] if opening else lines[first - 1]):
-        opening.insert(0, "if 1:\n")
-    opening += "\n" * (first - 1 - len(opening))
-    # CPython calls `name.method()` with other bytecode when the module imports `name`.
-    imported = function.source.outline.imported if with_imports else ()
-    closing = [f"import {', '.join(imported)}\n"] if imported else []
-    return "".join([*opening, *lines[first - 1 : start - 1], text, *lines[end:last], *closing])
-
-
-def _extract(function: Function, module: str | ast.Module) -> CodeType:
-    whole = compile_module(module, function.source.outline.future_flags)
-    below = (code for code in nested_code(whole) if code.co_firstlineno >= function.line)
-    return min((c for c in below if c.co_name == function.name), key=lambda c: c.co_firstlineno)
-
-
-def _adapt(function: Function, text: str, draft: Draft, gained: bool, lost: set[str]) -> ast.Module:
-    """The scaffold's tree with what the text cannot say. Every position stays as it is."""
-    module = parse(text)
-    functions = (each for each in ast.walk(module) if isinstance(each, _FunctionNode))
-    named = (each for each in functions if each.name == function.name)
-    node = min((n for n in named if n.lineno >= function.line), key=lambda n: n.lineno)
-    binder = _Binder(draft.given_names, _first_parameter(node) if gained else None)
-    node.body = [binder.visit(statement) for statement in node.body]
-    # Dead code that names a variable keeps it in the closure, and compiles to nothing.
-    names: list[ast.stmt] = [ast.Expr(ast.Name(name, ast.Load())) for name in sorted(lost)]
-    dead = ast.If(ast.Constant(0), names, [], lineno=node.lineno, end_lineno=node.lineno)
-    keep = [ast.fix_missing_locations(dead)] if lost else []
-    at = int(ast.get_docstring(node) is not None)
-    node.body[at:at] = keep
-    return module
-
-
-class _Binder(ast.NodeTransformer):
-    """Reads bound names from the holder, and spells out a `super()` that has no class cell."""
-
-    def __init__(self, names: frozenset[str], instance: str | None) -> None:
-        self.names, self.instance = names, instance
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        is_class = self.instance is not None and node.id in ("super", "__class__")
-        if node.id not in self.names and not is_class:
-            return node
-        if not isinstance(node.ctx, ast.Load):
-            raise DriftError(f"the new code assigns to {node.id}, which an earlier change bound")
-        holder = ast.copy_location(ast.Name(HOLDER, ast.Load()), node)
-        return ast.copy_location(ast.Attribute(holder, holder_attribute(node.id), ast.Load()), node)
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        if self.instance is not None and getattr(node.func, "id", "") == "super" and not node.args:
-            if not self.instance:
-                raise DriftError("the new code calls super() in a function without parameters")
-            names = ("__class__", self.instance)
-            node.args = [ast.copy_location(ast.Name(name, ast.Load()), node) for name in names]
-        return self.generic_visit(node)
-
-    def _scope(self, node: _FunctionNode | ast.Lambda | ast.ClassDef) -> ast.AST:
-        outer = self.instance
-        if outer is not None:
-            self.instance = None if isinstance(node, ast.ClassDef) else _first_parameter(node)
-        self.generic_visit(node)
-        self.instance = outer
-        return node
-
-    visit_FunctionDef = visit_AsyncFunctionDef = visit_Lambda = visit_ClassDef = _scope
-
-
-def _first_parameter(node: _FunctionNode | ast.Lambda) -> str:
-    return next((parameter.arg for parameter in (*node.args.posonlyargs, *node.args.args)), "")
 
 
 def global_reads(code: CodeType) -> set[str]:
     """The global names that code reads and does not itself assign."""
-    used: dict[str, set[str]] = {"LOAD": set(), "STORE": set()}
-    for each in nested_code(code):
-        for instruction in dis.get_instructions(each):
-            action, _, scope = instruction.opname.partition("_")
-            if scope in ("GLOBAL", "NAME") and action in used:
-                used[action].add(instruction.argval)
-    return used["LOAD"] - used["STORE"]
+    loaded = set()
+    stored = set()
+    for nested in nested_code(code):
+        for instruction in dis.get_instructions(nested):
+            if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+                loaded.add(instruction.argval)
+            elif instruction.opname in ("STORE_GLOBAL", "STORE_NAME"):
+                stored.add(instruction.argval)
+    return loaded - stored
+
+
+def _scaffold(function: Function, text: str, with_imports: bool) -> str:
+    """A module in which `text` stands in the function's place, on the lines that its file has."""
+    source = function.source
+    outermost_first, outermost_last = function.outermost
+    headers = list(function.class_headers)
+    first_line = headers[0] if headers else source.lines[outermost_first - 1]
+    if indentation(first_line):  # In the file it stands in a block, such as `try:`.
+        headers.insert(0, "if 1:\n")
+    padding = "\n" * (outermost_first - 1 - len(headers))
+    # For a nested function, these are the rest of the functions around it.
+    above = source.excerpt(outermost_first, function.line - 1)
+    below = source.excerpt(function.last_line + 1, outermost_last)
+    module = "".join(headers) + padding + above + text + below
+    # CPython calls `name.method()` with other bytecode when the module imports `name`.
+    if with_imports and source.outline.imported:
+        module += f"import {', '.join(source.outline.imported)}\n"
+    return module
+
+
+def _code_of(function: Function, scaffold: str | ast.Module) -> CodeType:
+    """Compiles a scaffold, and picks out the first function of that name from its line on."""
+    module = compile_module(scaffold, function.source.outline.future_flags)
+    namesakes = [
+        code
+        for code in nested_code(module)
+        if code.co_name == function.name and code.co_firstlineno >= function.line
+    ]
+    return min(namesakes, key=lambda code: code.co_firstlineno)
+
+
+def _node_of(function: Function, scaffold: ast.Module) -> FunctionNode:
+    """The `def` in a scaffold's tree: the first of that name from the function's line on."""
+    namesakes = [
+        node
+        for node in ast.walk(scaffold)
+        if isinstance(node, FunctionNode)
+        and node.name == function.name
+        and node.lineno >= function.line
+    ]
+    return min(namesakes, key=lambda node: node.lineno)
+
+
+def _keep_in_closure(node: FunctionNode, names: set[str]) -> None:
+    """Adds `if 0: name` to a function. That compiles to nothing, but keeps a free variable."""
+    if not names:
+        return
+    reads: list[ast.stmt] = [ast.Expr(ast.Name(name, ast.Load())) for name in sorted(names)]
+    dead_code = ast.If(ast.Constant(0), reads, [], lineno=node.lineno, end_lineno=node.lineno)
+    after_docstring = 0 if ast.get_docstring(node) is None else 1
+    node.body.insert(after_docstring, ast.fix_missing_locations(dead_code))
+
+
+def _read_from_holder(node: FunctionNode, given_names: frozenset[str], needs_class: bool) -> None:
+    """Makes a function's body read its given names from the holder, and its class if need be."""
+    reader = _HolderReader(given_names, needs_class, _first_parameter(node))
+    node.body = [reader.visit(statement) for statement in node.body]
+
+
+class _HolderReader(ast.NodeTransformer):
+    """Turns each given name into an attribute of the holder.
+
+    A function that had no `super()` has no `__class__` cell, and cannot gain one. If `needs_class`,
+    `super()` becomes `super(__class__, self)`, and the first two names come from the holder too.
+    """
+
+    def __init__(self, names: frozenset[str], needs_class: bool, instance: str | None) -> None:
+        self.names = names
+        self.needs_class = needs_class
+        self.instance = instance  # The first parameter of the innermost function, usually "self".
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        is_for_super = self.needs_class and node.id in ("super", "__class__")
+        if node.id not in self.names and not is_for_super:
+            return node
+        if not isinstance(node.ctx, ast.Load):
+            raise DriftError(f"the new code assigns to {node.id}, which an earlier change bound")
+        attribute = ast.Attribute(_name_at(HOLDER, node), holder_attribute(node.id), ast.Load())
+        return ast.copy_location(attribute, node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        calls_super = isinstance(node.func, ast.Name) and node.func.id == "super"
+        if self.needs_class and calls_super and not node.args:
+            if self.instance is None:
+                raise DriftError("the new code calls super() in a function without parameters")
+            node.args = [_name_at("__class__", node), _name_at(self.instance, node)]
+        return self.generic_visit(node)
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        """A nested class gives its methods a `__class__` cell of their own."""
+        return _HolderReader(self.names, needs_class=False, instance=None).generic_visit(node)
+
+    def _visit_function(self, node: FunctionNode | ast.Lambda) -> ast.AST:
+        """In a nested function, `super()` takes that function's own first parameter."""
+        inner = _HolderReader(self.names, self.needs_class, _first_parameter(node))
+        return inner.generic_visit(node)
+
+    visit_FunctionDef = visit_AsyncFunctionDef = visit_Lambda = _visit_function
+
+
+def _name_at(name: str, place: ast.expr) -> ast.expr:
+    """A node that reads `name`, with the position of another node."""
+    return ast.copy_location(ast.Name(name, ast.Load()), place)
+
+
+def _first_parameter(node: FunctionNode | ast.Lambda) -> str | None:
+    positional = node.args.posonlyargs + node.args.args
+    return positional[0].arg if positional else None

@@ -1,4 +1,4 @@
-"""Planning for a name or a table's entry."""
+"""Planning for a binding: a name or a table's entry that `assign` or `define` gives a value."""
 
 from collections.abc import Collection
 from functools import cached_property
@@ -9,119 +9,181 @@ from rewriter.locate import Binding, Library, definitions_in
 from rewriter.locate.excerpt import Excerpt, excerpts_behind
 from rewriter.locate.meaning import Meaning
 from rewriter.locate.resolver import Resolver
-from rewriter.model import Define, Draft, Part, Rebind, Target, Value, replaced
+from rewriter.model import Define, Draft, Part, Rebind, Target, Value
 from rewriter.planning import keys
 from rewriter.planning.step import Step
 from rewriter.planning.subject import Layer, Subject, changes_made
 
+_MOST_SUGGESTED = 3
+_CLOSE_ENOUGH = 0.7  # difflib's ratio from which another name is suggested.
+
 
 class Expression(Value):
-    """The `code=` of an edit."""
+    """The `code=` of an edit, ready to be evaluated."""
 
     code: str
     old: str | None  # The name in it that stands for `$MATCH`.
-    imports: list[tuple[str, str]]  # A name, and what to import as it.
+    imports: list[tuple[str, str]]  # A name, and the statement that imports it.
     reads: list[str]  # The globals that it needs.
     shown: str  # The statements that would do the same in the file.
 
 
 class BindingSubject(Subject):
+    """A binding with its changes, as far as source can tell.
+
+    Its draft holds the statements that would make those changes at the end of the module, and so
+    is empty at first.
+    """
+
     definition: Binding
 
     def __init__(self, binding: Binding, library: Library) -> None:
         super().__init__(binding)
-        self.library, self.target = library, binding.target
-        self.is_obscured = False  # Whether the same plan puts something else in its holder's place.
+        self.library = library
+        self.target = binding.target
+        # Whether the same plan replaces its container, so that the library's source says nothing.
+        self.is_obscured = False
 
     @cached_property
     def meaning(self) -> Meaning:
+        """What the library's source says of the target."""
         if self.is_obscured:
-            return Meaning(None, f"{self.target.container} gets a new value first")
+            return Meaning(exists=None, doubt=f"{self.target.container} gets a new value first")
         return Resolver(self.library).resolve(self.target)
 
     @cached_property
     def excerpts(self) -> tuple[Excerpt, ...]:
-        return () if self.is_obscured else excerpts_behind(self.library, self.target)
+        """The code that gives the target its stock value."""
+        if self.is_obscured:
+            return ()
+        return excerpts_behind(self.library, self.target)
 
     def exists(self) -> bool | None:
-        """Before any change. Raises `DriftError` where nothing can be put."""
+        """Whether the target exists before any change, or None if that cannot be told.
+
+        Raises `DriftError` if no value can be put there.
+        """
         if self.meaning.obstacle:
             raise DriftError(self.meaning.obstacle)
         return self.meaning.exists
 
     def siblings(self) -> Collection[str]:
-        """The other names or keys in its holder."""
-        holder, source = self.target.container, self.definition.source
-        if self.target.key or not holder:
-            return () if self.target.key else source.outline.names
-        found = definitions_in(source, lambda name: name.rpartition(".")[0] == holder)
-        return [each.qualname.rpartition(".")[2] for each in found]
+        """The names or keys in the target's container, to suggest in the place of a missing one."""
+        if self.target.key:
+            return ()
+        source = self.definition.source
+        if not self.target.container:
+            return source.outline.names
+        names = []
+        for definition in definitions_in(source):
+            container, _, name = definition.qualname.rpartition(".")
+            if container == self.target.container:
+                names.append(name)
+        return names
 
     def take(self, draft: Draft, part: Part) -> Step:
         try:
-            exists = bool(draft.text) or self.exists()
+            # An earlier change has given it a value if the draft has any text.
+            exists = True if draft.text else self.exists()
             if exists is False and not part.defines:
-                raise DriftError(self._missing())
-            if (part.unless or part.where) and (reason := self._exemption(part)):
+                raise DriftError(self._say_missing())
+            if reason := self._exemption(part):
                 return Step(draft, reason=reason)
         except DriftError as error:
             return Step(draft, matched=False, reason=str(error), drifted=True)
         text = draft.text
         for edit, expression in self.values(part):
             if isinstance(edit, Define) and exists:
-                return Step(draft, reason=self._present(), drifted=True)
-            text += expression.shown if expression else f"{self.target.spelled} = {edit.shown}\n"
+                return Step(draft, reason=self._say_present(), drifted=True)
+            if expression:
+                text += expression.shown
+            else:
+                text += f"{self.target.spelled} = {edit.shown}\n"
             exists = True
         return Step(Draft(text), rebinds=True)
 
     def values(self, part: Part) -> list[tuple[Rebind, Expression | None]]:
-        """Each edit of a part, with its `code=`."""
+        """Each edit of a part with its `code=`, or with None if it was given a value."""
+        edits = [edit for edit in part.edits if isinstance(edit, Rebind)]
+        if not any(edit.code for edit in edits):
+            return [(edit, None) for edit in edits]
 
-        def compute() -> list[dict[str, Any]]:
+        def compute() -> dict[int, dict[str, Any]]:
             from rewriter.editing import assignments
 
-            return [assignments.expression(self.definition, edit) for edit in edits if edit.code]
+            return {
+                index: assignments.expression(self.definition, edit)
+                for index, edit in enumerate(edits)
+                if edit.code
+            }
 
-        edits = [edit for edit in part.edits if isinstance(edit, Rebind)]
         key = "expressions", keys.definition(self.definition), str(self.target)
-        found = iter(keys.remember(part, key, compute) if any(e.code for e in edits) else ())
-        return [(edit, Expression(**next(found)) if edit.code else None) for edit in edits]
+        rows = keys.remember(part, key, compute)
+        expressions = {index: Expression(**row) for index, row in rows.items()}
+        return [(edit, expressions.get(index)) for index, edit in enumerate(edits)]
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
         for change in changes_made(layers):
             for _, expression in self.values(change.part):
-                self.check_names(expression.reads if expression else (), "code=")
+                if expression:
+                    self.check_names(expression.reads, reader="code=")
 
     def defines(self, name: str) -> bool:
-        return Resolver(self.library).resolve(Target(self.target.module, name)).exists is not False
+        meaning = Resolver(self.library).resolve(Target(self.target.module, name))
+        return meaning.exists is not False
 
     def remarks(self) -> tuple[str, ...]:
+        # A doubt is mentioned once, with the first change.
         if self.exists() is not None or len(self.layers) > 1:
             return ()
-        said = f"source cannot show whether {self.target.spelled} exists"
-        return (f"{said} ({self.meaning.doubt}): installing it will tell",)
+        unknown = f"source cannot show whether {self.target.spelled} exists"
+        return (f"{unknown} ({self.meaning.doubt}): installing it will tell",)
 
     def _exemption(self, part: Part) -> str:
+        """Why the part's `unless=` or `where=` says that it is not needed. Empty if it is needed.
+
+        `unless=` looks at the target's own code, and `where=` at that of its container.
+        """
+        if not part.unless and not part.where:
+            return ""
+        around = self._container_code()
+        own = [excerpt.code for excerpt in self.excerpts]
+
         def compute() -> str:
             from rewriter.editing import assignments
 
             return assignments.exemption(part, self.target.spelled, own, around or own)
 
-        holder = replaced(self.target, qualname=self.target.container, key=None)
-        outer = excerpts_behind(self.library, holder) if holder.qualname else ()
-        own, around = ([each.code for each in some] for some in (self.excerpts, outer))
         return keys.remember(part, ("exemption", self.target.spelled, own, around), compute)
 
-    def _missing(self) -> str:
+    def _container_code(self) -> list[str]:
+        """The statements that define the target's class or table. A module has none."""
+        if not self.target.container:
+            return []
+        container = Target(self.target.module, self.target.container)
+        return [excerpt.code for excerpt in excerpts_behind(self.library, container)]
+
+    def _say_missing(self) -> str:
+        """The reason why `assign` drifts on a target that does not exist."""
         from difflib import get_close_matches
 
         target = self.target
-        name = target.key.code if target.key else target.qualname.rpartition(".")[2]
-        close = ", ".join(get_close_matches(name, sorted(set(self.siblings()) - {name}), 3, 0.7))
-        where = f"{target.module}:{target.container}".rstrip(":")
-        said = f"{where} has no {'entry ' * bool(target.key)}{name}"
-        return f"{said}{close and f'; the nearest there: {close}'}. To add it, use define()"
+        place = f"{target.module}:{target.container}" if target.container else target.module
+        if target.key:
+            name = target.key.code
+            reason = f"{place} has no entry {name}"
+        else:
+            _, _, name = target.qualname.rpartition(".")
+            reason = f"{place} has no {name}"
+        others = sorted(set(self.siblings()) - {name})
+        if nearest := get_close_matches(name, others, _MOST_SUGGESTED, _CLOSE_ENOUGH):
+            reason += f"; the nearest there: {', '.join(nearest)}"
+        return f"{reason}. To add it, use define()"
 
-    def _present(self) -> str:
-        places = [f", from {each.file}:{each.line}" for each in self.excerpts[:1]]
-        return f"{self.target} exists already{''.join(places)}. To replace it, use assign()"
+    def _say_present(self) -> str:
+        """The reason why `define` drifts on a target that exists."""
+        reason = f"{self.target} exists already"
+        if self.excerpts:
+            first = self.excerpts[0]
+            reason += f", from {first.file}:{first.line}"
+        return f"{reason}. To replace it, use assign()"

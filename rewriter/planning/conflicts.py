@@ -1,35 +1,49 @@
-"""No change may hide another."""
+"""Conflicts: changes that would keep another change from ever running."""
 
 from rewriter.errors import DriftError
 from rewriter.locate import Definition
-from rewriter.model import Assign, Override, Target, Wrap
-from rewriter.planning.subject import Change, Layer
+from rewriter.model import Assign, Edit, Override, Target, Wrap
+from rewriter.planning.subject import Change, Layer, changes_made
 
 
 def check_within(function: Definition, layers: tuple[Layer, ...]) -> None:
-    """An `override` stands alone on its function, but for wrappers."""
-    if Override not in {type(edit) for each in layers for edit in each.change.part.edits}:
+    """Raises `DriftError` if an `override` shares its function with any edit but a `wrap`."""
+    first_override: tuple[Change, Edit] | None = None
+    others: list[tuple[Change, Edit]] = []
+    for change in changes_made(layers):
+        for edit in change.part.edits:
+            if isinstance(edit, Override) and first_override is None:
+                first_override = change, edit
+            elif not isinstance(edit, Wrap):
+                others.append((change, edit))
+    if first_override is None or not others:
         return
-    made = (each.change for each in layers if each.step.is_made)
-    inner = [(c, edit) for c in made for edit in c.part.edits if not isinstance(edit, Wrap)]
-    first = next((pair for pair in inner if isinstance(pair[1], Override)), None)
-    if first and (other := next((pair for pair in inner if pair is not first), None)):
-        is_one = first[0] is other[0]
-        hider, hidden = (str(edit) if is_one else c.transform.name for c, edit in (first, other))
-        raise hiding(hider, hidden, function.qualname, "overrides")
+    hider, override = first_override
+    hidden, hidden_edit = others[0]
+    if hider is hidden:  # The transform's name would not tell the two apart.
+        raise hiding(str(override), str(hidden_edit), function.qualname, "overrides")
+    raise hiding(hider.transform.name, hidden.transform.name, function.qualname, "overrides")
 
 
 def check_across(bound: Target, rebinding: Change, function: Target, editing: Change) -> None:
-    """A new value under a function's name hides its changes. A wrapper may stay inside `$MATCH`."""
+    """Raises `DriftError` if `rebinding` assigns to the name of a function that `editing` changes.
+
+    `bound` and `function` are their targets. A `wrap` may stay if the new value is made from the
+    old one, by `$MATCH`.
+    """
     if bound not in (function, editing.alias):
         return
-    assigned = [edit for edit in rebinding.part.edits if isinstance(edit, Assign)]
-    keeps_it = all("$MATCH" in (edit.code or "") for edit in assigned)
-    if assigned and not (keeps_it and all(isinstance(edit, Wrap) for edit in editing.part.edits)):
+    assignments = [edit for edit in rebinding.part.edits if isinstance(edit, Assign)]
+    if not assignments:
+        return
+    keeps_old_value = all(edit.code and "$MATCH" in edit.code for edit in assignments)
+    only_wraps = all(isinstance(edit, Wrap) for edit in editing.part.edits)
+    if not (keeps_old_value and only_wraps):
         raise hiding(rebinding.transform.name, editing.transform.name, bound.qualname, "assigns")
 
 
 def hiding(hider: str, hidden: str, name: str, verb: str) -> DriftError:
+    """The error for a conflict, such as "a overrides Model.forward, which would hide b"."""
     return DriftError(
         f"{hider} {verb} {name}, which would hide {hidden}: "
         "undo one of them, or make its change in the new code"

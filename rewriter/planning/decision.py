@@ -1,9 +1,10 @@
-"""What planning has decided for one transform on one definition."""
+"""What the planner has decided for one transform on one definition."""
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
+from rewriter.errors import ForeignError
 from rewriter.locate import guard
 from rewriter.model import Outcome, Result, Target, Value, replaced
 from rewriter.planning.subject import Change, Layer, Revision, Subject
@@ -13,47 +14,74 @@ if TYPE_CHECKING:
 
 
 class Decision(Value):
-    """A result, with what led to it."""
+    """The result that a user gets, with what installation and the commands need beside it."""
 
     result: Result
     target: Target
-    alone: bool = False  # Selected by a glob, and so a unit of its own.
-    subject: Subject | None = None
-    change: Change | None = None  # Set when it is staged on the subject.
+    alone: bool = False  # A glob selected it, so it applies or fails without the other targets.
+    subject: Subject | None = None  # None if the part met no definition.
+
+    # For a change that is staged on the subject:
+    change: Change | None = None
     earlier: tuple[Layer, ...] = ()  # The subject's layers without it.
-    objections: tuple[guard.Objection, ...] = ()
-    left: int = 0  # How many of its notes are of sites left alone.
-    cause: str | None = None  # Which guard has failed, in a few words.
-    stale: "Stale | None" = None
-    doubts: tuple[str, ...] = ()  # Those of its notes that say what source leaves open.
+
+    # The facts behind the result's reason and notes:
+    objections: tuple[guard.Objection, ...] = ()  # The requirements that are not met.
+    left: int = 0  # How many of the notes tell of a match that was left alone.
+    cause: str | None = None  # Why it failed its review, in a few words.
+    stale: "Stale | None" = None  # The code that `reviewed=` does not cover.
+    doubts: tuple[str, ...] = ()  # Those of the notes that say what source leaves open.
 
     @property
     def revisions(self) -> list[Revision]:
-        """What it adds to a diff, which never holds half a transform."""
-        return [cast(Revision, self.result.revision)] if self.change else []
+        """What it adds to a diff: nothing unless it is staged, so no diff has half a transform."""
+        if self.change is None:
+            return []
+        assert isinstance(self.result.revision, Revision)
+        return [self.result.revision]
 
     @property
     def failed(self) -> bool:
         return self.result.outcome in (Outcome.DRIFTED, Outcome.FOREIGN)
 
 
+def excluded(name: str, target: Target, objections: tuple[guard.Objection, ...]) -> Decision:
+    """The decision that the transform `name` is not meant for the releases at hand."""
+    reason = "; ".join(str(objection) for objection in objections)
+    result = Result(name, str(target), Outcome.OUT_OF_RANGE, reason)
+    return Decision(result, target, objections=objections)
+
+
+def not_found(name: str, target: Target, errors: list[Exception]) -> Decision:
+    """The decision on a part of the transform `name`, each of whose targets gave an error."""
+    is_foreign = any(isinstance(error, ForeignError) for error in errors)
+    outcome = Outcome.FOREIGN if is_foreign else Outcome.DRIFTED
+    reasons = dict.fromkeys(str(error) for error in errors)
+    return Decision(Result(name, str(target), outcome, "\n".join(reasons)), target)
+
+
 def out_of_range(decisions: list[Decision]) -> Iterator[Decision]:
     """One decision for each transform that is out of range, with all its parts' objections."""
-    outside = (decision for decision in decisions if decision.objections)
-    for name, group in groupby(outside, lambda decision: decision.result.transform):
-        parts = list(group)
-        objections = dict.fromkeys(each for part in parts for each in part.objections)
-        yield excluded(name, parts[0].target, tuple(objections))
+    outside = [decision for decision in decisions if decision.objections]
+    for name, group in groupby(outside, key=lambda decision: decision.result.transform):
+        of_transform = list(group)
+        objections: list[guard.Objection] = []
+        for decision in of_transform:
+            objections.extend(decision.objections)
+        yield excluded(name, of_transform[0].target, tuple(dict.fromkeys(objections)))
 
 
-def held_back(decision: Decision) -> Decision:
-    if not decision.subject or not decision.change:
+def hold_back(decisions: list[Decision]) -> list[Decision]:
+    """Takes a failed transform's changes off their subjects, and gives decisions that say so."""
+    # The last first, since several may be on one subject.
+    for decision in reversed(decisions):
+        if decision.subject and decision.change:
+            decision.subject.layers = decision.earlier
+    return [_held_back(decision) for decision in decisions]
+
+
+def _held_back(decision: Decision) -> Decision:
+    if decision.change is None:
         return decision
-    decision.subject.layers = decision.earlier
     reason = "held back, since another target of the transform does not fit"
     return replaced(decision, result=replaced(decision.result, reason=reason), change=None)
-
-
-def excluded(name: str, target: Target, objections: tuple[guard.Objection, ...]) -> Decision:
-    result = Result(name, str(target), Outcome.OUT_OF_RANGE, "; ".join(map(str, objections)))
-    return Decision(result, target, objections=objections)

@@ -1,4 +1,4 @@
-"""Planning for a `def`, behind the cache."""
+"""Planning for a `def`. All editing and compiling is behind the cache, and imported on a miss."""
 
 from types import CodeType
 from typing import Any
@@ -13,22 +13,21 @@ from rewriter.planning.subject import Layer, Subject, last_build
 
 
 class FunctionSubject(Subject):
+    """A function with its changes, as far as its source can tell."""
+
     definition: Function
 
     def take(self, draft: Draft, part: Part) -> Step:
-        def compute() -> tuple[Any, ...]:
-            from rewriter.planning.building import build
+        def compute() -> dict[str, Any]:
+            from rewriter.planning.builder import build_step
 
-            step = build(self.definition, draft, part, self.stock_code)
-            _, _, *rest = fields(step).values()
-            return fields(step.draft), step.build and fields(step.build), rest
+            return _as_plain_data(build_step(self.definition, draft, part, self.stock_code))
 
         key = "step", keys.definition(self.definition, draft)
-        after, built, rest = keys.remember(part, key, compute)
-        return Step(Draft(**after), built and Build(**built), *rest)
+        return _from_plain_data(keys.remember(part, key, compute))
 
     def stock_code(self, with_imports: bool = True) -> CodeType:
-        """What the function's own source compiles to."""
+        """What the function's own source compiles to, with or without its module's imports."""
 
         def compute() -> CodeType:
             from rewriter.compile.scaffold import compile_stock
@@ -42,19 +41,45 @@ class FunctionSubject(Subject):
         return cache.remember(("stock", keys.definition(self.definition), with_imports), compute)
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
-        conflicts.check_within(self.definition, layers := self.beneath + layers)
-        if last := last_build(layers):
-            self.check_names(last.new_globals, "the edited function")
+        all_layers = self.beneath + layers
+        conflicts.check_within(self.definition, all_layers)
+        if build := last_build(all_layers):
+            self.check_names(build.new_globals, reader="the edited function")
+
+
+def _as_plain_data(step: Step) -> dict[str, Any]:
+    """A step in a form that the cache can keep."""
+    build = fields(step.build) if step.build else None
+    return {**fields(step), "draft": fields(step.draft), "build": build}
+
+
+def _from_plain_data(data: dict[str, Any]) -> Step:
+    draft = Draft(**data.pop("draft"))
+    build = data.pop("build")
+    return Step(draft, Build(**build) if build else None, **data)
 
 
 def trampolines(inner: CodeType, call: str) -> tuple[CodeType, CodeType]:
-    """Code to stand for `inner`, which takes any arguments, and the like with its parameters."""
+    """Two code objects that can stand for `inner`, and that evaluate `call` instead of its body.
+
+    The first takes any arguments, and the second has the parameters of `inner`. See
+    `compile/trampoline.py`.
+    """
 
     def compute() -> tuple[CodeType, CodeType]:
         from rewriter.compile.trampoline import compile_exact, compile_general
 
         return compile_general(inner, call), compile_exact(inner, call)
 
-    counts = inner.co_posonlyargcount, inner.co_firstlineno
-    names = inner.co_name, inner.co_qualname, inner.co_freevars, parameter_names(inner)
-    return cache.remember(("trampolines", inner.co_flags, counts, names, call), compute)
+    key = (
+        "trampolines",
+        call,
+        inner.co_name,
+        inner.co_qualname,
+        inner.co_firstlineno,
+        inner.co_flags,
+        inner.co_freevars,
+        inner.co_posonlyargcount,
+        parameter_names(inner),
+    )
+    return cache.remember(key, compute)

@@ -1,4 +1,10 @@
-"""What stands for a part or a definition in a cache key: all that an edited text can depend on."""
+"""What stands for a part or a definition in a cache key: all that an edited text can depend on.
+
+Text in an edit stands for itself. A template function is harder, since what it writes depends on
+its closure, its defaults and the globals that it reads. So its key holds its bytecode and all those
+values, and the same for each function among them. If it reads anything whose state a key cannot
+hold, such as a list or `os.environ`, the part is not cached.
+"""
 
 import builtins
 import re
@@ -11,107 +17,149 @@ from typing import TypeVar
 
 from rewriter import cache
 from rewriter.locate import Definition, nested_code
-from rewriter.model import Author, Draft, Edit, Part, fields, held_objects
+from rewriter.model import Author, Draft, Edit, Part, WithNames, fields, held_objects
 from rewriter.model.edits import leave_alone
 
 T = TypeVar("T")
 
-_PLAIN = (str, bytes, int, float, bool, type(None))
+_SCALARS = (str, bytes, int, float, bool, type(None))
+# What these give depends on their arguments alone.
 _PURE_BUILTINS = frozenset(
     {"all", "any", "bool", "dict", "enumerate", "float", "int", "isinstance", "len", "list"}
     | {"map", "max", "min", "range", "repr", "reversed", "sorted", "str", "sum", "tuple", "zip"}
     | {"filter", "next", "set", "AssertionError"}
 )
 _PURE_MODULES = ("ast", "re")
-_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
-_BEYOND = ("IMPORT_NAME", "STORE_GLOBAL", "LOAD_BUILD_CLASS")
-_MOST_FUNCTIONS = 200  # That one part's template functions lead to.
+_ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD")
+_IMPURE_INSTRUCTIONS = ("IMPORT_NAME", "STORE_GLOBAL", "LOAD_BUILD_CLASS")
+_MOST_FUNCTIONS = 200  # That one part's template functions may lead to.
+
+# The functions that a key holds so far, each with its number. A second mention is just that number,
+# which also ends a recursion.
+_Numbered = dict[FunctionType, int]
 
 
 class _UnkeyableError(Exception):
-    pass
+    """A template function may depend on something that no key can hold."""
 
 
 def definition(given: Definition, *drafts: Draft) -> tuple[object, ...]:
-    texts = [(sha256(each.text.encode()).digest(), each.imports, each.bound) for each in drafts]
+    """The key of a definition, and of any drafts of it."""
+    texts = [(sha256(draft.text.encode()).digest(), draft.imports, draft.bound) for draft in drafts]
     return given.source.digest, given.source.name, given.line, texts
 
 
 def remember(part: Part, key: tuple[object, ...], compute: Callable[[], T]) -> T:
-    """`cache.remember`, unless the part runs code whose result may depend on anything else."""
-    seen: dict[FunctionType, int] = {}
-    try:
-        edits = [_edit(edit, seen) for edit in part.edits]
-    except (_UnkeyableError, RecursionError):
-        edits = None  # Not computed here, where its errors would be chained to this one.
-    if edits is None:
+    """`cache.remember` for a value that depends on `part` as well as on `key`."""
+    digest = part_digest(part)
+    if digest is None:
         return compute()
+    return cache.remember((*key, digest), compute)
+
+
+def part_digest(part: Part) -> str | None:
+    """A digest of all that decides what text a part writes. None if that cannot be known."""
+    numbered: _Numbered = {}
+    try:
+        edits = [_edit_key(edit, numbered) for edit in part.edits]
+    except (_UnkeyableError, RecursionError):
+        return None
     # Bound objects stay out of the text, but equal ones share a name in it.
-    shared = list(map(part.bound.index, part.bound))
-    return cache.remember((*key, edits, shared, part.unless, part.where), compute)
+    bound = part.bound
+    first_equal = [bound.index(binding) for binding in bound]
+    return sha256(repr((edits, first_equal, part.unless, part.where)).encode()).hexdigest()
 
 
-def _edit(edit: Edit, seen: dict[FunctionType, int]) -> tuple[object, ...]:
-    own = dict(fields(edit))
-    names = [name for name, _ in own.pop("bind", ())]
-    keyed = [_value(v.value, seen) if isinstance(v, Author) else v for v in own.values()]
-    return type(edit).__name__, keyed, names
+def _edit_key(edit: Edit, numbered: _Numbered) -> tuple[object, ...]:
+    """An edit's kind and fields. Of `bind=`, only the names count."""
+    key = dict(fields(edit))
+    for name, value in fields(edit).items():
+        if isinstance(value, Author):
+            key[name] = _value_key(value.value, numbered)
+    if isinstance(edit, WithNames):
+        key["bind"] = [name for name, _ in edit.bind]
+    return type(edit).__name__, key
 
 
-def _value(value: object, seen: dict[FunctionType, int]) -> object:
-    """Plain immutable data, or a function that reads nothing but such data and functions."""
-    if type(value) in _PLAIN or value is ...:
+def _value_key(value: object, numbered: _Numbered) -> object:
+    """The key of immutable data, or of a function that reads nothing but such data and functions.
+
+    Types are compared exactly, since a subclass may have state. Raises `_UnkeyableError`.
+    """
+    if type(value) in _SCALARS or value is ...:
         return repr(value)
     if type(value) is tuple:
-        return [_value(item, seen) for item in value]
-    if type(value) is frozenset and all(type(item) in _PLAIN for item in value):
-        return "frozenset", sorted(map(repr, value))
-    if type(value) is frozenset:  # Its order is by chance, and so must not number a function.
-        return "frozenset", sorted(repr(_value(item, dict(seen))) for item in value)
+        return [_value_key(item, numbered) for item in value]
+    if type(value) is frozenset:
+        return "frozenset", _set_key(value, numbered)
     if type(value) is slice:
-        return "slice", _value((value.start, value.stop, value.step), seen)
+        return "slice", _value_key((value.start, value.stop, value.step), numbered)
     if type(value) is re.Pattern:
         return "pattern", value.pattern, value.flags
     if value is leave_alone:
         return "leave_alone", None
     if isinstance(value, CodeType):
-        constants = _value(value.co_consts, seen)
+        constants = _value_key(value.co_consts, numbered)
         return value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames, constants
-    if not isinstance(value, FunctionType) or vars(value) or len(seen) > _MOST_FUNCTIONS:
+    if isinstance(value, FunctionType):
+        return _function_key(value, numbered)
+    raise _UnkeyableError
+
+
+def _set_key(items: frozenset[object], numbered: _Numbered) -> list[str]:
+    """The keys of a set's items, sorted, since its own order differs from run to run."""
+    if all(type(item) in _SCALARS for item in items):
+        return sorted(repr(item) for item in items)
+    # Nor may that order decide a function's number, so each item numbers in a copy.
+    return sorted(repr(_value_key(item, dict(numbered))) for item in items)
+
+
+def _function_key(function: FunctionType, numbered: _Numbered) -> object:
+    """The key of a function's code, its closure, its defaults and the globals that it reads."""
+    has_attributes = bool(vars(function))
+    if has_attributes or len(numbered) > _MOST_FUNCTIONS:
         raise _UnkeyableError
-    if value in seen:
-        return "function", seen[value]
-    seen[value] = len(seen)
-    held = value.__code__, held_objects(value), tuple(value.__kwdefaults__ or ()), *_globals(value)
-    return _value(held, seen)
+    if function in numbered:
+        return "function", numbered[function]
+    numbered[function] = len(numbered)
+    names_with_defaults = tuple(function.__kwdefaults__ or ())
+    inputs = function.__code__, held_objects(function), names_with_defaults, *_globals(function)
+    return _value_key(inputs, numbered)
 
 
 def _globals(function: FunctionType) -> Iterator[tuple[str, object]]:
-    """A module counts by the attributes that are read from it."""
-    for name, attribute in _reads(function.__code__):
+    """Each global that a function reads, with its present value. Pure builtins are left out."""
+    for name, attribute in _global_reads(function.__code__):
         if name not in function.__globals__:
             if name not in _PURE_BUILTINS or not hasattr(builtins, name):
                 raise _UnkeyableError
-        elif type(value := function.__globals__[name]) is not ModuleType:
+            continue
+        value = function.__globals__[name]
+        if type(value) is not ModuleType:
             yield name, value
         elif value.__name__ in _PURE_MODULES:
             yield name, value.__name__
+        elif attribute in vars(value):  # A module counts by the attributes that are read from it.
+            yield name, vars(value)[attribute]
         else:
-            yield name, vars(value).get(attribute, value)
+            raise _UnkeyableError
 
 
 @lru_cache(maxsize=2 * _MOST_FUNCTIONS)
-def _reads(outer: CodeType) -> list[tuple[str, str]]:
-    """Each global name that is read, with the attribute that is then taken from it, if any."""
+def _global_reads(outer: CodeType) -> list[tuple[str, str]]:
+    """Each global name that code reads, with the attribute that it then takes, or else "".
+
+    Raises `_UnkeyableError` if it could reach other state, as by an import or `f.__globals__`.
+    """
     import dis
 
-    found: dict[tuple[str, str], None] = {}
+    reads = []
     for code in nested_code(outer):
-        steps = (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
-        for step, following in pairwise(steps):
-            attribute = following.argval if following.opname in _ATTRIBUTES else ""
-            if attribute.startswith("__") or step.opname in _BEYOND:
+        instructions = [one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG"]
+        for instruction, following in pairwise(instructions):
+            attribute = following.argval if following.opname in _ATTRIBUTE_READS else ""
+            if attribute.startswith("__") or instruction.opname in _IMPURE_INSTRUCTIONS:
                 raise _UnkeyableError
-            if step.opname == "LOAD_GLOBAL":
-                found[step.argval, attribute] = None
-    return list(found)
+            if instruction.opname == "LOAD_GLOBAL":
+                reads.append((instruction.argval, attribute))
+    return list(dict.fromkeys(reads))

@@ -1,4 +1,4 @@
-"""The order of transforms: by `after`, then as they came."""
+"""The order in which transforms are applied."""
 
 from collections.abc import Iterable
 
@@ -7,21 +7,33 @@ from rewriter.model import ALL_OTHERS, Transform
 
 
 def ordered(transforms: Iterable[Transform]) -> list[Transform]:
-    """One that comes after all others waits for all that it can wait for."""
+    """Puts each transform behind those that its `after=` names, and otherwise keeps their order.
+
+    One with `after="*"` goes behind all that do not themselves wait for it. Raises `RewriteError`
+    for a cycle.
+    """
     waiting = sorted(transforms, key=lambda transform: ALL_OTHERS in transform.after)
     done = []
     while any(transform.after for transform in waiting):
-        names = {transform.name for transform in waiting}
-        ready = (index for index, each in enumerate(waiting) if names.isdisjoint(each.after))
-        if (index := next(ready, None)) is None:
-            raise RewriteError(f"after= has a cycle: {_cycle(waiting)}")
-        done.append(waiting.pop(index))
+        done.append(waiting.pop(_index_of_first_ready(waiting)))
     return done + waiting
 
 
-def _cycle(stuck: list[Transform]) -> str:
+def _index_of_first_ready(waiting: list[Transform]) -> int:
+    """Finds the first transform that waits for none of the others."""
+    names = {transform.name for transform in waiting}
+    for index, transform in enumerate(waiting):
+        if names.isdisjoint(transform.after):
+            return index
+    raise RewriteError(f"after= has a cycle: {' after '.join(_cycle(waiting))}")
+
+
+def _cycle(stuck: list[Transform]) -> list[str]:
+    """The names along a cycle, such as ["a", "b", "a"]. Each of `stuck` waits for one of them."""
     by_name = {transform.name: transform for transform in stuck}
-    path = [stuck[0].name]
-    while path[-1] not in path[:-1]:
-        path.append(next(name for name in by_name[path[-1]].after if name in by_name))
-    return " after ".join(path[path.index(path[-1]) :])
+    path: list[str] = []
+    name = stuck[0].name
+    while name not in path:
+        path.append(name)
+        name = next(awaited for awaited in by_name[name].after if awaited in by_name)
+    return [*path[path.index(name) :], name]

@@ -1,6 +1,7 @@
-"""What a transform would do to each of its definitions."""
+"""The planner: what each transform would do to each of its definitions."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from rewriter.errors import DriftError, ForeignError
 from rewriter.locate import (
@@ -12,251 +13,270 @@ from rewriter.locate import (
     find_definitions,
     guard,
 )
-from rewriter.model import Draft, Outcome, Part, Redirect, Result, Target, Transform, replaced
+from rewriter.model import Outcome, Part, Redirect, Target, Transform
 from rewriter.planning import conflicts, keys
-from rewriter.planning.decision import Decision, excluded, held_back
+from rewriter.planning.attempt import Attempt, attempt_part
+from rewriter.planning.decision import Decision, excluded, hold_back, not_found
 from rewriter.planning.function_subject import FunctionSubject
 from rewriter.planning.order import ordered
-from rewriter.planning.step import Step
-from rewriter.planning.subject import Change, Layer, Revision, Subject, changes_made
+from rewriter.planning.subject import Change, Subject, changes_made
 
-_REEXPORTED = "{} is defined as {}, and changes for every module that imports it"
+_VERBS = {Outcome.DRIFTED: "drifted", Outcome.FOREIGN: "met foreign code"}
 
 
-class _Absent(DriftError):
-    """A target that names nothing. Explained only on demand: an alternative may well be absent."""
+class _NoFunctionError(DriftError):
+    """A target names no function. The arguments are the library and the target.
+
+    The message needs a slow search for what was meant, so it is made only on demand. Often it is
+    never read, since another of the part's targets exists.
+    """
 
     def __str__(self) -> str:
         from rewriter.planning import whereabouts
 
-        return whereabouts.missing(*self.args)
-
-
-class _Unreadable(Subject):
-    definition: Unparsed
-
-    def draft(self, layers: tuple[Layer, ...]) -> Draft:
-        return Draft("")
-
-    def take(self, draft: Draft, part: Part) -> Step:
-        return Step(draft, reason=self.definition.problem, drifted=True)
-
-
-class _Attempt:
-    def __init__(self, subject: Subject, transform: Transform, part: Part, unit: object) -> None:
-        """Without a unit, the change is one by itself."""
-        change = Change(transform, part, unit or object())
-        self.subject, self.change, self.alone = subject, change, unit is None
-        present = [layer.change for layer in subject.layers]
-        is_there = any(other.part.edits == change.part.edits for other in present)
-        self.layers = () if is_there else subject.replay([*present, change])
-        self.step = next((each.step for each in self.layers if each.change is change), None)
-        self.matched = self.step is None or self.step.matched
+        library, target = self.args
+        return whereabouts.missing(library, target)
 
 
 class Planner:
-    """Plans from source alone. Each transform meets the code as those before it left it."""
+    """Decides what transforms would do, and changes nothing in the process.
+
+    A change that applies is staged: it is kept on its subject, so that the next transform meets the
+    code as this one left it. This class plans from source alone. To plan for live objects,
+    `runtime/` overrides the methods from `parts` to `check_conflicts`.
+    """
 
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.staged: dict[object, Subject] = {}
-        self.promised: set[Target] = set()  # The names that it is adding to modules.
-        self.refusals: dict[tuple[Part, Target], str] = {}  # What only installing has shown.
+        self.staged: dict[object, Subject] = {}  # Each subject met, by what identifies it.
+        self.promised: set[Target] = set()  # The names that this plan adds, by `define`.
+        # Why a part failed on a target when an earlier plan was being installed.
+        self.refusals: dict[tuple[Part, Target], str] = {}
 
     def plan(self, transforms: Iterable[Transform]) -> list[Decision]:
-        return [decision for each in ordered(transforms) for decision in self._transform(each)]
+        """The decisions for all these transforms, in the order in which they would be applied."""
+        decisions = []
+        for transform in ordered(transforms):
+            decisions += self._plan_transform(transform)
+        return decisions
+
+    def headline(self, decision: Decision) -> str:
+        """Words a decision for an error or a warning: "my-fix drifted on lib 2.4.0: ..."."""
+        result = decision.result
+        verb = _VERBS.get(result.outcome, f"is {result.outcome}")
+        release = self.library.release(decision.target.module)
+        where = f" on {release.name} {release.version}" if release else ""
+        return f"{result.transform} {verb}{where}: {result.reason}"
 
     def parts(self, transform: Transform) -> tuple[Part, ...]:
+        """The parts to plan for a transform."""
         return transform.parts
 
     def find(self, target: Target, part: Part) -> list[Subject]:
+        """The subjects at one of a part's targets. Raises `DriftError` if there are none."""
         return [self.subject(definition) for definition in self.select(target, part)]
 
     def select(self, target: Target, part: Part) -> list[Definition]:
-        """What a part's edits can change at a target. Raises `DriftError` if there is nothing."""
-        if found := editable(self.library, target, part):
-            return found
-        raise (
-            DriftError(f"nothing fits {target}") if part.rebinds else _Absent(self.library, target)
-        )
+        """The definitions at one of a part's targets. Raises `DriftError` if there are none."""
+        if part.rebinds:
+            return _bindings_at(self.library, target, part)
+        return _functions_at(self.library, target)
 
     def subject(self, definition: Definition) -> Subject:
+        """This plan's one subject for a definition, which is made when it is first asked for."""
         if isinstance(definition, Binding):
             from rewriter.planning.binding_subject import BindingSubject
 
-            bound = BindingSubject(definition, self.library)
-            bound.is_obscured = self.is_obscured(definition.target)
-            return self.staged.setdefault(definition.target, bound)
-        subject: Subject = _SUBJECTS[type(definition)](definition)
-        return self.staged.setdefault((definition.source.path, definition.line), subject)
+            subject = BindingSubject(definition, self.library)
+            subject.is_obscured = self.is_obscured(definition.target)
+            return self.staged.setdefault(definition.target, subject)
+        place = definition.source.path, definition.line
+        if isinstance(definition, Unparsed):
+            from rewriter.planning.unparsed_subject import UnparsedSubject
+
+            return self.staged.setdefault(place, UnparsedSubject(definition))
+        return self.staged.setdefault(place, FunctionSubject(definition))
 
     def is_obscured(self, target: Target) -> bool:
-        """Whether this plan gives a new value to what holds the target."""
-        return any(target.lies_in(bound) for bound, _ in self._staged(rebinding=True))
+        """Whether this plan gives a new value to a container of the target."""
+        return any(target.lies_in(bound) for bound, _ in self._staged_changes(rebinding=True))
 
     def standing(self, rebinding: bool) -> Iterable[tuple[Target, Change]]:
-        """The changes so far: those of names and entries, or else those of functions."""
-        return self._staged(rebinding)
+        """The changes made so far to bindings, if `rebinding`, or else those made to functions."""
+        return self._staged_changes(rebinding)
 
     def check_conflicts(self, subject: Subject, change: Change) -> None:
-        own = subject.definition.target, change
-        for other in self.standing(not change.part.rebinds):
-            conflicts.check_across(*(own + other if change.part.rebinds else other + own))
+        """Raises `DriftError` if an `assign` would hide a change to the function of that name.
 
-    def _staged(self, rebinding: bool) -> Iterator[tuple[Target, Change]]:
+        `change` may be either of the two.
+        """
+        target = subject.definition.target
+        if change.part.rebinds:
+            for function, editing in self.standing(rebinding=False):
+                conflicts.check_across(target, change, function, editing)
+        else:
+            for bound, rebinding in self.standing(rebinding=True):
+                conflicts.check_across(bound, rebinding, target, change)
+
+    def _staged_changes(self, rebinding: bool) -> Iterator[tuple[Target, Change]]:
         for subject in self.staged.values():
             if isinstance(subject.definition, Binding) == rebinding:
-                yield from (
-                    (subject.definition.target, each) for each in changes_made(subject.layers)
-                )
+                for change in changes_made(subject.layers):
+                    yield subject.definition.target, change
 
-    def headline(self, decision: Decision) -> str:
-        """A result as an error or a warning says it."""
-        result = decision.result
-        release = self.library.release(decision.target.module)
-        verb = {Outcome.DRIFTED: "drifted", Outcome.FOREIGN: "met foreign code"}
-        said = verb.get(result.outcome, f"is {result.outcome}")
-        where = f" on {release[0]} {release[1]}" if release else ""
-        return f"{result.transform} {said}{where}: {result.reason}"
+    def _plan_transform(self, transform: Transform) -> list[Decision]:
+        """Plans all of a transform's parts. If a target named in full fails, nothing is staged."""
+        parts = self.parts(transform)
+        promised_before = self.promised
+        self.promised = promised_before | self._names_defined_by(parts)
+        unit = object()
+        decisions = []
+        for part in parts:
+            decisions += self._plan_part(transform, part, unit)
 
-    def _transform(self, transform: Transform) -> list[Decision]:
-        unit, parts, earlier = object(), self.parts(transform), self.promised
-        adding = (p for p in parts if p.defines and not guard.objections(p, self.library))
-        self.promised = earlier.union(*(part.targets for part in adding))
-        every = [d for part in parts for d in self._part(transform, part, unit)]
-        # A part that has met no code has not had its patterns read.
-        if not all(decision.subject for decision in every) or any(p.rebinds for p in parts):
+        # A part's patterns and code are read when it is tried on a function. Mistakes in the other
+        # parts must not wait for the release on which they would apply.
+        all_met_code = all(decision.subject for decision in decisions)
+        if not all_met_code or any(part.rebinds for part in parts):
             validate(transform)
-        decisions = [decision for decision in every if not decision.objections] or every
-        if any(decision.failed and not decision.alone for decision in decisions):
-            self.promised = earlier
-            return list(map(held_back, decisions[::-1]))[::-1]
-        return decisions
 
-    def _part(self, transform: Transform, part: Part, unit: object) -> list[Decision]:
-        first = part.targets[0]
+        # Parts for other releases are worth a word only if no part is for this one.
+        in_range = [decision for decision in decisions if not decision.objections]
+        if not in_range:
+            return decisions
+        if any(decision.failed and not decision.alone for decision in in_range):
+            self.promised = promised_before
+            return hold_back(in_range)
+        return in_range
+
+    def _names_defined_by(self, parts: Iterable[Part]) -> set[Target]:
+        """What these parts add to the library, which the new code of any of them may read."""
+        names: set[Target] = set()
+        for part in parts:
+            if part.defines and not guard.objections(part, self.library):
+                names.update(part.targets)
+        return names
+
+    def _plan_part(self, transform: Transform, part: Part, unit: object) -> list[Decision]:
+        """Plans a part on those of its targets that hold the code. It fails only if none does."""
+        first_target = part.targets[0]
         if objections := guard.objections(part, self.library):
-            return [excluded(transform.name, first, objections)]
-        chosen: list[_Attempt] = []
-        untouched: list[_Attempt] = []
-        absences = []
+            return [excluded(transform.name, first_target, objections)]
+        subjects, errors = self._find_all(part)
+        if not subjects:
+            return [not_found(transform.name, first_target, errors)]
+        chosen, unmatched = attempt_part(transform, part, unit, subjects)
+        if chosen:
+            return [self._decide(attempt) for attempt in chosen]
+        # No target holds the code, so each says why.
+        decisions = [self._decide(attempt) for attempt in unmatched]
+        failures = [decision for decision in decisions if decision.failed]
+        return failures or decisions
+
+    def _find_all(self, part: Part) -> tuple[dict[Target, list[Subject]], list[Exception]]:
+        """The subjects at each of a part's targets that exists, and the errors of the others.
+
+        A subject that several targets lead to is listed under the first.
+        """
+        subjects: dict[Target, list[Subject]] = {}
+        errors: list[Exception] = []
         met: set[Subject] = set()
-        for target in part.targets:
+        for target in dict.fromkeys(part.targets):
             try:
-                subjects = [subject for subject in self.find(target, part) if subject not in met]
+                found = self.find(target, part)
             except (DriftError, ForeignError) as error:
-                absences.append(error)
+                errors.append(error)
                 continue
-            met.update(subjects)
-            shared = None if target.is_glob else unit
-            attempts = [_Attempt(subject, transform, part, shared) for subject in subjects]
-            for attempt in () if target.is_glob else attempts:
-                if (found := attempt.subject.definition.target).module != target.module:
-                    said = _REEXPORTED.format(target, found)
-                    attempt.change.alias, attempt.change.remarks = target, (said,)
-            if target.is_glob or any(attempt.matched for attempt in attempts):
-                chosen += attempts
-            else:
-                untouched += attempts
-        for attempt in chosen[:1]:
-            passed = dict.fromkeys(each.subject.definition.target for each in untouched)
-            attempt.change.remarks += tuple(
-                f"{t} is a target too, but has no match" for t in passed
-            )
-        if chosen or not (untouched or len(absences) == len(part.targets)):
-            return list(map(self._settle, chosen))
-        if untouched:  # No alternative holds the code, so each says why.
-            decisions = list(map(self._settle, untouched))
-            return [decision for decision in decisions if decision.failed] or decisions
-        is_foreign = any(isinstance(error, ForeignError) for error in absences)
-        outcome = Outcome.FOREIGN if is_foreign else Outcome.DRIFTED
-        reason = "\n".join(dict.fromkeys(map(str, absences)))
-        return [Decision(Result(transform.name, str(first), outcome, reason), first)]
+            subjects[target] = [subject for subject in found if subject not in met]
+            met.update(found)
+        return subjects, errors
 
-    def _settle(self, attempt: _Attempt) -> Decision:
-        """The outcome of an attempt. One that applies is staged on its subject."""
-        subject, change, layers, own = attempt.subject, attempt.change, attempt.layers, attempt.step
-        target, earlier = subject.definition.target, subject.layers
-
-        def decide(outcome: Outcome, reason: str, revision: Revision | None = None) -> Decision:
-            sites = own.notes if own else ()
-            notes = sites + change.remarks
-            result = Result(change.transform.name, str(target), outcome, reason, notes, revision)
-            staged = change if revision else None
-            return Decision(result, target, attempt.alone, subject, staged, earlier, (), len(sites))
-
+    def _decide(self, attempt: Attempt) -> Decision:
+        """The decision on an attempt, which is staged if it applies."""
         try:
-            if own and own.is_made:
-                self.check_conflicts(subject, change)
-            subject.verify()
-            if not layers:
-                return decide(Outcome.ALREADY_APPLIED, "an equal change is installed")
-            if layers[-1].step.drifted:
-                raise DriftError(self._explain(attempt))
-            if own is None or not own.is_made:
-                return decide(Outcome.NOT_NEEDED, own.reason if own else "")
-            doubts = self._admit(attempt, own)
-        except ForeignError as error:
-            return decide(Outcome.FOREIGN, str(error))
-        except DriftError as error:
-            guards = {name: getattr(error, name, None) for name in ("cause", "stale")}
-            return replaced(decide(Outcome.DRIFTED, str(error)), **guards)
-        subject.layers = layers
-        change.remarks += (doubts := doubts + subject.remarks())
-        return replaced(
-            decide(Outcome.APPLIES, "", subject.revision(earlier, layers)), doubts=doubts
-        )
+            refusal = self._refusal(attempt)
+            if refusal:
+                return refusal
+            doubts: tuple[str, ...] = ()
+            if _needs_review(attempt.change.part):
+                from rewriter.planning.review import review
 
-    def _admit(self, attempt: _Attempt, own: Step) -> tuple[str, ...]:
-        """Notes on edits that fit the text. Raises if they should not be made, or would not run."""
-        subject, change = attempt.subject, attempt.change
-        if self.refusals and (said := self.refusals.get((change.part, subject.definition.target))):
-            raise DriftError(said)
+                definition = attempt.subject.definition
+                found = review(definition, attempt.text, attempt.change.part, self.library)
+                if found.complaint:
+                    return attempt.outdated(found)
+                doubts = found.notes
+        except ForeignError as error:
+            return attempt.decision(Outcome.FOREIGN, str(error))
+        except DriftError as error:
+            return attempt.decision(Outcome.DRIFTED, str(error))
+        return attempt.stage(doubts)
+
+    def _refusal(self, attempt: Attempt) -> Decision | None:
+        """The decision on an attempt that changes nothing or does not fit, and otherwise None.
+
+        The checks that it calls may also refuse, by raising `DriftError` or `ForeignError`.
+        """
+        subject = attempt.subject
+        if attempt.is_made:
+            self.check_conflicts(subject, attempt.change)
+        subject.verify()
+        if attempt.is_duplicate:
+            return attempt.decision(Outcome.ALREADY_APPLIED, "an equal change is installed")
+        if attempt.drifted:
+            from rewriter.planning.drift import explain_drift
+
+            return attempt.decision(Outcome.DRIFTED, explain_drift(attempt, self.library))
+        if not attempt.is_made:
+            return attempt.decision(Outcome.NOT_NEEDED, attempt.step.reason if attempt.step else "")
+        if self.refusals:  # Nearly always empty, and hashing a part is slow.
+            reason = self.refusals.get((attempt.change.part, subject.definition.target))
+            if reason:
+                return attempt.decision(Outcome.DRIFTED, reason)
         subject.promised = self.promised
         subject.admit(attempt.layers)
-        if not change.part.rebinds and not any(isinstance(e, Redirect) for e in change.part.edits):
-            return ()
-        from rewriter.planning import review
-
-        return review.check(subject.definition, own.draft.text, change.part, self.library)
-
-    def _explain(self, attempt: _Attempt) -> str:
-        change, failed = attempt.layers[-1].change, attempt.layers[-1].step
-        if change is not attempt.change:
-            return f"it would make {change.transform.name} drift: {failed.reason}"
-        if culprit := attempt.subject.culprit(attempt.layers):
-            return f"{failed.reason}\n{culprit.transform.name}, which runs first, changed that code"
-        target = attempt.subject.definition.target
-        if attempt.alone and not isinstance(attempt.subject, _Unreadable):
-            return f"{failed.reason}\nin {target}"
-        if not failed.unmatched:
-            return failed.reason
-        from rewriter.planning import whereabouts
-
-        return failed.reason + whereabouts.moved(self.library, target, failed.unmatched)
-
-
-_SUBJECTS = {Function: FunctionSubject, Unparsed: _Unreadable}
-
-
-def editable(library: Library, target: Target, part: Part) -> list[Definition]:
-    if not part.rebinds:
-        return [each for each in find_definitions(library, target) if type(each) in _SUBJECTS]
-    from rewriter.locate.bindings import find_bindings
-
-    if not target.is_glob and not library.has(target.module):
-        raise DriftError(f"there is no module {target.module}")
-    names = find_bindings(library, target, part.defines) if target.is_glob else [target]
-    return [Binding.at(name, library.source(name.module)) for name in names]
+        return None
 
 
 def validate(transform: Transform) -> None:
-    """Raise for a pattern or template that is wrong whatever code it meets."""
-
-    def compute() -> None:
-        from rewriter.editing import editor
-
-        editor.prepare(part)
-
+    """Raises `RewriteError` for a pattern or template that is wrong whatever code it meets."""
     for part in transform.parts:
-        keys.remember(part, ("valid",), compute)
+        keys.remember(part, ("valid",), partial(_read_patterns, part))
+
+
+def _read_patterns(part: Part) -> None:
+    from rewriter.editing import editor
+
+    editor.prepare(part)
+
+
+def _needs_review(part: Part) -> bool:
+    """Whether a part has edits without a pattern, which would show that the library has changed."""
+    return part.rebinds or any(isinstance(edit, Redirect) for edit in part.edits)
+
+
+def _functions_at(library: Library, target: Target) -> list[Definition]:
+    """The functions that a target names, and a stand-in for each module that does not parse."""
+    functions: list[Definition] = [
+        definition
+        for definition in find_definitions(library, target)
+        if isinstance(definition, Function | Unparsed)
+    ]
+    if not functions:
+        raise _NoFunctionError(library, target)
+    return functions
+
+
+def _bindings_at(library: Library, target: Target, part: Part) -> list[Definition]:
+    """The bindings that a target names. Whether one named in full exists is left to its subject."""
+    if target.is_glob:
+        from rewriter.locate.bindings import find_bindings
+
+        names = list(find_bindings(library, target, part.defines))
+        if not names:
+            raise DriftError(f"nothing fits {target}")
+    elif library.has(target.module):
+        names = [target]
+    else:
+        raise DriftError(f"there is no module {target.module}")
+    return [Binding.at(name, library.source(name.module)) for name in names]

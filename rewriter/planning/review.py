@@ -1,4 +1,9 @@
-"""The guards of an edit that reads no text: the function's parameters, and `reviewed=`."""
+"""The review of edits that have no pattern: `wrap`, `override`, `assign` and `define`.
+
+A pattern stops matching when the library changes. These edits would go on applying, so two other
+things guard them: the callee must take the function's calls, and the library's code must have one
+of the fingerprints in `reviewed=`.
+"""
 
 import hashlib
 from inspect import Parameter, Signature
@@ -13,62 +18,121 @@ from rewriter.planning import signatures
 
 
 class Stale(Value):
-    """A definition that is none of those that were reviewed."""
+    """A definition whose code has none of the fingerprints in `reviewed=`."""
 
-    excerpts: tuple[Excerpt, ...]
-    reviewed: tuple[tuple[str, str], ...]
-    names: tuple[Target, ...]  # What it may have been called in the reviewed release.
+    excerpts: tuple[Excerpt, ...]  # Its code in this release.
+    reviewed: tuple[tuple[str, str], ...]  # Each reviewed release, with the digest that it had.
+    names: tuple[Target, ...]  # What it may have been called in a reviewed release.
     rebinds: bool
 
 
-class OutdatedError(DriftError):
-    cause = ""  # In a few words, which stay the same from release to release.
-    stale: Stale | None = None
+class Review(Value):
+    """What a review has found. The part has passed if there is no complaint."""
+
+    notes: tuple[str, ...]
+    complaint: str
+    cause: str  # The complaint in a few words, which stay the same from release to release.
+    stale: Stale | None
 
 
-def check(definition: Definition, text: str, part: Part, library: Library) -> tuple[str, ...]:
-    """Notes on a part that fits a definition, whose text is now `text`. Or else it raises."""
-    notes, lines, causes = [], [], []
-    stale = None
-    for edit in (each for each in part.edits if isinstance(each, Redirect | Rebind)):
+def review(definition: Definition, text: str, part: Part, library: Library) -> Review:
+    """Reviews a part on a definition, whose text with the part's edits is `text`.
+
+    Raises `DriftError` if a callee does not exist, or source does not show what `reviewed=` guards.
+    """
+    reviewer = _Reviewer(definition, part, library)
+    for edit in part.edits:
         if isinstance(edit, Redirect) and isinstance(definition, Function):
-            found = _differences(definition, text, edit, library)
-            said = f"{edit.callee} cannot take every call of {definition.qualname}"
-            if found is None:
-                notes.append(f"the parameters of {edit.callee} cannot be read, and are not checked")
-            elif found and isinstance(edit, Override):
-                causes += found
-                lines.append(f"{said}: it {', '.join(found)}")
-                lines.append("follow upstream, or name the parameter in ignore_parameters=")
-            elif found:
-                notes.append(f"{said}: it {', '.join(found)}")
-        if edit.reviewed is not None and not stale:
-            excerpts = _behind(definition, library)
-            if fingerprint(excerpts) not in (digest for _, digest in edit.reviewed):
-                names = definition.target, *(each for each in part.targets if not each.is_glob)
-                stale = Stale(excerpts, edit.reviewed, names, part.rebinds)
-    if stale:
-        causes.append("is not as reviewed" if stale.reviewed else "is not reviewed yet")
-        first, release = stale.excerpts[0], library.release(stale.excerpts[0].module)
-        mark = f"{release[1]}:" if release else ""
-        lines.append(f"{definition.target.spelled} {causes[-1]}: see {first.file}:{first.line}")
-        lines.append(
-            f'if your change fits it, write reviewed="{mark}{fingerprint(stale.excerpts)}"'
+            reviewer.check_parameters(edit, definition, text)
+        if isinstance(edit, Redirect | Rebind) and edit.reviewed is not None:
+            reviewer.check_fingerprint(edit.reviewed)
+    return reviewer.conclude()
+
+
+class _Reviewer:
+    """Gathers what is wrong with the edits of one part on one definition."""
+
+    def __init__(self, definition: Definition, part: Part, library: Library) -> None:
+        self.definition = definition
+        self.part = part
+        self.library = library
+        self.notes: list[str] = []
+        self.complaints: list[str] = []
+        self.causes: list[str] = []
+        self.stale: Stale | None = None
+
+    def check_parameters(self, edit: Redirect, function: Function, text: str) -> None:
+        """A replacement that cannot take every call fails. A wrapper only gets a note."""
+        callee = signature(edit.callee, self.library)
+        if callee is None:
+            self.notes.append(
+                f"the parameters of {edit.callee} cannot be read, and are not checked"
+            )
+            return
+        differences = _differences(function, text, edit, callee)
+        if not differences:
+            return
+        problem = f"{edit.callee} cannot take every call of {function.qualname}"
+        problem += f": it {', '.join(differences)}"
+        if isinstance(edit, Override):
+            self.causes += differences
+            self.complaints.append(problem)
+            self.complaints.append("follow upstream, or name the parameter in ignore_parameters=")
+        else:
+            self.notes.append(problem)
+
+    def check_fingerprint(self, reviewed: tuple[tuple[str, str], ...]) -> None:
+        """Compares the library's code with one edit's `reviewed=`. The first miss is kept."""
+        if self.stale:
+            return
+        excerpts = _guarded_code(self.definition, self.library)
+        digests = [digest for _, digest in reviewed]
+        if fingerprint(excerpts) in digests:
+            return
+        named_in_full = [target for target in self.part.targets if not target.is_glob]
+        self.stale = Stale(
+            excerpts=excerpts,
+            reviewed=reviewed,
+            names=(self.definition.target, *named_in_full),
+            rebinds=self.part.rebinds,
         )
-    if lines:
-        error = OutdatedError("\n".join(lines))
-        error.cause, error.stale = ", ".join(causes).removeprefix("is "), stale
-        raise error
-    return tuple(notes)
+
+    def conclude(self) -> Review:
+        if self.stale:
+            self._complain_of(self.stale)
+        return Review(
+            notes=tuple(self.notes),
+            complaint="\n".join(self.complaints),
+            cause=", ".join(self.causes),
+            stale=self.stale,
+        )
+
+    def _complain_of(self, stale: Stale) -> None:
+        """Says where the code is, and ends with the `reviewed=` to paste after reading it."""
+        state = "not as reviewed" if stale.reviewed else "not reviewed yet"
+        # After other causes it goes on their sentence: "lacks `x`, is not as reviewed".
+        self.causes.append(f"is {state}" if self.causes else state)
+        name = self.definition.target.spelled
+        first = stale.excerpts[0]
+        to_paste = fingerprint(stale.excerpts)
+        if release := self.library.release(first.module):
+            to_paste = f"{release.version}:{to_paste}"
+        self.complaints.append(f"{name} is {state}: see {first.file}:{first.line}")
+        self.complaints.append(f'if your change fits it, write reviewed="{to_paste}"')
 
 
 def fingerprint(excerpts: tuple[Excerpt, ...]) -> str:
+    """The digest of this code in `reviewed=`. Users keep it, so it must never change."""
     digests = " ".join(excerpt.digest for excerpt in excerpts)
     return hashlib.sha256(digests.encode()).hexdigest()[:DIGEST_LENGTH]
 
 
 def signature(callee: Live | Target, library: Library) -> Signature | None:
-    """None if it cannot be told. Nothing is imported."""
+    """The signature of a wrapper or a replacement, or None if it cannot be told.
+
+    One that is given by name is read from source, and not imported. Raises `DriftError` if there is
+    no such name.
+    """
     if isinstance(callee, Live):
         try:
             return signatures.of_object(callee.value)
@@ -79,43 +143,40 @@ def signature(callee: Live | Target, library: Library) -> Signature | None:
         return interface_of(functions[-1].text).signature
     from rewriter.locate.resolver import Resolver
 
-    found = Resolver(home).resolve(callee)
-    if found.exists is False:
-        raise DriftError(f"there is no {callee} to call{found.obstacle and f': {found.obstacle}'}")
+    meaning = Resolver(home).resolve(callee)
+    if meaning.exists is False:
+        why = f": {meaning.obstacle}" if meaning.obstacle else ""
+        raise DriftError(f"there is no {callee} to call{why}")
     return None
 
 
-def _differences(
-    function: Function, text: str, edit: Redirect, library: Library
-) -> list[str] | None:
-    new = signature(edit.callee, library)
-    if new is None:
-        return None
+def _differences(function: Function, text: str, edit: Redirect, callee: Signature) -> list[str]:
+    """Why a callee cannot take every call of a function, whose edited text is `text`."""
     interface = interface_of(text)
-    old, is_static = interface.signature, interface.is_static
-    # No caller names `self`, nor the `original` that a wrapper is given.
-    unnamed = int(function.is_method and not is_static)
+    calls = interface.signature
+    # No caller passes `self` by name, so the callee may call it what it likes.
+    unnamed = 1 if function.is_method and not interface.is_static else 0
     if isinstance(edit, Override):
-        return signatures.differences(old, new, unnamed, edit.ignore_parameters)
-    name = "original_" if "original" in old.parameters else "original"
-    first = Parameter(name, Parameter.POSITIONAL_ONLY)
-    return signatures.differences(
-        Signature([first, *old.parameters.values()]), new, unnamed + 1, ()
-    )
+        return signatures.differences(calls, callee, unnamed, edit.ignore_parameters)
+    # A wrapper is given the original function first, also by position.
+    name = "original_" if "original" in calls.parameters else "original"
+    original = Parameter(name, Parameter.POSITIONAL_ONLY)
+    wrapper_calls = Signature([original, *calls.parameters.values()])
+    return signatures.differences(wrapper_calls, callee, unnamed + 1, ignored=())
 
 
-def _behind(definition: Definition, library: Library) -> tuple[Excerpt, ...]:
+def _guarded_code(definition: Definition, library: Library) -> tuple[Excerpt, ...]:
+    """The code that `reviewed=` is about. Raises `DriftError` if source does not show it."""
     if isinstance(definition, Function):
         return excerpts_of(definition)
     assert isinstance(definition, Binding)
-    excerpts = excerpts_behind(library, definition.target)
-    if not excerpts:
-        from rewriter.locate.resolver import Resolver
+    if excerpts := excerpts_behind(library, definition.target):
+        return excerpts
+    from rewriter.locate.resolver import Resolver
 
-        found = Resolver(library).resolve(definition.target)
-        why = f" ({found.doubt})" if found.doubt else ""
-        raise DriftError(
-            f"reviewed= needs the code behind {definition.target}, which source does not show"
-            f"{why}: target the place where it is written out, or leave reviewed= out"
-        )
-    return excerpts
+    meaning = Resolver(library).resolve(definition.target)
+    why = f" ({meaning.doubt})" if meaning.doubt else ""
+    raise DriftError(
+        f"reviewed= needs the code behind {definition.target}, which source does not show"
+        f"{why}: target the place where it is written out, or leave reviewed= out"
+    )

@@ -1,34 +1,42 @@
-"""Whether one function can take every call that another takes."""
+"""Whether one function can take every call that another takes.
+
+Throughout, `old` is the function that callers know, and `new` is what is to stand for it.
+"""
 
 import inspect
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable
 from inspect import Parameter, Signature
 from types import FunctionType
 from typing import Any
 
-from rewriter.model import held_objects
+from rewriter.model import Value, held_objects
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+_BY_KEYWORD = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 _STARS = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
-
-# What is wrong, and the parameters that it is about.
-_Difference = tuple[str, set[str]]
 
 
 def of_object(function: Any) -> Signature:
-    """Not that of a function from which `functools.wraps` only took its name."""
+    """The signature that decides which calls an object takes.
+
+    `inspect.signature` follows every `__wrapped__`. That is right for a decorator that passes its
+    arguments on, and wrong for a replacement that used `functools.wraps` only to take a name.
+    """
     while type(function) is FunctionType:
-        own, inner = stated(function, follow_wrapped=False), vars(function).get("__wrapped__")
-        passes_on = _STARS.keys() <= {each.kind for each in own.parameters.values()}
-        if (
-            not passes_on
-            or inner is None
-            or not any(each is inner for each in held_objects(function))
-        ):
+        own = stated(function, follow_wrapped=False)
+        if not _passes_calls_on(function, own):
             return own
-        function = inner
+        function = vars(function)["__wrapped__"]
     return stated(function)
+
+
+def _passes_calls_on(function: FunctionType, own: Signature) -> bool:
+    """Whether a function takes `*args, **kwargs` and holds its `__wrapped__`, as decorators do."""
+    wrapped = vars(function).get("__wrapped__")
+    if wrapped is None or not all(_has_kind(own.parameters.values(), star) for star in _STARS):
+        return False
+    return any(held is wrapped for held in held_objects(function))
 
 
 def stated(function: Any, follow_wrapped: bool = True) -> Signature:
@@ -44,66 +52,162 @@ def stated(function: Any, follow_wrapped: bool = True) -> Signature:
 def differences(
     old: Signature, new: Signature, unnamed: int, ignored: Collection[str]
 ) -> list[str]:
-    """Why `new` cannot stand for `old`, whose first `unnamed` arguments come by position."""
-    olds, news = (list(each.parameters.values()) for each in (old, new))
-    for index, each in enumerate(olds[:unnamed]):
-        olds[index] = each.replace(kind=_POSITIONAL[0]) if each.kind in _POSITIONAL else each
+    """Why `new` cannot stand for `old`, in phrases such as "lacks `mask`". Empty if it can.
 
-    def unsettled(olds: list[Parameter], news: list[Parameter]) -> list[str]:
-        return [said for said, names in _differences(olds, news) if names.isdisjoint(ignored)]
-
+    The first `unnamed` arguments always come by position, as `self` does. Nothing is said of the
+    parameters named in `ignored`.
+    """
+    olds = list(old.parameters.values())
+    news = list(new.parameters.values())
+    for index, parameter in enumerate(olds[:unnamed]):
+        if parameter.kind in _POSITIONAL:
+            olds[index] = parameter.replace(kind=Parameter.POSITIONAL_ONLY)
+    as_written = _Comparison(olds, news).phrases(ignored)
     # An ignored parameter may also be what has moved those behind it.
-    rest = ([each for each in some if each.name not in ignored] for some in (olds, news))
-    return min(unsettled(olds, news), unsettled(*rest), key=len)
+    without_ignored = _Comparison(_without(olds, ignored), _without(news, ignored)).phrases(ignored)
+    return min(as_written, without_ignored, key=len)
 
 
 def with_additions(old: Signature, new: Signature) -> Signature:
     """`old`, with the optional parameters that only `new` has."""
-    olds, news = (list(each.parameters.values()) for each in (old, new))
-    taken = sum(each.kind in _POSITIONAL for each in olds)  # Those in their places stand for them.
-    others = (p for index, p in enumerate(news) if index >= taken or p.kind not in _POSITIONAL)
-    added = [p for p in others if p.name not in old.parameters and p.default is not p.empty]
-    if any(each.kind == Parameter.VAR_POSITIONAL for each in olds):
-        added = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in added]
-    return old.replace(parameters=sorted(olds + added, key=lambda each: each.kind))
-
-
-def _differences(olds: list[Parameter], news: list[Parameter]) -> Iterator[_Difference]:
-    old_slots, new_slots = ([p for p in some if p.kind in _POSITIONAL] for some in (olds, news))
-    old_names = {each.name for each in olds if each.kind not in _STARS}
-    by_name = {p.name: p for p in news if p.kind not in (*_STARS, Parameter.POSITIONAL_ONLY)}
-    has_args, has_kwargs = (any(each.kind == star for each in news) for star in _STARS)
-    lacked: list[_Difference] = []
-    moved: list[_Difference] = []
-    met = set()
-    for index, old in enumerate(olds):
-        name = old.name
-        if old.kind in _STARS:
-            if not any(each.kind == old.kind for each in news):
-                lacked.append((f"lacks `{_STARS[old.kind]}{name}`", {name}))
+    olds = list(old.parameters.values())
+    old_positions = len(_positional(olds))
+    has_star_args = _has_kind(olds, Parameter.VAR_POSITIONAL)
+    added = []
+    for index, parameter in enumerate(new.parameters.values()):
+        renames_an_old_one = parameter.kind in _POSITIONAL and index < old_positions
+        if renames_an_old_one or parameter.name in old.parameters or _is_required(parameter):
             continue
-        slot = new_slots[index] if old in old_slots and index < len(new_slots) else None
-        named = None if old.kind == old.POSITIONAL_ONLY else by_name.get(name)
-        taker = slot if old.kind == old.POSITIONAL_ONLY else named
-        # By position, a star takes what has no slot. By name, it takes what has no namesake.
-        fits_place = old not in old_slots or (slot is taker if slot else has_args)
-        fits_name = old.kind == old.POSITIONAL_ONLY or named or has_kwargs
-        if named in new_slots and named is not slot:
-            is_free = new_slots.index(named) >= len(old_slots)
-            fits_place = (
-                fits_place and is_free and not any(p.kind == p.VAR_POSITIONAL for p in olds)
-            )
-        if fits_place and fits_name:
-            is_sure = old.default is old.empty and (old not in old_slots or slot)
-            if taker and taker.default is taker.empty and not is_sure:
-                yield f"has no default for `{name}`", {name, taker.name}
-        elif named or (slot and slot.name == name):
-            moved.append((f"takes `{name}` in another place, or in another way", {name}))
-        elif slot and slot.name not in old_names:
-            yield f"has `{slot.name}` in the place of `{name}`", {name, slot.name}
+        if has_star_args:  # Further positional arguments go there.
+            added.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
         else:
-            lacked.append((f"lacks `{name}`", {name}))
-        met |= {each.name for each in (taker, slot) if each and (each is taker or not named)}
-    surplus = (p for p in news if p.kind not in _STARS and p.default is p.empty)
-    lacked += ((f"requires `{p.name}`", {p.name}) for p in surplus if p.name not in met)
-    yield from lacked or moved  # A parameter that comes or goes moves all those behind it.
+            added.append(parameter)
+    return old.replace(parameters=sorted(olds + added, key=lambda parameter: parameter.kind))
+
+
+class _Difference(Value):
+    phrase: str
+    names: set[str]  # The parameters that it is about.
+
+
+class _Counterparts(Value):
+    """An old parameter, and the new ones that a caller's argument for it would reach."""
+
+    old: Parameter
+    by_position: Parameter | None  # The new one in its place.
+    by_name: Parameter | None  # The new one of its name.
+
+    @property
+    def heir(self) -> Parameter | None:
+        """The new parameter that should get the argument, however it is passed."""
+        if self.old.kind == Parameter.POSITIONAL_ONLY:
+            return self.by_position
+        return self.by_name
+
+
+class _Comparison:
+    """Goes through the old parameters, and notes each whose argument would go astray."""
+
+    def __init__(self, olds: list[Parameter], news: list[Parameter]) -> None:
+        self.olds = olds
+        self.news = news
+        self.new_positional = _positional(news)
+        self.new_by_name = {new.name: new for new in news if new.kind in _BY_KEYWORD}
+        self.altered: list[_Difference] = []  # Renamed, or without its default.
+        self.unpaired: list[_Difference] = []  # Only one of the two has it.
+        self.moved: list[_Difference] = []
+        self.paired: set[str] = set()  # The new parameters that stand for an old one.
+        for index, old in enumerate(olds):
+            if old.kind not in _STARS:
+                self._compare(self._counterparts(old, index))
+            elif not _has_kind(news, old.kind):
+                star = _STARS[old.kind]
+                self.unpaired.append(_Difference(f"lacks `{star}{old.name}`", {old.name}))
+        for new in news:
+            if new.kind not in _STARS and _is_required(new) and new.name not in self.paired:
+                self.unpaired.append(_Difference(f"requires `{new.name}`", {new.name}))
+
+    def phrases(self, ignored: Collection[str]) -> list[str]:
+        """The differences in words, but for those that are about an ignored parameter."""
+        # A parameter that comes or goes moves all those behind it, which is not worth saying.
+        found = self.altered + (self.unpaired or self.moved)
+        return [difference.phrase for difference in found if difference.names.isdisjoint(ignored)]
+
+    def _counterparts(self, old: Parameter, index: int) -> _Counterparts:
+        by_position = None
+        if old.kind in _POSITIONAL and index < len(self.new_positional):
+            by_position = self.new_positional[index]
+        by_name = self.new_by_name.get(old.name) if old.kind in _BY_KEYWORD else None
+        return _Counterparts(old, by_position, by_name)
+
+    def _compare(self, counterparts: _Counterparts) -> None:
+        """Notes what is wrong for one old parameter that is no star."""
+        name = counterparts.old.name
+        in_place = counterparts.by_position
+        if partner := counterparts.by_name or in_place:
+            self.paired.add(partner.name)
+        if self._fits_by_position(counterparts) and self._fits_by_name(counterparts):
+            self._check_default(counterparts)
+        elif counterparts.by_name or (in_place and in_place.name == name):
+            phrase = f"takes `{name}` in another place, or in another way"
+            self.moved.append(_Difference(phrase, {name}))
+        elif in_place and not self._is_old_name(in_place.name):
+            phrase = f"has `{in_place.name}` in the place of `{name}`"
+            self.altered.append(_Difference(phrase, {name, in_place.name}))
+        else:
+            self.unpaired.append(_Difference(f"lacks `{name}`", {name}))
+
+    def _fits_by_position(self, counterparts: _Counterparts) -> bool:
+        """Whether calls that pass arguments by position still work, as far as this one goes."""
+        if counterparts.by_position:
+            return counterparts.by_position is counterparts.heir
+        needs_star_args = counterparts.old.kind in _POSITIONAL
+        if needs_star_args and not _has_kind(self.news, Parameter.VAR_POSITIONAL):
+            return False
+        namesake = counterparts.by_name
+        return namesake is None or not self._can_be_filled_by_position(namesake)
+
+    def _can_be_filled_by_position(self, new: Parameter) -> bool:
+        """Whether an old call can have enough positional arguments to reach this parameter."""
+        if new.kind not in _POSITIONAL:
+            return False
+        if _has_kind(self.olds, Parameter.VAR_POSITIONAL):
+            return True
+        return self.new_positional.index(new) < len(_positional(self.olds))
+
+    def _fits_by_name(self, counterparts: _Counterparts) -> bool:
+        """Whether calls that pass this argument by name still work."""
+        if counterparts.old.kind == Parameter.POSITIONAL_ONLY or counterparts.by_name:
+            return True
+        return _has_kind(self.news, Parameter.VAR_KEYWORD)
+
+    def _check_default(self, counterparts: _Counterparts) -> None:
+        """Notes a new parameter that has no default, and that some old call leaves unfilled."""
+        old = counterparts.old
+        heir = counterparts.heir
+        if heir is None or not _is_required(heir):
+            return
+        may_go_to_star_args = old.kind in _POSITIONAL and counterparts.by_position is None
+        if may_go_to_star_args or not _is_required(old):
+            phrase = f"has no default for `{old.name}`"
+            self.altered.append(_Difference(phrase, {old.name, heir.name}))
+
+    def _is_old_name(self, name: str) -> bool:
+        return any(old.name == name and old.kind not in _STARS for old in self.olds)
+
+
+def _positional(parameters: list[Parameter]) -> list[Parameter]:
+    return [parameter for parameter in parameters if parameter.kind in _POSITIONAL]
+
+
+def _without(parameters: list[Parameter], names: Collection[str]) -> list[Parameter]:
+    return [parameter for parameter in parameters if parameter.name not in names]
+
+
+def _has_kind(parameters: Iterable[Parameter], kind: int) -> bool:
+    return any(parameter.kind == kind for parameter in parameters)
+
+
+def _is_required(parameter: Parameter) -> bool:
+    """Whether it has no default. A star has none."""
+    return parameter.default is Parameter.empty

@@ -6,21 +6,23 @@ from rewriter.model import Draft, Value
 
 
 class Build(Value):
-    """An edited function, as its installation needs it."""
+    """An edited function's code, with all that is needed to install it."""
 
     code: CodeType
     needs_class: bool  # Whether `__class__` and `super` must be given, for an added `super()`.
-    new_globals: tuple[str, ...]
-    binds: dict[int, str]  # The name that each of `Part.bound` goes by, by its index.
-    parameters: list[tuple[str, str, str | None]]  # Name, default and annotation.
+    new_globals: tuple[str, ...]  # The globals that it reads and the stock code does not.
+    binds: dict[int, str]  # For each index in `Part.bound`, that object's name in the new code.
+    parameters: list[tuple[str, str, str | None]]  # The added ones: name, default and annotation.
     line_map: str  # Comments that lead from the edited module's lines to the library's.
 
 
 class Step(Value):
+    """The draft after a part, or the reason why the part left it as it was."""
+
     draft: Draft
-    build: Build | None = None  # None: the step changed nothing.
+    build: Build | None = None  # None unless a function was edited.
     matched: bool = True  # Whether an edit or `unless` matched anything.
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # One for each match that was left alone.
     reason: str = ""  # Why it drifted, or why it was not needed.
     drifted: bool = False
     unmatched: str | None = None  # The pattern that was nowhere in the function.
@@ -28,4 +30,5 @@ class Step(Value):
 
     @property
     def is_made(self) -> bool:
+        """Whether the part changed something: it fitted, and it was needed."""
         return self.rebinds or self.build is not None

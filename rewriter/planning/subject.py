@@ -1,4 +1,8 @@
-"""The changes on one definition. They are replayed from the stock source when the set changes."""
+"""Subjects: a definition with the changes on it, each a layer over the text of the one before.
+
+When the set of changes alters, they are replayed from the stock source. That is why they can be
+undone in any order.
+"""
 
 import builtins
 import itertools
@@ -11,26 +15,32 @@ from rewriter.planning.order import ordered
 from rewriter.planning.step import Build, Step
 
 _numbers = itertools.count()
-_MODULE_NAMES = {"__file__", "__path__", "__cached__", "__builtins__", "__annotations__"}
+# A module has these without any statement that binds them.
+_IMPLICIT_GLOBALS = {"__file__", "__path__", "__cached__", "__builtins__", "__annotations__"}
 
 
 class Change:
     """One part of a transform on one definition."""
 
     def __init__(self, transform: Transform, part: Part, unit: object) -> None:
-        self.transform, self.part = transform, part
-        self.unit = unit  # Changes of one unit are installed and removed together.
-        self.number = next(_numbers)
+        self.transform = transform
+        self.part = part
+        self.unit = unit  # Changes that share this token are installed and removed together.
+        self.number = next(_numbers)  # A later change has a higher one.
         self.alias: Target | None = None  # The re-export by which the transform names it.
         self.remarks: tuple[str, ...] = ()  # Notes that are not about the text.
 
 
 class Layer(Value):
+    """A change, with what it made of the text beneath it."""
+
     change: Change
     step: Step
 
 
 class Revision(Value):
+    """A definition's text before and after a change. Its diff is made only when asked for."""
+
     definition: Definition
     before: Draft
     after: Draft
@@ -41,10 +51,10 @@ class Revision(Value):
 
 
 class Subject:
-    """A definition to plan for. Each kind of definition has a subclass."""
+    """A definition with its changes. Each kind of definition has a subclass."""
 
     is_live = False  # Whether it stands for an object in this process, and not for source alone.
-    beneath: tuple[Layer, ...] = ()  # Under the layers of one instance, those of its class.
+    beneath: tuple[Layer, ...] = ()  # For one instance's variant, the layers of its class.
     promised: Collection[Target] = ()  # The names that the same plan adds to modules.
 
     def __init__(self, definition: Definition) -> None:
@@ -52,90 +62,120 @@ class Subject:
         self.layers: tuple[Layer, ...] = ()
 
     def take(self, draft: Draft, part: Part) -> Step:
-        """What a part makes of the text as it stands."""
+        """Applies a part to a draft. If it does not fit, the step says so: that is no exception."""
         raise NotImplementedError
 
     def lacks(self, part: Part) -> bool:
-        """Whether a glob has selected it in vain."""
+        """Whether a glob selected it from source, and the live module turns out not to have it."""
         return False
 
     def verify(self) -> None:
-        """Raise `ForeignError` if what runs is not what the source defines."""
+        """Raises `ForeignError` if what runs is not what the source defines."""
 
     def remarks(self) -> tuple[str, ...]:
-        """What else a change here reaches, or what may keep it from running."""
+        """Notes on the newest change: what else it reaches, or what may keep it from running."""
         return ()
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
-        """Raise `DriftError` if the code of these layers could not run."""
+        """Raises `DriftError` if the code of these layers could not run."""
 
     def check_names(self, names: Iterable[str], reader: str) -> None:
-        """Raise `DriftError` unless new code can read these as globals."""
+        """Raises `DriftError` unless new code can read these globals. `reader` names that code."""
         module = self.definition.source.module
-        for name in (each for each in names if not self.defines(each)):
-            is_promised = any(each.covers(Target(module, name)) for each in self.promised)
-            if not is_promised and not hasattr(builtins, name):
+        for name in names:
+            if self.defines(name) or hasattr(builtins, name):
+                continue
+            if not any(promised.covers(Target(module, name)) for promised in self.promised):
                 raise DriftError(
                     f"{reader} would read the name {name}, which {module} does not define: "
                     "give it with imports= or bind="
                 )
 
     def defines(self, name: str) -> bool:
+        """Whether the definition's module has this global, or may have it."""
         outline = self.definition.source.outline
-        return name in outline.names or outline.binds_any or name in _MODULE_NAMES
+        return name in outline.names or outline.binds_any or name in _IMPLICIT_GLOBALS
 
     def draft(self, layers: tuple[Layer, ...]) -> Draft:
+        """The text as these layers leave it."""
         layers = layers or self.beneath
-        return layers[-1].step.draft if layers else Draft(self.definition.text)
+        if not layers:
+            return Draft(self.definition.text)
+        return layers[-1].step.draft
 
     def revision(self, before: tuple[Layer, ...], after: tuple[Layer, ...]) -> Revision:
         return Revision(self.definition, self.draft(before), self.draft(after))
 
     def replay(self, changes: Iterable[Change]) -> tuple[Layer, ...]:
-        """These changes in their order, up to and with the first that drifts."""
-        in_order = sorted(changes, key=lambda change: change.number)
-        if any(change.transform.after for change in in_order):
-            waiting, in_order = in_order, []
-            for each in ordered(change.transform for change in waiting):
-                in_order += [waiting.pop([c.transform is each for c in waiting].index(True))]
-        pairs = zip(in_order, self.layers, strict=False)
-        kept = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] is pair[1].change, pairs))
-        layers = self.layers[:kept]
-        for change in in_order[kept:]:
-            layers += (layer := Layer(change, self.take(self.draft(layers), change.part)),)
-            if layer.step.drifted:
+        """The layers that these changes would make. If one drifts, it is the last."""
+        in_order = _in_order(changes)
+        layers = self._layers_that_stay(in_order)
+        for change in in_order[len(layers) :]:
+            step = self.take(self.draft(layers), change.part)
+            layers += (Layer(change, step),)
+            if step.drifted:
                 break
         return layers
 
-    def culprit(self, layers: tuple[Layer, ...]) -> Change | None:
-        """The earlier change because of which the last layer drifts, if it is not the library."""
-        part = layers[-1].change.part
-        for index in reversed(range(len(layers) - 1)):
-            if not self.take(self.draft(layers[:index]), part).drifted:
-                return layers[index].change
-        return None
+    def _layers_that_stay(self, changes: list[Change]) -> tuple[Layer, ...]:
+        """The present layers as far as they are the first of these changes, and need no replay."""
+        count = 0
+        for layer, change in zip(self.layers, changes, strict=False):
+            if layer.change is not change:
+                break
+            count += 1
+        return self.layers[:count]
+
+
+def _in_order(changes: Iterable[Change]) -> list[Change]:
+    """Sorts changes as their transforms' `after=` asks, and otherwise from old to new."""
+    waiting = sorted(changes, key=lambda change: change.number)
+    if not any(change.transform.after for change in waiting):
+        return waiting
+    in_order = []
+    # A transform comes once for each of its changes, and each time takes the oldest that is left.
+    for transform in ordered([change.transform for change in waiting]):
+        oldest = next(change for change in waiting if change.transform is transform)
+        waiting.remove(oldest)
+        in_order.append(oldest)
+    return in_order
 
 
 def changes_made(layers: Iterable[Layer]) -> list[Change]:
-    """The changes that were needed."""
+    """The changes in these layers, without those that were not needed."""
     return [layer.change for layer in layers if layer.step.is_made]
 
 
 def last_build(layers: tuple[Layer, ...]) -> Build | None:
-    """The one that stands for all the layers."""
-    return next((layer.step.build for layer in reversed(layers) if layer.step.build), None)
+    """The newest compiled code in these layers, which holds the edits of all those before it."""
+    for layer in reversed(layers):
+        if layer.step.build:
+            return layer.step.build
+    return None
 
 
 def diffs(revisions: Iterable[Revision]) -> Iterator[tuple[Source, str]]:
     """One diff for each file. Revisions of one definition are given in the order they were made."""
     from rewriter.editing import unified_diff
 
-    files: dict[str, dict[object, list[Revision]]] = {}
-    for each in (each for each in revisions if each.definition.source.path):
-        histories = files.setdefault(each.definition.source.path, {})
-        histories.setdefault((each.definition.line, each.definition.target), []).append(each)
-    for histories in files.values():
-        before = [(history[0].definition, history[0].before) for history in histories.values()]
-        after = [(history[-1].definition, history[-1].after) for history in histories.values()]
-        source = after[0][0].source
+    by_file: dict[str, list[Revision]] = {}
+    for revision in revisions:
+        if path := revision.definition.source.path:
+            by_file.setdefault(path, []).append(revision)
+    for in_file in by_file.values():
+        overall = _overall(in_file)
+        source = overall[0].definition.source
+        before = [(revision.definition, revision.before) for revision in overall]
+        after = [(revision.definition, revision.after) for revision in overall]
         yield source, unified_diff.diff(source, before, after)
+
+
+def _overall(revisions: list[Revision]) -> list[Revision]:
+    """One revision for each definition in a file, from its first draft to its last."""
+    overall: dict[tuple[int, Target], Revision] = {}
+    for revision in revisions:
+        definition = revision.definition
+        place = definition.line, definition.target
+        first = overall.get(place, revision)
+        overall[place] = Revision(definition, before=first.before, after=revision.after)
+    return list(overall.values())
