@@ -31,6 +31,7 @@ _PURE_BUILTINS = frozenset(
 )
 _PURE_MODULES = ("ast", "re")
 _ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD")
+_CELL_WRITES = ("STORE_DEREF", "DELETE_DEREF")
 _IMPURE_INSTRUCTIONS = ("IMPORT_NAME", "STORE_GLOBAL", "LOAD_BUILD_CLASS")
 _MOST_FUNCTIONS = 200  # That one part's template functions may lead to.
 
@@ -159,6 +160,9 @@ def _global_reads(outer: CodeType) -> list[tuple[str, str]]:
         for instruction, following in pairwise(instructions):
             attribute = following.argval if following.opname in _ATTRIBUTE_READS else ""
             if attribute.startswith("__") or instruction.opname in _IMPURE_INSTRUCTIONS:
+                raise _UnkeyableError
+            # After `nonlocal count; count += 1`, what it writes depends on the calls before.
+            if instruction.opname in _CELL_WRITES and instruction.argval in outer.co_freevars:
                 raise _UnkeyableError
             if instruction.opname == "LOAD_GLOBAL":
                 reads.append((instruction.argval, attribute))
