@@ -8,7 +8,9 @@ hold, such as a list or `os.environ`, the part is not cached.
 
 import builtins
 import re
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from hashlib import sha256
 from itertools import pairwise
@@ -44,6 +46,16 @@ class _UnkeyableError(Exception):
     """A template function may depend on something that no key can hold."""
 
 
+class _Memo(threading.local):
+    """The digests that this thread has computed inside `each_part_once`."""
+
+    # By the part's `id`, since hashing a part is slow. The part is held so that its id stays taken.
+    digests: dict[int, tuple[Part, str | None]] | None = None
+
+
+_memo = _Memo()
+
+
 def definition(given: Definition, *drafts: Draft) -> tuple[object, ...]:
     """The key of a definition, and of any drafts of it."""
     texts = [(sha256(draft.text.encode()).digest(), draft.imports, draft.bound) for draft in drafts]
@@ -52,10 +64,35 @@ def definition(given: Definition, *drafts: Draft) -> tuple[object, ...]:
 
 def remember(part: Part, key: tuple[object, ...], compute: Callable[[], T]) -> T:
     """`cache.remember` for a value that depends on `part` as well as on `key`."""
-    digest = part_digest(part)
+    digest = _memoized_digest(part)
     if digest is None:
         return compute()
     return cache.remember((*key, digest), compute)
+
+
+@contextmanager
+def each_part_once() -> Iterator[None]:
+    """Inside this block, a part's digest is computed once, however many functions the part meets.
+
+    A digest holds the present values of globals, so the block must end before the user's program
+    goes on. Blocks can nest, as when a plan imports a module for which a transform is scheduled.
+    """
+    outer = _memo.digests
+    _memo.digests = {}
+    try:
+        yield
+    finally:
+        _memo.digests = outer
+
+
+def _memoized_digest(part: Part) -> str | None:
+    digests = _memo.digests
+    if digests is None:
+        return part_digest(part)
+    if id(part) not in digests:
+        digests[id(part)] = part, part_digest(part)
+    _, digest = digests[id(part)]
+    return digest
 
 
 def part_digest(part: Part) -> str | None:

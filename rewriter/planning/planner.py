@@ -57,7 +57,8 @@ class Planner:
         """The decisions for all these transforms, in the order in which they would be applied."""
         decisions = []
         for transform in ordered(transforms):
-            decisions += self._plan_transform(transform)
+            with keys.each_part_once():
+                decisions += self._plan_transform(transform)
         return decisions
 
     def headline(self, decision: Decision) -> str:
@@ -162,6 +163,8 @@ class Planner:
         first_target = part.targets[0]
         if objections := guard.objections(part, self.library):
             return [excluded(transform.name, first_target, objections)]
+        # Finding may import modules, which may change what a template function reads. So all of it
+        # comes before the first attempt, which computes the part's cache key.
         subjects, errors = self._find_all(part)
         if not subjects:
             return [not_found(transform.name, first_target, errors)]
