@@ -1,7 +1,8 @@
 """Which installed distribution a module really came from.
 
 Metadata found by name alone may describe another copy than the one that is imported, as when a
-checkout on `PYTHONPATH` hides an installed release.
+checkout on `PYTHONPATH` hides an installed release. Modules that only rare cases need are imported
+where they are used, for the sake of a warm start.
 """
 
 import hashlib
@@ -9,15 +10,18 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from importlib import metadata
 
 from rewriter.locate.source import Source
 
 _FILES_COMPARED = 20
+_STATED_VERSION = rb"""\n__version__\b[^=\n]*=\s*["'](\d[\w.+!-]*)["']"""
+_PLACEHOLDER = r"(0(\.0)*|9{3,}(\.[09]+)*)(?!\.?\d)"  # As 0.0.0 or 999, which a build fills in.
+_VERSION_SET_AGAIN = rb"(?m)^\s*(__version__\s*=[^=]|from .* import .*\b__version__\s*(#.*)?$)"
 
 
 def canonical(name: str) -> str:
+    """A distribution's name as PEP 503 spells it: "Some_Lib" becomes "some-lib"."""
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
@@ -28,92 +32,116 @@ def names_for(package: str) -> Iterator[str]:
 
 
 def version(name: str, module: str, read: Callable[[str], Source | None]) -> str | None:
-    """The version of the copy of distribution `name` that is imported beside `module`."""
+    """The version of the copy of distribution `name` that is imported beside `module`.
+
+    `read` gives the source of a module, as the import system would find it.
+    """
     package = module.partition(".")[0]
     if canonical(package) != name:
-        found = next(iter(metadata.distributions(name=name)), None)
-        if found is None or not _holds(found, package):
+        by_name = next(iter(metadata.distributions(name=name)), None)
+        if by_name is None or not _holds(by_name, package):
+            # It is another distribution than the module's own, so look for its package.
             package = name.replace("-", "_")
             if read(package) is None:
-                return _version(found)
+                return _version_of(by_name)
     top = read(package)
     source = top or read(module)  # A namespace package has no source of its own.
     if source is None:
         return None
     root = os.path.normpath(source.path[: -len(source.name)])
-    beside = _whose_files(list(metadata.distributions(name=name, path=[root])))
-    if beside and beside.read_text("RECORD"):
-        return _version(beside)
-    # Metadata of a checkout dates from its last build, and the source may have moved on.
-    editable = (d for d in metadata.distributions(name=name) if _points_at(d, source.path))
-    stated, is_real = _stated(top.data if top else b"")
-    return stated if is_real else _version(beside or next(editable, None)) or stated
+    beside = _owner_of_files(list(metadata.distributions(name=name, path=[root])))
+    if beside and beside.read_text("RECORD"):  # Only an installer writes that.
+        return _version_of(beside)
+    # So it is a checkout. Its metadata dates from its last build, and the source may have moved on.
+    stated = re.search(_STATED_VERSION, b"\n" + top.data) if top else None
+    if stated and _is_final(stated):
+        return stated[1].decode()
+    built = _version_of(beside or _editable_installation(name, source.path))
+    if built is None and stated:
+        return stated[1].decode()
+    return built
 
 
-def _version(distribution: metadata.Distribution | None) -> str | None:
+def _version_of(distribution: metadata.Distribution | None) -> str | None:
     if distribution is None:
         return None
     # `.version` would parse the whole description as an email, which takes milliseconds.
-    rest = (distribution.read_text("METADATA") or "").partition("\nVersion:")[2]
-    return rest.partition("\n")[0].strip() or distribution.version
+    _, _, rest = (distribution.read_text("METADATA") or "").partition("\nVersion:")
+    line, _, _ = rest.partition("\n")
+    return line.strip() or distribution.version
 
 
-def _whose_files(candidates: list[metadata.Distribution]) -> metadata.Distribution | None:
-    """`pip install --target --upgrade` replaces the files, and leaves the old metadata."""
-    if len(candidates) < 2:
-        return next(iter(candidates), None)
-    import base64
-    import csv
-
-    records = {
-        each: {(row[0], row[1]) for row in rows if row[1:] and row[0].endswith(".py")}
-        for each in candidates
-        for rows in [csv.reader((each.read_text("RECORD") or "").splitlines())]
-    }
-    shared = set.intersection(*records.values())
-
-    def agreement(candidate: metadata.Distribution) -> int:
-        score = 0
-        for path, stated in sorted(records[candidate] - shared)[:_FILES_COMPARED]:
-            score -= 1
-            with suppress(OSError, ValueError):
-                algorithm, _, expected = stated.partition("=")
-                with open(str(candidate.locate_file(path)), "rb") as file:
-                    digest = hashlib.file_digest(file, algorithm).digest()
-                score += 2 * (base64.urlsafe_b64encode(digest).decode().rstrip("=") == expected)
-        return score
-
-    def installed_at(candidate: metadata.Distribution) -> float:
-        files = (each for each in candidate.files or () if each.name == "RECORD")
-        return max((os.path.getmtime(each.locate()) for each in files), default=0)
-
-    best = max(scores := list(map(agreement, candidates)))
-    tied = [each for each, score in zip(candidates, scores, strict=True) if score == best]
-    return max(tied, key=installed_at) if tied[1:] else tied[0]
-
-
-def _stated(data: bytes) -> tuple[str | None, bool]:
-    """`__version__`, and whether it is more than a placeholder for the build, or a fallback."""
-    found = re.search(rb"""\n__version__\b[^=\n]*=\s*["'](\d[\w.+!-]*)["']""", b"\n" + data)
-    if not found:
-        return None, False
-    is_placeholder = re.match(rb"(0(\.0)*|9{3,}(\.[09]+)*)(?!\.?\d)", found[1])
-    rebinding = rb"(?m)^\s*(__version__\s*=[^=]|from .* import .*\b__version__\s*(#.*)?$)"
-    return found[1].decode(), not (is_placeholder or re.search(rebinding, data[found.end() - 1 :]))
+def _is_final(stated: re.Match[bytes]) -> bool:
+    """Whether a `__version__ = "..."` is neither a placeholder nor a fallback for a later one."""
+    if re.match(_PLACEHOLDER, stated[1].decode()):
+        return False
+    return re.search(_VERSION_SET_AGAIN, stated.string[stated.end() :]) is None
 
 
 def _holds(distribution: metadata.Distribution, package: str) -> bool:
+    """Whether a distribution lists a top-level package, as a folder, a file or by name."""
     listed = f"\n{distribution.read_text('RECORD')}\n{distribution.read_text('top_level.txt')}\n"
     return any(f"\n{package}{end}" in listed for end in ("/", ".py,", "\n"))
 
 
-def _points_at(distribution: metadata.Distribution, path: str) -> bool:
-    """Whether this is an editable installation of the project that holds `path` (PEP 610)."""
+def _editable_installation(name: str, path: str) -> metadata.Distribution | None:
+    """The editable installation of the project that holds the file at `path` (PEP 610)."""
     from urllib.parse import urlsplit
     from urllib.request import url2pathname
 
-    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
-    if not origin.get("dir_info", {}).get("editable"):
+    for distribution in metadata.distributions(name=name):
+        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+        if origin.get("dir_info", {}).get("editable"):
+            project = os.path.realpath(url2pathname(urlsplit(origin["url"]).path))
+            if os.path.realpath(path).startswith(project + os.sep):
+                return distribution
+    return None
+
+
+def _owner_of_files(candidates: list[metadata.Distribution]) -> metadata.Distribution | None:
+    """Of several releases' metadata in one folder, that of the files which are there.
+
+    `pip install --target --upgrade` replaces the files, and leaves the old metadata.
+    """
+    if len(candidates) < 2:
+        return candidates[0] if candidates else None
+    records = {candidate: _recorded_hashes(candidate) for candidate in candidates}
+    shared = set.intersection(*records.values())
+
+    def agreement(candidate: metadata.Distribution) -> int:
+        telling = sorted(records[candidate] - shared)[:_FILES_COMPARED]
+        return sum(1 if _has_hash(candidate, path, stated) else -1 for path, stated in telling)
+
+    scores = {candidate: agreement(candidate) for candidate in candidates}
+    best = [candidate for candidate in candidates if scores[candidate] == max(scores.values())]
+    return best[0] if len(best) == 1 else max(best, key=_installed_at)
+
+
+def _recorded_hashes(distribution: metadata.Distribution) -> set[tuple[str, str]]:
+    """The path and the hash of each Python file that a distribution's RECORD lists."""
+    import csv
+
+    hashes = set()
+    for row in csv.reader((distribution.read_text("RECORD") or "").splitlines()):
+        match row:
+            case [path, stated, *_] if path.endswith(".py"):
+                hashes.add((path, stated))
+    return hashes
+
+
+def _has_hash(distribution: metadata.Distribution, path: str, stated: str) -> bool:
+    """Whether a file has the hash that RECORD states, in the form "sha256=BASE64"."""
+    import base64
+
+    algorithm, _, expected = stated.partition("=")
+    try:
+        with open(str(distribution.locate_file(path)), "rb") as file:
+            digest = hashlib.file_digest(file, algorithm).digest()
+    except (OSError, ValueError):
         return False
-    project = os.path.realpath(url2pathname(urlsplit(origin["url"]).path))
-    return os.path.realpath(path).startswith(project + os.sep)
+    return base64.urlsafe_b64encode(digest).decode().rstrip("=") == expected
+
+
+def _installed_at(distribution: metadata.Distribution) -> float:
+    records = (file for file in distribution.files or () if file.name == "RECORD")
+    return max((os.path.getmtime(record.locate()) for record in records), default=0)

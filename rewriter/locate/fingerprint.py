@@ -1,6 +1,7 @@
 """A digest of what a piece of syntax does, which is the same on every Python.
 
-Users keep these digests in their code, so what goes into one can never change.
+Layout, comments, docstrings and types do not count. Users keep these digests in `reviewed=`, so
+what goes into one can never change.
 """
 
 import ast
@@ -9,55 +10,64 @@ from collections.abc import Iterator
 from typing import Any
 
 # Types, and the spelling of a string (`kind`) or of a t-string's field (`str`).
-_PASSED_OVER = {"annotation", "returns", "type_params", "type_comment", "kind", "str", "ctx"}
+_IGNORED_FIELDS = {"annotation", "returns", "type_params", "type_comment", "kind", "str", "ctx"}
 
 
 def digest(node: ast.AST, in_class: bool) -> str:
+    """Spell the tree out as words, and hash those. `in_class`: the node is in a class's body."""
     words: list[str] = []
-    pending: list[Any] = list(_essence([node], in_class))
+    pending: list[Any] = list(_without_inert([node], in_class))
     while pending:  # No recursion: a long sum is a deep tree.
         item = pending.pop()
         if isinstance(item, ast.AST):
-            own = sorted(_fields(item))
-            words.append(f"{type(item).__name__}({','.join(name for name, _ in own)})")
-            pending += (value for _, value in own)
+            fields = dict(sorted(_telling_fields(item)))
+            words.append(f"{type(item).__name__}({','.join(fields)})")
+            pending += fields.values()
         elif isinstance(item, list):
             words.append(f"[{len(item)}]")
             pending += item
+        elif type(item) is int:
+            words.append(hex(item))  # Python refuses the `repr` of a very long number.
         else:
-            # `repr` of a string follows the Unicode release, and that of a long number is refused.
-            words.append(hex(item) if type(item) is int else ascii(item))
+            words.append(ascii(item))  # The `repr` of a string follows the Unicode release.
     return hashlib.sha256(" ".join(words).encode()).hexdigest()
 
 
-def _fields(node: ast.AST) -> Iterator[tuple[str, Any]]:
-    """Empty ones are left out, since each Python adds some."""
+def _telling_fields(node: ast.AST) -> Iterator[tuple[str, Any]]:
+    """A node's fields that count. Empty ones do not, since each new Python adds some."""
     for name, value in ast.iter_fields(node):
         if isinstance(node, ast.JoinedStr):
-            value = list(_joined(value))
+            value = list(f_string_pieces(node))
         elif isinstance(value, list):
-            value = list(_essence(value, isinstance(node, ast.ClassDef)))
-        if name not in _PASSED_OVER and value is not None and value != []:
+            value = list(_without_inert(value, in_class=isinstance(node, ast.ClassDef)))
+        if name not in _IGNORED_FIELDS and value is not None and value != []:
             yield name, value
 
 
-def _essence(items: list[Any], in_class: bool) -> Iterator[Any]:
+def _without_inert(items: list[Any], in_class: bool) -> Iterator[Any]:
+    """A list of nodes without docstrings, `pass` and declarations of a type."""
     for item in items:
-        is_prose = isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant)
+        is_docstring = isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant)
+        if is_docstring or isinstance(item, ast.Pass):
+            continue
         # In a class, that a name has an annotation makes it a dataclass's field.
-        if isinstance(item, ast.AnnAssign) and not in_class:
-            yield from [ast.Assign([item.target], item.value)] if item.value else []
-        elif not is_prose and not isinstance(item, ast.Pass):
+        if in_class or not isinstance(item, ast.AnnAssign):
             yield item
+        elif item.value:
+            yield ast.Assign([item.target], item.value)
 
 
-def _joined(values: list[ast.expr]) -> Iterator[object]:
-    """Pythons differ in where they cut the text of an f-string, and in keeping empty pieces."""
+def f_string_pieces(string: ast.JoinedStr) -> Iterator[object]:
+    """An f-string as text, field, text, ..., field, text, where any text may be empty.
+
+    Pythons differ in where they cut the text, and in whether they keep empty pieces.
+    """
     text = ""
-    for value in values:
+    for value in string.values:
         if isinstance(value, ast.Constant):
             text += str(value.value)
         else:
-            yield from (text, value)
+            yield text
+            yield value
             text = ""
     yield text

@@ -24,14 +24,15 @@ class Installed(Library):
     def source(self, module: str) -> Source | None:
         if loaded := self.loaded(module):
             return source_of(getattr(loaded, "__dict__", {}), module)
-        spec = _spec(module)
+        spec = _find_spec(module)
         return _read(module, spec.origin, spec.loader) if spec else None
 
     def children(self, package: str) -> list[str]:
-        folders = _folders(package)
-        names = {found.name for found in pkgutil.iter_modules(folders)} if folders else set()
-        for folder in filter(os.path.isdir, folders):  # pkgutil passes over namespace packages.
-            names.update(entry.name for entry in os.scandir(folder) if entry.is_dir())
+        names = set()
+        for folder in _folders(package):
+            names.update(found.name for found in pkgutil.iter_modules([folder]))
+            if os.path.isdir(folder):  # pkgutil passes over namespace packages.
+                names.update(entry.name for entry in os.scandir(folder) if entry.is_dir())
         names.discard("__pycache__")
         return sorted(f"{package}.{name}" for name in names if "." not in name)
 
@@ -39,16 +40,15 @@ class Installed(Library):
         return distributions.version(distribution, module, self.source)
 
     def release(self, module: str) -> ReleaseId | None:
-        for name in distributions.names_for(package := module.partition(".")[0]):
+        package = module.partition(".")[0]
+        for name in distributions.names_for(package):
             if version := self.version(name, package):
                 return ReleaseId(name, version)
         return None
 
     def has(self, module: str) -> bool:
-        # The plain file first: the finders would list every folder on the way to it.
-        package, *rest = module.split(".")
-        files = (f"{os.path.join(folder, *rest)}.py" for folder in _folders(package) if rest)
-        return bool(self.loaded(module) or any(map(os.path.isfile, files)) or _spec(module))
+        # The plain file before the finders, which would list every folder on the way to it.
+        return bool(self.loaded(module) or _is_plain_file(module) or _find_spec(module))
 
 
 def source_of(namespace: dict[str, object], module: str) -> Source | None:
@@ -57,33 +57,49 @@ def source_of(namespace: dict[str, object], module: str) -> Source | None:
 
 
 def _read(module: str, path: object, loader: object) -> Source | None:
+    """A module's source, from its `__file__` and `__loader__`, which may be anything."""
     if not isinstance(path, str) or path.endswith((".so", ".pyd", ".pyc")):
         return None
     try:
         if get_data := getattr(loader, "get_data", None):  # It may lie in a zip file.
-            return _shared(module, path, get_data(path))
+            return _shared_source(module, path, get_data(path))
         with open(path, "rb") as file:
-            return _shared(module, path, file.read())
+            return _shared_source(module, path, file.read())
     except OSError:
         return None
 
 
 # Equal bytes give the same object, so that its digest, lines and outline are worked out once.
-_shared = functools.lru_cache(maxsize=16)(Source)
+_shared_source = functools.lru_cache(maxsize=16)(Source)
+
+
+def _is_plain_file(module: str) -> bool:
+    """Whether "a.b.c" is the file b/c.py in a folder of the package a."""
+    package, *inner = module.split(".")
+    if not inner:
+        return False
+    return any(os.path.isfile(os.path.join(folder, *inner) + ".py") for folder in _folders(package))
 
 
 def _folders(package: str) -> list[str]:
+    """A package's `__path__`. Empty for a module that is no package, or is not there."""
     if loaded := sys.modules.get(package):
+        # Not by `getattr`, which would wake a lazy module.
         return list(getattr(loaded, "__dict__", {}).get("__path__") or ())
-    spec = _spec(package)
+    spec = _find_spec(package)
     return list(spec.submodule_search_locations or ()) if spec else []
 
 
-def _spec(module: str) -> ModuleSpec | None:
+def _find_spec(module: str) -> ModuleSpec | None:
     """Like `importlib.util.find_spec`, which would import the packages above the module."""
-    package = module.rpartition(".")[0]
+    package, _, _ = module.rpartition(".")
     if not package:
         return importlib.util.find_spec(module)
-    finders = filter(None, map(pkgutil.get_importer, _folders(package)))
-    specs = [spec for finder in finders if (spec := finder.find_spec(module))]
-    return next((spec for spec in specs if spec.loader), specs[0] if specs else None)
+    namespace_package = None
+    for folder in _folders(package):
+        finder = pkgutil.get_importer(folder)
+        spec = finder.find_spec(module) if finder else None
+        if spec and spec.loader:
+            return spec
+        namespace_package = namespace_package or spec  # It counts only if there is nothing else.
+    return namespace_package

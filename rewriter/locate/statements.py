@@ -78,8 +78,11 @@ class NameInModule:
 
     def _doubt_in_class(self) -> str:
         """Why a class may have an attribute that none of its statements binds."""
+        alternatives = binders(self._module_body, self._container) if self.classes else []
+        if any(isinstance(node, ImportNode) for node in alternatives):
+            return f"{self._container} may be the class that {self._source.name} imports"
         for cls in self.classes:
-            if binders(cls.body, "__slots__"):
+            if binders(cls.body, "__slots__") or _is_slot_of_dataclass(cls, self._name):
                 return f"{cls.name} has __slots__"
             the_class = rf"\b(?:cls|{re.escape(cls.name)})"
             by_setattr = rf"setattr\(\s*{the_class}\s*,"
@@ -222,6 +225,14 @@ def _as_written_in(cls: ast.ClassDef, name: str) -> str:
     """Undo Python's name mangling: the attribute `_C__x` is written `__x` in the class C."""
     prefix = f"_{cls.name.lstrip('_')}"
     return name.removeprefix(prefix) if name.startswith(f"{prefix}__") else name
+
+
+def _is_slot_of_dataclass(cls: ast.ClassDef, name: str) -> bool:
+    """`@dataclass(slots=True)` gives a class an attribute for each field, with or without value."""
+    calls = [decorator for decorator in cls.decorator_list if isinstance(decorator, ast.Call)]
+    has_slots = any(keyword.arg == "slots" for call in calls for keyword in call.keywords)
+    declared = [ast.unparse(node.target) for node in cls.body if isinstance(node, ast.AnnAssign)]
+    return has_slots and name in declared
 
 
 def _is_field_without_default(value: ast.expr) -> bool:

@@ -4,12 +4,12 @@ import importlib
 
 import pytest
 
-from rewriter.locate import Installed
+from rewriter.locate import Installed, find_functions
 from rewriter.locate.resolver import Resolver
 from rewriter.model import Target
 from rewriter.runtime.install import slots
 
-ORIGIN = "LIMIT = 1\nTABLE = {'a': 1}\nclass Base:\n    def run(self): ...\n"
+ORIGIN = "LIMIT = _PRIVATE = 1\nTABLE = {'a': 1}\nclass Base:\n    def run(self): ...\n"
 CHILD = (
     "from origin import Base\nclass C(Base):\n    n: int\n    def m(self):\n        self.x = 1\n"
 )
@@ -50,6 +50,18 @@ ENUM = "import enum\nclass K(enum.Enum):\n    A = 1\n    B = 2\nT = {K.A: 1}"
         (CHILD + "C.late = 1", "C.late", True),
         (CHILD + "def f():\n    setattr(C, 'y', 1)", "C.y", None),
         ("class C(dict): ...", "C.keys", True),
+        ("from dataclasses import dataclass\n@dataclass(slots=True)\nclass C:\n    n: int", "C.n", None),
+        ("try:\n    from origin import Base\nexcept ImportError:\n    class Base: ...", "Base.run", None),
+        ("from origin import Base\nOther = Base\nclass C(Other): ...", "C.run", True),
+        ("from origin import Base\nBase.late = 1\nclass C(Base): ...", "C.late", True),
+        ("class A:\n    __n = 1\nclass C(A): ...", "C.__n", False),
+        ("class A:\n    __n = 1\nclass C(A): ...", "C._A__n", True),
+        ("class C:\n    from os import sep", "C.sep", True),
+        ("class dict: ...\nclass C(dict): ...", "C.keys", False),
+        ("class A:\n    class B:\n        n = 1\n    class C(B): ...", "A.C.n", True),
+        ("from origin import *", "_PRIVATE", False),
+        ("from listed import *", "SHOWN", None),
+        ("from listed import *", "HIDDEN", False),
         ("import abc\nclass C(abc.ABC): ...", "C.register", False),
         ("from dataclasses import dataclass\n@dataclass\nclass C:\n    n: int = 1", "C.m", False),
         (
@@ -90,6 +102,7 @@ ENUM = "import enum\nclass K(enum.Enum):\n    A = 1\n    B = 2\nT = {K.A: 1}"
 )
 def test_source_is_right_or_says_that_it_cannot_tell(toy, source, name, exists):
     toy.write("origin", ORIGIN)
+    toy.write("listed", "__all__ = ['SHOWN']\nSHOWN = HIDDEN = 1")
     toy.write("lib", source)
     target = Target.parse(f"lib:{name}")
     found = Resolver(Installed()).resolve(target)
@@ -117,3 +130,30 @@ def test_cycles_end(toy):
     toy.write("lib", "from origin import B, N\nclass A(B): ...")
     assert Resolver(Installed()).resolve(Target.parse("lib:A.m")).exists is None
     assert Resolver(Installed()).resolve(Target.parse("lib:N.m")).exists is None
+
+
+def test_the_last_star_that_exports_a_name_gives_it(toy):
+    toy.write("lib.first", "def f(): ...")
+    toy.write("lib.second", "__all__ = ['g']\ndef f(): ...\ndef g(): ...")
+    toy.write("lib.__init__", "from .first import *\nfrom .second import *")
+    (function,) = find_functions(Installed(), Target("lib", "f"))
+    assert function.source.module == importlib.import_module("lib").f.__module__ == "lib.first"
+
+
+def test_a_target_may_name_what_a_star_does_not_export(toy):
+    toy.write("lib.inner", "def _f(): ...")
+    toy.write("lib.__init__", "from .inner import *")
+    (function,) = find_functions(Installed(), Target("lib", "_f"))
+    assert function.target == Target("lib.inner", "_f")
+
+
+def test_a_lazy_package_with_hundreds_of_stars(toy):
+    for number in range(150):
+        toy.write(f"lib.m{number}", f"class Model{number}: ...")
+    stars = "".join(f"    from .m{number} import *\n" for number in range(150))
+    lazy = "else:\n    sys.modules[__name__] = Lazy()\n"
+    toy.write("lib.__init__", f"import sys\nif TYPE_CHECKING:\n{stars}{lazy}")
+    resolver = Resolver(Installed())
+    assert resolver.resolve(Target("lib", "Model0")).home == Target("lib.m0", "Model0")
+    assert resolver.is_named_nowhere(Target("lib", "Model150"))
+    assert not resolver.is_named_nowhere(Target("lib", "Model0"))
