@@ -10,6 +10,7 @@ from rewriter.audit.shelf import Shelf
 from rewriter.audit.values import Path
 from rewriter.errors import DriftError
 from rewriter.locate import Function, definitions_in, definitions_named
+from rewriter.locate.lazy_packages import is_named_nowhere
 from rewriter.locate.meaning import Kind, Meaning
 from rewriter.locate.resolver import Resolver
 from rewriter.locate.text_search import modules_matching
@@ -152,7 +153,7 @@ class Paths:
             return Found("value", name)
         if meaning.exists is False:
             return Found("gone", name)
-        if holder.kind == "module" and self.names.is_named_nowhere(name):
+        if holder.kind == "module" and is_named_nowhere(self.shelf, name):
             return Found("gone", name)
         return Found("unknown", name, why=meaning.doubt)
 

@@ -21,14 +21,16 @@ class Meaning(Value):
     # These two are None where no statement that defines it was found.
     home: Target | None = None  # Where it is defined, through imports and base classes.
     kind: Kind | None = None
+    has_alternatives: bool = False  # Whether a module on the way may bind it to something else.
     # For an imported name without a home: where its imports end, as in a package not at hand.
     last_import: Target | None = None
 
 
-class Ancestor(Value, ignoring=("written",)):
+class Ancestor(Value, ignoring=("written", "has_alternatives")):
     """A class in a method resolution order. Two are equal if they are the same class."""
 
     name: Target  # Where it is defined, or else the furthest that its name can be followed.
     written: Target  # How the subclass's module spells it, as in `nn.Module`.
     has_source: bool = False
+    has_alternatives: bool = False  # Whether the written name may mean another class.
     builtin: type | None = None  # For a class of Python's own, such as `dict`: the class itself.

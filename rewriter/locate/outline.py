@@ -20,6 +20,14 @@ class Outline(Value):
     # For each imported name, what is imported: `from .a import b as c` gives {"c": ".a.b"}.
     # Imports under `if TYPE_CHECKING` are included: a lazy package says there what its names are.
     origins: dict[str, str]
+    # The names that are imported from one place or another, or are either imported or defined,
+    # as by a `try` with a fallback. Source does not show which will count. "*" is among
+    # them if that goes for its `import *` statements.
+    ambiguous: frozenset[str]
     stars: list[str]  # The module of each `from module import *`, as written.
     binds_any: bool  # Whether one of those really runs, so that no name can be ruled out.
     exported: frozenset[str] | None  # Its `__all__`, if that is written out and never changed.
+
+    def is_ambiguous(self, name: str) -> bool:
+        may_be_starred = name not in self.names
+        return name in self.ambiguous or (may_be_starred and "*" in self.ambiguous)

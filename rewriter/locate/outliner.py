@@ -21,6 +21,7 @@ from rewriter.locate.syntax import (
 from rewriter.model import Value, replaced
 
 _BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")
+_DEFINED = "<def or class>"
 
 
 class _Surroundings(Value):
@@ -48,6 +49,7 @@ class _Outliner:
         self.late_names: set[str] = set()
         self.unconditional_imports: dict[str, str] = {}
         self.origins: dict[str, str] = {}
+        self.ways_to_bind: dict[str, set[str]] = {}  # For a name: its origins, and _DEFINED.
         self.stars: list[str] = []
         self.import_line = 0
 
@@ -73,6 +75,7 @@ class _Outliner:
             late_names=frozenset(self.late_names),
             plain_imports=plain_imports,
             origins=self.origins,
+            ambiguous=frozenset(name for name, ways in self.ways_to_bind.items() if len(ways) > 1),
             stars=self.stars,
             binds_any="*" in self.times_bound,
             exported=self._exported(statements),
@@ -178,6 +181,21 @@ class _Outliner:
                 names += stored_names(child)
         if runs:
             self.times_bound.update(names)
+        if runs and isinstance(node, ImportNode | FunctionNode | ast.ClassDef):
+            for name in names:
+                self._note_way_to_bind(name, node)
+
+    def _note_way_to_bind(self, name: str, node: ast.stmt) -> None:
+        if not isinstance(node, ImportNode):
+            way = _DEFINED
+        elif name == "*":
+            way = self.stars[-1]
+        else:
+            way = self.origins.get(name, "")
+        is_unconditional = node.col_offset == 0
+        if is_unconditional or name not in self.ways_to_bind:
+            self.ways_to_bind[name] = set()
+        self.ways_to_bind[name].add(way)
 
     def _note_origins(self, node: ImportNode) -> None:
         for alias in node.names:

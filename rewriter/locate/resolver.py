@@ -3,40 +3,22 @@
 The planner, the audit and derive all ask here, so that they cannot disagree.
 """
 
-import abc
-import builtins
-import re
-import typing
-from collections.abc import Iterator
 from typing import Any
 
 from rewriter import cache
-from rewriter.locate.definition import Class, definitions_named
+from rewriter.locate.definition import definitions_named
 from rewriter.locate.facts import Facts
+from rewriter.locate.hierarchy import Hierarchy
 from rewriter.locate.imports import Imports, makes_names_at_run_time
 from rewriter.locate.library import Library
-from rewriter.locate.linearization import linearize
 from rewriter.locate.meaning import Ancestor, Kind, Meaning
 from rewriter.locate.source import Source
 from rewriter.locate.syntax import is_dotted_name
-from rewriter.locate.text_search import modules_matching
 from rewriter.model import Target, fields, replaced
 
 _MAX_DEPTH = 100  # Questions that wait for each other's answer, as along a chain of subclasses.
 _ABSENT = Meaning(exists=False)
 _ENDLESS = Meaning(exists=None, doubt="its imports or bases cannot be followed to the end")
-
-# Common bases that need no source, which a published release would not have at hand.
-_GENERIC: Any = typing.Generic
-_PROTOCOL: Any = typing.Protocol
-_WELL_KNOWN_BASES: dict[Target, type] = {
-    Target("abc", "ABC"): abc.ABC,
-    Target("typing", "Generic"): _GENERIC,
-    Target("_typing", "Generic"): _GENERIC,
-    Target("typing_extensions", "Generic"): _GENERIC,
-    Target("typing", "Protocol"): _PROTOCOL,
-    Target("typing_extensions", "Protocol"): _PROTOCOL,
-}
 
 
 class Resolver:
@@ -51,7 +33,7 @@ class Resolver:
         self._follows_aliases = follows_aliases
         self._imports = Imports(library)
         self._meanings: dict[Target, Meaning] = {}
-        self._ancestors: dict[Target, list[Ancestor]] = {}
+        self._hierarchy = Hierarchy(library, self._meaning_of_base)
         self._depth = 0
 
     def resolve(self, target: Target) -> Meaning:
@@ -100,38 +82,7 @@ class Resolver:
 
         `cls` is the class's home. A base without source is listed, but its own bases cannot be.
         """
-        if cls not in self._ancestors:
-            self._ancestors[cls] = [_unknown_ancestor(cls)]  # For a class that is its own base.
-            try:
-                self._ancestors[cls] = self._linearized(cls)
-            except RecursionError:
-                pass
-            except BaseException:
-                del self._ancestors[cls]
-                raise
-        return self._ancestors[cls]
-
-    def is_named_nowhere(self, target: Target) -> bool:
-        """For a module's name that may exist: whether nothing in the source speaks for it.
-
-        A lazy package puts an object in its own place, of which source cannot rule out any name.
-        In practice it gives only what it spells itself, or what one of its modules defines.
-        """
-        source = self._library.source(target.module)
-        name = re.escape(target.qualname)
-        if source is None or name.startswith("__") or re.search(rf"\b{name}\b", source.text):
-            return False
-        outline = source.outline
-        writes_globals = re.search(r"globals\(\)(?:\[[^\n]*\] *=[^=]|\.update)", source.text)
-        if writes_globals or "__getattr__" in outline.names:
-            return False
-        if outline.binds_any and "sys.modules[__name__]" not in source.text:
-            return False
-        if not outline.stars:
-            return True
-        defines_it = rf"^\s*(?:class |def ){name}\b|^{name}\b"
-        definers = modules_matching(self._library, target.package, defines_it, target.qualname)
-        return not any(module.startswith(f"{target.module}.") for module in definers)
+        return self._hierarchy.ancestors(cls)
 
     # Names in modules
 
@@ -143,7 +94,8 @@ class Resolver:
             return Meaning(exists=False, obstacle=f"there is no module {target.module}")
         facts = _facts(source, target)
         if facts.kind:
-            return _defined(target, facts)
+            is_ambiguous = source.outline.is_ambiguous(target.qualname)
+            return replaced(_defined(target, facts), has_alternatives=is_ambiguous)
         if target.container:
             return self._in_container(source, target, facts)
         imported = self._imported(source, target.qualname)
@@ -155,6 +107,7 @@ class Resolver:
     def _imported(self, source: Source, name: str) -> Meaning:
         """What a name's imports lead to. Whether they run is for the caller to say."""
         last_import = None
+        is_ambiguous = source.outline.is_ambiguous(name)
         for step in self._imports.trail(source, name):
             last_import = step
             if not step.qualname:
@@ -162,8 +115,12 @@ class Resolver:
                     return Meaning(exists=True, home=step, kind=Kind.MODULE)
                 continue
             origin = self._library.source(step.module)
-            if origin and (facts := _facts(origin, step)).kind:
-                return _defined(step, facts)
+            if origin is None:
+                continue
+            is_ambiguous = is_ambiguous or origin.outline.is_ambiguous(step.qualname)
+            facts = _facts(origin, step)
+            if facts.kind:
+                return replaced(_defined(step, facts), has_alternatives=is_ambiguous)
         return Meaning(exists=None, last_import=last_import)
 
     def _doubt_of_unbound(self, source: Source, name: str, imported: Meaning) -> str:
@@ -189,13 +146,22 @@ class Resolver:
 
     def _in_container(self, source: Source, target: Target, facts: Facts) -> Meaning:
         """For `A.b` or `A[key]`, where the module has no statement that defines it."""
-        spelled = Target(target.module, target.container)
-        container = self.resolve(spelled)
+        container = self.resolve(Target(target.module, target.container))
         if container.exists is False:
             obstacle = container.obstacle or f"{target.module} has no {target.container}"
             return Meaning(exists=False, obstacle=obstacle)
         if self._follows_aliases and not target.key:
             container = self.through_aliases(container)
+        meaning = self._in_known_container(source, target, facts, container)
+        if container.has_alternatives and meaning.exists is False:
+            doubt = f"{target.container} has one of several definitions, and another may have it"
+            return Meaning(exists=None, doubt=doubt)
+        return meaning
+
+    def _in_known_container(
+        self, source: Source, target: Target, facts: Facts, container: Meaning
+    ) -> Meaning:
+        spelled = Target(target.module, target.container)
         place = container.home or container.last_import
         if place is None:
             doubt = container.doubt or f"the source of {target.container} is not at hand"
@@ -286,57 +252,9 @@ class Resolver:
                 return True
         return not definitions
 
-    # Base classes
-
-    def _linearized(self, cls: Target) -> list[Ancestor]:
-        source = self._library.source(cls.module)
-        definitions = definitions_named(source, cls.qualname) if source else []
-        alternatives = []
-        for written_bases in {found.bases: None for found in definitions if type(found) is Class}:
-            orders = [self._order_of(base) for base in self._bases(cls, written_bases)]
-            alternatives.append(linearize(orders) or [_unknown_ancestor(cls)])
-        if len(alternatives) == 1:
-            return alternatives[0]
-        # Source does not show which of several `class` statements runs, so any base may count.
-        possible = [ancestor for order in alternatives for ancestor in order]
-        last_places = reversed(dict.fromkeys(reversed(possible)))
-        return [_unknown_ancestor(cls), *last_places]
-
-    def _bases(self, cls: Target, written_bases: tuple[str, ...]) -> Iterator[Ancestor]:
-        """The direct bases of a class. `Base[int]` counts as `Base`."""
-        bases = [self._base(cls, written.partition("[")[0]) for written in written_bases]
-        if not bases:
-            yield _builtin_ancestor(object)
-        is_protocol = any(base.builtin is _PROTOCOL for base in bases)
-        for index, base in enumerate(bases):
-            # `Generic[T]` steps aside where another base brings it along.
-            is_generic_later = any("[" in later for later in written_bases[index + 1 :])
-            if base.builtin is not _GENERIC or not (is_protocol or is_generic_later):
-                yield base
-
-    def _base(self, cls: Target, code: str) -> Ancestor:
-        written = Target(cls.module, code)
-        if not is_dotted_name(code):
-            return Ancestor(written, written)
-        meaning = self.resolve(self._name_in_scope_of(cls, code))
-        if self._follows_aliases:
-            meaning = self.through_aliases(meaning)
-        place = meaning.home or meaning.last_import
-        if place in _WELL_KNOWN_BASES:
-            return _builtin_ancestor(_WELL_KNOWN_BASES[place])
-        if place is None and isinstance(builtin := vars(builtins).get(code), type):
-            return _builtin_ancestor(builtin)
-        if place is None or place == cls:  # As in `class Model(Model)`, after an import.
-            return Ancestor(written, written)
-        return Ancestor(place, written, has_source=meaning.kind == Kind.CLASS)
-
-    def _order_of(self, base: Ancestor) -> list[Ancestor]:
-        """A base's own method resolution order."""
-        if base.builtin:
-            return [_builtin_ancestor(kind) for kind in base.builtin.__mro__]
-        if base.has_source:
-            return [base, *self.ancestors(base.name)]
-        return [base, _builtin_ancestor(object)]
+    def _meaning_of_base(self, cls: Target, written: str) -> Meaning:
+        meaning = self.resolve(self._name_in_scope_of(cls, written))
+        return self.through_aliases(meaning) if self._follows_aliases else meaning
 
     # What single modules say
 
@@ -383,14 +301,3 @@ def _mangled(cls: Target, name: str) -> str:
         class_name = cls.qualname.rpartition(".")[2]
         return f"_{class_name.lstrip('_')}{name}"
     return name
-
-
-def _builtin_ancestor(kind: type) -> Ancestor:
-    name = Target(kind.__module__, kind.__qualname__)
-    return Ancestor(name, written=name, builtin=kind)
-
-
-def _unknown_ancestor(cls: Target) -> Ancestor:
-    """Stands for the bases of a class whose order source does not show."""
-    bases = Target(cls.module, f"the bases of {cls.qualname}")
-    return Ancestor(bases, written=bases)

@@ -78,9 +78,6 @@ class NameInModule:
 
     def _doubt_in_class(self) -> str:
         """Why a class may have an attribute that none of its statements binds."""
-        alternatives = binders(self._module_body, self._container) if self.classes else []
-        if any(isinstance(node, ImportNode) for node in alternatives):
-            return f"{self._container} may be the class that {self._source.name} imports"
         for cls in self.classes:
             if binders(cls.body, "__slots__") or _is_slot_of_dataclass(cls, self._name):
                 return f"{cls.name} has __slots__"

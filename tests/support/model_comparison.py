@@ -69,7 +69,7 @@ class Comparison:
             target = Target(name, attribute)
             meaning = self.resolver.resolve(target)
             self.check("existence", target, meaning.exists, value is not MISSING)
-            if value is MISSING or is_placeholder(value):
+            if value is MISSING or is_placeholder(value) or meaning.has_alternatives:
                 continue
             if isinstance(value, type | FunctionType | ModuleType) and has_source(value):
                 home = meaning.home and object_at(meaning.home)

@@ -5,6 +5,7 @@ import importlib
 import pytest
 
 from rewriter.locate import Installed, find_functions
+from rewriter.locate.lazy_packages import is_named_nowhere
 from rewriter.locate.resolver import Resolver
 from rewriter.model import Target
 from rewriter.runtime.install import slots
@@ -50,8 +51,26 @@ ENUM = "import enum\nclass K(enum.Enum):\n    A = 1\n    B = 2\nT = {K.A: 1}"
         (CHILD + "C.late = 1", "C.late", True),
         (CHILD + "def f():\n    setattr(C, 'y', 1)", "C.y", None),
         ("class C(dict): ...", "C.keys", True),
-        ("from dataclasses import dataclass\n@dataclass(slots=True)\nclass C:\n    n: int", "C.n", None),
-        ("try:\n    from origin import Base\nexcept ImportError:\n    class Base: ...", "Base.run", None),
+        (
+            "from dataclasses import dataclass\n@dataclass(slots=True)\nclass C:\n    n: int",
+            "C.n",
+            None,
+        ),
+        (
+            "try:\n    from origin import Base\nexcept ImportError:\n    class Base: ...",
+            "Base.run",
+            None,
+        ),
+        (
+            "try:\n    from origin import Base\nexcept ImportError:\n    class Base: ...\nclass C(Base): ...",
+            "C.run",
+            None,
+        ),
+        (
+            "try:\n    from origin import Base\nexcept ImportError:\n    from listed import Base",
+            "Base.run",
+            None,
+        ),
         ("from origin import Base\nOther = Base\nclass C(Other): ...", "C.run", True),
         ("from origin import Base\nBase.late = 1\nclass C(Base): ...", "C.late", True),
         ("class A:\n    __n = 1\nclass C(A): ...", "C.__n", False),
@@ -102,7 +121,7 @@ ENUM = "import enum\nclass K(enum.Enum):\n    A = 1\n    B = 2\nT = {K.A: 1}"
 )
 def test_source_is_right_or_says_that_it_cannot_tell(toy, source, name, exists):
     toy.write("origin", ORIGIN)
-    toy.write("listed", "__all__ = ['SHOWN']\nSHOWN = HIDDEN = 1")
+    toy.write("listed", "__all__ = ['SHOWN']\nSHOWN = HIDDEN = 1\nclass Base: ...")
     toy.write("lib", source)
     target = Target.parse(f"lib:{name}")
     found = Resolver(Installed()).resolve(target)
@@ -155,5 +174,5 @@ def test_a_lazy_package_with_hundreds_of_stars(toy):
     toy.write("lib.__init__", f"import sys\nif TYPE_CHECKING:\n{stars}{lazy}")
     resolver = Resolver(Installed())
     assert resolver.resolve(Target("lib", "Model0")).home == Target("lib.m0", "Model0")
-    assert resolver.is_named_nowhere(Target("lib", "Model150"))
-    assert not resolver.is_named_nowhere(Target("lib", "Model0"))
+    assert is_named_nowhere(Installed(), Target("lib", "Model150"))
+    assert not is_named_nowhere(Installed(), Target("lib", "Model0"))
