@@ -177,7 +177,8 @@ class Paths:
             meaning = aliased
         if meaning.home and meaning.kind == Kind.MODULE:
             return _module(meaning.home.module)
-        if cls := self.names.class_of(meaning):
+        cls = self.names.class_of(meaning)
+        if cls and cls.qualname[0].isupper():  # A report should not name a private class.
             return Found("instance", name, cls, is_exact=False)
         return Found(str(meaning.kind), name, meaning.home)
 

@@ -58,12 +58,14 @@ class Resolver:
         visited = []
         while meaning.home and meaning.kind == Kind.VALUE and meaning.home not in visited:
             visited.append(meaning.home)
-            alias_of = self._facts_at(meaning.home).alias_of
-            if alias_of is None:
+            facts = self._facts_at(meaning.home)
+            if facts.alias_of is None:
                 break
-            aliased = self.resolve(self._name_in_scope_of(meaning.home, alias_of))
+            aliased = self.resolve(self._name_in_scope_of(meaning.home, facts.alias_of))
             if aliased.home is None and aliased.last_import is None:
                 break
+            if meaning.has_alternatives or facts.definition_count > 1:
+                aliased = replaced(aliased, has_alternatives=True)
             meaning = aliased
         return meaning
 

@@ -49,6 +49,7 @@ class NameInModule:
             is_bound=is_bound,
             doubt=doubt,
             kind=self._kind(),
+            definition_count=len(self.definitions),
             alias_of=self._alias_of(),
             made_by=self._made_by(),
             is_read_only=bool(self.values) and all(map(_is_read_only_table, self.values)),
@@ -96,14 +97,11 @@ class NameInModule:
         return Kind.VALUE.value if self.definitions else None
 
     def _alias_of(self) -> str | None:
-        """The one other name that it is assigned from. A fallback such as None does not count."""
-        if not all(map(_assigns_whole_value, self.definitions)):
+        if not self.definitions or not _assigns_whole_value(self.definitions[0]):
             return None
-        values = {ast.unparse(value) for value in self.values if type(value) is not ast.Constant}
-        if len(values) != 1:
-            return None
-        (value,) = values
-        return value if is_dotted_name(value) else None
+        value = ast.unparse(self.values[0])
+        is_name = isinstance(self.values[0], ast.Name | ast.Attribute) and is_dotted_name(value)
+        return value if is_name else None
 
     def _made_by(self) -> str | None:
         if not self.definitions or self._container:

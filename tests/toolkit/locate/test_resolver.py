@@ -71,6 +71,7 @@ ENUM = "import enum\nclass K(enum.Enum):\n    A = 1\n    B = 2\nT = {K.A: 1}"
             "Base.run",
             None,
         ),
+        ("from origin import Base\nC = Base\nif Base:\n    C = dict", "C.keys", None),
         ("from origin import Base\nOther = Base\nclass C(Other): ...", "C.run", True),
         ("from origin import Base\nBase.late = 1\nclass C(Base): ...", "C.late", True),
         ("class A:\n    __n = 1\nclass C(A): ...", "C.__n", False),
