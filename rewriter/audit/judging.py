@@ -118,7 +118,7 @@ class Judge:
     def _unguarded(
         self, patch: Patch, found: Found, holder: Found, others: list[Patch]
     ) -> Judgement:
-        if holder.kind == "value" and "not at hand" in holder.why:
+        if holder.kind == "value" and holder.missing_package:
             return Judgement("unavailable", holder.why)
         if (
             holder.kind == "gone"

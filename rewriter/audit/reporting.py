@@ -26,6 +26,7 @@ class Row(NamedTuple):
     verdict: str
     release: str | None
     reason: str
+    missing_package: str  # The package that is not at hand, if the verdict is "unavailable".
 
 
 class _Site:
@@ -115,7 +116,8 @@ def rows(
             continue  # Each module was paired with each name, and only some pairs are meant.
         named = target_of(site.patch, judge), _kind(site)
         release = "==".join(site.release) if site.release else None
-        row = Row(site.patch.file, site.patch.line, *named, verdict, release, reason)
+        missing = _missing_package(site.patch, judge) if verdict == "unavailable" else ""
+        row = Row(site.patch.file, site.patch.line, *named, verdict, release, reason, missing)
         key = (row.path, row.line, "" if verdict == "unknown" else row.target)
         gravest[key] = min(gravest.get(key, row), row, key=_gravity)
     return sorted(gravest.values())
@@ -139,6 +141,15 @@ def _look_back(
                     site.compare(bodies[home], release)
         except UnavailableError as error:
             complain(f"skipped {release}: {error}")
+
+
+def _missing_package(patch: Patch, judge: Judge) -> str:
+    """The absent package of the patched object, or else of the source that a string patch edits."""
+    edited = [new.path for new in judge.news(patch) if new.kind == "source"]
+    for path in (patch.path[:-1], *edited):
+        if package := judge.resolver.find(path).missing_package:
+            return package
+    return ""
 
 
 def _gravity(row: Row) -> int:

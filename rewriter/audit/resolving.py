@@ -26,6 +26,7 @@ class Found(NamedTuple):
     why: str = ""
     depth: int = 0  # How many steps of the path lead to it.
     is_exact: bool = True  # For an instance: whether it is known not to be of a subclass.
+    missing_package: str = ""  # The package that is not at hand, if `why` says so.
 
     @property
     def is_there(self) -> bool:
@@ -83,7 +84,8 @@ class Paths:
             if not path[0]:
                 return Found("unknown", name, why="source does not show whose object this is")
             if v.WILD in path[0] or not self.shelf.has(path[0]):
-                return Found("unavailable", name, why=f"{path[0]} is not at hand", depth=1)
+                why = f"{path[0]} is not at hand"
+                return Found("unavailable", name, why=why, depth=1, missing_package=path[0])
             return Found("module", name, name, depth=1)
         holder = self.find(path[:-1])
         if not holder.is_there:
@@ -146,9 +148,9 @@ class Paths:
             return self._defined(name, meaning)
         if meaning.last_import and (meaning.exists or self._is_imported(name)):
             package = meaning.last_import.package
-            return Found(
-                "value", name, why="" if self.shelf.has(package) else f"{package} is not at hand"
-            )
+            if self.shelf.has(package):
+                return Found("value", name)
+            return Found("value", name, why=f"{package} is not at hand", missing_package=package)
         if meaning.exists:
             return Found("value", name)
         if meaning.exists is False:

@@ -1,85 +1,178 @@
-"""`rewriter audit`"""
+"""`rewriter audit`: a project's monkeypatches, and the verdict on each."""
 
 import argparse
 import os
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import dataclass
 
 from rewriter.audit import finding, reporting
 from rewriter.audit.judging import BROKEN, VERDICTS
+from rewriter.audit.project import Project
 from rewriter.audit.reporting import Row
 from rewriter.commands import output
 from rewriter.commands.libraries import Libraries, add_libraries
+from rewriter.wording import listed
 
-_LISTED = 6
+_GRAVE = (*BROKEN, "stale-copy")  # The verdicts that call for a change in the project.
+_MOST_PACKAGES_LISTED = 6
+_EXIT_NOTHING_JUDGED = 2
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A row of the audit, with the folder at which its path starts."""
+
+    folder: str
+    row: Row
+
+    @property
+    def path(self) -> str:
+        """The path from the working directory, as an editor or GitHub takes it."""
+        return os.path.normpath(os.path.join(self.folder, self.row.path))
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    summary = "a file, a folder, or a published release"
-    parser.add_argument("projects", nargs="+", metavar="PATH|PKG==VERSION", help=summary)
+    parser.add_argument(
+        "projects",
+        nargs="+",
+        metavar="PATH|PKG==VERSION",
+        help="a file, a folder, or a published release",
+    )
     add_libraries(parser, "to find what broke a patch, and stale copies")
-    summary = "also exit with 1 for stale-copy or unavailable"
-    parser.add_argument("--strict", action="store_true", help=summary)
+    parser.add_argument(
+        "--strict", action="store_true", help="also exit with 1 for stale-copy or unavailable"
+    )
     parser.add_argument("--format", choices=("text", "json", "github"), default="text")
 
 
 def run(options: argparse.Namespace) -> int:
-    found: list[tuple[str, Row]] = []
+    entries = sorted(_audit_all(options), key=_rank)
+    rows = [entry.row for entry in entries]
+    if options.format == "json":
+        output.print_json([_as_json(row) for row in rows])
+    else:
+        print_entry = _print_annotation if options.format == "github" else _print_text
+        for entry in entries:
+            print_entry(entry)
+        print(_totals(rows))
+    _remark_on_missing_packages(rows)
+    return _exit_status(rows, strict=options.strict)
+
+
+def _audit_all(options: argparse.Namespace) -> list[_Entry]:
+    entries: list[_Entry] = []
     with ExitStack() as stack:
         libraries = Libraries(options, stack)
+        # All are opened first, so that a wrong argument is reported before the slow work.
         projects = {given: libraries.project(given) for given in options.projects}
-        shelf, history, earlier = libraries.shelf, libraries.history, libraries.earlier
-        for given, audited in projects.items():
-            patches, skipped = finding.patches(audited, output.progress)
-            for line in skipped:
-                output.remark(f"skipped {line}")
-            rows = reporting.rows(patches, shelf, history, earlier, output.progress, output.remark)
+        for given, project in projects.items():
             folder = given if os.path.isdir(given) else os.path.dirname(given)
-            found += ((folder, row) for row in rows)
-    found.sort(key=lambda pair: max(VERDICTS.index(pair[1].verdict), len(BROKEN) - 1))
-    _print(options.format, found)
-    return _status([row for _, row in found], options.strict)
+            entries += [_Entry(folder, row) for row in _audit(project, libraries)]
+    return entries
 
 
-def _print(form: str, found: list[tuple[str, Row]]) -> None:
-    if form == "json":
-        output.print_json([row._asdict() for _, row in found])
+def _audit(project: Project, libraries: Libraries) -> list[Row]:
+    # Before the search for patches, so that a wrong --release or --history is reported at once.
+    shelf = libraries.shelf
+    history = libraries.history
+    patches, skipped = finding.patches(project, output.progress)
+    for problem in skipped:
+        output.remark(f"skipped {problem}")
+    return reporting.rows(
+        patches,
+        shelf=shelf,
+        history=history,
+        earlier=libraries.earlier,
+        progress=output.progress,
+        complain=output.remark,
+    )
+
+
+def _rank(entry: _Entry) -> int:
+    """The gravest come first. All broken patches rank alike, and so keep the order of the files."""
+    if entry.row.verdict in BROKEN:
+        return 0
+    return VERDICTS.index(entry.row.verdict)
+
+
+def _as_json(row: Row) -> dict[str, object]:
+    return {
+        "path": row.path,
+        "line": row.line,
+        "target": row.target,
+        "kind": row.kind,
+        "verdict": row.verdict,
+        "release": row.release,
+        "reason": row.reason,
+    }
+
+
+def _print_text(entry: _Entry) -> None:
+    """Print a patch if its verdict is grave or unknown. The others are only counted."""
+    row = entry.row
+    place = f"{entry.path}:{row.line}"
+    if row.verdict in _GRAVE:
+        print(output.one_line(f"{place}: {row.verdict}{_on_release(row)}: {row.target}"))
+        for clause in row.reason.split("; "):
+            print(f"    {output.one_line(clause)}")
+    elif row.verdict == "unknown":
+        print(output.one_line(f"{place}: unknown: {row.target}: {row.reason}"))
+
+
+def _print_annotation(entry: _Entry) -> None:
+    """Print a patch with a grave verdict as a command that GitHub Actions shows at its line."""
+    row = entry.row
+    if row.verdict not in _GRAVE:
         return
-    for folder, row in found:
-        # From the working directory, as an editor or GitHub takes it.
-        path = os.path.normpath(os.path.join(folder, row.path))
-        release = f" on {row.release.replace('==', ' ')}" if row.release else ""
-        is_grave = row.verdict in (*BROKEN, "stale-copy")
-        if form == "github" and is_grave:
-            level = "error" if row.verdict in BROKEN else "warning"
-            path = os.path.relpath(path) if os.path.isabs(path) else path
-            place = f"file={_for_github(path, ':,')},line={row.line},title={row.verdict}"
-            print(f"::{level} {place}::{_for_github(f'{row.target}{release}: {row.reason}')}")
-        elif form == "text" and is_grave:
-            print(output.one_line(f"{path}:{row.line}: {row.verdict}{release}: {row.target}"))
-            print(
-                "".join(f"    {output.one_line(part)}\n" for part in row.reason.split("; ")), end=""
-            )
-        elif form == "text" and row.verdict == "unknown":
-            print(output.one_line(f"{path}:{row.line}: unknown: {row.target}: {row.reason}"))
-    counts = Counter(row.verdict for _, row in found)
-    totals = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
-    print(f"{len(found)} {'patch' if len(found) == 1 else 'patches'}{totals and ': '}{totals}")
+    level = "error" if row.verdict in BROKEN else "warning"
+    path = os.path.relpath(entry.path) if os.path.isabs(entry.path) else entry.path
+    file = _escaped_for_github(path, also=":,")
+    message = _escaped_for_github(f"{row.target}{_on_release(row)}: {row.reason}")
+    print(f"::{level} file={file},line={row.line},title={row.verdict}::{message}")
 
 
-def _status(rows: list[Row], strict: bool) -> int:
-    absent = Counter(row.reason.partition(" ")[0] for row in rows if row.verdict == "unavailable")
-    if absent:
-        names = [name for name, _ in absent.most_common()]
-        more = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
-        output.remark(
-            f"not at hand: {', '.join(names[:_LISTED])}{more}; install them, or give --release"
-        )
-    if absent and all(row.verdict == "unavailable" or row.target.startswith("?") for row in rows):
-        return 2
-    failing = {*BROKEN, *(("stale-copy", "unavailable") if strict else ())}
-    return int(any(row.verdict in failing for row in rows))
+def _escaped_for_github(text: str, also: str = "") -> str:
+    """The text with "%", line ends and the characters in `also` written as "%0A" and the like."""
+    escapes = {ord(character): f"%{ord(character):02X}" for character in f"%\r\n{also}"}
+    return text.translate(escapes)
 
 
-def _for_github(text: str, also: str = "") -> str:
-    return "".join(f"%{ord(each):02X}" if each in f"%\r\n{also}" else each for each in text)
+def _on_release(row: Row) -> str:
+    """The words " on lib 1.2", or nothing if the release is not known."""
+    if not row.release:
+        return ""
+    return f" on {row.release.replace('==', ' ')}"
+
+
+def _totals(rows: list[Row]) -> str:
+    """The last line of the report: "3 patches: 1 signature, 2 holds"."""
+    total = "1 patch" if len(rows) == 1 else f"{len(rows)} patches"
+    if not rows:
+        return total
+    counts = Counter(row.verdict for row in rows)
+    by_verdict = [f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict]]
+    return f"{total}: {', '.join(by_verdict)}"
+
+
+def _remark_on_missing_packages(rows: list[Row]) -> None:
+    """Name the packages without which patches could not be judged, the most patched first."""
+    counts = Counter(row.missing_package for row in rows if row.verdict == "unavailable")
+    if counts:
+        packages = listed([package for package, _ in counts.most_common()], _MOST_PACKAGES_LISTED)
+        output.remark(f"not at hand: {packages}; install them, or give --release")
+
+
+def _exit_status(rows: list[Row], *, strict: bool) -> int:
+    verdicts = {row.verdict for row in rows}
+    if "unavailable" in verdicts and not any(_was_looked_up(row) for row in rows):
+        return _EXIT_NOTHING_JUDGED
+    failing = set(BROKEN)
+    if strict:
+        failing |= {"stale-copy", "unavailable"}
+    return 1 if verdicts & failing else 0
+
+
+def _was_looked_up(row: Row) -> bool:
+    """Whether a patch was compared with a library. A target "?.name" belongs to no known one."""
+    return row.verdict != "unavailable" and not row.target.startswith("?")
