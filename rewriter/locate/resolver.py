@@ -64,7 +64,7 @@ class Resolver:
             aliased = self.resolve(self._name_in_scope_of(meaning.home, facts.alias_of))
             if aliased.home is None and aliased.last_import is None:
                 break
-            if meaning.has_alternatives or facts.definition_count > 1:
+            if meaning.has_alternatives or not facts.is_always_alias:
                 aliased = replaced(aliased, has_alternatives=True)
             meaning = aliased
         return meaning

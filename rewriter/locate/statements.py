@@ -49,7 +49,7 @@ class NameInModule:
             is_bound=is_bound,
             doubt=doubt,
             kind=self._kind(),
-            definition_count=len(self.definitions),
+            is_always_alias=self._is_always_alias(),
             alias_of=self._alias_of(),
             made_by=self._made_by(),
             is_read_only=bool(self.values) and all(map(_is_read_only_table, self.values)),
@@ -102,6 +102,12 @@ class NameInModule:
         value = ast.unparse(self.values[0])
         is_name = isinstance(self.values[0], ast.Name | ast.Attribute) and is_dotted_name(value)
         return value if is_name else None
+
+    def _is_always_alias(self) -> bool:
+        alias_of = self._alias_of()
+        if alias_of is None or not all(map(_assigns_whole_value, self.definitions)):
+            return False
+        return all(ast.unparse(value) == alias_of for value in self.values)
 
     def _made_by(self) -> str | None:
         if not self.definitions or self._container:
