@@ -1,4 +1,4 @@
-"""`rewriter find`"""
+"""`rewriter find` lists the places in a package that fit a pattern or a preset."""
 
 import argparse
 import sys
@@ -6,28 +6,29 @@ import sys
 from rewriter.commands import options as shared
 from rewriter.commands import output
 from rewriter.errors import RewriteError
-from rewriter.loading import providers
-from rewriter.search import queries
 from rewriter.search.files import files
-from rewriter.search.hits import Hit, search, unreadable
-from rewriter.search.queries import Sought
+from rewriter.search.hits import Hit, Sought, query_for, search, unreadable
+from rewriter.search.presets import load_preset, preset_names
+from rewriter.wording import counted, shortened
 
-_VERDICTS = {None: "", True: "handled  ", False: "left alone  "}
-_WIDEST = 200
+_CODE_WIDTH = 200
+_POSITIONALS = {
+    "PATTERN": "Python with $X and $$$X holes",
+    "PACKAGE": "an installed package, a directory or a file",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    flags = " | ".join(f"--{name}" for name in providers.shipped().PRESETS)
+    flags = " | ".join(_preset_flags())
     parser.usage = f"%(prog)s [--format {{text,json}}] (PATTERN | {flags}) PACKAGE"
-    for name, meaning in (
-        ("PATTERN", "Python with $X and $$$X holes"),
-        ("PACKAGE", "an installed package, a directory or a file"),
-    ):
-        # With nargs="?", argparse would refuse an option between the two.
-        parser.add_argument("words", action="append", metavar=name, help=meaning).required = False
+    # A preset takes the pattern's place. With nargs="?", argparse would refuse an option between
+    # the two positionals, so both go into one list, whose length `_sought` checks.
+    for name, meaning in _POSITIONALS.items():
+        positional = parser.add_argument("words", action="append", metavar=name, help=meaning)
+        positional.required = False
     presets = parser.add_mutually_exclusive_group()
-    for name in providers.shipped().PRESETS:
-        summary = f"in place of a pattern: {queries.preset(name).SUMMARY}"
+    for name in preset_names():
+        summary = f"in place of a pattern: {load_preset(name).SUMMARY}"
         presets.add_argument(
             f"--{name}", dest="preset", action="store_const", const=name, help=summary
         )
@@ -36,36 +37,49 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     sought = _sought(options)
-    queries.query(sought)  # A wrong pattern is reported before any file is read.
-    chosen = files(options.words[-1], lambda error: output.say(f"rewriter: {unreadable(error)}"))
+    query_for(sought)  # A wrong pattern is reported before any file is read.
+    place = options.words[-1]
+    chosen = files(place, complain=lambda error: output.say(f"rewriter: {unreadable(error)}"))
     hits: list[Hit] = []
     for searched in search(sought, chosen):
         hits += searched.hits
         if searched.problem:
             output.say(f"rewriter: {searched.problem}")
         if options.format == "text":
-            sys.stdout.write("".join(map(_line, searched.hits)))
+            sys.stdout.write("".join(_as_line(hit) for hit in searched.hits))
     if options.format == "json":
         output.print_json([hit._asdict() for hit in hits])
-    sys.stdout.flush()
+    sys.stdout.flush()  # The summary goes to standard error, and is to come last.
     output.say(_summary(hits, len(chosen)))
     return 0
 
 
+def _preset_flags() -> list[str]:
+    return [f"--{name}" for name in preset_names()]
+
+
 def _sought(options: argparse.Namespace) -> Sought:
-    if len(options.words or ()) != (1 if options.preset else 2):
-        presets = " or ".join(f"--{name}" for name in providers.shipped().PRESETS)
-        raise RewriteError(f"find takes either a pattern or {presets}, and then where to search")
-    return Sought(options.preset, is_preset=True) if options.preset else Sought(options.words[0])
+    words = options.words or []
+    if options.preset and len(words) == 1:
+        return Sought(options.preset, is_preset=True)
+    if not options.preset and len(words) == 2:
+        written, _place = words
+        return Sought(written)
+    flags = " or ".join(_preset_flags())
+    raise RewriteError(f"find takes either a pattern or {flags}, and then where to search")
 
 
-def _line(hit: Hit) -> str:
-    code = " ".join(hit.code.split())
-    code = code if len(code) <= _WIDEST else f"{code[: _WIDEST - 3]}..."
-    return f"{hit.target}  {hit.path}:{hit.line}  {_VERDICTS[hit.handled]}{code}\n"
+def _as_line(hit: Hit) -> str:
+    columns = [hit.target, f"{hit.path}:{hit.line}"]
+    if hit.handled is not None:
+        columns.append("handled" if hit.handled else "left alone")
+    columns.append(shortened(" ".join(hit.code.split()), _CODE_WIDTH))
+    return "  ".join(columns) + "\n"
 
 
-def _summary(hits: list[Hit], searched: int) -> str:
-    summary = f"{len(hits):,} found in {searched:,} file{'s' * (searched != 1)}"
-    verdicts = [hit.handled for hit in hits if hit.handled is not None]
-    return f"{summary}, {sum(verdicts):,} of them handled" if verdicts else summary
+def _summary(hits: list[Hit], file_count: int) -> str:
+    summary = f"{len(hits):,} found in {counted(file_count, 'file')}"
+    if all(hit.handled is None for hit in hits):
+        return summary
+    handled = [hit for hit in hits if hit.handled]
+    return f"{summary}, {len(handled):,} of them handled"

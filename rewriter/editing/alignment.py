@@ -1,57 +1,95 @@
-"""Which lines of an edited text are which of the original, in time close to linear."""
+"""Which lines of an edited text are which lines of the original, in time close to linear."""
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
-from difflib import Match, SequenceMatcher
+from collections.abc import Iterator
+from difflib import Match as Block  # The `size` lines from `a` in one text and `b` in the other.
+from difflib import SequenceMatcher
 
 
 class Alignment(SequenceMatcher[str]):
-    """`difflib` is quadratic in the number of changes, so it only sees the gaps between anchors."""
+    """A `SequenceMatcher` for lines that works as a patience diff does.
+
+    `difflib` takes time quadratic in the number of changes. So lines that each text has once are
+    paired first, as *anchors*, and `difflib` sees only the gaps between them.
+    """
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__(None, [], [])  # Its index of the lines would go unused.
-        self.old, self.new = old, new
+        self.old = old
+        self.new = new
 
-    def get_matching_blocks(self) -> list[Match]:
-        blocks: list[list[int]] = []
-        i = j = 0
-        for next_i, next_j in [*self._anchors(), (len(self.old), len(self.new))]:
-            old, new = self.old[i:next_i], self.new[j:next_j]
-            found: Sequence[tuple[int, int, int]] = [(0, 0, len(old))] if old == new else []
-            if old != new and old and new:
-                found = SequenceMatcher(None, old, new).get_matching_blocks()
-            for a, b, size in (*found, (len(old), len(new), int(next_i < len(self.old)))):
-                if blocks and i + a - blocks[-1][0] == j + b - blocks[-1][1] == blocks[-1][2]:
-                    blocks[-1][2] += size
-                elif size:
-                    blocks.append([i + a, j + b, size])
-            i, j = next_i + 1, next_j + 1
-        return [*(Match(*each) for each in blocks), Match(len(self.old), len(self.new), 0)]
+    def get_matching_blocks(self) -> list[Block]:
+        """The runs of equal lines. As in `difflib`, an empty one at the very end comes last."""
+        blocks: list[Block] = []
+        for block in self._unmerged_blocks():
+            if blocks and _continues(blocks[-1], block):
+                last = blocks.pop()
+                blocks.append(Block(last.a, last.b, last.size + block.size))
+            elif block.size:
+                blocks.append(block)
+        return [*blocks, Block(len(self.old), len(self.new), 0)]
 
     def old_line(self, line: int) -> int:
         """The original line, counted from 0, that an edited one is or took the place of."""
-        for _, start, end, new_start, new_end in self.get_opcodes():
+        for _tag, old_start, old_end, new_start, new_end in self.get_opcodes():
             if new_start <= line < new_end:
-                return min(start + line - new_start, max(start, end - 1))
+                last_old_line = max(old_start, old_end - 1)
+                return min(old_start + line - new_start, last_old_line)
         return line
 
+    def _unmerged_blocks(self) -> Iterator[Block]:
+        old_start = new_start = 0
+        for old_line, new_line in self._anchors():
+            yield from self._blocks_in_gap(slice(old_start, old_line), slice(new_start, new_line))
+            yield Block(old_line, new_line, 1)
+            old_start = old_line + 1
+            new_start = new_line + 1
+        yield from self._blocks_in_gap(slice(old_start, None), slice(new_start, None))
+
+    def _blocks_in_gap(self, old_gap: slice, new_gap: slice) -> Iterator[Block]:
+        old = self.old[old_gap]
+        new = self.new[new_gap]
+        if not old or not new:
+            return
+        if old == new:
+            yield Block(old_gap.start, new_gap.start, len(old))
+            return
+        for block in SequenceMatcher(None, old, new).get_matching_blocks():
+            yield Block(old_gap.start + block.a, new_gap.start + block.b, block.size)
+
     def _anchors(self) -> list[tuple[int, int]]:
-        """The longest series of lines that each text has once, and in the same order."""
+        """The old and the new index of as many unique lines as are in the same order in both."""
         uses = Counter(self.old) + Counter(self.new)
-        places = {line: j for j, line in enumerate(self.new)}
-        ends: list[int] = []
-        series: list[tuple[int, int, int]] = []  # Each pair, with the index of the one before it.
-        lasts: list[int] = []
-        for i, line in enumerate(self.old):
-            if uses[line] == 2 and line in places:
-                length = bisect_left(ends, places[line])
-                series.append((i, places[line], lasts[length - 1] if length else -1))
-                ends[length : length + 1] = [places[line]]
-                lasts[length : length + 1] = [len(series) - 1]
-        anchors = []
-        index = lasts[-1] if lasts else -1
-        while index >= 0:
-            i, j, index = series[index]
-            anchors.append((i, j))
-        return anchors[::-1]
+        new_indices = {line: index for index, line in enumerate(self.new)}
+        old_by_new = {
+            new_indices[line]: old_index
+            for old_index, line in enumerate(self.old)
+            if uses[line] == 2 and line in new_indices
+        }
+        in_order = _longest_increasing(list(old_by_new))
+        return [(old_by_new[new_index], new_index) for new_index in in_order]
+
+
+def _continues(earlier: Block, later: Block) -> bool:
+    return later.a == earlier.a + earlier.size and later.b == earlier.b + earlier.size
+
+
+def _longest_increasing(numbers: list[int]) -> list[int]:
+    """The longest increasing subsequence of distinct numbers, by patience sorting."""
+    lowest_ends: list[int] = []  # For each length, the lowest number that ends such a sequence.
+    predecessors: dict[int, int] = {}
+    for number in numbers:
+        length = bisect_left(lowest_ends, number)
+        if length > 0:
+            predecessors[number] = lowest_ends[length - 1]
+        if length == len(lowest_ends):
+            lowest_ends.append(number)
+        else:
+            lowest_ends[length] = number
+    if not lowest_ends:
+        return []
+    backwards = [lowest_ends[-1]]
+    while backwards[-1] in predecessors:
+        backwards.append(predecessors[backwards[-1]])
+    return backwards[::-1]

@@ -1,87 +1,111 @@
-"""The statements that `assign` and `define` add to the end of a module."""
+"""The statements by which a diff shows `assign` and `define`, at the end of a module."""
 
 import ast
-from itertools import count
 from typing import Any
 
 from rewriter.editing import new_names
-from rewriter.editing.workpiece import one_line
+from rewriter.editing.free_name import free_name
+from rewriter.editing.workpiece import has_none_of, one_line
 from rewriter.errors import RewriteError
 from rewriter.locate import Binding
 from rewriter.model import Define, Part, Rebind, import_as
-from rewriter.patterns import Snippet, Tree, pattern, quote, snippet
+from rewriter.patterns import (
+    WHOLE_MATCH,
+    Hole,
+    Snippet,
+    SnippetKind,
+    Tree,
+    hole_in,
+    pattern,
+    quote,
+    snippet,
+)
 
 
 def read(edit: Rebind) -> Snippet:
-    """Its `code=`. Raises for what is wrong whatever module it meets."""
-    parsed = snippet.read("code=", edit.code or "None")
-    if parsed.kind != "expression":
-        raise RewriteError(f"code= takes one expression, not\n{quote(parsed.written)}")
-    for hole in parsed.holes.values():
-        if str(hole) != "$MATCH":
+    """Parse an edit's `code=`. Raises for what is wrong with it whatever module it meets."""
+    code = snippet.read("code=", edit.code or "None")
+    if code.kind is not SnippetKind.EXPRESSION:
+        raise RewriteError(f"code= takes one expression, not\n{quote(code.written)}")
+    for hole in code.holes.values():
+        if hole != Hole(WHOLE_MATCH, is_run=False):
             raise RewriteError(f"code= has no hole but $MATCH, and {hole} is another")
         if isinstance(edit, Define):
             raise RewriteError("define() has no old value for $MATCH to stand for: use assign()")
-    return parsed
+    return code
 
 
 def expression(binding: Binding, edit: Rebind) -> dict[str, Any]:
-    """The fields of an `Expression`."""
-    parsed, imports = read(edit), new_names.imports_of(edit)
-    nodes = list(ast.walk(parsed.nodes[0]))
-    names = [node for node in nodes if isinstance(node, ast.Name)]
-    old = next((node.id for node in names if snippet.hole_in(node.id)), None)
-    local = {node.id for node in names if not isinstance(node.ctx, ast.Load)}
-    local |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-    used = {node.id for node in names}
+    """The fields of the planner's `Expression` for a `code=`, as plain data for the cache."""
+    code = read(edit)
+    (value,) = code.nodes
+    imports = new_names.imports_of(edit)
+    old = _old_value_name(code)
+    given = {old, *imports, *dict(edit.bind)}
     return {
-        "code": ast.unparse(parsed.nodes[0]),
+        "code": ast.unparse(value),
         "old": old,
         "imports": [(name, statement) for name in imports for statement in imports[name]],
-        "reads": sorted(used - local - {old, *imports, *dict(edit.bind)}),
-        "shown": _statements(binding, parsed, imports, old, used),
+        "reads": sorted(_names_in(code) - new_names.bound_in(code.tree) - given),
+        "shown": _statements(binding, code, imports),
     }
 
 
-def _statements(
-    binding: Binding,
-    parsed: Snippet,
-    imports: dict[str, list[str]],
-    old: str | None,
-    used: set[str],
-) -> str:
-    """They give the module no name that hides one of its own."""
-    outline, spelled = binding.source.outline, binding.target.spelled
+def _names_in(code: Snippet) -> set[str]:
+    return {node.id for node in code.tree.parents if isinstance(node, ast.Name)}
 
-    def fresh(name: str) -> str:
-        numbered = (f"{name}_{number}" for number in count(1))
-        others = (each for each in numbered if each not in outline.names and each not in used)
-        return next(others) if name in outline.names else name
 
-    new = {name: own for name, own in imports.items() if own != [outline.plain_imports.get(name)]}
-    aliases = {name: fresh(name) for name in new}
-    lines = [import_as(aliases[name], statement) for name in new for statement in new[name]]
-    if old:
-        aliases[old] = spelled
+def _old_value_name(code: Snippet) -> str | None:
+    """The name as which `$MATCH`, the old value, was parsed. None if the code does not use it."""
+    for name in _names_in(code):
+        if hole_in(name):
+            return name
+    return None
+
+
+def _statements(binding: Binding, code: Snippet, imports: dict[str, list[str]]) -> str:
+    """The imports and the assignment. They give the module no name that hides one of its own."""
+    outline = binding.source.outline
+    target = binding.target.spelled
+    taken = outline.names | _names_in(code)
+
+    def module_name_for(name: str) -> str:
+        if name not in outline.names:
+            return name
+        return free_name(name, lambda candidate: candidate not in taken)
+
+    lines = []
+    aliases = {}
+    for name, statements in imports.items():
+        if statements != [outline.plain_imports.get(name)]:  # Else the module has it already.
+            aliases[name] = module_name_for(name)
+            lines += [import_as(aliases[name], statement) for statement in statements]
+    if old := _old_value_name(code):
+        aliases[old] = target
         # Code that runs later would find the new value under the target's name.
-        if any(isinstance(node, ast.Lambda | ast.GeneratorExp) for node in parsed.tree.parents):
-            aliases[old] = fresh(f"_old_{binding.qualname.replace('.', '_')}")
-            lines.append(f"{aliases[old]} = {spelled}")
-    text = new_names.with_names(parsed.tree, aliases).strip()
-    if "\n" in text or "#" in text:
-        text = ast.unparse(Tree(f"({text}\n)").body[0])
-    return "".join(f"{line}\n" for line in (*lines, f"{spelled} = {text}"))
+        if any(isinstance(node, ast.Lambda | ast.GeneratorExp) for node in code.tree.parents):
+            aliases[old] = module_name_for(f"_old_{binding.qualname.replace('.', '_')}")
+            lines.append(f"{aliases[old]} = {target}")
+
+    value = new_names.with_names(code.tree, aliases).strip()
+    if "\n" in value or "#" in value:  # It is to stand on one line.
+        value = ast.unparse(Tree(f"({value}\n)").body[0])
+    lines.append(f"{target} = {value}")
+    return "".join(f"{line}\n" for line in lines)
 
 
 def exemption(part: Part, name: str, own: list[str], around: list[str]) -> str:
-    """Why `unless` or `where` says that a binding needs nothing, given the code behind it."""
-    if part.where and not any(_found("where=", text, around) for text in part.where):
-        return f"{name} has no {' or '.join(f'`{one_line(text)}`' for text in part.where)}"
-    hits = (
-        f"{name} has `{one_line(text)}`" for text in part.unless if _found("unless=", text, own)
-    )
-    return next(hits, "")
+    """Why `where=` or `unless=` says that a binding needs nothing. Empty if neither does.
+
+    `own` is the code behind the binding, and `around` the code behind its container.
+    """
+    if part.where and not any(_is_found("where=", written, around) for written in part.where):
+        return has_none_of(name, part.where)
+    for written in part.unless:
+        if _is_found("unless=", written, own):
+            return f"{name} has `{one_line(written)}`"
+    return ""
 
 
-def _found(what: str, written: str, codes: list[str]) -> bool:
+def _is_found(what: str, written: str, codes: list[str]) -> bool:
     return any(pattern.read(what, written).search(Tree(f"{code}\n")) for code in codes)

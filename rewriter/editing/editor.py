@@ -3,83 +3,111 @@
 from collections.abc import Callable
 from functools import partial
 
-from rewriter.editing import assignments, new_names, signature, splicing
+from rewriter.editing import assignments, def_line, new_names, new_parameter, splicers
 from rewriter.editing.pattern_edit import PatternEdit
-from rewriter.editing.workpiece import Workpiece, one_line
+from rewriter.editing.workpiece import Workpiece, has_none_of
 from rewriter.model import Draft, Override, Part, Rebind, Wrap, edits
 from rewriter.patterns import Tree, pattern
 
-# Makes an edit, or says why it is not needed. Raises `DriftError` when it does not fit.
+# Makes an edit, or returns why it is not needed. Raises `DriftError` when it does not fit.
 Action = Callable[[Workpiece], str | None]
 
 
 def prepare(part: Part) -> list[Action]:
-    """Raises for what is wrong with a part whatever code it meets."""
-    for what, texts in (("unless=", part.unless), ("where=", part.where)):
-        for text in texts:
-            pattern.read(what, text)
+    """The action for each edit. Raises for what is wrong with a part whatever code it meets."""
+    for written in part.unless:
+        pattern.read("unless=", written)
+    for written in part.where:
+        pattern.read("where=", written)
     for edit in part.edits:
         if isinstance(edit, edits.WithNames):
             new_names.imports_of(edit)
         if isinstance(edit, Rebind):
             assignments.read(edit)
-    return [] if part.rebinds else [action(edit) for edit in part.edits]
+    if part.rebinds:  # It changes a binding, and no function's text.
+        return []
+    return [action(edit) for edit in part.edits]
 
 
 def apply(part: Part, work: Workpiece) -> Draft | str:
     """The new draft, or the reason why the function needs nothing."""
-    actions, start = prepare(part), work.tree.text
+    actions = prepare(part)
+    if exemption := _exemption(part, work):
+        return exemption
+
+    text_before = work.tree.text
+    reasons = []
+    for make_edit in actions:
+        if reason := make_edit(work):
+            reasons.append(reason)
+    if not work.matched:
+        _refuse_if_all_optional(actions, work)
+
+    if work.tree.text != text_before:
+        return work.names.draft(work.tree.text)
+    if reasons:
+        return reasons[0]
+    if work.reasons:
+        return f"{work.name} is left alone: {work.reasons[0]}"
+    return f"the edits find nothing to change in {work.name}"
+
+
+def _exemption(part: Part, work: Workpiece) -> str | None:
+    """Why the part's `where=` or `unless=` says that the function needs nothing, if one does."""
     if part.where:
-        around = Tree(work.function.source.excerpt(*work.function.context))
-        if not any(pattern.read("where=", text).search(around) for text in part.where):
-            listed = " or ".join(f"`{one_line(text)}`" for text in part.where)
-            return f"{work.name.rpartition('.')[0] or work.name} has no {listed}"
-    if hits := work.exempt(part.unless):
-        return work.needs_nothing(hits[0])
-    reasons = [each(work) for each in actions]
-    optional = [each for each in actions if isinstance(each, PatternEdit) and each.edit.optional]
-    if not work.matched and optional == actions:
-        raise optional[0].miscount(work, [], left=0)
-    if work.tree.text == start:
-        reasons += (f"{work.name} is left alone: {reason}" for reason in work.reasons)
-        return next(filter(None, reasons), f"the edits find nothing to change in {work.name}")
-    return work.names.draft(work.tree.text)
+        context = Tree(work.function.source.excerpt(*work.function.context))
+        if not any(pattern.read("where=", written).search(context) for written in part.where):
+            container, _, _ = work.name.rpartition(".")
+            return has_none_of(container or work.name, part.where)
+    if exempt := work.exempt(part.unless):
+        return work.needs_nothing(exempt[0])
+    return None
+
+
+def _refuse_if_all_optional(actions: list[Action], work: Workpiece) -> None:
+    """A part of which nothing matches has drifted, even if each of its edits is optional."""
+    pattern_edits = [action for action in actions if isinstance(action, PatternEdit)]
+    optional = [action for action in pattern_edits if action.edit.optional]
+    if len(optional) == len(actions):
+        raise optional[0].miscount(work, edited=[], left_alone=0)
 
 
 def action(edit: edits.Edit) -> Action:
+    """The function that makes an edit."""
     match edit:
         case edits.Replace():
-            return PatternEdit(edit, edit.template, splicing.Replacer)
+            return PatternEdit(edit, edit.template, splicers.Replacer)
         case edits.InsertBefore():
-            return PatternEdit(edit, edit.code, splicing.Prepender)
+            return PatternEdit(edit, edit.code, splicers.Prepender)
         case edits.InsertAfter():
-            return PatternEdit(edit, edit.code, splicing.Appender)
+            return PatternEdit(edit, edit.code, splicers.Appender)
         case edits.Delete():
-            return PatternEdit(edit, "", splicing.Remover)
+            return PatternEdit(edit, "", splicers.Remover)
         case edits.AddParameter():
-            signature.read_parameter(edit.parameter, {})
+            new_parameter.read_parameter(edit.parameter, aliases={})  # Raises if it is miswritten.
             return partial(_add_parameter, edit)
         case Wrap():
-            return partial(_mark, f"Runs inside {edit.callee}(original, ...).")
+            return partial(_add_comment, f"Runs inside {edit.callee}(original, ...).")
         case Override():
-            return partial(_mark, f"Runs {edit.callee}(...) in place of its body.")
+            return partial(_add_comment, f"Runs {edit.callee}(...) in place of its body.")
         case edits.Visit():
-            return partial(_visit, edit)
+            return partial(_run_transformer, edit)
     raise NotImplementedError(type(edit))
 
 
 def _add_parameter(edit: edits.AddParameter, work: Workpiece) -> None:
-    parameter = signature.read_parameter(edit.parameter, work.names.give(edit, work.tree))
+    aliases = work.names.give(edit, work.tree)
+    parameter = new_parameter.read_parameter(edit.parameter, aliases)
     work.parameters.append(parameter)
-    work.advance(signature.with_parameter(work.tree, parameter), check=False)
+    work.advance(new_parameter.with_parameter(work.tree, parameter), may_change_def_line=True)
 
 
-def _mark(comment: str, work: Workpiece) -> None:
+def _add_comment(comment: str, work: Workpiece) -> None:
     """Show in the diff an edit that changes no code."""
-    work.advance(signature.with_comment(work.tree, comment))
+    work.advance(def_line.with_comment(work.tree, comment))
 
 
-def _visit(edit: edits.Visit, work: Workpiece) -> str | None:
-    from rewriter.editing import visiting
+def _run_transformer(edit: edits.Visit, work: Workpiece) -> str | None:
+    from rewriter.editing import transformer_run  # It imports libcst, which is slow.
 
-    return visiting.visit(edit.transformer.value, work)
+    return transformer_run.run_transformer(edit.transformer.value, work)

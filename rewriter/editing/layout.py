@@ -1,82 +1,139 @@
-"""Indentation. libcst knows which blanks are indentation and which belong to a string."""
+"""Indentation, and which statements share a line.
+
+libcst moves code of several lines, since it knows which blanks are indentation and which belong to
+a string. It is slow to import, so that happens only when there is such code.
+"""
 
 import ast
 import functools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 from rewriter.locate.syntax import indentation
-from rewriter.patterns import BLOCKS, Span, Tree, snippet, splice
+from rewriter.patterns import Replacement, Tree, blocks_of, snippet, splice, tokens
+
+if TYPE_CHECKING:
+    import libcst
 
 
 def step_of(function: Tree) -> str:
     """One level of indentation, as a function's file has it."""
-    inner = function.indent_of(function.function.body[0]).removeprefix(function.indent)
-    return inner or ("\t" if "\t" in function.indent else "    ")
+    step = function.indent_of(function.function.body[0]).removeprefix(function.indent)
+    if step:
+        return step
+    # The body stands on the line of the `def`.
+    return "\t" if "\t" in function.indent else "    "
 
 
 @functools.lru_cache(maxsize=256)
 def reindent(code: str, indent: str, step: str | None = None) -> str:
-    """Whole statements moved to `indent`, and their inner blocks stepped by `step` if given."""
+    """Whole statements moved to `indent`. If `step` is given, their inner blocks are set to it."""
     if "\n" not in code:
         return indent + code.lstrip()
+    first_line = next(line for line in code.split("\n") if _holds_code(line))
+    first_word = tokens(first_line)[0].group()
+    if first_word in snippet.OPENINGS:  # A clause does not parse without a statement before it.
+        opened = f"{indentation(first_line)}{snippet.OPENINGS[first_word]}\n{code}"
+        return _without_first_line(reindent(opened, indent, step))
+
+    module, block = _parse_as_block(code, is_indented=first_line.startswith((" ", "\t", "\f")))
+    moved = _tidied(block, step).with_changes(indent=indent)
+    return code_of_block(module, moved).removesuffix("\n")
+
+
+def code_of_block(module: "libcst.Module", block: "libcst.IndentedBlock") -> str:
+    """The text of a block. libcst indents one only under a header, which is then cut off."""
     import libcst
 
-    first = next(line for line in code.split("\n") if line.strip()[:1] not in ("", "#"))
-    if lead := snippet.OPENINGS.get(snippet.tokens(first)[0][0]):  # A clause cannot stand alone.
-        return reindent(f"{indentation(first)}{lead}\n{code}", indent, step).partition("\n")[2]
-    if first[0] in " \t\f":
+    return _without_first_line(module.code_for_node(libcst.If(libcst.Integer("1"), block)))
+
+
+def _parse_as_block(code: str, is_indented: bool) -> tuple["libcst.Module", "libcst.IndentedBlock"]:
+    """The statements as a block, with the comments that libcst would leave to their module."""
+    import libcst
+
+    if is_indented:
         module = libcst.parse_module(f"if 1:\n{code}\n")
-        block = libcst.ensure_type(module.body[0], libcst.If).body
-        assert isinstance(block, libcst.IndentedBlock)
-        block = block.with_changes(footer=[*block.footer, *module.footer])
-    else:
-        module = libcst.parse_module(f"{code}\n")
-        opening, *rest = module.body
-        opening = opening.with_changes(leading_lines=[*module.header, *opening.leading_lines])
-        block = libcst.IndentedBlock([opening, *rest], footer=module.footer)
+        wrapper = libcst.ensure_type(module.body[0], libcst.If)
+        block = libcst.ensure_type(wrapper.body, libcst.IndentedBlock)
+        return module, block.with_changes(footer=[*block.footer, *module.footer])
+    module = libcst.parse_module(f"{code}\n")
+    first, *rest = module.body
+    first = first.with_changes(leading_lines=[*module.header, *first.leading_lines])
+    return module, libcst.IndentedBlock([first, *rest], footer=module.footer)
 
-    class Tidy(libcst.CSTTransformer):
+
+def _tidied(block: "libcst.IndentedBlock", step: str | None) -> "libcst.IndentedBlock":
+    """The block without blanks on empty lines. With `step`, blocks and comments are set to it."""
+    import libcst
+
+    class Tidier(libcst.CSTTransformer):
         def on_leave(self, original_node: object, node: Any) -> Any:
-            if isinstance(node, libcst.EmptyLine) and (step or node.comment is None):
-                return libcst.EmptyLine(indent=bool(node.comment), comment=node.comment)
-            is_stepped = step and isinstance(node, libcst.IndentedBlock)
-            return node.with_changes(indent=step) if is_stepped else node
+            if isinstance(node, libcst.EmptyLine) and node.comment is None:
+                return libcst.EmptyLine(indent=False)
+            if step and isinstance(node, libcst.EmptyLine):
+                return libcst.EmptyLine(indent=True, comment=node.comment)
+            if step and isinstance(node, libcst.IndentedBlock):
+                return node.with_changes(indent=step)
+            return node
 
-    tidy = libcst.ensure_type(block.visit(Tidy()), libcst.IndentedBlock)
-    placed = libcst.If(libcst.Integer("1"), tidy.with_changes(indent=indent))
-    return module.code_for_node(placed).partition("\n")[2].removesuffix("\n")
+    return libcst.ensure_type(block.visit(Tidier()), libcst.IndentedBlock)
+
+
+def _without_first_line(text: str) -> str:
+    _, _, rest = text.partition("\n")
+    return rest
+
+
+def _holds_code(text: str) -> bool:
+    """False for a line, or the rest of one, that is blank or only a comment."""
+    stripped = text.strip()
+    return bool(stripped) and not stripped.startswith("#")
 
 
 def shares_line(tree: Tree, statement: ast.stmt) -> bool:
     """Whether a header or another statement stands on a line with this one."""
-    start, end = tree.span(statement)
-    after = tree.text[end : tree.line_end(end)].strip().removeprefix(";").lstrip()
-    return bool(tree.text[tree.line_start(start) : start].strip()) or after[:1] not in ("", "#")
+    end = tree.end(statement)
+    after = tree.text[end : tree.line_end(end)].strip().removeprefix(";")
+    return bool(tree.line_before(statement).strip()) or _holds_code(after)
 
 
 def spread(tree: Tree, statements: Iterable[ast.stmt], step: str) -> str:
-    """The text with a line of its own for each statement, and for those that share its line."""
-    changes: dict[Span, str] = {}
+    """The text with a line of its own for each statement, and for those that share its line.
+
+    So `if a: b; c` becomes three lines.
+    """
+    line_breaks: set[Replacement] = set()
     for statement in statements:
-        holder = tree.parents[statement]
-        lists: list[list[ast.stmt]] = [getattr(holder, field, []) for field in BLOCKS]
-        block = next(each for each in lists if statement in each)
-        start = tree.span(block[0])[0]
-        indent = tree.indent_of(block[0])
-        first = last = block.index(statement)
-        if tree.text[tree.line_start(start) : start].strip():  # The block follows its colon.
-            is_case = isinstance(holder, ast.match_case)
-            indent = tree.indent_of(holder.pattern if is_case else holder) + step
-            changes[len(tree.text[:start].rstrip()), start] = f"\n{indent}"
-        while first and _joined(tree, block[first - 1], block[first]):
-            first -= 1
-        while last + 1 < len(block) and _joined(tree, block[last], block[last + 1]):
-            last += 1
-        for index in range(first, last):
-            changes[tree.span(block[index])[1], tree.span(block[index + 1])[0]] = f"\n{indent}"
-    return splice(tree.text, ((*span, new) for span, new in changes.items()))
+        line_breaks.update(_line_breaks_around(tree, statement, step))
+    return splice(tree.text, line_breaks)
 
 
-def _joined(tree: Tree, one: ast.stmt, other: ast.stmt) -> bool:
-    return "\n" not in tree.text[tree.span(one)[1] : tree.span(other)[0]].replace("\\\n", "")
+def _line_breaks_around(tree: Tree, statement: ast.stmt, step: str) -> Iterator[Replacement]:
+    parent = tree.parents[statement]
+    block = next(block for block in blocks_of(parent) if statement in block)
+    indent = tree.indent_of(block[0])
+    if tree.line_before(block[0]).strip():  # The block follows its colon.
+        header = parent.pattern if isinstance(parent, ast.match_case) else parent
+        indent = tree.indent_of(header) + step
+        block_start = tree.start(block[0])
+        after_colon = len(tree.text[:block_start].rstrip())
+        yield Replacement(after_colon, block_start, f"\n{indent}")
+    for one, following in pairwise(_on_same_line(tree, statement, block)):
+        yield Replacement(tree.end(one), tree.start(following), f"\n{indent}")
+
+
+def _on_same_line(tree: Tree, statement: ast.stmt, block: list[ast.stmt]) -> list[ast.stmt]:
+    """A statement with those that semicolons join to it."""
+    first = last = block.index(statement)
+    while first > 0 and _are_joined(tree, block[first - 1], block[first]):
+        first -= 1
+    while last + 1 < len(block) and _are_joined(tree, block[last], block[last + 1]):
+        last += 1
+    return block[first : last + 1]
+
+
+def _are_joined(tree: Tree, one: ast.stmt, following: ast.stmt) -> bool:
+    between = tree.text[tree.end(one) : tree.start(following)]
+    return "\n" not in between.replace("\\\n", "")

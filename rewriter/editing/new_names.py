@@ -1,116 +1,166 @@
-"""Names for what `imports=` and `bind=` give to new code, clear of those already in use."""
+"""Names for what `imports=` and `bind=` give to new code, clear of those already in use.
+
+If an edit imports `time` into a function that has a variable `time`, its new code says `time_1`.
+That is the name's *alias*.
+"""
 
 import ast
 import builtins
+import copy
 import re
 from collections.abc import Iterator
-from itertools import count
+from typing import NamedTuple
 
+from rewriter.editing.free_name import free_name
 from rewriter.errors import RewriteError
 from rewriter.locate import Function
-from rewriter.locate.syntax import single_imports
+from rewriter.locate.syntax import ImportNode, imported_name, single_imports
 from rewriter.model import Draft, Part, WithNames
 from rewriter.model.edits import Replace
-from rewriter.patterns import Snippet, Tree, quote, snippet, splice
+from rewriter.patterns import Replacement, Snippet, Tree, quote, snippet, splice
+
+
+class Import(NamedTuple):
+    """A name with a statement that imports it alone. A `Draft` keeps these as plain pairs."""
+
+    name: str
+    statement: str
+
+
+def each_import(node: ImportNode) -> Iterator[Import]:
+    """The items of an import statement. Unlike `single_imports`, both of `import a.b, a.c`."""
+    for alias in node.names:
+        alone = copy.copy(node)
+        alone.names = [alias]
+        for name, statement in single_imports(alone).items():
+            yield Import(name, statement)
 
 
 def imports_of(edit: WithNames) -> dict[str, list[str]]:
-    """Each name that an edit imports, with its statements: `import a.b, a.c` has two."""
-    found: dict[str, list[str]] = {}
-    for text in edit.imports:
-        for node in snippet.read("imports=", text).nodes:
-            if not isinstance(node, ast.Import | ast.ImportFrom) or node.names[0].name == "*":
-                raise RewriteError(f"imports= takes import statements, without *:\n{quote(text)}")
-            for alias in node.names:
-                alone = type(node)(**{**vars(node), "names": [alias]})
-                for name, statement in single_imports(alone).items():
-                    found.setdefault(name, []).append(statement)
-    if both := found.keys() & dict(edit.bind).keys():
-        raise RewriteError(f"{min(both)} is given by both imports= and bind=")
-    return found
+    """Each name that an edit imports, with its statements: `import a.b, a.c` gives `a` two."""
+    imports: dict[str, list[str]] = {}
+    for written in edit.imports:
+        for node in snippet.read("imports=", written).nodes:
+            if not isinstance(node, ImportNode) or node.names[0].name == "*":
+                raise RewriteError(
+                    f"imports= takes import statements, without *:\n{quote(written)}"
+                )
+            for name, statement in each_import(node):
+                imports.setdefault(name, []).append(statement)
+    if given_twice := imports.keys() & dict(edit.bind).keys():
+        raise RewriteError(f"{min(given_twice)} is given by both imports= and bind=")
+    return imports
 
 
 class Names:
-    """The names given so far to the new code in one function."""
+    """The aliases that the new code in one function has been given so far."""
 
     def __init__(self, function: Function, draft: Draft, part: Part) -> None:
-        self.function, self.pairs = function, part.bound
-        self.imports = list(draft.imports)
-        self.bound = list(draft.bound)
-        self.binds: dict[int, str] = {}  # The name for each of `part.bound`, by its index.
+        self._function = function
+        self._part = part
+        self.imports = [Import(alias, statement) for alias, statement in draft.imports]
+        self.bound = list(draft.bound)  # The aliases of the objects from `bind=`.
+        self.binds: dict[int, str] = {}  # The alias for each of `part.bound`, by its index.
 
     def give(self, edit: WithNames, tree: Tree) -> dict[str, str]:
-        """The name that each of an edit's own goes by in this function."""
-        outline = self.function.source.outline
+        """Choose aliases for what an edit imports and binds, and return them by name."""
         aliases = {}
         for name, statements in imports_of(edit).items():
-            is_the_modules = statements == [outline.plain_imports.get(name)]
-            if is_the_modules and not any(name in binds(node) for node in self._nodes(tree)):
-                continue
-            shared = next((alias for alias, s in self.imports if s == statements[0]), None)
-            aliases[name] = shared or self._fresh(name, tree, _only_gives(edit, name))
-            self.imports += ((aliases[name], s) for s in statements)
-            self.imports = list(dict.fromkeys(self.imports))
+            if not self._can_use_modules_import(name, statements, tree):
+                aliases[name] = self._give_import(edit, name, statements, tree)
         for name, value in edit.bind:
-            index = self.pairs.index((name, value))
+            index = self._part.bound.index((name, value))
             if index not in self.binds:
-                self.binds[index] = self._fresh(name, tree)
+                self.binds[index] = self._new_alias(name, tree)
                 self.bound.append(self.binds[index])
             aliases[name] = self.binds[index]
         return aliases
 
     def draft(self, text: str) -> Draft:
-        """A draft of `text`, without the names that no edit came to use."""
+        """A draft of `text`, without the aliases that no edit came to use."""
         words = set(re.findall(r"\w+", text))
-        imports = tuple(each for each in self.imports if each[0] in words)
-        return Draft(text, imports, tuple(alias for alias in self.bound if alias in words))
+        imports = tuple((alias, statement) for alias, statement in self.imports if alias in words)
+        bound = tuple(alias for alias in self.bound if alias in words)
+        return Draft(text, imports, bound)
 
-    def _nodes(self, tree: Tree) -> Iterator[ast.AST]:
-        """Those of the function, and of the functions around it."""
+    def _can_use_modules_import(self, name: str, statements: list[str], tree: Tree) -> bool:
+        """Whether the module has this very import, and no local variable hides it."""
+        if statements != [self._function.source.outline.plain_imports.get(name)]:
+            return False
+        return not any(name in binds(node) for node in self._nodes_in_scope(tree))
+
+    def _give_import(self, edit: WithNames, name: str, statements: list[str], tree: Tree) -> str:
+        earlier = [given for given in self.imports if given.statement == statements[0]]
+        if earlier:
+            alias = earlier[0].name
+        else:
+            alias = self._new_alias(name, tree, serves_old_reads=_only_gives(edit, name))
+        for statement in statements:
+            if Import(alias, statement) not in self.imports:
+                self.imports.append(Import(alias, statement))
+        return alias
+
+    def _new_alias(self, name: str, tree: Tree, serves_old_reads: bool = False) -> str:
+        """An alias that hides nothing. With `serves_old_reads`, the code may say `name` already."""
+        taken = {given.name for given in self.imports}
+        taken.update(self.bound, vars(builtins), self._function.source.outline.names)
+        for node in self._nodes_in_scope(tree):
+            taken.update(binds(node))
+            if isinstance(node, ast.Name) and not (serves_old_reads and node.id == name):
+                taken.add(node.id)
+        return free_name(name, lambda candidate: candidate not in taken)
+
+    def _nodes_in_scope(self, tree: Tree) -> Iterator[ast.AST]:
+        """The nodes of the function, and of the functions around it."""
         yield from tree.parents
-        if self.function.outermost != self.function.lines:
-            yield from Tree(self.function.source.excerpt(*self.function.outermost)).parents
-
-    def _fresh(self, name: str, tree: Tree, takes_over: bool = False) -> str:
-        taken = {*dict(self.imports), *self.bound, *vars(builtins)}
-        taken |= self.function.source.outline.names
-        for node in self._nodes(tree):
-            is_taken = isinstance(node, ast.Name) and not (takes_over and node.id == name)
-            taken.update([node.id] if is_taken else binds(node))  # type: ignore[attr-defined]
-        candidates = (f"{name}_{number}" if number else name for number in count())
-        return next(candidate for candidate in candidates if candidate not in taken)
+        function = self._function
+        if function.outermost != function.lines:
+            yield from Tree(function.source.excerpt(*function.outermost)).parents
 
 
 def _only_gives(edit: WithNames, name: str) -> bool:
-    """Whether it puts a name in its own place, for reads that nothing binds any more."""
+    """Whether an edit replaces a name by itself, which gives a value to reads that have none."""
     return isinstance(edit, Replace) and edit.pattern == edit.template == name
 
 
 def renamed(template: Snippet, aliases: dict[str, str]) -> Snippet:
-    """A template that uses the names which `Names.give` chose."""
-    tree = template.tree
-    for name in aliases.keys() & {name for node in tree.parents for name in binds(node)}:
-        raise RewriteError(f"the new code assigns to {name}, which imports= or bind= gives it")
-    text = with_names(tree, aliases)
-    if text == tree.text:
+    """A template that uses the aliases which `Names.give` chose."""
+    if assigned := aliases.keys() & bound_in(template.tree):
+        raise RewriteError(
+            f"the new code assigns to {min(assigned)}, which imports= or bind= gives it"
+        )
+    text = with_names(template.tree, aliases)
+    if text == template.tree.text:
         return template
-    return snippet.read("the template", text.removesuffix(" pass" * (template.kind == "header")))
+    return snippet.read("the template", template.without_stand_in(text))
 
 
 def with_names(tree: Tree, aliases: dict[str, str]) -> str:
-    names = (node for node in tree.parents if isinstance(node, ast.Name))
-    changed = (node for node in names if aliases.get(node.id, node.id) != node.id)
-    return splice(tree.text, ((*tree.span(node), aliases[node.id]) for node in changed))
+    """A tree's text with each variable that has an alias renamed to it."""
+    replacements = []
+    for node in tree.parents:
+        if isinstance(node, ast.Name) and aliases.get(node.id, node.id) != node.id:
+            replacements.append(Replacement(*tree.span(node), aliases[node.id]))
+    return splice(tree.text, replacements)
+
+
+def bound_in(tree: Tree) -> set[str]:
+    """Every name that is bound somewhere in a tree."""
+    return {name for node in tree.parents for name in binds(node)}
 
 
 def binds(node: ast.AST) -> list[str]:
+    """The names that a node itself binds or declares."""
     if isinstance(node, ast.Name):
         return [] if isinstance(node.ctx, ast.Load) else [node.id]
     if isinstance(node, ast.arg):
         return [node.arg]
     if isinstance(node, ast.alias):
-        return [node.asname or node.name.partition(".")[0]]
+        return [imported_name(node)]
     if isinstance(node, ast.Global | ast.Nonlocal):
         return node.names
-    name = getattr(node, "name", None) or getattr(node, "rest", None)
+    if isinstance(node, ast.MatchMapping):
+        return [node.rest] if node.rest else []
+    # `def`, `class`, `except`, captures in a `case`, and type parameters, which 3.11's `ast` lacks.
+    name = getattr(node, "name", None)
     return [name] if isinstance(name, str) else []

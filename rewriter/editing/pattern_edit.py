@@ -1,181 +1,233 @@
-"""An edit by pattern: which matches it takes, and what it says when their number is wrong."""
+"""An edit by pattern: which matches it takes, and which template each of them gets."""
 
 import ast
 import re
-from collections.abc import Callable
+from typing import NamedTuple
 
-from rewriter.editing import layout, new_names, signature
-from rewriter.editing.splicing import SharedLines, Splicer
-from rewriter.editing.workpiece import Workpiece, one_line
+from rewriter.editing import def_line, layout, miscount, new_names
+from rewriter.editing.splicers import Splicer
+from rewriter.editing.workpiece import Workpiece
 from rewriter.errors import DriftError, RewriteError
 from rewriter.model import Author, ByPattern, Count, LeftAlone
-from rewriter.patterns import Match, Pattern, Snippet, pattern, snippet
+from rewriter.patterns import WHOLE_MATCH, Match, Snippet, SnippetKind, Tree, pattern, snippet
 
-_LISTED = 5
+_ANY_DEF = "def$_($$$_):"  # Without its blanks.
+_ANY_HEADER = "if True:"
+_MATCH_ON_OWN_LINE = re.compile(r"^(?P<indent>[ \t]*)\$MATCH[ \t]*$", re.MULTILINE)
+
+# The matches that a template function did not edit, each with its reason if it gave one.
+_Reasons = dict[Match, str | None]
+
+
+class Matches(NamedTuple):
+    """A pattern's matches in one function. Callers take it as a pair."""
+
+    editable: list[Match]
+    outside_body: list[Match]  # In the decorators or the `def` line.
 
 
 class PatternEdit:
-    """Making one raises for what is wrong with the edit whatever code it meets."""
+    """The action for `replace`, `insert_before`, `insert_after` and `delete`."""
 
     def __init__(self, edit: ByPattern, template: str | Author, splicer: type[Splicer]) -> None:
-        self.edit, self.template, self.splicer = edit, template, splicer
-        self.wanted = pattern.read("the pattern", edit.pattern)
+        """Raises for what is wrong with the edit whatever code it meets."""
+        self.edit = edit
+        self._template = template
+        self._splicer_class = splicer
+        self._wanted = pattern.read("the pattern", edit.pattern)
         if isinstance(template, str):
-            _template(template, self.wanted, "if True:")
-        for text in edit.unless:
-            pattern.read("unless=", text)
-        self.inside = pattern.read("inside=", edit.inside) if edit.inside else None
-        if self.inside and self.inside.kind != "header":
+            self._read_template(template, matched_header=_ANY_HEADER)
+        for written in edit.unless:
+            pattern.read("unless=", written)
+        self._inside = pattern.read("inside=", edit.inside) if edit.inside else None
+        if self._inside and not self._inside.snippet.is_header:
             raise RewriteError(f"inside= takes a header, such as 'if $C:', not {edit.inside!r}")
 
     def __call__(self, work: Workpiece) -> str | None:
-        """Make the edit, or say why it is not needed."""
-        edit, wanted, tree = self.edit, self.wanted, work.tree
-        matches, outside = self.matches(work)
-        if hits := work.exempt(edit.unless):
-            apart = [hit for hit in hits if not any(_overlap(hit, match) for match in matches)]
-            matches = [m for m in matches if not any(_overlap(hit, m) for hit in hits)]
-            if apart or not matches:
-                return work.needs_nothing((apart or hits)[0])
-        aliases = work.names.give(edit, tree) if matches else {}
-        reasons: dict[int, str] = {}
+        """Make the edit, or return why it is not needed."""
+        matches, outside_body = self.matches(work)
+        # Where `unless=` overlaps a match, it exempts that match. Elsewhere it exempts them all.
+        if exempt := work.exempt(self.edit.unless):
+            if apart := _apart_from(exempt, matches):
+                return work.needs_nothing(apart[0])
+            matches = _apart_from(matches, exempt)
+            if not matches:
+                return work.needs_nothing(exempt[0])
 
-        def choose(match: Match, captures: Callable[[], dict[str, str]]) -> Snippet | None:
-            given = self.template
-            text = given if isinstance(given, str) else _call(given, captures())
-            if isinstance(text, LeftAlone):
-                around = (parent for _, parent in tree.ancestors(match.nodes[0]))
-                reasons[id(match)] = _reason(text, match.nodes[0], *around)
-            if not isinstance(text, str):
-                return None
-            header = tree.text[slice(*match.span)] if wanted.kind == "header" else ""
-            template = _template(text, wanted, header)
-            self._check_cut(work, template, match)
-            return new_names.renamed(template, aliases)
-
-        work.matched |= bool(matches)
-        try:
-            text, left = self.splicer(wanted, tree).run(matches, choose)
-        except SharedLines as crowded:
-            work.advance(layout.spread(tree, crowded.statements, layout.step_of(tree)))
+        splicer = self._splicer_class(self._wanted, work.tree)
+        left_alone = self._edit_each(work, splicer, matches)
+        if splicer.crowded:
+            work.advance(layout.spread(work.tree, splicer.crowded, layout.step_of(work.tree)))
             return self(work)
-        skipped = {id(match) for match in left}
-        edited = [match for match in matches if id(match) not in skipped]
-        if outside and isinstance(self.template, str):
-            self._leave_outside(work, outside, edited)
-        if not _allows(edit.count, len(edited)) and (edited or not edit.optional):
-            raise self.miscount(work, edited, len(left))
-        for match in sorted(left, key=lambda match: match.span):
-            why = f"  # {reasons[id(match)]}" if id(match) in reasons else ""
-            work.notes.append(f"{work.place(match.span)}: left alone: {work.code(match)}{why}")
-        work.reasons += reasons.values()
+        text = splicer.edited_text()
+
+        edited = [match for match in matches if match not in left_alone]
+        if outside_body and isinstance(self._template, str):
+            self._report_outside_body(work, outside_body, edited)
+        may_be_absent = self.edit.optional and not edited
+        if not may_be_absent and not _allows(self.edit.count, len(edited)):
+            raise self.miscount(work, edited, len(left_alone))
+        _note_left_alone(work, left_alone)
         work.advance(text)
         return None
 
-    def miscount(self, work: Workpiece, edited: list[Match], left: int) -> DriftError:
+    def miscount(self, work: Workpiece, edited: list[Match], left_alone: int) -> DriftError:
         """The error for a wrong number of matches."""
-        from rewriter.patterns.nearest import nearest
-
-        edit, wanted = self.edit, self.wanted
-        inside = f" inside `{one_line(edit.inside)}`" if edit.inside else ""
-        many = f"{len(edited)} match{'es' * (len(edited) > 1)}{inside}, not count={edit.count},"
-        lines = [f"{work.name} has {many if edited else f'no match{inside}'} for", str(wanted)]
         if edited:
-            for match in edited[:_LISTED]:
-                lines += (f"at {work.place(match.span)}", work.lines(match.span))
-        elif left:
-            lines.append(f"its template function left {left} alone")
-        elif elsewhere := wanted.search(work.tree):
-            why = "not inside that header" if inside else "only as part of a statement"
-            span = elsewhere[0].span
-            lines += (f"it is at {work.place(span)}, but {why}", work.lines(span))
-        else:
-            work.unmatched = edit.pattern
-            if any(edit.pattern.strip() in text for text in snippet.PROSE.findall(work.tree.text)):
-                lines.append("that text is in a string or a comment, where nothing matches")
-            for candidate in nearest(wanted, work.tree):
-                lines += (f"nearest, {work.place(candidate.span)}", candidate.shown)
-        return DriftError("\n".join(lines))
+            return miscount.wrong_count(work, self.edit, self._wanted, edited)
+        return miscount.no_match(work, self.edit, self._wanted, left_alone)
 
-    def matches(self, work: Workpiece) -> tuple[list[Match], list[Match]]:
-        """The matches in the body, and those in the decorators or the signature."""
-        tree, kind = work.tree, self.wanted.kind
-        if self.splicer.enters_blocks and self._is_any_def():  # The start of the function itself.
-            return [Match([tree.function], tree.header(tree.function), {})], []
-        matches = self.wanted.search(tree)
-        if self.inside:
-            inner = {each for header in self.inside.search(tree) for each in header.nodes[0].body}
-            matches = [m for m in matches if any(n in inner for n, _ in tree.ancestors(m.nodes[0]))]
-        is_within = self.splicer.enters_blocks and kind == "header"  # Also for the `def` line.
-        outside = [m for m in matches if not is_within and signature.advice_for(tree, m.nodes[0])]
-        matches = [m for m in matches if not any(m is other for other in outside)]
-        if kind == "expression" and self.splicer.needs_statements:
-            matches = [m for m in matches if isinstance(tree.parents[m.nodes[0]], ast.Expr)]
-        return matches, outside
+    def matches(self, work: Workpiece) -> Matches:
+        tree = work.tree
+        # Code after a header goes into its block, so then the `def` line can be matched too.
+        enters_block = self._splicer_class.enters_blocks and self._wanted.snippet.is_header
+        if enters_block and self._means_function_itself():
+            header = tree.header(tree.function)
+            return Matches([Match([tree.function], header, captures={}, counterparts={})], [])
 
-    def _is_any_def(self) -> bool:
-        is_plain = self.edit.count == 1 and not self.inside
-        return is_plain and re.sub(r"\s", "", str(self.wanted)) == "def$_($$$_):"
+        matches = Matches(editable=[], outside_body=[])
+        for match in self._search(tree):
+            if not enters_block and not def_line.is_in_body(tree, match.first_node):
+                matches.outside_body.append(match)
+            elif self._suits_splicer(tree, match):
+                matches.editable.append(match)
+        return matches
 
-    def _check_cut(self, work: Workpiece, template: Snippet, match: Match) -> None:
-        """Pasted as text, such a template's later lines would have left the block of the match."""
+    def _means_function_itself(self) -> bool:
+        """A plain `def $_($$$_):` is the edited function, async or not, and none inside it."""
+        is_plain = self.edit.count == 1 and not self._inside
+        return is_plain and "".join(str(self._wanted).split()) == _ANY_DEF
+
+    def _search(self, tree: Tree) -> list[Match]:
+        """The pattern's matches, as far as `inside=` lets them count."""
+        matches = self._wanted.search(tree)
+        if self._inside is None:
+            return matches
+        statements_inside: set[ast.AST] = set()
+        for header in self._inside.search(tree):
+            statements_inside.update(header.first_node.body)
+        return [
+            match
+            for match in matches
+            if any(node in statements_inside for node, _ in tree.ancestors(match.first_node))
+        ]
+
+    def _suits_splicer(self, tree: Tree, match: Match) -> bool:
+        if self._wanted.kind is SnippetKind.EXPRESSION and self._splicer_class.needs_statements:
+            return isinstance(tree.parents[match.first_node], ast.Expr)
+        return True
+
+    def _edit_each(self, work: Workpiece, splicer: Splicer, matches: list[Match]) -> _Reasons:
+        """Give each match to the splicer with its template. Returns those that have none."""
+        if not matches:
+            return {}
+        aliases = work.names.give(self.edit, work.tree)
+        work.matched = True
+        left_alone: _Reasons = {}
+        for match in splicer.innermost_first(matches):
+            answer = self._template_for(match, splicer)
+            if answer is None:
+                left_alone[match] = None
+            elif isinstance(answer, LeftAlone):
+                left_alone[match] = _reason(answer, work.tree, match)
+            else:
+                template = self._read_template(answer, work.tree.text_at(match.span))
+                self._check_indentation(work, template, match)
+                splicer.edit(match, new_names.renamed(template, aliases))
+        return left_alone
+
+    def _template_for(self, match: Match, splicer: Splicer) -> str | LeftAlone | None:
+        """The edit's template, or what its template function answers for this match."""
+        if isinstance(self._template, str):
+            return self._template
+        function = self._template
+        captures = splicer.captured_texts(match)
+        try:
+            answer = function.value(captures)
+        except Exception as error:
+            raise RewriteError(f"the template function {function!r} raised {error!r}") from error
+        if answer is None or isinstance(answer, str | LeftAlone):
+            return answer
+        raise RewriteError(f"the template function {function!r} gave {answer!r}, not text or None")
+
+    def _read_template(self, written: str, matched_header: str) -> Snippet:
+        """Parse a template, and check that the pattern captures all of its holes."""
+        wanted = self._wanted
+        is_header = wanted.snippet.is_header
+        if is_header:  # A header is no node that a hole could hold, so `$MATCH` is written out.
+            written = _MATCH_ON_OWN_LINE.sub(lambda line: line["indent"] + matched_header, written)
+        template = snippet.read("the template", written)
+        for hole in template.holes.values():
+            if hole.name == WHOLE_MATCH and not is_header:
+                continue
+            if wanted.holes.get(hole.name) != hole:
+                has = ", ".join(map(str, wanted.holes.values())) or "no hole that captures"
+                raise RewriteError(f"the template uses {hole}, but its pattern has {has}")
+        return template
+
+    def _check_indentation(self, work: Workpiece, template: Snippet, match: Match) -> None:
+        """Refuse a template whose later lines, pasted as text, would leave the match's block."""
         indent = template.tree.indent
-        is_shallower = len(indent) < len(work.tree.indent_of(match.nodes[0]))
-        if template.was_cut and is_shallower and indent != self.wanted.snippet.tree.indent:
+        is_shallower = len(indent) < len(work.tree.indent_of(match.first_node))
+        is_like_pattern = indent == self._wanted.snippet.tree.indent
+        if template.was_cut and is_shallower and not is_like_pattern:
             raise DriftError(
                 "the template's later lines are indented less than the match, "
                 f"{work.place(match.span)}: indent its first line like them to keep them in that "
                 "block, or match the whole block to put code after it"
             )
 
-    def _leave_outside(self, work: Workpiece, outside: list[Match], edited: list[Match]) -> None:
-        evaluated = [m for m in outside if not signature.is_annotation(work.tree, m.nodes[0])]
-        if (not edited and not self.edit.optional) or (evaluated and self.edit.count == "all"):
+    def _report_outside_body(
+        self, work: Workpiece, outside_body: list[Match], edited: list[Match]
+    ) -> None:
+        """Raise if the edit was meant for a match that it cannot reach. Otherwise note those."""
+        tree = work.tree
+        evaluated = [m for m in outside_body if not def_line.is_annotation(tree, m.first_node)]
+        has_no_other_match = not edited and not self.edit.optional
+        misses_one_of_all = bool(evaluated) and self.edit.count == "all"
+        if has_no_other_match or misses_one_of_all:
             work.matched = True
-            match = (evaluated or outside)[0]
+            match = evaluated[0] if evaluated else outside_body[0]
             raise DriftError(
                 f"{work.name} has a match outside its body, {work.place(match.span)}\n"
-                f"{work.lines(match.span)}\n{signature.advice_for(work.tree, match.nodes[0])}"
+                f"{work.lines(match.span)}\n{def_line.advice_for(tree, match.first_node)}"
             )
         for match in evaluated:
             work.notes.append(f"{work.place(match.span)}: outside the body: {work.code(match)}")
 
 
-def _template(text: str, wanted: Pattern, header: str) -> Snippet:
-    if wanted.kind == "header":  # A header is no node that a hole could hold, so it is written out.
-        text = re.sub(r"(?m)^([ \t]*)\$MATCH[ \t]*$", lambda m: m[1] + header, text)
-    template = snippet.read("the template", text)
-    for hole in template.holes.values():
-        is_match = hole.name == "MATCH" and wanted.kind != "header"
-        if not is_match and wanted.holes.get(hole.name) != hole:
-            has = ", ".join(map(str, wanted.holes.values())) or "no hole that captures"
-            raise RewriteError(f"the template uses {hole}, but its pattern has {has}")
-    return template
+def _apart_from(matches: list[Match], others: list[Match]) -> list[Match]:
+    """The matches that overlap none of the others."""
+    return [match for match in matches if not any(match.overlaps(other) for other in others)]
 
 
-def _call(function: Author, captures: dict[str, str]) -> str | LeftAlone | None:
-    try:
-        text = function.value(captures)
-    except Exception as error:
-        raise RewriteError(f"the template function {function!r} raised {error!r}") from error
-    if text is not None and not isinstance(text, str | LeftAlone):
-        raise RewriteError(f"the template function {function!r} gave {text!r}, not text or None")
-    return text
-
-
-def _reason(left: LeftAlone, *nodes: ast.AST) -> str:
-    try:
-        reason = left.reason if isinstance(left.reason, str) else left.reason(*nodes)
-    except Exception as error:
-        raise RewriteError(f"the reason {Author(left.reason)!r} raised {error!r}") from error
+def _reason(left_alone: LeftAlone, tree: Tree, match: Match) -> str:
+    """The reason on one line. A function is called with the match's node and all around it."""
+    reason = left_alone.reason
+    if not isinstance(reason, str):
+        around = [parent for _, parent in tree.ancestors(match.first_node)]
+        try:
+            reason = reason(match.first_node, *around)
+        except Exception as error:
+            function = Author(left_alone.reason)
+            raise RewriteError(f"the reason {function!r} raised {error!r}") from error
     return " ".join(str(reason).split())
+
+
+def _note_left_alone(work: Workpiece, left_alone: _Reasons) -> None:
+    for match in sorted(left_alone, key=lambda match: match.span):
+        note = f"{work.place(match.span)}: left alone: {work.code(match)}"
+        if left_alone[match] is not None:
+            note += f"  # {left_alone[match]}"
+        work.notes.append(note)
+    work.reasons += [reason for reason in left_alone.values() if reason is not None]
 
 
 def _allows(count: Count, found: int) -> bool:
     if isinstance(count, range):
         return found in count
-    return count in (found, "any") or (count == "all" and found > 0)
-
-
-def _overlap(one: Match, other: Match) -> bool:
-    return one.span[0] < other.span[1] and other.span[0] < one.span[1]
+    if count == "any":
+        return True
+    if count == "all":
+        return found > 0
+    return found == count

@@ -1,150 +1,134 @@
 """Filling a template's holes with what a pattern captured."""
 
 import ast
-import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from rewriter.editing import layout, parentheses
+from rewriter.editing.empty_runs import without_empty_runs
+from rewriter.editing.overlay import Overlay
 from rewriter.errors import DriftError
-from rewriter.patterns import Capture, Run, Snippet, Span, Tree, run_in, sequences, snippet
-from rewriter.patterns.tree import BLOCKS, splice
+from rewriter.patterns import (
+    Capture,
+    Hole,
+    Replacement,
+    Run,
+    Separator,
+    Snippet,
+    Tree,
+    sequences,
+    snippet,
+    splice,
+    tokens,
+)
+from rewriter.patterns.holes import is_list_item, span_with_unpacking
 
-_NEXT = re.compile(r"\s*(?:,|\bor\b|\band\b)[ \t]*(?:\n\s*)?")
-_PREVIOUS = re.compile(r"\s*(?:,|\bor\b|\band\b)\s*\Z")
+Captures = Mapping[str, Capture]
 
 
 class Filler:
-    def __init__(self, code: Tree, step: str, read: Callable[[Span], str]) -> None:
-        """`read` gives a span of the code, with the edits already made inside it."""
-        self.code, self.step, self.read = code, step, read
+    """Fills templates with code from one function, as the edits so far have left that code.
+
+    Below, `place` is the node of a hole in the template's tree. `bracketed` is as for
+    `parentheses.fit`.
+    """
+
+    def __init__(self, function: Tree, overlay: Overlay) -> None:
+        self._function = function
+        self._overlay = overlay
+        self._step = layout.step_of(function)
 
     def text(self, capture: Capture) -> str:
-        """A capture as the source has it."""
+        """The code that a hole captured."""
         if isinstance(capture, str):
             return capture
         if not isinstance(capture, Run):
-            return self.read(self.code.span(capture))
-        if capture.start == capture.end:
+            return self._overlay.read(self._function.span(capture))
+        if capture.is_empty:
             return ""
-        first, last = capture.items[capture.start], capture.items[capture.end - 1]
-        text = self.read((sequences.span(self.code, first)[0], sequences.span(self.code, last)[1]))
-        return text if capture.separator == "\n" else parentheses.balanced(text)
+        start, _ = sequences.span(self._function, capture.taken[0])
+        _, end = sequences.span(self._function, capture.taken[-1])
+        text = self._overlay.read((start, end))
+        return text if capture.separator is Separator.LINE_END else parentheses.balanced(text)
 
-    def expression(self, template: Snippet, captures: Mapping[str, Capture]) -> str:
+    def expression(self, template: Snippet, captures: Captures) -> str:
         """The filled expression, which may still need parentheses for its place."""
-        template = _without_empty_runs(template, captures)
-        found = snippet.tokens(template.tree.text)
+        template = without_empty_runs(template, captures)
+        found = tokens(template.tree.text)
         if not found:
             raise DriftError("the template is empty once its empty $$$ holes are left out")
         filled = self._fill(template, captures, bracketed=True)
-        after = len(template.tree.text) - found[-1].end()  # A comment cannot end an expression.
-        return filled[found[0].start() : len(filled) - after]
+        # Blanks and comments around the expression are cut off, since more code may follow it.
+        before = template.tree.text[: found[0].start()]
+        after = template.tree.text[found[-1].end() :]
+        return filled.removeprefix(before).removesuffix(after)
 
-    def statements(self, template: Snippet, captures: Mapping[str, Capture], indent: str) -> str:
-        """The filled statements or header at `indent`, less that of the first line."""
-        template = _without_empty_runs(template, captures)
+    def statements(self, template: Snippet, captures: Captures, indent: str) -> str:
+        """The filled statements or header. All lines but the first are moved to `indent`."""
+        template = without_empty_runs(template, captures)
         if not template.nodes:
             return ""
-        placed = layout.reindent(template.tree.text, indent, self.step)
-        if template.kind == "header":
-            placed = placed.removesuffix(" pass")
-        template = snippet.read("the template", placed)
-        filled = self._fill(template, captures, bracketed=False).lstrip()
-        return filled.removesuffix(" pass") if template.kind == "header" else filled
+        moved = layout.reindent(template.tree.text, indent, self._step)
+        template = snippet.read("the template", template.without_stand_in(moved))
+        filled = self._fill(template, captures, bracketed=False)
+        return template.without_stand_in(filled.lstrip())
 
-    def _fill(self, template: Snippet, captures: Mapping[str, Capture], bracketed: bool) -> str:
+    def _fill(self, template: Snippet, captures: Captures, bracketed: bool) -> str:
         tree = template.tree
-        names = _names(tree)
-        changes = []
+        replacements = []
         for span, hole in template.holes.items():
-            capture, place = captures[hole.name], names.get(span)
-            start, end = span
-            text = self.text(capture)
-            if place is None:
-                if not text.isidentifier():
-                    raise DriftError(f"{hole} stands where a name must, but it captured `{text}`")
-            elif isinstance(capture, Run):
-                text = self._run(hole, capture, tree, place, bracketed)
-                start -= 2 * (tree.text[start - 2 : start] == "**" and hole.is_run)
+            capture = captures[hole.name]
+            place = template.names.get(span)
+            if place is None:  # It is no expression, but a name such as an attribute's.
+                text = self._as_name(hole, capture)
+            elif not isinstance(capture, Run):
+                text = parentheses.fit(self.text(capture), tree, place, bracketed)
+            elif capture.separator is Separator.LINE_END:
+                text = self._as_statements(hole, capture, tree, place)
             else:
-                text = parentheses.fit(text, tree, place, bracketed)
-            changes.append((start, end, text))
-        return splice(tree.text, changes)
+                text = self._as_items(hole, capture, tree, place, bracketed)
+                span = span_with_unpacking(tree.text, span)
+            replacements.append(Replacement(*span, text))
+        return splice(tree.text, replacements)
 
-    def _run(self, hole: object, run: Run, tree: Tree, place: ast.Name, bracketed: bool) -> str:
-        text, holder = self.text(run), tree.parents[place]
-        if run.separator == "\n":
-            if not isinstance(holder, ast.Expr):
-                raise DriftError(f"{hole} holds statements, but stands where an expression must")
-            was, indent = self.code.indent_of(run.items[run.start]), tree.indent_of(holder)
-            return text if was == indent else layout.reindent(was + text, indent).lstrip()
-        joint = sequences.separator(holder)
-        if run.separator != "," and not _lists(holder, place):
-            return parentheses.fit(text, tree, place, bracketed)
-        if not _lists(holder, place):
-            if len(run.taken) > 1:
+    def _as_name(self, hole: Hole, capture: Capture) -> str:
+        text = self.text(capture)
+        if not text.isidentifier():
+            raise DriftError(f"{hole} stands where a name must, but it captured `{text}`")
+        return text
+
+    def _as_statements(self, hole: Hole, run: Run, tree: Tree, place: ast.Name) -> str:
+        statement = tree.parents[place]
+        if not isinstance(statement, ast.Expr):
+            raise DriftError(f"{hole} holds statements, but stands where an expression must")
+        text = self.text(run)
+        old_indent = self._function.indent_of(run.taken[0])
+        new_indent = tree.indent_of(statement)
+        if old_indent == new_indent:
+            return text
+        return layout.reindent(old_indent + text, new_indent).lstrip()
+
+    def _as_items(self, hole: Hole, run: Run, tree: Tree, place: ast.Name, bracketed: bool) -> str:
+        """A run of arguments, elements or operands. It keeps its layout wherever it can."""
+        text = self.text(run)
+        parent = tree.parents[place]
+        if not is_list_item(place, parent):  # Then it must be one expression, as operands are.
+            if run.separator is Separator.COMMA and len(run.taken) > 1:
                 raise DriftError(f"{hole} holds several items, but stands where only one can")
             return parentheses.fit(text, tree, place, bracketed)
-        loose = parentheses.has_loose_line_end(text)
-        if joint == run.separator and not (loose and not parentheses.is_bracketed(tree, place)):
-            if not any(isinstance(item, ast.Tuple | ast.NamedExpr) for item in run.taken):
-                return text
-        elif joint == run.separator != ",":
+
+        separator = sequences.separator(parent)
+        if separator is not run.separator:
+            return self._joined(run, separator)
+        if parentheses.has_loose_line_end(text) and not parentheses.is_bracketed(tree, place):
+            if separator is Separator.COMMA:  # Parentheses around them all would make a tuple.
+                return self._joined(run, separator)
             return text if bracketed else f"({text})"
-        items = (self.text(Run([item], 0, 1, run.separator)) for item in run.taken)
-        glue = ", " if joint == "," else f" {joint} "
-        return glue.join(parentheses.item(item, joint) for item in items)
+        if any(isinstance(item, ast.Tuple | ast.NamedExpr) for item in run.taken):
+            return self._joined(run, separator)  # These may lack the parentheses that they need.
+        return text
 
-
-def _names(tree: Tree) -> dict[Span, ast.Name]:
-    return {tree.span(node): node for node in tree.parents if isinstance(node, ast.Name)}
-
-
-def _lists(holder: ast.AST, place: ast.AST) -> bool:
-    """Whether `place` is one of a list of items in `holder`."""
-    if isinstance(holder, ast.keyword | ast.withitem):
-        return bool(run_in(holder))
-    if isinstance(holder, ast.Call | ast.Subscript):
-        return place not in (getattr(holder, "func", None), getattr(holder, "value", None))
-    return isinstance(holder, ast.List | ast.Tuple | ast.Set | ast.Dict | ast.BoolOp | ast.Delete)
-
-
-def _without_empty_runs(template: Snippet, captures: Mapping[str, Capture]) -> Snippet:
-    for span, hole in template.holes.items():
-        capture = captures[hole.name]
-        if isinstance(capture, Run) and capture.start == capture.end:
-            shorter = snippet.read("the template", _drop(template, span, capture))
-            return _without_empty_runs(shorter, captures)
-    return template
-
-
-def _drop(template: Snippet, span: Span, run: Run) -> str:
-    """The template's text without one hole and the separator that goes with it."""
-    tree = template.tree
-    text = tree.text.removesuffix(" pass") if template.kind == "header" else tree.text
-    place = _names(tree).get(span)
-    holder: Any = tree.parents.get(place)  # type: ignore[arg-type]
-    start, end = span
-    if isinstance(holder, ast.Expr):
-        owner = tree.parents[holder]
-        if owner is not tree.root and [holder] in (getattr(owner, f, None) for f in BLOCKS):
-            return splice(text, [(start, end, "pass")])
-        return splice(text, [(tree.line_start(start), tree.line_end(end) + 1, "")])
-    if place is None or not _lists(holder, place):
-        raise DriftError(f"{template.holes[span]} is empty, but stands where code must")
-    start -= 2 * (text[start - 2 : start] == "**")
-    if isinstance(holder, ast.Tuple) and len(holder.elts) <= 2:
-        # A tuple needs its comma with one element, and its parentheses with none.
-        rest = "".join(f"{tree.code(e)}," for e in holder.elts if e is not place)
-        is_index = isinstance(tree.parents[holder], ast.Subscript) and rest
-        return splice(text, [(*tree.span(holder), rest if is_index else f"({rest})")])
-    if isinstance(holder, ast.Set) and len(holder.elts) == 1:
-        from_dict = all(isinstance(item, tuple) for item in run.items)
-        return splice(text, [(*tree.span(holder), "{}" if from_dict else "{*()}")])
-    if following := _NEXT.match(text, end):
-        is_last = isinstance(holder, ast.BoolOp) and place is holder.values[-1]
-        if not is_last:
-            return splice(text, [(start, following.end(), "")])
-    preceding = _PREVIOUS.search(text, 0, start)
-    return splice(text, [(preceding.start() if preceding else start, end, "")])
+    def _joined(self, run: Run, separator: Separator) -> str:
+        """The items of a run written out one by one, each with the parentheses that it needs."""
+        texts = [self.text(Run.of_all([item], run.separator)) for item in run.taken]
+        joint = ", " if separator is Separator.COMMA else f" {separator} "
+        return joint.join(parentheses.as_item(text, separator) for text in texts)

@@ -1,82 +1,140 @@
-"""Unified diffs that `patch -p1` applies in the directory that holds the package."""
+"""Unified diffs that `patch -p1` applies in the directory that holds the package.
+
+The drafts may come from the cache, so this imports the parsing code only when it needs that.
+"""
 
 from collections.abc import Iterator
-from itertools import count
 
 from rewriter.editing.alignment import Alignment
+from rewriter.editing.free_name import free_name
 from rewriter.locate import Definition, Source, split_lines
 from rewriter.model import Draft, import_as
 
 Drafts = list[tuple[Definition, Draft]]
 
+_BYTE_ORDER_MARK = "\ufeff"
+
 
 def diff(source: Source, before: Drafts, after: Drafts) -> str:
-    old, new = file_lines(source, before), file_lines(source, after)
-    hunks = "".join(_hunks(old, new)) if old != new else ""
-    return hunks and f"--- a/{source.name}\n+++ b/{source.name}\n{hunks}"
+    """The diff between a file with some drafts in it and with others. Empty if there is none."""
+    old = file_lines(source, before)
+    new = file_lines(source, after)
+    if old == new:
+        return ""
+    return f"--- a/{source.name}\n+++ b/{source.name}\n" + "".join(_hunks(old, new))
 
 
 def file_lines(source: Source, drafts: Drafts) -> list[str]:
-    """The file with these drafts in it. Lines that are not new keep their own ends."""
-    stock = split_lines(source.data.decode(source.encoding))
-    if not stock:
+    """The file with these drafts and their imports in it. Old lines keep their own line ends."""
+    text = source.data.decode(source.encoding)
+    if not text:
         return split_lines("".join(draft.text for _, draft in drafts))
-    newline = stock[0][len(stock[0].rstrip("\r\n")) :] or "\n"
-    mark = "\ufeff" if stock[0].startswith("\ufeff") else ""
+    mark = _BYTE_ORDER_MARK if text.startswith(_BYTE_ORDER_MARK) else ""
+    stock = split_lines(text)
     stock[0] = stock[0].removeprefix(mark)
-    lines = list(stock)
+    newline = _line_end(stock[0]) or "\n"
     drafts = _with_distinct_imports(drafts)
-    for definition, draft in sorted(drafts, key=lambda pair: pair[0].line)[::-1]:
-        first, last = definition.line - 1, definition.lines[1]
-        edited = split_lines(draft.text)
-        new = [line.removesuffix("\n") + newline for line in edited]
-        for i, j, size in Alignment(source.lines[first:last], edited).get_matching_blocks():
-            new[j : j + size] = stock[first + i : first + i + size]
-        lines[first:last] = new
-    at = min((definition.import_line for definition, draft in drafts if draft.imports), default=0)
-    imports = dict.fromkeys(import_as(*each) for _, draft in drafts for each in draft.imports)
-    lines[at:at] = (statement + newline for statement in imports)
-    lines[:-1] = (line if line.endswith(("\r", "\n")) else line + newline for line in lines[:-1])
-    if not stock[-1].endswith(("\r", "\n")):
+
+    lines = list(stock)
+    in_order = sorted(drafts, key=_first_line)
+    for definition, draft in reversed(in_order):  # From the end, so that line numbers hold.
+        place = slice(definition.line - 1, definition.last_line)
+        lines[place] = _with_line_ends(draft, source.lines[place], stock[place], newline)
+    import_lines = [definition.import_line for definition, draft in drafts if draft.imports]
+    if import_lines:
+        index = min(import_lines)
+        lines[index:index] = [statement + newline for statement in _import_statements(drafts)]
+
+    # If the file lacks its last line end, then the new last line lacks it, and no other.
+    for index, line in enumerate(lines[:-1]):
+        if not _line_end(line):
+            lines[index] = line + newline
+    if not _line_end(stock[-1]):
         lines[-1] = lines[-1].rstrip("\r\n")
     lines[0] = mark + lines[0]
     return lines
 
 
+def _first_line(pair: tuple[Definition, Draft]) -> int:
+    definition, _ = pair
+    return definition.line
+
+
+def _line_end(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]
+
+
+def _with_line_ends(
+    draft: Draft, old: list[str], old_in_file: list[str], newline: str
+) -> list[str]:
+    """A draft's lines. Each ends in `newline`, or as it does in the file if it is one of `old`."""
+    edited = split_lines(draft.text)
+    lines = [line.removesuffix("\n") + newline for line in edited]
+    for old_start, new_start, size in Alignment(old, edited).get_matching_blocks():
+        lines[new_start : new_start + size] = old_in_file[old_start : old_start + size]
+    return lines
+
+
+def _import_statements(drafts: Drafts) -> list[str]:
+    """The statements for all that the drafts import, each once."""
+    statements = []
+    for _, draft in drafts:
+        statements += [import_as(name, statement) for name, statement in draft.imports]
+    return list(dict.fromkeys(statements))
+
+
 def _with_distinct_imports(drafts: Drafts) -> Drafts:
-    """In a file the functions share one namespace, where each had its imports to itself."""
-    meanings: dict[str, list[str]] = {}
+    """Rename imports that clash: at run time each function has its own, but a file's are shared."""
+    meanings: dict[str, list[str]] = {}  # For each name given out, the statements that bind it.
     distinct = []
     for definition, draft in drafts:
-        aliases = {}
-        for name in dict(draft.imports):
-            own = [statement for other, statement in draft.imports if other == name]
-            candidates = (f"{name}_{number}" if number else name for number in count())
-            free = (c for c in candidates if c == name or c not in draft.text)
-            aliases[name] = next(c for c in free if meanings.setdefault(c, own) == own)
-        if any(name != alias for name, alias in aliases.items()):
-            from rewriter.editing.new_names import with_names
-            from rewriter.patterns.tree import Tree
-
-            imports = tuple((aliases[name], statement) for name, statement in draft.imports)
-            draft = Draft(with_names(Tree(draft.text), aliases), imports)
-        distinct.append((definition, draft))
+        aliases = {name: _claim_name(name, draft, meanings) for name, _ in draft.imports}
+        distinct.append((definition, _renamed(draft, aliases)))
     return distinct
 
 
+def _claim_name(name: str, draft: Draft, meanings: dict[str, list[str]]) -> str:
+    """Choose the name that one of a draft's imports has in the file, and enter it in `meanings`."""
+    meaning = [statement for imported, statement in draft.imports if imported == name]
+
+    def is_free(candidate: str) -> bool:
+        if candidate != name and candidate in draft.text:
+            return False
+        return candidate not in meanings or meanings[candidate] == meaning
+
+    alias = free_name(name, is_free)
+    meanings[alias] = meaning
+    return alias
+
+
+def _renamed(draft: Draft, aliases: dict[str, str]) -> Draft:
+    if all(alias == name for name, alias in aliases.items()):
+        return draft
+    from rewriter.editing.new_names import with_names
+    from rewriter.patterns import Tree
+
+    imports = tuple((aliases[name], statement) for name, statement in draft.imports)
+    return Draft(with_names(Tree(draft.text), aliases), imports)
+
+
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    for group in Alignment(old, new).get_grouped_opcodes():
-        (_, i, _, j, _), (_, _, end_i, _, end_j) = group[0], group[-1]
-        yield f"@@ -{i + bool(old)},{end_i - i} +{j + 1},{end_j - j} @@\n"
-        for tag, i, end_i, j, end_j in group:
+    for opcodes in Alignment(old, new).get_grouped_opcodes():
+        _, old_first, _, new_first, _ = opcodes[0]
+        _, _, old_last, _, new_last = opcodes[-1]
+        old_number = old_first + 1 if old else 0  # By convention, an empty file starts at line 0.
+        old_range = f"{old_number},{old_last - old_first}"
+        new_range = f"{new_first + 1},{new_last - new_first}"
+        yield f"@@ -{old_range} +{new_range} @@\n"
+        for tag, old_start, old_end, new_start, new_end in opcodes:
             if tag == "equal":
-                yield from _marked(" ", old[i:end_i])
+                yield from _signed(" ", old[old_start:old_end])
             else:
-                yield from _marked("-", old[i:end_i])
-                yield from _marked("+", new[j:end_j])
+                yield from _signed("-", old[old_start:old_end])
+                yield from _signed("+", new[new_start:new_end])
 
 
-def _marked(sign: str, lines: list[str]) -> Iterator[str]:
+def _signed(sign: str, lines: list[str]) -> Iterator[str]:
     for line in lines:
-        is_ended = line.endswith(("\r", "\n"))
-        yield sign + line + ("" if is_ended else "\n\\ No newline at end of file\n")
+        yield sign + line
+        if not _line_end(line):
+            yield "\n\\ No newline at end of file\n"

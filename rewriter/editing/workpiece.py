@@ -1,32 +1,42 @@
-"""A function while one part of a transform edits it."""
+"""A function while one part of a transform edits it, and how messages quote its code."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Iterable
 
-from rewriter.editing import new_names, signature
+from rewriter.editing import def_line
 from rewriter.editing.alignment import Alignment
+from rewriter.editing.new_names import Names
+from rewriter.editing.new_parameter import NewParameter
 from rewriter.errors import DriftError
 from rewriter.locate import Function, split_lines
 from rewriter.model import Draft, Part
-from rewriter.patterns import Match, Span, Tree, pattern, quote, snippet
+from rewriter.patterns import Match, Span, Tree, pattern, quote
+from rewriter.patterns.lexer import PROSE, Token, is_comment
+from rewriter.wording import shortened
 
-_QUOTED_LINES = 10
+_MAX_QUOTED_LINES = 10
+_MAX_LINE_WIDTH = 200
 
 
 class Workpiece:
-    """Its attributes tell how far the editing came, also after a `DriftError`."""
+    """A function's text as edited so far, with what the edits have noted on the way.
+
+    Its attributes tell how far the editing came, also after a `DriftError`.
+    """
 
     def __init__(self, function: Function, draft: Draft, part: Part) -> None:
-        self.function, self.name = function, function.qualname
+        self.function = function
+        self.name = function.qualname
         self.tree = Tree(draft.text)
-        self.names = new_names.Names(function, draft, part)
+        self.names = Names(function, draft, part)
         self.notes: list[str] = []
         self.reasons: list[str] = []  # Why template functions have left matches alone.
-        self.parameters: list[signature.Parameter] = []
+        self.parameters: list[NewParameter] = []
         self.matched = False  # Whether an edit or `unless` matched anything.
         self.unmatched: str | None = None  # The pattern that was nowhere in the function.
+        self._alignment: Alignment | None = None  # With the stock text. It is made when needed.
 
-    def advance(self, text: str, check: bool = True) -> None:
+    def advance(self, text: str, may_change_def_line: bool = False) -> None:
+        """Take this as the function's text. Raises `DriftError` if it cannot be."""
         if text == self.tree.text:
             return
         try:
@@ -37,37 +47,53 @@ class Workpiece:
             ) from None
         if not edited.body:
             raise DriftError(f"the edit removes {self.name} itself")
-        if check:
-            signature.check_unchanged(self.tree, edited)
+        if not may_change_def_line:
+            def_line.check_unchanged(self.tree, edited)
         self.tree = edited
-        vars(self).pop("_stock_line", None)
+        self._alignment = None
 
     def exempt(self, unless: tuple[str, ...]) -> list[Match]:
-        """The code that `unless` marks as needing nothing."""
-        hits = [hit for text in unless for hit in pattern.read("unless=", text).search(self.tree)]
-        self.matched |= bool(hits)
-        return hits
+        """The matches of `unless=` patterns: code that needs no edit."""
+        matches = []
+        for written in unless:
+            matches += pattern.read("unless=", written).search(self.tree)
+        if matches:
+            self.matched = True
+        return matches
 
-    def needs_nothing(self, hit: Match) -> str:
-        return f"{self.name} has `{self.code(hit)}`, {self.place(hit.span)}"
+    def needs_nothing(self, exempt: Match) -> str:
+        """The reason to give when `unless=` has matched."""
+        return f"{self.name} has `{self.code(exempt)}`, {self.place(exempt.span)}"
 
     def place(self, span: Span) -> str:
-        """The file and the line in it, as the library has them."""
-        line = self._stock_line(self.tree.text.count("\n", 0, span[0]))
+        """Where a span starts, as the file and the line that the library has."""
+        if self._alignment is None:
+            stock_lines = split_lines(self.function.text)
+            self._alignment = Alignment(stock_lines, split_lines(self.tree.text))
+        start, _ = span
+        line = self._alignment.old_line(self.tree.text.count("\n", 0, start))
         return f"{self.function.source.name}:{self.function.line + line}"
 
-    @cached_property
-    def _stock_line(self) -> Callable[[int], int]:
-        return Alignment(split_lines(self.function.text), split_lines(self.tree.text)).old_line
-
     def code(self, match: Match) -> str:
-        return one_line(self.tree.text[slice(*match.span)])
+        """A match's code on one line."""
+        return one_line(self.tree.text_at(match.span))
 
     def lines(self, span: Span) -> str:
-        return quote("\n".join(self.tree.whole_lines(span).split("\n")[:_QUOTED_LINES]))
+        """The first lines that a span touches, set off for a message."""
+        lines = self.tree.whole_lines(span).split("\n")
+        return quote("\n".join(lines[:_MAX_QUOTED_LINES]))
 
 
 def one_line(code: str) -> str:
-    bare = snippet.PROSE.sub(lambda found: "" if found[0].startswith("#") else found[0], code)
-    line = " ".join(bare.split())
-    return line if len(line) <= 200 else f"{line[:197]}..."
+    """Code as one line of a message: without comments, and cut if it is long."""
+
+    def keep_strings(prose: Token) -> str:
+        return "" if is_comment(prose) else prose.group()
+
+    return shortened(" ".join(PROSE.sub(keep_strings, code).split()), _MAX_LINE_WIDTH)
+
+
+def has_none_of(name: str, patterns: Iterable[str]) -> str:
+    """The reason to give when no pattern of `where=` has matched."""
+    alternatives = " or ".join(f"`{one_line(written)}`" for written in patterns)
+    return f"{name} has no {alternatives}"

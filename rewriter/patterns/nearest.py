@@ -1,129 +1,187 @@
-"""The code that comes closest to a pattern, and how it differs."""
+"""The code that comes closest to a pattern without a match, and how it differs.
 
-import ast
+Pieces of the function are compared with the pattern token by token. The result is shown so:
+
+    y = min(a, b, key=abs)
+                  ^^^^^^^ not in the pattern
+"""
+
 import heapq
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import NamedTuple
 
-from rewriter.patterns import snippet
+from rewriter.patterns.holes import hole_in, unmark
+from rewriter.patterns.lexer import Token, tokens
 from rewriter.patterns.pattern import Pattern, blocks
-from rewriter.patterns.snippet import hole_in, unmark
-from rewriter.patterns.tree import Span, Tree
+from rewriter.patterns.snippet import SnippetKind, quote
+from rewriter.patterns.spans import Span
+from rewriter.patterns.tree import Tree, blocks_of, is_compound
 
-_SHOWN = 3
-_COMPARED = 30
-_MAX_CHARACTERS = 4_000  # Of a candidate: comparing is quadratic.
+_MAX_SHOWN = 3
+# Comparing is quadratic, so these limit what is compared.
+_MAX_COMPARED = 30
+_MAX_CHARACTERS = 4_000
+_MAX_PATTERN_TOKENS = 400
+
 _LEAST_LIKENESS = 0.3
-_RENAMED = 0.8  # What such a name counts for, beside the same one.
+_LEAST_SHARE_OF_BEST = 0.8
+_CREDIT_FOR_RENAMED = 0.8  # What a renamed name counts for, where the same name counts 1.
+_COST_OF_EXTRA = 0.5  # What a word that only the code has counts for, where a lacking one counts 1.
+_ROUGH_COST_OF_EXTRA = 0.2
+_WEIGHT_OF_NAME = 3
+_LONGEST_SIGN = 2
+_SHORTEST_RENAMED = 4
+_PUNCTUATION = ("(", ")", ",")  # It comes and goes with other code, so it is not pointed out.
 
 
-class Candidate(NamedTuple):
-    likeness: float
+@dataclass(frozen=True)
+class NearMiss:
+    likeness: float  # From 0 to 1.
     span: Span
-    shown: str
+    shown: str  # Its lines with the differences marked, for a message.
+
+    def overlaps(self, other: "NearMiss") -> bool:
+        start, end = self.span
+        other_start, other_end = other.span
+        return start < other_end and other_start < end
 
 
-def nearest(pattern: Pattern, tree: Tree) -> list[Candidate]:
-    wanted = [_word(token) for token in snippet.tokens(pattern.snippet.tree.text)][:400]
-    if pattern.kind == "header":
-        wanted = wanted[:-1]
-    literal = Counter(word for word in wanted if not hole_in(word))
-
-    def overlap(span: Span) -> float:
-        words = Counter(map(_word, snippet.tokens(tree.text, span)))
-        shared = _weight((words & literal).elements())
-        extra = _weight((words - literal).elements())
-        return shared / (_weight(literal.elements()) + 0.2 * extra + 1)
-
-    spans = {span for span in _spans(pattern, tree) if span[1] - span[0] <= _MAX_CHARACTERS}
-    likely = heapq.nlargest(_COMPARED, sorted(spans), key=overlap)
-    ranked = sorted((_compare(wanted, tree, span) for span in likely), key=lambda c: -c.likeness)
-    chosen: list[Candidate] = []
-    for candidate in ranked:
-        start, end = candidate.span
-        apart = all(end <= other.span[0] or start >= other.span[1] for other in chosen)
-        if apart and candidate.likeness >= max(_LEAST_LIKENESS, 0.8 * ranked[0].likeness):
-            chosen.append(candidate)
-    return chosen[:_SHOWN]
+def nearest(pattern: Pattern, tree: Tree) -> list[NearMiss]:
+    """The few pieces of a function's body that are most like a pattern, the best first."""
+    wanted = _words(tokens(pattern.snippet.tree.text))[:_MAX_PATTERN_TOKENS]
+    if pattern.snippet.is_header:
+        wanted = wanted[:-1]  # The last is the stand-in for its block.
+    misses = [_compare(wanted, tree, span) for span in _shortlist(wanted, pattern, tree)]
+    if not misses:
+        return []
+    misses.sort(key=lambda miss: miss.likeness, reverse=True)
+    least = max(_LEAST_LIKENESS, _LEAST_SHARE_OF_BEST * misses[0].likeness)
+    chosen: list[NearMiss] = []
+    for miss in misses:
+        if miss.likeness >= least and not any(miss.overlaps(other) for other in chosen):
+            chosen.append(miss)
+    return chosen[:_MAX_SHOWN]
 
 
-def _spans(pattern: Pattern, tree: Tree) -> Iterator[Span]:
-    """The pieces of the body that could have been what the pattern describes."""
-    body, nodes = tree.span(tree.function.body[0])[0], pattern.snippet.nodes
-    wants_block = pattern.kind == "statements" and any(hasattr(n, "body") for n in nodes)
+def _shortlist(wanted: list[str], pattern: Pattern, tree: Tree) -> list[Span]:
+    """The pieces that are worth comparing, by a rough measure that ignores the order of words."""
+    wanted_counts = Counter(_without_holes(wanted))
+    wanted_weight = _weight(wanted_counts.elements())
+
+    def rough_likeness(span: Span) -> float:
+        counts = Counter(_words(tokens(tree.text, span)))
+        shared = _weight((counts & wanted_counts).elements())
+        extra = _weight((counts - wanted_counts).elements())
+        return shared / (wanted_weight + _ROUGH_COST_OF_EXTRA * extra + 1)
+
+    body_start = tree.start(tree.function.body[0])
+    spans = {
+        (start, end)
+        for start, end in _pieces(pattern, tree)
+        if start >= body_start and end - start <= _MAX_CHARACTERS
+    }
+    return heapq.nlargest(_MAX_COMPARED, sorted(spans), key=rough_likeness)
+
+
+def _pieces(pattern: Pattern, tree: Tree) -> Iterator[Span]:
+    """The statements, headers and expressions that could have been what the pattern describes."""
+    nodes = pattern.snippet.nodes
+    wants_block = pattern.kind is SnippetKind.STATEMENTS and any(map(blocks_of, nodes))
+    # A run of statements may have gained or lost one.
+    run_lengths = []
+    if len(nodes) > 1:
+        run_lengths = [len(nodes) - 1, len(nodes), len(nodes) + 1]
     for block in blocks(tree):
-        for index, node in enumerate(block):
-            start, end = tree.span(node)
-            if start < body:
-                continue
-            is_compound = hasattr(node, "body") or isinstance(node, ast.Match)
-            yield tree.header(node) if is_compound and not wants_block else (start, end)
-            lasts = block[index + max(len(nodes) - 2, 1) : index + len(nodes) + 1]
-            for last in lasts if len(nodes) > 1 else ():
-                yield start, tree.span(last)[1]
-    if pattern.kind == "expression":
-        kind = type(pattern.snippet.nodes[0])
-        spans = (tree.span(node) for node in tree.parents if type(node) is kind)
-        yield from (span for span in spans if span[0] >= body)
+        for index, statement in enumerate(block):
+            if is_compound(statement) and not wants_block:
+                yield tree.header(statement)
+            else:
+                yield tree.span(statement)
+            for length in run_lengths:
+                if length > 1 and index + length <= len(block):
+                    yield tree.start(statement), tree.end(block[index + length - 1])
+    if pattern.kind is SnippetKind.EXPRESSION:
+        (expression,) = nodes
+        yield from (tree.span(node) for node in tree.parents if type(node) is type(expression))
 
 
-def _compare(wanted: list[str], tree: Tree, span: Span) -> Candidate:
-    found = snippet.tokens(tree.text, span)
-    words = [_word(token) for token in found]
-    extra: list[re.Match[str]] = []
-    missing: list[str] = []
+def _compare(wanted: list[str], tree: Tree, span: Span) -> NearMiss:
+    found_tokens = tokens(tree.text, span)
+    found = _words(found_tokens)
     shared = 0.0
-    for tag, i, end_i, j, end_j in SequenceMatcher(None, wanted, words, False).get_opcodes():
+    extra: list[Token] = []  # What only the code has.
+    lacking: list[str] = []  # What only the pattern has.
+    opcodes = SequenceMatcher(None, wanted, found, autojunk=False).get_opcodes()
+    for tag, wanted_start, wanted_end, found_start, found_end in opcodes:
+        in_pattern = wanted[wanted_start:wanted_end]
+        in_code = found[found_start:found_end]
         if tag == "equal":
-            shared += _weight(words[j:end_j])
+            shared += _weight(in_code)
             continue
-        lacking = [word for word in wanted[i:end_i] if not hole_in(word)]
-        # A name that has gained a prefix or a suffix, or lost one, has probably been renamed.
-        shared += _RENAMED * _weight(w for w in lacking if any(_akin(w, o) for o in words[j:end_j]))
-        if len(lacking) == end_i - i:  # Otherwise a hole stands for what is there.
-            extra += found[j:end_j]
-        if any(word not in "()," for word in lacking):
-            missing.append(unmark(_joined(wanted[i:end_i])))
-    if any(token[0] not in "()," for token in extra):
-        extra = [token for token in extra if token[0] not in "(),"] or extra
-    total = _weight(word for word in wanted if not hole_in(word))
-    likeness = shared / (total + 0.5 * _weight(token[0] for token in extra) or 1)
-    return Candidate(likeness, span, _marked(tree, span, extra, missing))
+        literal = _without_holes(in_pattern)
+        renamed = [word for word in literal if any(_is_renamed(word, new) for new in in_code)]
+        shared += _CREDIT_FOR_RENAMED * _weight(renamed)
+        if literal == in_pattern:  # Otherwise a hole stands for what the code has here.
+            extra += found_tokens[found_start:found_end]
+        if any(word not in _PUNCTUATION for word in literal):
+            lacking.append(unmark(_as_code(in_pattern)))
+
+    extra = [token for token in extra if token.group() not in _PUNCTUATION] or extra
+    total = _weight(_without_holes(wanted)) + _COST_OF_EXTRA * _weight(_words(extra))
+    shown = _underlined(tree, span, extra)
+    for piece in lacking[:_MAX_SHOWN]:
+        shown += f"\n    lacks `{piece}`"
+    return NearMiss(likeness=shared / (total or 1), span=span, shown=shown)
 
 
-def _marked(tree: Tree, span: Span, extra: list[re.Match[str]], missing: list[str]) -> str:
+def _underlined(tree: Tree, span: Span, extra: list[Token]) -> str:
+    """The lines of a span, with carets under these tokens."""
+    start, _ = span
+    line_start = tree.line_start(start)
     shown = []
-    position = tree.line_start(span[0])
     for line in tree.whole_lines(span).split("\n"):
         shown.append(line)
-        here = [token for token in extra if position <= token.start() < position + len(line)]
-        if here:
-            marks = [blank if blank == "\t" else " " for blank in line]
-            for token in here:
-                first, last = token.start() - position, min(token.end() - position, len(line))
-                marks[first:last] = "^" * (last - first)
+        line_end = line_start + len(line)
+        on_line = [token for token in extra if line_start <= token.start() < line_end]
+        if on_line:
+            marks = ["\t" if character == "\t" else " " for character in line]
+            for token in on_line:
+                for offset in range(token.start(), min(token.end(), line_end)):
+                    marks[offset - line_start] = "^"
             shown.append(f"{''.join(marks).rstrip()} not in the pattern")
-        position += len(line) + 1
-    lacks = "".join(f"\n    lacks `{piece}`" for piece in missing[:_SHOWN])
-    return snippet.quote("\n".join(shown)) + lacks
+        line_start = line_end + 1
+    return quote("\n".join(shown))
 
 
-def _akin(one: str, other: str) -> bool:
+def _is_renamed(one: str, other: str) -> bool:
+    """Whether one name is the other with a prefix or a suffix, as `attention_mask` is `mask`."""
     short, long = sorted((one, other), key=len)
-    return len(short) > 3 and f"_{short}_" in f"_{long}_"
+    return len(short) >= _SHORTEST_RENAMED and f"_{short}_" in f"_{long}_"
 
 
-def _word(token: re.Match[str]) -> str:
-    return token[0].replace("'", '"')
+def _words(found: Iterable[Token]) -> list[str]:
+    """The text of each token, with one kind of quotes for all strings."""
+    return [token.group().replace("'", '"') for token in found]
 
 
-def _weight(words: "Iterator[str] | list[str]") -> int:
-    """Names and literals say more about a piece of code than its punctuation."""
-    return sum(3 if len(word) > 2 or word.isalnum() else 1 for word in words)
+def _without_holes(words: list[str]) -> list[str]:
+    return [word for word in words if not hole_in(word)]
 
 
-def _joined(words: list[str]) -> str:
-    return re.sub(r" ?([.(\[]) | ([)\],:])", r"\1\2", " ".join(words))
+def _weight(words: Iterable[str]) -> int:
+    """Names and literals say more about a piece of code than its signs do."""
+    weight = 0
+    for word in words:
+        is_sign = len(word) <= _LONGEST_SIGN and not word.isalnum()
+        weight += 1 if is_sign else _WEIGHT_OF_NAME
+    return weight
+
+
+def _as_code(words: list[str]) -> str:
+    """Words joined by spaces where code has them: `f ( a , b )` becomes `f(a, b)`."""
+    tight_on_both_sides = r" ?([.(\[]) "
+    tight_on_the_left = r" ([)\],:])"
+    return re.sub(f"{tight_on_both_sides}|{tight_on_the_left}", r"\1\2", " ".join(words))

@@ -1,38 +1,64 @@
-"""A pattern, and the places in a tree where it matches."""
+"""A pattern, and its matches: the places in a tree that it fits."""
 
 import ast
 import functools
 import keyword
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, NamedTuple, cast
+from dataclasses import dataclass
+from typing import Any, cast
 
 from rewriter.errors import RewriteError
 from rewriter.patterns import sequences, snippet
-from rewriter.patterns.matching import Matcher, State, takes_any_parameters
-from rewriter.patterns.snippet import hole_in, quote, run_in
-from rewriter.patterns.tree import BLOCKS, FIELD, INTERPOLATED, Span, Tree
+from rewriter.patterns.holes import WHOLE_MATCH, hole_in, is_list_item, run_in, takes_any_parameters
+from rewriter.patterns.lexer import tokens
+from rewriter.patterns.matcher import Capture, Matcher
+from rewriter.patterns.snippet import SnippetKind, quote
+from rewriter.patterns.spans import Span
+from rewriter.patterns.tree import BLOCKS, FIELD, INTERPOLATED, Tree, blocks_of
 
-_HOLDS_RUNS = (
-    *(ast.Call, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.BoolOp),
-    *(ast.Expr, ast.keyword, ast.withitem, ast.Delete, ast.Subscript),
-)
+_STRING_PREFIXES = frozenset({"b", "f", "r", "u", "br", "rb", "fr", "rf"})
+_FIELDS_WITH_STATEMENTS = ("handlers", "cases", *BLOCKS)
 
 
-class Match(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A place that a pattern fits. Matches are compared by identity."""
+
     nodes: list[Any]  # One expression, the statement of a header, or a run of statements.
     span: Span
-    found: dict[Any, Any]  # Captures by name, and the code's nodes by the pattern's.
+    captures: dict[str, Capture]  # By the name of the hole.
+    counterparts: dict[ast.AST, ast.AST]  # The code's node for each node of the pattern.
+
+    @property
+    def first_node(self) -> Any:
+        return self.nodes[0]
+
+    @property
+    def start(self) -> int:
+        start, _ = self.span
+        return start
+
+    @property
+    def end(self) -> int:
+        _, end = self.span
+        return end
+
+    def overlaps(self, other: "Match") -> bool:
+        return self.start < other.end and other.start < self.end
 
 
 class Pattern:
+    """A snippet that can be searched for. Making one raises `RewriteError` if it cannot be."""
+
     def __init__(self, what: str, written: str) -> None:
+        """`what` names the pattern in an error, as in "unless="."""
         self.snippet = snippet.read(what, written)
         self.kind = self.snippet.kind
-        holes = [hole for hole in self.snippet.holes.values() if hole.captures]
-        self.holes = {hole.name: hole for hole in holes}
-        uses = Counter(hole.name for hole in holes)
-        self.repeated = frozenset(name for name in uses if uses[name] > 1)
+        capturing = [hole for hole in self.snippet.holes.values() if hole.captures]
+        self.holes = {hole.name: hole for hole in capturing}
+        uses = Counter(hole.name for hole in capturing)
+        self.repeated = frozenset(name for name, times in uses.items() if times > 1)
         if fault := self._fault():
             raise RewriteError(f"{what} {fault}:\n{quote(written)}")
 
@@ -41,96 +67,120 @@ class Pattern:
 
     @functools.cached_property
     def words(self) -> frozenset[str]:
-        """Names that the text of any match must hold."""
-        names = (token[0] for token in snippet.tokens(self.snippet.tree.text))
-        spelled = {name for name in names if name.isidentifier() and name.isascii()}
-        prefixes = {"b", "f", "r", "u", "br", "rb", "fr", "rf"}
-        return frozenset(n for n in spelled - set(keyword.kwlist) if n.lower() not in prefixes)
+        """The names that the text of any match must hold, which rule out most code quickly."""
+        words = (token.group() for token in tokens(self.snippet.tree.text))
+        return frozenset(word for word in words if _is_plain_name(word))
 
     def search(self, tree: Tree) -> list[Match]:
-        """Every match, in the order of the text, an outer one before those inside it."""
+        """Every match in the order of the text, an outer one before those inside it."""
+        # Beyond ASCII, one name has several spellings.
         if tree.text.isascii() and not all(word in tree.text for word in self.words):
             return []
         matcher = Matcher(self.snippet.tree, self.repeated, tree)
-        search = self._runs if self.kind == "statements" else self._single
+        if self.kind is SnippetKind.STATEMENTS:
+            matches = self._match_statements(tree, matcher)
+        else:
+            matches = self._match_nodes(tree, matcher)
         try:
-            return sorted(search(tree, matcher), key=lambda m: (m.span[0], -m.span[1]))
+            return sorted(matches, key=lambda match: (match.start, -match.end))
         except RecursionError:
             raise RewriteError("the pattern or the code is nested too deeply to match") from None
 
-    def _single(self, tree: Tree, matcher: Matcher) -> Iterator[Match]:
-        (wanted,) = self.snippet.nodes
-        header = self.kind == "header"
-        is_hole = isinstance(wanted, ast.Name) and hole_in(wanted.id)
-        kinds: Any = type(wanted)
-        if is_hole or (isinstance(wanted, ast.BoolOp) and any(map(run_in, wanted.values))):
-            kinds = ast.expr
-        elif isinstance(wanted, ast.Set):
-            kinds = ast.Set | ast.Dict
-        for node, parent in tree.parents.items():
-            if not isinstance(node, kinds) or not _stands_alone(node, parent):
-                continue
-            if kinds is ast.expr and isinstance(wanted, ast.BoolOp) and _is_operand(parent, wanted):
-                continue
-            if states := matcher.node(wanted, node, State(), header):
-                span = tree.header(node) if header else tree.span(node)
-                yield Match([node], span, states[0].found())
-
-    def _runs(self, tree: Tree, matcher: Matcher) -> Iterator[Match]:
-        wanted = self.snippet.nodes
+    def _match_statements(self, tree: Tree, matcher: Matcher) -> Iterator[Match]:
         for block in blocks(tree):
-            start = 0
-            seen: set[object] = set()  # What failed from one start fails from the next as well.
-            while start < len(block):
-                if not run_in(wanted[0]) and type(wanted[0]) is not type(block[start]):
-                    start += 1
-                    continue
-                ends = matcher.sequence(wanted, block, "\n", State(), start, seen)
-                if not ends:
-                    start += 1
-                    continue
-                state, end = ends[0]
-                span = tree.span(block[start])[0], tree.span(block[end - 1])[1]
-                yield Match(block[start:end], span, state.found())
-                start, seen = end, set()
+            for run, state in matcher.match_block(self.snippet.nodes, block):
+                span = (tree.start(run[0]), tree.end(run[-1]))
+                yield Match(run, span, state.captures(), state.counterparts())
+
+    def _match_nodes(self, tree: Tree, matcher: Matcher) -> Iterator[Match]:
+        """The matches of an expression or a header."""
+        (wanted,) = self.snippet.nodes
+        is_header = self.snippet.is_header
+        is_open_chain = _is_open_chain(wanted)
+        types = _types_that_can_fit(wanted)
+        for node, parent in tree.parents.items():
+            if not isinstance(node, types) or not _stands_alone(node, parent):
+                continue
+            if is_open_chain and sequences.is_chain_of(parent, wanted.op):
+                continue  # `x or $$$REST` is to match all of `x or y`, and not its `x` as well.
+            if state := matcher.match_node(wanted, node, is_header):
+                span = tree.header(node) if is_header else tree.span(node)
+                yield Match([node], span, state.captures(), state.counterparts())
 
     def _fault(self) -> str | None:
-        nodes, tree = self.snippet.nodes, self.snippet.tree
+        """What is wrong with the pattern, as the rest of a sentence that starts with its name."""
+        nodes = self.snippet.nodes
+        holes = self.snippet.holes.values()
         if not nodes:
             return "holds no code, and comments never match"
-        if all(map(run_in, nodes)):
+        if all(run_in(node) for node in nodes):
             return "needs some code beside its $$$ holes"
-        if self.kind == "header":
-            body = getattr(nodes[0], "body", [])
-            alone = len(nodes) == 1 and len(body) == 1 and isinstance(body[0], ast.Pass)
-            if not alone or tree.span(body[0])[1] != len(tree.text):
-                return "ends in a header, which must stand alone: use inside= for what is around it"
-        if "MATCH" in self.holes:
+        if self.snippet.is_header and not self._is_one_header():
+            return "ends in a header, which must stand alone: use inside= for what is around it"
+        if WHOLE_MATCH in self.holes:
             return "uses $MATCH, which templates keep for the whole match"
-        for hole in self.snippet.holes.values():
+        for hole in holes:
             if hole.captures and hole != self.holes[hole.name]:
                 return f"uses both ${hole.name} and $$${hole.name}"
-        placed = sum(_takes_run(node, parent) for node, parent in tree.parents.items())
-        if placed != sum(hole.is_run for hole in self.snippet.holes.values()):
+        runs = [hole for hole in holes if hole.is_run]
+        parents = self.snippet.tree.parents
+        well_placed = [node for node, parent in parents.items() if _is_run_in_list(node, parent)]
+        if len(well_placed) != len(runs):
             return "has a $$$ hole where only one expression or name can stand"
         return None
 
+    def _is_one_header(self) -> bool:
+        """Whether it is one statement, whose block is only the stand-in at the end of the text."""
+        first, *others = self.snippet.nodes
+        if others or not blocks_of(first):
+            return False
+        tree = self.snippet.tree
+        stand_in, *more = first.body
+        return not more and isinstance(stand_in, ast.Pass) and tree.end(stand_in) == len(tree.text)
 
-read = functools.lru_cache(maxsize=512)(Pattern)
+
+@functools.lru_cache(maxsize=512)
+def read(what: str, written: str) -> Pattern:
+    """The pattern with this text, which is parsed only once."""
+    return Pattern(what, written)
 
 
 def statements(tree: Tree) -> Iterator[tuple[ast.AST, ast.AST]]:
-    """Each statement or clause, with the one that holds it."""
-    holders = [tree.root]
-    for node in holders:
-        for field in ("handlers", "cases", *BLOCKS):
-            holders += (children := getattr(node, field, ()))
-            yield from ((child, node) for child in children)
+    """Each statement or clause with its parent. No expression is visited, which makes it quick."""
+    pending: list[ast.AST] = [tree.root]
+    for parent in pending:
+        for field in _FIELDS_WITH_STATEMENTS:
+            for child in getattr(parent, field, ()):
+                pending.append(child)
+                yield child, parent
 
 
 def blocks(tree: Tree) -> Iterator[list[ast.stmt]]:
-    holders = (tree.root, *dict(statements(tree)))
-    return (block for node in holders for field in BLOCKS if (block := getattr(node, field, None)))
+    """Every block of statements, the outer ones first."""
+    yield from blocks_of(tree.root)
+    for statement, _ in statements(tree):
+        yield from blocks_of(statement)
+
+
+def _is_plain_name(word: str) -> bool:
+    """Whether a token is a name. A hole is none, since its marks are not ASCII."""
+    if keyword.iskeyword(word) or word.lower() in _STRING_PREFIXES:
+        return False
+    return word.isidentifier() and word.isascii()
+
+
+def _is_open_chain(wanted: ast.AST) -> bool:
+    """Whether it is an `and` or an `or` with a run, which can fit a single operand."""
+    return isinstance(wanted, ast.BoolOp) and any(map(run_in, wanted.values))
+
+
+def _types_that_can_fit(wanted: ast.AST) -> tuple[type[ast.AST], ...]:
+    is_hole = isinstance(wanted, ast.Name) and hole_in(wanted.id) is not None
+    if is_hole or _is_open_chain(wanted):
+        return (ast.expr,)
+    if isinstance(wanted, ast.Set):
+        return (ast.Set, ast.Dict)
+    return (type(wanted),)
 
 
 def _stands_alone(node: ast.AST, parent: ast.AST) -> bool:
@@ -140,19 +190,12 @@ def _stands_alone(node: ast.AST, parent: ast.AST) -> bool:
     return not isinstance(parent, INTERPOLATED) and not sequences.continues_chain(node, parent)
 
 
-def _is_operand(parent: ast.AST, wanted: ast.BoolOp) -> bool:
-    return isinstance(parent, ast.BoolOp) and type(parent.op) is type(wanted.op)
-
-
-def _takes_run(node: ast.AST, parent: Any) -> bool:
+def _is_run_in_list(node: ast.AST, parent: ast.AST) -> bool:
+    """Whether a node is a `$$$` hole in a place where the code can have any number of items."""
     if isinstance(node, ast.arguments):
         return takes_any_parameters(node)
-    if not isinstance(node, ast.Name) or not run_in(node) or not isinstance(parent, _HOLDS_RUNS):
+    if not isinstance(node, ast.Name) or not run_in(node):
         return False
     if isinstance(parent, ast.Dict):
-        return any(key is None and value is node for key, value in sequences.fields(parent)[0][1])
-    if isinstance(parent, ast.keyword | ast.withitem):
-        return bool(run_in(parent))
-    if isinstance(parent, ast.Subscript):
-        return node is parent.slice
-    return node is not getattr(parent, "func", None)
+        return sequences.is_unpacked_in(node, parent)
+    return isinstance(parent, ast.Expr) or is_list_item(node, parent)

@@ -1,171 +1,236 @@
-"""Text with its syntax tree: where each node stands, and what holds it."""
+"""Text with its syntax tree: where each node stands, and which node is its parent."""
 
 import ast
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
+from rewriter.locate.syntax import FunctionNode as FunctionNode
 from rewriter.locate.syntax import first_line, indentation, parse
+from rewriter.patterns.spans import Span
 
-Span = tuple[int, int]
-FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
-
-BLOCKS = ("body", "orelse", "finalbody")
+BLOCKS = ("body", "orelse", "finalbody")  # The fields of a statement that hold statements.
 # An f-string or, from Python 3.14, a t-string; and what stands between its braces.
 INTERPOLATED: tuple[type, ...] = ast.JoinedStr, getattr(ast, "TemplateStr", ast.JoinedStr)
 FIELD: tuple[type, ...] = ast.FormattedValue, getattr(ast, "Interpolation", ast.FormattedValue)
-_UP_TO_COLON = re.compile(r"(?:[^:#]|#.*)*+:")
-_FIRST_CODE = re.compile(r"^[ \t\f]*[^\s#]", re.MULTILINE)
+
+_DECORATABLE = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_UP_TO_COLON = re.compile(r"(?:[^:#]|#.*)*+:")  # A colon in a comment does not count.
+_FIRST_LINE_OF_CODE = re.compile(r"^[ \t\f]*[^\s#]", re.MULTILINE)
+_BRACE = re.compile(r"\{\{|\{")  # In an f-string, a doubled brace is text.
+_END_OF_FIELD_VALUE = re.compile(r"[}!:=]")
 
 
 class Tree:
-    """Statements at any indentation. They are never dedented, which would change their strings."""
+    """Parsed statements at any indentation. All positions are offsets in `text`.
+
+    Dedenting would change multi-line strings, so indented text is parsed under an `if 1:`. That
+    `if` is then the `root`, as the module is otherwise.
+    """
 
     def __init__(self, text: str, opening: str = "") -> None:
-        """`opening` is a line that the text needs before it in order to parse."""
+        """`opening` is a line that the text needs before it, as an `elif` needs an `if`."""
         self.text = text
-        first = _FIRST_CODE.search(text)
-        self.indent = indentation(first[0]) if first else ""
-        before = ("if 1:\n" if self.indent else "") + (opening and f"{self.indent}{opening}\n")
-        self._skipped = before.count("\n")
-        self._lines = (before + text).split("\n")
-        self._starts = list(accumulate((len(x) + 1 for x in self._lines), initial=-len(before)))
-        module = parse(before + text)
+        first_code = _FIRST_LINE_OF_CODE.search(text)
+        self.indent = indentation(first_code.group()) if first_code else ""
+
+        prelude = "if 1:\n" if self.indent else ""
+        if opening:
+            prelude += f"{self.indent}{opening}\n"
+        self._prelude_lines = prelude.count("\n")
+        self._lines = (prelude + text).split("\n")
+        lengths = (len(line) + 1 for line in self._lines)
+        self._line_starts = list(accumulate(lengths, initial=-len(prelude)))
+        self._corrected_spans: dict[ast.AST, Span] = {}  # For the nodes in f-strings.
+
+        module = parse(prelude + text)
         if self.indent and len(module.body) > 1:
             raise IndentationError("a line is indented less than the first")
-        root: Any = module.body[0] if self.indent else module
-        self.root = root
-        self.body: list[ast.stmt] = self.root.body
-        self._moved: dict[ast.AST, Span] = {}
+        root = module.body[0] if self.indent else module
+        assert isinstance(root, ast.If | ast.Module)
+        self.root: ast.If | ast.Module = root
+        self.body: list[ast.stmt] = root.body
 
     @property
     def function(self) -> FunctionNode:
-        """The `def`, in the tree of one function."""
+        """The `def`, if the text is that of one function."""
         return self.body[0]  # type: ignore[return-value]
 
     @cached_property
     def parents(self) -> dict[ast.AST, Any]:
-        """Every node that has a place of its own, with the node that holds it."""
+        """Every node of the text with its parent, outer nodes first."""
         parents: dict[ast.AST, ast.AST] = {}
         pending: list[ast.AST] = [self.root]
         for node in pending:
+            # This is `ast.iter_child_nodes` written out, since a search spends much time here.
             for field in node._fields:
                 value = getattr(node, field, None)
-                for child in value if type(value) is list else (value,):
-                    # Operators and contexts are shared objects without fields.
+                children: Any = value if type(value) is list else (value,)
+                for child in children:
+                    # Operators and contexts are left out. They are shared, and have no fields.
                     if isinstance(child, ast.stmt) or getattr(child, "_fields", None):
-                        parents[child] = node  # type: ignore[index]
-                        pending.append(child)  # type: ignore[arg-type]
-        if self.indent:
+                        parents[child] = node
+                        pending.append(child)
+        if isinstance(self.root, ast.If):
             del parents[self.root.test]
         return parents
 
-    def ancestors(self, node: ast.AST) -> Iterable[tuple[ast.AST, Any]]:
-        """Each (child, parent) pair from a node up to the root."""
+    def ancestors(self, node: ast.AST) -> Iterator[tuple[ast.AST, Any]]:
+        """Each (child, parent) pair on the way from a node up to the root."""
         while node in self.parents:
             yield node, self.parents[node]
             node = self.parents[node]
 
     def span(self, node: Any) -> Span:
-        if sys.version_info < (3, 12) and isinstance(node, ast.expr) and node not in self._moved:
-            strings = [p for _, p in self.ancestors(node) if isinstance(p, ast.JoinedStr)]
-            if strings:
-                self._place_fields(strings[-1])
-        if node in self._moved:
-            return self._moved[node]
-        if isinstance(node, ast.withitem):
-            last = node.optional_vars or node.context_expr
-            return self.span(node.context_expr)[0], self.span(last)[1]
-        if getattr(node, "decorator_list", None):
-            start = self.text.index("@", self._starts[first_line(node, self._lines) - 1])
-        else:
-            start = self._offset(node.lineno, node.col_offset)
-        return start, self._offset(node.end_lineno, node.end_col_offset)
+        """Where a node stands, with its decorators and without parentheses around it."""
+        if sys.version_info < (3, 12) and isinstance(node, ast.expr):
+            self._correct_if_in_fstring(node)
+        if node in self._corrected_spans:
+            return self._corrected_spans[node]
+        if isinstance(node, ast.withitem):  # It has no position of its own.
+            return self.start(node.context_expr), self.end(node.optional_vars or node.context_expr)
+        end = self._offset(node.end_lineno, node.end_col_offset)
+        if isinstance(node, _DECORATABLE) and node.decorator_list:
+            line_start = self._line_starts[first_line(node, self._lines) - 1]
+            return self.text.index("@", line_start), end
+        return self._offset(node.lineno, node.col_offset), end
+
+    def start(self, node: ast.AST) -> int:
+        start, _ = self.span(node)
+        return start
+
+    def end(self, node: ast.AST) -> int:
+        _, end = self.span(node)
+        return end
+
+    def text_at(self, span: Span) -> str:
+        start, end = span
+        return self.text[start:end]
 
     def code(self, node: ast.AST) -> str:
-        start, end = self.span(node)
-        return self.text[start:end]
+        return self.text_at(self.span(node))
 
     def line(self, node: Any) -> int:
         """The line on which a node starts, counted from 0."""
-        return int(node.lineno - 1 - self._skipped)
+        return int(node.lineno) - 1 - self._prelude_lines
 
     def line_start(self, offset: int) -> int:
         return self.text.rfind("\n", 0, offset) + 1
 
     def line_end(self, offset: int) -> int:
+        """The offset of the next line feed, or else the end of the text."""
         end = self.text.find("\n", offset)
         return len(self.text) if end < 0 else end
 
     def whole_lines(self, span: Span) -> str:
-        return self.text[self.line_start(span[0]) : self.line_end(span[1])]
+        """The lines that a span touches, without the last line feed."""
+        start, end = span
+        return self.text[self.line_start(start) : self.line_end(end)]
+
+    def line_before(self, node: ast.AST) -> str:
+        """What stands before a node on its first line."""
+        start = self.start(node)
+        return self.text[self.line_start(start) : start]
 
     def indent_of(self, node: ast.AST) -> str:
-        start = self.span(node)[0]
-        return indentation(self.text[self.line_start(start) : start])
+        return indentation(self.line_before(node))
 
     def header(self, node: Any) -> Span:
-        """From a compound statement's keyword through its colon."""
-        start = last = self._offset(node.lineno, node.col_offset)
+        """The span from a compound statement's keyword through its colon."""
+        start = self._offset(node.lineno, node.col_offset)
+        # The header's own expressions may hold colons, so the search starts after the last of them.
+        last_end = start
         for child in ast.iter_child_nodes(node):
-            if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
-                ends = (self.span(n)[1] for n in ast.walk(child) if hasattr(n, "lineno"))
-                last = max([last, *ends])
-        colon = _UP_TO_COLON.match(self.text, last)
+            if isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
+                continue
+            for inner in ast.walk(child):
+                if has_position(inner):
+                    last_end = max(last_end, self.end(inner))
+        colon = _UP_TO_COLON.match(self.text, last_end)
         assert colon is not None
         return start, colon.end()
 
     def is_elif(self, node: object) -> bool:
+        """Only the text can tell: to `ast`, an `elif` is an `if` inside an `else`."""
         if not isinstance(node, ast.If) or node is self.root:
             return False
         return self.text.startswith("elif", self._offset(node.lineno, node.col_offset))
 
     def _offset(self, line: int, column: int) -> int:
+        """The offset in the text of a position as `ast` gives it."""
         text = self._lines[line - 1]
         if not text.isascii():  # `ast` counts columns in UTF-8 bytes.
             column = len(text.encode()[:column].decode(errors="ignore"))
-        return self._starts[line - 1] + column
+        return self._line_starts[line - 1] + column
 
-    def _place_fields(self, string: ast.JoinedStr) -> None:
-        """Find an f-string's expressions, whose positions are unreliable before Python 3.12."""
-        cursor, end = whole = self.span(string)
-        self._moved |= dict.fromkeys(ast.walk(string), whole)
-        fields = [string.values[::-1]]
-        while fields:
-            field = fields[-1].pop() if fields[-1] else fields.pop()
-            if isinstance(field, ast.FormattedValue):
-                cursor = self._place_field(field.value, cursor, end)
-                fields.append(getattr(field.format_spec, "values", [])[::-1])
+    def _correct_if_in_fstring(self, node: ast.expr) -> None:
+        """Before Python 3.12 the positions inside an f-string are unreliable, so search the text.
 
-    def _place_field(self, value: ast.expr, cursor: int, end: int) -> int:
-        wanted = ast.dump(value)
-        for brace in re.compile(r"\{\{|\{").finditer(self.text, cursor, end):
-            stops = re.compile(r"[}!:=]").finditer(self.text, brace.end(), end)
-            for stop in stops if brace[0] == "{" else ():
-                try:
-                    alone = Tree(f"({self.text[brace.end() : stop.start()]})")
-                except SyntaxError:
-                    continue
-                found = alone.body[0].value  # type: ignore[attr-defined]
-                if ast.dump(found) != wanted:
-                    break
-                for node, twin in zip(ast.walk(value), ast.walk(found), strict=True):
-                    if hasattr(twin, "lineno"):
-                        first, last = alone.span(twin)  # The braces stand where "(" and ")" do.
-                        first, last = max(first, 1), min(last, len(alone.text) - 1)
-                        self._moved[node] = (brace.start() + first, brace.start() + last)
-                return stop.start()
-        return cursor
+        This corrects all nodes of the outermost f-string. One that is not found gets its span.
+        """
+        if node in self._corrected_spans:
+            return
+        strings = [up for _, up in self.ancestors(node) if isinstance(up, ast.JoinedStr)]
+        if not strings:
+            return
+        outermost = strings[-1]
+        position, end = self.span(outermost)
+        self._corrected_spans |= dict.fromkeys(ast.walk(outermost), (position, end))
+        for field in _fields_in(outermost):
+            position = self._find_field_value(field.value, position, end)
+
+    def _find_field_value(self, value: ast.expr, start: int, end: int) -> int:
+        """Correct the spans in the first `{...}` that holds `value`. Gives where to search on."""
+        for brace in _BRACE.finditer(self.text, start, end):
+            if brace.group() == "{{":
+                continue
+            alone = self._parse_field_value(brace.end(), end)
+            if alone is None or ast.dump(alone.body[0]) != ast.dump(ast.Expr(value)):
+                continue
+            # The parentheses of `alone` stand where the braces do. A tuple's span includes them.
+            closing = len(alone.text) - 1
+            statement = alone.body[0]
+            assert isinstance(statement, ast.Expr)
+            for node, twin in zip(ast.walk(value), ast.walk(statement.value), strict=True):
+                if has_position(twin):
+                    first = max(alone.start(twin), 1)
+                    last = min(alone.end(twin), closing)
+                    self._corrected_spans[node] = (brace.start() + first, brace.start() + last)
+            return brace.start() + closing
+        return start
+
+    def _parse_field_value(self, start: int, end: int) -> "Tree | None":
+        """The shortest text after a `{` that parses, in parentheses."""
+        for stop in _END_OF_FIELD_VALUE.finditer(self.text, start, end):
+            try:
+                return Tree(f"({self.text[start : stop.start()]})")
+            except SyntaxError:
+                continue
+        return None
 
 
-def splice(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
-    """Put new text in the place of spans that do not overlap. Insertions keep their order."""
-    pieces: list[str] = []
-    position = 0
-    for start, end, new in sorted(changes, key=lambda change: change[:2]):
-        pieces += (text[position:start], new)
-        position = end
-    return "".join((*pieces, text[position:]))
+def _fields_in(string: ast.JoinedStr) -> Iterator[ast.FormattedValue]:
+    """The `{...}` of an f-string in the order of the text, with those in a format specification."""
+    for part in string.values:
+        if isinstance(part, ast.FormattedValue):
+            yield part
+            if isinstance(part.format_spec, ast.JoinedStr):
+                yield from _fields_in(part.format_spec)
+
+
+def has_position(node: ast.AST) -> bool:
+    """False for the nodes that `ast` gives no line, such as operators and parameter lists."""
+    return hasattr(node, "lineno")
+
+
+def blocks_of(statement: ast.AST) -> list[list[ast.stmt]]:
+    """The blocks directly under a statement, a clause or a module."""
+    return [block for field in BLOCKS if (block := getattr(statement, field, None))]
+
+
+def is_compound(node: ast.AST) -> bool:
+    """Whether a node is a statement with a header and a block."""
+    return isinstance(node, ast.Match) or (isinstance(node, ast.stmt) and hasattr(node, "body"))

@@ -2,15 +2,22 @@
 
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from rewriter.errors import RewriteError
 from rewriter.locate import Installed, Source
 from rewriter.locate.distributions import canonical
+from rewriter.locate.syntax import is_dotted_name
+
+Complain = Callable[[OSError], None]  # Is told of each file or folder that cannot be read.
+Package = tuple[str, ...]  # The parts of a dotted name.
 
 
 class File(NamedTuple):
+    """A file that has not been read yet. It is a tuple, which is quick to send to a worker."""
+
     module: str
     path: str
     size: int
@@ -21,79 +28,100 @@ class File(NamedTuple):
         return Source(self.module, self.path, data)
 
 
-def files(place: str, complain: Callable[[OSError], None]) -> list[File]:
+def files(place: str, complain: Complain) -> list[File]:
     """The files at a path, or else in the installed package of that name."""
     path = os.path.expanduser(place)
     if os.path.isdir(path):
         found = list(in_directory(path, complain))
     elif os.path.isfile(path):
-        package = _package_of(Path(path).absolute().parent)
-        found = [File(_module(package, os.path.basename(path)), path, os.path.getsize(path))]
+        found = [_file_at(path, _package_of(Path(path).absolute().parent))]
     else:
-        found = [file for package in _packages(place) for file in _in_package(package, complain)]
+        found = []
+        for package in _installed_packages(place):
+            found += _in_package(package, complain)
     if not found:
         raise RewriteError(f"{place} holds no Python source")
     return found
 
 
-def _packages(name: str) -> list[str]:
-    """The packages that a name means, as one imports them or as one installs them."""
+def _installed_packages(name: str) -> list[str]:
+    """The packages that a name means, whether it is the one to import or the one to install."""
     library = Installed()
-    if all(part.isidentifier() for part in name.split(".")):
+    if is_dotted_name(name):
         for spelling in (name, name.lower()):
             if library.source(spelling) or library.children(spelling):
                 return [spelling]
         if "." not in name and library.has(name):
             return [name]
-    from importlib.metadata import packages_distributions
 
-    owned = packages_distributions().items()
-    if packages := [p for p, owners in owned if canonical(name) in map(canonical, owners)]:
-        return sorted(filter(str.isidentifier, packages))
-    raise RewriteError(f"{name!r} is neither a file, a directory nor an installed package")
+    from importlib.metadata import packages_distributions  # It is slow to import.
+
+    packages = [
+        package
+        for package, distributions in packages_distributions().items()
+        if canonical(name) in map(canonical, distributions)
+    ]
+    if not packages:
+        raise RewriteError(f"{name!r} is neither a file, a directory nor an installed package")
+    return sorted(package for package in packages if package.isidentifier())
 
 
-def _in_package(package: str, complain: Callable[[OSError], None]) -> Iterator[File]:
+def _in_package(package: str, complain: Complain) -> Iterator[File]:
     library = Installed()
     top = library.source(package)
     if top and top.is_package and os.path.isfile(top.path):
-        # By path, which also reaches files whose names no `import` could spell.
-        return in_directory(os.path.dirname(top.path), complain, tuple(package.split(".")))
-    return (File(s.module, s.path, len(s.data), s.data) for s in library.walk(package))
+        # Going by path also reaches files whose names no `import` could spell.
+        yield from in_directory(os.path.dirname(top.path), complain, tuple(package.split(".")))
+        return
+    for source in library.walk(package):
+        yield File(source.module, source.path, size=len(source.data), data=source.data)
 
 
 def is_entered(folder: str) -> bool:
+    """False for the folders that a search passes over: hidden ones and `__pycache__`."""
     return not os.path.basename(folder).startswith((".", "__pycache__"))
+
+
+@dataclass(frozen=True)
+class _Folder:
+    package: Package
+    is_in_regular_package: bool  # Whether it, or a folder above it, has an `__init__.py`.
 
 
 def in_directory(
     top: str,
-    complain: Callable[[OSError], None],
-    package: tuple[str, ...] = (),
+    complain: Complain,
+    package: Package = (),
     enters: Callable[[str], bool] = is_entered,
 ) -> Iterator[File]:
+    """The `.py` files under a folder, in order. `package` is the folder's own name, if known."""
     package = package or _package_of(Path(os.path.abspath(top)))
-    # For each folder, its dotted name and whether a regular package holds it.
-    known = {top: (package, bool(package))}
-    for folder, folders, names in os.walk(top, onerror=complain):
-        parts, is_held = known[folder]
-        if "__init__.py" in names and not is_held:  # What is above, such as `src`, is no package.
-            parts, is_held = parts[-1:], True
-        folders[:] = [name for name in sorted(folders) if enters(os.path.join(folder, name))]
-        known |= {os.path.join(folder, name): ((*parts, name), is_held) for name in folders}
-        for name in sorted(name for name in names if name.endswith(".py")):
-            path = os.path.join(folder, name)
-            if os.path.isfile(path):
-                yield File(_module(parts, name), path, os.path.getsize(path))
+    folders = {top: _Folder(package, is_in_regular_package=bool(package))}
+    for path, subfolders, filenames in os.walk(top, onerror=complain):
+        folder = folders[path]
+        if "__init__.py" in filenames and not folder.is_in_regular_package:
+            # A package starts here, so what is above, such as `src`, is no part of its name.
+            folder = _Folder(folder.package[-1:], is_in_regular_package=True)
+        subfolders[:] = [name for name in sorted(subfolders) if enters(os.path.join(path, name))]
+        for name in subfolders:
+            inner = _Folder((*folder.package, name), folder.is_in_regular_package)
+            folders[os.path.join(path, name)] = inner
+        for filename in sorted(name for name in filenames if name.endswith(".py")):
+            file_path = os.path.join(path, filename)
+            if os.path.isfile(file_path):
+                yield _file_at(file_path, folder.package)
             else:
-                complain(OSError(0, "not a regular file", path))
+                complain(OSError(0, "not a regular file", file_path))
 
 
-def _package_of(folder: Path) -> tuple[str, ...]:
+def _package_of(folder: Path) -> Package:
+    """A folder's dotted name, by the `__init__.py` files in it and above it."""
     if folder.name and os.path.isfile(folder / "__init__.py"):
-        return *_package_of(folder.parent), folder.name
+        return (*_package_of(folder.parent), folder.name)
     return ()
 
 
-def _module(package: tuple[str, ...], filename: str) -> str:
-    return ".".join(package if filename == "__init__.py" else (*package, Path(filename).stem))
+def _file_at(path: str, package: Package) -> File:
+    filename = os.path.basename(path)
+    parts = package if filename == "__init__.py" else (*package, Path(filename).stem)
+    return File(module=".".join(parts), path=path, size=os.path.getsize(path))

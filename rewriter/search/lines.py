@@ -1,7 +1,7 @@
-"""A file as logical lines, each of which parses by itself.
+"""A file as logical lines, each of which can be parsed by itself.
 
-Parsing a large library takes longer than a whole search may. Cutting it up is ten times faster,
-and then only the lines that can match are parsed, each distinct one once.
+A logical line is a simple statement or a header, however many lines of the file it takes. Cutting
+a file into these is ten times faster than parsing it, and only the lines that can match are parsed.
 """
 
 import io
@@ -11,33 +11,57 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from rewriter.patterns import STRING, Tree
+from rewriter.patterns import STRING, Span, Tree
+
+# Every repeat below is possessive (`++`, `*+`): it never backtracks, so the time is linear.
+_COMMENT = r"#[^\n]*+"
+_MAX_NESTING = 12  # A regular expression cannot count brackets, so each level is written out.
 
 
 def _bracketed(depth: int) -> str:
-    inner = f"|{_bracketed(depth - 1)}" if depth else ""
-    return rf"""[(\[{{](?:[^()\[\]{{}}'"#]++{inner}|{STRING}|#[^\n]*+)*+[)\]}}]"""
+    """The regular expression for brackets with all that is in them, to this depth."""
+    contents = [r"""[^()\[\]{}'"#]++"""]
+    if depth > 0:
+        contents.append(_bracketed(depth - 1))
+    contents += [STRING, _COMMENT]
+    return r"[(\[{]" + f"(?:{'|'.join(contents)})*+" + r"[)\]}]"
 
 
-_GAP = r"(?:[ \t\f]*+(?:#[^\n]*+)?\n)*+(?:[ \t]*+\f)*+([ \t]*+)"
-_CODE = rf"""(?:[^()\[\]{{}}'"#\\\n]++|{_bracketed(12)}|{STRING}|\\\n)++"""
-_LINE = re.compile(rf"{_GAP}(?:({_CODE}(?:#[^\n]*+)?)(?=\n)|\Z|(.+))", re.DOTALL)
-_new = tuple.__new__  # A named tuple's own constructor is Python code, and slow.
-_AFTER_FIRST_WORD = re.compile(r"\W")
+_LINES_WITHOUT_CODE = rf"(?:[ \t\f]*+(?:{_COMMENT})?\n)*+"
+_FORM_FEEDS = r"(?:[ \t]*+\f)*+"  # A form feed resets the column.
+_PLAIN = r"""[^()\[\]{}'"#\\\n]++"""
+_ESCAPED_LINE_END = r"\\\n"
+_CODE = f"(?:{_PLAIN}|{_bracketed(_MAX_NESTING)}|{STRING}|{_ESCAPED_LINE_END})++"
+# After the indentation comes a logical line, or the end of the file, or text that cannot be cut.
+_LINE = re.compile(
+    rf"{_LINES_WITHOUT_CODE}{_FORM_FEEDS}(?P<indent>[ \t]*+)"
+    rf"(?:(?P<code>{_CODE}(?:{_COMMENT})?)(?=\n)|\Z|(?P<uncut>.+))",
+    re.DOTALL,
+)
+_NO_CODE = (tokenize.NL, tokenize.COMMENT, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
 
-# What must stand before and after a line that starts so.
-_AROUND = {
-    **dict.fromkeys(("elif", "else"), ("if 1: pass\n", "")),
-    **dict.fromkeys(("except", "finally"), ("try: pass\n", "")),
-    "try": ("", "\nfinally: pass"),
-    "@": ("", "\ndef _(): pass"),
+_FIRST_WORD = re.compile(r"\w+|.?", re.DOTALL)  # Or else the first sign, such as `@`.
+# What a line needs before it and after it in order to parse, by its first word.
+_NEEDED_BEFORE = {
+    "elif": "if 1: pass\n",
+    "else": "if 1: pass\n",
+    "except": "try: pass\n",
+    "finally": "try: pass\n",
 }
+_NEEDED_AFTER = {"try": "\nfinally: pass", "@": "\ndef _(): pass"}
+_BLOCK = "\n  pass"
 
 
 class Line(NamedTuple):
-    start: int
+    """A logical line. A large library has a million, so it is a tuple."""
+
+    start: int  # The offset of `text` in the file.
     text: str  # Without its indentation and its line end.
     indent: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
 
 
 class UncutError(Exception):
@@ -45,44 +69,70 @@ class UncutError(Exception):
 
 
 def cut_quickly(text: str) -> Iterator[Line]:
+    """Cut a file with a regular expression. Raises `UncutError` where that is not enough."""
+    new_tuple = tuple.__new__  # `Line(...)` would run Python code, which is slower.
     for found in _LINE.finditer(text):
-        indent, code, rest = found.groups()
+        indent, code, uncut = found.groups()
         if code:
-            yield _new(Line, (found.start(2), code, len(indent)))
-        elif rest:
+            yield new_tuple(Line, (found.start("code"), code, len(indent)))
+        elif uncut:
             raise UncutError
 
 
 def cut_exactly(text: str) -> Iterator[Line]:
-    """For text that is known to parse."""
-    starts = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
-    gaps = (tokenize.NL, tokenize.COMMENT, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
+    """Cut a file that is known to parse with Python's own tokenizer, which is slow."""
+    line_starts = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
     start = None
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
-        offset = starts[token.start[0] - 1] + token.start[1]
-        if token.type == tokenize.NEWLINE and start is not None:
-            yield Line(start, text[start : starts[token.start[0]] - 1], _indent(text, start))
+        row, column = token.start  # Rows are counted from 1.
+        if token.type == tokenize.NEWLINE:
+            if start is not None:
+                end = line_starts[row] - 1
+                yield Line(start, text[start:end], _column(text, start))
             start = None
-        elif start is None and token.type not in gaps and token.type != tokenize.NEWLINE:
-            start = offset
+        elif start is None and token.type not in _NO_CODE:
+            start = line_starts[row - 1] + column
 
 
-def _indent(text: str, start: int) -> int:
-    before = text.rfind("\n", 0, start)
-    return start - max(before, text.rfind("\f", before + 1, start)) - 1
+def _column(text: str, offset: int) -> int:
+    """The number of characters since the last line feed or form feed."""
+    line_feed = text.rfind("\n", 0, offset)
+    form_feed = text.rfind("\f", line_feed + 1, offset)
+    return offset - max(line_feed, form_feed) - 1
 
 
-def parse_line(text: str) -> tuple[Tree, int]:
-    """The tree of a logical line with what it needs around it, and where the line starts in it."""
-    word = _AFTER_FIRST_WORD.split(text, 1)[0] or text[:1]
-    before, after = _AROUND.get(word, ("", ""))
-    bodies = ("\n  pass", "") if ":" in text[-1:] else ("", "\n  pass")
-    attempts = [(before, body + after) for body in bodies]
-    if word in ("match", "case"):  # Keywords only where nothing else fits.
-        attempts += [("", "\n case _: pass"), *(("match 1:\n ", body) for body in bodies)]
-    for before, after in attempts:
+class ParsedLine:
+    """The tree of a logical line, with the code around it that it needs in order to parse."""
+
+    def __init__(self, before: str, text: str, after: str) -> None:
+        self.tree = Tree(f"{before}{text}{after}\n")
+        self._line_start = len(before)
+
+    def span_in_line(self, span_in_tree: Span) -> Span:
+        start, end = span_in_tree
+        return start - self._line_start, end - self._line_start
+
+
+def parse_line(text: str) -> ParsedLine:
+    """Parse the text of a logical line. Raises `UncutError` if it is none."""
+    for before, after in _surroundings(text):
         try:
-            return Tree(f"{before}{text}{after}\n"), len(before)
+            return ParsedLine(before, text, after)
         except SyntaxError:
             continue
     raise UncutError
+
+
+def _surroundings(text: str) -> Iterator[tuple[str, str]]:
+    """What a line may need before it and after it, the likeliest first."""
+    first = _FIRST_WORD.match(text)
+    assert first is not None
+    word = first.group()
+    # The last character is only a hint at a header, since a comment may stand there.
+    blocks = (_BLOCK, "") if text.endswith(":") else ("", _BLOCK)
+    for block in blocks:
+        yield _NEEDED_BEFORE.get(word, ""), block + _NEEDED_AFTER.get(word, "")
+    if word in ("match", "case"):  # These are keywords only where nothing else fits.
+        yield "", "\n case _: pass"
+        for block in blocks:
+            yield "match 1:\n ", block

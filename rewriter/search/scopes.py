@@ -1,4 +1,4 @@
-"""Which function, class or module each logical line belongs to."""
+"""Which function, class or module each logical line belongs to, told by its indentation."""
 
 import re
 import unicodedata
@@ -7,46 +7,66 @@ from typing import NamedTuple
 
 from rewriter.search.lines import Line
 
-_DEFINITION = re.compile(r"(?:async[\s\\]+)?(def|class)[\s\\]+([^\s\\(\[:]+)")
-_ACCESSOR = re.compile(r"@[\w.]+(\.(?:setter|deleter))\b")
+_GAP = r"[\s\\]+"  # Blanks, and line ends after a backslash.
+_DEFINITION = re.compile(rf"(?:async{_GAP})?(?P<keyword>def|class){_GAP}(?P<name>[^\s\\(\[:]+)")
+_ACCESSOR = re.compile(r"@[\w.]+(?P<suffix>\.(?:setter|deleter))\b")  # As in `@size.setter`.
 
 
 class Scope(NamedTuple):
-    """An outermost function with all that is in it, or the own lines of a class or the module."""
+    """An outermost function with all that is in it, or the own lines of a class or the module.
+
+    One is made for every function of a library, so it is a tuple.
+    """
 
     qualname: str
     lines: list[Line]
-    indent: int
-    body: int | None  # For a function, the offset from which an edit can reach its code.
+    indent: int  # That of its `def` or `class` line.
+    body_start: int | None  # For a function, the offset from which an edit can reach its code.
+
+    @property
+    def is_function(self) -> bool:
+        return self.body_start is not None
+
+    def is_editable_at(self, offset: int) -> bool:
+        return self.body_start is not None and offset >= self.body_start
 
 
 def scopes(lines: Iterable[Line]) -> list[Scope]:
-    scope = Scope("", [], -1, None)
-    found = [scope]
-    around: list[Scope] = []
+    """The scopes of a file in the order in which they start, the module first."""
+    current = Scope(qualname="", lines=[], indent=-1, body_start=None)
+    found = [current]
+    enclosing: list[Scope] = []
     decorators: list[Line] = []
     for line in lines:
-        while line.indent <= scope.indent:
-            scope = around.pop()
-        if scope.body is not None:
-            scope.lines.append(line)
+        while line.indent <= current.indent:
+            current = enclosing.pop()
+        if current.body_start is not None:  # All that is in a function belongs to it.
+            current.lines.append(line)
         elif line.text.startswith("@"):
             decorators.append(line)
         elif definition := _DEFINITION.match(line.text):
-            around.append(scope)
-            scope = _enter(scope, definition, [*decorators, line])
-            found.append(scope)
+            enclosing.append(current)
+            current = _new_scope(current, decorators, line, definition)
+            found.append(current)
             decorators = []
         else:
-            scope.lines.append(line)
+            current.lines.append(line)
     return found
 
 
-def _enter(outer: Scope, definition: re.Match[str], lines: list[Line]) -> Scope:
-    accessors = filter(None, (_ACCESSOR.match(line.text) for line in lines))
-    name = unicodedata.normalize("NFKC", definition[2]) + "".join(each[1] for each in accessors)
-    header = lines[-1]
-    # The body may stand on the line of the `def`.
-    body = header.start + len(header.text) * header.text.endswith(":")
-    qualname = f"{outer.qualname}.{name}".lstrip(".")
-    return Scope(qualname, lines, header.indent, body if definition[1] == "def" else None)
+def _new_scope(
+    outer: Scope, decorators: list[Line], header: Line, definition: re.Match[str]
+) -> Scope:
+    name = unicodedata.normalize("NFKC", definition["name"])  # That is how Python reads a name.
+    for decorator in decorators:
+        if accessor := _ACCESSOR.match(decorator.text):
+            name += accessor["suffix"]
+    qualname = f"{outer.qualname}.{name}" if outer.qualname else name
+
+    if definition["keyword"] == "class":
+        body_start = None
+    elif header.text.endswith(":"):
+        body_start = header.end
+    else:  # The body may stand on the line of the `def`.
+        body_start = header.start
+    return Scope(qualname, [*decorators, header], header.indent, body_start)

@@ -1,6 +1,8 @@
-"""A line without the names and strings that a pattern cannot tell apart.
+"""The skeleton of a line: its text without the names and strings that a pattern cannot tell apart.
 
-Far fewer lines differ in their skeletons than in their text, and each is matched only once.
+To the pattern `$A * $B`, the lines `y = rate * f("a")` and `z = n * g("bc")` are alike. Both have
+the skeleton `x = x * x('s')`, though with a longer name for `x`. Far fewer lines differ in their
+skeletons than in their text, and each skeleton is parsed and matched only once.
 """
 
 import keyword
@@ -8,37 +10,72 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from itertools import accumulate, chain
+from typing import NamedTuple
 
 from rewriter.patterns import STRING, Span
 
-_F_STRING = re.compile(r"""\b[rR]?[fFtT][rR]?['"]""")
+_F_STRING = re.compile(r"""\b[rR]?[fFtT][rR]?['"]""")  # Or a t-string. Both hold code.
+_ANY_STRING = "'s'"
+_QUOTES = "'\""
+
+
+class _Place(NamedTuple):
+    """An offset in a form that holds for every line with one skeleton. A tuple, for speed."""
+
+    piece: int  # The index of the next piece that starts here or later.
+    distance: int  # How many characters later that is.
 
 
 class Skeletons:
+    """A cache, by skeleton, in front of a function that finds the matches in a line."""
+
     def __init__(self, names: Iterable[str], search: Callable[[str], list[Span]]) -> None:
         """`search` must treat all strings alike, and all names but `names`."""
         kept = {*names, *keyword.kwlist, *keyword.softkwlist}
-        self._name = "x" * (1 + max(map(len, kept)))
-        words = "|".join(kept)
-        # Signs, numbers, those words, strings with a prefix, and comments.
-        stays = rf"""[^\w'"#]++|\d[\w.]*+|(?:{words})\b(?!['"])|\w++(?:{STRING})|#[^\n]*+"""
-        self._pieces = re.compile(rf"((?:{stays})*+)(\w++|{STRING}|)", re.DOTALL)
+        self._any_name = "x" * (max(map(len, kept)) + 1)  # It is too long to be one of those.
+        self._cutter = _cutter(kept)
         self._search = search
-        self._known: dict[str, list[tuple[int, int]]] = {}
+        self._known: dict[str, list[tuple[_Place, _Place]]] = {}
 
     def search(self, code: str) -> list[Span]:
+        """The spans of the matches in a logical line."""
         if not code.isascii() or _F_STRING.search(code):
             return self._search(code)
-        pieces = list(chain.from_iterable(self._pieces.findall(code)))
-        bare = pieces.copy()
-        bare[1::2] = [word and ("'s'" if word[-1] in "'\"" else self._name) for word in bare[1::2]]
-        skeleton = "".join(bare)
+        pieces = list(chain.from_iterable(self._cutter.findall(code)))
+        bare_pieces = pieces.copy()
+        for index in range(1, len(pieces), 2):  # Every second piece is a name, a string or empty.
+            if piece := pieces[index]:
+                bare_pieces[index] = _ANY_STRING if piece[-1] in _QUOTES else self._any_name
+        skeleton = "".join(bare_pieces)
         if skeleton not in self._known:
-            # Each end of a span, as the piece that it precedes and the distance to that.
-            starts = list(accumulate(map(len, bare), initial=0))
-            ends = chain.from_iterable(self._search(skeleton))
-            places = ((bisect_left(starts, at), at) for at in ends)
-            self._known[skeleton] = [(piece, starts[piece] - at) for piece, at in places]
-        starts = list(accumulate(map(len, pieces), initial=0))
-        offsets = [starts[piece] - distance for piece, distance in self._known[skeleton]]
-        return list(zip(offsets[::2], offsets[1::2], strict=True))
+            self._known[skeleton] = self._places_of_matches(skeleton, bare_pieces)
+        starts = _starts(pieces)
+        return [
+            (starts[first.piece] - first.distance, starts[last.piece] - last.distance)
+            for first, last in self._known[skeleton]
+        ]
+
+    def _places_of_matches(self, skeleton: str, pieces: list[str]) -> list[tuple[_Place, _Place]]:
+        starts = _starts(pieces)
+
+        def place_of(offset: int) -> _Place:
+            piece = bisect_left(starts, offset)
+            return _Place(piece, starts[piece] - offset)
+
+        return [(place_of(start), place_of(end)) for start, end in self._search(skeleton)]
+
+
+def _cutter(kept_words: set[str]) -> re.Pattern[str]:
+    """A regular expression with two groups: text that stays, then a name or a string, if any."""
+    signs = r"""[^\w'"#]++"""
+    number = r"\d[\w.]*+"
+    kept_word = rf"""(?:{"|".join(kept_words)})\b(?!['"])"""
+    string_with_prefix = rf"\w++(?:{STRING})"
+    comment = r"#[^\n]*+"
+    staying = "|".join([signs, number, kept_word, string_with_prefix, comment])
+    return re.compile(rf"((?:{staying})*+)(\w++|{STRING}|)", re.DOTALL)
+
+
+def _starts(pieces: list[str]) -> list[int]:
+    """The offset of each piece in their joined text, and then its end."""
+    return list(accumulate(map(len, pieces), initial=0))

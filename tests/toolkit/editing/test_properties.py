@@ -96,7 +96,7 @@ def test_layout_never_changes_what_matches(data, around, sought):
 
     def found(text):
         matches = wanted.search(Tree(text))
-        return sorted((meaning(match.nodes[0]), meaning(match.found["X"])) for match in matches)
+        return sorted((meaning(match.nodes[0]), meaning(match.captures["X"])) for match in matches)
 
     plain = found(tidy(written(code)))
     assert found(written(code, chooser(data))) == plain

@@ -1,0 +1,77 @@
+"""The parameter of an `add_parameter` edit: reading it, and writing it into the `def` line."""
+
+import ast
+from typing import NamedTuple
+
+from rewriter.editing import new_names
+from rewriter.errors import DriftError, RewriteError
+from rewriter.locate.syntax import indentation
+from rewriter.patterns import Replacement, Tree, depths, insertion, quote, snippet, splice, tokens
+from rewriter.patterns.lexer import Token
+
+
+class NewParameter(NamedTuple):
+    """A keyword-only parameter, in pieces of code. The planner caches a slice of this tuple."""
+
+    name: str
+    default: str
+    annotation: str | None
+
+    @property
+    def text(self) -> str:
+        if self.annotation:
+            return f"{self.name}: {self.annotation} = {self.default}"
+        return f"{self.name}={self.default}"
+
+
+def read_parameter(written: str, aliases: dict[str, str]) -> NewParameter:
+    """Parse `name=default` or `name: annotation = default`, which read as assignments."""
+    parsed = snippet.read("the parameter", written)
+    if not parsed.holes and _as_parameter(parsed.nodes):
+        parameter = _as_parameter(new_names.renamed(parsed, aliases).nodes)
+        assert parameter is not None
+        return parameter
+    raise RewriteError(f"add_parameter() takes 'name=default', not\n{quote(written)}")
+
+
+def _as_parameter(nodes: list[ast.AST]) -> NewParameter | None:
+    match nodes:
+        case [ast.Assign(targets=[ast.Name(id=name)], value=default)]:
+            return NewParameter(name, ast.unparse(default), annotation=None)
+        case [ast.AnnAssign(target=ast.Name(id=name), annotation=annotation, value=value)] if value:
+            return NewParameter(name, ast.unparse(value), ast.unparse(annotation))
+    return None
+
+
+def with_parameter(tree: Tree, parameter: NewParameter) -> str:
+    """The function's text with the parameter as its last, or its last before `**kwargs`."""
+    function = tree.function
+    arguments = function.args
+    if any(isinstance(n, ast.arg) and n.arg == parameter.name for n in ast.walk(arguments)):
+        raise DriftError(f"{function.name} already has a parameter named {parameter.name}")
+    text = parameter.text
+    if not arguments.vararg and not arguments.kwonlyargs:
+        text = f"*, {text}"
+    header = tokens(tree.text, tree.header(function))
+    if arguments.kwarg:
+        return splice(tree.text, [_before_kwargs(text, header, tree.start(arguments.kwarg))])
+    return splice(tree.text, [_after_last_parameter(text, header, tree)])
+
+
+def _before_kwargs(text: str, header: list[Token], name_start: int) -> Replacement:
+    stars = [token for token in header if token.group() == "**" and token.start() < name_start]
+    return insertion(stars[-1].start(), f"{text}, ")
+
+
+def _after_last_parameter(text: str, header: list[Token], tree: Tree) -> Replacement:
+    closing = next(token for token, depth in depths(header) if token.group() == ")" and depth == 0)
+    last = header[header.index(closing) - 1]
+    if last.group() == "(":
+        return insertion(last.end(), text)
+    if last.group() != ",":
+        return insertion(last.end(), f", {text}")
+    if "\n" not in tree.text[last.end() : closing.start()]:
+        return insertion(last.end(), f" {text}")
+    # The list ends in a comma and a line break, so the new parameter gets a line of its own.
+    indent = indentation(tree.whole_lines(last.span()))
+    return insertion(tree.line_end(last.end()), f"\n{indent}{text},")

@@ -1,0 +1,57 @@
+"""A text with replacements laid over it, of which a later one may cover earlier ones.
+
+Matches nest: `f($X)` matches twice in `f(f(a))`. The inner one is replaced first, and the outer
+one then captures the result. The text underneath never changes, so all spans stay valid.
+"""
+
+from bisect import bisect_left, insort_left
+
+from rewriter.errors import RewriteError
+from rewriter.patterns import Replacement, Span
+
+# A template that repeats a capture doubles its output with each level of nested matches. So a
+# replacement may have only so many characters beyond a multiple of what it replaces.
+MAX_GROWTH = 50_000
+_FREE_MULTIPLE = 10
+
+
+class Overlay:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._replacements: list[Replacement] = []  # In the order of `_outer_first`.
+
+    def put(self, span: Span, text: str) -> None:
+        """Replace a span, with all earlier replacements inside it."""
+        start, end = span
+        if len(text) > _FREE_MULTIPLE * (end - start) + MAX_GROWTH:
+            raise RewriteError(f"an edit grew past the limit of {MAX_GROWTH:,} characters")
+        # Of two for one span, the newer comes first, and so is the one that is read.
+        insort_left(self._replacements, Replacement(start, end, text), key=_outer_first)
+
+    def read(self, span: Span) -> str:
+        """A span of the text, with the replacements that lie inside it."""
+        position, end = span
+        replacements = self._replacements
+        pieces = []
+        index = bisect_left(replacements, (position, -end), key=_outer_first)
+        while index < len(replacements) and replacements[index].start < end:
+            replacement = replacements[index]
+            index += 1
+            if replacement.end <= end:
+                pieces += [self._text[position : replacement.start], replacement.text]
+                position = replacement.end
+                # Skip those that it covers.
+                index = bisect_left(replacements, position, lo=index, key=_start)
+        pieces.append(self._text[position:end])
+        return "".join(pieces)
+
+    def read_all(self) -> str:
+        return self.read((0, len(self._text)))
+
+
+def _outer_first(replacement: Replacement) -> tuple[int, int]:
+    return replacement.start, -replacement.end
+
+
+def _start(replacement: Replacement) -> int:
+    return replacement.start

@@ -1,0 +1,255 @@
+"""Replacing, inserting and deleting at the matches of a pattern: a class for each."""
+
+import ast
+from abc import ABC, abstractmethod
+
+from rewriter.editing import layout, parentheses
+from rewriter.editing.narrow_edit import narrow_edit
+from rewriter.editing.overlay import Overlay
+from rewriter.editing.template import Captures, Filler
+from rewriter.errors import DriftError, RewriteError
+from rewriter.locate.syntax import FunctionNode
+from rewriter.patterns import (
+    WHOLE_MATCH,
+    Match,
+    Pattern,
+    Replacement,
+    Run,
+    Separator,
+    Snippet,
+    SnippetKind,
+    Tree,
+    blocks,
+    blocks_of,
+    insertion,
+    is_compound,
+    quote,
+    splice,
+)
+
+
+class Splicer(ABC):
+    """Makes one edit in one function: call `edit` for each match, and then `edited_text`.
+
+    If `crowded` is not empty by then, the result is of no use. Those statements must first get
+    lines of their own, and the edit must be made again.
+    """
+
+    needs_statements = True  # Whether an expression counts only where it is a whole statement.
+    enters_blocks = False  # Whether the edit of a header lands in the block under it.
+
+    def __init__(self, pattern: Pattern, tree: Tree) -> None:
+        self._pattern = pattern
+        self._tree = tree
+        self._overlay = Overlay(tree.text)
+        self._filler = Filler(tree, self._overlay)
+        self.crowded: list[ast.stmt] = []
+
+    @abstractmethod
+    def edit(self, match: Match, template: Snippet) -> None: ...
+
+    @abstractmethod
+    def edited_text(self) -> str: ...
+
+    def innermost_first(self, matches: list[Match]) -> list[Match]:
+        """The order in which to edit, so that an outer match captures what inner ones became."""
+        return sorted(matches, key=lambda match: self._tree.end(match.nodes[-1]) - match.start)
+
+    def captured_texts(self, match: Match) -> dict[str, str]:
+        """The mapping that a template function is called with."""
+        captures = self._captures(match)
+        texts = {name: self._filler.text(capture) for name, capture in captures.items()}
+        texts[WHOLE_MATCH] = self._overlay.read(match.span)
+        return texts
+
+    def _captures(self, match: Match) -> Captures:
+        """What each hole of a template stands for. A header is no node, so it has no `$MATCH`."""
+        captures = {name: match.captures[name] for name in self._pattern.holes}
+        if self._pattern.kind is SnippetKind.STATEMENTS:
+            captures[WHOLE_MATCH] = Run.of_all(match.nodes, Separator.LINE_END)
+        elif self._pattern.kind is SnippetKind.EXPRESSION:
+            captures[WHOLE_MATCH] = match.first_node
+        return captures
+
+    def _statements(self, match: Match) -> list[ast.stmt]:
+        """The statements that a match consists of. Raises if it is only a part of one."""
+        if self._pattern.kind is not SnippetKind.EXPRESSION:
+            return match.nodes
+        parent = self._tree.parents[match.first_node]
+        if not isinstance(parent, ast.Expr):
+            line = self._tree.whole_lines(match.span)
+            raise DriftError(
+                f"the template is a statement, but the match is an expression within\n{quote(line)}"
+            )
+        return [parent]
+
+    def _need_own_lines(self, statements: list[ast.stmt]) -> None:
+        for statement in statements:
+            if layout.shares_line(self._tree, statement):
+                self.crowded.append(statement)
+
+    def _is_later_clause(self, node: ast.AST) -> bool:
+        return self._tree.is_elif(node) or isinstance(node, ast.ExceptHandler)
+
+
+class Replacer(Splicer):
+    """For `replace`. An empty template deletes the match."""
+
+    needs_statements = False
+
+    def __init__(self, pattern: Pattern, tree: Tree) -> None:
+        super().__init__(pattern, tree)
+        self._deleted: set[ast.stmt] = set()
+
+    def edit(self, match: Match, template: Snippet) -> None:
+        captures = self._captures(match)
+        if not template.nodes:
+            self._delete(match)
+        elif narrow := narrow_edit(self._pattern.snippet, template):
+            node = match.counterparts[narrow.node]
+            self._replace_expression(node, narrow.template, {**captures, WHOLE_MATCH: node})
+        elif self._pattern.snippet.is_header != template.is_header:
+            raise DriftError("a header can only take the place of a header, and keeps its block")
+        elif self._is_expression_for_expression(match, template):
+            self._replace_expression(match.first_node, template, captures)
+        else:
+            self._replace_lines(match, template, captures)
+
+    def edited_text(self) -> str:
+        if self._deleted:
+            for block in blocks(self._tree):
+                self._remove_deleted_from(block)
+        return self._overlay.read_all()
+
+    def _is_expression_for_expression(self, match: Match, template: Snippet) -> bool:
+        if not (self._pattern.kind is template.kind is SnippetKind.EXPRESSION):
+            return False
+        # In the place of a whole statement, comments and line breaks need no added parentheses.
+        is_statement = isinstance(self._tree.parents[match.first_node], ast.Expr)
+        needs_lines = template.has_comment or "\n" in template.tree.text
+        return not (is_statement and needs_lines)
+
+    def _replace_expression(self, node: ast.AST, template: Snippet, captures: Captures) -> None:
+        if "\n" in template.tree.text:
+            indent = self._tree.indent_of(node)
+            text = self._filler.statements(template, captures, indent)
+            if template.has_comment:  # It must not swallow the rest of the line.
+                text = f"({text}\n{indent})"
+        else:
+            text = self._filler.expression(template, captures)
+        span = self._tree.span(node)
+        if text != self._overlay.read(span):
+            self._overlay.put(span, parentheses.fit(text, self._tree, node))
+
+    def _replace_lines(self, match: Match, template: Snippet, captures: Captures) -> None:
+        """Replace a header or whole statements."""
+        tree = self._tree
+        statements = self._statements(match)
+        text = self._filler.statements(template, captures, tree.indent_of(statements[0]))
+        if not text:
+            self._delete(match)
+        elif template.is_header:
+            self._overlay.put(match.span, text)
+        else:
+            has_block = any(is_compound(node) for node in template.nodes)
+            if "\n" in text or has_block or template.has_comment or len(statements) > 1:
+                self._need_own_lines(statements)
+            self._overlay.put((tree.start(statements[0]), tree.end(statements[-1])), text)
+
+    def _delete(self, match: Match) -> None:
+        if self._pattern.snippet.is_header:
+            self._delete_header(match)
+        else:
+            statements = self._statements(match)
+            self._need_own_lines(statements)
+            self._deleted.update(statements)
+
+    def _delete_header(self, match: Match) -> None:
+        """Put the header's block in the place of the whole statement."""
+        tree = self._tree
+        statement = match.first_node
+        has_later_clauses = len(blocks_of(statement)) > 1
+        if has_later_clauses or self._is_later_clause(statement):
+            raise DriftError("a header cannot be deleted from a statement with several clauses")
+        self._need_own_lines([statement.body[0]])
+        if self.crowded:
+            return
+        next_line = tree.line_end(match.end) + 1
+        block = self._overlay.read((next_line, tree.end(statement)))
+        moved = layout.reindent(block, tree.indent_of(statement))
+        self._overlay.put(tree.span(statement), moved.lstrip())
+
+    def _remove_deleted_from(self, block: list[ast.stmt]) -> None:
+        """Remove the lines of deleted statements. A block that loses them all gets a `pass`."""
+        tree = self._tree
+        deleted = [statement for statement in block if statement in self._deleted]
+        for statement in deleted:
+            text = ""
+            if len(deleted) == len(block) and statement is block[0]:
+                text = f"{tree.indent_of(statement)}pass\n"
+            start, end = tree.span(statement)
+            self._overlay.put((tree.line_start(start), tree.line_end(end) + 1), text)
+
+
+class Remover(Replacer):
+    """For `delete`, which replaces whole statements by an empty template."""
+
+    needs_statements = True
+
+
+class _Inserter(Splicer):
+    edit_name: str
+
+    def __init__(self, pattern: Pattern, tree: Tree) -> None:
+        super().__init__(pattern, tree)
+        self._insertions: list[Replacement] = []
+
+    def edited_text(self) -> str:
+        return splice(self._tree.text, self._insertions)
+
+    def _check(self, template: Snippet) -> None:
+        if not template.nodes or template.is_header:
+            raise RewriteError(
+                f"{self.edit_name}() needs whole statements:\n{quote(template.written)}"
+            )
+
+    def _insert_above(self, statement: ast.stmt, match: Match, template: Snippet) -> None:
+        offset = self._tree.line_start(self._tree.start(statement))
+        self._insert(offset, statement, match, template)
+
+    def _insert_below(self, statement: ast.stmt, match: Match, template: Snippet) -> None:
+        offset = self._tree.line_end(self._tree.end(statement)) + 1
+        self._insert(offset, statement, match, template)
+
+    def _insert(self, offset: int, neighbour: ast.stmt, match: Match, template: Snippet) -> None:
+        self._need_own_lines([neighbour])
+        indent = self._tree.indent_of(neighbour)
+        if text := self._filler.statements(template, self._captures(match), indent):
+            self._insertions.append(insertion(offset, f"{indent}{text}\n"))
+
+
+class Prepender(_Inserter):
+    edit_name = "insert_before"
+
+    def edit(self, match: Match, template: Snippet) -> None:
+        self._check(template)
+        if self._pattern.snippet.is_header and self._is_later_clause(match.first_node):
+            raise DriftError("no statement can stand directly before `elif` or `except`")
+        self._insert_above(self._statements(match)[0], match, template)
+
+
+class Appender(_Inserter):
+    """After a header, the code goes to the start of its block, but below a docstring."""
+
+    edit_name = "insert_after"
+    enters_blocks = True
+
+    def edit(self, match: Match, template: Snippet) -> None:
+        self._check(template)
+        node = match.first_node
+        if not self._pattern.snippet.is_header:
+            self._insert_below(self._statements(match)[-1], match, template)
+        elif isinstance(node, FunctionNode | ast.ClassDef) and ast.get_docstring(node) is not None:
+            self._insert_below(node.body[0], match, template)
+        else:
+            self._insert_above(node.body[0], match, template)

@@ -1,0 +1,166 @@
+"""The holes `$X` and `$$$X`, and the disguise in which Python's own parser accepts them.
+
+`$` is no Python. So each is replaced by a *mark*: a letter that Python allows in a name and that
+nobody uses. A hole then parses as a name, and the text keeps its length and its offsets.
+"""
+
+import ast
+import functools
+import re
+from dataclasses import dataclass
+
+from rewriter.patterns.lexer import CLOSING_BRACKETS, OPENING_BRACKETS, Token, tokens
+from rewriter.patterns.sequences import Entry
+from rewriter.patterns.spans import Span
+
+WHOLE_MATCH = "MATCH"  # In a template, `$MATCH` stands for all that the pattern matched.
+
+_ONE_MARK = "\u01c2"
+_RUN_MARK = "\u01c1"
+_MARKS = (_ONE_MARK, _RUN_MARK)
+# After a keyword argument, or among a dict's entries, a bare name does not parse. `**name` does.
+_UNPACKING = "**"
+
+
+@dataclass(frozen=True)
+class Hole:
+    name: str
+    is_run: bool  # Whether it takes any number of items, as `$$$X` does.
+
+    @property
+    def captures(self) -> bool:
+        """False for `$_` and its like, which match without keeping what they matched."""
+        return not self.name.startswith("_")
+
+    def __str__(self) -> str:
+        return f"$$${self.name}" if self.is_run else f"${self.name}"
+
+
+def hole_in(name: object) -> Hole | None:
+    """The hole that a name in marked code stands for, if it is one."""
+    if isinstance(name, str) and name.startswith(_MARKS):
+        return _read_hole(name)
+    return None
+
+
+@functools.lru_cache(maxsize=1024)  # The matcher asks about the same few names all the time.
+def _read_hole(marked: str) -> Hole:
+    name = marked.lstrip(_ONE_MARK + _RUN_MARK)
+    return Hole(name=name or "_", is_run=marked.startswith(_RUN_MARK))
+
+
+def run_in(item: object) -> Hole | None:
+    """The `$$$` hole that an argument, element, entry, operand or statement consists of."""
+    if isinstance(item, ast.Name):
+        hole = hole_in(item.id)
+        return hole if hole and hole.is_run else None
+    if isinstance(item, ast.Expr):
+        return run_in(item.value)
+    if isinstance(item, ast.keyword) and item.arg is None:
+        return run_in(item.value)
+    if isinstance(item, Entry) and item.key is None:
+        return run_in(item.value)
+    if isinstance(item, ast.withitem) and item.optional_vars is None:
+        return run_in(item.context_expr)
+    return None
+
+
+def is_list_item(hole: ast.AST, parent: ast.AST) -> bool:
+    """Whether a hole's node is one of its parent's arguments, indices, elements or operands."""
+    if isinstance(parent, ast.Call):
+        return hole is not parent.func
+    if isinstance(parent, ast.Subscript):
+        return hole is parent.slice
+    if isinstance(parent, ast.keyword | ast.withitem):
+        return run_in(parent) is not None
+    return isinstance(parent, ast.List | ast.Tuple | ast.Set | ast.Dict | ast.BoolOp | ast.Delete)
+
+
+def takes_any_parameters(parameters: ast.arguments) -> bool:
+    """Whether the parameter list of a `def` in a pattern is `($$$_)`."""
+    if len(parameters.args) != 1:
+        return False
+    hole = hole_in(parameters.args[0].arg)
+    return hole is not None and hole.is_run and not hole.captures
+
+
+class _Bracket:
+    """What `mark` has seen so far inside an open bracket."""
+
+    def __init__(self, sign: str) -> None:
+        self.sign = sign  # Empty outside all brackets.
+        self.has_keys = False  # Whether it holds keyword arguments or a dict's entries.
+        self.run_starts: list[int] = []  # The offsets of the `$$$` holes that a comma follows.
+
+
+def mark(text: str) -> str:
+    """The text with a mark for each `$` of a hole. Raises `SyntaxError` for a misspelled hole."""
+    marked = list(text)
+
+    def overwrite(offset: int, signs: str) -> None:
+        marked[offset : offset + len(signs)] = signs
+
+    brackets = [_Bracket("")]
+    for token in tokens(text):
+        word = token.group()
+        bracket = brackets[-1]
+        if word in OPENING_BRACKETS:
+            brackets.append(_Bracket(word))
+        elif word in CLOSING_BRACKETS and bracket.sign:
+            brackets.pop()
+        elif _shows_keys(token, bracket):
+            bracket.has_keys = True
+            if bracket.sign == "{":  # It is a dict, so the runs before this were entries too.
+                for start in bracket.run_starts:
+                    overwrite(start, _UNPACKING)
+        elif word.startswith("$"):
+            overwrite(token.start(), _marks_for(token, bracket))
+            if word.startswith("$$$") and _next_character(token) == ",":
+                bracket.run_starts.append(token.start())
+    return "".join(marked)
+
+
+def unmark(text: str) -> str:
+    """Marked text with its `$` signs back."""
+    unpacked_run = rf"\*\* ?{_RUN_MARK}"
+    plain_run = _RUN_MARK * 3
+    return re.sub(f"{unpacked_run}|{plain_run}", "$$$", text).replace(_ONE_MARK, "$")
+
+
+def span_with_unpacking(marked: str, run: Span) -> Span:
+    """The span of a `$$$` hole's name, with the `**` that `mark` may have put before it."""
+    start, end = run
+    if marked.endswith(_UNPACKING, 0, start):
+        return start - len(_UNPACKING), end
+    return run
+
+
+def _marks_for(hole: Token, bracket: _Bracket) -> str:
+    """What takes the place of a hole's `$` or `$$$`."""
+    word = hole.group()
+    name = word.lstrip("$")
+    signs = word.removesuffix(name)
+    is_named = signs in ("$", "$$$") and name.isidentifier()
+    if not is_named and word != "$$$":
+        raise SyntaxError(f"{word} is no hole: write $NAME or $$$NAME")
+    if signs == "$":
+        return _ONE_MARK
+    if bracket.has_keys and _starts_item(hole) and _next_character(hole) in (",", ")", "}"):
+        return _UNPACKING + _RUN_MARK
+    return _RUN_MARK * 3
+
+
+def _shows_keys(token: Token, bracket: _Bracket) -> bool:
+    """Whether this is the `=` of a keyword argument, the `:` of an entry, or a `**` for either."""
+    word = token.group()
+    if word == _UNPACKING:
+        return bracket.sign in ("(", "{") and _starts_item(token)
+    return (bracket.sign, word) in (("(", "="), ("{", ":"))
+
+
+def _starts_item(token: Token) -> bool:
+    return token.string[: token.start()].rstrip().endswith(("(", "{", ","))
+
+
+def _next_character(token: Token) -> str:
+    return token.string[token.end() :].lstrip()[:1]
