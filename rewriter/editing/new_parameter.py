@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from rewriter.editing import new_names
 from rewriter.errors import DriftError, RewriteError
+from rewriter.locate.parameters import parameters_of
 from rewriter.locate.syntax import indentation
 from rewriter.patterns import Replacement, Tree, depths, insertion, quote, snippet, splice, tokens
 from rewriter.patterns.lexer import Token
@@ -47,7 +48,7 @@ def with_parameter(tree: Tree, parameter: NewParameter) -> str:
     """The function's text with the parameter as its last, or its last before `**kwargs`."""
     function = tree.function
     arguments = function.args
-    if any(isinstance(n, ast.arg) and n.arg == parameter.name for n in ast.walk(arguments)):
+    if any(old.name == parameter.name for old in parameters_of(arguments)):
         raise DriftError(f"{function.name} already has a parameter named {parameter.name}")
     text = parameter.text
     if not arguments.vararg and not arguments.kwonlyargs:

@@ -311,3 +311,9 @@ def test_growth_is_limited(toy):
     subject = function(toy, f"y = {'f(' * 40}a{')' * 40}")
     with pytest.raises(RewriteError, match="limit of 50,000 characters"):
         plan(subject, replace("f($X)", "[$X, $X]", count="all"))
+
+
+def test_a_new_parameter_may_be_named_like_that_of_a_lambda_in_a_default(toy):
+    module = toy.load("def f(key=lambda k: -k):\n    return key(1)\n")
+    rewrite(module.f, add_parameter("k=2"), replace("key(1)", "key(k)"))
+    assert (module.f(), module.f(k=3)) == (-2, -3)
