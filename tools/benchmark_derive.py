@@ -1,6 +1,6 @@
 """`rewriter derive` of every function that differs between published releases, and of a long one.
 
-With --time, only the long one.
+With --time, only the long one. The exit status is 1 if a target is missed.
 """
 
 import random
@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -20,86 +21,133 @@ environments.enter("base")
 sys.path.append(str(environments.ROOT / "tests/support"))
 
 import release_pairs  # noqa: E402
+from release_pairs import plain_body  # noqa: E402
 from rewriter.locate import find_functions  # noqa: E402
 from rewriter.model import Target  # noqa: E402
 from rewriter.releases.index import Index  # noqa: E402
 
 LONG = "transformers.trainer:Trainer._inner_training_loop"
 LONG_RELEASES = "4.46.3", "4.47.0"
+RUNS = 5
+
+LEAST_EXACT = 0.95  # The share of functions with the same header.
+LARGEST_SIZE = 3
+MOST_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Job:
+    package: str
+    versions: tuple[str, str, str]  # As in `release_pairs.PAIRS`.
+    module: str
+
+
+@dataclass(frozen=True)
+class Row:
+    """How one changed function fared."""
+
+    has_same_header: bool
+    outcome: str
+    size: float
+    # On the release before the older one. None if there is no transform, or no such function.
+    applies_before: bool | None = None
+    differs_before: bool = False
 
 
 @cache
 def shelves(package, versions):
     with Index() as index:
-        made = [release_pairs.shelf(index, package, each) for each in versions]
-        assert all(each.source(package) for each in made)  # Fetched while the index is open.
+        made = [release_pairs.shelf(index, package, version) for version in versions]
+        assert all(shelf.source(package) for shelf in made)  # Fetched while the index is open.
     return made
 
 
-def judge_module(job):
-    """For each changed function: whether its header is the same, the outcome, size and reach."""
-    package, versions, module = job
-    before, old, new = shelves(package, versions)
-    rows = []
-    for changed in release_pairs.changed_functions(old, new, module):
-        judged = release_pairs.judge(changed)
-        earlier = find_functions(before, changed.original.target) if judged.transform else []
-        applies = release_pairs.applies(judged.transform, before) if earlier else None
-        plain = [release_pairs.plain(f.text)[1] for f in (*earlier[-1:], changed.original.function)]
-        differs = plain[0] != plain[-1]
-        rows.append((changed.has_same_header, judged.outcome, judged.size, applies, differs))
-        if judged.outcome == "wrong":
-            print(f"wrong: {changed.original}", flush=True)
-    return rows
+def judge_module(job: Job) -> list[Row]:
+    before, old, new = shelves(job.package, job.versions)
+    changes = release_pairs.changed_functions(old, new, job.module)
+    return [judge_function(changed, before) for changed in changes]
 
 
-def pairs() -> bool:
-    missed = False
-    for package, triples in release_pairs.PAIRS.items():
-        jobs = [
-            (package, versions, module)
-            for versions in triples
-            for module in release_pairs.changed_modules(*shelves(package, versions)[1:], package)
-        ]
-        shelves.cache_clear()  # A worker must not share an open wheel's file position.
-        with ProcessPoolExecutor() as pool:
-            rows = [row for each in pool.map(judge_module, jobs, chunksize=8) for row in each]
-        alike = [row for row in rows if row[0]]
-        outcomes = Counter(row[1] for row in alike)
-        wrong = sum(row[1] == "wrong" for row in rows)
-        size = statistics.median(row[2] for row in alike if row[1] == "exact")
-        reach = [row[3:] for row in alike if row[3] is not None]
-        moved = [applies for applies, differs in reach if differs]
-        print(
-            f"{package}: {len(rows)} functions, {len(alike)} with the same header: "
-            f"{dict(outcomes)}, {outcomes['exact'] / len(alike):.1%} exact (at least 95%); "
-            f"{wrong} wrong of all; median size {size:.2f} (at most 3); "
-            f"on the release before, {sum(each[0] for each in reach)} of {len(reach)} apply, "
-            f"and {sum(moved)} of the {len(moved)} whose function differs there",
-            flush=True,
-        )
-        missed |= bool(wrong) or outcomes["exact"] < 0.95 * len(alike) or size > 3
-    return missed
+def judge_function(changed, release_before) -> Row:
+    judged = release_pairs.judge(changed)
+    original = changed.original
+    if judged.outcome == "wrong":
+        print(f"wrong: {original}", flush=True)
+    earlier = find_functions(release_before, original.target) if judged.transform else []
+    if not earlier:
+        return Row(changed.has_same_header, judged.outcome, judged.size)
+    return Row(
+        changed.has_same_header,
+        judged.outcome,
+        judged.size,
+        applies_before=release_pairs.applies(judged.transform, release_before),
+        differs_before=plain_body(earlier[-1].text) != plain_body(original.function.text),
+    )
 
 
-def long_function() -> bool:
+def judge_package(package: str) -> list[Row]:
+    jobs = []
+    for versions in release_pairs.PAIRS[package]:
+        _, old, new = shelves(package, versions)
+        modules = release_pairs.changed_modules(old, new, package)
+        jobs += [Job(package, versions, module) for module in modules]
+    shelves.cache_clear()  # A worker must not share an open wheel's file position.
+    with ProcessPoolExecutor() as pool:
+        return [row for rows in pool.map(judge_module, jobs, chunksize=8) for row in rows]
+
+
+def meets_targets(package: str) -> bool:
+    """Print the figures for all of a package's pairs of releases."""
+    rows = judge_package(package)
+    wrong = sum(row.outcome == "wrong" for row in rows)
+    alike = [row for row in rows if row.has_same_header]
+    outcomes = Counter(row.outcome for row in alike)
+    exact = outcomes["exact"] / len(alike)
+    size = statistics.median(row.size for row in alike if row.outcome == "exact")
+    tried = [row for row in alike if row.applies_before is not None]
+    applying = [row for row in tried if row.applies_before]
+    differing = sum(row.differs_before for row in tried)
+    applying_and_differing = sum(row.differs_before for row in applying)
+    print(
+        f"{package}: {len(rows)} functions, {len(alike)} with the same header: "
+        f"{dict(outcomes)}, {exact:.1%} exact (at least {LEAST_EXACT:.0%}); "
+        f"{wrong} wrong of all; median size {size:.2f} (at most {LARGEST_SIZE}); "
+        f"on the release before, {len(applying)} of {len(tried)} apply, "
+        f"and {applying_and_differing} of the {differing} whose function differs there",
+        flush=True,
+    )
+    return not wrong and exact >= LEAST_EXACT and size <= LARGEST_SIZE
+
+
+def is_fast_enough() -> bool:
+    """Print how long the whole command takes for a long function."""
     target = Target.parse(LONG)
+    older, _ = LONG_RELEASES
     old, new = shelves("transformers", LONG_RELEASES)
-    lines = find_functions(old, target)[0].text.count("\n")
+    times = []
     with tempfile.TemporaryDirectory() as folder:
-        (copy := Path(folder, "trainer.py")).write_bytes(new.source(target.module).data)
+        copy = Path(folder, "trainer.py")
+        copy.write_bytes(new.source(target.module).data)
         command = [sys.executable, "-m", "rewriter", "derive", LONG, f"{copy}:{target.qualname}"]
-        command.append(f"--release=transformers=={LONG_RELEASES[0]}")
-        times = []
-        for _ in range(5):
+        command.append(f"--release=transformers=={older}")
+        for _ in range(RUNS):
             # A text that the cache has not seen.
             copy.write_text(f"{copy.read_text('utf-8')}# {random.random()}\n", "utf-8")
             started = time.perf_counter()
             subprocess.run(command, check=True, capture_output=True)
             times.append(time.perf_counter() - started)
-    print(f"{lines} lines: {statistics.median(times):.2f} s (at most 2), the whole command")
-    return statistics.median(times) > 2
+    lines = find_functions(old, target)[0].text.count("\n")
+    seconds = statistics.median(times)
+    print(f"{lines} lines: {seconds:.2f} s (at most {MOST_SECONDS}), the whole command")
+    return seconds <= MOST_SECONDS
+
+
+def main() -> int:
+    met = [is_fast_enough()]
+    if "--time" not in sys.argv:
+        met += [meets_targets(package) for package in release_pairs.PAIRS]
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(long_function() | ("--time" not in sys.argv and pairs()))
+    sys.exit(main())

@@ -1,4 +1,4 @@
-"""`rewriter derive`"""
+"""`rewriter derive`: print a transform that does what a copy or a string patch does."""
 
 import argparse
 import difflib
@@ -6,115 +6,121 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 from packaging.version import InvalidVersion, Version
 
 from rewriter.audit.shelf import Shelf
 from rewriter.commands import output
 from rewriter.commands.libraries import Libraries, add_libraries
-from rewriter.derive import deriving, origins
-from rewriter.derive.imitation import Copy, Original, RefusalError
+from rewriter.derive import provenance
+from rewriter.derive.derivation import derive
+from rewriter.derive.pair import Copy, Original, RefusalError
+from rewriter.derive.provenance import Provenance
 from rewriter.errors import RewriteError
-from rewriter.locate import functions_in
+from rewriter.locate import Function, ReleaseId, Source, functions_in
 from rewriter.model import Target, Transform
 from rewriter.planning.planner import Planner
+from rewriter.releases.release import Release
 from rewriter.releases.wheel import UnavailableError
 from rewriter.search import files
 
 _FORMS = "give TARGET FILE.py:QUALNAME, or PATH:LINE as `rewriter audit` lists it"
+_SITE = re.compile(r"(?P<path>.+):(?P<line>\d{1,9}):?", re.DOTALL)
+_MOST_SUGGESTIONS = 3
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    summary = "the original, as 'module:Class.method', or a site that `rewriter audit` lists"
-    parser.add_argument("first", metavar="TARGET|PATH:LINE", help=summary)
+    parser.add_argument(
+        "first",
+        metavar="TARGET|PATH:LINE",
+        help="the original, as 'module:Class.method', or a site that `rewriter audit` lists",
+    )
     parser.add_argument("copy", nargs="?", metavar="FILE.py:QUALNAME", help="the edited copy")
-    summary = "what was audited, if that is more than the site's own package"
-    parser.add_argument("--project", metavar="PATH|PKG==VERSION", help=summary)
-    summary = "for a site, which of its targets, or the one that the audit cannot name"
-    parser.add_argument("--target", help=summary)
+    parser.add_argument(
+        "--project",
+        metavar="PATH|PKG==VERSION",
+        help="what was audited, if that is more than the site's own package",
+    )
+    parser.add_argument(
+        "--target", help="for a site, which of its targets, or the one that the audit cannot name"
+    )
     add_libraries(parser, "among which to find the one that was copied")
-    summary = "leave out, and name, the changes of decorators and parameters that no edit makes"
-    parser.add_argument("--body-only", action="store_true", help=summary)
+    parser.add_argument(
+        "--body-only",
+        action="store_true",
+        help="leave out, and name, the changes of decorators and parameters that no edit makes",
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     with ExitStack() as stack:
         libraries = Libraries(options, stack)
         try:
-            copy, oldest, newest = (_of_file if options.copy else _of_site)(options, libraries)
-            until = f", as it is up to {newest.release[1]}" if newest.release else ""
-            output.remark(f"the original is {oldest}{until * (newest is not oldest)}")
-            if copy.function and not options.copy and not options.history:
-                output.remark("without --history, what upstream has changed since counts as yours")
-            elif copy.function and _begins_history(oldest, libraries):
-                output.remark("the history begins there: if the copy is older, give a longer one")
-            derived = deriving.derive(copy, oldest, options.body_only)
-            at_hand = libraries.shelf.release(oldest.target.module)
-            if derived.transform and newest.release != at_hand:
-                derived.notes.append(
-                    _on_release_at_hand(derived.transform, oldest, libraries.shelf)
-                )
+            if options.copy:
+                found = _trace_named_copy(options, libraries)
+            else:
+                found = _trace_site(options, libraries)
+            _remark_on_original(found, options, libraries)
+            derivation = derive(found.copy, found.oldest, options.body_only)
         except RefusalError as error:
             output.say(f"rewriter: {error}")
             return 1
-    for note in dict.fromkeys(derived.notes):
+        notes = list(derivation.notes)
+        at_hand = libraries.shelf.release(found.oldest.target.module)
+        if derivation.transform and found.newest.release != at_hand:
+            notes.append(_fit_on_release_at_hand(derivation.transform, found.oldest, libraries))
+    for note in dict.fromkeys(notes):
         output.say(f"rewriter: {note}")
-    sys.stdout.buffer.write(derived.module.encode())  # Python reads a module as UTF-8.
+    sys.stdout.buffer.write(derivation.module.encode())  # Python reads a module as UTF-8.
     return 0
 
 
-def _begins_history(original: Original, libraries: Libraries) -> bool:
-    name, version = original.release or ("", "")
-    return any(str(first.version) == version for first in libraries.history.get(name, [])[:1])
+# Finding the copy and its original
 
 
-def _on_release_at_hand(transform: Transform, original: Original, shelf: Shelf) -> str:
-    planner = Planner(shelf)
-    decisions = planner.plan([transform])
-    if other := [each for each in decisions if not each.revisions]:
-        return f"upstream has changed the same code since: {planner.headline(other[0])}"
-    release = " ".join(shelf.release(transform.targets[0].module) or ())
-    known = set(map(str.strip, original.function.text.split("\n")))
-    for revision in (revision for each in decisions for revision in each.revisions):
-        kept = set(map(str.strip, revision.after.text.split("\n")))
-        for line in map(str.strip, revision.definition.text.split("\n")):
-            if line not in kept and line not in known:
-                return (
-                    f"the edits apply on {release}, but in a line that upstream has changed too: "
-                    f"`{line}`. Read `rewriter diff`, in case you both made the same change"
-                )
-    return f"the edits apply on {release} too, beside what upstream has changed since"
-
-
-def _of_file(options: argparse.Namespace, libraries: Libraries) -> tuple[Copy, Original, Original]:
+def _trace_named_copy(options: argparse.Namespace, libraries: Libraries) -> Provenance:
+    """For the form TARGET FILE.py:QUALNAME."""
     if options.project or options.target:
         raise RewriteError("--project and --target go with PATH:LINE, not with TARGET FILE.py:NAME")
-    target, copy = _one_function(options.first), _read(options.copy)
-    releases = _releases(libraries, target.package, lambda s: origins.originals(s, target))
-    if found := origins.likest(releases, lambda _: copy):
-        return found
-    raise origins.absence(libraries.shelf, target)
+    target = _one_function(options.first)
+    copy = _read_copy(options.copy)
+    releases = _in_each_release(
+        libraries, target.package, lambda shelf: provenance.originals(shelf, target)
+    )
+    found = provenance.trace(releases, copy_for=lambda original: copy)
+    if found is None:
+        raise provenance.why_no_original(libraries.shelf, target)
+    return found
 
 
-def _of_site(options: argparse.Namespace, libraries: Libraries) -> tuple[Copy, Original, Original]:
+def _trace_site(options: argparse.Namespace, libraries: Libraries) -> Provenance:
+    """For the form PATH:LINE."""
+    # The other form should not wait for the audit to be imported.
     from rewriter.audit import finding
-    from rewriter.derive import converting
+    from rewriter.derive import audited_patch
 
-    if not (place := re.fullmatch(r"(.+):(\d{1,9}):?", options.first.strip(), re.DOTALL)):
+    site = _SITE.fullmatch(options.first.strip())
+    if site is None:
         raise RewriteError(f"{options.first} is not a site: {_FORMS}")
     target = _one_function(options.target) if options.target else None
-    if not options.project and not os.path.isfile(os.path.expanduser(place[1])):
-        raise RewriteError(f"there is no file {place[1]}: for one in a release, give --project")
-    project = libraries.project(given := options.project or place[1])
-    path = converting.shown_path(project, place[1], given)
+    if not options.project and not _is_file(site["path"]):
+        raise RewriteError(f"there is no file {site['path']}: for one in a release, give --project")
+    project_name = options.project or site["path"]
+    project = libraries.project(project_name)
+    path = audited_patch.path_in_project(project, site["path"], project_name)
     patches, skipped = finding.patches(project, output.progress)
-    for line in (each for each in skipped if each.startswith(f"{path}:")):
-        output.remark(f"skipped {line}")
-    site = converting.at(project, patches, (path, int(place[2])), target, libraries.shelf)
-    if found := origins.likest(_releases(libraries, site.package, site.originals), site.copy):
-        return found
-    raise site.misfit(libraries.shelf)
+    for problem in skipped:
+        if problem.startswith(f"{path}:"):
+            output.remark(f"skipped {problem}")
+    patch = audited_patch.patch_at(
+        project, patches, path=path, line=int(site["line"]), target=target, shelf=libraries.shelf
+    )
+    releases = _in_each_release(libraries, patch.package, patch.originals)
+    found = provenance.trace(releases, patch.copy_for)
+    if found is None:
+        raise patch.why_no_copy(libraries.shelf)
+    return found
 
 
 def _one_function(text: str) -> Target:
@@ -124,40 +130,114 @@ def _one_function(text: str) -> Target:
     return target
 
 
-def _read(given: str) -> Copy:
+def _is_file(path: str) -> bool:
+    return os.path.isfile(os.path.expanduser(path))
+
+
+def _read_copy(given: str) -> Copy:
+    """The function that FILE.py:QUALNAME names."""
     path, _, qualname = given.rpartition(":")
-    if not path or not os.path.isfile(os.path.expanduser(path)):
-        raise RewriteError(
-            f"there is no file {path}" if path else f"{given} names no copy: {_FORMS}"
-        )
+    if not path:
+        raise RewriteError(f"{given} names no copy: {_FORMS}")
+    if not _is_file(path):
+        raise RewriteError(f"there is no file {path}")
     try:
         source = files.files(path, lambda error: None)[0].read()
     except OSError as error:
         raise RewriteError(f"{path} cannot be read: {error.strerror}") from None
-    every = functions_in(source)
-    spelled = {each.qualname.replace("<locals>.", ""): each for each in every}
-    wanted = qualname.strip().replace("<locals>.", "")
-    if wanted not in spelled:  # Of two with one name, the last one counts.
-        close = [name for name in spelled if name.endswith(f".{wanted}")]
-        close = close or difflib.get_close_matches(wanted, spelled, 3)
-        hint = f": did you mean {' or '.join(close[:3])}?" if close else ""
-        raise RewriteError(f"{path} has no function {wanted}{hint}")
-    return Copy.of(spelled[wanted])
+    return Copy.of(_function_named(source, qualname.strip(), path))
 
 
-def _releases(
-    libraries: Libraries, package: str, find: Callable[[Shelf], list[Original]]
+def _function_named(source: Source, qualname: str, path: str) -> Function:
+    """Of two functions with one name, the last counts. "<locals>" may be left out of the name."""
+    wanted = qualname.replace("<locals>.", "")
+    by_name = {found.qualname.replace("<locals>.", ""): found for found in functions_in(source)}
+    if wanted in by_name:
+        return by_name[wanted]
+    close = [name for name in by_name if name.endswith(f".{wanted}")]
+    if not close:
+        close = difflib.get_close_matches(wanted, by_name, _MOST_SUGGESTIONS)
+    problem = f"{path} has no function {wanted}"
+    if close:
+        problem += f": did you mean {' or '.join(close[:_MOST_SUGGESTIONS])}?"
+    raise RewriteError(problem)
+
+
+def _in_each_release(
+    libraries: Libraries, package: str, originals_in: Callable[[Shelf], list[Original]]
 ) -> Iterator[list[Original]]:
-    """The definitions in the release at hand, and then in those before it."""
-    yield find(libraries.shelf)
-    name, version = libraries.shelf.release(package) or ("", "")
-    if libraries.history and name not in libraries.history:
-        output.remark(f"--history does not name {name or package}, which the original is in")
-    earlier = libraries.history.get(name, [])[::-1]
-    with suppress(InvalidVersion):
-        earlier = [each for each in earlier if each.version < Version(Version(version).public)]
-    for release in output.progress(earlier, len(earlier), "Looking back") if earlier else ():
+    """The definitions in the release at hand, and then in each earlier one of the history."""
+    yield originals_in(libraries.shelf)
+    at_hand = libraries.shelf.release(package)
+    if libraries.history and (at_hand is None or at_hand.name not in libraries.history):
+        name = at_hand.name if at_hand else package
+        output.remark(f"--history does not name {name}, which the original is in")
+    earlier = _releases_before(at_hand, libraries) if at_hand else []
+    if not earlier:
+        return
+    for release in output.progress(earlier, len(earlier), "Looking back"):
         try:
-            yield find(libraries.earlier(release))
+            yield originals_in(libraries.earlier(release))
         except UnavailableError as error:
             output.remark(f"skipped {release}: {error}")
+
+
+def _releases_before(at_hand: ReleaseId, libraries: Libraries) -> list[Release]:
+    """Those of the history, the newest first. All of them, if the version has no known order."""
+    newest_first = list(reversed(libraries.history.get(at_hand.name, [])))
+    try:
+        limit = Version(Version(at_hand.version).public)
+    except InvalidVersion:
+        return newest_first
+    return [release for release in newest_first if release.version < limit]
+
+
+# What the user is told beside the module
+
+
+def _remark_on_original(
+    found: Provenance, options: argparse.Namespace, libraries: Libraries
+) -> None:
+    """Say which release is taken for the original, and why that may be the wrong one."""
+    remark = f"the original is {found.oldest}"
+    if found.newest is not found.oldest and found.newest.release:
+        remark += f", as it is up to {found.newest.release.version}"
+    output.remark(remark)
+    if found.copy.is_string_patch:
+        return
+    if not options.copy and not options.history:
+        output.remark("without --history, what upstream has changed since counts as yours")
+    elif _begins_history(found.oldest.release, libraries):
+        output.remark("the history begins there: if the copy is older, give a longer one")
+
+
+def _begins_history(release: ReleaseId | None, libraries: Libraries) -> bool:
+    if release is None:
+        return False
+    history = libraries.history.get(release.name, [])
+    return bool(history) and str(history[0].version) == release.version
+
+
+def _fit_on_release_at_hand(transform: Transform, original: Original, libraries: Libraries) -> str:
+    """A note on how edits that were derived on an earlier release fare on the one at hand."""
+    planner = Planner(libraries.shelf)
+    decisions = planner.plan([transform])
+    for decision in decisions:
+        if not decision.revisions:
+            return f"upstream has changed the same code since: {planner.headline(decision)}"
+    release = libraries.shelf.release(original.target.module) or ""
+    original_lines = _stripped_lines(original.function.text)
+    revisions = [revision for decision in decisions for revision in decision.revisions]
+    for revision in revisions:
+        edited_lines = _stripped_lines(revision.after.text)
+        for line in _stripped_lines(revision.definition.text):
+            if line not in edited_lines and line not in original_lines:
+                return (
+                    f"the edits apply on {release}, but in a line that upstream has changed too: "
+                    f"`{line}`. Read `rewriter diff`, in case you both made the same change"
+                )
+    return f"the edits apply on {release} too, beside what upstream has changed since"
+
+
+def _stripped_lines(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n")]

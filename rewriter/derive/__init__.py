@@ -1,1 +1,13 @@
-"""From an edited copy of a function to the edits that make it."""
+"""From an edited copy of a library's function to a transform that makes the same edits.
+
+| Stage     | Question                                  | Start at                       |
+|-----------|-------------------------------------------|--------------------------------|
+| Pair      | What is the copy, and what is it from?    | `audited_patch`, `provenance`  |
+| Translate | What do its names mean in the library?    | `headers`, `translation`       |
+| Compare   | Where do the two bodies differ?           | `comparison`                   |
+| Solve     | Which edit makes each difference?         | `solver`                       |
+| Verify    | Does the printed module give the copy?    | `derivation`                   |
+
+`derivation.derive` runs the last four. Throughout, "old" is the library's side and "new" is the
+copy's.
+"""

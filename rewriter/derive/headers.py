@@ -1,104 +1,153 @@
-"""What a copy has changed outside its body: new keyword parameters, and what no edit can make."""
+"""What a copy has changed outside its body: in its parameters, its decorators, or `async`.
+
+The `def` line has run by the time an edit is made, so the only such change that an edit can make
+is a new optional keyword parameter. Any other is an *obstacle*.
+"""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from inspect import Parameter as Kinds
 from itertools import zip_longest
-from typing import NamedTuple
 
-from rewriter.derive.shapes import Code
+from rewriter.derive.numbering import NumberedFunction
+from rewriter.locate.parameters import Parameter, ParameterKind, parameters_of
 from rewriter.locate.syntax import last_name
+from rewriter.wording import shortened
 
-# A patch that is no method of a class gets these where it is installed.
+_QUOTED_WIDTH = 80
+# A copy that stands in no class gets these where it is installed.
 _DESCRIPTORS = {"staticmethod", "classmethod", "property", "cached_property", "setter", "deleter"}
-_KINDS = ("positional-only", "positional", "*", "keyword-only", "**")
+_KIND_NAMES: dict[ParameterKind, str] = {
+    Kinds.POSITIONAL_ONLY: "positional-only",
+    Kinds.POSITIONAL_OR_KEYWORD: "positional",
+    Kinds.VAR_POSITIONAL: "*",
+    Kinds.KEYWORD_ONLY: "keyword-only",
+    Kinds.VAR_KEYWORD: "**",
+}
 
 
-class Parameter(NamedTuple):
-    name: str
-    kind: str
-    default: ast.expr | None
+class HeaderComparison:
+    """`added` has the copy's new parameters that `add_parameter` can give the original."""
 
-    def __str__(self) -> str:
-        return self.kind * (self.kind in ("*", "**")) + self.name
-
-
-class Header:
-    def __init__(self, old: Code, new: Code, is_method: bool) -> None:
+    def __init__(self, old: NumberedFunction, new: NumberedFunction, *, is_method: bool) -> None:
         """`is_method` says whether the copy stands in a class."""
-        self.old, self.new, self.is_method = old, new, is_method
-        self.olds, self.news = _parameters(old), _parameters(new)
-        trailing = list(self.news)
-        if not any(each.kind == "*" for each in self.news.values()):
-            known = [i for i, name in enumerate(trailing) if self._is_old_positional(name)]
-            trailing = trailing[max(known, default=-1) + 1 :]
-        else:
-            trailing = [name for name in trailing if self.news[name].kind == "keyword-only"]
-        fresh = (self.news[name] for name in trailing if name not in self.olds)
-        self.added = [each for each in fresh if each.default and each.kind != "positional-only"]
+        self._old = old
+        self._new = new
+        self._is_method = is_method
+        self._old_parameters = _parameters_by_name(old)
+        self._new_parameters = _parameters_by_name(new)
+        self.added = [
+            parameter
+            for parameter in self._trailing_parameters()
+            if parameter.name not in self._old_parameters
+            and parameter.default is not None
+            and parameter.kind != Kinds.POSITIONAL_ONLY
+        ]
 
     def obstacles(self) -> Iterator[str]:
-        """Each continues "the copy ..."."""
-        old, new = self.old.tree.function, self.new.tree.function
+        """Each as the rest of a sentence that begins with "the copy"."""
+        old, new = self._old.tree.function, self._new.tree.function
         if type(old) is not type(new):
-            yield f"is {'not ' * isinstance(new, ast.FunctionDef)}`async`"
-        yield from self._decorators()
-        news = {name: each for name, each in self.news.items() if each not in self.added}
-        lost = [each for name, each in self.olds.items() if name not in news]
-        gained = [each for name, each in news.items() if name not in self.olds]
-        for mine, theirs in zip_longest(lost, gained):
-            if mine and theirs:
-                yield f"has the parameter `{theirs}`, where the original has `{mine}`"
-            elif mine:
-                yield f"lacks the parameter `{mine}`"
-            elif theirs.default:
-                yield f"adds the parameter `{theirs}` before others that can be given by position"
+            yield "is `async`" if isinstance(new, ast.AsyncFunctionDef) else "is not `async`"
+        yield from self._in_decorators()
+        yield from self._in_names()
+        for name, parameter in self._old_parameters.items():
+            if name in self._new_parameters:
+                yield from self._in_parameter(parameter, self._new_parameters[name])
+        yield from self._in_order()
+
+    def _trailing_parameters(self) -> list[Parameter]:
+        """The copy's parameters behind all that the original's callers can give by position."""
+        parameters = list(self._new_parameters.values())
+        if any(parameter.kind == Kinds.VAR_POSITIONAL for parameter in parameters):
+            return [parameter for parameter in parameters if parameter.kind == Kinds.KEYWORD_ONLY]
+        start = 0
+        for index, parameter in enumerate(parameters):
+            if self._was_positional(parameter.name):
+                start = index + 1
+        return parameters[start:]
+
+    def _was_positional(self, name: str) -> bool:
+        old = self._old_parameters.get(name)
+        return old is not None and old.kind in (Kinds.POSITIONAL_ONLY, Kinds.POSITIONAL_OR_KEYWORD)
+
+    def _in_names(self) -> Iterator[str]:
+        """Parameters that only one side has. A lost and a gained one read as a renaming."""
+        olds, news = self._old_parameters, self._new_parameters
+        accounted_for = olds.keys() | {parameter.name for parameter in self.added}
+        lost = [parameter for name, parameter in olds.items() if name not in news]
+        gained = [parameter for name, parameter in news.items() if name not in accounted_for]
+        for old, new in zip_longest(lost, gained):
+            if old and new:
+                yield f"has the parameter {_spelled(new)}, where the original has {_spelled(old)}"
+            elif old:
+                yield f"lacks the parameter {_spelled(old)}"
+            elif new.default:
+                where = "before others that can be given by position"
+                yield f"adds the parameter {_spelled(new)} {where}"
             else:
-                yield f"adds the parameter `{theirs}`, which has no default"
-        for name in (name for name in self.olds if name in news):
-            mine, theirs = self.olds[name], news[name]
-            if mine.kind != theirs.kind:
-                yield f"makes the parameter `{name}` {theirs.kind}, which was {mine.kind}"
-            if self.old.number(mine.default) != self.new.number(theirs.default):
-                was, now = (_shown(each.default) for each in (mine, theirs))
-                if was and now:
-                    yield f"changes the default of `{name}` from {was} to {now}"
-                else:
-                    yield f"{'gives' if now else 'takes from'} `{name}` the default {was or now}"
-        both = [name for name in self.olds if self._is_old_positional(name) and name in news]
-        if both != [name for name in news if name in both]:
-            yield f"has the parameters in another order than ({', '.join(both)})"
+                yield f"adds the parameter {_spelled(new)}, which has no default"
 
-    def _is_old_positional(self, name: str) -> bool:
-        return name in self.olds and self.olds[name].kind in _KINDS[:2]
+    def _in_parameter(self, old: Parameter, new: Parameter) -> Iterator[str]:
+        name = old.name
+        if old.kind != new.kind:
+            was, now = _KIND_NAMES[old.kind], _KIND_NAMES[new.kind]
+            yield f"makes the parameter `{name}` {now}, which was {was}"
+        if old.default and new.default:
+            if self._old.number(old.default) != self._new.number(new.default):
+                was, now = _quoted(old.default), _quoted(new.default)
+                yield f"changes the default of `{name}` from {was} to {now}"
+        elif new.default:
+            yield f"gives `{name}` the default {_quoted(new.default)}"
+        elif old.default:
+            yield f"takes from `{name}` the default {_quoted(old.default)}"
 
-    def _decorators(self) -> Iterator[str]:
-        sides = []
-        for code in (self.old, self.new):
-            ignored = {"wraps"} | (set() if self.is_method else _DESCRIPTORS)
-            every = code.tree.function.decorator_list
-            kept = (d for d in every if last_name(getattr(d, "func", d)) not in ignored)
-            sides.append([(code.number(each), _shown(each, "@")) for each in kept])
-        mine, theirs = map(dict, sides)
-        yield from (f"lacks the decorator {mine[key]}" for key in mine if key not in theirs)
-        yield from (f"adds the decorator {theirs[key]}" for key in theirs if key not in mine)
-        if mine.keys() == theirs.keys() and [k for k, _ in sides[0]] != [k for k, _ in sides[1]]:
+    def _in_order(self) -> Iterator[str]:
+        olds, news = self._old_parameters, self._new_parameters
+        old_order = [name for name in olds if self._was_positional(name) and name in news]
+        new_order = [name for name in news if name in old_order]
+        if old_order != new_order:
+            yield f"has the parameters in another order than ({', '.join(old_order)})"
+
+    def _in_decorators(self) -> Iterator[str]:
+        old_nodes, new_nodes = self._decorators(self._old), self._decorators(self._new)
+        old_order = [self._old.number(node) for node in old_nodes]
+        new_order = [self._new.number(node) for node in new_nodes]
+        for number, node in dict(zip(old_order, old_nodes, strict=True)).items():
+            if number not in new_order:
+                yield f"lacks the decorator {_quoted(node, prefix='@')}"
+        for number, node in dict(zip(new_order, new_nodes, strict=True)).items():
+            if number not in old_order:
+                yield f"adds the decorator {_quoted(node, prefix='@')}"
+        if set(old_order) == set(new_order) and old_order != new_order:
             yield "has the decorators in another order"
 
-
-def _parameters(code: Code) -> dict[str, Parameter]:
-    given = code.tree.function.args
-    defaults = dict(zip(given.kwonlyargs, given.kw_defaults, strict=True))
-    defaults |= zip((given.posonlyargs + given.args)[::-1], given.defaults[::-1], strict=False)
-    groups: list[Sequence[ast.arg | None]]
-    groups = [given.posonlyargs, given.args, [given.vararg], given.kwonlyargs, [given.kwarg]]
-    return {
-        each.arg: Parameter(each.arg, kind, defaults.get(each))
-        for kind, group in zip(_KINDS, groups, strict=True)
-        for each in group
-        if each
-    }
+    def _decorators(self, function: NumberedFunction) -> list[ast.expr]:
+        """A function's decorators, without those that only help to install a copy."""
+        ignored = {"wraps"} if self._is_method else {"wraps", *_DESCRIPTORS}
+        decorators = []
+        for decorator in function.tree.function.decorator_list:
+            named = decorator.func if isinstance(decorator, ast.Call) else decorator
+            if last_name(named) not in ignored:
+                decorators.append(decorator)
+        return decorators
 
 
-def _shown(node: ast.expr | None, sign: str = "") -> str:
-    code = ast.unparse(node) if node else ""
-    return f"`{sign}{code if len(code) <= 80 else code[:77] + '...'}`" if node else ""
+def is_positional(parameter: Parameter) -> bool:
+    """Whether it can be given by position as well as by keyword."""
+    return parameter.kind == Kinds.POSITIONAL_OR_KEYWORD
+
+
+def _parameters_by_name(function: NumberedFunction) -> dict[str, Parameter]:
+    parameters = parameters_of(function.tree.function.args)
+    return {parameter.name: parameter for parameter in parameters}
+
+
+def _spelled(parameter: Parameter) -> str:
+    if parameter.kind in (Kinds.VAR_POSITIONAL, Kinds.VAR_KEYWORD):
+        return f"`{_KIND_NAMES[parameter.kind]}{parameter.name}`"
+    return f"`{parameter.name}`"
+
+
+def _quoted(node: ast.expr, prefix: str = "") -> str:
+    return f"`{prefix}{shortened(ast.unparse(node), _QUOTED_WIDTH)}`"

@@ -5,11 +5,11 @@ What counts as the same code is worked out here, apart from the code that is jud
 
 import ast
 import difflib
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from rewriter.audit.shelf import Shelf
-from rewriter.derive import deriving
-from rewriter.derive.imitation import Copy, Original, RefusalError
+from rewriter.derive.derivation import derive
+from rewriter.derive.pair import Copy, Original, RefusalError
 from rewriter.locate import Function, Installed, functions_in
 from rewriter.model import Transform, replaced
 from rewriter.planning.planner import Planner
@@ -35,17 +35,24 @@ PAIRS = {
     ],
 }
 
+# The fields in which the several kinds of edit hold code.
+_TEXT_FIELDS = ("pattern", "template", "code", "inside", "parameter")
 
-class Changed(NamedTuple):
+
+@dataclass(frozen=True)
+class Changed:
+    """A function of the older release, with its version in the newer one as the copy."""
+
     original: Original
     copy: Function
 
     @property
     def has_same_header(self):
-        return plain(self.original.function.text)[0] == plain(self.copy.text)[0]
+        return plain_header(self.original.function.text) == plain_header(self.copy.text)
 
 
-class Judged(NamedTuple):
+@dataclass(frozen=True)
+class Judged:
     outcome: str  # "exact", "override", "refused" or "wrong".
     said: str  # The module, or why there is none.
     transform: Transform | None = None
@@ -53,6 +60,8 @@ class Judged(NamedTuple):
 
 
 class _Plain(ast.NodeTransformer):
+    """Takes out annotations, docstrings and the `u` before a string."""
+
     def visit_arg(self, node):
         return ast.arg(node.arg)
 
@@ -63,7 +72,9 @@ class _Plain(ast.NodeTransformer):
         return ast.Assign([node.target], self.visit(node.value)) if node.value else None
 
     def visit_FunctionDef(self, node):
-        node.returns, node.body = None, node.body[ast.get_docstring(node) is not None :]
+        node.returns = None
+        if ast.get_docstring(node) is not None:
+            node.body = node.body[1:]
         self.generic_visit(node)
         node.body = node.body or [ast.Pass()]
         return node
@@ -71,63 +82,84 @@ class _Plain(ast.NodeTransformer):
     visit_AsyncFunctionDef = visit_ClassDef = visit_FunctionDef
 
 
-def plain(text):
-    """A function's header and its body, without docstrings and annotations."""
-    tree = ast.parse(f"if 1:\n{text}").body[0] if text[0] in " \t" else ast.parse(text)
-    node = _Plain().visit(tree.body[0])
-    header = [type(node), *map(ast.dump, (node.args, *node.decorator_list))]
-    return header, "\n".join(map(ast.dump, node.body))
+def plain_header(text):
+    """A value that is equal for functions with the same parameters, decorators and `async`."""
+    function = _plain_function(text)
+    return [type(function), ast.dump(function.args), *map(ast.dump, function.decorator_list)]
+
+
+def plain_body(text):
+    """A value that is equal for functions with the same body."""
+    return "\n".join(map(ast.dump, _plain_function(text).body))
+
+
+def _plain_function(text):
+    is_indented = text.startswith((" ", "\t"))
+    around = ast.parse(f"if 1:\n{text}").body[0] if is_indented else ast.parse(text)
+    return _Plain().visit(around.body[0])
 
 
 def shelf(index, name, version):
     (wanted,) = parse_ranges([f"{name}=={version}"])
     (release,) = wanted.some_of(index.releases(name))
-    return Shelf([release], lambda each: Wheel(index.fetch(each), each.wheel), Installed())
+    return Shelf([release], lambda held: Wheel(index.fetch(held), held.wheel), Installed())
 
 
 def changed_modules(old, new, package):
-    for source in new.texts(package):
-        if (earlier := old.source(source.module)) and earlier.data != source.data:
+    for source in new.walk(package):
+        earlier = old.source(source.module)
+        if earlier and earlier.data != source.data:
             yield source.module
 
 
 def changed_functions(old, new, module):
-    """Those whose bodies differ. Of several with one name, the last counts."""
-    olds, news = (
-        {f.qualname: f for f in functions_in(each.source(module)) if f.is_targetable}
-        for each in (old, new)
-    )
-    for name, copy in news.items():
-        function = olds.get(name)
-        is_edited = function and function.text != copy.text
-        if is_edited and plain(function.text)[1] != plain(copy.text)[1]:
+    """The functions of a module whose bodies differ between two releases."""
+    old_functions = _functions_by_name(old, module)
+    for name, copy in _functions_by_name(new, module).items():
+        function = old_functions.get(name)
+        if function is None or function.text == copy.text:
+            continue
+        if plain_body(function.text) != plain_body(copy.text):
             yield Changed(Original(function.target, function, old), copy)
 
 
+def _functions_by_name(library, module):
+    """Of several with one name, the last counts."""
+    functions = functions_in(library.source(module))
+    return {function.qualname: function for function in functions if function.is_targetable}
+
+
 def judge(changed):
-    original, copy = changed
+    """Derive a transform, apply it, and see whether that gives the newer function."""
     try:
-        derived = deriving.derive(Copy.of(copy), original)
+        derivation = derive(Copy.of(changed.copy), changed.original)
     except RefusalError as error:
         return Judged("refused", str(error))
-    if derived.transform is None:
-        return Judged("override", derived.module)
-    *_, decision = Planner(original.library).plan([derived.transform])
-    made = decision.revisions[0].after
-    outcome = "exact" if plain(made.text)[1] == plain(copy.text)[1] else "wrong"
-    return Judged(outcome, derived.module, derived.transform, _size(derived.transform, changed))
+    transform = derivation.transform
+    if transform is None:
+        return Judged("override", derivation.module)
+    *_, decision = Planner(changed.original.library).plan([transform])
+    edited = decision.revisions[0].after
+    outcome = "exact" if plain_body(edited.text) == plain_body(changed.copy.text) else "wrong"
+    size = _lines_written(transform) / _lines_changed(changed)
+    return Judged(outcome, derivation.module, transform, size)
 
 
 def applies(transform, library):
     """Whether it applies to another release, whatever its `requires` says."""
     parts = [replaced(part, requires=()) for part in transform.parts]
-    return any(each.revisions for each in Planner(library).plan([Transform("any", parts=parts)]))
+    decisions = Planner(library).plan([Transform("any", parts=parts)])
+    return any(decision.revisions for decision in decisions)
 
 
-def _size(transform, changed):
-    fields = ("pattern", "template", "code", "inside", "parameter")
-    texts = (getattr(edit, name, None) for edit in transform.parts[0].edits for name in fields)
-    written = sum(len(text.strip().split("\n")) for text in texts if text)
-    old, new = (each.text.split("\n") for each in (changed.original.function, changed.copy))
-    lines = list(difflib.unified_diff(old, new, n=0))[2:]
-    return written / sum(line[0] in "+-" for line in lines)
+def _lines_written(transform):
+    (part,) = transform.parts
+    texts = [getattr(edit, field, None) for edit in part.edits for field in _TEXT_FIELDS]
+    return sum(len(text.strip().split("\n")) for text in texts if text)
+
+
+def _lines_changed(changed):
+    old_lines = changed.original.function.text.split("\n")
+    new_lines = changed.copy.text.split("\n")
+    _old_name, _new_name, *lines = difflib.unified_diff(old_lines, new_lines, n=0)
+    return len([line for line in lines if line.startswith(("+", "-"))])

@@ -1,0 +1,195 @@
+"""A site that the audit lists, as a copy to derive a transform from.
+
+This is the one module of `derive/` that reads the audit's records, with their kinds and verdicts.
+"""
+
+import os
+from dataclasses import dataclass
+
+from rewriter.audit import anchors, conditions, reporting
+from rewriter.audit.judging import Judge, Judgement
+from rewriter.audit.project import Project
+from rewriter.audit.recording import New, Patch
+from rewriter.audit.shelf import Shelf
+from rewriter.audit.string_patch import operations
+from rewriter.derive import provenance
+from rewriter.derive.pair import Copy, Original, RefusalError
+from rewriter.derive.patched_text import patched_copy
+from rewriter.errors import RewriteError
+from rewriter.locate import Function, functions_in
+from rewriter.model import Target
+from rewriter.wording import counted
+
+# The audit's kinds for what a patch installs: the two that are copies, and advice for the others.
+_STRING_PATCH = "source"
+_FUNCTION = "function"
+_ADVICE = {
+    "wrapper": "it calls the original, and so is a wrap()",
+    "class": "it installs a class, and so is an assign()",
+    "data": "it sets a value, and so is an assign() or a define()",
+    "other's": "it installs something of another package, and so is an assign() or an override()",
+    "unknown": "source does not show what it installs: name the copy, as in TARGET FILE.py:NAME",
+}
+
+
+@dataclass(frozen=True)
+class AuditedPatch:
+    """A patch that installs one copy: a `def` of the project's, or a string patch's result."""
+
+    project: Project
+    patch: Patch
+    installed: list[New]  # One for each way through the project's code that leads to the site.
+    given_target: Target | None  # Where the user has named what the audit cannot.
+
+    @property
+    def package(self) -> str:
+        return self.given_target.package if self.given_target else self.patch.path[0]
+
+    @property
+    def is_string_patch(self) -> bool:
+        return self.installed[0].kind == _STRING_PATCH
+
+    def originals(self, shelf: Shelf) -> list[Original]:
+        """The definitions in one release that the copy may have been made from."""
+        if self.given_target:
+            return provenance.originals(shelf, self.given_target)
+        # A string patch may install its result in another place than it read the source from.
+        path = self.installed[0].path if self.is_string_patch else self.patch.path
+        definitions = Judge(shelf, explains=False).originals(path)
+        functions = [found for found in definitions if isinstance(found, Function)]
+        return [Original(function.target, function, shelf) for function in functions]
+
+    def copy_for(self, original: Function) -> Copy | None:
+        """What the patch installs in place of a function. None if a string patch does not fit."""
+        if not self.is_string_patch:
+            return Copy.of(self._installed_function())
+        users_file = self.project.sources[self.patch.file]
+        # Of the ways through the patch, take the one that does the most on this release.
+        for way in sorted(self.installed, key=lambda new: -len(anchors.sought(new.steps))):
+            if copy := patched_copy(operations(way.steps), original, users_file):
+                return copy
+        return None
+
+    def why_no_copy(self, shelf: Shelf) -> RewriteError:
+        """Why there is nothing to compare in this release."""
+        if self.given_target and not self.originals(shelf):
+            return provenance.why_no_original(shelf, self.given_target)
+        unguarded = self.patch._replace(guard=conditions.TRUE)
+        judgement = Judge(shelf)(unguarded, []) or Judgement("holds")
+        if judgement.verdict == "unavailable":
+            return RewriteError(f"{self.package} is not installed: give --release or --history")
+        if judgement.is_new:
+            return RefusalError("it adds a new name, and so is a define()")
+        if judgement.verdict == "unknown":
+            return RefusalError(f"{judgement.reason}: name the original with --target")
+        if judgement.verdict in ("holds", "signature"):
+            does = "changes nothing in" if self.originals(shelf) else "does not replace"
+            return RefusalError(f"it {does} a `def` of the library")
+        advice = "give a --history with a release on which the patch held"
+        return RefusalError(f"{judgement.reason}\n{advice}")
+
+    def _installed_function(self) -> Function:
+        path, line = self.installed[0].place
+        for function in functions_in(self.project.sources[path]):
+            if function.line == line:
+                return function
+        raise RefusalError("it installs a lambda: write it as a `def`, or use override()")
+
+
+@dataclass(frozen=True)
+class _NamedPatch:
+    patch: Patch
+    name: str  # Its target, as the audit shows it.
+    home: str  # Where that target is defined. Several names may lead there.
+
+
+def patch_at(
+    project: Project,
+    patches: list[Patch],
+    *,
+    path: str,
+    line: int,
+    target: Target | None,
+    shelf: Shelf,
+) -> AuditedPatch:
+    """The patch at one line of a project. `target` picks one of several, or names the original."""
+    judge = Judge(shelf, explains=False)
+    at_line = [_named(patch, judge) for patch in _patches_at(patches, path, line)]
+    picked = [found for found in at_line if target and str(target) in (found.name, found.home)]
+    chosen = picked or at_line
+    installed = _all_installed(chosen, judge)
+    copies = _copies_among(installed, target)
+    is_one_copy = len({_identity(new) for new in copies}) <= 1
+
+    has_several_targets = len({found.home for found in chosen}) > 1
+    if has_several_targets and not (target and is_one_copy):
+        names = "".join(f"\n    {name}" for name in sorted({found.name for found in at_line}))
+        raise RewriteError(f"line {line} of {path} has several targets; give --target:{names}")
+    if not copies:
+        raise RefusalError(f"the patch is no copy: {_ADVICE[installed[0].kind]}")
+    if not is_one_copy:
+        names = ", ".join(sorted({new.name or ".".join(new.path) for new in copies}))
+        raise RewriteError(f"it installs one of {names}: name it, as in TARGET FILE.py:NAME")
+    return AuditedPatch(project, chosen[0].patch, copies, given_target=None if picked else target)
+
+
+def path_in_project(project: Project, path: str, project_name: str) -> str:
+    """The project's own name for a file, given its path in the audit's text or in its JSON."""
+    folder = project_name if os.path.isdir(project_name) else os.path.dirname(project_name)
+    relative = os.path.relpath(os.path.expanduser(path), os.path.expanduser(folder) or ".")
+    normal = os.path.normpath(path)
+    for spelling in (relative, normal):
+        with_slashes = spelling.replace("\\", "/")
+        if with_slashes in project.sources:
+            return with_slashes
+    endings = [known for known in project.sources if known.endswith(f"/{normal}")]
+    if not endings:
+        raise RewriteError(f"{project_name} has no file {path}")
+    if len(endings) > 1:
+        raise RewriteError(f"{project_name} has {counted(len(endings), 'file')} {path}")
+    return endings[0]
+
+
+def _patches_at(patches: list[Patch], path: str, line: int) -> list[Patch]:
+    in_file = [patch for patch in patches if patch.file == path]
+    at_line = [patch for patch in in_file if patch.line == line]
+    if at_line:
+        return at_line
+    problem = f"`rewriter audit` finds no patch at line {line} of {path}"
+    if not in_file:
+        raise RewriteError(f"{problem}, nor elsewhere in it")
+    lines = sorted({patch.line for patch in in_file})
+    raise RewriteError(f"{problem}: there are some at {', '.join(map(str, lines))}")
+
+
+def _named(patch: Patch, judge: Judge) -> _NamedPatch:
+    name = reporting.target_of(patch, judge)
+    home = judge.resolver.find(patch.path).home
+    return _NamedPatch(patch, name, home=str(home) if home else name)
+
+
+def _all_installed(patches: list[_NamedPatch], judge: Judge) -> list[New]:
+    """What these patches may install on the judge's release, each thing once."""
+    installed = []
+    for named in patches:
+        for new in judge.news(named.patch):
+            if new not in installed:
+                installed.append(new)
+    return installed
+
+
+def _copies_among(installed: list[New], target: Target | None) -> list[New]:
+    """The string patches if there are any, or else the functions."""
+    copies = [new for new in installed if new.kind == _STRING_PATCH]
+    if not copies:
+        return [new for new in installed if new.kind == _FUNCTION]
+    if target is None:
+        return copies
+    # A string patch in a loop reads the source of each of its targets.
+    dotted = f"{target.module}.{target.qualname}"
+    return [new for new in copies if ".".join(new.path) == dotted] or copies
+
+
+def _identity(copy: New) -> object:
+    """A value that is equal for the same `def`, or for string patches of the same function."""
+    return copy.path if copy.kind == _STRING_PATCH else copy.place

@@ -1,0 +1,138 @@
+"""What a name means where the copy stands: in the user's file, and in the functions around it."""
+
+import ast
+import builtins
+from dataclasses import replace
+from functools import cached_property
+
+from rewriter.derive.pair import Copy, Original, RefusalError
+from rewriter.derive.single_import import SingleImport
+from rewriter.editing import new_names
+from rewriter.locate import definitions_named
+from rewriter.locate.syntax import FunctionNode, ImportNode, parse_statement
+from rewriter.patterns import Tree
+
+# A file is a fork if it has this many of the other lines of the library's module, and this share.
+_FORK_LINES = 10
+_FORK_SHARE = 1 / 3
+
+_OwnScope = FunctionNode | ast.ClassDef | ast.Lambda | ast.comprehension
+# The variables of a function, each with its import if nothing else binds it.
+_Variables = dict[str, SingleImport | None]
+
+
+class CopyScope:
+    def __init__(self, copy: Copy, original: Original) -> None:
+        self._copy = copy
+        self._original = original.function
+        self._library_file = original.function.source
+
+    def import_of(self, name: str) -> SingleImport | None:
+        """An import that gives other code what a name is in the copy. None if nothing binds it.
+
+        For a name that the user's file imports, it is that import. For one that the file defines,
+        it is an import from the file.
+        """
+        source = self._copy.source
+        outline = source.outline
+        from_the_file = SingleImport(source.module, name)
+        if name in self._copy.placeholders:
+            return from_the_file
+        if name in self._enclosing_variables:
+            return self._import_of_variable(name)
+        if name in outline.plain_imports and not definitions_named(source, name):
+            statement = parse_statement(outline.plain_imports[name])
+            assert isinstance(statement, ImportNode)
+            return self._made_absolute(SingleImport.all_in(statement)[name])
+        if name in outline.names and self.is_imported(name):
+            return self._made_absolute(SingleImport.of_dotted(outline.origins[name], name))
+        if name in outline.names:
+            return from_the_file
+        is_known_elsewhere = name in self._library_file.outline.names or name in vars(builtins)
+        if outline.binds_any and not is_known_elsewhere:  # It must come from an `import *`.
+            return from_the_file
+        return None
+
+    def is_imported(self, name: str) -> bool:
+        """Whether nothing but imports bind a name. Ask only once `import_of` has accepted it."""
+        source = self._copy.source
+        if name in source.outline.origins and not definitions_named(source, name):
+            return True
+        return name in self._enclosing_variables
+
+    def absolute(self, module: str) -> str:
+        """What a module such as "..a" means in an import of the copy's.
+
+        In a fork, or in a file outside any package, it can only have been copied from the library.
+        """
+        if not module.startswith("."):
+            return module
+        source = self._copy.source
+        if self.is_fork or not source.package:
+            source = self._library_file
+        return source.absolute(module) or module
+
+    @cached_property
+    def is_fork(self) -> bool:
+        """Whether the user's file is a copy of the library's whole module.
+
+        Then the names that it defines stand for the library's own.
+        """
+        function = self._copy.function
+        if function is None or function.qualname != self._original.qualname:
+            return False
+        if function.source.module == self._library_file.module:
+            return True
+        other_lines = {line.strip() for line in self._library_file.lines}
+        other_lines -= {line.strip() for line in self._original.text.split("\n")}
+        shared = other_lines & {line.strip() for line in function.source.lines}
+        return len(shared) >= max(_FORK_LINES, _FORK_SHARE * len(other_lines))
+
+    def _import_of_variable(self, name: str) -> SingleImport:
+        imported = self._enclosing_variables[name]
+        if imported is None:
+            raise RefusalError(
+                f"the copy reads `{name}`, a variable of the function around it: make that a "
+                "name of its module, or write the edit by hand and give the value with bind="
+            )
+        return self._made_absolute(imported)
+
+    def _made_absolute(self, imported: SingleImport) -> SingleImport:
+        return replace(imported, module=self.absolute(imported.module))
+
+    @cached_property
+    def _enclosing_variables(self) -> _Variables:
+        """The variables of the functions around the copy. An inner one hides an outer one."""
+        function = self._copy.function
+        if function is None or function.outermost == function.lines:
+            return {}
+        first_line, last_line = function.outermost
+        tree = Tree(function.source.excerpt(first_line, last_line))
+        copy_node = next(
+            node
+            for node in tree.parents
+            if isinstance(node, FunctionNode) and first_line + tree.line(node) == function.def_line
+        )
+        variables: _Variables = {}
+        for _, around in tree.ancestors(copy_node):
+            if isinstance(around, FunctionNode):
+                variables = _variables_of(around) | variables
+        return variables
+
+
+def _variables_of(function: FunctionNode) -> _Variables:
+    variables: _Variables = {}
+    declared_global: set[str] = set()
+    pending: list[ast.AST] = [function.args, *function.body]
+    for node in pending:
+        if isinstance(node, ImportNode):
+            for name, imported in SingleImport.all_in(node).items():
+                variables.setdefault(name, imported)
+            continue
+        if isinstance(node, ast.Global):
+            declared_global.update(node.names)
+        for name in new_names.binds(node):
+            variables[name] = None
+        if not isinstance(node, _OwnScope):
+            pending += ast.iter_child_nodes(node)
+    return {name: imported for name, imported in variables.items() if name not in declared_global}

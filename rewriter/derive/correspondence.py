@@ -1,0 +1,71 @@
+"""Which items of an old list correspond to which items of a new one, with their order kept."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from rewriter.patterns.sequences import Item
+
+
+@dataclass(frozen=True, slots=True)
+class IndexPair:
+    old: int
+    new: int
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """A run of the old list, and the run of the new list that takes its place."""
+
+    old: slice
+    new: slice
+    is_pair: bool = False  # Whether it is one item on each side, and versions of each other.
+
+
+@dataclass(frozen=True, slots=True)
+class _Choice:
+    pairs: tuple[IndexPair, ...] = ()
+    total: float = 0  # The sum of their ratings.
+
+
+def gaps(old: list[int], new: list[int]) -> Iterator[Stretch]:
+    """The stretches between the runs that two lists share: [2] and [7, 8] in 1 2 3 and 1 7 8 3."""
+    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    for tag, old_start, old_end, new_start, new_end in opcodes:
+        if tag != "equal":
+            yield Stretch(slice(old_start, old_end), slice(new_start, new_end))
+
+
+def best_pairs(
+    old: list[Item], new: list[Item], rate: Callable[[Item, Item], float]
+) -> list[IndexPair]:
+    """The pairs with the highest sum of ratings that do not cross. A rating of 0 forbids a pair.
+
+    This is the usual table for a longest common subsequence, with weights. Only two rows are kept:
+    `row[n]` is the best choice among the old items so far and the first n new ones.
+    """
+    nothing = _Choice()
+    row = [nothing] * (len(new) + 1)
+    for i, old_item in enumerate(old):
+        above = row
+        row = [nothing]
+        for j, new_item in enumerate(new):
+            without_old, without_new, without_both = above[j + 1], row[j], above[j]
+            best = without_old if without_old.total >= without_new.total else without_new
+            rating = rate(old_item, new_item)
+            if rating and without_both.total + rating > best.total:
+                best = _Choice((*without_both.pairs, IndexPair(i, j)), without_both.total + rating)
+            row.append(best)
+    return list(row[-1].pairs)
+
+
+def stretches(pairs: list[IndexPair], old_length: int, new_length: int) -> Iterator[Stretch]:
+    """Cut two lists into their pairs, and what lies before, between and behind those."""
+    old_start = new_start = 0
+    for pair in pairs:
+        if pair.old > old_start or pair.new > new_start:
+            yield Stretch(slice(old_start, pair.old), slice(new_start, pair.new))
+        old_start, new_start = pair.old + 1, pair.new + 1
+        yield Stretch(slice(pair.old, old_start), slice(pair.new, new_start), is_pair=True)
+    if old_start < old_length or new_start < new_length:
+        yield Stretch(slice(old_start, old_length), slice(new_start, new_length))

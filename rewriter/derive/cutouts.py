@@ -1,0 +1,172 @@
+"""Cutting code out of a function, and laying it out as a pattern or a template."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from rewriter.errors import RewriteError
+from rewriter.locate.syntax import indentation
+from rewriter.patterns import Span, Tree, sequences, snippet, splice
+from rewriter.patterns.sequences import Item
+
+NOWHERE: Span = (-1, -1)
+LONG = 40  # Characters above which code that stays is better left to a hole.
+
+_LINE_WIDTH = 100  # Characters up to which brackets are put on one line.
+_INDENT = "    "
+
+# Each of these matches strings first, so that what is inside one is passed over.
+_LINE_START = re.compile(rf"{snippet.PROSE.pattern}|\n(?P<blanks>[ \t]*)", re.DOTALL)
+_COMMENT_OR_BLANK = re.compile(rf"{snippet.STRING}|(?P<drop>\s*#[^\n]*|\n[ \t]*(?=\n))", re.DOTALL)
+_LINE_BREAK = re.compile(rf"{snippet.STRING}|(?P<comma>,?)[ \t]*\n\s*", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Substitution:
+    """Text that takes the place of a span."""
+
+    span: Span
+    text: str
+
+
+def substituted(text: str, substitutions: Iterable[Substitution], offset: int = 0) -> str:
+    """`offset` is where `text` starts, if it was cut from the text that the spans refer to."""
+    rows = []
+    for substitution in substitutions:
+        start, end = substitution.span
+        rows.append((start - offset, end - offset, substitution.text))
+    return splice(text, rows)
+
+
+def cut(tree: Tree, span: Span, substitutions: Iterable[Substitution] = ()) -> str:
+    """The text of a span, as it would read if its first line had no indentation."""
+    start, end = span
+    text = substituted(tree.text[start:end], substitutions, offset=start)
+    return reindented(text, old=margin(tree, start))
+
+
+def extent(tree: Tree, items: list[Item], siblings: Sequence[Item] = ()) -> Span:
+    """The span from the first of some items through the last.
+
+    Given the whole list as `siblings`, it takes in the items' own parentheses. Those around a
+    list's only item may be the list's, as in `f(x)`.
+    """
+    first, last = sequences.span(tree, items[0]), sequences.span(tree, items[-1])
+    if len(siblings) > 1 and not isinstance(items[0], ast.stmt):
+        first, last = with_parentheses(tree, first), with_parentheses(tree, last)
+    start, _ = first
+    _, end = last
+    return start, end
+
+
+def with_parentheses(tree: Tree, span: Span) -> Span:
+    """A span, widened by each pair of parentheses right around it."""
+    start, end = span
+    while True:
+        before = tree.text[:start].rstrip()
+        if not before.endswith("("):
+            return start, end
+        after = tree.text[end:].lstrip()
+        if not after.startswith(")"):
+            return start, end
+        start = len(before) - 1
+        end = len(tree.text) - len(after) + 1
+
+
+def overlap(one: Span, other: Span) -> bool:
+    start, end = one
+    other_start, other_end = other
+    return start < other_end and other_start < end
+
+
+def contains(outer: Span, inner: Span) -> bool:
+    start, end = outer
+    inner_start, inner_end = inner
+    return start <= inner_start and inner_end <= end
+
+
+def is_long(tree: Tree, span: Span) -> bool:
+    start, end = span
+    return end - start > LONG or "\n" in tree.text[start:end]
+
+
+def margin(tree: Tree, offset: int) -> str:
+    """The indentation of the line that an offset lies in."""
+    return indentation(tree.text[tree.line_start(offset) : tree.line_end(offset)])
+
+
+def reindented(text: str, *, old: str = "", new: str = "") -> str:
+    """Put `new` in the place of `old` before each line but the first. Strings stay as they are."""
+
+    def reindent(found: re.Match[str]) -> str:
+        blanks = found["blanks"]
+        if blanks is None:
+            return found.group()
+        if text.startswith("\n", found.end()):  # An empty line gets no indentation.
+            return "\n"
+        return f"\n{new}{blanks[len(old) :]}"
+
+    return _LINE_START.sub(reindent, text)
+
+
+def without_comments(text: str) -> str:
+    """The code alone, without comments and blank lines."""
+    return _COMMENT_OR_BLANK.sub(lambda found: "" if found["drop"] else found.group(), text)
+
+
+def enclosed(expression: str) -> str:
+    """An expression in parentheses, if its lines would otherwise be statements of their own."""
+    tokens = list(snippet.depths(snippet.tokens(expression)))
+    for (token, depth), (following, _) in pairwise(tokens):
+        if depth == 0 and "\n" in expression[token.end() : following.start()]:
+            return f"(\n{_INDENT}{reindented(expression, new=_INDENT)}\n)"
+    return expression
+
+
+def compact(text: str) -> str:
+    """Put brackets that are spread over lines on one, where they fit and hold no comment.
+
+    `f(⏎ a,⏎ b,⏎)` becomes `f(a, b)`. If any meaning would change, the text stays as it is, as
+    when `(⏎ a,⏎)` would lose the comma that makes it a tuple.
+    """
+    joins = []
+    for start, end in _outermost_brackets(text):
+        spread = text[start:end]
+        if "\n" not in spread:
+            continue
+        joined = _LINE_BREAK.sub(_without_break, spread)
+        column = start - (text.rfind("\n", 0, start) + 1)
+        if column + len(joined) <= _LINE_WIDTH and without_comments(spread) == spread:
+            joins.append(Substitution((start, end), joined))
+    if not joins:
+        return text
+    shorter = substituted(text, joins)
+    try:
+        return shorter if _shape_of(shorter) == _shape_of(text) else text
+    except RewriteError:
+        return text
+
+
+def _outermost_brackets(text: str) -> Iterator[Span]:
+    start = 0
+    for token, depth in snippet.depths(snippet.tokens(text)):
+        if depth == 1 and token.group() in "([{":
+            start = token.start()
+        elif depth == 0 and token.group() in ")]}":
+            yield start, token.end()
+
+
+def _without_break(found: re.Match[str]) -> str:
+    """What stands for a line break, and the comma before it, once brackets are on one line."""
+    comma = found["comma"]
+    if comma is None:
+        return found.group()
+    is_last = found.string[found.end()] in ")]}"
+    is_first = found.string[found.start() - 1] in "([{" and not comma
+    return "" if is_first or is_last else f"{comma} "
+
+
+def _shape_of(text: str) -> object:
+    return sequences.shape(snippet.read("", text).nodes)

@@ -1,0 +1,65 @@
+"""One place where the body of a copy differs from that of the original."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from rewriter.patterns.sequences import Item
+
+
+@dataclass(frozen=True)
+class KeptBlock:
+    """Statements that stay, although the statement around them is added, removed or replaced.
+
+    They need not be equal: what differs between them is found once they are in their place.
+    """
+
+    old: list[ast.stmt]
+    new: list[ast.stmt]
+
+
+@dataclass(eq=False)
+class Difference:
+    """`old` must become `new`. It has one of three forms:
+
+    - One expression or simple statement takes the place of another.
+    - One header, such as `if x:`, takes the place of another. The nodes are the whole statements.
+    - A run in a list is replaced: statements of a block, arguments of a call, and the like. Then
+      `parent` is set, `old` is empty for an insertion, and `new` is empty for a removal.
+
+    It is not frozen, since the comparison finds the small ones first and links them afterwards.
+    """
+
+    old: list[Item]
+    new: list[Item]
+    parent: ast.AST | None = None  # The node that has the list.
+    siblings: list[Item] = field(default_factory=list)  # That list, with `old` in it.
+    index: int = 0  # Where the run starts in it.
+    is_header: bool = False
+    kept: list[KeptBlock] = field(default_factory=list)
+    merged: "Difference | None" = None  # This and its neighbours as one, where that reads better.
+    enclosing: "Difference | None" = None  # That of the whole statement which it lies in.
+
+    @property
+    def is_of_statements(self) -> bool:
+        items = self.old or self.new
+        return not self.is_header and isinstance(items[0], ast.stmt)
+
+    @property
+    def smallest_node(self) -> ast.AST:
+        """For one within a statement: the smallest old node that contains it."""
+        node: ast.AST = self.parent or self.old[0]
+        return node
+
+    def ever_wider(self) -> Iterator["Difference"]:
+        """The differences of the statements around it, from the inside out."""
+        wider = self.enclosing
+        while wider:
+            yield wider
+            wider = wider.enclosing
+
+    def put_within(self, whole: "Difference") -> None:
+        """Make `whole` the last of `ever_wider`, unless it is already."""
+        *_, outermost = self, *self.ever_wider()
+        if outermost is not whole:
+            outermost.enclosing = whole

@@ -1,0 +1,183 @@
+"""One difference as text: the span that is edited, and what stands there before and after.
+
+Code that goes is spelled out, so that the edit drifts when upstream changes it. Long code that
+stays or only moves is a hole, so that upstream's changes to it are kept:
+
+    before:  with lock:             after:  if enabled:
+                 $$$BODY                        $$$BODY
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from rewriter.derive import cutouts
+from rewriter.derive.cutouts import NOWHERE, Substitution
+from rewriter.derive.difference import Difference
+from rewriter.derive.folds import HoleNames
+from rewriter.derive.new_side import new_code, separator
+from rewriter.derive.sides import Sides
+from rewriter.editing import parentheses
+from rewriter.patterns import INTERPOLATED, Span, Tree
+from rewriter.patterns.sequences import Item
+
+_NO_HOLE_FOR = ast.Starred | ast.Slice | ast.Tuple | ast.GeneratorExp
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """`before` and `after` have the indentation of their place, so that they fit into `span`."""
+
+    difference: Difference
+    tree: Tree  # The old function's.
+    code: str  # The new code by itself, without indentation or separator.
+    hole_names: HoleNames  # Those that its texts use.
+    span: Span = NOWHERE  # Empty for an insertion.
+    before: str = ""
+    after: str = ""
+    neighbour: Span = NOWHERE  # The item beside which it inserts, if a pattern has to show that.
+    # Where the new code has all of the old in it: `code`, with `$MATCH` in that place.
+    code_with_match: str | None = None
+
+
+def hunk_of(sides: Sides, difference: Difference) -> Hunk:
+    tree = sides.old.tree
+    if difference.is_header:
+        start, end = span = tree.header(difference.old[0])
+        code = new_code(sides, difference)
+        after = _indented_for(tree, span, code)
+        return Hunk(difference, tree, code, HoleNames(), span, tree.text[start:end], after)
+    holes = _SharedHoles(sides, difference)
+    hunk = Hunk(difference, tree, new_code(sides, difference, holes.in_new), holes.names)
+    if not difference.old:
+        return _as_insertion(hunk)
+    span = cutouts.extent(tree, difference.old, difference.siblings)
+    before = _indented_for(tree, span, cutouts.cut(tree, span, holes.in_old))
+    if not difference.new and not difference.is_of_statements:
+        return _with_separator(replace(hunk, span=span, before=before))
+    after = _indented_for(tree, span, hunk.code)
+    if difference.parent is None and isinstance(difference.old[0], ast.expr):
+        after = parentheses.fit(after, tree, difference.old[0])
+    with_match = _code_with_match(sides, difference, span)
+    return replace(hunk, span=span, before=before, after=after, code_with_match=with_match)
+
+
+class _SharedHoles:
+    """The holes for what both sides of a difference have: kept blocks and long expressions."""
+
+    def __init__(self, sides: Sides, difference: Difference) -> None:
+        self.names = HoleNames()
+        self.in_old: list[Substitution] = []
+        self.in_new: list[Substitution] = []
+        for kept in difference.kept:
+            if kept.old != difference.old:  # A pattern cannot be one hole: that is `$MATCH`.
+                old_span = cutouts.extent(sides.old.tree, kept.old)
+                self._add("$$$BODY", old_span, cutouts.extent(sides.new.tree, kept.new))
+        if difference.old and difference.new:
+            self._add_expressions(sides, difference)
+
+    def _add_expressions(self, sides: Sides, difference: Difference) -> None:
+        old, new = sides.old, sides.new
+        new_by_number = defaultdict(list)
+        for node in _expressions(difference.new):
+            new_by_number[new.number(node)].append(node)
+        for node in _expressions(difference.old):
+            span = old.tree.span(node)
+            is_worth_a_hole = node not in difference.old and cutouts.is_long(old.tree, span)
+            if not is_worth_a_hole or _is_taken(span, self.in_old):
+                continue
+            for twin in new_by_number[old.number(node)]:
+                twin_span = new.tree.span(twin)
+                if not _is_taken(twin_span, self.in_new):
+                    self._add("$VALUE", span, twin_span)
+                    break
+
+    def _add(self, hole: str, old_span: Span, new_span: Span) -> None:
+        name = self.names.fresh(hole)
+        self.in_old.append(Substitution(old_span, name))
+        self.in_new.append(Substitution(new_span, name))
+
+
+def _as_insertion(hunk: Hunk) -> Hunk:
+    """Place the new code after the item before it, or else before the item that follows."""
+    difference, tree = hunk.difference, hunk.tree
+    siblings, index = difference.siblings, difference.index
+    if not siblings:
+        return hunk
+    precedes_kwargs = index < len(siblings) and _is_double_starred(siblings[index])
+    joint = separator(tree, difference)
+    if index == 0 or precedes_kwargs:
+        neighbour = cutouts.extent(tree, [siblings[index]], siblings)
+        position, _ = neighbour
+        text = hunk.code + joint
+    else:
+        neighbour = cutouts.extent(tree, [siblings[index - 1]], siblings)
+        _, position = neighbour
+        text = joint + hunk.code
+    after = _indented_for(tree, neighbour, text)
+    # At either end of a list, the bracket marks the place.
+    if not (difference.is_of_statements or 0 < index < len(siblings) or precedes_kwargs):
+        neighbour = NOWHERE
+    return replace(hunk, span=(position, position), after=after, neighbour=neighbour)
+
+
+def _with_separator(removal: Hunk) -> Hunk:
+    """Let the removal of items take the comma before them too or, for the first, the one after."""
+    difference, tree = removal.difference, removal.tree
+    siblings = difference.siblings
+    start, end = removal.span
+    if difference.index > 0:
+        _, previous_end = cutouts.extent(tree, [siblings[difference.index - 1]], siblings)
+        before = tree.text[previous_end:start] + removal.before
+        return replace(removal, span=(previous_end, end), before=before)
+    next_start, _ = cutouts.extent(tree, [siblings[len(difference.old)]], siblings)
+    before = removal.before + tree.text[end:next_start]
+    return replace(removal, span=(start, next_start), before=before)
+
+
+def _code_with_match(sides: Sides, difference: Difference, old_span: Span) -> str | None:
+    place = _place_of_old_code(sides, difference, old_span)
+    if place is None:
+        return None
+    return new_code(sides, difference, [Substitution(place, "$MATCH")])
+
+
+def _place_of_old_code(sides: Sides, difference: Difference, old_span: Span) -> Span | None:
+    """Where the new code has all of the old, if that is a kept block or a long expression."""
+    if difference.parent is None and cutouts.is_long(sides.old.tree, old_span):
+        for node in _expressions(difference.new):
+            if sides.are_same(difference.old[0], node):
+                return sides.new.tree.span(node)
+    for kept in difference.kept:
+        if kept.old == difference.old:
+            return cutouts.extent(sides.new.tree, kept.new)
+    return None
+
+
+def _expressions(items: list[Item]) -> Iterator[ast.expr]:
+    """The expressions in some items that a hole can stand for, the outer ones first."""
+    pending: list[ast.AST] = []
+    for item in items:
+        if isinstance(item, tuple):  # A dict's key and value. After `**` there is no key.
+            pending += [node for node in item if node is not None]
+        else:
+            pending.append(item)
+    for node in pending:
+        if isinstance(node, ast.expr) and not isinstance(node, _NO_HOLE_FOR):
+            yield node
+        if not isinstance(node, (*INTERPOLATED, ast.pattern)):
+            pending += ast.iter_child_nodes(node)
+
+
+def _indented_for(tree: Tree, place: Span, text: str) -> str:
+    start, _ = place
+    return cutouts.reindented(text, new=cutouts.margin(tree, start))
+
+
+def _is_taken(span: Span, holes: list[Substitution]) -> bool:
+    return any(cutouts.overlap(span, hole.span) for hole in holes)
+
+
+def _is_double_starred(item: Item) -> bool:
+    return isinstance(item, ast.keyword) and item.arg is None

@@ -1,0 +1,101 @@
+"""The text of the module that `rewriter derive` prints, laid out as a formatter would."""
+
+import re
+from dataclasses import dataclass, field
+
+from packaging.version import InvalidVersion, Version
+
+from rewriter.derive.cutouts import reindented
+from rewriter.derive.pair import Original
+
+Options = dict[str, str | int | list[str]]
+
+_LINE_WIDTH = 100
+_INDENT = "    "
+# The words of a name in either style: "HTTPServer.get_2" has HTTP, Server, get and 2.
+_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+")
+
+
+@dataclass(frozen=True)
+class EditCall:
+    """One call in the transform's `edits=`, such as `replace("a", "b", count=2)`."""
+
+    function: str
+    texts: tuple[str, ...] = ()  # Its positional arguments, which are written as strings.
+    options: Options = field(default_factory=dict)
+    reference: str = ""  # A name in the module, which is written bare as the first argument.
+
+
+def module_text(
+    original: Original, calls: list[EditCall], *, imports: str = "", definitions: str = ""
+) -> str:
+    """`imports` and `definitions` stand before and after the import from rewriter."""
+    arguments = [_literal(_transform_name(original)), f"target={_literal(str(original.target))}"]
+    if requirement := _requirement(original):
+        arguments.append(f"requires={_literal(requirement)}")
+    edits = [_call_text(call, indent=2 * _INDENT) for call in calls]
+    arguments.append(f"edits=[{_one_a_line(edits, indent=_INDENT)}]")
+    used = ", ".join(["Transform", *sorted({call.function for call in calls})])
+    return (
+        f"{imports}from rewriter import {used}\n\n"
+        f"{definitions}transform = Transform({_one_a_line(arguments, indent='')})\n"
+    )
+
+
+def _transform_name(original: Original) -> str:
+    """For `Trainer.compute_loss`, "trainer-compute-loss"."""
+    return "-".join(_WORD.findall(original.target.qualname)).lower() or "derived"
+
+
+def _requirement(original: Original) -> str | None:
+    release = original.release
+    if release is None:
+        return None
+    try:
+        return f"{release.name}>={Version(release.version).public}"
+    except InvalidVersion:
+        return None
+
+
+def _call_text(call: EditCall, indent: str) -> str:
+    """A call that starts at this indentation, on one line if it fits."""
+    inner = indent + _INDENT
+    arguments = [call.reference] if call.reference else []
+    arguments += [_literal(text, inner) for text in call.texts]
+    arguments += [f"{name}={_option_text(value, inner)}" for name, value in call.options.items()]
+    one_line = f"{call.function}({', '.join(arguments)})"
+    if len(f"{indent}{one_line},") <= _LINE_WIDTH and "\n" not in one_line:
+        return one_line
+    return f"{call.function}({_one_a_line(arguments, indent)})"
+
+
+def _option_text(value: str | int | list[str], indent: str) -> str:
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, str):
+        return _literal(value, indent)
+    literals = [_literal(text, indent) for text in value]
+    if len(literals) == 1:  # An option that takes a list also takes one text alone.
+        return literals[0]
+    return f"[{_one_a_line(literals, indent)}]"
+
+
+def _one_a_line(items: list[str], indent: str) -> str:
+    """What stands between two brackets, in a statement with this indentation."""
+    lines = "".join(f"{indent}{_INDENT}{item},\n" for item in items)
+    return f"\n{lines}{indent}"
+
+
+def _literal(text: str, indent: str = "") -> str:
+    """A string literal for code. Several lines are set out as a block, which edits take alike."""
+    if "\n" not in text:
+        if '"' in text or "'" in text:
+            return repr(text)
+        escaped = repr(text)[1:-1]
+        return f'"{escaped}"'
+    quotes = "'''" if '"""' in text else '"""'
+    is_readable = all(character.isprintable() or character in "\n\t" for character in text)
+    if quotes in text or not is_readable:
+        return repr(text)
+    prefix = "r" if "\\" in text else ""
+    return f"{prefix}{quotes}\n{indent}{reindented(text, new=indent)}\n{indent}{quotes}"

@@ -1,0 +1,122 @@
+"""What counts as the same code: each distinct piece of syntax gets a number.
+
+Two pieces are the same if their numbers are, so comparing whole blocks takes one `==`. Layout,
+comments, docstrings and annotations do not count: `x: int = (1)` has the number of `x = 1`.
+"""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from rewriter.derive.clauses import Clause
+from rewriter.locate.likeness import Fragments, words
+from rewriter.patterns import BLOCKS, Tree, sequences, snippet
+from rewriter.patterns.sequences import Item
+
+# The fields of nodes that hold types, or that only say how something was spelled.
+IGNORED_FIELDS = frozenset(
+    {"annotation", "returns", "type_params", "type_comment", "kind", "str", "ctx", "simple"}
+)
+
+
+class Numbering:
+    """The numbers given so far. Functions can be compared only if they share one numbering."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[object, tuple[int, ...]], int] = {}
+        self.sizes: list[int] = []  # For each number, how many nodes and values it stands for.
+        # By indentation and text. An edit makes a new tree, but leaves most statements as they are.
+        self.statements: dict[tuple[str, str], int] = {}
+        self.words: dict[int, Fragments] = {}
+
+    def number(self, label: object, children: Iterable[int] = ()) -> int:
+        """The number of a node or value that `label` identifies, given those of its children."""
+        child_numbers = tuple(children)
+        shape = label, child_numbers
+        if shape not in self._numbers:
+            size = sum(self.sizes[child] for child in child_numbers)
+            if label is not list:  # A list is no code of its own.
+                size += 1
+            self._numbers[shape] = len(self.sizes)
+            self.sizes.append(size)
+        return self._numbers[shape]
+
+
+class NumberedFunction:
+    """One function's syntax tree, with a number for each piece of it."""
+
+    def __init__(self, tree: Tree, numbering: Numbering) -> None:
+        self.tree = tree
+        self.numbering = numbering
+        self.body = Clause(tree.function, "body")
+        self._numbers: dict[ast.AST, int] = {}
+
+    def number(self, item: Item) -> int:
+        """The number of a node, of a list of nodes, or of a plain value in a node's field."""
+        if isinstance(item, ast.AST):
+            if item not in self._numbers:
+                is_statement = isinstance(item, ast.stmt)
+                self._numbers[item] = self._of_statement(item) if is_statement else self._of(item)
+            return self._numbers[item]
+        if isinstance(item, list | tuple):
+            return self.numbering.number(list, map(self.number, item))
+        if item is None:
+            return self.numbering.number(list)
+        return self.numbering.number((type(item), item))  # 1, 1.0 and True are equal to Python.
+
+    def block_number(self, clause: Clause) -> int:
+        """The number of what a block does. A lone `pass` does as little as a lone docstring."""
+        statements = clause.effective
+        if len(statements) == 1 and isinstance(statements[0], ast.Pass):
+            statements = []
+        is_written = bool(clause.block)  # `else: pass` still differs from no `else` at all.
+        return self.numbering.number(is_written, map(self.number, statements))
+
+    def size(self, item: Item) -> int:
+        return self.numbering.sizes[self.number(item)]
+
+    def words(self, items: list[Item]) -> Fragments:
+        """The words in some pieces of the function, comments aside."""
+        number = self.number(items)
+        if number not in self.numbering.words:
+            tokens: list[str] = []
+            for item in items:
+                span = sequences.span(self.tree, item)
+                tokens += [token.group() for token in snippet.tokens(self.tree.text, span)]
+            self.numbering.words[number] = words(" ".join(tokens))
+        return self.numbering.words[number]
+
+    def _of_statement(self, statement: ast.AST) -> int:
+        if isinstance(statement, ast.AnnAssign):
+            if isinstance(self.tree.parents[statement], ast.ClassDef):
+                return self._of(statement)  # There the annotation can make it a dataclass's field.
+            as_assignment = [self.number([statement.target]), self.number(statement.value)]
+            return self.numbering.number(ast.Assign, as_assignment)
+        key = self.tree.indent_of(statement), self.tree.code(statement)
+        if key not in self.numbering.statements:
+            self.numbering.statements[key] = self._of(statement)
+        return self.numbering.statements[key]
+
+    def _of(self, node: ast.AST) -> int:
+        if isinstance(node, ast.JoinedStr):
+            return self.numbering.number(ast.JoinedStr, map(self.number, _pieces_of(node)))
+        has_blocks = not isinstance(node, ast.expr)  # The "body" of a lambda is no block.
+        children = []
+        for field in node._fields:
+            if has_blocks and field in BLOCKS:
+                children.append(self.block_number(Clause(node, field)))
+            elif field not in IGNORED_FIELDS:
+                children.append(self.number(getattr(node, field)))
+        return self.numbering.number(type(node), children)
+
+
+def _pieces_of(string: ast.JoinedStr) -> Iterator[str | ast.expr]:
+    """An f-string's texts and fields in turn. The tree cuts the texts as they were laid out."""
+    text = ""
+    for value in string.values:
+        if isinstance(value, ast.Constant):
+            text += str(value.value)
+        else:
+            yield text
+            yield value
+            text = ""
+    yield text

@@ -1,0 +1,106 @@
+"""The copy that a string patch makes of a function.
+
+A string patch reads a function's source, replaces text in it, and runs the result with `exec`.
+Replaying its replacements gives a copy like any other.
+"""
+
+import re
+from difflib import SequenceMatcher
+
+from rewriter.audit.string_patch import Action, Operation, Replay, replay
+from rewriter.derive.pair import Copy, RefusalError
+from rewriter.derive.placeholders import Placeholders
+from rewriter.editing.workpiece import one_line
+from rewriter.locate import Function, Source
+from rewriter.locate.syntax import FunctionNode, indentation
+from rewriter.patterns import Tree
+
+_UNFOLLOWED_NOTE = (
+    "the source also goes through code that is not followed, which is taken to only dedent it"
+)
+
+
+def patched_copy(patch: list[Operation], original: Function, users_file: Source) -> Copy | None:
+    """None if the patch changes nothing in this function, or misses a text that it looks for."""
+    placeholders = Placeholders(original, users_file)
+    patch = [placeholders.filled(operation) for operation in patch]
+    _check_is_known(patch)
+    has_unfollowed = any(operation.action == Action.UNFOLLOWED for operation in patch)
+    text = _patched(original.text, patch, unfollowed_dedents=True)
+    if text is None and has_unfollowed:
+        text = _patched(original.text, patch, unfollowed_dedents=False)
+    if text is None:
+        return None
+    _check_is_function(text)
+    notes = (_UNFOLLOWED_NOTE,) if has_unfollowed else ()
+    return Copy(text, users_file, notes=notes, placeholders=placeholders.used_in(text))
+
+
+def _check_is_known(patch: list[Operation]) -> None:
+    searches = [operation for operation in patch if operation.searches]
+    if not searches:
+        raise RefusalError("source does not show how the patch changes the function's text")
+    for operation in searches:
+        if unknown := _computed_part(operation):
+            raise RefusalError(
+                f"{unknown} is only known at run time: write that edit by hand, and give it the "
+                "values with bind="
+            )
+
+
+def _computed_part(operation: Operation) -> str | None:
+    if operation.old is None:
+        return "the text that the patch looks for"
+    if operation.new is None:
+        return f"the text that takes the place of `{one_line(operation.old)}`"
+    if operation.has_computed_option:
+        return f"a count or a flag for `{one_line(operation.old)}`"
+    return None
+
+
+def _patched(stock: str, patch: list[Operation], *, unfollowed_dedents: bool) -> str | None:
+    try:
+        replayed = replay(stock, patch, unfollowed_dedents)
+    except (re.error, TypeError) as error:
+        raise RefusalError(f"the patch's own replacement fails: {error}") from None
+    if not _found_its_anchors(patch, replayed) or replayed.text == replayed.reindented:
+        return None
+    return _at_stock_indentation(stock, replayed)
+
+
+def _found_its_anchors(patch: list[Operation], replayed: Replay) -> bool:
+    """Whether each anchor was there. Several anchors for one new text are alternatives."""
+    wanted, found = set(), set()
+    for operation, is_found in zip(patch, replayed.found, strict=True):
+        if operation.is_anchor:
+            purpose = operation.new or operation
+            wanted.add(purpose)
+            if is_found:
+                found.add(purpose)
+    return found == wanted
+
+
+def _at_stock_indentation(stock: str, replayed: Replay) -> str:
+    """The patched text, as if it had never been dedented.
+
+    Dedenting has also changed multi-line strings, so each line that the patch has not edited is
+    taken from the stock text.
+    """
+    margin = indentation(stock).removesuffix(indentation(replayed.reindented))
+    stock_lines = stock.split("\n")
+    dedented_lines = replayed.reindented.split("\n")
+    patched_lines = replayed.text.split("\n")
+    lines = [margin + line if line.strip() else line for line in patched_lines]
+    matcher = SequenceMatcher(None, dedented_lines, patched_lines, autojunk=False)
+    for in_stock, in_patched, length in matcher.get_matching_blocks():
+        lines[in_patched : in_patched + length] = stock_lines[in_stock : in_stock + length]
+    return "\n".join(lines)
+
+
+def _check_is_function(text: str) -> None:
+    try:
+        statements = Tree(text).body
+    except SyntaxError as error:
+        raise RefusalError(f"the text that the patch makes is not Python: {error.msg}") from None
+    if len(statements) != 1 or not isinstance(statements[0], FunctionNode):
+        raise RefusalError("the text that the patch makes is not one function")

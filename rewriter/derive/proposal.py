@@ -1,0 +1,64 @@
+"""An edit that may make one difference, before the matcher has been asked about it."""
+
+import ast
+import keyword
+from dataclasses import dataclass
+from enum import StrEnum
+
+from rewriter.model import edits
+from rewriter.patterns import Match, snippet
+from rewriter.patterns.sequences import Item
+
+_LINE_COST = 20  # How many characters are as much to read as one more line.
+
+
+class Verb(StrEnum):
+    """The function of rewriter's that makes an edit, by its name."""
+
+    REPLACE = "replace"
+    INSERT_BEFORE = "insert_before"
+    INSERT_AFTER = "insert_after"
+    DELETE = "delete"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    verb: Verb
+    pattern: str
+    code: str  # Empty for `delete`.
+    nodes: list[Item]  # What the pattern is meant to match.
+    inside: str | None = None
+    count: int = 1
+
+    @property
+    def length(self) -> int:
+        """How much there is to read."""
+        text = f"{self.pattern}\n{self.code}\n{self.inside or ''}".strip()
+        return len(text) + _LINE_COST * text.count("\n")
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether it is an expression so slight that in another release it could be any other."""
+        if not isinstance(self.nodes[0], ast.expr):
+            return False
+        words = [token.group() for token in snippet.tokens(self.pattern)]
+        names = [word for word in words if word.isidentifier() and not keyword.iskeyword(word)]
+        return len(names) < 2
+
+    def is_meant_for(self, match: Match) -> bool:
+        match self.nodes:
+            case [ast.Expr(value=expression)]:  # Its pattern is an expression, and matches one.
+                return match.nodes == [expression]
+        return match.nodes == self.nodes
+
+    def as_edit(self) -> edits.Edit:
+        pattern, code, inside, count = self.pattern, self.code, self.inside, self.count
+        match self.verb:
+            case Verb.REPLACE:
+                return edits.replace(pattern, code, inside=inside, count=count)
+            case Verb.INSERT_BEFORE:
+                return edits.insert_before(pattern, code, inside=inside, count=count)
+            case Verb.INSERT_AFTER:
+                return edits.insert_after(pattern, code, inside=inside, count=count)
+            case Verb.DELETE:
+                return edits.delete(pattern, inside=inside, count=count)

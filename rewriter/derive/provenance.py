@@ -1,0 +1,95 @@
+"""Which definition, in which release, a copy was made from.
+
+Against a later release, all that upstream has changed since would count as the user's edits.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from rewriter.derive.comparison import Comparison
+from rewriter.derive.headers import HeaderComparison
+from rewriter.derive.numbering import NumberedFunction, Numbering
+from rewriter.derive.pair import Copy, Original
+from rewriter.errors import RewriteError
+from rewriter.locate import Function, Library, find_definitions, find_functions
+from rewriter.model import Target
+from rewriter.patterns import Tree
+from rewriter.planning import whereabouts
+
+_OBSTACLE_WORDS = 10  # What a difference in the `def` line weighs, in words of code.
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """A copy, and the ends of the row of releases that all have the function it was made from."""
+
+    copy: Copy
+    oldest: Original
+    newest: Original
+
+
+@dataclass(frozen=True, order=True)
+class _Distance:
+    # Words come first: the nodes of a changed expression count in full, so that by them a
+    # shorter expression would seem nearer.
+    words: int
+    nodes: int
+
+
+def originals(library: Library, target: Target) -> list[Original]:
+    return [Original(target, function, library) for function in find_functions(library, target)]
+
+
+def why_no_original(library: Library, target: Target) -> RewriteError:
+    if find_definitions(library, target):
+        return RewriteError(f"{target} is no function: only a `def` can be edited")
+    if not library.has(target.package):
+        return RewriteError(f"{target.package} is not installed: give --release or --history")
+    return RewriteError(whereabouts.missing(library, target))
+
+
+def trace(
+    releases: Iterable[list[Original]], copy_for: Callable[[Function], Copy | None]
+) -> Provenance | None:
+    """Find the version of a function that is likest to its copy. Of equal ones, the newest wins.
+
+    `releases` has the function's definitions in each release, the newest release first.
+    `copy_for` gives the copy that goes with a definition, or None if a string patch does not fit.
+    """
+    numbering = Numbering()
+    best: Provenance | None = None
+    best_number: int | None = None
+    best_distance: _Distance | None = None
+    previous_has_best = False
+    for definitions in releases:
+        has_best = False
+        for original in definitions:
+            copy = copy_for(original.function)
+            if copy is None:
+                continue
+            old = NumberedFunction(Tree(original.function.text), numbering)
+            number = old.number(old.tree.function)
+            if best and number == best_number:
+                if previous_has_best:
+                    best = Provenance(copy, oldest=original, newest=best.newest)
+                    has_best = True
+            elif best is None or not copy.is_string_patch:
+                distance = _distance(old, NumberedFunction(Tree(copy.text), numbering))
+                if best_distance is None or distance < best_distance:
+                    best = Provenance(copy, oldest=original, newest=original)
+                    best_number, best_distance = number, distance
+                    has_best = True
+        # A string patch makes the same edits wherever it fits, so the newest such row will do.
+        if best and best.copy.is_string_patch and not has_best:
+            break
+        previous_has_best = has_best
+    return best
+
+
+def _distance(old: NumberedFunction, new: NumberedFunction) -> _Distance:
+    obstacles = list(HeaderComparison(old, new, is_method=False).obstacles())
+    unshared = old.words(old.body.effective) ^ new.words(new.body.effective)
+    return _Distance(
+        words=len(unshared) + _OBSTACLE_WORDS * len(obstacles),
+        nodes=Comparison(old, new).distance,
+    )

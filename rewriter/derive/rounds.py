@@ -1,0 +1,237 @@
+"""The edits that could make one difference, in rounds that take in more and more around it.
+
+For `1` that must become `2` in `x = f(a, 1)`, the first round has `1`, `f(a, 1)` and the whole
+statement as patterns. Later rounds add the neighbouring statements, then the statement around
+those, and so on out to the function. The solver stops at the first edit that matches only there.
+"""
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import product
+
+from rewriter.derive import cutouts
+from rewriter.derive.clauses import TryNode, WithBody, clauses
+from rewriter.derive.cutouts import Substitution
+from rewriter.derive.difference import KeptBlock
+from rewriter.derive.folds import Detail, Fold, FoldFinder
+from rewriter.derive.hunk import Hunk
+from rewriter.derive.proposal import Proposal, Verb
+from rewriter.patterns import FIELD, INTERPOLATED, Span, Tree
+from rewriter.patterns.sequences import Item
+
+_FUNCTION_START = "def $_($$$_):"  # To insert after this is to insert at the top of the body.
+_ANCHOR_LENGTHS = (1, 2, 3)  # For each round of an insertion, the statements that mark its place.
+_REACHES = ((0, 1), (2, 3), (6, 1000))  # For each later round, the statements to either side.
+_WITHOUT_BLOCKS = (Detail.TARGETS, Detail.CALLS, Detail.SHORT_LISTS, Detail.STATEMENTS)
+
+
+def rounds(hunk: Hunk) -> Iterator[list[Proposal]]:
+    difference, tree = hunk.difference, hunk.tree
+    if not difference.is_of_statements:
+        yield [*_around_match(hunk), *_within_statement(hunk)]
+        statements = [_statement_around(tree, difference.smallest_node)]
+    elif difference.old:
+        keeping_the_old = [*_around_match(hunk), *_without_header(hunk)]
+        yield keeping_the_old or list(_spelled_out(hunk))
+        statements = difference.old
+    else:
+        for length in _ANCHOR_LENGTHS:
+            yield list(_insertions(hunk, length))
+        if not difference.siblings:
+            return
+        statements = [difference.siblings[max(difference.index - 1, 0)]]
+    while statements[0] is not tree.function:
+        yield from _with_neighbours(hunk, statements)
+        statements = [_statement_around(tree, tree.parents[statements[0]])]
+
+
+def headers_around(tree: Tree, node: ast.AST) -> Iterator[str]:
+    """The patterns that `inside=` could have for a node, from the innermost header outwards."""
+    for child, parent in tree.ancestors(node):
+        if parent is tree.function:
+            return
+        if isinstance(parent, WithBody) and child in parent.body:
+            yield from _header_anchors(tree, parent)
+
+
+# Edits that find the old code, and leave it as it is
+
+
+def _insertions(hunk: Hunk, length: int) -> Iterator[Proposal]:
+    """Insert after the `length` statements above, or before those below, or beside a header."""
+    tree, parent = hunk.tree, hunk.difference.parent
+    block, index = hunk.difference.siblings, hunk.difference.index
+    if index == 0 and parent is tree.function:
+        yield Proposal(Verb.INSERT_AFTER, _FUNCTION_START, hunk.code, [parent])
+        return
+    above = block[max(index - length, 0) : index]
+    below = block[index : index + length]
+    for verb, statements in ((Verb.INSERT_AFTER, above), (Verb.INSERT_BEFORE, below)):
+        if len(statements) == length:
+            for anchor in _anchors(tree, statements):
+                yield Proposal(verb, anchor, hunk.code, statements)
+    if length > 1 or not below:
+        return
+    for anchor in _header_anchors(tree, below[0]):
+        yield Proposal(Verb.INSERT_BEFORE, anchor, hunk.code, below)
+    if index == 0 and isinstance(parent, WithBody) and below[0] in parent.body:
+        for anchor in _header_anchors(tree, parent):
+            yield Proposal(Verb.INSERT_AFTER, anchor, hunk.code, [parent])
+
+
+def _around_match(hunk: Hunk) -> Iterator[Proposal]:
+    """Put new code around `$MATCH`, so that the old code only has to be found."""
+    if hunk.code_with_match is None:
+        return
+    tree, old = hunk.tree, hunk.difference.old
+    code = _tidied(hunk.code_with_match, old)
+    for anchor in _anchors(tree, old):
+        yield Proposal(Verb.REPLACE, anchor, code, old)
+    if len(old) > 2:
+        for first, last in product(_anchors(tree, [old[0]]), _anchors(tree, [old[-1]])):
+            yield Proposal(Verb.REPLACE, f"{first}\n$$$_\n{last}", code, old)
+
+
+def _anchors(tree: Tree, nodes: list[Item]) -> Iterator[str]:
+    """Patterns that find code which stays as it is, the slightest first."""
+    return _folded_patterns(tree, nodes, cutouts.extent(tree, nodes), Detail)
+
+
+def _header_anchors(tree: Tree, node: ast.AST) -> Iterator[str]:
+    """Like `_anchors`, for a statement's header alone. There are none if it has no such line."""
+    if isinstance(node, ast.FunctionDef):
+        yield f"def {node.name}($$$_):"
+    elif isinstance(node, ast.AsyncFunctionDef):
+        yield f"async def {node.name}($$$_):"
+    elif _has_header(node):
+        yield from _folded_patterns(tree, [node], tree.header(node), _WITHOUT_BLOCKS)
+
+
+def _folded_patterns(
+    tree: Tree, nodes: list[Item], span: Span, details: Iterable[Detail]
+) -> Iterator[str]:
+    texts = []
+    for detail in details:
+        holes = [fold.unnamed() for fold in FoldFinder(tree, detail).folds(nodes, span)]
+        texts.append(cutouts.without_comments(cutouts.cut(tree, span, holes)))
+    for text in dict.fromkeys(texts):
+        yield _tidied(text, nodes)
+
+
+# Edits that replace the old code
+
+
+def _without_header(hunk: Hunk) -> Iterator[Proposal]:
+    """Delete a header such as `with lock:`, where its block stays and it has no other clause."""
+    difference, tree = hunk.difference, hunk.tree
+    statement = difference.old[0]
+    if not isinstance(statement, WithBody) or len(list(clauses(statement))) > 1:
+        return
+    if difference.kept == [KeptBlock(statement.body, difference.new)]:
+        header = cutouts.without_comments(cutouts.cut(tree, tree.header(statement)))
+        yield Proposal(Verb.DELETE, cutouts.compact(header), "", difference.old)
+
+
+def _spelled_out(hunk: Hunk) -> Iterator[Proposal]:
+    """Replace or delete the old statements, with nothing around them."""
+    old = hunk.difference.old
+    for proposal in _replacements(hunk, old, cutouts.extent(hunk.tree, old), [Detail.ALL]):
+        yield proposal if hunk.code else replace(proposal, verb=Verb.DELETE)
+
+
+def _within_statement(hunk: Hunk) -> Iterator[Proposal]:
+    """Replace each expression around the difference, and then its statement or header."""
+    tree = hunk.tree
+    node = hunk.difference.smallest_node
+    while not isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case):
+        if _can_be_pattern(tree, node):
+            yield from _replacements(hunk, [node], tree.span(node), _WITHOUT_BLOCKS)
+        node = tree.parents[node]
+    if _has_header(node):
+        yield from _replacements(hunk, [node], tree.header(node), _WITHOUT_BLOCKS)
+    elif not isinstance(node, WithBody | ast.Expr):  # An `Expr` reads as its expression does.
+        yield from _replacements(hunk, [node], tree.span(node), _WITHOUT_BLOCKS)
+
+
+def _with_neighbours(hunk: Hunk, statements: list[Item]) -> Iterator[list[Proposal]]:
+    """Rounds that replace these statements with more and more of their block."""
+    block = _block_of(hunk.tree, statements[0])
+    start, end = block.index(statements[0]), block.index(statements[-1]) + 1
+    for reaches in _REACHES:
+        starts = {start} | {max(start - reach, 0) for reach in reaches}
+        ends = {end} | {min(end + reach, len(block)) for reach in reaches}
+        proposals: list[Proposal] = []
+        for wider_start, wider_end in sorted(product(starts, ends)):
+            run = block[wider_start:wider_end]
+            proposals += _replacements(hunk, run, cutouts.extent(hunk.tree, run), Detail)
+        yield proposals
+        if 0 in starts and len(block) in ends:
+            return
+
+
+def _replacements(
+    hunk: Hunk, nodes: list[Item], span: Span, details: Iterable[Detail]
+) -> Iterator[Proposal]:
+    """Replace a span of these nodes that has the hunk in it. The template repeats the rest.
+
+    For a new argument, that gives `f($$$BEFORE)` and `f($$$BEFORE, fast=True)`.
+    """
+    if not cutouts.contains(span, hunk.span):
+        return
+    tree = hunk.tree
+    seen: list[list[Fold]] = []
+    for detail in details:
+        folds = FoldFinder(tree, detail, hunk.span, hunk.neighbour).folds(nodes, span)
+        if folds in seen:
+            continue
+        seen.append(folds)
+        names = hunk.hole_names.copy()
+        holes = [fold.named(names) for fold in sorted(folds, key=lambda fold: fold.span)]
+        before = cutouts.cut(tree, span, [*holes, Substitution(hunk.span, hunk.before)])
+        if span == hunk.span:
+            after = hunk.code
+        else:
+            after = cutouts.cut(tree, span, [*holes, Substitution(hunk.span, hunk.after)]).strip()
+        pattern = _tidied(cutouts.without_comments(before), nodes)
+        yield Proposal(Verb.REPLACE, pattern, _tidied(after, nodes), nodes)
+
+
+def _tidied(text: str, nodes: list[Item]) -> str:
+    """A pattern or template for these nodes, on as few lines as is readable."""
+    if not isinstance(nodes[0], ast.expr):
+        return cutouts.compact(text)
+    enclosed = cutouts.enclosed(text)
+    shorter = cutouts.compact(enclosed)
+    if enclosed != text and "\n" not in shorter:  # On one line it needs no parentheses after all.
+        return shorter[1:-1]
+    return shorter
+
+
+# Questions about the tree
+
+
+def _has_header(node: ast.AST) -> bool:
+    """Whether a pattern can be its first line, which it cannot for `try`, `match` and `case`."""
+    return isinstance(node, WithBody) and not isinstance(node, TryNode | ast.match_case)
+
+
+def _can_be_pattern(tree: Tree, node: ast.AST) -> bool:
+    """Whether it is an expression that means the same when it is written by itself."""
+    if not isinstance(node, ast.expr) or isinstance(node, (ast.Starred, ast.Slice, *FIELD)):
+        return False
+    parent = tree.parents[node]
+    is_index = isinstance(node, ast.Tuple) and isinstance(parent, ast.Subscript)
+    return not is_index and not isinstance(parent, INTERPOLATED)
+
+
+def _statement_around(tree: Tree, node: ast.AST) -> ast.stmt:
+    """The statement that a node is or lies in. For an `elif`, that is its `if`."""
+    while not isinstance(node, ast.stmt) or tree.is_elif(node):
+        node = tree.parents[node]
+    return node
+
+
+def _block_of(tree: Tree, statement: ast.stmt) -> list[ast.stmt]:
+    fields = ast.iter_fields(tree.parents[statement])
+    return next(value for _, value in fields if isinstance(value, list) and statement in value)

@@ -1,0 +1,55 @@
+"""An import statement that binds one name, as a value."""
+
+import ast
+from dataclasses import dataclass
+
+from rewriter.locate.syntax import ImportNode, imported_name
+
+
+@dataclass(frozen=True)
+class SingleImport:
+    """`from module import name as alias` or, with an empty module, `import name as alias`."""
+
+    module: str  # With its leading dots, if it is relative.
+    name: str
+    alias: str | None = None
+
+    @classmethod
+    def all_in(cls, node: ImportNode) -> dict[str, "SingleImport"]:
+        """The import of each name that a statement binds."""
+        module = written_module(node) if isinstance(node, ast.ImportFrom) else ""
+        return {imported_name(item): cls(module, item.name, item.asname) for item in node.names}
+
+    @classmethod
+    def of_dotted(cls, dotted: str, bound_to: str) -> "SingleImport":
+        """An import that binds a name to something such as "a.b.c" or "..c"."""
+        without_dots = dotted.lstrip(".")
+        dots = dotted.removesuffix(without_dots)
+        module, _, name = without_dots.rpartition(".")
+        return cls(dots + module, name, alias=None if bound_to == name else bound_to)
+
+    @property
+    def dotted(self) -> str:
+        """What it binds its name to. `import a.b` gives "a", and `import a.b as c` gives "a.b"."""
+        if self.module:
+            return f"{self.module}.{self.name}"
+        return self.name if self.alias else self.package
+
+    @property
+    def package(self) -> str:
+        """The top-level package that it imports from."""
+        top, _, _ = (self.module or self.name).partition(".")
+        return top
+
+    def __str__(self) -> str:
+        statement = f"import {self.name}"
+        if self.module:
+            statement = f"from {self.module} {statement}"
+        if self.alias:
+            statement += f" as {self.alias}"
+        return statement
+
+
+def written_module(node: ast.ImportFrom) -> str:
+    """The module as the statement spells it: "..a" in `from ..a import b`."""
+    return "." * node.level + (node.module or "")

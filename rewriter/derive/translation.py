@@ -1,0 +1,228 @@
+"""The copy as it must read in the library's module, so that each name keeps its meaning.
+
+The copy reads the globals of the user's file, but the edited function will read the library's. If
+the user's file has `RATE = 10` and the library's has `RATE = 2`, the copy's `RATE` becomes
+`RATE_1`, and the edits get `from mine import RATE as RATE_1`.
+"""
+
+import ast
+import builtins
+import re
+
+from rewriter.compile.scaffold import global_reads
+from rewriter.derive.copy_scope import CopyScope
+from rewriter.derive.cutouts import Substitution, substituted
+from rewriter.derive.pair import Copy, Original, RefusalError
+from rewriter.derive.single_import import SingleImport, written_module
+from rewriter.editing import new_names
+from rewriter.locate import Source, definitions_named, fingerprint, nested_code
+from rewriter.locate.resolver import Resolver
+from rewriter.locate.syntax import compile_module, is_dotted_name
+from rewriter.model import Target, import_as
+from rewriter.patterns import Tree
+
+
+class Translation:
+    """`text` is the translated copy, and `imports` has the statement for each name that it needs.
+
+    `global_names` are those that the copy reads, and `notes` is what the user should know of them.
+    """
+
+    def __init__(self, copy: Copy, original: Original, defaults: list[ast.expr]) -> None:
+        """`defaults` are those of the parameters that the copy adds."""
+        self._copy = copy
+        self._original = original
+        self._library_file = original.function.source
+        self._library_names = self._library_file.outline.names
+        self._scope = CopyScope(copy, original)
+        self._resolver = Resolver(original.library)
+        self.imports: dict[str, str] = {}
+        self.notes: list[str] = []
+
+        tree = Tree(copy.text)
+        self._check_global_statements(tree)
+        self.global_names = sorted(self._global_reads(tree) | names_in(defaults))
+        aliases = {}
+        for name in self.global_names:
+            if needed := self._needed_import(name):
+                self._note_import(name, needed)
+                alias = self._alias(name, tree)
+                aliases[name] = alias
+                self.imports[alias] = import_as(alias, str(needed))
+        self.text = self._with_absolute_imports(Tree(new_names.with_names(tree, aliases)))
+
+    def import_for_third_module(self, name: str) -> SingleImport | None:
+        """How a module that is neither the user's nor the library's gets a name of the copy."""
+        from_library = SingleImport(self._library_file.module, name)
+        is_in_library = name in self._library_names and name not in self.imports
+        if is_in_library and self._copy.is_string_patch:
+            return from_library
+        own = self._scope.import_of(name)
+        if own is None:
+            return from_library if is_in_library else None
+        if self._scope.is_fork and not self._scope.is_imported(name):
+            return from_library
+        return own
+
+    # Which globals the copy uses
+
+    def _check_global_statements(self, tree: Tree) -> None:
+        """Refuse a `global` for a name of the user's, since it would assign in the library."""
+        statements = [node for node in tree.parents if isinstance(node, ast.Global)]
+        for statement in statements:
+            for name in statement.names:
+                if name not in self._library_names or self._is_users_global(name):
+                    raise RefusalError(
+                        f"the copy assigns to its own module's `{name}`: keep that state in an "
+                        "object, which an edit can import"
+                    )
+
+    def _is_users_global(self, name: str) -> bool:
+        if self._copy.is_string_patch or self._scope.is_fork:
+            return False
+        return name in self._copy.source.outline.names
+
+    def _global_reads(self, tree: Tree) -> set[str]:
+        """The globals that the copy's body reads, as the compiler sees it."""
+        text = f"if 1:\n{tree.text}" if tree.indent else tree.text
+        try:
+            module = compile_module(text, self._library_file.outline.future_flags)
+        except SyntaxError as error:
+            raise RefusalError(f"the copy cannot stand by itself: {error.msg}") from None
+        function = next(code for code in nested_code(module) if code.co_name == tree.function.name)
+        return global_reads(function)
+
+    # Whether a name means the same in both files
+
+    def _needed_import(self, name: str) -> SingleImport | None:
+        """The import that the library's module needs for a name, unless it has the same thing."""
+        is_in_library = name in self._library_names
+        if is_in_library and self._copy.is_string_patch:
+            return None
+        own = self._scope.import_of(name)
+        if own is None:
+            return SingleImport("builtins", name) if self._is_hidden_builtin(name) else None
+        if not is_in_library:
+            return own
+        if self._means_the_same(name, own):
+            return None
+        if self._scope.is_fork:
+            self.notes.append(f"not derived: outside the function, `{name}` has changed too")
+            return None
+        return own
+
+    def _is_hidden_builtin(self, name: str) -> bool:
+        """Whether the copy means a builtin, for whose name the library's module has another use.
+
+        If the original has the name too, the copy has only taken it over.
+        """
+        if name not in self._library_names or not hasattr(builtins, name) or self._scope.is_fork:
+            return False
+        return name not in _words_in(self._original.function.text)
+
+    def _means_the_same(self, name: str, own: SingleImport) -> bool:
+        """For a name that both files bind: whether the library's will do for the copy's."""
+        in_library = self._dotted_in_library(name)
+        if own.dotted == in_library or self._followed(own.dotted) == self._followed(in_library):
+            return True
+        if self._scope.is_imported(name):
+            # What the library has moved since the copy was made is still the library's.
+            return self._is_from_library(own) and not self._exists(own.dotted)
+        digests = _digests(self._copy.source, name)
+        return bool(digests) and digests == _digests(self._library_file, name)
+
+    def _dotted_in_library(self, name: str) -> str:
+        """What the library's module imports under a name, or else the name in that module."""
+        source = self._library_file
+        imported = source.outline.origins.get(name)
+        if imported is None:
+            return f"{source.module}.{name}"
+        return source.absolute(imported) or imported
+
+    def _followed(self, dotted: str) -> str:
+        """Where a dotted name is defined, or as far as its imports can be followed."""
+        module, _, name = dotted.rpartition(".")
+        if not module:
+            return dotted
+        meaning = self._resolver.resolve(Target(module, name))
+        place = meaning.home or meaning.last_import
+        if place is None:
+            return dotted
+        return f"{place.module}.{place.qualname}" if place.qualname else place.module
+
+    def _exists(self, dotted: str) -> bool:
+        """False only if the release surely lacks it."""
+        module, _, name = dotted.rpartition(".")
+        return not module or self._resolver.resolve(Target(module, name)).exists is not False
+
+    def _is_from_library(self, imported: SingleImport) -> bool:
+        return imported.package == self._original.target.package
+
+    # What is done about a name that does not
+
+    def _note_import(self, name: str, needed: SingleImport) -> None:
+        """Tell the user what an import depends on, and refuse one that cannot work."""
+        if self._is_from_library(needed):
+            if not self._exists(needed.dotted):
+                self.notes.append(
+                    f"this release has no {needed.dotted}, which the edits import: add it with "
+                    "define(), or import it from a module of yours"
+                )
+            return
+        if self._scope.is_imported(name):  # The user's file only passes it on.
+            return
+        if not is_dotted_name(needed.module):
+            raise RefusalError(
+                f"the copy uses its file's `{name}`, but {needed.module} is no name that Python "
+                "can import: rename the file"
+            )
+        fate = "which has to stay"
+        if name in self._copy.placeholders:
+            fate = "where you have to set it: the patch formats that value into its text"
+        self.notes.append(f"the edits import `{name}` from {needed.module}, {fate}")
+
+    def _alias(self, name: str, tree: Tree) -> str:
+        """The name itself if it is free in the library's module, or else one such as `name_1`."""
+        taken = {*self._library_names, *vars(builtins)}
+        if name not in taken:
+            return name
+        # Renaming goes by spelling, so it would hit a nested function's variable too.
+        if any(name in new_names.binds(node) for node in tree.parents):
+            raise RefusalError(f"`{name}` means three things, here and upstream: rename one")
+        taken |= _words_in(tree.text + self._original.function.text)
+        number = 1
+        while f"{name}_{number}" in taken:
+            number += 1
+        return f"{name}_{number}"
+
+    def _with_absolute_imports(self, tree: Tree) -> str:
+        """Spell out the copy's own relative imports, which would start from the library."""
+        if self._scope.is_fork:
+            return tree.text
+        substitutions = []
+        for node in tree.parents:
+            if not isinstance(node, ast.ImportFrom) or node.level == 0:
+                continue
+            if tree.code(node) not in self._original.function.text:
+                module = self._scope.absolute(written_module(node))
+                statement = ast.unparse(ast.ImportFrom(module, node.names, level=0))
+                substitutions.append(Substitution(tree.span(node), statement))
+        return substituted(tree.text, substitutions)
+
+
+def names_in(expressions: list[ast.expr]) -> set[str]:
+    nodes = [node for expression in expressions for node in ast.walk(expression)]
+    return {node.id for node in nodes if isinstance(node, ast.Name)}
+
+
+def _words_in(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
+
+
+def _digests(source: Source, name: str) -> list[str]:
+    """A digest of each definition of a name, which is equal where only the layout differs."""
+    try:
+        trees = [Tree(definition.text) for definition in definitions_named(source, name)]
+    except SyntaxError:  # An assignment that shares its line.
+        return []
+    return [fingerprint.digest(tree.body[0], in_class=False) for tree in trees]

@@ -1,0 +1,91 @@
+"""For a copy that shares little with its original: a module that holds it whole, as an `override`.
+
+Edits would only spell out the old body, and then the new one.
+"""
+
+import ast
+from collections.abc import Iterable
+
+from rewriter.derive import cutouts
+from rewriter.derive.cutouts import Substitution
+from rewriter.derive.module_text import EditCall, module_text
+from rewriter.derive.numbering import NumberedFunction
+from rewriter.derive.pair import Copy, Original
+from rewriter.derive.translation import Translation, names_in
+from rewriter.locate.excerpt import excerpts_of
+from rewriter.locate.likeness import likeness
+from rewriter.locate.parameters import parameters_of
+from rewriter.patterns import Tree, pattern
+from rewriter.planning import review
+
+_FEWEST_STATEMENTS = 3  # A shorter function is one small edit, however it changes.
+_LITTLE = 0.25  # The likeness of two bodies below which they share little.
+
+
+def shares_little(old: NumberedFunction, new: NumberedFunction) -> bool:
+    old_words = old.words(old.body.effective)
+    new_words = new.words(new.body.effective)
+    if max(_statement_count(old), _statement_count(new)) < _FEWEST_STATEMENTS:
+        return False
+    keeps_most = len(old_words & new_words) > len(old_words) / 2  # As when it only adds much.
+    return not keeps_most and likeness(old_words, new_words) < _LITTLE
+
+
+def override_module(copy: Copy, original: Original, translation: Translation) -> str:
+    """The text of a module with the copy in it, and a transform that installs it.
+
+    The copy's imports stand inside it, so that `diff` and `check` run without the library. Only
+    those that its defaults need stand at the top.
+    """
+    tree = Tree(copy.text)
+    name = f"{tree.function.name.strip('_')}_replacement"
+    parameters = parameters_of(tree.function.args)
+    defaults = [parameter.default for parameter in parameters if parameter.default]
+    top_imports = _imports(translation, sorted(names_in(defaults)))
+    function = _function_text(tree, name, _imports(translation, translation.global_names))
+    call = EditCall("override", reference=name, options={"reviewed": _reviewed(original)})
+    top_lines = ["from __future__ import annotations", "", *top_imports]
+    return module_text(
+        original, [call], imports="\n".join(top_lines) + "\n", definitions=f"\n{function}\n\n\n"
+    )
+
+
+def _statement_count(function: NumberedFunction) -> int:
+    """How many statements the body has at any depth, without its docstring and declarations."""
+    with_def = len(list(pattern.statements(function.tree)))
+    without_effect = len(function.body.block) - len(function.body.effective)
+    return with_def - 1 - without_effect
+
+
+def _imports(translation: Translation, names: Iterable[str]) -> list[str]:
+    """The statements that bind these names of the copy, with `import` before `from`."""
+    found = [translation.import_for_third_module(name) for name in names]
+    imports = [imported for imported in found if imported is not None]
+    imports.sort(key=lambda imported: bool(imported.module))
+    return [str(imported) for imported in imports]
+
+
+def _function_text(tree: Tree, name: str, imports: list[str]) -> str:
+    """The function under a new name, without indentation or decorators, and with these imports."""
+    function = tree.function
+    header_start, header_end = tree.header(function)
+    after_def = tree.text.index("def", header_start) + len("def")
+    name_start = tree.text.index(function.name, after_def)
+    renaming = Substitution((name_start, name_start + len(function.name)), name)
+
+    first = function.body[0]
+    if ast.get_docstring(function) is not None and len(function.body) > 1:
+        first = function.body[1]
+    body_start, _ = tree.span(first)
+    is_on_def_line = body_start < tree.line_end(header_end)
+    joint = "; " if is_on_def_line else f"\n{tree.indent_of(first)}"
+    importing = Substitution((body_start, body_start), "".join(line + joint for line in imports))
+
+    text = cutouts.substituted(tree.text, [renaming, importing])
+    return cutouts.reindented(text[header_start:].rstrip(), old=tree.indent)
+
+
+def _reviewed(original: Original) -> str:
+    """The value for `reviewed=`, which makes the override drift once the original changes."""
+    digest = review.fingerprint(excerpts_of(original.function))
+    return f"{original.release.version}:{digest}" if original.release else digest
