@@ -1,93 +1,124 @@
-"""A transform as a libcst codemod."""
+"""A transform as a libcst codemod, which writes its edits into a fork of the library."""
 
 import copyreg
 import re
 import sys
 from abc import ABCMeta
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import libcst
-from libcst import codemod
+from libcst.codemod import CodemodCommand, SkipFile
 
-from rewriter.forks import porting
-from rewriter.forks.checkout import Checkout, readings
+from rewriter.forks.checkout import Checkout, possible_checkouts
+from rewriter.forks.port import NothingToPort, check_is_portable, parts_for, port
 from rewriter.locate import Installed, Source, functions_in
 from rewriter.model import Target, Transform, fits_glob, replaced
 from rewriter.planning.planner import validate
 
 
-class _Made(ABCMeta):
-    """`libcst.tool` pickles the class for its workers, and only its maker knows its name."""
+class _CodemodType(ABCMeta):
+    """The metaclass of what `as_codemod` makes, so that `_reduce` can say how to pickle that."""
 
     transform: Transform
 
 
-class _Command(codemod.CodemodCommand):
+class _TransformCommand(CodemodCommand):
     transform: ClassVar[Transform]
 
     def transform_module_impl(self, tree: libcst.Module) -> libcst.Module:
-        for transform, checkout in self._readings(tree.bytes):
-            if porting.parts_for(transform, checkout):
-                data, said = porting.port(transform, checkout)
-                if data is None:
-                    raise codemod.SkipFile("; ".join(said))
-                self.context.warnings.extend(said)
-                return libcst.parse_module(data)
-        raise codemod.SkipFile(f"{self.transform.name} has no target here")
-
-    def _readings(self, data: bytes) -> Iterator[tuple[Transform, Checkout]]:
-        """What the file may be, by its path, else by its module's name, else by what it defines."""
-        transform, context = self.transform, self.context
-        packages = {target.package for target in transform.targets}
-        path = Path(context.filename).absolute() if context.filename else None
-        if context.full_module_name and not (path and any(readings(path, data, packages))):
-            path = _path(context.full_module_name, context.full_package_name, data)
-        if path:
-            yield from ((transform, each) for each in readings(path, data, packages))
+        data = tree.bytes
+        transform = self.transform
+        path = self._path(data)
+        if path is None:
+            transform, checkout = _for_nameless_text(transform, data)
+            checkouts = [checkout]
         else:
-            yield _by_contents(transform, data)
+            checkouts = self._checkouts(path, data)
+        for checkout in checkouts:
+            if parts_for(transform, checkout):
+                return self._ported(transform, checkout)
+        raise SkipFile(f"{transform.name} has no target here")
+
+    def _path(self, data: bytes) -> Path | None:
+        """The file's own path if that tells which module it is, or else one from its name."""
+        context = self.context
+        path = Path(context.filename).absolute() if context.filename else None
+        if path and self._checkouts(path, data):
+            return path
+        if context.full_module_name:
+            is_package = context.full_module_name == context.full_package_name
+            return _path_of_module(context.full_module_name, data, is_package=is_package)
+        return path
+
+    def _checkouts(self, path: Path, data: bytes) -> list[Checkout]:
+        packages = {target.package for target in self.transform.targets}
+        return list(possible_checkouts(path, data, packages))
+
+    def _ported(self, transform: Transform, checkout: Checkout) -> libcst.Module:
+        ported = port(transform, checkout)
+        if isinstance(ported, NothingToPort):
+            raise SkipFile("; ".join(ported.reasons))
+        self.context.warnings.extend(ported.notes)
+        return libcst.parse_module(ported.data)
 
 
-def as_codemod(transform: Transform, module: str) -> type[codemod.CodemodCommand]:
-    """`module` is the one that asks for the class."""
-    porting.check(transform)
+def as_codemod(transform: Transform, module: str) -> type[CodemodCommand]:
+    """Make the codemod's class. `module` is the one that asks for it, and so will hold it."""
+    check_is_portable(transform)
     validate(transform)
-    name = "".join(word.title() for word in re.findall(r"[^\W_]+", transform.name)) or "Command"
-    said = f"Makes the edits of {transform.name}.".replace("%", "%%")
-    made: Any = _Made(
-        name, (_Command,), {"transform": transform, "DESCRIPTION": said, "__module__": module}
-    )
-    return made  # type: ignore[no-any-return]
+    words = re.findall(r"[^\W_]+", transform.name)
+    name = "".join(word.title() for word in words) or "Command"
+    # argparse reads the description as a format string.
+    description = f"Makes the edits of {transform.name}.".replace("%", "%%")
+    attributes = {"transform": transform, "DESCRIPTION": description, "__module__": module}
+    return cast(type[CodemodCommand], _CodemodType(name, (_TransformCommand,), attributes))
 
 
-def _reduced(made: _Made) -> Any:
-    held = getattr(sys.modules.get(made.__module__), "__dict__", {})
-    name = next((name for name, value in held.items() if value is made), None)
-    return name or (as_codemod, (made.transform, made.__module__))
+def _reduce(codemod: _CodemodType) -> Any:
+    """Tell pickle the variable that holds a codemod's class, or else how to make it again.
+
+    `libcst.tool` pickles the class for its workers. Pickle would look for it under the class's own
+    name, but the user chooses the variable: `Up = as_codemod(...)`.
+    """
+    if module := sys.modules.get(codemod.__module__):
+        for name, value in vars(module).items():
+            if value is codemod:
+                return name
+    return as_codemod, (codemod.transform, codemod.__module__)
 
 
-copyreg.pickle(_Made, _reduced)
+copyreg.pickle(_CodemodType, _reduce)
 
 
-def _path(module: str, package: str | None, data: bytes) -> Path:
-    """The installed file, which tells its release, if that is what the codemod was given."""
-    if (installed := Installed().source(module)) and installed.data == data:
+def _path_of_module(module: str, data: bytes, *, is_package: bool = False) -> Path:
+    """The installed file if it has these very bytes, which tells the release. Else a bare path."""
+    installed = Installed().source(module)
+    if installed and installed.data == data:
         return Path(installed.path)
-    return Path(module.replace(".", "/") + "/__init__" * (module == package) + ".py")
+    stem = module.replace(".", "/")
+    return Path(f"{stem}/__init__.py" if is_package else f"{stem}.py")
 
 
-def _by_contents(transform: Transform, data: bytes) -> tuple[Transform, Checkout]:
-    """Text without a name, as in a `CodemodTest`, stands for the module that it fits."""
-    names = [each.qualname for each in functions_in(Source("", "", data))]
-    fitting = [t for t in transform.targets if any(fits_glob(name, t.qualname) for name in names)]
-    modules = {target.module for target in fitting or transform.targets}
-    module = (fitting or transform.targets)[0].module.replace("*", "_")
+def _for_nameless_text(transform: Transform, data: bytes) -> tuple[Transform, Checkout]:
+    """Take text without a name, as in a `CodemodTest`, for the module whose functions it has.
+
+    If it fits targets in several modules, the transform that is given back has them all in one.
+    """
+    defined = [function.qualname for function in functions_in(Source("", "", data))]
+    fitting = [
+        target
+        for target in transform.targets
+        if any(fits_glob(qualname, target.qualname) for qualname in defined)
+    ]
+    targets = fitting or transform.targets
+    fitting_modules = {target.module for target in targets}
+    module = targets[0].module.replace("*", "_")  # For a glob, any name that fits it will do.
 
     def moved(target: Target) -> Target:
-        return replaced(target, module=module) if target.module in modules else target
+        return replaced(target, module=module) if target.module in fitting_modules else target
 
-    parts = tuple(replaced(p, targets=tuple(map(moved, p.targets))) for p in transform.parts)
-    path = _path(module, None, data)
-    return replaced(transform, parts=parts), next(readings(path, data, {module.partition(".")[0]}))
+    parts = [replaced(part, targets=tuple(map(moved, part.targets))) for part in transform.parts]
+    package, _, _ = module.partition(".")
+    checkout = next(possible_checkouts(_path_of_module(module, data), data, {package}))
+    return replaced(transform, parts=tuple(parts)), checkout

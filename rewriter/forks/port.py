@@ -1,0 +1,149 @@
+"""A transform's port to one file of a checkout: the file's bytes, with the edits written in."""
+
+from dataclasses import dataclass
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from rewriter.editing import unified_diff
+from rewriter.errors import DriftError, RewriteError
+from rewriter.forks.checkout import Checkout
+from rewriter.locate import find_functions, find_origin, guard
+from rewriter.model import Part, Rebind, Redirect, Target, Transform, fits_glob, replaced
+from rewriter.planning.decision import Decision
+from rewriter.planning.planner import Planner
+
+
+@dataclass(frozen=True)
+class Port:
+    data: bytes
+    notes: list[str]
+    new_lines: int  # How many different lines the file did not have before.
+
+
+@dataclass(frozen=True)
+class NothingToPort:
+    reasons: list[str]
+
+
+def check_is_portable(transform: Transform) -> None:
+    """Raise unless text alone can say what the transform does."""
+    refusal = f"{transform.name} cannot be written into a file"
+    for part in transform.parts:
+        for edit in part.edits:
+            if isinstance(edit, Redirect | Rebind):
+                raise RewriteError(f"{refusal}, since {edit} is no edit of a function's text")
+        if part.bound:
+            name, _ = part.bound[0]
+            raise RewriteError(
+                f"{refusal}, since bind= gives {name} an object of this process: use imports="
+            )
+
+
+def parts_for(transform: Transform, checkout: Checkout) -> list[Part]:
+    """The parts that are meant for the checkout's file, each with only its targets there.
+
+    libcst hands a codemod one file at a time, so each is edited by itself.
+    """
+    parts = []
+    for part in transform.parts:
+        here = tuple(target for target in part.targets if _lies_in_file(target, checkout))
+        if here and not _has_moved_away(part, here, checkout):
+            parts.append(replaced(part, targets=here))
+    return parts
+
+
+def port(transform: Transform, checkout: Checkout) -> Port | NothingToPort:
+    """Raises `DriftError` if the transform is meant for the file and does not fit it.
+
+    A checkout often does not state its version. Then a requirement that all parts share is not
+    checked. Where parts are for different releases, a version from each range is tried.
+    """
+    undecided = _undecided_requirements(transform, checkout)
+    shared = {
+        requirement
+        for requirement in undecided
+        if all(requirement in part.requires for part in transform.parts)
+    }
+    parts = tuple(_without_requirements(part, shared) for part in parts_for(transform, checkout))
+    ports: list[Port] = []
+    failures: list[str] = []
+    reasons: list[str] = []
+    for version in _versions_to_try(undecided.keys() - shared):
+        checkout.assumed_versions = dict.fromkeys(undecided.values(), version)
+        planner = Planner(checkout)
+        decisions = planner.plan([replaced(transform, parts=parts)])
+        headlines = [planner.headline(decision) for decision in decisions if decision.failed]
+        if headlines:
+            failures.append("\n".join(headlines))
+        elif any(decision.revisions for decision in decisions):
+            ports.append(_written(decisions, checkout))
+        reasons += [decision.result.reason for decision in decisions]
+    if ports:  # The few edits for another release may fit too.
+        return max(ports, key=lambda fitting: fitting.new_lines)
+    if failures:
+        raise DriftError(failures[0])
+    return NothingToPort(list(dict.fromkeys(reasons)) or [f"{transform.name} has no target here"])
+
+
+def _lies_in_file(target: Target, checkout: Checkout) -> bool:
+    if target.is_glob:
+        return fits_glob(checkout.file.module, target.module)
+    origin = find_origin(checkout, target)
+    return origin is not None and origin.source is checkout.file
+
+
+def _has_moved_away(part: Part, here: tuple[Target, ...], checkout: Checkout) -> bool:
+    """Whether the file lacks the function, and another of the part's targets has it or may."""
+    if any(find_functions(checkout, target) for target in here):
+        return False
+    others = [target for target in part.targets if target not in here and not target.is_glob]
+    if checkout.root is None:  # The other files cannot be read.
+        return bool(others)
+    return any(find_functions(checkout, target) for target in others)
+
+
+def _undecided_requirements(transform: Transform, checkout: Checkout) -> dict[str, str]:
+    """Each requirement on a distribution whose version is not stated, with that one's name."""
+    undecided = {}
+    for part in transform.parts:
+        for objection in guard.objections(part, checkout):
+            if objection.version is None:
+                undecided[objection.requirement] = objection.name
+    return undecided
+
+
+def _without_requirements(part: Part, dropped: set[str]) -> Part:
+    kept = tuple(requirement for requirement in part.requires if requirement not in dropped)
+    return replaced(part, requires=kept)
+
+
+def _versions_to_try(requirements: set[str]) -> list[str]:
+    """A version from each range that the requirements tell apart, the newest first.
+
+    For `shop>2` and `shop<2`, those are 2.0.0.1, 2 and 0. Without requirements, none is assumed.
+    """
+    if not requirements:
+        return [""]
+    versions = set()
+    for requirement in requirements:
+        for specifier in SpecifierSet(guard.parse(requirement).specifier):
+            bound = Version(specifier.version.removesuffix(".*"))
+            just_above = Version(f"{bound.base_version}.0.0.1")
+            versions |= {bound, just_above}
+    return [*map(str, sorted(versions, reverse=True)), "0"]
+
+
+def _written(decisions: list[Decision], checkout: Checkout) -> Port:
+    """The file with the planned edits in it."""
+    file = checkout.file
+    revisions = [revision for decision in decisions for revision in decision.revisions]
+    # Of several revisions of one function, the last has the edits of all.
+    last_by_line = {revision.definition.line: revision for revision in revisions}
+    drafts = [(revision.definition, revision.after) for revision in last_by_line.values()]
+    lines = unified_diff.file_lines(file, drafts)
+    notes = [f"requires= is not checked for {name}" for name in checkout.assumed_versions]
+    for decision in decisions:
+        notes += decision.result.notes
+    new_lines = {line.strip() for line in lines} - {line.strip() for line in file.lines}
+    return Port("".join(lines).encode(file.encoding), notes, new_lines=len(new_lines))
