@@ -274,3 +274,20 @@ def test_a_global_of_the_copys_own_is_refused_under_any_name(lib, derive):
     copy = "RATE = 5\n" + TOTAL.replace("    kept =", "    global RATE\n    RATE += 1\n    kept =")
     done = derive(copy, "lib:total", "mine.py:total")
     assert done.status == 1 and "assigns to its own module's `RATE`" in done.err
+
+
+def test_the_same_change_in_two_cases_of_a_match(toy, derive):
+    source = """\
+def price(kind):
+    match kind:
+        case "tea":
+            print("paying")
+            return 1
+        case _:
+            print("paying")
+            return 2
+"""
+    toy.release("lib", "2.4.0", "lib.py")
+    toy.load(source)
+    done = derive(source.replace('            print("paying")\n', ""), "lib:price", "mine.py:price")
+    assert edits(done) == """delete('print("paying")', count=2),"""
