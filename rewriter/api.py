@@ -108,10 +108,10 @@ def run_phase(name: str) -> Report:
 
 def as_codemod(transform: Transform | str) -> "type[CodemodCommand]":
     """A libcst codemod that makes a transform's text edits in the library's files."""
-    from rewriter.forks import exporting
+    from rewriter.forks import codemod
 
     caller = sys._getframe(1).f_globals.get("__name__", __name__)
-    return exporting.as_codemod(providers.as_transform(transform), caller)
+    return codemod.as_codemod(providers.as_transform(transform), caller)
 
 
 def _warns(on_drift: _OnDrift) -> bool:
