@@ -1,4 +1,4 @@
-"""The functions that programs call. Each imports what it alone needs."""
+"""The functions that programs call. Each imports what it alone needs, for a fast start."""
 
 import sys
 from typing import TYPE_CHECKING, Literal
@@ -7,7 +7,7 @@ from rewriter.errors import RewriteError
 from rewriter.loading import providers
 from rewriter.model import Report, Result, Transform
 from rewriter.runtime import arguments
-from rewriter.runtime.install import applying
+from rewriter.runtime.install import installer
 
 if TYPE_CHECKING:
     from libcst.codemod import CodemodCommand
@@ -27,28 +27,30 @@ def rewrite(
     With `on_drift="warn"`, a transform that does not fit is warned of and left out. With
     `only_instance=True`, `what` is an object's method, which changes for that object alone.
     """
-    warns = _warns(on_drift)
-    transforms, planner = arguments.read(what, changes, only_instance)
-    decisions = applying.install(transforms, planner, {t.name for t in transforms if warns})
+    only_warns = _only_warns(on_drift)
+    request = arguments.read(what, changes, only_instance)
+    tolerated = {transform.name for transform in request.transforms} if only_warns else set()
+    decisions = installer.install(request.transforms, request.make_planner, tolerated)
     installed = [decision.change for decision in decisions if decision.change]
 
-    def undo() -> None:
+    def remove_installed() -> None:
         if only_instance:
-            from rewriter.runtime.install import instances
+            from rewriter.runtime.install import variants
 
-            instances.remove(*instances.method_of(what), {change.unit for change in installed})
+            variants.remove(what, {change.unit for change in installed})
         else:
-            from rewriter.runtime.install import undoing
+            from rewriter.runtime.install import undo
 
-            undoing.remove(installed)
+            undo.remove(installed)
 
-    return Report((decision.result for decision in decisions), undo)
+    return Report((decision.result for decision in decisions), remove_installed)
 
 
 def plan(what: object, *changes: object, only_instance: bool = False) -> Report:
     """What `rewrite` would do, with nothing installed. Drift is reported, not raised."""
-    transforms, planner = arguments.read(what, changes, only_instance)
-    return Report(decision.result for decision in planner().plan(transforms))
+    request = arguments.read(what, changes, only_instance)
+    decisions = request.make_planner().plan(request.transforms)
+    return Report(decision.result for decision in decisions)
 
 
 def restore(function: object, *, only_instance: bool = False) -> None:
@@ -58,13 +60,13 @@ def restore(function: object, *, only_instance: bool = False) -> None:
     `only_instance=True`, an object's method loses the changes that this object alone has.
     """
     if only_instance:
-        from rewriter.runtime.install import instances
+        from rewriter.runtime.install import variants
 
-        instances.remove(*instances.method_of(function))
+        variants.remove(function)
     else:
-        from rewriter.runtime.install import undoing
+        from rewriter.runtime.install import undo
 
-        undoing.restore(function)
+        undo.restore(function)
 
 
 def status() -> list[Result]:
@@ -80,11 +82,14 @@ def schedule(*transforms: Transform | str, on_drift: _OnDrift = "raise") -> Repo
     What is imported already is rewritten at once. Nothing is imported for this. Undoing the
     report cancels what is pending and removes what was installed.
     """
-    import rewriter.runtime.status  # noqa: F401  It speaks at exit.
+    from rewriter.runtime import exit_report
     from rewriter.runtime.schedule import scheduler
+    from rewriter.runtime.schedule.entry import Entry
 
-    warns, chosen = _warns(on_drift), map(providers.as_transform, transforms)
-    return scheduler.schedule([scheduler.Entry(transform, warns) for transform in chosen])
+    exit_report.enable()
+    only_warns = _only_warns(on_drift)
+    entries = [Entry(providers.as_transform(given), only_warns) for given in transforms]
+    return scheduler.schedule(entries)
 
 
 def child_environment(*transforms: str, on_drift: _OnDrift = "raise") -> dict[str, str]:
@@ -94,7 +99,7 @@ def child_environment(*transforms: str, on_drift: _OnDrift = "raise") -> dict[st
     """
     from rewriter.runtime.launch import job
 
-    return job.for_children(transforms, _warns(on_drift))
+    return job.for_children(transforms, _only_warns(on_drift))
 
 
 def run_phase(name: str) -> Report:
@@ -114,7 +119,7 @@ def as_codemod(transform: Transform | str) -> "type[CodemodCommand]":
     return codemod.as_codemod(providers.as_transform(transform), caller)
 
 
-def _warns(on_drift: _OnDrift) -> bool:
+def _only_warns(on_drift: _OnDrift) -> bool:
     if on_drift not in ("raise", "warn"):
         raise RewriteError(f"on_drift= takes 'raise' or 'warn', not {on_drift!r}")
     return on_drift == "warn"

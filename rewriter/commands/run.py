@@ -1,9 +1,10 @@
-"""`rewriter run`"""
+"""`rewriter run`: start a command, with transforms in force in all its Python processes."""
 
 import argparse
 import os
 import signal
 import sys
+from typing import NoReturn
 
 from rewriter.commands import dry_run, output
 from rewriter.commands import options as shared
@@ -24,38 +25,55 @@ def run(options: argparse.Namespace) -> int:
     if not options.command:
         raise RewriteError("give the command after `--`: rewriter run TRANSFORM -- python train.py")
     job = Job(options.transforms)
-    if not _holds(job.transforms):
-        return 1
-    # Becoming the command passes signals, streams and the exit status through. Python ignores
-    # these two signals, which the command would inherit.
+    if _check_source(job.transforms):
+        _become(options.command, job)
+    return 1
+
+
+def _become(command: list[str], job: Job) -> NoReturn:
+    """Replace this process, which passes signals, streams and the exit status through."""
+    # Python ignores these two signals, and the command would inherit that.
     for name in ("SIGPIPE", "SIGXFSZ"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_DFL)
     sys.stdout.flush()
     try:
-        os.execvpe(options.command[0], options.command, job.as_command())
+        os.execvpe(command[0], command, job.command_environment())
     except OSError as error:
-        raise RewriteError(f"cannot run {options.command[0]}: {error.strerror}") from None
+        raise RewriteError(f"cannot run {command[0]}: {error.strerror}") from None
 
 
-def _holds(transforms: list[Transform]) -> bool:
-    """Whether the installed source shows no drift. Says what it does show."""
-    present, others = dry_run.by_presence(transforms)
+def _check_source(transforms: list[Transform]) -> bool:
+    """Say what the installed source shows to be wrong. False if a transform is sure to drift."""
+    present, absent = dry_run.by_presence(transforms)
     # The command may start another environment's Python, or make the modules that `**` stands for.
-    for other in (t for t in others if not any(target.is_open_ended for target in t.targets)):
-        package = other.targets[0].package
-        output.say(f"rewriter: {other.name} needs {package}, which is not here: it stays pending")
+    for transform in absent:
+        if not any(target.is_open_ended for target in transform.targets):
+            package = transform.targets[0].package
+            output.say(
+                f"rewriter: {transform.name} needs {package}, which is not here: it stays pending"
+            )
+
     planner = Planner(Installed())
-    decisions = planner.plan(present)
-
-    def is_certain(failure: Decision) -> bool:
-        """False for one of two definitions, if the other fits: that may be the one that runs."""
-        alike = (f for f in decisions if f.result.transform == failure.result.transform)
-        return all(f.failed for f in alike if f.result.target == failure.result.target)
-
-    # What `**` is meant for may not exist yet.
-    decisions = [each for each in decisions if each.subject or not each.target.is_open_ended]
-    failures = [decision for decision in decisions if decision.failed and is_certain(decision)]
+    decisions = [decision for decision in planner.plan(present) if not _may_come_later(decision)]
+    failures = [decision for decision in decisions if _is_sure_to_fail(decision, decisions)]
     for failure in failures:
         output.say(f"rewriter: {planner.headline(failure)}")
     return not failures
+
+
+def _may_come_later(decision: Decision) -> bool:
+    """Whether it is about a `**` that has found nothing, and whose modules may not exist yet."""
+    return decision.subject is None and decision.target.is_open_ended
+
+
+def _is_sure_to_fail(decision: Decision, decisions: list[Decision]) -> bool:
+    """Whether it fails on every definition of its target. One that fits may be the one to run."""
+    if not decision.failed:
+        return False
+    result = decision.result
+    return all(
+        other.failed
+        for other in decisions
+        if other.result.transform == result.transform and other.result.target == result.target
+    )

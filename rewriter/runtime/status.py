@@ -1,119 +1,117 @@
-"""What is in force in this process, by a look at the live objects, and what is said at its exit."""
+"""What is in force in this process, found by looking at the live objects."""
 
-import atexit
-import os
-import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from types import FunctionType
 
-from rewriter.errors import warn
-from rewriter.model import Outcome, Result, Target
+from rewriter.model import Outcome, Result, Value
 from rewriter.planning.subject import Layer, Subject
-from rewriter.runtime.install import fronts, registry
-from rewriter.runtime.schedule import missed, scheduler
+from rewriter.runtime.install import registry
+from rewriter.runtime.install.functions import fronts
+from rewriter.runtime.install.registry import BindingRecord, FunctionRecord
+from rewriter.runtime.schedule import omissions, scheduler
 
-_Row = tuple[
-    int, object, Result
-]  # When it came, and what a later one would have in common with it.
+
+class _Row(Value):
+    """The result for one installed change."""
+
+    number: int  # Changes are numbered in the order in which they came.
+    identity: object  # Equal for the same edits on the same name, as before and after a reload.
+    result: Result
 
 
 def results() -> list[Result]:
-    # First, since looking at a lazy module loads it.
-    stock = {entry: missed.stock(entry) for entry in scheduler.scheduled()}
-    found = _installed()
-    known = {(each.transform, each.target) for each in found if each.outcome == Outcome.FOREIGN}
-    for entry, passed_by in stock.items():
-        failed = [*entry.failures.values(), *passed_by]
-        found += (result for result in failed if (result.transform, result.target) not in known)
-        settled = {result.target for result in failed}
-        found += (result for result in scheduler.pending(entry) if result.target not in settled)
+    """The results for all that is installed, and then for what is scheduled but not installed."""
+    # First, since looking at a lazy module loads it, which may install more.
+    left_stock = {entry: omissions.left_stock(entry) for entry in scheduler.scheduled()}
+    found = installed_results()
+    displaced = {
+        (result.transform, result.target) for result in found if result.outcome == Outcome.FOREIGN
+    }
+    for entry, stock_results in left_stock.items():
+        failures = [*entry.failures.values(), *stock_results]
+        for failure in failures:
+            if (failure.transform, failure.target) not in displaced:
+                found.append(failure)
+        failed_targets = {failure.target for failure in failures}
+        for pending in scheduler.pending_results(entry):
+            if pending.target not in failed_targets:
+                found.append(pending)
     return found
 
 
-def _installed() -> list[Result]:
-    """In the order in which it came."""
-    found = [row for live, record in registry.installed() for row in _on_function(live, record)]
-    for bound in registry.rebound():
-        from rewriter.runtime.install.rebinding import displacement
+def installed_results() -> list[Result]:
+    """A result for each installed change, the oldest first.
 
-        subject, cause = Subject(bound.binding), displacement(bound)
-        found += _rows(subject, bound.layers, bound.binding.target, {None: cause}, ())
-    kept: dict[object, Result] = {}
-    for _, same, result in sorted(found, key=lambda row: row[0]):
-        if same not in kept or result.outcome != Outcome.FOREIGN:
-            kept[same] = result
-    return list(kept.values())
+    A change that was displaced and then installed again, as after a reload, is listed once.
+    """
+    rows: list[_Row] = []
+    for live, function_record in registry.installed():
+        rows += _function_rows(live, function_record)
+    for binding_record in registry.binding_records():
+        rows += _binding_rows(binding_record)
 
-
-def _on_function(live: FunctionType, record: registry.Record) -> Iterator[_Row]:
-    subject, variants = Subject(record.function), registry.variants(record)
-    every = [layer for each in (record, *variants) for layer in each.layers]  # type: ignore[attr-defined]
-    aliases = {None, *(layer.change.alias for layer in every)}
-    causes = {alias: fronts.displacement(live, record, alias) for alias in aliases}
-    notes = () if causes[None] else fronts.arrivals(live, record)
-    # A reloaded module's function takes the place of the one that it has left behind.
-    name = live if "<locals>" in record.function.qualname else record.function.target
-    yield from _rows(subject, record.layers, name, causes, notes)
-    subject.beneath = record.layers
-    for variant in variants:
-        yield from _rows(subject, variant.layers, variant, causes, notes)
+    by_identity: dict[object, Result] = {}
+    for row in sorted(rows, key=lambda row: row.number):
+        if row.identity not in by_identity or row.result.outcome != Outcome.FOREIGN:
+            by_identity[row.identity] = row.result
+    return list(by_identity.values())
 
 
-def _rows(
+def _function_rows(live: FunctionType, record: FunctionRecord) -> Iterator[_Row]:
+    """The rows for a function's own changes, and for those of each of its variants."""
+    notes: tuple[str, ...] = ()
+    if not fronts.why_displaced(live, record):
+        notes = fronts.notes_on_new_wrappers(live, record)
+
+    def rows(subject: Subject, layers: tuple[Layer, ...], name: object) -> Iterator[_Row]:
+        for index, layer in enumerate(layers):
+            displacement = fronts.why_displaced(live, record, layer.change.alias)
+            yield _row(subject, layers[:index], layer, name, displacement, notes)
+
+    # A reloaded module's function takes the place of the one that it has left behind. Closures
+    # share their target without replacing each other.
+    is_closure = "<locals>" in record.function.qualname
+    yield from rows(
+        Subject(record.function), record.layers, live if is_closure else record.function.target
+    )
+    for variant in record.variants():
+        on_instance = Subject(record.function)
+        on_instance.beneath = record.layers
+        yield from rows(on_instance, variant.layers, variant)
+
+
+def _binding_rows(record: BindingRecord) -> Iterator[_Row]:
+    # Imported here, since few processes have any.
+    from rewriter.runtime.install.bindings import live_binding
+
+    subject = Subject(record.binding)
+    displacement = live_binding.why_displaced(record)
+    for index, layer in enumerate(record.layers):
+        yield _row(subject, record.layers[:index], layer, record.binding.target, displacement)
+
+
+def _row(
     subject: Subject,
-    layers: tuple[Layer, ...],
+    earlier: tuple[Layer, ...],
+    layer: Layer,
     name: object,
-    causes: dict[Target | None, str | None],
-    later_notes: tuple[str, ...],
-) -> Iterator[_Row]:
-    for index, layer in enumerate(layers):
-        change, step, cause = layer.change, layer.step, causes[layer.change.alias]
-        outcome = Outcome.APPLIED if step.is_made else Outcome.NOT_NEEDED
-        said = (Outcome.FOREIGN, cause) if cause and step.is_made else (outcome, step.reason)
-        notes = tuple(dict.fromkeys(step.notes + change.remarks + later_notes))
-        revision = subject.revision(layers[:index], (layer,))
-        result = Result(
-            change.transform.name, str(subject.definition.target), *said, notes, revision
-        )
-        yield change.number, (name, change.part.edits), result
-
-
-def _is_a_job() -> bool:
-    return any(entry.stop for entry in scheduler.scheduled())
-
-
-def _complaints() -> list[str]:
-    entries = scheduler.scheduled()
-    names, is_a_job = {entry.transform.name for entry in entries}, _is_a_job()
-    displaced = [
-        f"{each.transform} is no longer in force on {each.target}: {each.reason}"
-        for each in (_installed() if entries else ())
-        if each.outcome == Outcome.FOREIGN and (is_a_job or each.transform in names)
-    ]
-    return [*displaced, *(line for entry in entries for line in missed.complaints(entry))]
-
-
-@atexit.register
-def _complain(known: Collection[str] = ()) -> None:
-    for line in (line for line in dict.fromkeys(_complaints()) if line not in known):
-        if _is_a_job():  # Training scripts often turn all warnings off.
-            print(f"rewriter: {line}", file=sys.stderr, flush=True)
-        else:
-            warn(line)
-
-
-def _follow_into_worker() -> None:
-    """A forked worker of `multiprocessing` skips `atexit`. It tells what is new since the fork."""
-    if (util := sys.modules.get("multiprocessing.util")) and _is_a_job():
-
-        def started(_: object) -> None:
-            if _armed != [os.getpid()]:
-                _armed[:] = [os.getpid()]
-                util.Finalize(None, _complain, [_complaints()], exitpriority=0)
-
-        util.register_after_fork(_complain, started)
-
-
-_armed: list[int] = []
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_follow_into_worker)
+    displacement: str | None,
+    later_notes: tuple[str, ...] = (),
+) -> _Row:
+    """The row for one layer. `displacement` says why it does not run any more, if it does not."""
+    change, step = layer.change, layer.step
+    if not step.is_made:
+        outcome, reason = Outcome.NOT_NEEDED, step.reason
+    elif displacement:
+        outcome, reason = Outcome.FOREIGN, displacement
+    else:
+        outcome, reason = Outcome.APPLIED, step.reason
+    result = Result(
+        transform=change.transform.name,
+        target=str(subject.definition.target),
+        outcome=outcome,
+        reason=reason,
+        notes=tuple(dict.fromkeys(step.notes + change.remarks + later_notes)),
+        revision=subject.revision(earlier, (layer,)),
+    )
+    return _Row(number=change.number, identity=(name, change.part.edits), result=result)

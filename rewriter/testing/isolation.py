@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rewriter.runtime.install import registry, undoing
+from rewriter.runtime.install import registry, undo
 from rewriter.runtime.schedule import scheduler
 
 
 @contextmanager
 def undo_rewrites() -> Iterator[None]:
     """On exit, undo what was installed or scheduled inside. What was there before stays."""
-    installed = set(registry.changes())
+    installed_before = set(registry.changes())
     try:
-        with scheduler.isolated() as earlier:
+        with scheduler.isolated() as scheduled_before:
             yield
     finally:
         # What was scheduled earlier, and has met its module meanwhile, is not the test's.
-        new = (change for change in registry.changes() if change not in installed)
-        undoing.remove(change for change in new if change.transform not in earlier)
+        new = [change for change in registry.changes() if change not in installed_before]
+        undo.remove(change for change in new if change.transform not in scheduled_before)

@@ -29,7 +29,7 @@ APART = {
     "audit": {"patterns", "editing", "compile"},
     "runtime": {"patterns", "editing", "compile", "releases", "search", "audit", "derive"},
 }
-RUNTIME = ["install", "arguments", "schedule", "status", "launch"]
+RUNTIME = ["install", "arguments", "schedule", "status", "exit_report", "launch"]
 
 
 def imports(text):
@@ -102,8 +102,8 @@ def test_no_private_name_crosses_a_border():
     [
         ("rewriter.model.edits", "def f():\n    from rewriter.locate import Source"),
         ("rewriter.planning.stack", "from rewriter import rewrite"),
-        ("rewriter.runtime.install.running", "import rewriter.compile.scaffold"),
-        ("rewriter.runtime.install.running", "from rewriter.runtime.schedule import hook"),
+        ("rewriter.runtime.install.installer", "import rewriter.compile.scaffold"),
+        ("rewriter.runtime.install.installer", "from rewriter.runtime.schedule import entry"),
         ("rewriter.api", "from rewriter_transforms import provider"),
     ],
 )

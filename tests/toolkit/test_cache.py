@@ -60,7 +60,7 @@ def test_a_warm_start_imports_only_what_it_uses(toy, folder, more):
     script = SCRIPT.format(edit=EDIT + more, setup="") + "print(*sys.modules)"
     cold, warm = (toy.script(script, env={"REWRITER_CACHE_DIR": str(folder)}).split() for _ in "12")
     building = tuple(f"rewriter.{name}" for name in ("patterns", "editing", "compile"))
-    others = ("releases", "search", "commands", "runtime.schedule", "runtime.install.undoing")
+    others = ("releases", "search", "commands", "runtime.schedule", "runtime.install.undo")
     unused = (
         *building,
         *(f"rewriter.{name}" for name in others),

@@ -1,24 +1,24 @@
-"""What is installed in this process, and the one place that swaps code and values."""
+"""What is in force in this process, and `commit`: the one place that swaps code and values.
+
+Planning imports modules, so it runs outside the lock. It ends in `Swap`s for functions and `Write`s
+for bindings, each of which says what it expects to find here. If another thread came first,
+`commit` changes nothing, and its caller plans again.
+"""
 
 import os
-import sys
+import re
 import threading
-import warnings
 import weakref
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from types import CodeType, FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from rewriter.loading import providers
 from rewriter.locate import Binding, Function
-from rewriter.model import Transform, Value, replaced
+from rewriter.model import Target, Transform, Value, replaced
 from rewriter.planning.subject import Change, Layer
-from rewriter.runtime.install import annotating
-
-if TYPE_CHECKING:
-    from rewriter.runtime.install.slots import Slot
-    from rewriter.runtime.install.variants import Variant
+from rewriter.runtime.install.function_state import FunctionState, change_state, state_of
 
 # Nothing is imported while this is held, and no code of others runs but a table's or an object's
 # setter. A thread that imports a scheduled module holds that module's lock and waits for this one.
@@ -28,166 +28,238 @@ if hasattr(os, "register_at_fork"):
         before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
     )
 
-_MARKS = ("__signature__", "__wrapped__")
+
+class VariantRecord:
+    """One instance's own version of a method, which lies in that instance's `__dict__`.
+
+    It is updated in place when the class's method changes, since copies of the instance share it.
+    """
+
+    target: Target
+    layers: tuple[Layer, ...] = ()  # The instance's own, which lie on those of the class.
+    function: Any  # A function, which mypy would take for a method of this class.
 
 
-class State(Value):
-    """The attributes of a function that an edit of its source can reach."""
-
-    code: CodeType
-    doc: str | None
-    added: dict[str, tuple[Any, ...]]  # A new parameter's default, then any annotation.
-    marks: dict[str, Any]  # Those of `_MARKS` that it has.
-    annotate: Any  # The stock function's `__annotate__`, if it has one.
-
-    @property
-    def annotations(self) -> dict[str, Any]:
-        return {name: value[1] for name, value in self.added.items() if value[1:]}
+def variant_key(method: Target) -> str:
+    """A variant's name in the `__dict__`. `torch.compile` needs one that source could spell."""
+    return "_rewritten_" + re.sub(r"\W", "_", str(method))
 
 
-class Record(Value):
+class Front(Value):
+    """What a function's name was bound to when the function was first changed."""
+
+    # None if it did not lead to the function. It keeps the function and its record alive, so that
+    # a function whose place has been taken can be reported.
+    value: object
+    code: CodeType | None  # The code of that object, if it is a function.
+    is_listed: bool  # Whether the function's module was the one in `sys.modules`.
+
+
+class FunctionRecord(Value):
+    """The changes that are in force on one function."""
+
     function: Function
-    stock: State
-    state: State
+    stock: FunctionState
+    state: FunctionState
     layers: tuple[Layer, ...]
-    caches: tuple["weakref.ref[Any]", ...]
-    # What its name was bound to when it was last changed, if that led to it. This keeps the record
-    # alive, so that a function whose place has been taken can be reported.
-    front: object
-    front_code: CodeType | None  # The code of that object.
-    is_listed: bool  # Whether its module was the one in `sys.modules`.
-    variants: tuple["weakref.ref[Variant]", ...] = ()  # Instances keep them alive.
+    caches: tuple["weakref.ref[Any]", ...]  # Decorators like `lru_cache`, cleared at each change.
+    front: Front
+    variant_references: tuple["weakref.ref[VariantRecord]", ...]  # Instances keep them alive.
+
+    def variants(self) -> list[VariantRecord]:
+        """The variants that some instance still has."""
+        found = [reference() for reference in self.variant_references]
+        return [variant for variant in found if variant is not None]
+
+    def all_layers(self) -> list[Layer]:
+        """The function's own layers, and those of its variants."""
+        layers = list(self.layers)
+        for variant in self.variants():
+            layers += variant.layers
+        return layers
 
 
 class Swap(Value):
+    """A planned change of one function."""
+
     live: Any  # A function, which mypy would take for a method of this class.
-    expected: Record | None
-    record: Record
-    also: tuple[Callable[[], object], ...] = ()  # What changes with it, and cannot fail.
+    expected: FunctionRecord | None  # The record that the plan started from.
+    record: FunctionRecord
+    also: tuple[Callable[[], object], ...]  # Updates of its variants, none of which can fail.
 
 
-class Rebound(Value):
-    """The changes on a name or an entry, since someone else last gave it a value."""
+class Slot(Protocol):
+    """The place in a live object that a binding stands for. `bindings/slots.py` has the kinds."""
+
+    container: Any
+    key: Any
+
+    def read(self) -> Any:
+        """The value that is here, or `slots.ABSENT`."""
+
+    def holds(self, value: object) -> bool:
+        """Whether this value is still here."""
+
+    def siblings(self) -> Iterable[str]:
+        """The names or keys in the same container."""
+
+    def check(self) -> None:
+        """Raise `DriftError` if it is plain beforehand that nothing can be put here."""
+
+    def write(self, value: object) -> Callable[[], None]:
+        """Put a value here and return a function that takes it back, or raise `DriftError`."""
+
+
+class BindingRecord(Value):
+    """The changes on a name or a table's entry, since someone else last gave it a value."""
 
     binding: Binding
     module: Any
-    slot: "Slot"
+    slot: Slot
     stock: object
     layers: tuple[Layer, ...]
-    values: tuple[object, ...]  # After each layer.
-    seen: object = None  # The last of them as the slot gave it back.
-    take_back: Any = None
+    values: tuple[object, ...]  # The value after each layer.
+    # These two are filled in by `commit`.
+    seen: object = None  # The last value as the slot gave it back, which may be another object.
+    take_back: Any = None  # A function that puts the stock value back.
+
+    @property
+    def is_in_place(self) -> bool:
+        """Whether the slot still has the value that we wrote."""
+        return self.slot.holds(self.seen)
 
 
 class Write(Value):
-    expected: list[Rebound]  # All that are about its slot.
-    old: Rebound | None
-    new: Rebound
-    is_written: bool  # False where only the record changes.
+    """A planned change of one binding."""
+
+    expected: list[BindingRecord]  # All records of the slot, as the plan found them.
+    old: BindingRecord | None
+    new: BindingRecord
+    changes_slot: bool  # False where someone else's value stays, and only the record changes.
 
 
-_rebound: list[Rebound] = []
-_records: "weakref.WeakKeyDictionary[FunctionType, Record]" = weakref.WeakKeyDictionary()
+_functions: "weakref.WeakKeyDictionary[FunctionType, FunctionRecord]" = weakref.WeakKeyDictionary()
+_bindings: list[BindingRecord] = []
 _claims: list[Collection[Transform]] = []
 
 
-def count_in(transforms: Collection[Transform]) -> None:
-    """From now on, what this collection holds is in force too, though it may not be installed."""
-    _claims.append(transforms)
+def record_of(live: FunctionType) -> FunctionRecord | None:
+    with LOCK:
+        return _functions.get(live)
 
 
-def look_up(live: FunctionType) -> tuple[Record | None, State]:
+def record_and_state(live: FunctionType) -> tuple[FunctionRecord | None, FunctionState]:
     """A function's record, and its state at that same moment."""
     with LOCK:
-        marks = {name: vars(live)[name] for name in _MARKS if name in vars(live)}
-        annotate = getattr(live, "__annotate__", None)
-        return _records.get(live), State(live.__code__, live.__doc__, {}, marks, annotate)
+        return _functions.get(live), state_of(live)
 
 
-def installed() -> list[tuple[FunctionType, Record]]:
+def installed() -> list[tuple[FunctionType, FunctionRecord]]:
+    """Each function that has changes, with its record."""
     with LOCK:
-        return list(_records.items())
+        return list(_functions.items())
 
 
-def rebound(slot: "Slot | None" = None) -> list[Rebound]:
+def binding_records(slot: Slot | None = None) -> list[BindingRecord]:
+    """The records of all bindings or of one slot, the oldest first."""
     with LOCK:
-        return [each for each in _rebound if slot is None or each.slot == slot]
-
-
-def variants(record: Record | None) -> list["Variant"]:
-    return list(filter(None, (reference() for reference in record.variants))) if record else []
+        return [record for record in _bindings if slot is None or record.slot == slot]
 
 
 def changes() -> list[Change]:
-    records = [record for _, record in installed()]
-    stacks = (*records, *(each for record in records for each in variants(record)), *rebound())
-    return [layer.change for stack in stacks for layer in stack.layers]  # type: ignore[attr-defined]
+    """Every change that is installed, on functions, instances and bindings."""
+    layers: list[Layer] = []
+    for _, function_record in installed():
+        layers += function_record.all_layers()
+    for binding_record in binding_records():
+        layers += binding_record.layers
+    return [layer.change for layer in layers]
+
+
+def claim_names(transforms: Collection[Transform]) -> None:
+    """Count whatever this collection comes to hold as in force, though it is not installed yet."""
+    _claims.append(transforms)
 
 
 def claimed() -> list[Transform]:
+    """The transforms that `claim_names` has made known."""
     with LOCK:
         return [transform for transforms in _claims for transform in transforms]
 
 
-def commit(swaps: list[Swap], writes: Sequence[Write] = ()) -> bool:
-    """Make every swap and write, or none if another thread has changed one of them since."""
+def commit(swaps: Sequence[Swap] = (), writes: Sequence[Write] = ()) -> bool:
+    """Make every swap and write. False, with nothing changed, if another thread came first.
+
+    Only a write can fail, so the writes come first.
+    """
     with LOCK:
-        if any(_records.get(swap.live) is not swap.expected for swap in swaps):
+        if not all(map(_is_swap_current, swaps)) or not all(map(_is_write_current, writes)):
             return False
-        if any([*map(id, w.expected)] != [*map(id, rebound(w.new.slot))] for w in writes):
-            return False
-        with ExitStack() as unless_all_succeed:
-            written = [_write(write, unless_all_succeed) for write in writes]
-            unless_all_succeed.pop_all()
-        for write, new in zip(writes, written, strict=True):
-            _rebound[:] = [each for each in _rebound if each is not write.old]
-            _rebound.extend([new] if new.layers else [])
+        _write_all(writes)
         for swap in swaps:
-            live, expected, record = swap.live, swap.expected, swap.record
-            for change in swap.also:
-                change()
-            _swap(live, expected.state if expected else record.stock, record.state)
-            if record.layers or record.variants:
-                _records[live] = record
-            else:
-                _records.pop(live, None)
+            _swap(swap)
+    # These run other people's code, which must not happen under the lock.
     for swap in swaps:
-        for cached in filter(None, (reference() for reference in swap.record.caches)):
-            cached.cache_clear()
+        _clear_caches(swap.record)
     if swaps or writes:
         providers.shipped().after_swap()
     return True
 
 
-def _write(write: Write, on_failure: ExitStack) -> Rebound:
-    old, new, slot = write.old, write.new, write.new.slot
-    if old and not write.is_written:
+def _is_swap_current(swap: Swap) -> bool:
+    return _functions.get(swap.live) is swap.expected
+
+
+def _is_write_current(write: Write) -> bool:
+    # By identity, since comparing records would compare users' values.
+    present = binding_records(write.new.slot)
+    return list(map(id, present)) == list(map(id, write.expected))
+
+
+def _write_all(writes: Sequence[Write]) -> None:
+    """Write the slots and record that. If one slot refuses, the earlier ones are put back."""
+    with ExitStack() as rollback:
+        records = [_write(write, rollback) for write in writes]
+        rollback.pop_all()
+    for write, record in zip(writes, records, strict=True):
+        _bindings[:] = [other for other in _bindings if other is not write.old]
+        if record.layers:
+            _bindings.append(record)
+
+
+def _write(write: Write, rollback: ExitStack) -> BindingRecord:
+    """Change one slot, tell `rollback` how to reverse that, and return the completed record."""
+    old, new = write.old, write.new
+    slot = new.slot
+    if old and not write.changes_slot:
         return replaced(new, seen=old.seen, take_back=old.take_back)
-    if old and not any(layer.step.is_made for layer in new.layers):
+
+    returns_to_stock = not any(layer.step.is_made for layer in new.layers)
+    if old and returns_to_stock:
         old.take_back()
-        on_failure.callback(slot.write, old.values[-1])
+        rollback.callback(slot.write, old.values[-1])
         return replaced(new, layers=())
-    on_failure.callback(take_back := slot.write(new.values[-1]))
+
+    take_back = slot.write(new.values[-1])
+    rollback.callback(take_back)
+    # Only the first write's `take_back` knows the stock value.
     return replaced(new, seen=slot.read(), take_back=old.take_back if old else take_back)
 
 
-def _swap(live: FunctionType, old: State, new: State) -> None:
-    # A thread may call at any moment, so a parameter has its default for as long as it exists.
-    defaults = (live.__kwdefaults__ or {}) | {name: value[0] for name, value in new.added.items()}
-    if new.added:
-        live.__kwdefaults__ = defaults
-    if sys.version_info >= (3, 13) and live.__code__.co_flags != new.code.co_flags:
-        # An edit that adds a `yield` changes the function's kind, as it would in the file.
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            live.__code__ = new.code
+def _swap(swap: Swap) -> None:
+    record = swap.record
+    for update in swap.also:
+        update()
+    old_state = swap.expected.state if swap.expected else record.stock
+    change_state(swap.live, old_state, record.state)
+    if record.layers or record.variant_references:
+        _functions[swap.live] = record
     else:
-        live.__code__ = new.code
-    if gone := old.added.keys() - new.added.keys():
-        live.__kwdefaults__ = {k: v for k, v in defaults.items() if k not in gone} or None
-    if old.annotations or new.annotations:
-        annotating.change(live, new.annotate, old.annotations, new.annotations)
-    if new.doc != old.doc:
-        live.__doc__ = new.doc
-    vars(live).update(new.marks)
-    for name in old.marks.keys() - new.marks.keys():
-        vars(live).pop(name, None)
+        _functions.pop(swap.live, None)
+
+
+def _clear_caches(record: FunctionRecord) -> None:
+    for reference in record.caches:
+        cache = reference()
+        if cache:
+            cache.cache_clear()

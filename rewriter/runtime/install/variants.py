@@ -1,44 +1,119 @@
-"""What one instance runs in place of its class's method.
+"""Planning, unpickling and removing variants: what one instance runs in place of a method.
 
-It lies in the instance's `__dict__` and is bound to nothing, so it goes with every kind of copy.
-The class's function looks for it, which puts it beneath any wrapper that holds that function.
+A variant lies in the instance's `__dict__` and is bound to nothing, so it goes with every kind of
+copy. The class's function looks for it, which puts it beneath any wrapper that holds that function.
+
+Pickles name `Variant` and this module, so both keep their names.
 """
 
-import re
+from functools import partial
+from types import FunctionType
 from typing import Any, Self
 
-from rewriter.model import Target, replaced
-from rewriter.planning.subject import Layer
+from rewriter.errors import DriftError
+from rewriter.locate import Definition, find_functions
+from rewriter.model import Part, Target, Transform, replaced
+from rewriter.planning.subject import Subject
+from rewriter.runtime.install import installer, registry, undo
+from rewriter.runtime.install.functions import source_lookup
+from rewriter.runtime.install.functions.live_function import LiveFunction
+from rewriter.runtime.install.instances import eligibility
+from rewriter.runtime.install.instances.eligibility import BoundMethod
+from rewriter.runtime.install.instances.instance_method import InstanceMethod
+from rewriter.runtime.install.live_planner import AimedParts, LivePlanner
 
 
-class Variant:
-    target: Target
-    layers: tuple[Layer, ...] = ()  # Its own, which lie on those of the class.
-    function: Any  # A function, which mypy would take for a method of this class.
+class Variant(registry.VariantRecord):
+    """A variant as instances hold it. Copies share it, and a pickle holds its transforms."""
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
     def __reduce__(self) -> tuple[object, ...]:
-        changes = (layer.change for layer in self.layers)
-        transforms = [replaced(each.transform, parts=(each.part,)) for each in changes]
-        return Variant, (), (self.target, transforms)  # As state: an edit may hold the instance.
+        changes = [layer.change for layer in self.layers]
+        transforms = [replaced(change.transform, parts=(change.part,)) for change in changes]
+        # They are state and no argument, since an edit may hold the instance.
+        return Variant, (), (self.target, transforms)
 
-    def __setstate__(self, state: tuple[Target, list[Any]]) -> None:
-        """The loading process makes the edits anew, and raises if they do not fit its library."""
-        from rewriter.runtime.install import instances
+    def __setstate__(self, state: tuple[Target, list[Transform]]) -> None:
+        """Make the edits anew in the loading process, and raise if they do not fit its library."""
+        target, transforms = state
+        method = _running_method(target)
+        installer.install(transforms, partial(_UnpicklingPlanner, method.live, self))
+        if hasattr(self, "function"):
+            return
+        # No edit is needed on this release, but the instance will still call the variant.
+        while True:
+            subject = InstanceMethod(method.live, method.definition, {}, self, is_unpickled=True)
+            if registry.commit([subject.swap()]):
+                return
 
-        instances.revive(self, *state)
+
+def _running_method(target: Target) -> LiveFunction:
+    planner = LivePlanner()
+    definitions: list[Definition] = [*find_functions(planner.library, target)]
+    if definitions:
+        subject = planner.subject_among(definitions)
+        if isinstance(subject, LiveFunction):
+            return subject
+    raise DriftError(f"the pickled object has changes on {target}, which is not running here")
 
 
-def key_for(target: Target) -> str:
-    """Its name in the `__dict__`. `torch.compile` needs one that source could spell."""
-    return "_rewritten_" + re.sub(r"\W", "_", str(target))
+class InstancePlanner(LivePlanner):
+    """Plans every part for the method of one instance."""
+
+    def __init__(self, method: BoundMethod, aimed: AimedParts) -> None:
+        super().__init__(aimed=aimed)
+        self.method = method
+
+    def find(self, target: Target, part: Part) -> list[Subject]:
+        live = self.method.live
+        instance = self.method.instance
+        subject = InstanceMethod(live, source_lookup.definition_of(live), vars(instance), Variant())
+        subject.class_notes = eligibility.notes_on_class(type(instance))
+        return [self.staged.setdefault(live, subject)]
 
 
-def mark(owner: type | None, key: str, has_any: bool) -> None:
-    """Give the class None under that name, so that looking for it never runs a `__getattr__`."""
-    if owner and has_any:
-        type.__setattr__(owner, key, None)
-    elif owner and key in vars(owner):
-        type.__delattr__(owner, key)
+class _UnpicklingPlanner(LivePlanner):
+    """Plans every part for a variant that is being unpickled, and whose instance is not at hand."""
+
+    def __init__(self, live: FunctionType, variant: Variant) -> None:
+        super().__init__()
+        self.live = live
+        self.variant = variant
+
+    def find(self, target: Target, part: Part) -> list[Subject]:
+        definition = source_lookup.definition_of(self.live)
+        subject = InstanceMethod(self.live, definition, {}, self.variant, is_unpickled=True)
+        return [self.staged.setdefault(self.live, subject)]
+
+
+def remove(given: object, units: set[object] | None = None) -> None:
+    """Take the changes of these units, or all, from one object's method. Its copies keep theirs."""
+    method = eligibility.bound_method(given)
+    _remove_from_instance(method.live, vars(method.instance), units)
+    _stop_dispatching_if_unused(method.live)
+
+
+def _remove_from_instance(
+    live: FunctionType, instance_dict: dict[str, Any], units: set[object] | None
+) -> None:
+    while True:
+        record = registry.record_of(live)
+        if record is None or registry.variant_key(record.function.target) not in instance_dict:
+            return
+        subject = InstanceMethod(live, record.function, instance_dict, Variant())
+        all_units = {layer.change.unit for layer in subject.layers}
+        swap = undo.swap_without(subject, all_units if units is None else units)
+        if registry.commit([swap]):
+            return
+
+
+def _stop_dispatching_if_unused(live: FunctionType) -> None:
+    """With the last variant gone, the class's function need not look for one any more."""
+    while True:
+        record = registry.record_of(live)
+        if record is None or not record.variant_references or record.variants():
+            return
+        if registry.commit([LiveFunction(live, record.function).swap()]):
+            return

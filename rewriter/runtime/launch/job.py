@@ -1,135 +1,141 @@
-"""What the launcher tells the processes of a job, and what each of them does with it."""
+"""A job: a tree of processes that all have the same transforms.
 
-import base64
+The launcher makes a `Job`, and starts the first process with its variables. Every Python that
+inherits those calls `join` as it starts, by way of rewriter.pth or `site/sitecustomize.py`.
+"""
+
 import functools
-import hashlib
-import json
 import os
 import signal
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NoReturn
 
-import rewriter.runtime.status  # noqa: F401  It speaks at exit.
 from rewriter.errors import RewriteError
 from rewriter.loading import configuration, specs
 from rewriter.model import Transform
+from rewriter.runtime import exit_report
+from rewriter.runtime.launch import job_variables, lineage
+from rewriter.runtime.launch.job_variables import TransformList
 from rewriter.runtime.schedule import scheduler
+from rewriter.runtime.schedule.entry import Entry
 
-# DeepSpeed forwards the variables that start with PYTHON, and writes them into a shell command.
-_VARIABLE = "PYTHON_REWRITER_JOB"  # Says that there is a job, and which process is its first.
-_PREFIX = f"{_VARIABLE}_"  # One of these for each list of transforms, so that two lists add up.
-_SITE = os.path.join(os.path.dirname(__file__), "site")
+_SITE_FOLDER = os.path.join(os.path.dirname(__file__), "site")
 
 
 class Job:
-    """Transforms as arguments name them. Making one loads them, and raises if one is wrong."""
+    """The transforms that a command's arguments name. They are loaded, so a wrong name raises."""
 
-    def __init__(self, named: Sequence[str]) -> None:
-        known = list(sys.path)
-        named = [os.fspath(each) if isinstance(each, os.PathLike) else each for each in named]
-        if wrong := [each for each in named if not isinstance(each, str)]:
-            raise RewriteError(
-                f"another process cannot be given {wrong[0]!r}: name it, as in 'patches.py:NAME'"
-            )
-        named = named or configuration.configured()
-        if not named:
+    def __init__(self, arguments: Sequence[object]) -> None:
+        path_length = len(sys.path)
+        names = [_as_name(argument) for argument in arguments] or configuration.configured()
+        if not names:
             raise RewriteError("name a transform, or list some in [tool.rewriter] apply")
-        self.transforms: list[Transform] = specs.load(named)
+        self.transforms: list[Transform] = specs.load(names)
         # The job's processes may start in other folders.
-        self.named = [specs.from_folder(spec, os.getcwd()) for spec in named]
-        modules = [s.partition(":")[0] for s in named if ":" in s and not specs.is_file(s)]
-        added = [os.getcwd(), *sys.path[len(known) :], *map(_folder_of, modules)]
-        self.folders = list(filter(None, added)) if modules else []
+        self.names = [specs.from_folder(name, os.getcwd()) for name in names]
+        self.folders = _folders_to_import(names, added_by_loading=sys.path[path_length:])
 
-    def variables(self, warns: bool, root: list[int] | None) -> dict[str, str]:
-        """A job inside another adds to it."""
-        outer = _lists()
-        own = {"transforms": self.named, "folders": self.folders, "warns": warns}
-        name = _PREFIX + hashlib.sha256(json.dumps(own).encode()).hexdigest()[:12].upper()
-        every = {name: own | {"depth": len(outer)}} | outer | {_VARIABLE: {"root": root}}
-        packed = {key: base64.urlsafe_b64encode(json.dumps(every[key]).encode()) for key in every}
-        return {key: value.decode().rstrip("=") for key, value in packed.items()}
+    def variables(self, warns: bool, root: lineage.Process | None) -> dict[str, str]:
+        """The variables that make a process part of this job, and of any job around it."""
+        return job_variables.encode(self.names, self.folders, warns, root)
 
-    def as_command(self) -> dict[str, str]:
-        """The variables under which this process becomes the job."""
-        paths = os.pathsep.join([_SITE, *filter(None, [os.environ.get("PYTHONPATH")])])
-        return os.environ | self.variables(False, next(_lineage(), None)) | {"PYTHONPATH": paths}
+    def command_environment(self) -> dict[str, str]:
+        """The whole environment with which this process becomes the job's first."""
+        python_path = _SITE_FOLDER
+        if os.environ.get("PYTHONPATH"):
+            python_path += os.pathsep + os.environ["PYTHONPATH"]
+        variables = self.variables(warns=False, root=lineage.this_process())
+        return os.environ | variables | {"PYTHONPATH": python_path}
 
 
-def for_children(named: Sequence[str], warns: bool) -> dict[str, str]:
-    known = list(sys.path)
+def _as_name(argument: object) -> str:
+    name = os.fspath(argument) if isinstance(argument, os.PathLike) else argument
+    if not isinstance(name, str):
+        raise RewriteError(
+            f"another process cannot be given {name!r}: name it, as in 'patches.py:NAME'"
+        )
+    return name
+
+
+def _folders_to_import(names: Sequence[str], added_by_loading: list[str]) -> list[str]:
+    """What another process needs on its path, for the transforms named as "module:attribute"."""
+    modules = [name.partition(":")[0] for name in names if ":" in name and not specs.is_file(name)]
+    if not modules:
+        return []
+    folders = [os.getcwd(), *added_by_loading, *map(_folder_of, modules)]
+    return [folder for folder in folders if folder]
+
+
+def _folder_of(module: str) -> str | None:
+    """The folder on the path in which a loaded module was found, unless that is site-packages."""
+    top = sys.modules[module.partition(".")[0]]
+    package_folders = list(getattr(top, "__path__", ()))
+    place = package_folders[0] if package_folders else getattr(top, "__file__", None)
+    folder = os.path.dirname(place or "")
+    if os.path.basename(folder) in ("site-packages", "dist-packages"):
+        return None
+    return folder
+
+
+def for_children(arguments: Sequence[object], warns: bool) -> dict[str, str]:
+    """The variables that `child_environment` returns. `sys.path` is left as it was."""
+    path_before = list(sys.path)
     sys.path.append(os.getcwd())  # As under the command.
     try:
-        return Job(named).variables(warns, root=None)
+        return Job(arguments).variables(warns, root=None)
     finally:
-        sys.path[:] = known
+        sys.path[:] = path_before
 
 
 @functools.cache
 def join() -> None:
-    """Schedule the job's transforms in this process, which is just starting."""
-    job: dict[str, Any] = {}
-
-    def stop(error: RewriteError) -> None:
-        _stop(f"rewriter: {error}", job.get("root"))
-
+    """Schedule the job's transforms in this process, which is just starting. Or else end it."""
+    exit_report.enable()
+    root = None
     try:
-        job |= _read(_VARIABLE)
-        lists = sorted(_lists().values(), key=lambda each: each["depth"])
-        folders = dict.fromkeys(folder for each in lists for folder in each["folders"])
-        sys.path += (folder for folder in folders if folder not in sys.path)
-        every = specs.load(spec for each in lists for spec in each["transforms"])
-        strict = specs.load(
-            spec for each in lists if not each["warns"] for spec in each["transforms"]
-        )
-        scheduler.schedule([scheduler.Entry(each, each not in strict, stop) for each in every])
+        root = job_variables.root_process()
+        scheduler.schedule(_load_entries(job_variables.transform_lists(), root))
     except RewriteError as error:
-        stop(error)
+        _stop_for(error, root)
     except Exception:  # Python would print it and go on with stock code.
-        _stop(traceback.format_exc(), job.get("root"))
+        _stop(traceback.format_exc(), root)
 
 
-def _lists() -> dict[str, Any]:
-    return {name: _read(name) for name in sorted(os.environ) if name.startswith(_PREFIX)}
+def _load_entries(lists: list[TransformList], root: lineage.Process | None) -> list[Entry]:
+    """An entry for each transform. Drift only warns if every list that has it says so."""
+    names = []
+    strict_names = []
+    for listed in lists:
+        for folder in listed["folders"]:
+            if folder not in sys.path:
+                sys.path.append(folder)
+        names += listed["transforms"]
+        if not listed["warns"]:
+            strict_names += listed["transforms"]
+    transforms = specs.load(names)
+    strict = specs.load(strict_names)
+    stop_job = functools.partial(_stop_for, root=root)
+    return [
+        Entry(transform, only_warns=transform not in strict, stop_job=stop_job)
+        for transform in transforms
+    ]
 
 
-def _read(name: str) -> dict[str, Any]:
-    try:
-        text = base64.urlsafe_b64decode(os.environ.get(name, "") + "==")
-        return dict(json.loads(text or "{}"))
-    except (ValueError, TypeError):
-        raise RewriteError(f"the variable {name} has been damaged on its way here") from None
+def _stop_for(error: RewriteError, root: lineage.Process | None) -> NoReturn:
+    _stop(f"rewriter: {error}", root)
 
 
-def _folder_of(module: str) -> str | None:
-    """Where a loaded module was found, unless that is where any installed package is."""
-    top = sys.modules[module.partition(".")[0]]
-    place = next(iter(getattr(top, "__path__", ())), None) or getattr(top, "__file__", None) or ""
-    folder = os.path.dirname(place)
-    return None if os.path.basename(folder) in ("site-packages", "dist-packages") else folder
-
-
-def _stop(message: str, root: list[int] | None) -> NoReturn:
+def _stop(message: str, root: lineage.Process | None) -> NoReturn:
+    """End this process at once, and the job's first process too."""
     with suppress(Exception):
         print(message, file=sys.stderr, flush=True)
     with suppress(Exception):
         sys.stdout.flush()
     # A parent may ignore this exit, or replace its worker for ever, as a pool does.
-    if root and root in list(_lineage())[1:]:
+    if root and lineage.is_ancestor(root):
         with suppress(OSError):
-            os.kill(root[0], signal.SIGTERM)
+            os.kill(root.id, signal.SIGTERM)
     os._exit(1)
-
-
-def _lineage() -> Iterator[list[int]]:
-    """The id and start time of this process and of each above it, where /proc tells them."""
-    process = os.getpid()
-    with suppress(OSError):
-        while process:
-            with open(f"/proc/{process}/stat", "rb") as file:
-                fields = file.read().rpartition(b")")[2].split()
-            yield [process, int(fields[19])]
-            process = int(fields[1])

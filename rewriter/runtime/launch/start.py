@@ -1,22 +1,25 @@
-"""Imported by rewriter.pth, as a process of a job starts."""
+"""Joins the job as soon as `sys.path` is complete. rewriter.pth imports it in a job's processes.
+
+A transform may import from what later .pth files or `sitecustomize` put on the path. So while
+`site` is still at work, joining waits until that has run `sitecustomize`, which comes after them.
+"""
 
 import site
 
 from rewriter.runtime.launch import job
 
-_customize = site.execsitecustomize
+_run_sitecustomize = site.execsitecustomize
 
 
-def _customize_and_join() -> None:
-    site.execsitecustomize = _customize
+def _run_sitecustomize_and_join() -> None:
+    site.execsitecustomize = _run_sitecustomize
     try:
-        _customize()
+        _run_sitecustomize()
     finally:
         job.join()
 
 
-# A transform may import from what later .pth files or `sitecustomize` put on the path.
 if getattr(site.__spec__, "_initializing", False):
-    site.execsitecustomize = _customize_and_join
+    site.execsitecustomize = _run_sitecustomize_and_join
 else:
     job.join()

@@ -8,7 +8,7 @@ from rewriter.locate import Installed, find_functions
 from rewriter.locate.lazy_packages import is_named_nowhere
 from rewriter.locate.resolver import Resolver
 from rewriter.model import Target
-from rewriter.runtime.install import slots
+from rewriter.runtime.install.bindings import slots
 
 ORIGIN = "LIMIT = _PRIVATE = 1\nTABLE = {'a': 1}\nclass Base:\n    def run(self): ...\n"
 CHILD = (

@@ -10,7 +10,9 @@ import sys
 
 
 def _run_the_hidden_one() -> None:
-    this, here = sys.modules.pop(__name__), os.path.dirname(os.path.abspath(__file__))
+    """Run the environment's own `sitecustomize`, if it has one behind this on the path."""
+    this = sys.modules.pop(__name__)
+    here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
     try:
         importlib.import_module(__name__)

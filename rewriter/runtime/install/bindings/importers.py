@@ -1,0 +1,48 @@
+"""The modules that took a value with `from lib import name`, and keep it after an `assign`."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from rewriter.errors import DriftError
+from rewriter.locate import source_of
+from rewriter.model import Target
+from rewriter.runtime.install import decorators
+from rewriter.runtime.install.registry import Slot
+
+# Python may use one object for equal values of these types, so identity says little about them.
+_INTERNED = (bool, int, float, str, bytes, tuple, frozenset, type(None))
+
+
+def other_names_of(value: object, slot: Slot) -> Iterator[Target]:
+    """The names in all loaded modules that hold the value of a module's slot, but for the slot."""
+    for module_name, module in list(sys.modules.items()):
+        for name in _names_of(value, slot.key, decorators.namespace_of(module), module_name):
+            is_the_slot = module is slot.container and name == slot.key
+            if not is_the_slot:
+                yield Target(module_name, name)
+
+
+def _names_of(
+    value: object, original_name: str, namespace: dict[str, Any], module: str
+) -> list[str]:
+    """The names under which one module holds a value."""
+    if type(value) in _INTERNED:
+        has_it = original_name in namespace and namespace[original_name] is value
+        if has_it and may_import(namespace, module, original_name):
+            return [original_name]
+        return []
+    if id(value) not in map(id, namespace.values()):  # A quick test, for thousands of modules.
+        return []
+    return [str(name) for name, other in namespace.items() if other is value]
+
+
+def may_import(namespace: dict[str, Any], module: str, name: str) -> bool:
+    """Whether a loaded module may have a name from an import. Without source, it may."""
+    source = source_of(namespace, module)
+    if source is None:
+        return True
+    try:
+        return name in source.outline.imported or source.outline.binds_any
+    except DriftError:  # This Python cannot parse it.
+        return True

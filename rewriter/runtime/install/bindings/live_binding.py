@@ -1,0 +1,306 @@
+"""A name or a table's entry in this process, as a subject to plan for and to write."""
+
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from types import FunctionType, ModuleType
+from typing import Any
+
+from rewriter.errors import DriftError, UnreadyError
+from rewriter.locate import Binding, Installed
+from rewriter.model import Draft, Part, Rebind
+from rewriter.planning.binding_subject import BindingSubject, Expression
+from rewriter.planning.step import Step
+from rewriter.planning.subject import Change, Layer, changes_made
+from rewriter.runtime.install import evaluation, registry
+from rewriter.runtime.install.bindings import importers, slots
+from rewriter.runtime.install.registry import BindingRecord, Slot, Write
+from rewriter.wording import listed
+
+_MOST_NAMES_SHOWN = 8
+
+
+class LiveBinding(BindingSubject):
+    """A binding together with its slot in a live object.
+
+    It has no slot until `find_slot` is called, nor if that meets a `problem`.
+    """
+
+    library: Installed
+    is_live = True
+
+    def __init__(self, binding: Binding, library: Installed, can_wait: bool = False) -> None:
+        """With `can_wait`, new code that fails is tried again when an import has returned."""
+        super().__init__(binding, library)
+        self.can_wait = can_wait
+        self.module: Any = library.loaded(self.target.module)
+        self.slot: Slot | None = None
+        self.problem: DriftError | None = None
+        self.stock: object = slots.ABSENT
+        self.record: BindingRecord | None = None  # That of the value which the slot has.
+        self.slot_records: list[BindingRecord] = []  # With those of values that were overwritten.
+        self.installed: tuple[Layer, ...] = ()
+        self.is_copy = False  # Whether its value came from another target of the same part.
+
+    def find_slot(self) -> None:
+        """Find the binding's slot, and take on the changes that are in force there."""
+        try:
+            self.slot = slots.resolve(self.module, self.target)
+            self.slot_records = registry.binding_records(self.slot)
+            for record in reversed(self.slot_records):
+                if self.slot.holds(record.seen):
+                    self._take_on(record)
+                    return
+            # Over a value that someone else has put there, changes start afresh.
+            self.stock = self.slot.read()
+        except DriftError as error:
+            self.problem = error
+
+    def resume(self, record: BindingRecord) -> None:
+        """Take on the slot and the changes of a record, whatever the slot holds by now."""
+        self.slot = record.slot
+        self.slot_records = registry.binding_records(record.slot)
+        self._take_on(record)
+
+    def _take_on(self, record: BindingRecord) -> None:
+        self.record = record
+        self.stock = record.stock
+        self.layers = self.installed = record.layers
+
+    def take(self, draft: Draft, part: Part) -> Step:
+        origin = self._origin_of_copy(part)
+        if origin:
+            self.stock = origin.stock
+            self.is_copy = True
+        return super().take(draft, part)
+
+    def _origin_of_copy(self, part: Part) -> BindingRecord | None:
+        """The record of another slot from which this one has a value that the same part made.
+
+        A glob may select a name both where it is defined and where it is imported or inherited.
+        Both have to start from the stock value, or the part would be applied twice.
+        """
+        slot = self.slot
+        if slot is None or self.problem or self.record:
+            return None
+        for record in registry.binding_records():
+            has_same_value = record.seen is self.stock and record.slot != slot
+            if has_same_value and any(layer.change.part == part for layer in record.layers):
+                return record if self._is_copied_from(record, slot) else None
+        return None
+
+    def _is_copied_from(self, origin: BindingRecord, slot: Slot) -> bool:
+        """Whether this slot inherits or imports its value, and does not just have the same."""
+        if isinstance(slot, slots.ClassAttribute):
+            cls = slot.container
+            is_in_base = origin.slot.container in cls.__mro__ and slot.key == origin.slot.key
+            return is_in_base and slot.key not in vars(cls)
+        if origin.stock is slots.ABSENT or slot.container is not self.module:
+            return False
+        return importers.may_import(vars(self.module), self.target.module, slot.key)
+
+    def exists(self) -> bool | None:
+        if self.problem:
+            raise self.problem
+        if self.slot is None:
+            return None
+        self.slot.check()
+        return self.stock is not slots.ABSENT
+
+    def lacks(self, part: Part) -> bool:
+        if self.problem:
+            return self.slot is None  # Its container is not there.
+        if self.slot is None:
+            return False
+        return self.stock is slots.ABSENT and not part.defines and not self.layers
+
+    def siblings(self) -> Collection[str]:
+        return list(self.slot.siblings()) if self.slot else ()
+
+    def defines(self, name: str) -> bool:
+        return name in vars(self.module)
+
+    def admit(self, layers: tuple[Layer, ...]) -> None:
+        new_layers = tuple(layer for layer in layers if layer not in self.installed)
+        for change in changes_made(new_layers):
+            for edit, expression in self.values(change.part):
+                if expression:
+                    with self._waiting_on_failure(change):
+                        self._given_objects(edit, expression)  # Raises if an import fails.
+        super().admit(new_layers)
+
+    def remarks(self) -> tuple[str, ...]:
+        slot = self.slot
+        if slot is None:
+            return ()
+        name = self.target.spelled
+        newest = max(changes_made(self.layers), key=lambda change: change.number)
+        notes = []
+        if isinstance(slot, slots.TableEntry) and slot.has_own_code:
+            notes.append(
+                f"{self.target.container} is a {type(slot.container).__name__} and no plain dict: "
+                "its own code decides who sees this entry, and as what"
+            )
+        was_descriptor = type(self.stock) in (staticmethod, classmethod, property)
+        if was_descriptor and self._gives_plain_function(newest.part):
+            notes.append(f"{name} was a {type(self.stock).__name__}, and is now a plain method")
+        if _is_dataclass_field(slot):
+            notes.append(f"{name} is a dataclass's field: new instances keep the old default")
+        left_behind = self._names_left_behind(slot, newest)
+        if left_behind:
+            notes.append(f"still holding the old {name}: {listed(left_behind, _MOST_NAMES_SHOWN)}")
+        return tuple(notes)
+
+    def _gives_plain_function(self, part: Part) -> bool:
+        return any(
+            edit.value and type(edit.value.value) is FunctionType for edit, _ in self.values(part)
+        )
+
+    def _names_left_behind(self, slot: Slot, change: Change) -> list[str]:
+        """Other modules' names for the old value, which the change's transform does not target."""
+        old = self.record.seen if self.record else self.stock
+        if old is slots.ABSENT or not isinstance(slot.container, ModuleType):
+            return []
+        targets = change.transform.targets
+        return sorted(
+            str(name)
+            for name in importers.other_names_of(old, slot)
+            if not any(target.covers(name) for target in targets)
+        )
+
+    def write(self, layers: tuple[Layer, ...]) -> Write:
+        """What puts these layers in force. A `code=` is run only if what it reads has changed."""
+        values = self._unchanged_values(layers)
+        for layer in layers[len(values) :]:
+            previous = values[-1] if values else self.stock
+            values.append(self._value_after(layer, previous))
+        return self._write(layers, values, changes_slot=True)
+
+    def write_record_only(self, layers: list[Layer], values: list[object]) -> Write:
+        """What notes these layers, and leaves the slot with the value that someone else gave it."""
+        return self._write(tuple(layers), values, changes_slot=False)
+
+    def _write(self, layers: tuple[Layer, ...], values: list[object], changes_slot: bool) -> Write:
+        assert self.slot
+        record = BindingRecord(
+            binding=self.definition,
+            module=self.module,
+            slot=self.slot,
+            stock=self.stock,
+            layers=layers,
+            values=tuple(values),
+        )
+        return Write(
+            expected=self.slot_records, old=self.record, new=record, changes_slot=changes_slot
+        )
+
+    def _unchanged_values(self, layers: tuple[Layer, ...]) -> list[object]:
+        """The values of the first layers, as far as those are the installed ones."""
+        if self.record is None:
+            return []
+        values = []
+        for new, old, value in zip(layers, self.record.layers, self.record.values, strict=False):
+            if new is not old:
+                break
+            values.append(value)
+        return values
+
+    def _value_after(self, layer: Layer, previous: object) -> object:
+        if not layer.step.is_made:
+            return previous
+        value = previous
+        for edit, expression in self.values(layer.change.part):
+            if expression:
+                with self._waiting_on_failure(layer.change):
+                    value = self._evaluate(edit, expression, old=value)
+            elif edit.value:
+                value = edit.value.value
+            if isinstance(self.slot, slots.ClassAttribute):
+                value = _as_in_class_body(value, self.slot)
+        return value
+
+    def _given_objects(self, edit: Rebind, expression: Expression) -> dict[str, Any]:
+        """The objects from an edit's `bind=` and `imports=`, by name."""
+        bound = {name: live.value for name, live in edit.bind}
+        return bound | evaluation.run_imports(vars(self.module), expression.imports)
+
+    def _evaluate(self, edit: Rebind, expression: Expression, old: object) -> object:
+        """Run an edit's `code=`, in which `$MATCH` is the old value."""
+        names = self._given_objects(edit, expression)
+        if expression.old:
+            names[expression.old] = old
+        try:
+            return evaluation.evaluate(expression.code, vars(self.module), names)
+        except Exception as error:
+            code = " ".join(str(edit.code).split())
+            raise DriftError(
+                f"the new value of {self.target} cannot be had: "
+                f"`{code}` raised {type(error).__name__}: {error}"
+            ) from error
+
+    @contextmanager
+    def _waiting_on_failure(self, change: Change) -> Iterator[None]:
+        """Turn drift into a request to try again, if a half-imported module may be its cause."""
+        try:
+            yield
+        except DriftError as error:
+            if self.can_wait:
+                raise UnreadyError(change.transform.name) from error
+            raise
+
+
+def put_in_force(planned: LiveBinding, change: Change) -> bool:
+    """Commit one change on top of what the slot has by now. False if another thread came first.
+
+    The slot is found anew, since an earlier change of the plan may have replaced its container.
+    """
+    subject = LiveBinding(planned.definition, planned.library, planned.can_wait)
+    subject.find_slot()
+    present = [layer.change for layer in subject.layers]
+    if any(other.part.edits == change.part.edits for other in present):
+        return False
+    layers = subject.replay([*present, change])
+    if layers[-1].step.drifted:
+        raise DriftError(layers[-1].step.reason)
+    if subject.is_copy and subject.slot and not isinstance(subject.slot, slots.ClassAttribute):
+        # As if it had been imported before the change, so that undoing gives it the stock value.
+        subject.slot.write(subject.stock)
+    return registry.commit(writes=[subject.write(layers)])
+
+
+def why_displaced(record: BindingRecord) -> str | None:
+    """Why a binding no longer has the value that it was given, or None if it has."""
+    target = record.binding.target
+    module = sys.modules.get(target.module) or record.module
+    try:
+        slot = slots.resolve(module, target)
+        if slot.holds(record.seen):
+            return None
+        if slot.read() is slots.ABSENT and slot == record.slot:
+            return f"{target} has been deleted"
+    except DriftError as error:
+        return str(error)
+    if slot != record.slot:
+        container = target.container or target.module
+        return f"{container} has been replaced, by an assignment or a reload"
+    return f"{target} has been given another value since, by another patcher or by a reload"
+
+
+def _is_dataclass_field(slot: Slot) -> bool:
+    if not isinstance(slot, slots.ClassAttribute):
+        return False
+    return slot.key in getattr(slot.container, "__dataclass_fields__", ())
+
+
+def _as_in_class_body(value: Any, slot: slots.ClassAttribute) -> object:
+    """Do for a value what Python does in a class's body: `super()` and `__set_name__`."""
+    from rewriter.runtime.install import class_cell
+
+    value = class_cell.with_class(value, slot.container, keeps_own=True)
+    set_name = getattr(type(value), "__set_name__", None)
+    if set_name:
+        try:
+            set_name(value, slot.container, slot.key)
+        except Exception as error:
+            raise DriftError(f"{slot.target} cannot take its new value: {error}") from error
+    return value

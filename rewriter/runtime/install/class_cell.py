@@ -1,0 +1,136 @@
+"""Making `super()` work in a function that was written outside the class which it is put in.
+
+`super()` without arguments reads the closure variable `__class__`, and Python gives that cell only
+to functions in a class's body. So such a function is copied, and the copy gets the cell.
+"""
+
+import copy
+import opcode
+from collections.abc import Iterator
+from functools import partial
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+from rewriter.model import held_objects
+
+_CLASS_CELL = "__class__"
+_COPY_FREE_VARS = opcode.opmap["COPY_FREE_VARS"]
+_NO_LOCATION = bytes([0x80 | 15 << 3])  # For one code unit, in CPython's locations.md.
+
+# An exception table is a run of numbers, four to an entry (CPython's exception_handling.md).
+_NUMBERS_IN_ENTRY = 4
+_DIGIT_BITS = 6  # A number is written six bits to a byte, the highest first.
+_DIGIT_MASK = 0b0011_1111
+_CONTINUES = 0b0100_0000  # Marks a byte that is not the last of its number.
+_STARTS_ENTRY = 0b1000_0000
+
+
+def with_class(value: Any, owner: type, keeps_own: bool = False) -> Any:
+    """A copy of a function or descriptor in which `super()` means `owner`.
+
+    A value that calls no `super()` is returned as it is. With `keeps_own`, so is a method that was
+    written in another class.
+    """
+    convert = partial(with_class, owner=owner, keeps_own=keeps_own)
+    kind = type(value)
+    if kind is FunctionType:
+        return _function_with_class(value, owner, keeps_own)
+    if kind in (staticmethod, classmethod):
+        function = convert(value.__func__)
+        if function is not value.__func__:
+            return kind(function)
+    elif kind is partial:
+        function = convert(value.func)
+        if function is not value.func:
+            return partial(function, *value.args, **value.keywords)
+    elif kind is property:
+        getter, setter, deleter = convert(value.fget), convert(value.fset), convert(value.fdel)
+        if (getter, setter, deleter) != (value.fget, value.fset, value.fdel):
+            return property(getter, setter, deleter, value.__doc__)
+    return value
+
+
+def _function_with_class(function: FunctionType, owner: type, keeps_own: bool) -> FunctionType:
+    code = function.__code__
+    cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+    has_class_cell = _CLASS_CELL in cells
+
+    new_cells = {}
+    if "super" in code.co_names and not (keeps_own and has_class_cell):
+        new_cells[_CLASS_CELL] = CellType(owner)
+    # In a decorator's wrapper, the `super()` is in the function that one of its cells holds.
+    wrapped = vars(function).get("__wrapped__")
+    for name, content in zip(cells, held_objects(function), strict=False):
+        if content is wrapped:
+            converted = with_class(content, owner, keeps_own)
+            if converted is not content:
+                new_cells[name] = CellType(converted)
+    if not new_cells:
+        return function
+
+    if _CLASS_CELL in new_cells and not has_class_cell:
+        code = _code_with_class_cell(code)
+    return _copy_of(function, code, closure=tuple((cells | new_cells).values()))
+
+
+def _copy_of(function: FunctionType, code: CodeType, closure: tuple[CellType, ...]) -> FunctionType:
+    other = FunctionType(
+        code, function.__globals__, function.__name__, function.__defaults__, closure
+    )
+    for name in ("__kwdefaults__", "__qualname__", "__module__", "__doc__", "__dict__"):
+        setattr(other, name, copy.copy(getattr(function, name)))
+    # From Python 3.14, reading `__annotations__` would evaluate them.
+    annotate = getattr(function, "__annotate__", None)
+    if annotate:
+        other.__annotate__ = annotate  # type: ignore[attr-defined]
+    else:
+        other.__annotations__ = function.__annotations__
+    return other
+
+
+def _code_with_class_cell(code: CodeType) -> CodeType:
+    """Code with `__class__` as one more free variable.
+
+    The bytecode is changed, since the function may have no source that compiles to it.
+    """
+    names = (*code.co_freevars, _CLASS_CELL)  # Free variables come last, so no other index moves.
+    instruction = bytes([_COPY_FREE_VARS, len(names)])
+    if code.co_freevars:  # It starts with that instruction already, for one variable less.
+        rest = code.co_code[len(instruction) :]
+        return code.replace(co_freevars=names, co_code=instruction + rest)
+    return code.replace(
+        co_freevars=names,
+        co_code=instruction + code.co_code,
+        co_linetable=_NO_LOCATION + code.co_linetable,
+        co_exceptiontable=_one_unit_later(code.co_exceptiontable),
+    )
+
+
+def _one_unit_later(exception_table: bytes) -> bytes:
+    """The exception table for the same code with one more instruction at its start."""
+    numbers = list(_decoded(exception_table))
+    moved = bytearray()
+    for index in range(0, len(numbers), _NUMBERS_IN_ENTRY):
+        start, size, handler, depth = numbers[index : index + _NUMBERS_IN_ENTRY]
+        entry = _encoded(start + 1) + _encoded(size) + _encoded(handler + 1) + _encoded(depth)
+        entry[0] |= _STARTS_ENTRY
+        moved += entry
+    return bytes(moved)
+
+
+def _decoded(exception_table: bytes) -> Iterator[int]:
+    number = 0
+    for byte in exception_table:
+        number = (number << _DIGIT_BITS) | (byte & _DIGIT_MASK)
+        if not byte & _CONTINUES:
+            yield number
+            number = 0
+
+
+def _encoded(number: int) -> bytearray:
+    digits = bytearray([number & _DIGIT_MASK])
+    number >>= _DIGIT_BITS
+    while number:
+        digits.insert(0, (number & _DIGIT_MASK) | _CONTINUES)
+        number >>= _DIGIT_BITS
+    return digits

@@ -1,0 +1,29 @@
+"""Running the imports and expressions that edits bring, as if in the library's module."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from rewriter.errors import DriftError
+from rewriter.model import import_as
+
+_READ_BY_RELATIVE_IMPORTS = ("__name__", "__package__", "__spec__")
+
+
+def run_imports(namespace: dict[str, Any], imports: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """The object that each import gives, by its alias. The module's namespace gains none."""
+    objects = {}
+    for alias, statement in imports:
+        scope = {name: namespace.get(name) for name in _READ_BY_RELATIVE_IMPORTS}
+        try:
+            exec(import_as(alias, statement), scope)
+        except Exception as error:
+            raise DriftError(f"`{statement}` fails: {type(error).__name__}: {error}") from error
+        objects[alias] = scope[alias]
+    return objects
+
+
+def evaluate(expression: str, namespace: dict[str, Any], names: dict[str, Any]) -> Any:
+    """The value of an expression that sees a module's namespace, and `names` in front of that."""
+    # The names are parameters, since a lambda in the expression would not see the locals of `eval`.
+    function = eval(f"lambda {', '.join(names)}: ({expression})", namespace)
+    return function(*names.values())

@@ -1,0 +1,109 @@
+"""The attributes of a function that an edit of its source would change, and how they are set."""
+
+import sys
+import warnings
+from functools import partial
+from inspect import Parameter
+from types import CodeType, FunctionType
+from typing import Any
+
+from rewriter.model import Value
+
+_MARKS = ("__signature__", "__wrapped__")
+
+
+class AddedParameter(Value):
+    """The evaluated default and annotation of a parameter from `add_parameter`."""
+
+    default: object
+    annotation: object = Parameter.empty
+
+
+class FunctionState(Value):
+    """What a function is at one moment. Installing and undoing move it between such states."""
+
+    code: CodeType
+    doc: str | None
+    added: dict[str, AddedParameter]
+    marks: dict[str, Any]  # Its `__signature__` and `__wrapped__`, as far as it has them.
+    annotate: Any  # The stock function's `__annotate__`, which exists from Python 3.14.
+
+    @property
+    def added_defaults(self) -> dict[str, object]:
+        return {name: parameter.default for name, parameter in self.added.items()}
+
+    @property
+    def added_annotations(self) -> dict[str, object]:
+        return {
+            name: parameter.annotation
+            for name, parameter in self.added.items()
+            if parameter.annotation is not Parameter.empty
+        }
+
+
+def state_of(function: FunctionType) -> FunctionState:
+    """A function's present state, in which all its parameters count as its own."""
+    attributes = vars(function)
+    return FunctionState(
+        code=function.__code__,
+        doc=function.__doc__,
+        added={},
+        marks={name: attributes[name] for name in _MARKS if name in attributes},
+        annotate=getattr(function, "__annotate__", None),
+    )
+
+
+def change_state(function: FunctionType, old: FunctionState, new: FunctionState) -> None:
+    """Take a function from one state to another. What the two share is left untouched."""
+    # A thread may call at any moment, so a parameter has its default for as long as it exists.
+    defaults = (function.__kwdefaults__ or {}) | new.added_defaults
+    if new.added:
+        function.__kwdefaults__ = defaults
+    _set_code(function, new.code)
+    removed = old.added.keys() - new.added.keys()
+    if removed:
+        remaining = {name: value for name, value in defaults.items() if name not in removed}
+        function.__kwdefaults__ = remaining or None
+
+    if old.added_annotations or new.added_annotations:
+        set_added_annotations(function, new, removed=old.added_annotations)
+    if new.doc != old.doc:
+        function.__doc__ = new.doc
+    vars(function).update(new.marks)
+    for name in old.marks.keys() - new.marks.keys():
+        vars(function).pop(name, None)
+
+
+def set_added_annotations(
+    function: FunctionType, state: FunctionState, removed: dict[str, object]
+) -> None:
+    """Give a function the annotations of a state's added parameters, in place of `removed`."""
+    added = state.added_annotations
+    if not state.annotate:
+        for name in removed:
+            function.__annotations__.pop(name, None)
+        function.__annotations__.update(added)
+        return
+    # From Python 3.14 annotations are evaluated when read. That may raise, so we do not read them.
+    annotate = partial(_annotate_with, state.annotate, added) if added else state.annotate
+    function.__annotate__ = annotate  # type: ignore[attr-defined]
+
+
+def _annotate_with(stock_annotate: Any, added: dict[str, Any], form: int) -> dict[str, Any]:
+    """An `__annotate__` that gives the stock annotations and the added ones."""
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        if form == annotationlib.Format.STRING:
+            added = annotationlib.annotations_to_string(added)
+        return annotationlib.call_annotate_function(stock_annotate, form) | added
+    raise NotImplementedError
+
+
+def _set_code(function: FunctionType, code: CodeType) -> None:
+    if sys.version_info >= (3, 13) and function.__code__.co_flags != code.co_flags:
+        # An edit that adds a `yield` changes the function's kind, as it would in the file.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            function.__code__ = code
+    else:
+        function.__code__ = code

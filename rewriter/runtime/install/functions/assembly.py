@@ -1,0 +1,144 @@
+"""From a function's layers to the state that the function is to take.
+
+What a plain text edit does not need is imported where it is used, for the sake of a warm start.
+"""
+
+import inspect
+from types import CodeType, FunctionType
+from typing import TYPE_CHECKING, Any
+
+from rewriter.errors import DriftError
+from rewriter.locate import Function
+from rewriter.model import Draft, Edit, Override, Wrap, holder_attribute, replaced
+from rewriter.model.edits import AddParameter
+from rewriter.planning.subject import Layer, last_build
+from rewriter.runtime.install import decorators
+from rewriter.runtime.install.function_state import FunctionState
+from rewriter.runtime.install.functions import placement
+
+if TYPE_CHECKING:
+    from rewriter.runtime.install.functions.redirects import Redirector
+
+
+def assemble(
+    live: FunctionType,
+    function: Function,
+    stock: FunctionState,
+    layers: tuple[Layer, ...],
+    variant_key: str | None = None,
+) -> FunctionState:
+    """The state in which `live` runs these layers.
+
+    With a `variant_key`, it first looks whether the instance has a variant under that name.
+    """
+    build = last_build(layers)
+    if build is None:
+        if variant_key is None:
+            return stock
+        listing = placement.make_listing(function, Draft(function.text), line_map="")
+        return _redirector(live, stock.code, listing).dispatching(stock, variant_key)
+
+    objects = given_objects(live, layers)
+    if build.needs_class:
+        objects |= {"__class__": class_for_super(live, stock.code), "super": super}
+    listing = placement.make_listing(function, layers[-1].step.draft, build.line_map)
+    code = placement.place(
+        _with_coroutine_flag(build.code, stock.code),
+        listing,
+        {holder_attribute(name): value for name, value in objects.items()},
+    )
+    state = FunctionState(
+        code=code,
+        doc=_docstring(live, stock, code),
+        added={},
+        marks=_marks(stock),
+        annotate=stock.annotate,
+    )
+
+    # The code holds every edit of the text. These kinds of edit need more than that.
+    for edit, layer in _edits_inside_out(layers):
+        match edit:
+            case AddParameter():
+                from rewriter.runtime.install.functions.added_parameters import added_by
+
+                added = added_by(layer, live, function, stock.code, objects)
+                state = replaced(state, added=state.added | added)
+            case Override():
+                state = _redirector(live, code, listing).overridden(state, edit, function)
+            case Wrap():
+                state = _redirector(live, code, listing).wrapped(state, edit)
+    if variant_key is None:
+        return state
+    return _redirector(live, code, listing).dispatching(state, variant_key)
+
+
+def given_objects(live: FunctionType, layers: tuple[Layer, ...]) -> dict[str, Any]:
+    """The objects from `bind=` and `imports=`, by the names that the new code has for them."""
+    objects = {}
+    for layer in layers:
+        if not layer.step.build:
+            continue
+        for index, alias in layer.step.build.binds.items():
+            _, bound = layer.change.part.bound[index]
+            objects[alias] = bound.value
+    imports = layers[-1].step.draft.imports if layers else ()
+    if imports:
+        from rewriter.runtime.install import evaluation
+
+        objects |= evaluation.run_imports(live.__globals__, imports)
+    return objects
+
+
+def class_for_super(live: FunctionType, stock: CodeType) -> type:
+    """The class that a `super()` which an edit has added stands for."""
+    owner = decorators.owner_of(live, stock.co_qualname)
+    if owner is None:
+        raise DriftError(
+            f"the new code calls super(), but the class of {stock.co_qualname} cannot be found: "
+            "write super(TheClass, self), and give the class with bind="
+        )
+    return owner
+
+
+def _with_coroutine_flag(code: CodeType, stock: CodeType) -> CodeType:
+    """The new code, with the flag that `@types.coroutine` may have set on the stock code."""
+    flag = stock.co_flags & inspect.CO_ITERABLE_COROUTINE
+    return code.replace(co_flags=code.co_flags | flag)
+
+
+def _docstring(live: FunctionType, stock: FunctionState, code: CodeType) -> str | None:
+    """The docstring in the new code, unless a decorator has given the function another."""
+    in_stock_source = placement.with_code(live, stock.code).__doc__
+    in_new_source = placement.with_code(live, code).__doc__
+    if in_new_source != in_stock_source and stock.doc == in_stock_source:
+        return in_new_source
+    return stock.doc
+
+
+def _marks(stock: FunctionState) -> dict[str, Any]:
+    marks = dict(stock.marks)
+    is_copy_of_wrapped = getattr(marks.get("__wrapped__"), "__code__", None) is stock.code
+    if is_copy_of_wrapped:
+        del marks["__wrapped__"]  # It would lead `inspect.getsource` to the unedited function.
+    return marks
+
+
+def _edits_inside_out(layers: tuple[Layer, ...]) -> list[tuple[Edit, Layer]]:
+    """Each edit that was made, with its layer. Wrappers go around the rest, and come last."""
+    others: list[tuple[Edit, Layer]] = []
+    wrappers: list[tuple[Edit, Layer]] = []
+    for layer in layers:
+        if not layer.step.build:
+            continue
+        for edit in layer.change.part.edits:
+            if isinstance(edit, Wrap):
+                wrappers.append((edit, layer))
+            else:
+                others.append((edit, layer))
+    return others + wrappers
+
+
+def _redirector(live: FunctionType, edited: CodeType, listing: placement.Listing) -> "Redirector":
+    from rewriter.runtime.install.functions.redirects import Redirector
+
+    return Redirector(live, edited, listing)

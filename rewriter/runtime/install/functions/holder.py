@@ -1,0 +1,100 @@
+"""How new code reaches the objects from `imports=` and `bind=`, here and after pickling.
+
+A function cannot gain a closure, its module must not gain a name, and `torch.compile` loads only
+literals from its constants. That leaves the builtins. There a name that no source can spell stands
+for a holder, whose attributes are the objects. With `bind={"n": 5}`, `x + n` is compiled as
+
+    x + _<bound 1f0c2a7e 0>.bound_n
+
+The code also has a `Lease` among its constants, which it never loads. That keeps the name in the
+builtins for as long as the code lives, and takes the objects along when the code is pickled.
+"""
+
+import builtins
+import hashlib
+import sys
+import weakref
+from types import CodeType
+from typing import Any
+
+from rewriter.model import Live
+from rewriter.runtime.install import pickled_names, registry
+
+__name__ = pickled_names.adopt(__name__)
+
+_DIGEST_LENGTH = 8
+# By name in the builtins. Unpickled code may bring a second lease for a name that is in use.
+_leases: dict[str, "weakref.WeakSet[Lease]"] = {}
+
+
+class Lease:
+    """Keeps a holder of some objects in the builtins, until the lease is garbage collected."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def begin(self, objects: dict[str, Any]) -> None:
+        self.objects = objects
+        with registry.LOCK:
+            _leases.setdefault(self.name, weakref.WeakSet()).add(self)
+            _publish(self.name)
+        weakref.finalize(self, _publish, self.name).atexit = False
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # The objects are state and no argument, since one of them may lead back to the code.
+        return Lease, (self.name,), self.objects
+
+    def __setstate__(self, objects: dict[str, Any]) -> None:
+        self.begin(objects)
+
+
+class _ByCaller:
+    """The holder for a name whose leases have different objects. It looks at who is asking."""
+
+    def __getattr__(self, name: str) -> Any:
+        caller = sys._getframe(1).f_code
+        for constant in caller.co_consts:
+            if isinstance(constant, Lease):
+                return constant.objects[name]
+        raise AttributeError(name)
+
+
+def new_lease(code: CodeType, objects: dict[str, Any]) -> Lease:
+    """Put a holder of these objects in the builtins, under a free name.
+
+    The name is the same in every run of a program, since `datasets` hashes it with the code.
+    """
+    digest = hashlib.sha256(code.co_qualname.encode() + code.co_code).hexdigest()[:_DIGEST_LENGTH]
+    with registry.LOCK:
+        number = 0
+        while _holder_name(digest, number) in _leases:
+            number += 1
+        lease = Lease(_holder_name(digest, number))
+        lease.begin(objects)
+    return lease
+
+
+def _holder_name(digest: str, number: int) -> str:
+    # Without the underscore, `torch.compile` takes the holder for one of Python's own builtins.
+    return f"_<bound {digest} {number}>"
+
+
+def _publish(name: str) -> None:
+    """Make a name in the builtins fit the leases that it has at present."""
+    with registry.LOCK:
+        leases = list(_leases.get(name, ()))
+        if not leases:
+            _leases.pop(name, None)
+            vars(builtins).pop(name, None)
+        elif not _have_same_objects(leases):
+            vars(builtins)[name] = _ByCaller()
+        else:
+            # A function, since `torch.compile` follows only callables into the builtins.
+            # `datasets` hashes the lambda's code, with its column and the name of this function.
+            vars(builtins)[name] = holder = lambda: None
+            vars(holder).update(leases[0].objects)
+
+
+def _have_same_objects(leases: list[Lease]) -> bool:
+    first, *others = [Live(tuple(lease.objects.items())) for lease in leases]
+    return all(other == first for other in others)

@@ -1,0 +1,246 @@
+"""A function that runs in this process, as a subject to plan for."""
+
+import inspect
+import os
+import sys
+import weakref
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from types import CodeType, FunctionType
+from typing import Any
+
+from rewriter.errors import DriftError, ForeignError
+from rewriter.loading import providers
+from rewriter.locate import Function, Source, runs_alike
+from rewriter.model import Live, Override
+from rewriter.planning import conflicts
+from rewriter.planning.function_subject import FunctionSubject
+from rewriter.planning.subject import Layer, last_build
+from rewriter.runtime.install import decorators, registry
+from rewriter.runtime.install.function_state import FunctionState
+from rewriter.runtime.install.functions import assembly, placement
+from rewriter.runtime.install.registry import Front, FunctionRecord, Swap, VariantRecord
+
+
+class LiveFunction(FunctionSubject):
+    """A function object together with the `def` that it was compiled from.
+
+    It starts with the layers that are `installed`. The planner stages others in `layers`, and
+    `swap` gives what puts those in force.
+    """
+
+    is_live = True
+
+    def __init__(self, live: FunctionType, function: Function, reached_by: object = None) -> None:
+        """`reached_by` is the object that led to the function, such as a decorator around it."""
+        self.live = live
+        self.reached_by = reached_by
+        self.record, self.state = registry.record_and_state(live)
+        super().__init__(self.record.function if self.record else function)
+        self.stock = self.record.stock if self.record else self.state
+        self.installed = self.record.layers if self.record else ()
+        self.layers = self.installed
+        self.sharing_notes: tuple[str, ...] = ()  # Who else has the method that the caller gave.
+        self.undone_units: Collection[object] = ()  # The units that its variants are to lose.
+
+    @property
+    def has_staged_changes(self) -> bool:
+        return self.layers != self.installed
+
+    def verify(self) -> None:
+        code = self.state.code
+        function = self.definition
+        if self.record:
+            if code is not self.record.state.code:
+                raise ForeignError(_explain_other_file(function.qualname, code))
+            return
+        if runs_alike(code, self.stock_code(with_imports=True)):
+            return
+        # A notebook compiles each statement apart from the imports around it.
+        if not runs_alike(code, self.stock_code(with_imports=False)):
+            raise ForeignError(explain_foreign(function.source, function.qualname, code))
+
+    def admit(self, layers: tuple[Layer, ...]) -> None:
+        super().admit(layers)
+        # These two calls are made only for the errors that they raise.
+        assembly.given_objects(self.live, self.beneath + layers)
+        build = last_build(self.beneath + layers)
+        if build and build.needs_class:
+            assembly.class_for_super(self.live, self.stock.code)
+
+        if any(replacement is self.live for replacement in _newest_replacements(layers)):
+            raise DriftError(f"{self.definition.qualname} cannot be overridden with itself")
+        self.check_variants(layers)
+
+    def check_variants(self, layers: tuple[Layer, ...]) -> None:
+        """Raise `DriftError` if some instance's own changes would not fit on these layers."""
+        for variant in self._variants():
+            self._replay_variant(variant, layers)
+
+    def defines(self, name: str) -> bool:
+        namespace = self.live.__globals__
+        if name in namespace:
+            return True
+        outline = self.definition.source.outline
+        # A module that is still being run has yet to bind the names further down.
+        is_being_imported = getattr(namespace.get("__spec__"), "_initializing", False)
+        if is_being_imported or namespace.get("__name__") == "__main__":
+            return name in outline.names
+        return name in outline.late_names
+
+    def remarks(self) -> tuple[str, ...]:
+        class_name = self.definition.qualname.rpartition(".")[0]
+        owner = decorators.value_named(self.live.__globals__, class_name)
+        notes = self.sharing_notes + providers.shipped().remarks(self.live, owner)
+        notes += self._notes_on_replacements()
+
+        front = self._front_value()
+        if front is not None and front is not self.live:
+            from rewriter.runtime.install.functions import fronts
+
+            notes += fronts.notes_on_wrappers(self.live, self.definition, front)
+        return notes
+
+    def _notes_on_replacements(self) -> tuple[str, ...]:
+        name = self.definition.qualname
+        replacements = _newest_replacements(self.layers)
+        notes = []
+        if any(decorators.path_to(self.live, replacement) for replacement in replacements):
+            notes.append(
+                f"the replacement holds {name}, a call of which now runs the "
+                "replacement again: to call the original, use wrap()"
+            )
+        is_async = self.stock.code.co_flags & inspect.CO_COROUTINE
+        if not is_async and any(map(inspect.iscoroutinefunction, replacements)):
+            notes.append(f"the replacement is `async`, and {name} is not")
+        return tuple(notes)
+
+    def swap(self) -> Swap:
+        """What puts the staged layers in force, and rebuilds each instance's variant on them."""
+        updates = []
+        for variant in self._variants():
+            own_layers = self._replay_variant(variant, self.layers)
+            function = self.copy_with(self.layers + own_layers)
+            updates.append(partial(vars(variant).update, layers=own_layers, function=function))
+        return self.swap_to(self.layers, also=updates)
+
+    def swap_to(
+        self,
+        layers: tuple[Layer, ...],
+        also: Sequence[Callable[[], object]],
+        new_variant: VariantRecord | None = None,
+    ) -> Swap:
+        """What gives the function these layers, for all instances. `also` runs at the same time."""
+        variants = self._variants()
+        if new_variant is not None:
+            variants.append(new_variant)
+        dispatches = bool(variants)
+
+        record = FunctionRecord(
+            function=self.definition,
+            stock=self.stock,
+            state=self._state_with(layers, dispatches),
+            layers=layers,
+            caches=self._caches(),
+            front=self.record.front if self.record else self._front(),
+            variant_references=tuple(weakref.ref(variant) for variant in variants),
+        )
+        updates = list(also)
+        if dispatches != self._dispatches_now():
+            owner = decorators.owner_of(self.live, self.stock.code.co_qualname)
+            key = registry.variant_key(self.definition.target)
+            if owner:
+                updates.append(partial(_set_variant_default, owner, key, is_needed=dispatches))
+        return Swap(live=self.live, expected=self.record, record=record, also=tuple(updates))
+
+    def copy_with(self, layers: tuple[Layer, ...]) -> FunctionType:
+        """A new function that runs these layers. The live one is not touched."""
+        state = assembly.assemble(self.live, self.definition, self.stock, layers)
+        return placement.copy_in_state(self.live, state)
+
+    def _state_with(self, layers: tuple[Layer, ...], dispatches: bool) -> FunctionState:
+        if self.record and layers is self.record.layers and dispatches == self._dispatches_now():
+            return self.record.state
+        key = registry.variant_key(self.definition.target) if dispatches else None
+        return assembly.assemble(self.live, self.definition, self.stock, layers, key)
+
+    def _dispatches_now(self) -> bool:
+        """Whether the installed code looks for a variant on the instance."""
+        return self.record is not None and bool(self.record.variant_references)
+
+    def _variants(self) -> list[VariantRecord]:
+        return self.record.variants() if self.record else []
+
+    def _replay_variant(
+        self, variant: VariantRecord, class_layers: tuple[Layer, ...]
+    ) -> tuple[Layer, ...]:
+        """An instance's own layers, made anew on top of these layers of its class."""
+        subject = FunctionSubject(self.definition)
+        subject.beneath = class_layers
+        changes = [layer.change for layer in variant.layers]
+        layers = subject.replay(
+            change for change in changes if change.unit not in self.undone_units
+        )
+        if layers and layers[-1].step.drifted:
+            name = layers[-1].change.transform.name
+            reason = layers[-1].step.reason
+            raise DriftError(f"it would make {name} drift, which one instance has: {reason}")
+        conflicts.check_within(self.definition, class_layers + layers)
+        return layers
+
+    def _front_value(self) -> object:
+        return decorators.value_named(self.live.__globals__, self.definition.qualname)
+
+    def _front(self) -> Front:
+        value = self._front_value()
+        module = sys.modules.get(self.definition.source.module)
+        return Front(
+            value=value if decorators.path_to(self.live, value) else None,
+            code=getattr(decorators.without_descriptors(value), "__code__", None),
+            is_listed=getattr(module, "__dict__", None) is self.live.__globals__,
+        )
+
+    def _caches(self) -> tuple["weakref.ref[Any]", ...]:
+        """The decorators around the function that remember its results, as `lru_cache` does."""
+        caches = set(self.record.caches) if self.record else set()
+        for start in (self._front_value(), self.reached_by):
+            for wrapper in decorators.path_to(self.live, start):
+                if hasattr(type(wrapper), "cache_clear"):
+                    caches.add(weakref.ref(wrapper))
+        return tuple(caches)
+
+
+def _set_variant_default(owner: type, key: str, is_needed: bool) -> None:
+    """Give the class None under a variant's key, so that looking for one runs no `__getattr__`."""
+    if is_needed:
+        type.__setattr__(owner, key, None)
+    elif key in vars(owner):
+        type.__delattr__(owner, key)
+
+
+def _newest_replacements(layers: tuple[Layer, ...]) -> list[object]:
+    """The function objects that the last layer gives to `override`."""
+    if not layers:
+        return []
+    return [
+        edit.callee.value
+        for edit in layers[-1].change.part.edits
+        if isinstance(edit, Override) and isinstance(edit.callee, Live)
+    ]
+
+
+def explain_foreign(source: Source, qualname: str, code: CodeType) -> str:
+    """The message for running code that is not what its source compiles to."""
+    if os.path.basename(code.co_filename) != os.path.basename(source.path):
+        return _explain_other_file(qualname, code)
+    return (
+        f"the running {qualname} is not what {source.path} compiles to: the file has changed since "
+        "it was imported (restart the process), or an import hook or a patcher altered the code"
+    )
+
+
+def _explain_other_file(qualname: str, code: CodeType) -> str:
+    return (
+        f"{qualname} runs code from {code.co_filename}, not from its module's source: "
+        "another patcher has replaced it, or it is generated, as a dataclass's methods are"
+    )

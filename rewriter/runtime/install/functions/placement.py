@@ -1,0 +1,109 @@
+"""Giving compiled code what it needs around it: a file to show, its objects, and a function."""
+
+import functools
+import linecache
+import sys
+import weakref
+from types import CodeType, FunctionType
+from typing import Any
+
+from rewriter import cache
+from rewriter.locate import Function, Source, nested_code, replace_in_code, split_lines
+from rewriter.model import HOLDER, Draft
+from rewriter.planning import keys
+from rewriter.runtime.install import pickled_names, registry
+from rewriter.runtime.install.function_state import FunctionState, set_added_annotations
+
+__name__ = pickled_names.adopt(__name__)
+
+
+class Listing:
+    """A module's text with one function edited, for tracebacks, `pdb` and `inspect.getsource`.
+
+    The text stays in `linecache` for as long as this object lives.
+    """
+
+    def __init__(self, filename: str) -> None:
+        self.filename = filename
+        weakref.finalize(self, linecache.cache.pop, filename, None).atexit = False
+
+
+_listings: "weakref.WeakValueDictionary[str, Listing]" = weakref.WeakValueDictionary()
+
+
+def make_listing(function: Function, draft: Draft, line_map: str) -> Listing:
+    """Put the edited module's text in `linecache`, and in a file in rewriter's cache."""
+    source = function.source
+    first, last = function.lines
+    escaped_path = ascii(source.path)[1:-1]  # Without the quotes.
+    footer = f"\n\n# rewriter made this file from {escaped_path}\n{line_map}"
+
+    lines = source.lines[: first - 1] + split_lines(draft.text) + source.lines[last:]
+    lines += footer.splitlines(keepends=True)  # It is ASCII, with no other line ends.
+
+    before, after = _bytes_around(source, first, last)
+    encoded_draft = draft.text.encode(source.encoding, "backslashreplace")
+    encoded_footer = footer.encode(source.encoding, "backslashreplace")
+    content = b"".join((before, encoded_draft, after, encoded_footer))
+
+    filename = cache.keep_file((keys.definition(function, draft), footer), source.name, content)
+    if "coverage" in sys.modules:  # It would credit these lines to the file of the same name.
+        filename = f"<rewritten>{filename}"
+    with registry.LOCK:
+        listing = _listings.get(filename)
+        if listing is None:
+            listing = _listings[filename] = Listing(filename)
+    # Without a modification time, `linecache.checkcache` keeps the entry when the file is gone.
+    linecache.cache[filename] = (len(content), None, lines, filename)
+    return listing
+
+
+@functools.lru_cache(maxsize=16)
+def _bytes_around(source: Source, first: int, last: int) -> tuple[bytes, bytes]:
+    """A file's bytes before and after a range of lines."""
+    lines = source.data.splitlines(keepends=True)
+    return b"".join(lines[: first - 1]), b"".join(lines[last:])
+
+
+def place(code: CodeType, listing: Listing, objects: dict[str, Any]) -> CodeType:
+    """A copy of `code` that has `listing` as its file, and finds `objects` on its holder."""
+    lease = None
+    if objects:
+        from rewriter.runtime.install.functions import holder
+
+        lease = holder.new_lease(code, objects)
+
+    def place_one(nested: CodeType) -> CodeType:
+        if lease is None or HOLDER not in nested.co_names:
+            return nested.replace(co_filename=listing.filename)
+        return nested.replace(
+            co_filename=listing.filename,
+            co_names=tuple(lease.name if name == HOLDER else name for name in nested.co_names),
+            co_consts=(*nested.co_consts, lease),
+        )
+
+    placed = replace_in_code(code, place_one)
+    for nested in nested_code(placed):
+        # The finalizer does nothing, but holds the listing for as long as the code lives.
+        weakref.finalize(nested, id, listing).atexit = False
+    return placed
+
+
+def with_code(live: FunctionType, code: CodeType) -> FunctionType:
+    """A new function that runs `code` with the globals, closure and defaults of `live`."""
+    return FunctionType(code, live.__globals__, live.__name__, live.__defaults__, live.__closure__)
+
+
+def copy_in_state(live: FunctionType, state: FunctionState) -> FunctionType:
+    """A new function that is to a caller what `live` would be in this state."""
+    copy = with_code(live, state.code)
+    keyword_defaults = (live.__kwdefaults__ or {}) | state.added_defaults
+    copy.__kwdefaults__ = keyword_defaults or None
+    if not state.annotate:
+        copy.__annotations__ = dict(live.__annotations__)
+    set_added_annotations(copy, state, removed={})
+    copy.__qualname__ = live.__qualname__
+    copy.__module__ = live.__module__
+    copy.__doc__ = state.doc
+    vars(copy).update(state.marks)
+    return copy

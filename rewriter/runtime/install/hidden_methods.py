@@ -1,0 +1,61 @@
+"""Refusing a new class that would hide the changes on the methods of the class that it replaces.
+
+With `Model.forward` edited, `assign(Other)` on `Model` is fine if `Other` inherits or calls that
+method. Otherwise the edit would stop running in silence.
+"""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from rewriter.model import Target, Value
+from rewriter.planning import conflicts
+from rewriter.planning.subject import Change, Subject, changes_made
+from rewriter.runtime.install import decorators, registry
+from rewriter.runtime.install.functions import fronts
+from rewriter.runtime.install.functions.live_function import LiveFunction
+from rewriter.runtime.install.reachability import can_call
+
+
+class EditedFunction(Value):
+    live: Any  # A function, which mypy would take for a method of this class.
+    target: Target
+    changes: list[Change]
+
+
+def edited_functions(staged: Iterable[Subject]) -> list[EditedFunction]:
+    """The functions whose changes are in force, and those that a plan is about to change."""
+    edited = []
+    for live, record in registry.installed():
+        if not fronts.why_displaced(live, record):
+            changes = changes_made(record.all_layers())
+            edited.append(EditedFunction(live, record.function.target, changes))
+    for subject in staged:
+        if isinstance(subject, LiveFunction) and subject.has_staged_changes:
+            changes = changes_made(subject.layers)
+            edited.append(EditedFunction(subject.live, subject.definition.target, changes))
+    return edited
+
+
+def check(assigned: Target, assignment: Change, functions: Iterable[EditedFunction]) -> None:
+    """Raise `DriftError` if the value that `assigned` has been given hides an edited function."""
+    namespace = decorators.namespace_of(sys.modules.get(assigned.module))
+    if not namespace:
+        return
+    for function in functions:
+        is_concerned = function.changes and function.target.lies_in(assigned)
+        if is_concerned and not _still_runs(function, namespace):
+            hidden = function.changes[0].transform.name
+            raise conflicts.hiding(assignment.transform.name, hidden, assigned.qualname, "assigns")
+
+
+def _still_runs(function: EditedFunction, namespace: dict[str, Any]) -> bool:
+    """Whether a call of the function's name in its module may lead to the function."""
+    target = function.target
+    owner = decorators.value_named(namespace, target.container, inherited=True)
+    front = decorators.value_named(namespace, target.qualname, inherited=True)
+    is_factory = front is None and not isinstance(owner, type)
+    if is_factory:
+        name = target.qualname.rpartition(".")[2]
+        return can_call(owner, function.live, owner=None, method=name)
+    return can_call(front, function.live, owner)

@@ -1,0 +1,175 @@
+"""Putting a plan in force: all of it or none.
+
+Bindings come first, one by one, since only a write shows whether a table takes a value. Then all
+functions are swapped in one commit. If anything fails in between, the bindings are taken back.
+
+What a plain text edit does not need is imported where it is used, for the sake of a warm start.
+"""
+
+import logging
+from collections.abc import Callable, Collection, Iterator
+from types import FunctionType
+
+from rewriter.errors import DriftError, ForeignError, RewriteError, warn
+from rewriter.model import AdHoc, Outcome, Part, Target, Transform, replaced
+from rewriter.planning.decision import Decision, out_of_range
+from rewriter.planning.order import ordered
+from rewriter.planning.planner import Planner
+from rewriter.planning.subject import Change
+from rewriter.runtime.install import registry
+from rewriter.runtime.install.functions.live_function import LiveFunction
+
+_log = logging.getLogger("rewriter")
+_MOST_FAILURES_EXPLAINED = 3
+
+
+def install(
+    transforms: list[Transform],
+    make_planner: Callable[[], Planner],
+    tolerated: Collection[str] = (),
+) -> list[Decision]:
+    """Install the transforms, or raise and install nothing.
+
+    Those named in `tolerated` are warned of and left out if they do not fit. A decision that is
+    `applied` has the change that this call installed.
+    """
+    # What bindings have refused in earlier rounds, which the next plan reports like any drift.
+    refusals: dict[tuple[Part, Target], str] = {}
+    while True:
+        check_names_and_order(transforms)
+        planner = make_planner()
+        planner.refusals = refusals
+        decisions = planner.plan(transforms)
+        failures = [decision for decision in decisions if decision.failed]
+        fatal = [failure for failure in failures if failure.result.transform not in tolerated]
+        if fatal:
+            raise _error_for(fatal, planner)
+        if _try_to_commit(planner, decisions):
+            return [_as_installed(decision) for decision in decisions]
+
+
+def _try_to_commit(planner: Planner, decisions: list[Decision]) -> bool:
+    """Put a plan in force. False, with nothing changed, if the plan has to be made anew."""
+    written: list[Change] = []
+    is_committed = False
+    try:
+        if _write_bindings(planner, decisions, written):
+            # Before the swap, since a filter may turn a warning into an error.
+            _warn_of_left_out(planner, decisions)
+            is_committed = registry.commit(_swaps(planner))
+    finally:
+        if written and not is_committed:
+            from rewriter.runtime.install import undo
+
+            undo.remove(written)
+    return is_committed
+
+
+def _write_bindings(planner: Planner, decisions: list[Decision], written: list[Change]) -> bool:
+    """Give the bindings their values in turn, since each `code=` may read the one before.
+
+    Each change that is committed is added to `written`. False if another thread came first, or if
+    a binding has failed, whose reason is then among the planner's refusals.
+    """
+    if not any(decision.change and decision.change.part.rebinds for decision in decisions):
+        return True
+    from rewriter.runtime.install import hidden_methods
+    from rewriter.runtime.install.bindings.live_binding import LiveBinding, put_in_force
+
+    functions = hidden_methods.edited_functions(planner.staged.values())
+    for decision in decisions:
+        subject, change = decision.subject, decision.change
+        if change is None or not isinstance(subject, LiveBinding):
+            continue
+        try:
+            if not put_in_force(subject, change):
+                return False
+            written.append(change)
+            hidden_methods.check(subject.target, change, functions)
+        except DriftError as error:
+            planner.refusals[change.part, subject.target] = str(error)
+            return False
+    return True
+
+
+def _warn_of_left_out(planner: Planner, decisions: list[Decision]) -> None:
+    failures = [decision for decision in decisions if decision.failed]
+    for decision in (*failures, *out_of_range(decisions)):
+        warn(planner.headline(decision))
+
+
+def _swaps(planner: Planner) -> list[registry.Swap]:
+    return [
+        subject.swap()
+        for subject in planner.staged.values()
+        if isinstance(subject, LiveFunction) and subject.has_staged_changes
+    ]
+
+
+def _as_installed(decision: Decision) -> Decision:
+    """A decision of a plan that is in force: "applies" becomes "applied". Logs what happened."""
+    result = decision.result
+    if decision.change and decision.subject and decision.subject.is_live:
+        _log.info("%s applied to %s", result.transform, result.target)
+        return replaced(decision, result=replaced(result, outcome=Outcome.APPLIED))
+    if result.outcome == Outcome.NOT_NEEDED:
+        _log.info("%s is not needed: %s", result.transform, result.reason)
+    return decision
+
+
+def _error_for(failures: list[Decision], planner: Planner) -> RewriteError:
+    """An error that explains the first few failures in full, and names the rest."""
+    lines = [planner.headline(failure) for failure in failures[:_MOST_FAILURES_EXPLAINED]]
+    others = [failure.result.target for failure in failures[_MOST_FAILURES_EXPLAINED:]]
+    if others:
+        lines.append(f"and {len(others)} more: {', '.join(others)}")
+    is_foreign = any(failure.result.outcome == Outcome.FOREIGN for failure in failures)
+    error_type = ForeignError if is_foreign else DriftError
+    error = error_type("\n".join(lines))
+    error.transforms = frozenset(failure.result.transform for failure in failures)
+    return error
+
+
+def check_names_and_order(new: list[Transform]) -> None:
+    """Refuse a transform whose name is taken in this process, or whose `after` makes a cycle."""
+    named = [transform for transform in new if not isinstance(transform, AdHoc)]
+    by_name = {transform.name: transform for transform in registry.claimed()}
+    if named:
+        by_name |= {transform.name: transform for transform in _installed_beside(named)}
+    for transform in named:
+        if by_name.setdefault(transform.name, transform) != transform:
+            raise RewriteError(
+                f"another transform named {transform.name} is in force, with a different "
+                "definition: undo it first, or give this one its own name"
+            )
+    ordered(by_name.values())  # Raises for a cycle.
+
+
+def _installed_beside(new: list[Transform]) -> Iterator[Transform]:
+    """The installed transforms. One that a reload has displaced gives up its name to a new one."""
+
+    def is_name_wanted(old: Transform) -> bool:
+        return any(transform.name == old.name and transform is not old for transform in new)
+
+    for live, function_record in registry.installed():
+        for layer in function_record.layers:
+            old = layer.change.transform
+            if not (is_name_wanted(old) and _is_function_displaced(live, function_record)):
+                yield old
+    for binding_record in registry.binding_records():
+        for layer in binding_record.layers:
+            old = layer.change.transform
+            if not (is_name_wanted(old) and _is_binding_displaced(binding_record)):
+                yield old
+
+
+def _is_function_displaced(live: FunctionType, record: registry.FunctionRecord) -> bool:
+    from rewriter.runtime.install.functions import fronts
+
+    return fronts.why_displaced(live, record) is not None
+
+
+def _is_binding_displaced(record: registry.BindingRecord) -> bool:
+    from rewriter.runtime.install.bindings import live_binding
+
+    return live_binding.why_displaced(record) is not None

@@ -1,0 +1,1 @@
+"""Changing a method for one object alone, which is what `only_instance=True` asks for."""

@@ -1,0 +1,96 @@
+"""Which methods, objects and transforms `only_instance=True` can take, and with what risks."""
+
+from types import FunctionType, MethodType
+from typing import Any
+
+from rewriter.errors import RewriteError
+from rewriter.model import Part, Target, Transform, Value
+from rewriter.runtime.install import decorators
+
+_COPY_METHODS = ("__getstate__", "__reduce__", "__reduce_ex__")
+_WAYS_TO_WHOLE_DICT = {"__dict__", "vars", "super"}
+
+
+class BoundMethod(Value):
+    """An object, and the function of its class that one of its methods runs."""
+
+    instance: object
+    live: Any  # A function, which mypy would take for a method of this class.
+
+
+def bound_method(given: object) -> BoundMethod:
+    """The method that a user means by `model.forward`, which a hook may have wrapped."""
+    instance = _instance_behind(given)
+    live = _method_behind(given, type(instance))
+    name = live.__code__.co_name
+    class_name = type(instance).__name__
+    if name.startswith("__") and name.endswith("__"):
+        raise RewriteError(
+            f"only_instance=True cannot change {name}, which Python looks up on the class: "
+            f"change it for every {class_name}, or change a method that it calls"
+        )
+    if not type(instance).__dictoffset__:
+        raise RewriteError(
+            f"this {class_name} has no __dict__, in which only_instance=True keeps a change"
+        )
+    return BoundMethod(instance, live)
+
+
+def _instance_behind(given: object) -> object:
+    """The `self` of the nearest bound method behind an object."""
+    refusal = "only_instance=True takes an object's method, as in model.forward, not"
+    for found in decorators.objects_behind(given):
+        if type(found) is MethodType:
+            if isinstance(found.__self__, type):
+                raise RewriteError(f"{refusal} a class method")
+            return found.__self__
+    raise RewriteError(f"{refusal} {given!r}")
+
+
+def _method_behind(given: object, cls: type) -> FunctionType:
+    """The function behind an object that was defined in the body of this class or of a base."""
+    real = decorators.real_function(given)
+    class_names = {base.__qualname__ for base in cls.__mro__}
+    # A wrapper without `functools.wraps` looks like the real function, but lies in no such class.
+    for function in (real, *decorators.functions_behind(given)):
+        if function.__code__.co_qualname.rpartition(".")[0] in class_names:
+            return function
+    return real
+
+
+def check_parts(transform: Transform, parts: tuple[Part, ...], method: Target) -> None:
+    """Raise unless all these parts of a transform edit this one method."""
+    for part in parts:
+        if part.rebinds:
+            raise RewriteError(
+                f"only_instance=True changes a method, which {part.edits[0]} does not: "
+                "use override(), or set the instance's attribute yourself"
+            )
+        if method not in part.targets:
+            raise RewriteError(
+                f"{transform.name} changes {part.targets[0]} too, so it cannot be installed "
+                "with only_instance=True"
+            )
+
+
+def notes_on_class(cls: type) -> tuple[str, ...]:
+    """Notes on a class that copies only a part of an instance's `__dict__`, or saves all of it.
+
+    A variant lies in that `__dict__`. The first kind of class loses it, and the second leaks it.
+    """
+    attributes: dict[str, object] = {}
+    for base in reversed(cls.__mro__):
+        attributes.update(vars(base))
+    notes = []
+    for name, method in attributes.items():
+        if type(method) is not FunctionType:
+            continue
+        names_used = method.__code__.co_names
+        is_export = name.endswith("_dict") and not name.startswith(("_", "load"))
+        if name in _COPY_METHODS and _WAYS_TO_WHOLE_DICT.isdisjoint(names_used):
+            notes.append(
+                f"copies and pickles may run stock, since {cls.__name__} has its own {name}"
+            )
+        elif is_export and "__dict__" in names_used:
+            notes.append(f"{cls.__name__}.{name}() may hold the change: undo it before saving")
+    return tuple(notes)

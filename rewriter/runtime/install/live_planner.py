@@ -1,0 +1,178 @@
+"""Planning for the objects that run in this process.
+
+What only bindings need is imported where it is used, for the sake of a warm start.
+"""
+
+import importlib
+import inspect
+from collections.abc import Iterator
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+from rewriter.errors import DriftError, RewriteError
+from rewriter.locate import Binding, Definition, Function, Installed
+from rewriter.model import Part, Target, Transform, Value
+from rewriter.planning.planner import Planner
+from rewriter.planning.subject import Change, Subject, changes_made
+from rewriter.runtime.install import decorators, registry
+from rewriter.runtime.install.functions import source_lookup
+from rewriter.runtime.install.functions.live_function import LiveFunction
+
+_MOST_HEIRS_SHOWN = 3
+
+# For each transform, its parts with the target that the caller has chosen in place of their own.
+AimedParts = dict[Transform, tuple[Part, ...]]
+
+
+class GivenFunction(Value):
+    """A function that the caller passed as an object, and so need not be looked up by name."""
+
+    target: Target
+    live: Any  # A function, which mypy would take for a method of this class.
+    passed: object  # What the caller passed, such as a bound method or a decorator around it.
+
+
+class LivePlanner(Planner):
+    """A planner whose subjects are live objects. It imports the targets' modules if need be."""
+
+    library: Installed
+    can_wait = False  # Whether new code that fails may be tried again, after an import.
+
+    def __init__(self, given: GivenFunction | None = None, aimed: AimedParts | None = None) -> None:
+        super().__init__(Installed())
+        self.given = given
+        self.aimed = aimed or {}
+
+    def parts(self, transform: Transform) -> tuple[Part, ...]:
+        return self.aimed.get(transform, transform.parts)
+
+    def find(self, target: Target, part: Part) -> list[Subject]:
+        if self.given and self.given.target == target and not part.rebinds:
+            return [self._given_subject(self.given)]
+
+        by_name: dict[Target, list[Definition]] = {}
+        for definition in self.select(target, part):
+            by_name.setdefault(definition.target, []).append(definition)
+        found = [self.subject_among(definitions) for definitions in by_name.values()]
+        subjects = [subject for subject in found if subject is not None]
+
+        if subjects and part.rebinds and target.is_glob:
+            # The glob has also selected names that only the live objects can rule out.
+            subjects = [subject for subject in subjects if not subject.lacks(part)]
+            if not subjects:
+                raise DriftError(f"nothing fits {target}")
+        return subjects
+
+    def subject_among(self, definitions: list[Definition]) -> Subject | None:
+        """The subject for the one of a name's definitions that runs. None leaves the name out."""
+        first = definitions[0]
+        if not isinstance(first, Function | Binding):
+            return self.subject(first)
+        name = first.source.module
+        try:
+            module = self.library.unlisted.get(name) or importlib.import_module(name)
+        except RewriteError:
+            raise
+        except (Exception, SystemExit) as error:
+            reason = f"{name} cannot be imported: {type(error).__name__}: {error}"
+            return source_lookup.NotRunning(first, DriftError(reason))
+        if isinstance(first, Binding):
+            return self._binding_subject(first)
+        functions = [definition for definition in definitions if isinstance(definition, Function)]
+        return self._staged_once(
+            source_lookup.running_subject(_with_stock_classes(module), functions)
+        )
+
+    def standing(self, rebinding: bool) -> Iterator[tuple[Target, Change]]:
+        yield from super().standing(rebinding)
+        if rebinding:
+            yield from _assignments_in_force()
+            return
+        from rewriter.runtime.install.hidden_methods import edited_functions
+
+        for function in edited_functions(self.staged.values()):
+            for change in function.changes:
+                yield function.target, change
+
+    def check_conflicts(self, subject: Subject, change: Change) -> None:
+        super().check_conflicts(subject, change)
+        if not isinstance(subject, LiveFunction):
+            return
+        for assigned, assignment in _assignments_in_force():
+            from rewriter.runtime.install import hidden_methods
+
+            edited = hidden_methods.EditedFunction(
+                subject.live, subject.definition.target, [change]
+            )
+            hidden_methods.check(assigned, assignment, [edited])
+
+    def _given_subject(self, given: GivenFunction) -> Subject:
+        definition = source_lookup.definition_of(given.live)
+        subject = LiveFunction(given.live, definition, reached_by=given.passed)
+        subject.sharing_notes = _sharing_notes(
+            given.live, subject.definition.qualname, given.passed
+        )
+        return self._staged_once(subject)
+
+    def _binding_subject(self, binding: Binding) -> Subject:
+        from rewriter.runtime.install.bindings.live_binding import LiveBinding
+
+        subject = LiveBinding(binding, self.library, self.can_wait)
+        # If this plan replaces the binding's container, its slot is not there yet.
+        if not self.is_obscured(binding.target):
+            subject.find_slot()
+        return self.staged.setdefault(subject.slot or binding.target, subject)
+
+    def _staged_once(self, subject: Subject) -> Subject:
+        """The plan's one subject for this function, by whichever name it was reached."""
+        key = subject.live if isinstance(subject, LiveFunction) else subject
+        return self.staged.setdefault(key, subject)
+
+
+def _assignments_in_force() -> Iterator[tuple[Target, Change]]:
+    for record in registry.binding_records():
+        if record.is_in_place:
+            for change in changes_made(record.layers):
+                yield record.binding.target, change
+
+
+def _with_stock_classes(module: ModuleType) -> dict[str, object]:
+    """A module's namespace, with the classes that `assign` has replaced under their old names.
+
+    A target string names a `def` in the source, also if its class has been swapped for another.
+    """
+    stock_classes = {}
+    for record in registry.binding_records():
+        is_class_here = record.slot.container is module and isinstance(record.stock, type)
+        if is_class_here and record.is_in_place:
+            stock_classes[record.slot.key] = record.stock
+    if not stock_classes:
+        return vars(module)
+    return vars(module) | stock_classes
+
+
+def _sharing_notes(live: FunctionType, qualname: str, passed: object) -> tuple[str, ...]:
+    """Notes on the instances and subclasses that share a method with what the caller passed."""
+    notes = []
+    if callable(passed):  # Hooks put a wrapper of the bound method on the instance.
+        passed = inspect.unwrap(passed, stop=inspect.ismethod)
+    if isinstance(passed, MethodType) and not isinstance(passed.__self__, type):
+        notes.append(f"a bound method was given, and {qualname} changes for all instances")
+
+    heirs = _heirs(live, qualname)
+    if heirs:
+        from rewriter.wording import listed
+
+        shown = listed(heirs, _MOST_HEIRS_SHOWN)
+        notes.append(f"{qualname} changes for all classes that inherit it: {shown}")
+    return tuple(notes)
+
+
+def _heirs(live: FunctionType, qualname: str) -> list[str]:
+    """The names of the direct subclasses of a method's owner that do not override it."""
+    class_name, _, name = qualname.rpartition(".")
+    owner = decorators.value_named(live.__globals__, class_name)
+    if not isinstance(owner, type):
+        return []
+    subclasses: list[type] = type.__subclasses__(owner)
+    return sorted(subclass.__qualname__ for subclass in subclasses if name not in vars(subclass))

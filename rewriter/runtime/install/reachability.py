@@ -1,0 +1,140 @@
+"""Whether a wrapper can call a function, judged by what it holds and by the names in its code.
+
+Nothing is run. The search starts at the wrapper, and goes to each object that its code could take:
+a cell of its closure, a global, or an attribute whose name the code spells.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any
+
+from rewriter.locate import nested_code
+from rewriter.model import Value, held_objects
+from rewriter.runtime.install import decorators
+
+_MAX_VISITS = 5_000
+_IMPLICIT_METHODS = frozenset({"__call__", "__get__", "__getattr__"})  # Run without being spelled.
+
+
+class _Visit(Value):
+    """An object that the search has come to."""
+
+    value: Any
+    selves: tuple[object, ...]  # What `self` may stand for in the code behind it, the latest last.
+    names: frozenset[str]  # The names spelled by the function that got hold of it.
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for two visits that would lead to the same objects."""
+        # A function brings its own names.
+        names = None if type(self.value) is FunctionType else self.names
+        return id(self.value), id(self.selves[-1]), names
+
+
+def can_call(start: object, live: FunctionType, owner: object, method: str = "") -> bool:
+    """Whether a call of `start` may run `live`. `owner` is the class that `start` lies in.
+
+    If `start` is a factory, `method` is the name that callers take from what it makes.
+    `__wrapped__` proves nothing: `functools.wraps` also sets it where the original is never called.
+    """
+    queue = [_Visit(start, (owner,), frozenset([method]))]
+    seen = set()
+    for visit in queue:  # The queue grows as it is read.
+        if visit.value is live:
+            return True
+        names = visit.names
+        if type(visit.value) is FunctionType:
+            names = _names_spelled_in(visit.value) | {method}
+        with suppress(Exception):  # A proxy may do anything when it is looked at.
+            selves = visit.selves + _new_selves(visit.value)
+            for found in _objects_in(visit.value, visit.selves, names):
+                following = _Visit(found, selves, names)
+                if following.key not in seen and len(queue) < _MAX_VISITS:
+                    seen.add(following.key)
+                    queue.append(following)
+    return False
+
+
+def _names_spelled_in(function: FunctionType) -> frozenset[str]:
+    """The names that a function's code uses, and its strings, which `getattr` may be given."""
+    names: set[str] = set()
+    for code in nested_code(function.__code__):
+        names.update(code.co_names)
+        names.update(constant for constant in code.co_consts if type(constant) is str)
+    return frozenset(names)
+
+
+def _new_selves(value: Any) -> tuple[object, ...]:
+    """The object that the functions inside a value get as `self`, if the value decides that."""
+    kind = type(value)
+    if kind is MethodType:
+        return (value.__self__,)
+    if issubclass(kind, partial):
+        return tuple(value.args[:1])
+    if issubclass(kind, FunctionType | dict | list | tuple | type | ModuleType):
+        return ()
+    if decorators.function_attributes(value):
+        return ()
+    return (value,)
+
+
+def _objects_in(value: Any, selves: tuple[object, ...], names: frozenset[str]) -> list[object]:
+    """The objects that code which spells these names can take from a value."""
+    kind = type(value)
+    if kind is FunctionType:
+        return _objects_in_function(value, selves, names)
+    if issubclass(kind, partial):
+        return [value.func, *value.args, *value.keywords.values()]
+    if issubclass(kind, dict):
+        return [item for item in list(value.values()) if callable(item)]
+    if issubclass(kind, list | tuple):
+        return [item for item in list(value) if callable(item)]
+    if issubclass(kind, type | ModuleType):
+        return list(_attributes(value, names))
+    attributes = decorators.function_attributes(value)
+    if attributes:
+        return [getattr(value, name) for name in attributes]
+
+    found = list(_attributes(value, names | _IMPLICIT_METHODS))
+    if callable(value) and type(kind.__call__) is not FunctionType:
+        # Its code cannot be read, so its word has to do.
+        found.append(getattr(value, "__wrapped__", None))
+    return found
+
+
+def _objects_in_function(
+    function: FunctionType, selves: tuple[object, ...], names: frozenset[str]
+) -> list[object]:
+    found = list(held_objects(function))
+    for table in (function.__globals__, vars(function), sys.modules):  # It may import as it runs.
+        found += [table[name] for name in names if name in table]
+    for instance in selves:
+        found += _attributes(instance, names, with_overridden=True)
+    return found
+
+
+def _attributes(
+    value: Any, names: frozenset[str], with_overridden: bool = False
+) -> Iterator[object]:
+    """An object's attributes of these names. No property is run.
+
+    `with_overridden` adds those of base classes that only `super()` reaches.
+    """
+    is_class = issubclass(type(value), type)
+    if is_class:
+        tables = [vars(base) for base in value.__mro__]
+    else:
+        tables = [decorators.namespace_of(value), *(vars(base) for base in type(value).__mro__)]
+    for name in names:
+        for table in tables:
+            if name not in table:
+                continue
+            if type(table[name]) is MemberDescriptorType and not is_class:  # One of `__slots__`.
+                yield getattr(value, name, None)
+            else:
+                yield table[name]
+            if not with_overridden:
+                break

@@ -1,0 +1,156 @@
+"""Taking changes out of force. Those that remain are replayed from the stock source or value."""
+
+from collections.abc import Iterable, Iterator
+from types import ModuleType
+
+from rewriter.errors import DriftError, warn
+from rewriter.locate import Installed, find_functions
+from rewriter.model import Define, Target
+from rewriter.planning.subject import Change, Layer, Subject, changes_made
+from rewriter.runtime.install import decorators, registry
+from rewriter.runtime.install.functions import fronts
+from rewriter.runtime.install.functions.live_function import LiveFunction
+from rewriter.runtime.install.registry import BindingRecord, FunctionRecord, Swap, Write
+
+
+def restore(what: object) -> None:
+    """Remove every change from a function, or from all that a target string names."""
+    records = _records_named(Target.parse(what)) if isinstance(what, str) else _records_of(what)
+    remove(layer.change for record in records for layer in record.layers)
+
+
+def _records_named(target: Target) -> list[FunctionRecord | BindingRecord]:
+    names = {target}
+    if not target.key:  # It may be a glob, or a re-export.
+        names.update(function.target for function in find_functions(Installed(), target))
+    functions = [record for _, record in registry.installed() if record.function.target in names]
+    bindings = [
+        record for record in registry.binding_records() if target.covers(record.binding.target)
+    ]
+    return [*functions, *bindings]
+
+
+def _records_of(given: object) -> list[FunctionRecord | BindingRecord]:
+    """The records of the bindings that have or had this object, or else those of its function."""
+    value = decorators.without_descriptors(given)
+    if callable(value):
+        bindings = [record for record in registry.binding_records() if _has_had(record, value)]
+        if bindings:
+            return [*bindings]
+
+    live = decorators.real_function(given)
+    name = Target(str(live.__globals__.get("__name__")), live.__code__.co_qualname)
+    records: list[FunctionRecord | BindingRecord] = []
+    for other, record in registry.installed():
+        # After a reload, the name still has the changes of the function that was there before.
+        if other is live or (
+            record.function.target == name and fronts.why_displaced(other, record)
+        ):
+            records.append(record)
+    return records
+
+
+def _has_had(record: BindingRecord, value: object) -> bool:
+    old = decorators.without_descriptors(record.stock)
+    new = decorators.without_descriptors(record.seen)
+    return value is old or value is new
+
+
+def remove(changes: Iterable[Change]) -> None:
+    """Take changes out of force, each with the others of its unit: all of them or none."""
+    units = {change.unit for change in changes}
+    while True:
+        swaps = [
+            swap_without(LiveFunction(live, record.function), units)
+            for live, record in registry.installed()
+            if _has_any(record.all_layers(), units)
+        ]
+        writes = [
+            _write_without(record, units)
+            for record in registry.binding_records()
+            if _has_any(record.layers, units)
+        ]
+        if registry.commit(swaps, writes):
+            break
+    for write in writes:
+        if not write.changes_slot:
+            warn(f"{write.new.binding.target} is left as it is, since someone else has changed it")
+
+
+def _has_any(layers: Iterable[Layer], units: set[object]) -> bool:
+    return any(layer.change.unit in units for layer in layers)
+
+
+def swap_without(subject: LiveFunction, units: set[object]) -> Swap:
+    """What takes the changes of these units from a function, and from its variants."""
+    subject.verify()
+    subject.undone_units = units
+    subject.layers = _replay_without(subject, units)
+    return subject.swap()
+
+
+def _write_without(record: BindingRecord, units: set[object]) -> Write:
+    """What takes the changes of these units from a binding."""
+    from rewriter.runtime.install.bindings.live_binding import LiveBinding
+
+    library = Installed({record.binding.source.module: record.module})
+    subject = LiveBinding(record.binding, library)
+    subject.resume(record)
+    if not record.is_in_place:
+        layers, values = [], []
+        for layer, value in zip(record.layers, record.values, strict=True):
+            if layer.change.unit not in units:
+                layers.append(layer)
+                values.append(value)
+        return subject.write_record_only(layers, values)
+
+    undone = [change for change in changes_made(record.layers) if change.unit in units]
+    if any(isinstance(edit, Define) for change in undone for edit in change.part.edits):
+        _check_nothing_reads(record, undone, units)
+    return subject.write(_replay_without(subject, units))
+
+
+def _replay_without(subject: Subject, units: set[object]) -> tuple[Layer, ...]:
+    """A subject's layers without these units. Raises if one that remains builds on them."""
+    changes = [layer.change for layer in subject.layers]
+    layers = subject.replay(change for change in changes if change.unit not in units)
+    try:
+        if layers and layers[-1].step.drifted:
+            raise DriftError(layers[-1].step.reason)
+        subject.admit(layers)
+    except DriftError as error:
+        undone = [change for change in changes if change.unit in units]
+        dependent = layers[-1].change.transform.name if layers else "another"
+        raise _still_needed(undone, dependent, str(error)) from None
+    return layers
+
+
+def _check_nothing_reads(defined: BindingRecord, undone: list[Change], units: set[object]) -> None:
+    """Raise if a name that `define` added to a module is read by an edit that is to remain."""
+    module = defined.slot.container
+    name = defined.slot.key
+    if not isinstance(module, ModuleType):
+        return
+    for live, record in registry.installed():
+        if live.__globals__ is not vars(module):
+            continue
+        for change in _changes_that_read(name, record.layers):
+            if change.unit not in units:
+                why = f"{record.function.qualname} reads {name}"
+                raise _still_needed(undone, change.transform.name, why)
+
+
+def _changes_that_read(name: str, layers: tuple[Layer, ...]) -> Iterator[Change]:
+    """The changes that make a function read a global which it did not read before them."""
+    was_read = False
+    for layer in layers:
+        if layer.step.build:
+            is_read = name in layer.step.build.new_globals
+            if is_read and not was_read:
+                yield layer.change
+            was_read = is_read
+
+
+def _still_needed(undone: list[Change], dependent: str, why: str) -> DriftError:
+    names = ", ".join(change.transform.name for change in undone)
+    return DriftError(f"undoing {names} would make {dependent} drift, so undo that first: {why}")

@@ -1,0 +1,69 @@
+"""The environment variables that carry a job's transforms to each of its processes.
+
+DeepSpeed forwards the variables that start with PYTHON, and writes them into a shell command. So
+ours start that way, and each holds JSON in base64, which needs no quoting.
+"""
+
+import base64
+import hashlib
+import json
+import os
+from typing import Any, TypedDict
+
+from rewriter.errors import RewriteError
+from rewriter.runtime.launch.lineage import Process
+
+_JOB = "PYTHON_REWRITER_JOB"  # Says that there is a job, and which process is its first.
+_LIST_PREFIX = f"{_JOB}_"  # One of these for each list of transforms, so that two lists add up.
+_DIGEST_LENGTH = 12
+
+
+class TransformList(TypedDict):
+    """What one `rewriter run` or `child_environment` has asked for."""
+
+    transforms: list[str]  # As a command's arguments name them.
+    folders: list[str]  # What has to be on `sys.path` to load them.
+    warns: bool
+    depth: int  # How many lists the job had before this one.
+
+
+def encode(
+    transforms: list[str], folders: list[str], warns: bool, root: Process | None
+) -> dict[str, str]:
+    """The variables for a job with these transforms, and with those of any job around it."""
+    outer = _lists_by_variable()
+    own = {"transforms": transforms, "folders": folders, "warns": warns}
+    digest = hashlib.sha256(json.dumps(own).encode()).hexdigest()[:_DIGEST_LENGTH]
+
+    contents: dict[str, object] = {_LIST_PREFIX + digest.upper(): own | {"depth": len(outer)}}
+    contents.update(outer)
+    contents[_JOB] = {"root": [root.id, root.start_time] if root else None}
+    return {name: _encoded(content) for name, content in contents.items()}
+
+
+def transform_lists() -> list[TransformList]:
+    """The lists of the job that this process is in, the outermost first."""
+    return sorted(_lists_by_variable().values(), key=lambda listed: listed["depth"])
+
+
+def root_process() -> Process | None:
+    """The process that `rewriter run` became, if the job was started that way."""
+    root = _read(_JOB).get("root")
+    return Process(*root) if root else None
+
+
+def _lists_by_variable() -> dict[str, TransformList]:
+    return {name: _read(name) for name in sorted(os.environ) if name.startswith(_LIST_PREFIX)}
+
+
+def _encoded(content: object) -> str:
+    return base64.urlsafe_b64encode(json.dumps(content).encode()).decode().rstrip("=")
+
+
+def _read(variable: str) -> Any:
+    """The dict in a variable, which is empty if the variable is not set."""
+    try:
+        text = base64.urlsafe_b64decode(os.environ.get(variable, "") + "==")
+        return dict(json.loads(text or "{}"))
+    except (ValueError, TypeError):
+        raise RewriteError(f"the variable {variable} has been damaged on its way here") from None

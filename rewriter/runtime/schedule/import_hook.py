@@ -1,0 +1,129 @@
+"""An import hook that calls back when a watched module has run, before its importer goes on."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import ModuleType
+from typing import Any, cast
+
+# Takes a module's name, and a table that has the module if `sys.modules` does not list it.
+OnLoaded = Callable[[str, dict[str, ModuleType]], object]
+
+
+class Watcher:
+    """Hears of modules in two ways.
+
+    It is a finder in `sys.meta_path`, which works for any loader that an import leads to. It is
+    also a descriptor in the place of `SourceFileLoader.exec_module`, for what no finder hears of: a
+    module that is run from a path, or that an import hook in front of this one has found.
+    """
+
+    def __init__(self, on_loaded: OnLoaded) -> None:
+        self.on_loaded = on_loaded
+        self.running: set[str] = set()  # Modules for which the call back is still to come.
+        self._wants: Callable[[str], bool] | None = None
+        self._is_in_loader = False
+        self._replaced: Any = None  # The `exec_module` that the loader's class had of its own.
+
+    def start(self, wants: Callable[[str], bool]) -> None:
+        """Watch the modules whose names `wants` accepts, from the first place among the finders."""
+        self._wants = wants
+        _set_finders([self, *self._other_finders()])
+        if not self._is_in_loader:
+            loader_class: Any = SourceFileLoader
+            self._replaced = vars(loader_class).get("exec_module")
+            loader_class.exec_module = self
+            self._is_in_loader = True
+
+    def stop(self) -> None:
+        """Watch nothing, and leave the import system as it was."""
+        self._wants = None
+        _set_finders(self._other_finders())
+        loader_class: Any = SourceFileLoader
+        if vars(loader_class).get("exec_module") is not self:
+            return  # If another patcher has come in front, it still calls this object.
+        if self._replaced is None:
+            del loader_class.exec_module
+        else:
+            loader_class.exec_module = self._replaced
+        self._is_in_loader = False
+
+    def _other_finders(self) -> list[Any]:
+        return [finder for finder in sys.meta_path if finder is not self]
+
+    def _is_watched(self, name: str) -> bool:
+        wants = self._wants
+        return wants is not None and wants(name)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        """The spec that the finders behind this one give, with a loader that calls back."""
+        finders: list[Any] = sys.meta_path
+        if not self._is_watched(name) or self not in finders:
+            return None
+        for finder in finders[finders.index(self) + 1 :]:
+            if not hasattr(finder, "find_spec"):
+                continue
+            spec = finder.find_spec(name, path, target)
+            if spec:
+                if hasattr(spec.loader, "exec_module"):
+                    spec.loader = _WatchedLoader(spec.loader, self)
+                return cast(ModuleSpec, spec)
+        return None
+
+    def __get__(self, loader: Any, owner: type) -> Any:
+        """What `loader.exec_module` gives."""
+        if loader is None:  # It was read from the class.
+            return lambda loader, module: self.__get__(loader, owner)(module)
+        if self._replaced:
+            plain = self._replaced.__get__(loader, owner)
+        else:
+            inherited: Any = super(SourceFileLoader, cast(SourceFileLoader, loader))
+            plain = inherited.exec_module
+        name = getattr(loader, "name", None)
+        if isinstance(name, str) and self._is_watched(name) and name not in self.running:
+            return partial(self.run, plain)
+        # Other modules get the plain method, or their warnings would name a frame of ours.
+        return plain
+
+    def run(self, execute: Callable[[ModuleType], None], module: ModuleType) -> None:
+        """Run a module's body, and then call back."""
+        name = module.__name__
+        # Decided beforehand: a listed module may put another object in its place while it runs.
+        unlisted = {} if sys.modules.get(name) is module else {name: module}
+        self.running.add(name)
+        try:
+            execute(module)
+        finally:
+            self.running.discard(name)
+        # Other threads wait for the module's import lock, so none can call stock code meanwhile.
+        if unlisted or name in sys.modules:
+            self.on_loaded(name, unlisted)
+
+
+def _set_finders(finders: list[Any]) -> None:
+    if finders != sys.meta_path:
+        sys.meta_path = finders  # A new list, since another thread may be walking the old one.
+
+
+class _WatchedLoader:
+    """Stands in for a module's loader until the module runs, and then gives the place back."""
+
+    def __init__(self, inner: Any, watcher: Watcher) -> None:
+        self._inner = inner
+        self._watcher = watcher
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        spec: Any = module.__spec__
+        if spec and spec.loader is self:
+            module.__loader__ = spec.loader = self._inner
+        self._watcher.run(self._execute, module)
+
+    def _execute(self, module: ModuleType) -> None:
+        # Looked up only now that the module counts as running, or it would be reported twice.
+        self._inner.exec_module(module)

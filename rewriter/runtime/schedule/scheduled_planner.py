@@ -1,0 +1,107 @@
+"""Planning for scheduled transforms: live for modules that are loaded, from source for the rest."""
+
+import re
+import sys
+from collections.abc import Collection
+
+from rewriter.locate import Binding, Definition, Installed, find_functions
+from rewriter.model import Part, Rebind, Target, Transform, fits_glob, replaced
+from rewriter.planning.subject import Subject
+from rewriter.runtime.install.live_planner import LivePlanner
+from rewriter.runtime.schedule.import_stack import is_initializing
+
+
+class ScheduledPlanner(LivePlanner):
+    """A live planner that imports nothing. A module that is not loaded is only checked."""
+
+    def __init__(self, just_run: str | None, running: Collection[str], library: Installed) -> None:
+        """`just_run` is the module for which the import hook has called, if it has.
+
+        The modules in `running` are left for the calls that the hook is yet to make for them.
+        """
+        super().__init__()
+        self.just_run = just_run
+        self.running = running
+        self.library = library
+
+    def is_loaded(self, module: str) -> bool:
+        if module == self.just_run:
+            return True
+        if module not in sys.modules or module in self.running:
+            return False
+        # Outside an import it is safe to wait for a module that another thread is importing.
+        spec = getattr(sys.modules[module], "__dict__", {}).get("__spec__")
+        return self.just_run is None or not is_initializing(spec)
+
+    def due_modules(self, glob: str) -> list[str]:
+        """The modules that fit a glob and are for this planner to rewrite."""
+        if self.just_run:
+            candidates = [self.just_run]
+        elif "*" in glob:
+            candidates = list(sys.modules)
+        else:
+            candidates = [glob]
+        return [name for name in candidates if fits_glob(name, glob) and self.is_loaded(name)]
+
+    def select(self, target: Target, part: Part) -> list[Definition]:
+        modules = self.due_modules(target.module)
+        has_several_modules = "*" in target.module and (modules or is_installed(target.module))
+        if not has_several_modules and not target.is_open_ended:
+            return super().select(target, part)
+        # Finding nothing is no drift here, since another module may yet be imported.
+        definitions = []
+        for module in modules:
+            definitions += select_in_module(self.library, module, target, part)
+        return definitions
+
+    def subject_among(self, definitions: list[Definition]) -> Subject | None:
+        if self.is_loaded(definitions[0].source.module):
+            return super().subject_among(definitions)
+        if len(definitions) == 1:
+            return self.subject(definitions[0])
+        # Which of them will run is not known yet, so none can be held against the transform.
+        return None
+
+    def must_wait(self, transform: Transform, unfinished: Collection[str]) -> bool:
+        """Whether a transform would give a value to, or take one from, a half-imported module."""
+        return any(
+            self._assigns_in(part, unfinished) or _imports_from(part, unfinished)
+            for part in transform.parts
+            if part.rebinds
+        )
+
+    def _assigns_in(self, part: Part, modules: Collection[str]) -> bool:
+        loaded = [module for module in modules if self.is_loaded(module)]
+        return any(fits_glob(module, target.module) for module in loaded for target in part.targets)
+
+
+def _imports_from(part: Part, modules: Collection[str]) -> bool:
+    """Whether a part's `imports=` name one of these modules, other than its targets' packages.
+
+    Those packages go on to import the old object, so they are worth a try at once.
+    """
+    words: set[str] = set()
+    for edit in part.edits:
+        if isinstance(edit, Rebind):
+            words.update(re.findall(r"[\w.]+", " ".join(edit.imports)))
+    for module in words.intersection(modules):
+        if not any(target.module.startswith(f"{module}.") for target in part.targets):
+            return True
+    return False
+
+
+def select_in_module(library: Installed, module: str, glob: Target, part: Part) -> list[Definition]:
+    """The definitions that a glob selects in one of the modules that it fits."""
+    narrowed = replaced(glob, module=module)
+    if not part.rebinds:
+        return [*find_functions(library, narrowed)]
+    from rewriter.locate.bindings import find_bindings
+
+    names = find_bindings(library, narrowed, part.defines)
+    return [Binding.at(name, library.source(module)) for name in names]
+
+
+def is_installed(module_glob: str) -> bool:
+    """Whether any module that could be imported fits a glob."""
+    library = Installed()
+    return any(library.has(module) for module in library.modules(module_glob))
