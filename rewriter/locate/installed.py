@@ -28,7 +28,7 @@ class Installed(Library):
         return _read(module, spec.origin, spec.loader) if spec else None
 
     def children(self, package: str) -> list[str]:
-        names = set()
+        names: set[str] = set()
         for folder in _folders(package):
             names.update(found.name for found in pkgutil.iter_modules([folder]))
             if os.path.isdir(folder):  # pkgutil passes over namespace packages.
