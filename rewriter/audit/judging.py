@@ -317,7 +317,7 @@ class Judge:
 
     def _version(self, package: str, sign: str, bound: str) -> tuple[int, str]:
         release = self.shelf.release(package) if package.isidentifier() else None
-        version = release[1] if release else self.shelf.version(canonical(package), package)
+        version = release.version if release else self.shelf.version(canonical(package), package)
         try:
             own = Version(Version(str(version)).base_version)
             return _YES if _SIGNS[sign](own, Version(bound)) else _NO, f"{package} is {version}"

@@ -42,7 +42,7 @@ class _Site:
         )
         self.is_broken = judgement.verdict in BROKEN
         self.held: Release | None = None
-        self.broke: str = self.release[1] if self.release else ""
+        self.broke: str = self.release.version if self.release else ""
         self.has_history = False
         texts = [new.text for new in judge.news(patch) if new.kind == "function"]
         may_be_copy = len(texts) == 1 and judgement.verdict == "holds" and not judgement.is_new
@@ -115,7 +115,7 @@ def rows(
         if site.patch.is_one_of and is_absent and site.patch[:2] in holding:
             continue  # Each module was paired with each name, and only some pairs are meant.
         named = target_of(site.patch, judge), _kind(site)
-        release = "==".join(site.release) if site.release else None
+        release = site.release.pin if site.release else None
         missing = _missing_package(site.patch, judge) if verdict == "unavailable" else ""
         row = Row(site.patch.file, site.patch.line, *named, verdict, release, reason, missing)
         key = (row.path, row.line, "" if verdict == "unknown" else row.target)
@@ -162,9 +162,9 @@ def _steps(
     sites: list[_Site], history: dict[str, list[Release]]
 ) -> Iterator[tuple[Release, list[_Site]]]:
     for name, releases in history.items():
-        own = [site for site in sites if site.release and site.release[0] == name]
+        own = [site for site in sites if site.release and site.release.name == name]
         concerned = [site for site in own if site.is_broken or site.text]
-        for judged in {site.release[1] for site in concerned if site.release}:
+        for judged in {site.release.version for site in concerned if site.release}:
             with suppress(InvalidVersion):
                 releases = [
                     each for each in releases if each.version < Version(Version(judged).public)

@@ -136,7 +136,7 @@ class Elsewhere(Library):
         return sorted(f"{package}.{name}" for name in names - {"__init__", "__pycache__", ""})
 
     def version(self, distribution: str, module: str) -> str | None:
-        return found[1] if (found := self.release(distribution)) else None
+        return found.version if (found := self.release(distribution)) else None
 
     def release(self, module: str) -> ReleaseId | None:
         found = self._about(module.partition(".")[0].replace("-", "_"), "release")[2]

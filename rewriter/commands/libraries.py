@@ -107,7 +107,7 @@ class Libraries:
         return bool(self._installed.version(distribution, likely_package))
 
     def _releases_in(self, wanted: ReleaseRange) -> list[Release]:
-        return wanted.some_of(self._index.releases(wanted.name))
+        return wanted.select_or_raise(self._index.releases(wanted.name))
 
     def _exact_release(self, wanted: ReleaseRange) -> Release:
         """The one release that a range names. It is an error if its wheel cannot be read."""

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from rewriter.errors import RewriteError
 from rewriter.locate.syntax import indentation
-from rewriter.patterns import Span, Tree, sequences, snippet, splice
+from rewriter.patterns import Span, Tree, lexer, sequences, snippet, splice
 from rewriter.patterns.sequences import Item
 
 NOWHERE: Span = (-1, -1)
@@ -18,9 +18,9 @@ _LINE_WIDTH = 100  # Characters up to which brackets are put on one line.
 _INDENT = "    "
 
 # Each of these matches strings first, so that what is inside one is passed over.
-_LINE_START = re.compile(rf"{snippet.PROSE.pattern}|\n(?P<blanks>[ \t]*)", re.DOTALL)
-_COMMENT_OR_BLANK = re.compile(rf"{snippet.STRING}|(?P<drop>\s*#[^\n]*|\n[ \t]*(?=\n))", re.DOTALL)
-_LINE_BREAK = re.compile(rf"{snippet.STRING}|(?P<comma>,?)[ \t]*\n\s*", re.DOTALL)
+_LINE_START = re.compile(rf"{lexer.PROSE.pattern}|\n(?P<blanks>[ \t]*)", re.DOTALL)
+_COMMENT_OR_BLANK = re.compile(rf"{lexer.STRING}|(?P<drop>\s*#[^\n]*|\n[ \t]*(?=\n))", re.DOTALL)
+_LINE_BREAK = re.compile(rf"{lexer.STRING}|(?P<comma>,?)[ \t]*\n\s*", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +118,7 @@ def without_comments(text: str) -> str:
 
 def enclosed(expression: str) -> str:
     """An expression in parentheses, if its lines would otherwise be statements of their own."""
-    tokens = list(snippet.depths(snippet.tokens(expression)))
+    tokens = list(lexer.depths(lexer.tokens(expression)))
     for (token, depth), (following, _) in pairwise(tokens):
         if depth == 0 and "\n" in expression[token.end() : following.start()]:
             return f"(\n{_INDENT}{reindented(expression, new=_INDENT)}\n)"
@@ -151,7 +151,7 @@ def compact(text: str) -> str:
 
 def _outermost_brackets(text: str) -> Iterator[Span]:
     start = 0
-    for token, depth in snippet.depths(snippet.tokens(text)):
+    for token, depth in lexer.depths(lexer.tokens(text)):
         if depth == 1 and token.group() in "([{":
             start = token.start()
         elif depth == 0 and token.group() in ")]}":

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from rewriter.derive.clauses import Clause
 from rewriter.locate.likeness import Fragments, words
-from rewriter.patterns import BLOCKS, Tree, sequences, snippet
+from rewriter.patterns import BLOCKS, Tree, lexer, sequences
 from rewriter.patterns.sequences import Item
 
 # The fields of nodes that hold types, or that only say how something was spelled.
@@ -81,7 +81,7 @@ class NumberedFunction:
             tokens: list[str] = []
             for item in items:
                 span = sequences.span(self.tree, item)
-                tokens += [token.group() for token in snippet.tokens(self.tree.text, span)]
+                tokens += [token.group() for token in lexer.tokens(self.tree.text, span)]
             self.numbering.words[number] = words(" ".join(tokens))
         return self.numbering.words[number]
 

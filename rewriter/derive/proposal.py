@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from rewriter.model import edits
-from rewriter.patterns import Match, snippet
+from rewriter.patterns import Match, lexer
 from rewriter.patterns.sequences import Item
 
 _LINE_COST = 20  # How many characters are as much to read as one more line.
@@ -41,7 +41,7 @@ class Proposal:
         """Whether it is an expression so slight that in another release it could be any other."""
         if not isinstance(self.nodes[0], ast.expr):
             return False
-        words = [token.group() for token in snippet.tokens(self.pattern)]
+        words = [token.group() for token in lexer.tokens(self.pattern)]
         names = [word for word in words if word.isidentifier() and not keyword.iskeyword(word)]
         return len(names) < 2
 

@@ -154,7 +154,7 @@ class Solver:
         try:
             action = editor.action(proposal.as_edit())
             assert isinstance(action, PatternEdit)
-            in_body, _ = action.matches(self._work)
+            in_body = action.matches(self._work).editable
         except RewriteError:  # It is no pattern, or too long for one.
             return []
         return in_body

@@ -1,7 +1,7 @@
 """The parameter of an `add_parameter` edit: reading it, and writing it into the `def` line."""
 
 import ast
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from rewriter.editing import new_names
 from rewriter.errors import DriftError, RewriteError
@@ -11,8 +11,9 @@ from rewriter.patterns import Replacement, Tree, depths, insertion, quote, snipp
 from rewriter.patterns.lexer import Token
 
 
-class NewParameter(NamedTuple):
-    """A keyword-only parameter, in pieces of code. The planner caches a slice of this tuple."""
+@dataclass(frozen=True)
+class NewParameter:
+    """A keyword-only parameter, in pieces of code."""
 
     name: str
     default: str

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from rewriter.editing import def_line, layout, miscount, new_names
 from rewriter.editing.splicers import Splicer
@@ -19,8 +19,9 @@ _MATCH_ON_OWN_LINE = re.compile(r"^(?P<indent>[ \t]*)\$MATCH[ \t]*$", re.MULTILI
 _Reasons = dict[Match, str | None]
 
 
-class Matches(NamedTuple):
-    """A pattern's matches in one function. Callers take it as a pair."""
+@dataclass(frozen=True)
+class Matches:
+    """A pattern's matches in one function."""
 
     editable: list[Match]
     outside_body: list[Match]  # In the decorators or the `def` line.
@@ -45,7 +46,8 @@ class PatternEdit:
 
     def __call__(self, work: Workpiece) -> str | None:
         """Make the edit, or return why it is not needed."""
-        matches, outside_body = self.matches(work)
+        found = self.matches(work)
+        matches, outside_body = found.editable, found.outside_body
         # Where `unless=` overlaps a match, it exempts that match. Elsewhere it exempts them all.
         if exempt := work.exempt(self.edit.unless):
             if apart := _apart_from(exempt, matches):

@@ -64,7 +64,14 @@ class Splicer(ABC):
 
     def _captures(self, match: Match) -> Captures:
         """What each hole of a template stands for. A header is no node, so it has no `$MATCH`."""
-        captures = {name: match.captures[name] for name in self._pattern.holes}
+        captures = {}
+        for name, hole in self._pattern.holes.items():
+            if name not in match.captures:
+                raise RewriteError(
+                    f"{hole} captures nothing where it stands, as in a function's annotation or "
+                    f"an import's dotted name: write that code out, or use $_\n{self._pattern}"
+                )
+            captures[name] = match.captures[name]
         if self._pattern.kind is SnippetKind.STATEMENTS:
             captures[WHOLE_MATCH] = Run.of_all(match.nodes, Separator.LINE_END)
         elif self._pattern.kind is SnippetKind.EXPRESSION:

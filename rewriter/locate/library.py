@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from rewriter import cache
 from rewriter.locate.source import Source
-from rewriter.model import fits_glob
+from rewriter.model import Value, fits_glob
 
 T = TypeVar("T")
 
 
-class ReleaseId(NamedTuple):
+class ReleaseId(Value):
     """Which release of which distribution a module belongs to."""
 
     name: str  # The distribution's, in canonical form.

@@ -9,11 +9,7 @@ from typing import Any
 from rewriter.errors import RewriteError
 from rewriter.locate.syntax import indentation
 from rewriter.patterns.holes import Hole, hole_in, mark, unmark
-from rewriter.patterns.lexer import PROSE as PROSE
-from rewriter.patterns.lexer import STRING as STRING
-from rewriter.patterns.lexer import contains_comment
-from rewriter.patterns.lexer import depths as depths
-from rewriter.patterns.lexer import tokens as tokens
+from rewriter.patterns.lexer import contains_comment, tokens
 from rewriter.patterns.spans import Span
 from rewriter.patterns.tree import Tree
 

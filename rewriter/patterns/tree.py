@@ -8,8 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
-from rewriter.locate.syntax import FunctionNode as FunctionNode
-from rewriter.locate.syntax import first_line, indentation, parse
+from rewriter.locate.syntax import FunctionNode, first_line, indentation, parse
 from rewriter.patterns.spans import Span
 
 BLOCKS = ("body", "orelse", "finalbody")  # The fields of a statement that hold statements.

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 class Attempt:
     """What a subject's layers would be with one more change. Only `stage` alters the subject."""
 
-    def __init__(self, subject: Subject, change: Change, alone: bool) -> None:
+    def __init__(self, subject: Subject, change: Change, by_glob: bool) -> None:
         self.subject = subject
         self.change = change
-        self.alone = alone  # Whether a glob selected the subject, so that it fails by itself.
+        self.by_glob = by_glob  # Whether a glob selected the subject, so that it fails by itself.
         present = [layer.change for layer in subject.layers]
         self.is_duplicate = any(other.part.edits == change.part.edits for other in present)
         self.layers: tuple[Layer, ...] = ()
@@ -64,10 +64,10 @@ class Attempt:
         return Decision(
             result=result,
             target=target,
-            alone=self.alone,
+            by_glob=self.by_glob,
             subject=self.subject,
             earlier=self.subject.layers,
-            left=len(left_alone),
+            left_alone=len(left_alone),
         )
 
     def outdated(self, review: "Review") -> Decision:
@@ -114,7 +114,7 @@ def _attempt_at(
 ) -> Attempt:
     """Tries a part on a subject that `target` has led to. `unit` is that of the whole transform."""
     if target.is_glob:
-        return Attempt(subject, Change(transform, part, unit=object()), alone=True)
+        return Attempt(subject, Change(transform, part, unit=object()), by_glob=True)
     change = Change(transform, part, unit)
     home = subject.definition.target
     if home.module != target.module:
@@ -122,4 +122,4 @@ def _attempt_at(
         change.remarks = (
             f"{target} is defined as {home}, and changes for every module that imports it",
         )
-    return Attempt(subject, change, alone=False)
+    return Attempt(subject, change, by_glob=False)

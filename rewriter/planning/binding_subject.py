@@ -81,7 +81,7 @@ class BindingSubject(Subject):
                 names.append(name)
         return names
 
-    def take(self, draft: Draft, part: Part) -> Step:
+    def apply(self, draft: Draft, part: Part) -> Step:
         try:
             # An earlier change has given it a value if the draft has any text.
             exists = True if draft.text else self.exists()
@@ -92,7 +92,7 @@ class BindingSubject(Subject):
         except DriftError as error:
             return Step(draft, matched=False, reason=str(error), drifted=True)
         text = draft.text
-        for edit, expression in self.values(part):
+        for edit, expression in self.edits_with_code(part):
             if isinstance(edit, Define) and exists:
                 return Step(draft, reason=self._say_present(), drifted=True)
             if expression:
@@ -102,7 +102,7 @@ class BindingSubject(Subject):
             exists = True
         return Step(Draft(text), rebinds=True)
 
-    def values(self, part: Part) -> list[tuple[Rebind, Expression | None]]:
+    def edits_with_code(self, part: Part) -> list[tuple[Rebind, Expression | None]]:
         """Each edit of a part with its `code=`, or with None if it was given a value."""
         edits = [edit for edit in part.edits if isinstance(edit, Rebind)]
         if not any(edit.code for edit in edits):
@@ -117,14 +117,14 @@ class BindingSubject(Subject):
                 if edit.code
             }
 
-        key = "expressions", keys.definition(self.definition), str(self.target)
+        key = "expressions", keys.definition_key(self.definition), str(self.target)
         rows = keys.remember(part, key, compute)
         expressions = {index: Expression(**row) for index, row in rows.items()}
         return [(edit, expressions.get(index)) for index, edit in enumerate(edits)]
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
         for change in changes_made(layers):
-            for _, expression in self.values(change.part):
+            for _, expression in self.edits_with_code(change.part):
                 if expression:
                     self.check_names(expression.reads, reader="code=")
 

@@ -21,8 +21,10 @@ def check_within(function: Definition, layers: tuple[Layer, ...]) -> None:
     hider, override = first_override
     hidden, hidden_edit = others[0]
     if hider is hidden:  # The transform's name would not tell the two apart.
-        raise hiding(str(override), str(hidden_edit), function.qualname, "overrides")
-    raise hiding(hider.transform.name, hidden.transform.name, function.qualname, "overrides")
+        raise conflict_error(str(override), str(hidden_edit), function.qualname, "overrides")
+    raise conflict_error(
+        hider.transform.name, hidden.transform.name, function.qualname, "overrides"
+    )
 
 
 def check_across(bound: Target, rebinding: Change, function: Target, editing: Change) -> None:
@@ -39,10 +41,12 @@ def check_across(bound: Target, rebinding: Change, function: Target, editing: Ch
     keeps_old_value = all(edit.code and "$MATCH" in edit.code for edit in assignments)
     only_wraps = all(isinstance(edit, Wrap) for edit in editing.part.edits)
     if not (keeps_old_value and only_wraps):
-        raise hiding(rebinding.transform.name, editing.transform.name, bound.qualname, "assigns")
+        raise conflict_error(
+            rebinding.transform.name, editing.transform.name, bound.qualname, "assigns"
+        )
 
 
-def hiding(hider: str, hidden: str, name: str, verb: str) -> DriftError:
+def conflict_error(hider: str, hidden: str, name: str, verb: str) -> DriftError:
     """The error for a conflict, such as "a overrides Model.forward, which would hide b"."""
     return DriftError(
         f"{hider} {verb} {name}, which would hide {hidden}: "

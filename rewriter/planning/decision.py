@@ -18,7 +18,7 @@ class Decision(Value):
 
     result: Result
     target: Target
-    alone: bool = False  # A glob selected it, so it applies or fails without the other targets.
+    by_glob: bool = False  # A glob selected it, so it applies or fails without the other targets.
     subject: Subject | None = None  # None if the part met no definition.
 
     # For a change that is staged on the subject:
@@ -27,7 +27,7 @@ class Decision(Value):
 
     # The facts behind the result's reason and notes:
     objections: tuple[guard.Objection, ...] = ()  # The requirements that are not met.
-    left: int = 0  # How many of the notes tell of a match that was left alone.
+    left_alone: int = 0  # How many of the notes tell of a match that was left alone.
     cause: str | None = None  # Why it failed its review, in a few words.
     stale: "Stale | None" = None  # The code that `reviewed=` does not cover.
     doubts: tuple[str, ...] = ()  # Those of the notes that say what source leaves open.

@@ -14,7 +14,7 @@ def explain_drift(attempt: Attempt, library: Library) -> str:
     if culprit := _culprit(attempt.subject, attempt.layers):
         return f"{reason}\n{culprit.transform.name}, which runs first, changed that code"
     definition = attempt.subject.definition
-    if attempt.alone and not isinstance(definition, Unparsed):
+    if attempt.by_glob and not isinstance(definition, Unparsed):
         return f"{reason}\nin {definition.target}"
     if failed.step.unmatched:
         from rewriter.planning import whereabouts  # It imports the pattern matcher.
@@ -28,6 +28,6 @@ def _culprit(subject: Subject, layers: tuple[Layer, ...]) -> Change | None:
     part = layers[-1].change.part
     for index in reversed(range(len(layers) - 1)):
         draft_before = subject.draft(layers[:index])
-        if not subject.take(draft_before, part).drifted:
+        if not subject.apply(draft_before, part).drifted:
             return layers[index].change
     return None

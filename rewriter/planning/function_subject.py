@@ -17,13 +17,13 @@ class FunctionSubject(Subject):
 
     definition: Function
 
-    def take(self, draft: Draft, part: Part) -> Step:
+    def apply(self, draft: Draft, part: Part) -> Step:
         def compute() -> dict[str, Any]:
             from rewriter.planning.builder import build_step
 
             return _as_plain_data(build_step(self.definition, draft, part, self.stock_code))
 
-        key = "step", keys.definition(self.definition, draft)
+        key = "step", keys.definition_key(self.definition, draft)
         return _from_plain_data(keys.remember(part, key, compute))
 
     def stock_code(self, with_imports: bool = True) -> CodeType:
@@ -38,7 +38,9 @@ class FunctionSubject(Subject):
                 target = self.definition.target
                 raise DriftError(f"this Python cannot compile {target}: {error}") from error
 
-        return cache.remember(("stock", keys.definition(self.definition), with_imports), compute)
+        return cache.remember(
+            ("stock", keys.definition_key(self.definition), with_imports), compute
+        )
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
         all_layers = self.beneath + layers

@@ -56,7 +56,7 @@ class _Memo(threading.local):
 _memo = _Memo()
 
 
-def definition(given: Definition, *drafts: Draft) -> tuple[object, ...]:
+def definition_key(given: Definition, *drafts: Draft) -> tuple[object, ...]:
     """The key of a definition, and of any drafts of it."""
     texts = [(sha256(draft.text.encode()).digest(), draft.imports, draft.bound) for draft in drafts]
     return given.source.digest, given.source.name, given.line, texts

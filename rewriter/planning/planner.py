@@ -145,7 +145,7 @@ class Planner:
         in_range = [decision for decision in decisions if not decision.objections]
         if not in_range:
             return decisions
-        if any(decision.failed and not decision.alone for decision in in_range):
+        if any(decision.failed and not decision.by_glob for decision in in_range):
             self.promised = promised_before
             return hold_back(in_range)
         return in_range

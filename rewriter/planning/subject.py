@@ -61,7 +61,7 @@ class Subject:
         self.definition = definition
         self.layers: tuple[Layer, ...] = ()
 
-    def take(self, draft: Draft, part: Part) -> Step:
+    def apply(self, draft: Draft, part: Part) -> Step:
         """Applies a part to a draft. If it does not fit, the step says so: that is no exception."""
         raise NotImplementedError
 
@@ -111,7 +111,7 @@ class Subject:
         in_order = _in_order(changes)
         layers = self._layers_that_stay(in_order)
         for change in in_order[len(layers) :]:
-            step = self.take(self.draft(layers), change.part)
+            step = self.apply(self.draft(layers), change.part)
             layers += (Layer(change, step),)
             if step.drifted:
                 break

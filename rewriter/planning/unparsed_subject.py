@@ -14,5 +14,5 @@ class UnparsedSubject(Subject):
     def draft(self, layers: tuple[Layer, ...]) -> Draft:
         return Draft("")
 
-    def take(self, draft: Draft, part: Part) -> Step:
+    def apply(self, draft: Draft, part: Part) -> Step:
         return Step(draft, reason=self.definition.problem, drifted=True)

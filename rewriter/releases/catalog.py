@@ -20,7 +20,9 @@ class Catalog:
         self._fetch = functools.cache(index.fetch)
         self.wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
         # The releases in range, of each distribution that the user has named.
-        self.named = {wanted.name: wanted.some_of(self._releases(wanted.name)) for wanted in ranges}
+        self.named = {
+            wanted.name: wanted.select_or_raise(self._releases(wanted.name)) for wanted in ranges
+        }
 
     def candidates(self, distribution: str) -> list[Release]:
         """The releases to choose from, the oldest first: those in range, or else all final ones."""

@@ -52,7 +52,7 @@ class ReleaseRange:
             release for release in inside if not (release.yanked or release.version.is_prerelease)
         ]
 
-    def some_of(self, releases: list[Release]) -> list[Release]:
+    def select_or_raise(self, releases: list[Release]) -> list[Release]:
         """Like `select`, but an empty selection is an error. `releases` has the oldest first."""
         if selected := self.select(releases):
             return selected

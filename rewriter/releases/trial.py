@@ -98,9 +98,9 @@ def _effect(decision: Decision) -> Effect:
         reason=result.reason,
         notes=result.notes,
         lines=changed_lines(_diff([decision])),
-        by_glob=decision.alone,
+        by_glob=decision.by_glob,
         objections=decision.objections,
-        left_alone=decision.left,
+        left_alone=decision.left_alone,
         cause=decision.cause,
         doubts=decision.doubts,
     )
@@ -118,7 +118,7 @@ def _diff(decisions: list[Decision]) -> str:
 def _file_diff(revisions: list[Revision]) -> str:
     """The diff of one file. It is cached, since it takes longer than all else in a warm plan."""
     key = [
-        keys.definition(revision.definition, revision.before, revision.after)
+        keys.definition_key(revision.definition, revision.before, revision.after)
         for revision in revisions
     ]
     return cache.remember(("diff", key), lambda: Revision.diff(revisions))

@@ -20,7 +20,7 @@ class Preset(Protocol):
     def may_hold(self, text: str, /) -> bool:
         """False for source that holds no match. Asked of a file, then of each logical line."""
 
-    def sites(
+    def matches(
         self, parents: Mapping[ast.AST, ast.AST], mentions: Callable[[str], Iterable[ast.AST]], /
     ) -> Iterable[tuple[ast.AST, bool | None]]:
         """The matches in one logical line, and whether a transform handles each (None: no such).
@@ -74,7 +74,7 @@ class PresetQuery(Query):
 
         parsed = parse_line(code)
         extents = []
-        for node, handled in self._preset.sites(parsed.tree.parents, mentions):
+        for node, handled in self._preset.matches(parsed.tree.parents, mentions):
             start, end = parsed.span_in_line(parsed.tree.span(node))
             extents.append(Extent(start, end, handled))
         if not has_read_other_lines:

@@ -1,6 +1,7 @@
 """The rules of docs/architecture.md, read from the source."""
 
 import ast
+import graphlib
 import re
 from collections import Counter
 from pathlib import Path
@@ -90,6 +91,65 @@ def dotted(path):
 def test_imports_run_one_way():
     found = {dotted(path): list(breaches(dotted(path), path.read_text("utf-8"))) for path in FILES}
     assert {module: names for module, names in found.items() if names} == {}
+
+
+def circles(texts):
+    """The circles of imports among modules, given by name with their text.
+
+    Within a folder, a subfolder counts as one module. So two subfolders may not need each other.
+    """
+    graphs = {}
+    for module, text in texts.items():
+        own = module.split(".")
+        for name in imports(text):
+            other = (imported_module(name, texts) or module).split(".")
+            pairs = enumerate(zip(own, other, strict=False))
+            depth = next((index for index, (one, two) in pairs if one != two), None)
+            if depth:  # Where their paths part, below the top.
+                graph = graphs.setdefault(".".join(own[:depth]), {})
+                graph.setdefault(own[depth], set()).add(other[depth])
+    found = {}
+    for folder, graph in graphs.items():
+        try:
+            graphlib.TopologicalSorter(graph).prepare()
+        except graphlib.CycleError as error:
+            found[folder] = sorted(set(error.args[1]))
+    return found
+
+
+def imported_module(name, modules):
+    """The module that a dotted name is, or lies in. None for another project's."""
+    while name:
+        for candidate in (name, f"{name}.__init__"):
+            if candidate in modules:
+                return candidate
+        name = name.rpartition(".")[0]
+    return None
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    texts = {
+        dotted(path).removeprefix("transforms."): path.read_text("utf-8")
+        for path in [*FILES, *SHIPPED]
+    }
+    found = circles(texts)
+    found.pop("rewriter.audit", None)  # Its evaluator and its idioms call each other.
+    assert found == {}
+
+
+@pytest.mark.parametrize(
+    ("texts", "found"),
+    [
+        pytest.param({"p.a": "import p.b", "p.b": "import os"}, {}, id="none"),
+        pytest.param({"p.a": "from p import b", "p.b": "from p.a import f"}, {"p": ["a", "b"]}, id="two"),
+        pytest.param({"p.a": "import p.b", "p.b": "import p.c", "p.c": "def f():\n    import p.a"}, {"p": ["a", "b", "c"]}, id="in a function"),
+        pytest.param({"p.a": "import p.b", "p.b": "if TYPE_CHECKING:\n    from p.a import A"}, {"p": ["a", "b"]}, id="for types"),
+        pytest.param({"p.__init__": "from p.a import A", "p.a": "from p import A"}, {"p": ["__init__", "a"]}, id="through the package"),
+        pytest.param({"p.x.a": "import p.y.b", "p.x.c": "", "p.y.b": "import p.x.c"}, {"p": ["x", "y"]}, id="subfolders"),
+    ],
+)  # fmt: skip
+def test_a_circle_is_seen(texts, found):
+    assert circles(texts) == found
 
 
 def test_no_private_name_crosses_a_border():

@@ -52,7 +52,7 @@ def command_line_diffs(name, release):
 def open_wheel(release):
     (wanted,) = parse_ranges([release])
     with Index() as index:
-        return zipfile.ZipFile(index.fetch(wanted.some_of(index.releases(wanted.name))[0]))
+        return zipfile.ZipFile(index.fetch(wanted.select_or_raise(index.releases(wanted.name))[0]))
 
 
 @functools.cache

@@ -101,7 +101,7 @@ def _plain_function(text):
 
 def shelf(index, name, version):
     (wanted,) = parse_ranges([f"{name}=={version}"])
-    (release,) = wanted.some_of(index.releases(name))
+    (release,) = wanted.select_or_raise(index.releases(name))
     return Shelf([release], lambda held: Wheel(index.fetch(held), held.wheel), Installed())
 
 

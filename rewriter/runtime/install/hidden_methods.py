@@ -46,7 +46,9 @@ def check(assigned: Target, assignment: Change, functions: Iterable[EditedFuncti
         is_concerned = function.changes and function.target.lies_in(assigned)
         if is_concerned and not _still_runs(function, namespace):
             hidden = function.changes[0].transform.name
-            raise conflicts.hiding(assignment.transform.name, hidden, assigned.qualname, "assigns")
+            raise conflicts.conflict_error(
+                assignment.transform.name, hidden, assigned.qualname, "assigns"
+            )
 
 
 def _still_runs(function: EditedFunction, namespace: dict[str, Any]) -> bool:

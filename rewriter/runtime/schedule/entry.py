@@ -47,7 +47,7 @@ class Entry:
             self.failures[decision.target] = decision.result
 
         # A target that is a re-export has led to the module that defines it.
-        self.watched |= {decision.target.module for decision in decisions if not decision.alone}
+        self.watched |= {decision.target.module for decision in decisions if not decision.by_glob}
 
     def _undecided(self, decisions: list[Decision]) -> list[Target]:
         """The pending targets that these decisions leave open."""

@@ -230,7 +230,7 @@ def _with_others_on_same_modules(due: list[Entry]) -> list[Entry]:
 def _take_note(entry: Entry, decisions: list[Decision], modules: set[str]) -> None:
     """Bring an entry up to date with a round of installing, which was for these modules."""
     own = [decision for decision in decisions if decision.result.transform == entry.transform.name]
-    if any(decision.failed and not decision.alone for decision in own):
+    if any(decision.failed and not decision.by_glob for decision in own):
         entry.withdraw()
     with registry.LOCK:
         entry.seen |= modules

@@ -317,3 +317,15 @@ def test_a_new_parameter_may_be_named_like_that_of_a_lambda_in_a_default(toy):
     module = toy.load("def f(key=lambda k: -k):\n    return key(1)\n")
     rewrite(module.f, add_parameter("k=2"), replace("key(1)", "key(k)"))
     assert (module.f(), module.f(k=3)) == (-2, -3)
+
+
+@pytest.mark.parametrize(
+    ("body", "pattern"),
+    [
+        pytest.param("def g() -> int:\n    pass", "def g() -> $X:", id="annotation"),
+        pytest.param("import os.path", "import $X.path", id="dotted import"),
+    ],
+)
+def test_a_hole_that_cannot_capture_is_named(toy, body, pattern):
+    with pytest.raises(RewriteError, match=r"\$X captures nothing where it stands"):
+        edited(toy, body, replace(pattern, pattern))

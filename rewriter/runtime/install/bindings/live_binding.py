@@ -67,12 +67,12 @@ class LiveBinding(BindingSubject):
         self.stock = record.stock
         self.layers = self.installed = record.layers
 
-    def take(self, draft: Draft, part: Part) -> Step:
+    def apply(self, draft: Draft, part: Part) -> Step:
         origin = self._origin_of_copy(part)
         if origin:
             self.stock = origin.stock
             self.is_copy = True
-        return super().take(draft, part)
+        return super().apply(draft, part)
 
     def _origin_of_copy(self, part: Part) -> BindingRecord | None:
         """The record of another slot from which this one has a value that the same part made.
@@ -123,7 +123,7 @@ class LiveBinding(BindingSubject):
     def admit(self, layers: tuple[Layer, ...]) -> None:
         new_layers = tuple(layer for layer in layers if layer not in self.installed)
         for change in changes_made(new_layers):
-            for edit, expression in self.values(change.part):
+            for edit, expression in self.edits_with_code(change.part):
                 if expression:
                     with self._waiting_on_failure(change):
                         self._given_objects(edit, expression)  # Raises if an import fails.
@@ -153,7 +153,8 @@ class LiveBinding(BindingSubject):
 
     def _gives_plain_function(self, part: Part) -> bool:
         return any(
-            edit.value and type(edit.value.value) is FunctionType for edit, _ in self.values(part)
+            edit.value and type(edit.value.value) is FunctionType
+            for edit, _ in self.edits_with_code(part)
         )
 
     def _names_left_behind(self, slot: Slot, change: Change) -> list[str]:
@@ -209,7 +210,7 @@ class LiveBinding(BindingSubject):
         if not layer.step.is_made:
             return previous
         value = previous
-        for edit, expression in self.values(layer.change.part):
+        for edit, expression in self.edits_with_code(layer.change.part):
             if expression:
                 with self._waiting_on_failure(layer.change):
                     value = self._evaluate(edit, expression, old=value)

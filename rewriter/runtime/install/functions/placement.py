@@ -46,7 +46,7 @@ def make_listing(function: Function, draft: Draft, line_map: str) -> Listing:
     encoded_footer = footer.encode(source.encoding, "backslashreplace")
     content = b"".join((before, encoded_draft, after, encoded_footer))
 
-    filename = cache.keep_file((keys.definition(function, draft), footer), source.name, content)
+    filename = cache.keep_file((keys.definition_key(function, draft), footer), source.name, content)
     if "coverage" in sys.modules:  # It would credit these lines to the file of the same name.
         filename = f"<rewritten>{filename}"
     with registry.LOCK:

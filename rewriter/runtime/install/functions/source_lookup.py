@@ -20,10 +20,10 @@ class NotRunning(Subject):
         super().__init__(definition)
         self.error = error
 
-    def take(self, draft: Draft, part: Part) -> Step:
+    def apply(self, draft: Draft, part: Part) -> Step:
         # Whether the edits match still decides among alternative targets.
         if isinstance(self.definition, Function):
-            return FunctionSubject(self.definition).take(draft, part)
+            return FunctionSubject(self.definition).apply(draft, part)
         return Step(draft)
 
     def verify(self) -> None:
