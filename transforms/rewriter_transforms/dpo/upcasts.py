@@ -27,7 +27,7 @@ def may_hold(text: str) -> bool:
     return may_upcast or any(name in text for name in _WRAPPERS)
 
 
-def sites(parents: Mapping[ast.AST, ast.AST], _: object) -> Iterator[tuple[ast.AST, None]]:
+def matches(parents: Mapping[ast.AST, ast.AST], _: object) -> Iterator[tuple[ast.AST, None]]:
     """Each match among the keys of `parents`, with None, since none is marked as handled."""
     for node, parent in parents.items():
         if _last_name(node) in _WRAPPERS:

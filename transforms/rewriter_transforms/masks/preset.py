@@ -47,7 +47,7 @@ def may_hold(text: str) -> bool:
     return "masked_select" in text or _INDEX.search(text) is not None
 
 
-def sites(parents: _Parents, mentions: _Mentions) -> Iterator[tuple[ast.AST, bool]]:
+def matches(parents: _Parents, mentions: _Mentions) -> Iterator[tuple[ast.AST, bool]]:
     """Each match among the keys of `parents`, and whether `static-masks` handles it."""
     variables = _Variables(mentions)
     for node in parents:
