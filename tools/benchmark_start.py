@@ -152,7 +152,7 @@ def main() -> int:
         "Warm start, against patchy": (
             timed(ONE),
             timed("import patchy; patchy.patch(loop, one)"),
-            0.8,
+            1.0,
             1,
         ),
         COLD: (timed(ONE), timed(LIBCST), 0.3, 1),

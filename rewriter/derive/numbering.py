@@ -5,9 +5,10 @@ comments, docstrings and annotations do not count: `x: int = (1)` has the number
 """
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from rewriter.derive.clauses import Clause
+from rewriter.locate.fingerprint import f_string_pieces
 from rewriter.locate.likeness import Fragments, words
 from rewriter.patterns import BLOCKS, Tree, lexer, sequences
 from rewriter.patterns.sequences import Item
@@ -98,7 +99,7 @@ class NumberedFunction:
 
     def _of(self, node: ast.AST) -> int:
         if isinstance(node, ast.JoinedStr):
-            return self.numbering.number(ast.JoinedStr, map(self.number, _pieces_of(node)))
+            return self.numbering.number(ast.JoinedStr, map(self.number, f_string_pieces(node)))
         has_blocks = not isinstance(node, ast.expr)  # The "body" of a lambda is no block.
         children = []
         for field in node._fields:
@@ -107,16 +108,3 @@ class NumberedFunction:
             elif field not in IGNORED_FIELDS:
                 children.append(self.number(getattr(node, field)))
         return self.numbering.number(type(node), children)
-
-
-def _pieces_of(string: ast.JoinedStr) -> Iterator[str | ast.expr]:
-    """An f-string's texts and fields in turn. The tree cuts the texts as they were laid out."""
-    text = ""
-    for value in string.values:
-        if isinstance(value, ast.Constant):
-            text += str(value.value)
-        else:
-            yield text
-            yield value
-            text = ""
-    yield text

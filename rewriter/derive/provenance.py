@@ -45,7 +45,7 @@ def why_no_original(library: Library, target: Target) -> RewriteError:
         return RewriteError(f"{target} is no function: only a `def` can be edited")
     if not library.has(target.package):
         return RewriteError(f"{target.package} is not installed: give --release or --history")
-    return RewriteError(whereabouts.missing(library, target))
+    return RewriteError(whereabouts.why_missing(library, target))
 
 
 def trace(

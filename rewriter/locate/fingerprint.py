@@ -57,7 +57,7 @@ def _without_inert(items: list[Any], in_class: bool) -> Iterator[Any]:
             yield ast.Assign([item.target], item.value)
 
 
-def f_string_pieces(string: ast.JoinedStr) -> Iterator[object]:
+def f_string_pieces(string: ast.JoinedStr) -> Iterator[str | ast.expr]:
     """An f-string as text, field, text, ..., field, text, where any text may be empty.
 
     Pythons differ in where they cut the text, and in whether they keep empty pieces.

@@ -92,7 +92,7 @@ class BindingSubject(Subject):
         except DriftError as error:
             return Step(draft, matched=False, reason=str(error), drifted=True)
         text = draft.text
-        for edit, expression in self.edits_with_code(part):
+        for edit, expression in self.edits_and_expressions(part):
             if isinstance(edit, Define) and exists:
                 return Step(draft, reason=self._say_present(), drifted=True)
             if expression:
@@ -102,7 +102,7 @@ class BindingSubject(Subject):
             exists = True
         return Step(Draft(text), rebinds=True)
 
-    def edits_with_code(self, part: Part) -> list[tuple[Rebind, Expression | None]]:
+    def edits_and_expressions(self, part: Part) -> list[tuple[Rebind, Expression | None]]:
         """Each edit of a part with its `code=`, or with None if it was given a value."""
         edits = [edit for edit in part.edits if isinstance(edit, Rebind)]
         if not any(edit.code for edit in edits):
@@ -124,7 +124,7 @@ class BindingSubject(Subject):
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
         for change in changes_made(layers):
-            for _, expression in self.edits_with_code(change.part):
+            for _, expression in self.edits_and_expressions(change.part):
                 if expression:
                     self.check_names(expression.reads, reader="code=")
 

@@ -41,6 +41,11 @@ class Decision(Value):
         return [self.result.revision]
 
     @property
+    def is_out_of_range(self) -> bool:
+        """Whether the release is not one that the part's `requires=` admits."""
+        return bool(self.objections)
+
+    @property
     def failed(self) -> bool:
         return self.result.outcome in (Outcome.DRIFTED, Outcome.FOREIGN)
 

@@ -35,7 +35,7 @@ class _NoFunctionError(DriftError):
         from rewriter.planning import whereabouts
 
         library, target = self.args
-        return whereabouts.missing(library, target)
+        return whereabouts.why_missing(library, target)
 
 
 class Planner:

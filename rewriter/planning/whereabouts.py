@@ -29,7 +29,7 @@ class _Place:
     line: int
 
 
-def missing(library: Library, target: Target) -> str:
+def why_missing(library: Library, target: Target) -> str:
     """Why a target names no function, and what may have been meant."""
     if target.is_glob:
         return f"no function fits {target}"

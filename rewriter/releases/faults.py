@@ -41,7 +41,7 @@ def as_fetch_error(fault: Exception, timeout: float) -> FetchError:
     return FetchError(f"the request failed ({type(fault).__name__})")
 
 
-def may_pass(fault: Exception) -> bool:
+def is_transient(fault: Exception) -> bool:
     """Whether another try may succeed: the connection has failed, or the server is busy."""
     if isinstance(fault, httpx2.HTTPStatusError):
         status = fault.response.status_code

@@ -114,7 +114,7 @@ class IndexSession(PyPIClient):
                 with _unlogged():
                     return action()
             except faults.REQUEST_FAULTS as fault:
-                if retries_made >= retries_allowed or not faults.may_pass(fault):
+                if retries_made >= retries_allowed or not faults.is_transient(fault):
                     raise faults.as_fetch_error(fault, self._pip.timeout) from None
                 time.sleep(faults.pause_after(fault, retries_made))
                 retries_made += 1

@@ -123,7 +123,7 @@ class LiveBinding(BindingSubject):
     def admit(self, layers: tuple[Layer, ...]) -> None:
         new_layers = tuple(layer for layer in layers if layer not in self.installed)
         for change in changes_made(new_layers):
-            for edit, expression in self.edits_with_code(change.part):
+            for edit, expression in self.edits_and_expressions(change.part):
                 if expression:
                     with self._waiting_on_failure(change):
                         self._given_objects(edit, expression)  # Raises if an import fails.
@@ -154,7 +154,7 @@ class LiveBinding(BindingSubject):
     def _gives_plain_function(self, part: Part) -> bool:
         return any(
             edit.value and type(edit.value.value) is FunctionType
-            for edit, _ in self.edits_with_code(part)
+            for edit, _ in self.edits_and_expressions(part)
         )
 
     def _names_left_behind(self, slot: Slot, change: Change) -> list[str]:
@@ -210,7 +210,7 @@ class LiveBinding(BindingSubject):
         if not layer.step.is_made:
             return previous
         value = previous
-        for edit, expression in self.edits_with_code(layer.change.part):
+        for edit, expression in self.edits_and_expressions(layer.change.part):
             if expression:
                 with self._waiting_on_failure(layer.change):
                     value = self._evaluate(edit, expression, old=value)
