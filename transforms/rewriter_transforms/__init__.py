@@ -18,6 +18,7 @@ __path__.append(os.path.join(__path__[0], "aliases"))
 
 
 def __getattr__(name: str) -> object:
+    """Import `without_fp32_outputs` when it is first asked for."""
     if name != "without_fp32_outputs":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from rewriter_transforms.dpo.fp32_outputs import without_fp32_outputs

@@ -36,6 +36,7 @@ def remarks(function: Any, owner: object) -> tuple[str, ...]:
     if jit_state is None:
         return ()
     compiled = f"TorchScript has compiled {function.__qualname__}"
+    # `after_swap` can empty the caches of scripted modules and functions, but not that of classes.
     if _is_base_of_any(owner, jit_state._script_classes):
         return (f"{compiled} with its class, and keeps the old code for as long as this process",)
     if _is_base_of_any(owner, _scripted_module_types()) or function in jit_state._jit_caching_layer:
@@ -73,7 +74,7 @@ def _forget_traces() -> None:
     if reset is None or not _may_have_traced():
         return
     reset()
-    # Each function's parameters, which a reset keeps, and `wrap` or `add_parameter` changes.
+    # A reset keeps this cache of each function's parameters, which `wrap` or `add_parameter` alter.
     _clear_cache("torch._dynamo.variables.functions", "_spec_cache")
 
 

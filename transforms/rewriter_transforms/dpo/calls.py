@@ -15,7 +15,9 @@ from rewriter_transforms.dpo.deferred import Deferred, defer, is_deferred
 from rewriter_transforms.dpo.fp32_outputs import without_fp32_outputs
 from rewriter_transforms.notices import say_once
 
-# A function of trl's fused head that works on one tile of logits, and writes its results in place.
+# trl's *fused head* computes log-probabilities from one *tile* of the logits at a time. Without a
+# Triton kernel it uses a *fallback*: functions that take a tile, with a row for each token, and
+# write their results in place.
 _TileFunction = Callable[..., None]
 
 
@@ -23,7 +25,7 @@ _TileFunction = Callable[..., None]
 class _FusedCall:
     """A call of a model with a fused head, made by `DPOTrainer` and still under way."""
 
-    has_used_fallback: bool = False
+    has_used_fallback: bool = False  # `in_chunks` sets it.
 
 
 # All of trl's trainers share the fused head, and it is not told which one is calling.
@@ -54,7 +56,7 @@ def call_deferring(
     if has_wrapper:
         outputs = defer(outputs, kind)
     # Only the policy is worth a warning: trl often leaves a reference model unprepared.
-    is_policy = torch.is_grad_enabled()
+    is_policy = torch.is_grad_enabled()  # The policy is the model that is being trained.
     if is_policy and not is_deferred(outputs.logits):
         why = "the model upcasts its own logits" if has_wrapper else "accelerate's autocast is off"
         say_once(f"{kind.transform_name} runs the stock path: {why}")
@@ -62,7 +64,10 @@ def call_deferring(
 
 
 def call_fused(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Call a model with a fused head, so that `in_chunks` takes effect in that head."""
+    """Call a model with a fused head, so that `in_chunks` takes effect in that head.
+
+    Warns if the head never came to `in_chunks`, since nothing has been saved then.
+    """
     call = None if _has_opted_out(trainer) else _FusedCall()
     token = _fused_call.set(call)
     try:
@@ -77,8 +82,8 @@ def call_fused(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
 def in_chunks(ctx: Any, fold: _TileFunction) -> _TileFunction:
     """A version of `fold` that takes a few rows of its tile at a time, if DPO called the head.
 
-    Rows are independent, so no result changes. `ctx` is the context of the head's autograd
-    function.
+    `fold` is one of the fallback's functions. Rows are independent, so no result changes. `ctx` is
+    the context of the head's autograd function, whose forward and backward pass both call this.
     """
     call = _fused_call.get()
     if call is not None:

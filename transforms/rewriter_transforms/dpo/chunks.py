@@ -1,4 +1,8 @@
-"""What DPO computes from deferred logits, in fp32 but only a chunk of tokens at a time."""
+"""What DPO computes from deferred logits, in fp32 but only a chunk of tokens at a time.
+
+Logits are `(batch, sequence, vocabulary)`, or `(tokens, vocabulary)`. Labels, masks and all else
+that has a number for each token have the same shape without the vocabulary.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -15,7 +19,10 @@ _ACCELERATOR_CHUNKS = 16
 
 
 def log_probs(logits: Tensor, labels: Tensor, row_mask: Tensor | None = None) -> Tensor:
-    """Each label's log-probability: trl's `selective_log_softmax`, for deferred logits."""
+    """Each label's log-probability: trl's `selective_log_softmax`, for deferred logits.
+
+    It is 0 for the tokens at which `row_mask` is 0.
+    """
     result = _LogProbs.apply(half(logits), labels)
     if row_mask is None:
         return result
@@ -23,9 +30,12 @@ def log_probs(logits: Tensor, labels: Tensor, row_mask: Tensor | None = None) ->
 
 
 def mean_nll(label_log_probs: Tensor, counted: Tensor) -> Tensor:
-    """The cross entropy over `counted`, which is a mask of the first rows and columns.
+    """The cross entropy, or mean negative log-likelihood, of the tokens where `counted` is true.
 
-    It comes from the log-probabilities that DPO has already. A second pass over the logits would
+    `counted` may be smaller than `label_log_probs`, and then covers its first rows and columns: DPO
+    puts the chosen completions first in the batch, and counts only those.
+
+    The loss uses the log-probabilities that DPO has already. A second pass over the logits would
     round its gradient to half precision before the two are added, which the stock code does not.
     """
     rows, columns = counted.shape
@@ -64,14 +74,14 @@ def normaliser_of(logits: Tensor) -> Tensor:
 def gradient_of(logits: Tensor, normaliser: Tensor, labels: Tensor, incoming: Tensor) -> Tensor:
     """The gradient of the logits, given the `incoming` one of the labels' log-probabilities.
 
-    It is `incoming` at each label, less the softmax times `incoming`. A loss may pick several sets
-    of labels from the same logits, so `labels` and `incoming` have a column for each set.
+    It is `(one_hot(label) - softmax) * incoming`. A loss may pick several sets of labels from the
+    same logits, so `labels` and `incoming` are `(batch, sequence, sets)`, and the sets are summed.
     """
     normaliser = normaliser[..., None]
     softmax_factor = -incoming.sum(-1, keepdim=True)
     gradient = logits.new_empty(logits.shape)
     for chunk in _chunk_indexes(logits):
-        piece = (logits[chunk] - normaliser[chunk]).exp_()
+        piece = (logits[chunk] - normaliser[chunk]).exp_()  # The softmax, in fp32.
         piece.mul_(softmax_factor[chunk])
         piece.scatter_add_(-1, labels[chunk], incoming[chunk])
         gradient[chunk] = piece
@@ -118,16 +128,16 @@ def _map_chunks(function: Callable[[Tensor], Tensor], logits: Tensor) -> Tensor:
 
 
 def _chunk_indexes(logits: Tensor) -> Iterator[tuple[int | slice, ...]]:
-    """The index of each chunk, which is a run of tokens within one sequence.
+    """The index of each chunk, which is a span of tokens within one sequence.
 
     Flattening the batch instead would copy logits that are sliced.
     """
     chunk_size = rows_per_chunk(logits)
-    runs = [slice(start, start + chunk_size) for start in range(0, logits.shape[-2], chunk_size)]
+    spans = [slice(start, start + chunk_size) for start in range(0, logits.shape[-2], chunk_size)]
     if logits.ndim == 3:
         for sequence in range(len(logits)):
-            for run in runs:
-                yield (sequence, run)
+            for span in spans:
+                yield (sequence, span)
     else:
-        for run in runs:
-            yield (run,)
+        for span in spans:
+            yield (span,)

@@ -3,6 +3,8 @@
 The type tells them from the logits of a model that runs in half precision without accelerate,
 which must take the stock path. It also means that code which `dpo-low-memory` did not edit never
 computes in half precision: that code gets the fp32 copy after all.
+
+A *plain* tensor is an ordinary one, which is not `Deferred`.
 """
 
 from collections.abc import Callable
@@ -28,11 +30,16 @@ class Deferred(Tensor):  # type: ignore[misc]
     def __torch_function__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        """torch calls this in place of any function, method or property that meets such a tensor.
+
+        A view stays deferred, and what precision cannot affect is answered from the half-precision
+        tensor. A change in place is refused. All else gets the fp32 copy, with a warning.
+        """
         kwargs = kwargs or {}
         name = _name_of(function)
         if name == "dtype":
             return torch.float32
-        if name == "contiguous":  # Chunks are cut from any layout.
+        if name == "contiguous":  # It would copy the logits, and chunks work with any layout.
             return args[0]
         if _works_in_place(name) and args and is_deferred(args[0]):
             # Made on a copy, the change would be lost.
@@ -62,7 +69,7 @@ def defer(outputs: Any, kind: type[Deferred] = Deferred) -> Any:
     def convert(tensor: Tensor) -> Tensor:
         if tensor.dtype not in (torch.float16, torch.bfloat16):
             return tensor
-        if tensor.ndim > 2:
+        if tensor.ndim > 2:  # Such as (batch, sequence, vocabulary).
             return kind.of(tensor)
         return tensor.float()
 

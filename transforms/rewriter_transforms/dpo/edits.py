@@ -41,7 +41,7 @@ def entropy(imports: str) -> Edit:
 
 
 def log_probs_and_entropy(imports: str) -> Edit:
-    """Compute both in chunks where trl gets them from one call, as 1.14 does."""
+    """Compute log-probabilities and entropy in chunks, where one call gives both (trl 1.14)."""
     return replace(
         "selective_log_softmax_and_entropy("
         "$LOGITS, $LABELS, entropy_requires_grad=False, row_mask=$M)",

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # The attributes in which the chain may begin. A `device_map` hook takes `forward`, and calls what
 # was there as `_old_forward`.
-_SLOTS = ("forward", "_old_forward")
+_FORWARD_ATTRIBUTES = ("forward", "_old_forward")
 # The attribute that marks a module while its wrapper is bypassed, so that blocks can be nested.
 _BYPASSED = "_fp32_outputs_bypassed"
 
@@ -35,10 +35,10 @@ _DEVICE_HOOK = "add_hook_to_module.<locals>.new_forward"
 
 @dataclass(frozen=True)
 class _Bypass:
-    """What to put into one slot of a module, so that calls pass the converter by."""
+    """What to put into one attribute of a module, so that calls pass the converter by."""
 
     module: "Module"
-    slot: str
+    attribute: str
     below_converter: Callable[..., Any]
 
 
@@ -66,30 +66,33 @@ def without_fp32_outputs(model: Any) -> Iterator[bool]:
 
 
 def _find_bypasses(modules: list["Module"]) -> list[_Bypass]:
+    """A bypass for each attribute of these modules in which a converter stands."""
     bypasses = []
     for module in modules:
-        for slot in _SLOTS:
-            if slot not in vars(module):
+        for attribute in _FORWARD_ATTRIBUTES:
+            if attribute not in vars(module):
                 continue
-            below_converter = _below_converter(module, slot)
+            below_converter = _below_converter(module, attribute)
             if below_converter is not None:
-                bypasses.append(_Bypass(module, slot, below_converter))
+                bypasses.append(_Bypass(module, attribute, below_converter))
     return bypasses
 
 
-def _below_converter(module: "Module", slot: str) -> Callable[..., Any] | None:
-    """What to call in place of a slot's function, or None if that converts nothing."""
-    first_link = vars(module)[slot]
+def _below_converter(module: "Module", attribute: str) -> Callable[..., Any] | None:
+    """What to call in place of the function in an attribute. None if that has no converter."""
+    first_link = vars(module)[attribute]
     below = _link_after_last_converter(module, first_link)
+    # If the chain was bound to the model, its links take `self`, so the new start is bound too.
     if below is not None and isinstance(first_link, MethodType):
         return MethodType(below, first_link.__self__)
     return below
 
 
 def _link_after_last_converter(module: "Module", link: Any) -> Callable[..., Any] | None:
-    """Follow a chain inwards from `link`. Raises if a bypass would skip someone else's wrapper.
+    """Follow a chain of wrappers inwards from `link`, to what its last converter calls.
 
-    A model that was prepared twice has two converters, and autocast below each.
+    None if it has no converter. A model that was prepared twice has two, and autocast below each.
+    Raises if someone else's wrapper stands before a converter, since a bypass would skip it.
     """
     below = None
     first_unknown = None
@@ -97,13 +100,13 @@ def _link_after_last_converter(module: "Module", link: Any) -> Callable[..., Any
         if _wraps_converter(link):
             if first_unknown is not None:
                 raise _cannot_bypass(module, f"is inside {_defined_as(first_unknown)}")
-            if _defined_as(link) != _CONVERTER:
+            if _defined_as(link) != _CONVERTER:  # Someone else's function wraps the converter.
                 raise _cannot_bypass(module, f"is inside {_defined_as(link)}")
             below = link.__wrapped__.model_forward
             link = below
-        elif _defined_as(link) == _AUTOCAST:
+        elif _defined_as(link) == _AUTOCAST:  # Safe to skip: each converter has its own below it.
             link = getattr(link, "__wrapped__", None)
-        else:
+        else:  # Someone else's wrapper, or the model's own forward.
             if first_unknown is None:
                 first_unknown = link
             link = _link_inside_unknown(link)
@@ -135,7 +138,7 @@ def _link_inside_unknown(wrapper: object) -> object:
 def _is_device_hook(link: object) -> bool:
     """Whether a link is the `partial` that `device_map` installs, at which the chain ends.
 
-    Its `__wrapped__` may be stale. What it really calls is in the other slot.
+    Its `__wrapped__` may be stale. What it really calls is in the other attribute.
     """
     return _defined_as(getattr(link, "func", None)) == _DEVICE_HOOK
 
@@ -159,6 +162,7 @@ def _refuse_hidden_wrappers(modules: list["Module"], bypassed: list["Module"]) -
         original = vars(module).get("_original_forward")
         if original is None or original in accounted_for:
             continue
+        # The wrapper has been taken off again, or another module's `forward` stands in its place.
         if original == module.forward or _forwards_to_submodule(module):
             continue
         raise _cannot_bypass(module, f"cannot be found behind {_defined_as(module.forward)}")
@@ -184,23 +188,23 @@ def _cannot_bypass(module: "Module", problem: str) -> RewriteError:
 
 @contextmanager
 def _applied(bypass: _Bypass) -> Iterator[None]:
-    """Put a bypass into its slot for the length of a block, and then the wrapper again."""
-    attributes = vars(bypass.module)
-    wrapper = attributes[bypass.slot]
-    is_outermost = _BYPASSED not in attributes
-    attributes[bypass.slot] = bypass.below_converter
-    attributes[_BYPASSED] = True
+    """Put a bypass into its attribute for the length of a block, and then the wrapper again."""
+    namespace = vars(bypass.module)
+    wrapper = namespace[bypass.attribute]
+    is_outermost = _BYPASSED not in namespace
+    namespace[bypass.attribute] = bypass.below_converter
+    namespace[_BYPASSED] = True
     try:
         yield
     finally:
-        attributes[_current_slot(bypass)] = wrapper
+        namespace[_current_attribute(bypass)] = wrapper
         if is_outermost:
-            del attributes[_BYPASSED]
+            del namespace[_BYPASSED]
 
 
-def _current_slot(bypass: _Bypass) -> str:
-    """Where a bypass is now. Adding or removing a hook in the block moves it to the other slot."""
-    for slot in _SLOTS:
-        if vars(bypass.module).get(slot) is bypass.below_converter:
-            return slot
-    return bypass.slot
+def _current_attribute(bypass: _Bypass) -> str:
+    """Where a bypass is now. A `device_map` hook that is added or removed in the block moves it."""
+    for attribute in _FORWARD_ATTRIBUTES:
+        if vars(bypass.module).get(attribute) is bypass.below_converter:
+            return attribute
+    return bypass.attribute

@@ -28,7 +28,12 @@ def may_hold(text: str) -> bool:
 
 
 def matches(parents: Mapping[ast.AST, ast.AST], _: object) -> Iterator[tuple[ast.AST, None]]:
-    """Each match among the keys of `parents`, with None, since none is marked as handled."""
+    """Each use of accelerate's wrapper, and each upcast of whole logits.
+
+    `parents` maps each node to search to the node around it. A preset also gets a way to look up
+    other statements, which this one does not need. And it pairs each match with whether a transform
+    handles it: None here, for no answer.
+    """
     for node, parent in parents.items():
         if _last_name(node) in _WRAPPERS:
             if isinstance(parent, ast.Call) and parent.func is node:
@@ -40,6 +45,7 @@ def matches(parents: Mapping[ast.AST, ast.AST], _: object) -> Iterator[tuple[ast
 
 
 def _upcasts_logits(call: ast.Call, parent: ast.AST) -> bool:
+    """Whether a call makes an fp32 copy of whole logits, as `logits.float()` does."""
     operand = _upcast_operand(call)
     if operand is None:
         return False
@@ -65,9 +71,9 @@ def _upcast_operand(call: ast.Call) -> ast.expr | None:
         return receiver
     if name in ("softmax", "log_softmax") and has_fp32_keyword:
         if receiver is not None and _last_name(receiver) not in _MODULES_WITH_SOFTMAX:
-            return receiver
+            return receiver  # `x.softmax(...)`
         if call.args:
-            return call.args[0]
+            return call.args[0]  # `F.softmax(x, ...)`
     return None
 
 

@@ -7,6 +7,14 @@ Only the call of the head is edited. It gives logits that are not computed yet: 
 model and its loss function do to them, and the cross entropy then takes them a few tokens at a
 time. So scaling, soft-capping, shifting and normalising remain the library's own code, in any
 release. trl's `SFTTrainer` reads the logits again for its metrics, and gets those from the loss.
+
+Words and shapes in this package:
+
+- The *head* is the model's last module. It turns hidden states `(batch, sequence, features)` into
+  logits `(batch, sequence, words)`, where the *words* are the entries of the vocabulary.
+- A *token* is one position in the batch. A formula numbers them as in `(batch * sequence,)`, and
+  `rows` is always an integer tensor of such numbers.
+- A *plain* tensor is an ordinary one, with its values in memory. An `Unread` is not plain.
 """
 
 from collections.abc import Mapping

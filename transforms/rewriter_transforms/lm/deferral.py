@@ -11,20 +11,24 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rewriter_transforms.lm.formula import Formula, HeadCall, Product, Slot
+from rewriter_transforms.lm.formula import Formula, HeadCall, Product, TensorKey
 from rewriter_transforms.lm.unread import Args, Kwargs, Unread
 from rewriter_transforms.lm.witness import Witness
 
 
 class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """A context for one call of a head, in which each product of the vocabulary's size waits."""
+    """A context for one call of a head, in which each product of the vocabulary's size waits.
+
+    Inside it, torch hands every call of one of its functions to `__torch_function__`.
+    """
 
     def __init__(self, call: HeadCall, vocabulary_size: int) -> None:
         super().__init__()
         self.call = call
         self.vocabulary_size = vocabulary_size
         self.has_grad = torch.is_grad_enabled()
-        self.token_shape: torch.Size | None = None  # That of the first deferred product.
+        # The `(batch, sequence)` of the first deferred product. None until there is one.
+        self.token_shape: torch.Size | None = None
 
     @property
     def has_deferred(self) -> bool:
@@ -33,6 +37,7 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, function: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None
     ) -> Any:
+        """Defer a `linear` that gives logits, and make any other call as it is."""
         kwargs = kwargs or {}
         if function is functional.linear:
             named = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
@@ -43,38 +48,43 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return function(*args, **kwargs)
 
     def _can_defer(self, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+        """Whether `linear(hidden, weight, bias)` gives logits, which a formula can stand for."""
         # Grad mode changes inside an autograd function, which needs values.
         if torch.is_grad_enabled() != self.has_grad:
             return False
-        if not all(_is_plain(tensor) for tensor in (hidden, weight, bias) if tensor is not None):
+        if not all(
+            _is_plain_float(tensor) for tensor in (hidden, weight, bias) if tensor is not None
+        ):
             return False
         if hidden.ndim < 2 or weight.ndim != 2 or len(weight) != self.vocabulary_size:
             return False
-        # DoRA also passes an identity matrix through its adapter, to get the weights.
+        # Later products must be for the same tokens as the first. One that is not gives no logits:
+        # DoRA, a kind of LoRA, passes an identity matrix through its adapter to get the weights.
         return self.token_shape is None or self.token_shape == hidden.shape[:-1]
 
     def _defer(self, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> Unread:
         """What `linear(hidden, weight, bias)` would give, as logits that are not computed yet."""
-        by_token = hidden.flatten(0, -2)
+        by_token = hidden.flatten(0, -2)  # (tokens, features)
         formula = self._formula(by_token, weight, bias)
         if not self.has_grad:
             formula = formula.detached()
         rows = torch.arange(len(by_token), device=by_token.device).view(hidden.shape[:-1])
-        return Unread.of(formula, rows, len(weight), by_token.device)
+        return Unread.of(formula, rows, width=len(weight), device=by_token.device)
 
     def _formula(self, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> Formula:
+        """The formula of one product, with a witness for each of its tensors."""
         product = Product(
             dtype=_dtype_of_product(hidden, weight, bias),
-            hidden=Slot(),
-            weight=Slot(),
-            bias=None if bias is None else Slot(),
+            hidden=TensorKey(),
+            weight=TensorKey(),
+            bias=None if bias is None else TensorKey(),
         )
         parameters = {product.weight: weight}
         if product.bias is not None:
             parameters[product.bias] = bias
-        if self._may_lose_parameters():
+        if self._may_lose_parameters():  # Then the formula keeps its own copy of them.
             parameters = {
-                slot: tensor.to(product.dtype, copy=True) for slot, tensor in parameters.items()
+                key: tensor.to(product.dtype, copy=True) for key, tensor in parameters.items()
             }
         witnesses = [
             Witness(tensor, "the head's weights", is_weight=True) for tensor in parameters.values()
@@ -84,7 +94,11 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         return Formula(product, tensors, frozenset(witnesses), self.call)
 
     def _may_lose_parameters(self) -> bool:
-        """FSDP may free them before the loss, or in evaluation before the logits are read."""
+        """Whether FSDP may free the head's parameters while the logits still need them.
+
+        A head that FSDP wraps by itself loses them as soon as its call ends. In distributed
+        evaluation any head may lose them when the model's call ends, before the logits are read.
+        """
         if self.call.is_sharded:
             return True
         is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
@@ -98,7 +112,7 @@ def _dtype_of_product(hidden: Tensor, weight: Tensor, bias: Tensor | None) -> to
         return functional.linear(hidden[:0], weight[:1], first_bias).dtype
 
 
-def _is_plain(tensor: Tensor) -> bool:
+def _is_plain_float(tensor: Tensor) -> bool:
     """Whether this is an ordinary tensor of floats, and not a quantized or a distributed one."""
-    is_wide_float = tensor.is_floating_point() and tensor.element_size() > 1
+    is_wide_float = tensor.is_floating_point() and tensor.element_size() > 1  # Not fp8.
     return is_wide_float and type(tensor) in (Tensor, torch.nn.Parameter)

@@ -19,8 +19,12 @@ from rewriter_transforms.lm.autocast import AutocastState, without_autocast
 from rewriter_transforms.lm.witness import Witness
 
 
-class Slot:
-    """Stands for a tensor in a formula, so that autograd can hold the tensor apart from it."""
+class TensorKey:
+    """Stands for a tensor in a formula's graph, and is its key in `Formula.tensors`.
+
+    The graph holds no tensors itself, so that it can be evaluated on those that autograd has saved,
+    or on detached ones.
+    """
 
 
 class Statistic(Enum):
@@ -32,24 +36,28 @@ class Statistic(Enum):
 
 @dataclass(eq=False)
 class Node:
-    """A value in a formula, with a row for each token."""
+    """A value in a formula, of shape `(tokens, words)`."""
 
     dtype: torch.dtype
+    # Each of shape `(tokens,)`. `loss.py` sets them, if the head's call wants statistics.
     statistics: dict[Statistic, Tensor] = field(default_factory=dict, kw_only=True)
 
 
 @dataclass(eq=False)
 class Product(Node):
-    """A linear layer's output. Its input, `hidden`, has one row for each token."""
+    """A linear layer's output, `hidden @ weight.T + bias`.
 
-    hidden: Slot
-    weight: Slot
-    bias: Slot | None
+    `hidden` is `(tokens, features)`, `weight` is `(words, features)`, and `bias` is `(words,)`.
+    """
+
+    hidden: TensorKey
+    weight: TensorKey
+    bias: TensorKey | None
 
 
 @dataclass(eq=False)
 class Operation(Node):
-    """A call that takes each token by itself. Its arguments are nodes, slots and constants."""
+    """A call that takes each token by itself. Its arguments are nodes, keys and constants."""
 
     function: Callable[..., Tensor]
     args: tuple[Any, ...]
@@ -72,29 +80,32 @@ class HeadCall:
 
     model_name: str
     is_sharded: bool  # FSDP gathers the head's weights for the length of that call alone.
-    wants_statistics: bool
-    has_loss: bool = False  # Whether a cross entropy has been computed from these logits yet.
+    wants_statistics: bool  # Whether the loss is to collect each `Statistic`.
+    has_loss: bool = False  # `operations.py` sets it at the first cross entropy of these logits.
 
 
 @dataclass(frozen=True)
 class Formula:
-    """A graph that ends in `node`, with the tensors that its slots stand for."""
+    """A graph that ends in `node`, with the tensors that its keys stand for."""
 
     node: Node
-    tensors: dict[Slot, Tensor]
+    tensors: dict[TensorKey, Tensor]
     witnesses: frozenset[Witness]
     call: HeadCall
 
     def detached(self) -> "Formula":
         """The same formula, through which no gradient flows."""
         tensors = {
-            slot: tensor.detach() if tensor.requires_grad else tensor
-            for slot, tensor in self.tensors.items()
+            key: tensor.detach() if tensor.requires_grad else tensor
+            for key, tensor in self.tensors.items()
         }
         return replace(self, tensors=tensors)
 
     def check(self, is_thorough: bool = True) -> None:
-        """Raise if any of the tensors has changed since the forward pass."""
+        """Raise if any of the tensors has changed since the forward pass.
+
+        A thorough check costs a pass over the weights' elements. The other reads no elements.
+        """
         for witness in self.witnesses:
             witness.check(self.call.model_name, is_thorough)
 
@@ -109,14 +120,15 @@ def dtypes(node: Node) -> set[torch.dtype]:
     return {found.dtype for found in _graph_of(node)}
 
 
-def origin(node: Node) -> Node:
+def before_exact_casts(node: Node) -> Node:
     """The earliest node that has the same values, before any exact casts and clones."""
     while isinstance(node, Operation) and node.is_exact:
         node = node.args[0]
     return node
 
 
-def weights_of(product: Product, tensors: Mapping[Slot, Tensor]) -> Weights:
+def weights_of(product: Product, tensors: Mapping[TensorKey, Tensor]) -> Weights:
+    """Look up a product's weight and bias, and cast them to the product's dtype."""
     bias = None if product.bias is None else tensors[product.bias].to(product.dtype)
     return Weights(weight=tensors[product.weight].to(product.dtype), bias=bias)
 
@@ -124,7 +136,7 @@ def weights_of(product: Product, tensors: Mapping[Slot, Tensor]) -> Weights:
 def evaluate(node: Node, known: dict[Any, Tensor]) -> Tensor:
     """The value of a node.
 
-    `known` has the value of each product and slot. It gains those of the operations, so that none
+    `known` has the value of each product and key. It gains those of the operations, so that none
     is computed twice.
     """
     if node not in known and isinstance(node, Operation):
@@ -135,8 +147,11 @@ def evaluate(node: Node, known: dict[Any, Tensor]) -> Tensor:
     return known[node]
 
 
-def evaluate_at_once(node: Node, tensors: Mapping[Slot, Tensor], rows: Tensor) -> Tensor:
-    """The logits of the tokens in `rows` as stock computes them, with autograd if that is on."""
+def evaluate_at_once(node: Node, tensors: Mapping[TensorKey, Tensor], rows: Tensor) -> Tensor:
+    """The logits of the tokens in `rows` as stock computes them, with autograd if that is on.
+
+    `rows` has one dimension, and the result is `(len(rows), words)`.
+    """
     known: dict[Any, Tensor] = dict(tensors)
     with without_autocast(rows.device):
         for product in products(node):
@@ -144,7 +159,9 @@ def evaluate_at_once(node: Node, tensors: Mapping[Slot, Tensor], rows: Tensor) -
         return evaluate(node, known)
 
 
-def _evaluate_product(product: Product, tensors: Mapping[Slot, Tensor], rows: Tensor) -> Tensor:
+def _evaluate_product(
+    product: Product, tensors: Mapping[TensorKey, Tensor], rows: Tensor
+) -> Tensor:
     hidden = tensors[product.hidden].index_select(0, rows).to(product.dtype)
     weights = weights_of(product, tensors)
     return torch.nn.functional.linear(hidden, weights.weight, weights.bias)
@@ -153,7 +170,7 @@ def _evaluate_product(product: Product, tensors: Mapping[Slot, Tensor], rows: Te
 def _value_of(argument: object, known: dict[Any, Tensor]) -> Any:
     if isinstance(argument, Node):
         return evaluate(argument, known)
-    if isinstance(argument, Slot):
+    if isinstance(argument, TensorKey):
         return known[argument]
     return argument
 

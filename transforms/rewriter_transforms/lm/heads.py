@@ -24,7 +24,7 @@ Unread.rules = operations.RULES
 class _StatisticsRequest:
     """A call of `with_statistics` that is still under way."""
 
-    has_reached_head: bool = False
+    has_reached_head: bool = False  # `_call_head_with_labels` sets it.
 
 
 _statistics_request: ContextVar[_StatisticsRequest | None] = ContextVar(
@@ -36,6 +36,7 @@ def call_head(model: Any, head: Any, hidden: Tensor, labels: Tensor | None) -> A
     """`head(hidden)`. If there are labels, the product with a column for each word is deferred."""
     if labels is None:
         return head(hidden)
+    # The compiler cannot trace a deferred head, and ends its graph there.
     if torch.compiler.is_compiling() and _must_be_one_graph():
         return head(hidden)
     return _call_head_with_labels(model, head, hidden)
@@ -61,7 +62,7 @@ def with_statistics(compute_loss: Callable[..., Any], /, *args: Any, **kwargs: A
 
 
 def entropy_of(logits: Tensor, stock: Callable[[Tensor], Tensor]) -> Tensor:
-    """Each token's entropy, as the `stock` function gives it, if possible without a read."""
+    """Each token's entropy, as trl's function `stock` gives it. It avoids reading the logits."""
     if isinstance(logits, Unread) and not logits.is_read:
         # The entropies that the loss has collected have no gradient.
         statistic = None if torch.is_grad_enabled() else Statistic.ENTROPY
@@ -88,6 +89,7 @@ def _must_be_one_graph() -> bool:
     from torch._dynamo import symbolic_convert
 
     tracer = getattr(symbolic_convert.tls, "current_tx", None)
+    # If this torch does not tell, assume one graph: the stock path is always right.
     if not getattr(tracer, "one_graph", True):
         return False
     say_once("lm-low-memory runs the stock path: its loss would break a graph that must be whole")
@@ -96,13 +98,14 @@ def _must_be_one_graph() -> bool:
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
 def _call_head_with_labels(model: Any, head: Any, hidden: Tensor) -> Any:
+    """Call the head so that it gives `Unread` logits. If it cannot, warn, and give stock ones."""
     model_name = type(model).__name__
     request = _statistics_request.get()
     if request is not None:
         request.has_reached_head = True
-    obstacle = _obstacle(head, hidden)
-    if obstacle is not None:
-        say_once(f"lm-low-memory runs the stock path for {model_name}: {obstacle}")
+    reason = _why_not_deferrable(head, hidden)
+    if reason is not None:
+        say_once(f"lm-low-memory runs the stock path for {model_name}: {reason}")
         return head(hidden)
 
     call = HeadCall(model_name, is_sharded=_is_sharded(head), wants_statistics=request is not None)
@@ -117,7 +120,7 @@ def _call_head_with_labels(model: Any, head: Any, hidden: Tensor) -> Any:
     return logits
 
 
-def _obstacle(head: Any, hidden: Tensor) -> str | None:
+def _why_not_deferrable(head: Any, hidden: Tensor) -> str | None:
     """Why this call of a head cannot be deferred, or None if it can."""
     if not hasattr(torch, "get_autocast_dtype"):
         return "it needs torch 2.4 or later"
@@ -126,6 +129,7 @@ def _obstacle(head: Any, hidden: Tensor) -> str | None:
     is_traced = torch.jit.is_tracing() or torch._C._are_functorch_transforms_active()
     if is_traced or type(hidden) is not Tensor or hidden.is_meta or hidden.is_nested:
         return "it is being traced, or its hidden states are no plain tensor"
+    # DeepSpeed puts a `ds_id` on each parameter that it has split among processes.
     if any(hasattr(parameter, "ds_id") for parameter in head.parameters()):
         return "DeepSpeed's ZeRO-3 gathers its head's weights only while that runs"
     return None

@@ -1,7 +1,8 @@
 """Jobs: what is computed from each chunk of logits, which is one number for each token.
 
 Every method takes the `logits` of a chunk, and the `span` that says where the chunk lies among all
-the tokens of the pass.
+the tokens of the pass. Logits, log-probabilities and the logits' gradient are `(chunk, words)`. The
+values and their `incoming` gradient are `(chunk,)`.
 """
 
 from abc import ABC, abstractmethod
@@ -52,13 +53,14 @@ class FunctionJob(Job):
 class CrossEntropy(Job):
     """Each token's loss. Its gradient is written out: the softmax, less 1 at the label.
 
-    `counted` is a mask of the tokens that have a loss, or None if all have.
+    `labels` has the right word for each token of the pass. `counted` is a mask of the tokens that
+    have a loss, or None if all have.
     """
 
     def __init__(
         self, labels: Tensor, counted: Tensor | None, is_summed: bool, observe: Observer | None
     ) -> None:
-        self.labels = labels[:, None]
+        self.labels = labels[:, None]  # (tokens, 1), as `gather` and `scatter_` take them.
         self.counted = counted
         self.is_summed = is_summed
         self.observe = observe
@@ -75,18 +77,22 @@ class CrossEntropy(Job):
     def values_and_gradient(
         self, span: slice, logits: Tensor, into: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """The losses, and the gradient of their sum, which may be written `into` a given tensor."""
+        """The losses, and the gradient of their sum with respect to the logits.
+
+        The gradient may be written `into` a tensor that exists already, to spare memory.
+        """
         log_probs = self._observed_log_probs(span, logits)
         losses = self._losses(span, log_probs)
-        if self.counted is not None:
+        if self.counted is not None:  # Uncounted tokens need a factor of 0.
             return losses, self._scaled_gradient(span, log_probs, torch.ones_like(losses))
-        gradient = torch.exp(log_probs, out=log_probs if into is None else into)
-        # The label's probability less 1, from the loss: `into` may be too narrow to subtract in.
-        at_label = torch.expm1(-losses[:, None]).to(gradient.dtype)
-        return losses, gradient.scatter_(-1, self.labels[span], at_label)
+        softmax = torch.exp(log_probs, out=log_probs if into is None else into)
+        # At the label the gradient is `p - 1`, where `p = exp(-loss)`. It is taken from the loss,
+        # since `into` may be in half precision, where a `p` near 1 has been rounded to 1.
+        at_label = torch.expm1(-losses[:, None]).to(softmax.dtype)
+        return losses, softmax.scatter_(-1, self.labels[span], at_label)
 
     def _scaled_gradient(self, span: slice, log_probs: Tensor, incoming: Tensor) -> Tensor:
-        """The gradient with a factor for each token. It overwrites `log_probs`."""
+        """`(softmax - one_hot(label)) * incoming` for each token. It overwrites `log_probs`."""
         factors = self._zero_unless_counted(span, incoming)[:, None]
         scaled_softmax = log_probs.exp_().mul_(factors)
         return scaled_softmax.scatter_add_(-1, self.labels[span], -factors)

@@ -12,15 +12,19 @@ from rewriter_transforms.lm.witness import EAGER_DEVICES
 def cross_entropy(
     logits: Formula, rows: Tensor, labels: Tensor, ignore_index: int, reduction: str
 ) -> Tensor:
-    """What torch's `cross_entropy` gives for the tokens in `rows`, but in fp32 or wider."""
+    """What torch's `cross_entropy` gives for the tokens in `rows`, but in fp32 or wider.
+
+    `rows` and `labels` are both `(tokens,)`.
+    """
     counted = labels != ignore_index
-    is_summed = reduction != "none"
+    is_summed = reduction != "none"  # A mean is a sum too, which is divided below.
     if is_summed and rows.device.type in EAGER_DEVICES:
         # Where a shape may depend on data, ignored tokens get no logits at all.
         places = counted.nonzero()[:, 0]
         counted_rows = rows[places.to(rows.device)]
         losses = _losses(logits, counted_rows, labels[places], counted=None, is_summed=True)
     else:
+        # Ignored tokens get word 0, since `ignore_index` is no word. Their loss is masked out.
         valid_labels = labels.where(counted, 0)
         losses = _losses(logits, rows, valid_labels, counted=counted, is_summed=is_summed)
     if reduction != "mean":
@@ -41,8 +45,9 @@ def _losses(
     collector = _StatisticsCollector(logits, rows)
     job = CrossEntropy(labels, counted, is_summed, observe=collector.observe)
     losses = reductions.reduce(logits, rows, job, like)
-    job.observe = None  # Or the loss would keep the hidden states for as long as it lives.
-    formula.origin(logits.node).statistics = collector.finish()
+    # Autograd keeps the job for as long as the loss lives, and the collector has the hidden states.
+    job.observe = None
+    formula.before_exact_casts(logits.node).statistics = collector.finish()
     return losses
 
 
@@ -52,14 +57,15 @@ class _StatisticsCollector:
     def __init__(self, logits: Formula, loss_rows: Tensor) -> None:
         self.logits = logits
         self.loss_rows = loss_rows
+        # Each product has all the tokens of the head's call, also those that the loss leaves out.
         any_product = formula.products(logits.node)[0]
         tokens = len(logits.tensors[any_product.hidden])
         self.entropies = loss_rows.new_zeros(tokens, dtype=tiles.at_least_fp32(logits.node.dtype))
         self.likeliest_words = loss_rows.new_zeros(tokens)
 
     def observe(self, span: slice, logits: Tensor, log_probs: Tensor) -> None:
-        """Note the statistics of one chunk of the loss's pass."""
-        self._note(self.loss_rows[span], logits, log_probs)
+        """Store the statistics of one chunk of the loss's pass."""
+        self._store(self.loss_rows[span], logits, log_probs)
 
     def finish(self) -> dict[Statistic, Tensor]:
         """The statistics of all tokens. Those that the loss left out get a pass of their own."""
@@ -67,12 +73,13 @@ class _StatisticsCollector:
         other_rows = is_left_out.nonzero()[:, 0]
 
         def visit(span: slice, logits: Tensor, into: Tensor | None) -> None:
-            self._note(other_rows[span], logits, log_probs_of(logits))
+            self._store(other_rows[span], logits, log_probs_of(logits))
 
         tiles.sweep(self.logits.node, self.logits.tensors, other_rows, visit)
         return {Statistic.ENTROPY: self.entropies, Statistic.LIKELIEST_WORD: self.likeliest_words}
 
-    def _note(self, rows: Tensor, logits: Tensor, log_probs: Tensor) -> None:
+    def _store(self, rows: Tensor, logits: Tensor, log_probs: Tensor) -> None:
+        """Store the statistics of the tokens in `rows`, from tensors of `(len(rows), words)`."""
         entropies = -log_probs.exp().mul_(log_probs).sum(-1)
         self.entropies[rows] = entropies.to(self.entropies)
         self.likeliest_words[rows] = logits.argmax(-1).to(self.likeliest_words)

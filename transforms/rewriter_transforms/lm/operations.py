@@ -23,12 +23,13 @@ _DEFAULT_IGNORE_INDEX = -100  # That of torch's `cross_entropy`.
 def per_token(
     logits: Unread, function: Callable[[Tensor], Tensor], statistic: Statistic | None = None
 ) -> Tensor | None:
-    """`function(logits)`, for one that gives a number for each token. None if they must be read.
+    """`function(logits)`, computed in chunks. None if the logits must be read after all.
 
-    If the function computes a `statistic` that the loss has collected, that is used instead.
+    `function` turns `(..., words)` into `(...)`, a number for each token. If that number is a
+    `statistic` which the loss has collected, nothing is computed.
     """
-    like = function(empty_sample(logits))
-    collected = formula.origin(logits.formula.node).statistics
+    like = function(empty_sample(logits))  # Shows the result's dtype and device.
+    collected = formula.before_exact_casts(logits.formula.node).statistics
     if statistic is not None and statistic in collected:
         return collected[statistic][logits.rows].to(like)
 
@@ -36,7 +37,7 @@ def per_token(
     if base is None:
         return None
     base.check()
-    if not like.is_floating_point():
+    if not like.is_floating_point():  # Integers, as from `argmax`, have no gradient.
         base = base.detached()
     autocast = current_autocast(logits.device)
 
@@ -56,7 +57,8 @@ def _over_words(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
     options = dict(zip(("dim", "keepdim"), other_args, strict=False)) | kwargs
     dim = options.pop("dim", None)
     keepdim = options.pop("keepdim", False)
-    if options or dim not in (-1, logits.ndim - 1):
+    has_other_options = len(options) > 0  # Such as `out=`.
+    if has_other_options or dim not in (-1, logits.ndim - 1):
         return None
     statistic = Statistic.LIKELIEST_WORD if function.__name__ == "argmax" else None
     values = per_token(logits, lambda chunk: function(chunk, -1), statistic)
@@ -66,7 +68,10 @@ def _over_words(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
 
 
 def _cross_entropy(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
-    """The rule for `functional.cross_entropy`, with one label for each token."""
+    """The rule for `functional.cross_entropy`, on logits `(tokens, words)` and labels `(tokens,)`.
+
+    That function hands its options on by keyword, however it was called.
+    """
     if function is not functional.cross_entropy or len(args) != 2:
         return None
     logits, labels = args
@@ -78,8 +83,10 @@ def _cross_entropy(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
     if base is None:
         return None
 
+    # A trial on no token gives the dtype that stock would, or raises stock's error.
     stock_dtype = function(empty_sample(logits), labels[:0], **kwargs).dtype
-    # The first loss is the model's own, before which no optimizer can have run.
+    # The first loss is the model's own. No optimizer can have run before it, so it is spared the
+    # thorough check.
     base.check(is_thorough=base.call.has_loss)
     base.call.has_loss = True
     result = loss.cross_entropy(

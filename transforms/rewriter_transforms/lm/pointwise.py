@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rewriter_transforms.lm import formula
 from rewriter_transforms.lm.autocast import current_autocast
-from rewriter_transforms.lm.formula import Formula, Node, Operation, Slot
+from rewriter_transforms.lm.formula import Formula, Node, Operation, TensorKey
 from rewriter_transforms.lm.unread import Args, Kwargs, Unread, empty_sample, unread_among
 from rewriter_transforms.lm.witness import Witness
 
@@ -27,17 +27,18 @@ FUNCTIONS = {
 
 
 def apply(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
-    """The rule for one of `FUNCTIONS`.
+    """The rule for one of `FUNCTIONS`: logits whose formula ends in this call.
 
     Its other operands may be numbers, vectors with an entry for each word, or logits of the same
-    tokens.
+    tokens. Gives None, so that the logits are read, for any other operand, for a call that writes
+    into a tensor, and for a result that is not floating point.
     """
     if kwargs.get("inplace") or kwargs.get("out") is not None:
         return None
     all_logits = unread_among(args, kwargs)
     first = all_logits[0]
     base = _common_formula(all_logits)
-    if base is None or _has_tensor_that_varies_by_token(args, kwargs, first):
+    if base is None or not _other_tensors_fit_any_chunk(args, kwargs, first):
         return None
 
     operands = _Operands(base)
@@ -48,9 +49,11 @@ def apply(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
         kwargs={name: operands.add(argument) for name, argument in kwargs.items()},
         autocast=current_autocast(first.device),
     )
+    # A trial on logits of no token shows the result's dtype, width and device.
     with torch.no_grad():
         sample = formula.evaluate(operation, operands.samples)
-    if sample is operands.samples[first.formula.node]:  # As `.float()` does on fp32 logits.
+    # The function may give its own argument back, as `.float()` does on fp32 logits.
+    if sample is operands.samples[first.formula.node]:
         return first
     if not sample.is_floating_point():
         return None
@@ -65,7 +68,8 @@ def apply(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
 def clone(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
     """The rule for `clone`. A clone after the loss is made to be kept, and so gets its values now.
 
-    That does not hold for the clone that DDP makes of all outputs, inside an autograd function.
+    Later the optimizer may have changed the weights. But the clone that DistributedDataParallel
+    makes of all outputs, inside an autograd function, is only handed on, and stays unread.
     """
     cloned = apply(function, args, kwargs)
     if cloned is None:
@@ -81,10 +85,10 @@ class _Operands:
     def __init__(self, base: Formula) -> None:
         self.tensors = dict(base.tensors)
         self.witnesses = set(base.witnesses)
-        self.samples: dict[Node | Slot, Tensor] = {}  # On which the operation can be tried.
+        self.samples: dict[Node | TensorKey, Tensor] = {}  # On which the operation can be tried.
 
     def add(self, argument: Any) -> object:
-        """The node that stands for logits, the slot for another tensor, or a constant as it is."""
+        """The node that stands for logits, the key for another tensor, or a constant as it is."""
         if isinstance(argument, Unread):
             self.samples[argument.formula.node] = empty_sample(argument)
             return argument.formula.node
@@ -92,16 +96,17 @@ class _Operands:
             return self._add_tensor(argument)
         return argument
 
-    def _add_tensor(self, tensor: Tensor) -> Slot:
+    def _add_tensor(self, tensor: Tensor) -> TensorKey:
+        """Put a plain tensor into the formula, as `()` or as a vector that fits any chunk."""
         description = "the tensors that they are combined with"
         self.witnesses.add(Witness(tensor, description, is_weight=False))
         vector = tensor.flatten() if tensor.ndim > 0 else tensor
         if not torch.is_grad_enabled():
             vector = vector.detach()
-        slot = Slot()
-        self.tensors[slot] = vector
-        self.samples[slot] = vector
-        return slot
+        key = TensorKey()
+        self.tensors[key] = vector
+        self.samples[key] = vector
+        return key
 
 
 def _common_formula(all_logits: list[Unread]) -> Formula | None:
@@ -119,14 +124,18 @@ def _common_formula(all_logits: list[Unread]) -> Formula | None:
 
 
 def _merged(formulas: list[Formula]) -> Formula | None:
-    """The first formula, with the tensors of all. None if only some of them detach a tensor."""
-    tensors: dict[Slot, Tensor] = {}
+    """The first formula, with the tensors and witnesses of all.
+
+    None if one has detached a tensor and another has not, as in `x - x.detach()`: a key can stand
+    for only one of the two.
+    """
+    tensors: dict[TensorKey, Tensor] = {}
     witnesses: set[Witness] = set()
     for own in formulas:
-        for slot, tensor in own.tensors.items():
-            if slot in tensors and tensors[slot].requires_grad != tensor.requires_grad:
+        for key, tensor in own.tensors.items():
+            if key in tensors and tensors[key].requires_grad != tensor.requires_grad:
                 return None
-            tensors[slot] = tensor
+            tensors[key] = tensor
         witnesses |= own.witnesses
     first = formulas[0]
     return Formula(first.node, tensors, frozenset(witnesses), first.call)
@@ -138,14 +147,20 @@ def _have_same_tokens(one: Unread, other: Unread) -> bool:
     return one.rows is other.rows or torch.equal(one.rows, other.rows)
 
 
-def _has_tensor_that_varies_by_token(args: Args, kwargs: Kwargs, logits: Unread) -> bool:
-    """Whether a plain operand is more than one row, or would give the logits more dimensions."""
+def _other_tensors_fit_any_chunk(args: Args, kwargs: Kwargs, logits: Unread) -> bool:
+    """Whether each tensor argument that is not `Unread` can be applied to any chunk of tokens.
+
+    It must be the same for every token, as shapes `()`, `(words,)` and `(1, 1, words)` are. And
+    broadcasting with it must not give the logits more dimensions.
+    """
     for argument in (*args, *kwargs.values()):
         if not torch.is_tensor(argument) or isinstance(argument, Unread):
             continue
-        if argument.shape[:-1].numel() != 1 or argument.ndim > logits.ndim:
-            return True
-    return False
+        varies_by_token = argument.shape[:-1].numel() != 1
+        adds_dimensions = argument.ndim > logits.ndim
+        if varies_by_token or adds_dimensions:
+            return False
+    return True
 
 
 def _can_hold_exactly(result: Tensor, logits: Unread) -> bool:
@@ -156,5 +171,9 @@ def _can_hold_exactly(result: Tensor, logits: Unread) -> bool:
 
 
 def _is_inside_autograd_function() -> bool:
-    """torch turns forward-mode gradients off there, and otherwise only in inference mode."""
+    """Whether the caller runs in the `forward` of a `torch.autograd.Function`.
+
+    torch has no call to ask that. But it turns forward-mode gradients off there, and otherwise only
+    in inference mode.
+    """
     return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()

@@ -7,24 +7,29 @@ import torch
 from torch import Tensor
 
 from rewriter_transforms.lm import formula, tiles
-from rewriter_transforms.lm.formula import Formula, Node, Slot
+from rewriter_transforms.lm.formula import Formula, Node, TensorKey
 from rewriter_transforms.lm.jobs import CrossEntropy, Job
 
 
 def reduce(logits: Formula, rows: Tensor, job: Job, like: Tensor) -> Tensor:
-    """The job's values for the tokens in `rows`, or their sum, typed and placed as `like`."""
+    """Run a job on the logits of the tokens in `rows`, without holding them all.
+
+    Gives a value for each of those tokens, or their sum if the job `is_summed`. The result has the
+    dtype and the device of `like`, whose elements are not used.
+    """
     if not torch.is_grad_enabled():
         logits = logits.detached()
-    slots = tuple(logits.tensors)
-    return _Reduce.apply(job, logits.node, slots, rows, like, *logits.tensors.values())
+    keys = tuple(logits.tensors)
+    return _Reduce.apply(job, logits.node, keys, rows, like, *logits.tensors.values())
 
 
 def gradients(
-    node: Node, tensors: Mapping[Slot, Tensor], rows: Tensor, job: Job, incoming: Tensor
+    node: Node, tensors: Mapping[TensorKey, Tensor], rows: Tensor, job: Job, incoming: Tensor
 ) -> list[Tensor | None]:
     """The gradient of each of the `tensors`, in their order, from logits that are computed again.
 
-    `incoming` is the gradient of the job's values.
+    `incoming` is the gradient of the job's values, with an entry for each of `rows`. A tensor that
+    needs no gradient gets None.
     """
 
     def visit(span: slice, logits: Tensor, into: Tensor | None) -> Tensor:
@@ -34,31 +39,33 @@ def gradients(
         found = _differentiable_gradients(node, tensors, rows, job, incoming)
     else:
         found = tiles.sweep(node, tensors, rows, visit, wanted=_requiring_grad(tensors))
-    return [found.get(slot) for slot in tensors]
+    return [found.get(key) for key in tensors]
 
 
 def _differentiable_gradients(
-    node: Node, tensors: Mapping[Slot, Tensor], rows: Tensor, job: Job, incoming: Tensor
-) -> dict[Slot, Tensor]:
+    node: Node, tensors: Mapping[TensorKey, Tensor], rows: Tensor, job: Job, incoming: Tensor
+) -> dict[TensorKey, Tensor]:
     """Gradients that can be differentiated again, for which autograd needs all logits at once."""
-    # Through aliases, or a tied weight would get the embedding's gradient here too.
-    aliases = {slot: tensor.view_as(tensor) for slot, tensor in tensors.items()}
-    values = job.function(slice(None), formula.evaluate_at_once(node, aliases, rows))
+    # Differentiate with respect to fresh views. The head may share its weight with the embedding,
+    # and the gradient of the weight itself would then include the path through the hidden states.
+    views = {key: tensor.view_as(tensor) for key, tensor in tensors.items()}
+    values = job.function(slice(None), formula.evaluate_at_once(node, views, rows))
     wanted = _requiring_grad(tensors)
-    leaves = [aliases[slot] for slot in wanted]
+    leaves = [views[key] for key in wanted]
     found = torch.autograd.grad(values, leaves, incoming, create_graph=True, allow_unused=True)
     return dict(zip(wanted, found, strict=True))
 
 
-def _requiring_grad(tensors: Mapping[Slot, Tensor]) -> list[Slot]:
-    return [slot for slot, tensor in tensors.items() if tensor.requires_grad]
+def _requiring_grad(tensors: Mapping[TensorKey, Tensor]) -> list[TensorKey]:
+    return [key for key, tensor in tensors.items() if tensor.requires_grad]
 
 
 class _Reduce(torch.autograd.Function):  # type: ignore[misc]
     """Runs a job over the tiles. It saves the formula's tensors, and no logits.
 
     The backward pass therefore computes the logits again. But the gradient of a summed loss is
-    known up to a factor, so it is made early, in the forward pass. That spares one product in four.
+    known up to a factor, so it is made early, in the forward pass. A step then needs three matrix
+    products (the logits, and the gradients of hidden states and weight) instead of four.
     """
 
     @staticmethod
@@ -66,12 +73,17 @@ class _Reduce(torch.autograd.Function):  # type: ignore[misc]
         ctx: Any,
         job: Job,
         node: Node,
-        slots: tuple[Slot, ...],
+        keys: tuple[TensorKey, ...],
         rows: Tensor,
         like: Tensor,
-        *slot_tensors: Tensor,
+        *tensor_values: Tensor,
     ) -> Tensor:
-        tensors = dict(zip(slots, slot_tensors, strict=True))
+        """The job's values, or their sum.
+
+        Autograd tracks only tensors that are arguments by themselves, so the formula's dict of
+        tensors comes taken apart, as `keys` and `tensor_values`.
+        """
+        tensors = dict(zip(keys, tensor_values, strict=True))
         values = like.new_empty(len(rows))
         if isinstance(job, CrossEntropy) and _can_make_gradients_early(job, node, tensors):
             ctx.early_gradients = _fill_with_gradients(values, job, node, tensors, rows)
@@ -80,36 +92,42 @@ class _Reduce(torch.autograd.Function):  # type: ignore[misc]
             ctx.early_gradients = None
         ctx.job = job
         ctx.node = node
-        ctx.slots = slots
+        ctx.keys = keys
         ctx.rows = rows
-        ctx.save_for_backward(*slot_tensors)
+        ctx.save_for_backward(*tensor_values)
         return values.sum() if job.is_summed else values
 
     @staticmethod
     def backward(ctx: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
-        tensors = dict(zip(ctx.slots, ctx.saved_tensors, strict=True))
+        """Scale the early gradients by `incoming`, or else compute the logits again.
+
+        There are none in a second backward pass. Nor do they serve `create_graph=True`, which shows
+        as grad mode being on, since they cannot be differentiated.
+        """
+        tensors = dict(zip(ctx.keys, ctx.saved_tensors, strict=True))
         early_gradients = ctx.early_gradients
         ctx.early_gradients = None  # They are scaled in place, and so of use only once.
         if early_gradients is not None and not torch.is_grad_enabled():
             for gradient in early_gradients.values():
                 gradient.mul_(incoming.to(gradient.device))
-            found = [early_gradients.get(slot) for slot in tensors]
+            found = [early_gradients.get(key) for key in tensors]
         else:
-            for_each_token = incoming.expand(len(ctx.rows))
+            for_each_token = incoming.expand(len(ctx.rows))  # That of a sum is one number.
             found = gradients(ctx.node, tensors, ctx.rows, ctx.job, for_each_token)
         # The five arguments before the tensors have no gradient.
         return None, None, None, None, None, *found
 
 
-def _can_make_gradients_early(job: Job, node: Node, tensors: Mapping[Slot, Tensor]) -> bool:
+def _can_make_gradients_early(job: Job, node: Node, tensors: Mapping[TensorKey, Tensor]) -> bool:
     if not job.is_summed or not _requiring_grad(tensors):
         return False
-    # The range of fp16 is too small for a gradient that has yet to meet its loss scale.
+    # fp16 training multiplies the loss by a large scale, or small gradients would become 0. The
+    # forward pass does not know that scale yet.
     return torch.float16 not in formula.dtypes(node)
 
 
 def _fill(
-    values: Tensor, job: Job, node: Node, tensors: Mapping[Slot, Tensor], rows: Tensor
+    values: Tensor, job: Job, node: Node, tensors: Mapping[TensorKey, Tensor], rows: Tensor
 ) -> None:
     """Write the job's value for each token into `values`."""
 
@@ -120,8 +138,8 @@ def _fill(
 
 
 def _fill_with_gradients(
-    values: Tensor, job: CrossEntropy, node: Node, tensors: Mapping[Slot, Tensor], rows: Tensor
-) -> dict[Slot, Tensor]:
+    values: Tensor, job: CrossEntropy, node: Node, tensors: Mapping[TensorKey, Tensor], rows: Tensor
+) -> dict[TensorKey, Tensor]:
     """Write each token's loss into `values`, and give the tensors' gradients of their sum."""
 
     def visit(span: slice, logits: Tensor, into: Tensor | None) -> Tensor:

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from rewriter_transforms.lm import formula
 from rewriter_transforms.lm.autocast import without_autocast
-from rewriter_transforms.lm.formula import Node, Product, Slot
+from rewriter_transforms.lm.formula import Node, Product, TensorKey
 
 
 @dataclass(frozen=True)
@@ -30,28 +30,28 @@ class _Elements:
 # pass over the weights' gradient.
 _ON_CPU = _Elements(per_tile=2**24, per_chunk=2**19)
 _ON_ACCELERATOR = _Elements(per_tile=2**27, per_chunk=2**24)
-_LEAST_TILES = 4
-_ALIGNMENT = 64  # Tokens: tensor cores work on multiples.
+_LEAST_TILES = 4  # Even a small batch is cut into so many, or it would save no memory.
+_ALIGNMENT = 64  # A GPU multiplies fastest if a tile's tokens are a multiple of this.
 
 # Is called for each chunk as `visit(span, logits, into)`, and gives the gradient of those logits if
 # any is wanted. `span` is where the chunk lies among the rows. `into` is None, or a tensor that it
-# may write the gradient into.
+# may write the gradient into. `logits`, `into` and the gradient are all `(chunk, words)`.
 Visit = Callable[[slice, Tensor, Tensor | None], Tensor | None]
 
 
 def sweep(
     node: Node,
-    tensors: Mapping[Slot, Tensor],
+    tensors: Mapping[TensorKey, Tensor],
     rows: Tensor,
     visit: Visit,
-    wanted: Collection[Slot] = (),
-) -> dict[Slot, Tensor]:
+    wanted: Collection[TensorKey] = (),
+) -> dict[TensorKey, Tensor]:
     """Visit the logits of the tokens in `rows`, chunk by chunk.
 
     Gives the gradients of the `wanted` tensors, in fp32 or wider.
     """
-    # The small graphs of the chunks are no business of a checkpoint or of activation offloading,
-    # so these hooks take the place of theirs.
+    # Gradient checkpointing and activation offloading hook every tensor that autograd saves. They
+    # must not see the short-lived graphs of the chunks, so hooks that do nothing replace theirs.
     own_hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved)
     with torch.no_grad(), without_autocast(rows.device), own_hooks:
         return _Sweep(node, tensors, rows, visit, wanted).run()
@@ -67,25 +67,26 @@ class _Sweep:
     def __init__(
         self,
         node: Node,
-        tensors: Mapping[Slot, Tensor],
+        tensors: Mapping[TensorKey, Tensor],
         rows: Tensor,
         visit: Visit,
-        wanted: Collection[Slot],
+        wanted: Collection[TensorKey],
     ) -> None:
         self.node = node
         self.rows = rows
         self.visit = visit
-        self.tensors = {slot: tensor.detach() for slot, tensor in tensors.items()}
+        self.tensors = {key: tensor.detach() for key, tensor in tensors.items()}
         self.products = formula.products(node)
         self.weights = {
             product: formula.weights_of(product, self.tensors) for product in self.products
         }
         self.gradients = {
-            slot: torch.zeros_like(tensors[slot], dtype=at_least_fp32(tensors[slot].dtype))
-            for slot in wanted
+            key: torch.zeros_like(tensors[key], dtype=at_least_fp32(tensors[key].dtype))
+            for key in wanted
         }
-        # Such as a learned scale. Autograd finds their gradients, and `_add_gradients` the others.
-        self.wanted_outside_products = [slot for slot in wanted if not self._is_in_product(slot)]
+        # Tensors that an operation uses, such as a learned scale. Autograd finds their gradients,
+        # and `_add_gradients` those of the products' tensors.
+        self.wanted_outside_products = [key for key in wanted if not self._is_in_product(key)]
 
         elements = _ON_CPU if rows.device.type == "cpu" else _ON_ACCELERATOR
         width = max(len(weights.weight) for weights in self.weights.values())
@@ -94,21 +95,29 @@ class _Sweep:
         self.tokens_per_chunk = max(1, elements.per_chunk // width)
         self.buffers = {product: self._new_buffer(product) for product in self.products}
 
-    def run(self) -> dict[Slot, Tensor]:
+    def run(self) -> dict[TensorKey, Tensor]:
         for span in _spans(0, len(self.rows), self.tokens_per_tile):
             self._visit_tile(span)
         return self.gradients
 
-    def _is_in_product(self, slot: Slot) -> bool:
+    def _wants_gradients(self) -> bool:
+        return len(self.gradients) > 0
+
+    def _is_in_product(self, key: TensorKey) -> bool:
         return any(
-            slot in (product.hidden, product.weight, product.bias) for product in self.products
+            key in (product.hidden, product.weight, product.bias) for product in self.products
         )
 
     def _new_buffer(self, product: Product) -> Tensor:
+        """Memory for one tile of a product, `(tokens, words)`, which every tile uses in turn."""
         weight = self.weights[product].weight
         return weight.new_empty(min(self.tokens_per_tile, len(self.rows)), len(weight))
 
     def _visit_tile(self, span: slice) -> None:
+        """Compute one tile of each product, visit its chunks, and add up the tile's gradients.
+
+        `span` and each `chunk` count within `self.rows`.
+        """
         rows = self.rows[span]
         hidden = {}
         tiles = {}
@@ -121,7 +130,7 @@ class _Sweep:
             pieces = {product: tile[within_tile] for product, tile in tiles.items()}
             self._visit_chunk(chunk, pieces)
 
-        if self.gradients:  # Each tile holds its own gradient by now.
+        if self._wants_gradients():  # The visits have overwritten each tile with its gradient.
             for product in self.products:
                 self._add_gradients(product, rows, hidden[product], tiles[product])
 
@@ -134,32 +143,36 @@ class _Sweep:
         return torch.addmm(weights.bias, hidden, weights.weight.T, out=out)
 
     def _visit_chunk(self, span: slice, pieces: dict[Product, Tensor]) -> None:
-        """Visit a chunk, given each product's piece of it, and leave their gradients in those."""
-        origin = formula.origin(self.node)
-        if not self.gradients:
+        """Visit one chunk of logits. `pieces` has the chunk's rows of each product's tile.
+
+        If gradients are wanted, each piece is then overwritten with its own gradient.
+        """
+        uncast = formula.before_exact_casts(self.node)
+        if not self._wants_gradients():
             self.visit(span, self._evaluate(pieces), None)
-        elif isinstance(origin, Product):
+        elif isinstance(uncast, Product):
             # The logits are the product's own values, so their gradient is the product's too.
-            piece = pieces[origin]
+            piece = pieces[uncast]
             gradient = self.visit(span, self._evaluate(pieces), piece)
-            if gradient is not piece:
+            if gradient is not piece:  # The visit need not have written into it.
                 piece.copy_(gradient)
         else:
             self._visit_with_autograd(span, pieces)
 
     def _visit_with_autograd(self, span: slice, pieces: dict[Product, Tensor]) -> None:
         """Visit a chunk, and take its gradient back through the operations after the products."""
-        leaves: dict[Slot | Product, Tensor] = {}
-        for slot in self.wanted_outside_products:
-            leaves[slot] = self.tensors[slot].detach().requires_grad_()
+        leaves: dict[TensorKey | Product, Tensor] = {}
+        for key in self.wanted_outside_products:
+            leaves[key] = self.tensors[key].detach().requires_grad_()
         for product, piece in pieces.items():
             leaves[product] = piece.detach().requires_grad_()
         with torch.enable_grad():
             logits = self._evaluate(leaves)
 
         gradient = self.visit(span, logits.detach(), None)
-        assert gradient is not None
+        assert gradient is not None  # A visit gives one whenever gradients are wanted.
         gradient = gradient.to(logits.dtype)
+        # With `materialize_grads`, a leaf that the logits do not use gets zeros, and not None.
         found = torch.autograd.grad(logits, list(leaves.values()), gradient, materialize_grads=True)
         for leaf, leaf_gradient in zip(leaves, found, strict=True):
             if isinstance(leaf, Product):
@@ -168,13 +181,16 @@ class _Sweep:
                 self.gradients[leaf].add_(leaf_gradient)
 
     def _evaluate(self, values: Mapping[Any, Tensor]) -> Tensor:
-        """The logits of a chunk, from its `values` for the products and for any of the slots."""
+        """The logits of a chunk, from its `values` for the products and for any of the keys."""
         return formula.evaluate(self.node, {**self.tensors, **values})
 
     def _add_gradients(
         self, product: Product, rows: Tensor, hidden: Tensor, gradient: Tensor
     ) -> None:
-        """The backward pass of a product, for one tile that has this `gradient`."""
+        """Add one tile's share to the gradients of a product's tensors, as autograd would.
+
+        `hidden` is `(len(rows), features)`, and the tile's `gradient` is `(len(rows), words)`.
+        """
         if product.hidden in self.gradients:
             total = self.gradients[product.hidden]
             weight = self.weights[product].weight
@@ -190,14 +206,15 @@ def _add_weight_gradient(total: Tensor, hidden: Tensor, gradient: Tensor) -> Non
     if total.dtype == gradient.dtype:
         total.addmm_(gradient.T, hidden)
         return
-    # In blocks of words, so that the half-precision product is small too.
+    # `addmm_` cannot add a half-precision product to an fp32 total. So the product is made apart,
+    # for a block of words at a time to keep it small.
     words_per_block = math.ceil(len(total) / _LEAST_TILES)
     for words in _spans(0, len(total), words_per_block):
         total[words].add_(gradient[:, words].T @ hidden)
 
 
 def _tokens_per_tile(most: int, tokens: int) -> int:
-    """The size of a tile: at `most` so many tokens, and only a part of even a small batch."""
+    """How many of a batch's `tokens` go into one tile, if memory allows `most`."""
     size = max(1, min(most, math.ceil(tokens / _LEAST_TILES)))
     if size > _ALIGNMENT:
         size -= size % _ALIGNMENT

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from rewriter_transforms.lm import formula, reductions
-from rewriter_transforms.lm.formula import Formula, Slot
+from rewriter_transforms.lm.formula import Formula, TensorKey
 from rewriter_transforms.lm.jobs import FunctionJob
 from rewriter_transforms.notices import say_once
 
@@ -25,6 +25,7 @@ _METHODS_WITHOUT_VALUES = frozenset(
     {"size", "dim", "ndimension", "numel", "nelement", "element_size", "get_device", "__len__"}
     | {"is_floating_point", "is_complex", "is_inference", "register_hook", "__hash__"}
 )
+# The job whose values are the logits themselves, so that their own gradient can be taken back.
 _IDENTITY = FunctionJob(lambda logits: logits)
 
 Args = tuple[Any, ...]
@@ -46,15 +47,17 @@ class Unread(Tensor):  # type: ignore[misc]
     """A tensor that holds a formula in place of its values.
 
     A torch function that has a rule gives its result from the formula. Any other has the values
-    computed, and from then on these logits only stand for that plain tensor.
+    computed (*read*), and from then on these logits only stand for that plain tensor, which is an
+    ordinary one with its values in memory.
     """
 
     rules: ClassVar[dict[str, Rule]] = {}  # By the function's name. `heads.py` sets them.
 
+    # `_Link.forward` sets these two.
     formula: Formula
-    rows: Tensor  # Which of the formula's tokens stands at each place.
-    link: Any = None  # The `grad_fn` that it was made with.
-    view_of: ViewOf | None = None
+    rows: Tensor  # Which of the formula's tokens stands at each place. Its shape lacks the words.
+    link: Any = None  # The `grad_fn` that it was made with. An autograd function may replace that.
+    view_of: ViewOf | None = None  # `views.py` sets it.
     plain: Tensor | None = None  # Its values, once it is read.
 
     @classmethod
@@ -76,22 +79,24 @@ class Unread(Tensor):  # type: ignore[misc]
         That result's gradient goes straight to the formula's tensors, and not through these logits.
         So it is None if something here waits for that gradient, such as a hook.
         """
-        if not (torch.is_grad_enabled() and self.requires_grad):
+        if not (torch.is_grad_enabled() and self.requires_grad):  # No gradient will flow.
             return self.formula.detached()
+        # Another autograd function has taken these logits over, or they have been made a leaf.
         if self.grad_fn is not self.link or self.grad_fn is None:
             return None
-        if not self._backward_hooks:
+        if not self._backward_hooks:  # The usual case: nobody has called `register_hook`.
             return self.formula
-        if not self.formula.call.is_sharded:
+        if not self.formula.call.is_sharded:  # The hook is not FSDP's, and may want the gradient.
             return None
-        # FSDP's hook needs no gradient, only to be called.
-        tether = {Slot(): _Tether.apply(self)}
+        # FSDP's hook needs no gradient, only to be called. An extra tensor that no node uses keeps
+        # these logits in autograd's graph for that.
+        tether = {TensorKey(): _Tether.apply(self)}
         return replace(self.formula, tensors=self.formula.tensors | tether)
 
     def read(self, reader: str) -> Tensor:
         """The values, which are computed the first time. `reader` names the function that asks."""
         if self.plain is None:
-            with torch._C.DisableTorchFunctionSubclass():
+            with torch._C.DisableTorchFunctionSubclass():  # Bypasses `__torch_function__`.
                 is_inference = self.is_inference()
                 requires_grad = self.requires_grad
             # In the modes of the forward pass, whichever are in force now.
@@ -100,12 +105,14 @@ class Unread(Tensor):  # type: ignore[misc]
         return self.plain
 
     def _compute_values(self, reader: str) -> Tensor:
+        """Evaluate the formula, or for a view take it from the values of its base."""
         if self.view_of is not None and not self._is_gradient_awaited():
             # A real view, so that a change in place shows in both.
             return self.view_of.make_view(self.view_of.base.read(reader))
         self.formula.check()
         call = self.formula.call
-        # To read them after the loss is to ask for them. Before, it takes the saving away.
+        # A read after the loss is the user's own wish, and gets no warning. One before the loss
+        # means that this model saves no memory.
         if not call.has_loss:
             say_once(
                 f"lm-low-memory runs the stock path for {call.model_name}: `{reader}` needs all "
@@ -123,6 +130,15 @@ class Unread(Tensor):  # type: ignore[misc]
     def __torch_function__(
         cls, function: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None
     ) -> Any:
+        """torch calls this in place of any function, method or property that meets an `Unread`.
+
+        The first case that fits decides:
+
+        1. Some of the logits are read already: the call gets values.
+        2. It asks only for the shape or the like: torch answers as for any tensor.
+        3. A rule can serve it from the formula.
+        4. The logits are read, and the call gets their values.
+        """
         kwargs = kwargs or {}
         name = _name_of(function)
         if _asks_for_gradient(name, args) and args[0].formula.call.has_loss:
@@ -145,7 +161,10 @@ class Unread(Tensor):  # type: ignore[misc]
     def __torch_dispatch__(
         cls, function: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None
     ) -> Any:
-        """A call that has passed `__torch_function__` by is about to run a kernel on the values."""
+        """Read the logits for a kernel that is about to run on them.
+
+        torch calls this lower hook for an operation that `__torch_function__` has not replaced.
+        """
         return _call_on_values(function, _name_of(function), args, kwargs or {})
 
 
@@ -155,7 +174,7 @@ def unread_among(args: Args, kwargs: Kwargs) -> list[Unread]:
 
 
 def empty_sample(logits: Unread) -> Tensor:
-    """Plain logits of no token. A function shows on them the dtype and width of its result."""
+    """A plain tensor `(0, words)`, to try a function on for its result's dtype and width."""
     return torch.empty(0, logits.shape[-1], dtype=logits.dtype, device=logits.device)
 
 
@@ -199,7 +218,7 @@ def _call_on_values(function: Any, name: str, args: Args, kwargs: Kwargs) -> Any
 class _Link(torch.autograd.Function):  # type: ignore[misc]
     """Makes an `Unread`, and links it in autograd's graph to the tensors of its formula.
 
-    It runs backward only if the logits were read. So it does not use `save_for_backward`:
+    It gets a gradient only if the logits were read. So it does not use `save_for_backward`:
     activation offloading counts on all that is saved being unpacked again.
     """
 
@@ -207,10 +226,12 @@ class _Link(torch.autograd.Function):  # type: ignore[misc]
     def forward(
         ctx: Any, logits: Formula, rows: Tensor, width: int, device: torch.device, *_: Tensor
     ) -> Tensor:
-        ctx.set_materialize_grads(False)
+        """Make the `Unread`. The formula's tensors are passed, as `_`, only for autograd to see."""
+        ctx.set_materialize_grads(False)  # No gradient then comes as None, not as full-size zeros.
         ctx.formula = logits
         ctx.rows = rows
         shape = (*rows.shape, width)
+        # This makes a tensor with a shape and no memory.
         unread = Tensor._make_wrapper_subclass(
             Unread, shape, dtype=logits.node.dtype, device=device
         )
@@ -220,8 +241,9 @@ class _Link(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(ctx: Any, incoming: Tensor | None) -> tuple[Tensor | None, ...]:
+        """Take the gradient of the logits back to the formula's tensors, in tiles."""
         logits: Formula = ctx.formula
-        if incoming is None:
+        if incoming is None:  # As when only a `_Tether` leads here.
             found: list[Tensor | None] = [None] * len(logits.tensors)
         else:
             logits.check(is_thorough=False)
@@ -239,7 +261,8 @@ class _Read(torch.autograd.Function):  # type: ignore[misc]
     def forward(ctx: Any, unread: Unread) -> Tensor:
         logits = unread.formula
         values = formula.evaluate_at_once(logits.node, logits.tensors, unread.rows.flatten())
-        # Autograd would not let a view that a function has made be changed in place.
+        # Autograd forbids a change in place to a view that an autograd function returns. After
+        # `detach` it does not count as a view.
         return values.contiguous().view(unread.shape).detach()
 
     @staticmethod

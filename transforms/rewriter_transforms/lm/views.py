@@ -38,9 +38,13 @@ def reshape(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
 
 
 def index(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
-    """The rule for `logits[...]`, if it takes a slice of the words, or all of them."""
-    logits, given = args
-    items = list(given) if isinstance(given, tuple) else [given]
+    """The rule for `logits[...]`, if it takes a slice of the words, or all of them.
+
+    The index is split: its last item cuts the words, and the others pick from `rows`. So
+    `logits[:, :-1]` has the rows `rows[:, :-1]`.
+    """
+    logits, written_index = args
+    items = list(written_index) if isinstance(written_index, tuple) else [written_index]
     if not isinstance(logits, Unread) or not all(_is_supported(item) for item in items):
         return None
     full_index = _for_every_dimension(items, logits.ndim)
@@ -52,7 +56,7 @@ def index(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
     rows = logits.rows[tuple(tokens)]
     if any(torch.is_tensor(item) for item in items):  # In stock that gives a copy, and no view.
         return _view(logits, rows, words, make_view=None)
-    return _view(logits, rows, words, make_view=lambda plain: plain[given])
+    return _view(logits, rows, words, make_view=lambda plain: plain[written_index])
 
 
 def _is_supported(item: object) -> bool:
@@ -60,7 +64,10 @@ def _is_supported(item: object) -> bool:
 
 
 def _for_every_dimension(items: list[Any], dimensions: int) -> list[Any] | None:
-    """An index with `:` written out for `...`, or else at its end. None if it is too long."""
+    """Write an index out in full. None if it has more items than the tensor has dimensions.
+
+    For three dimensions, `[0]` becomes `[0, :, :]`, and `[..., 0]` becomes `[:, :, 0]`.
+    """
     spare = dimensions - sum(_dimensions_taken(item) for item in items)
     if spare < 0:
         return None
@@ -72,6 +79,7 @@ def _for_every_dimension(items: list[Any], dimensions: int) -> list[Any] | None:
 
 
 def _dimensions_taken(item: Any) -> int:
+    """How many dimensions an item of an index uses up. A mask takes as many as it has."""
     if item is ...:
         return 0
     if torch.is_tensor(item) and item.dtype == torch.bool:
@@ -84,13 +92,14 @@ def _view(
 ) -> Unread | None:
     """The logits of these `rows` and `words`.
 
-    `make_view` makes the same view of plain logits. It is None if the result shares no memory.
+    `make_view` makes the same view of logits that have been read. It is None if the result shares
+    no memory. Gives None if the logits have no formula to build on.
     """
     formula = logits.formula_to_build_on()
     if formula is None:
         return None
     full_width = logits.shape[-1]
-    width = len(range(full_width)[words])
+    width = len(range(full_width)[words])  # How many words the slice keeps.
     if width != full_width:
         cut = Operation(
             dtype=logits.dtype,

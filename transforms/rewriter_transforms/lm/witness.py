@@ -28,14 +28,18 @@ class _State:
 
 
 class Witness:
-    """Remembers the state of a tensor. `description` names that in an error, as a plural."""
+    """Remembers the state of a tensor, to tell later whether it has changed.
+
+    `description` names the tensor in an error, as a plural: "the hidden states".
+    """
 
     def __init__(self, tensor: Tensor, description: str, is_weight: bool) -> None:
         self.tensor = tensor
         self.description = description
         self.state = _state_of(tensor)
         self.checksums: Tensor | None = None
-        # An optimizer may write through `.data`, or with its own kernel: no version shows that.
+        # An optimizer may write through `.data`, or with its own kernel. torch's count of changes
+        # misses that, so a weight also gets checksums, where reading them costs no new graph.
         if is_weight and tensor.device.type in EAGER_DEVICES:
             self.checksums = _row_checksums(tensor)
 
@@ -47,7 +51,7 @@ class Witness:
             raise self._error(model_name, "changed")
 
     def _has_lost_its_memory(self) -> bool:
-        """FSDP frees a gathered weight by resizing its storage to nothing."""
+        """Whether FSDP has freed the tensor, which it does by resizing the storage to nothing."""
         if self.tensor.device.type not in EAGER_DEVICES or self.tensor.numel() == 0:
             return False
         return bool(self.tensor.untyped_storage().size() == 0)
@@ -74,6 +78,9 @@ def _state_of(tensor: Tensor) -> _State:
 
 
 def _row_checksums(tensor: Tensor) -> Tensor:
-    """The bits of each row, added up as integers. A sum in a wider type would copy the tensor."""
+    """A checksum for each row: the bits of its floats, read as integers and added up.
+
+    The sum may overflow, which does no harm. A sum in a wider type would copy the tensor.
+    """
     integer = _INTEGER_OF_SIZE[tensor.element_size()]
     return tensor.detach().view(integer).sum(-1, dtype=integer)

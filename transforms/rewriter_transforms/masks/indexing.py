@@ -5,6 +5,9 @@ with a mask gives a second stand-in, a `_Selection`, which keeps the whole shape
 updating and reducing then use `torch.where`, so that no shape depends on the data.
 
 Whatever has no static form goes to the tensor's own indexing, which also raises the errors.
+
+Python runs `x[m] += v` as `t = x[m]; t += v; x[m] = t`. So the stand-in for `x` sees `__getitem__`,
+what that gives sees `__iadd__`, and the first sees `__setitem__` with the result.
 """
 
 import logging
@@ -91,6 +94,7 @@ class _Indexed:
         return _Selection(region)
 
     def masked_select(self, mask: Any) -> Any:
+        """A `_Selection` for `x.masked_select(mask)`, or else torch's own result."""
         # Unlike an index, this mask is broadcast, and must be on the tensor's device.
         if is_plain(mask) and mask.device == self.indexed.device:
             broadcast_tensor, broadcast_mask = torch.broadcast_tensors(self.indexed, mask)
@@ -100,6 +104,7 @@ class _Indexed:
         return self.indexed.masked_select(mask)
 
     def __setitem__(self, index: Any, value: Any) -> None:
+        """Store with static shapes if the index and the value allow it, or else as stock does."""
         region = self._region_if_traced(index)
         if region is not None:
             whole = _storable(value, region)
@@ -122,6 +127,7 @@ class _Paired(_Indexed):
     def __getitem__(self, index: Any) -> Any:
         region = self._region_if_traced(index)
         if region is None:
+            # The right side of `+=` may still be a stand-in, which only a box can take.
             return _Boxed(self.indexed[index])
         return _Selection(region)
 
@@ -151,7 +157,7 @@ def _in_place(apply: _Operator) -> Callable[["_Boxed", Any], Any]:
     """The method for an augmented operator, such as `__iadd__` for `operator.iadd`."""
 
     def method(self: "_Boxed", operand: Any) -> Any:
-        if type(operand) is _Boxed:
+        if type(operand) is _Boxed:  # From `static_operand`. A `_Selection` is not unpacked.
             return self.update(apply, operand.values)
         return self.update(apply, operand)
 
@@ -200,6 +206,7 @@ class _Selection(_Boxed):
         return self.region.select(self.values)
 
     def update(self, apply: _Operator, operand: Any) -> Any:
+        """Apply an augmented operator at the full shape, or else to the stock selection."""
         whole = self._whole_operand(apply, operand)
         if whole is None:
             return apply(self.stock_value(), _stock_value(operand))
@@ -212,7 +219,7 @@ class _Selection(_Boxed):
         None if it has no such form.
         """
         whole = _spread(operand, self.region)
-        if not isinstance(whole, Tensor):
+        if not isinstance(whole, Tensor):  # A Python number, or None.
             return whole
         if whole.ndim > 0:
             return self.region.filled_outside(whole, 1)
@@ -220,7 +227,8 @@ class _Selection(_Boxed):
         is_linear = apply is operator.iadd or apply is operator.isub or apply is operator.imul
         if is_linear or not whole.requires_grad:
             return whole
-        # Masking gives it dimensions, and with them another part in type promotion.
+        # Masking gives the scalar dimensions. torch then lets its dtype count for the result's,
+        # which could differ from stock's.
         if whole.dtype != self.values.dtype:
             return None
         return self.region.filled_outside(whole, 1)
@@ -229,6 +237,7 @@ class _Selection(_Boxed):
         return self._filled(0).sum()
 
     def mean(self) -> Tensor:
+        """The mean of the selected elements. The sum is in fp32 or wider, so as not to overflow."""
         dtype = self.values.dtype
         if not (dtype.is_floating_point or dtype.is_complex):
             return self.stock_value().mean()  # This raises torch's error.
@@ -253,9 +262,10 @@ class _Selection(_Boxed):
         found = reduce(self._filled(filling))
         if not dtype.is_floating_point:
             return found
-        # A result that ties with the filling would share its gradient with it. All that is
-        # selected is then equal, so that the mean has the right value and gradient.
-        # The mean of nothing is NaN, which stands for the error that XLA cannot raise.
+        # The mean takes the place of the result in two cases:
+        # - All that is selected equals the filling, such as -inf. torch would share the gradient
+        #   among the filled places too, while the mean has the same value and the right gradient.
+        # - Nothing is selected. The mean is NaN, which stands for the error that XLA cannot raise.
         return torch.where((found == filling) | ~selects_any, self.mean(), found)
 
     def _filled(self, filling: float) -> Tensor:

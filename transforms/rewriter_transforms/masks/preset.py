@@ -26,7 +26,8 @@ _Parents = Mapping[ast.AST, ast.AST]
 _Mentions = Callable[[str], Iterable[ast.AST]]
 _Store = ast.Assign | ast.AugAssign
 
-# A bracket that holds more than constants, and does not follow the name of a generic type.
+# A bracket that does not follow the name of a generic type (first line), and holds more than
+# constants (second line). So `x[m]` fits, and `list[int]`, `x[:, 0]` and `x["key"]` do not.
 _INDEX = re.compile(
     r"\[(?<!\btuple\[)(?<!\blist\[)(?<!\bdict\[)(?<!Optional\[)(?<!Union\[)(?<!Unpack\[)"
     r"""(?!(?:[-\d\s:,.]|None\b|"\w*")*+\])"""
@@ -48,7 +49,10 @@ def may_hold(text: str) -> bool:
 
 
 def matches(parents: _Parents, mentions: _Mentions) -> Iterator[tuple[ast.AST, bool]]:
-    """Each match among the keys of `parents`, and whether `static-masks` handles it."""
+    """Each use of a mask, and whether `static-masks` handles it.
+
+    `parents` maps each node to search to the node around it.
+    """
     variables = _Variables(mentions)
     for node in parents:
         if type(node) is ast.Subscript and _is_mask_indexing(node, parents, variables):
@@ -56,7 +60,7 @@ def matches(parents: _Parents, mentions: _Mentions) -> Iterator[tuple[ast.AST, b
             yield use.node, use.has_static_form and can_be_static(node.slice)
         elif type(node) is ast.Call and _is_masked_select(node):
             use = _use_of(node, parents)
-            yield use.node, use.has_static_form and _has_plain_arguments(node)
+            yield use.node, use.has_static_form and _has_only_positional_operands(node)
 
 
 @dataclass(frozen=True)
@@ -67,15 +71,19 @@ class _Variables:
     followed: tuple[str, ...] = ()  # The variables whose assignments have led here.
 
     def holds_mask(self, name: str) -> bool | None:
-        """True if any statement makes it a mask. Else False if one rules that out, or None."""
+        """Whether a variable holds a mask, or None if the function does not show that.
+
+        One statement that makes it a mask outweighs any that give it something else.
+        """
         if name in self.followed or len(self.followed) >= _MOST_VARIABLES_FOLLOWED:
             return None
         word = re.escape(name)
+        # An assignment to it, a loop that counts with it, or a `def` that may annotate it.
         may_define_it = rf"(?s)^{word}\s*[:=]|^for {word} in range|^(async )?def .*BoolTensor"
         is_ruled_out = False
         for statement in self.mentions(may_define_it):
             gives_mask = self._gives_mask(statement, name)
-            if gives_mask:
+            if gives_mask is True:
                 return True
             if gives_mask is False:
                 is_ruled_out = True
@@ -90,7 +98,7 @@ class _Variables:
                     return True
                 if isinstance(value, ast.Call) and not can_hold_mask(value):
                     return False
-            case ast.For():
+            case ast.For():  # `holds_mask` asks only for loops over a `range`.
                 return False
             case ast.FunctionDef(args=parameters) | ast.AsyncFunctionDef(args=parameters):
                 if _is_annotated_as_mask(name, parameters):
@@ -106,6 +114,7 @@ def _is_annotated_as_mask(name: str, parameters: ast.arguments) -> bool:
 
 
 def _is_mask_indexing(subscript: ast.Subscript, parents: _Parents, variables: _Variables) -> bool:
+    """Whether a subscript seems to index with a mask, and is to be listed by itself."""
     if not seems_to_hold_mask(subscript.slice, variables.holds_mask):
         return False
     if _is_in_annotation(subscript, parents):
@@ -121,7 +130,7 @@ def _is_masked_select(call: ast.Call) -> bool:
     return isinstance(call.func, ast.Attribute) and call.func.attr == "masked_select"
 
 
-def _has_plain_arguments(call: ast.Call) -> bool:
+def _has_only_positional_operands(call: ast.Call) -> bool:
     """Whether a call has the form `x.masked_select(m)` or `torch.masked_select(x, m)`."""
     if call.keywords or any(isinstance(argument, ast.Starred) for argument in call.args):
         return False
@@ -130,6 +139,11 @@ def _has_plain_arguments(call: ast.Call) -> bool:
 
 
 def _use_of(selection: ast.Subscript | ast.Call, parents: _Parents) -> _Use:
+    """What is done with a selection, and whether that has a static form.
+
+    A store may have one, and a reduction such as `x[m].sum()` has. Another method has none, nor has
+    any other use.
+    """
     parent = parents[selection]
     if isinstance(parent, _Store) and _left_side(parent) is selection:
         assert isinstance(selection, ast.Subscript)
@@ -145,6 +159,7 @@ def _use_of(selection: ast.Subscript | ast.Call, parents: _Parents) -> _Use:
 
 
 def _is_static_store(store: _Store, index: ast.expr) -> bool:
+    """Whether `x[index] = value`, or its augmented form, works without the selection's size."""
     if isinstance(store, ast.AugAssign) and isinstance(store.op, ast.MatMult):
         return False
     return _is_paired(store) or not is_made_from_selection(store.value, index)
@@ -166,6 +181,7 @@ def _is_paired(store: _Store) -> bool:
 
 
 def _is_in_annotation(node: ast.AST, parents: _Parents) -> bool:
+    """Whether a node is within a type annotation, where brackets index no tensor."""
     while not isinstance(node, ast.stmt) and node in parents:
         parent = parents[node]
         if isinstance(parent, ast.arg | ast.AnnAssign) and parent.annotation is node:

@@ -26,18 +26,21 @@ _DTYPES = (
 class Region:
     """A view of a tensor, and a mask over the view's dimensions from `start` on.
 
-    The selection's shape would be `leading`, then the number of true elements, then `trailing`.
+    The selection's shape would be `leading`, then the number of true elements, then `trailing`. For
+    `x[:, mask]`, with `x` of `(2, 3, 4, 5)` and `mask` of `(3, 4)`, they are `(2,)` and `(5,)`.
+
+    A tensor called `whole` has the view's shape, or broadcasts to it.
     """
 
     def __init__(self, view: Tensor, mask: Tensor, start: int) -> None:
         self.mask_has_dimensions = mask.ndim > 0
-        if not self.mask_has_dimensions:
+        if not self.mask_has_dimensions:  # The view has gained a dimension of length 1 for it.
             mask = mask.unsqueeze(0)
         self.view = view
         self.mask = mask
         self.leading = tuple(view.shape[:start])
         self.trailing = tuple(view.shape[start + mask.ndim :])
-        # Indexing aligns a mask with the leading dimensions, and broadcasting with the trailing.
+        # `torch.where` lines shapes up from the right, so the mask needs a 1 for each trailing one.
         self.aligned_mask = mask.reshape(tuple(mask.shape) + (1,) * len(self.trailing))
 
     def filled_outside(self, whole: Tensor, filling: float) -> Tensor:
@@ -55,7 +58,7 @@ class Region:
         return self.mask.sum() * elements_per_entry
 
     def accepts(self, other: "Region") -> bool:
-        """Whether a selection by an equal mask broadcasts to this one, element for element."""
+        """Whether `other`'s selection broadcasts to this one's, if their masks are equal."""
         return (
             _on_same_device(other.view, self.view)
             and other.mask.shape == self.mask.shape
@@ -73,6 +76,10 @@ class Region:
         return value if isinstance(value, Number) else None
 
     def _spread_tensor(self, value: Tensor) -> Tensor | None:
+        """Reshape a tensor from the selection's dimensions to the view's. None if it cannot be.
+
+        With a view `(2, 3, 4, 5)` and a mask `(3, 4)`, a value `(2, 1, 5)` becomes `(2, 1, 1, 5)`.
+        """
         is_host_scalar = value.is_cpu and value.ndim == 0
         is_reachable = is_host_scalar or _on_same_device(value, self.view)
         if not _is_dense(value) or not is_reachable:
@@ -83,18 +90,22 @@ class Region:
         # The value's dimension for the selected entries has length 1. The view has one in its
         # place for each of the mask's dimensions.
         selected_at = len(shape) - len(self.trailing) - 1
-        if selected_at < 0:
+        if selected_at < 0:  # It has only trailing dimensions, and broadcasts as it is.
             return value
         ones = (1,) * self.mask.ndim
         return value.reshape(shape[:selected_at] + ones + shape[selected_at + 1 :])
 
     def cast(self, value: Any) -> Tensor | None:
-        """Convert a spread value to the view's dtype, as a store does. None if that may refuse."""
+        """Convert a result of `spread` to a tensor of the view's dtype, as a store does.
+
+        None if torch's own store may refuse the value's dtype.
+        """
         if not isinstance(value, Tensor):
             cell = self.view.new_zeros(())
             cell[...] = value  # Unlike `masked_fill`, this lets -1e9 become -inf in fp16.
             return cell
-        # Only the shortcut that torch takes for one number on the host converts it.
+        # torch refuses to store a tensor of another dtype through a mask. The exception is a single
+        # number on the CPU, for which it takes a shortcut through `masked_fill_`.
         is_host_number = value.is_cpu and value.numel() == 1 and not value.is_complex()
         takes_shortcut = is_host_number and self.mask_has_dimensions and not self.view.is_xla
         if value.dtype != self.view.dtype and not takes_shortcut:
@@ -102,7 +113,10 @@ class Region:
         return value.to(self.view.device, self.view.dtype)
 
     def is_writable(self) -> bool:
-        """False where elements may share memory: writing back the old ones would undo the store."""
+        """Whether `write` is safe, which it is not if elements may share memory, as after `expand`.
+
+        Writing back an unselected element could then undo the store to a selected one.
+        """
         if self.view.is_contiguous():
             return True
         for dimension in range(self.view.ndim):
@@ -112,12 +126,15 @@ class Region:
 
     def write(self, whole: Tensor) -> None:
         """Store `whole` where the mask is true, by writing the old elements back elsewhere."""
-        # `masked_fill_` with a tensor reads it on the host.
+        # Not `masked_fill_`, which would copy a tensor value to the CPU to read it.
         self.view.copy_(torch.where(self.aligned_mask, whole, self.view))
 
 
 def is_plain(value: object) -> bool:
-    """Whether this is a tensor or a parameter. A subclass may index in its own way."""
+    """Whether this is a *plain* tensor: a `Tensor` or `Parameter`, and no subclass of either.
+
+    A subclass may index in its own way.
+    """
     return type(value) is Tensor or type(value) is torch.nn.Parameter
 
 
@@ -127,6 +144,7 @@ def region_of(tensor: Tensor, index: Any) -> Region | None:
     None unless the index is one mask of a fitting shape among integers, slices, `None` and `...`.
     """
     items = index if type(index) is tuple else (index,)
+    # torch calls an item *advanced* if it is not basic: a mask, a list or a tensor of integers.
     advanced_places = [place for place, item in enumerate(items) if not _is_basic(item)]
     if len(advanced_places) != 1:
         return None
@@ -143,6 +161,7 @@ def _region_between(
     """The region of `tensor[*before, mask, *after]`, or None if the shapes do not fit."""
     ellipses = [item for item in before + after if item is ...]
     integers_and_slices = [item for item in before + after if _takes_dimension(item)]
+    # Those that no item names, and that a `...` would stand for.
     spare_dimensions = tensor.ndim - mask.ndim - len(integers_and_slices)
     if spare_dimensions < 0 or len(ellipses) > 1:
         return None
@@ -184,13 +203,17 @@ def _dimensions_left_by(items: tuple[Any, ...], spare_dimensions: int) -> int:
     for item in items:
         if item is ...:
             count += spare_dimensions
-        elif not isinstance(item, int):
+        elif not isinstance(item, int):  # A slice keeps a dimension, and `None` adds one.
             count += 1
     return count
 
 
 def _may_overlap_along(view: Tensor, dimension: int) -> bool:
-    """Whether one stride of a dimension stays within the memory that the finer ones span."""
+    """Whether a move along `dimension` may land on memory that other dimensions reach too.
+
+    A stride is how far one such move goes in memory. It is safe if it goes beyond the `span` of all
+    dimensions with smaller strides. A stride of 0, as `expand` gives, never does.
+    """
     strides = view.stride()
     span = 0
     for other in range(view.ndim):

@@ -1,6 +1,8 @@
 """Gives `ORPOTrainer`'s batches one shape on XLA, so that one compiled graph serves them all.
 
 The code that `orpo-xla` writes calls the public functions. On other devices they change nothing.
+
+A batch is a dict. Each of its *columns*, such as `chosen_labels`, is a tensor `(examples, length)`.
 """
 
 import warnings
@@ -33,7 +35,7 @@ class _Padding:
     def __call__(self, batch: _Batch) -> _Batch:
         result = dict(batch)
         limit = self._limit_for(batch)
-        if self.is_dynamic and limit is None:
+        if self.is_dynamic and limit is None:  # Dynamic RoPE has a bound: the batch is beyond it.
             return result
         for key, (fixed_length, filler) in self.columns.items():
             length = fixed_length if limit is None else min(fixed_length, limit)
@@ -41,7 +43,7 @@ class _Padding:
         return result
 
     def _limit_for(self, batch: _Batch) -> int | None:
-        """The bound, if there is one and the batch lies within it."""
+        """The length that padding must stop at. None without a bound, or for a batch beyond it."""
         if not self.bound:
             return None
         longest = max(batch[key].shape[1] for key in self.columns)
@@ -81,6 +83,8 @@ def padded(trainer: Any, batch: _Batch) -> _Batch:
 def mean_without_padding(trainer: Any, batch: _Batch, logits: torch.Tensor) -> torch.Tensor:
     """The mean that the logits would have had in a batch as long as its longest row.
 
+    `logits` is `(examples, length, vocabulary)`.
+
     The added positions are masked, since cutting them off would give a shape that depends on data.
     """
     if _padding_for(trainer) is None:
@@ -93,17 +97,19 @@ def mean_without_padding(trainer: Any, batch: _Batch, logits: torch.Tensor) -> t
     last_chosen = _last_used_position(batch[f"chosen_{column}"], filler, positions)
     last_rejected = _last_used_position(batch[f"rejected_{column}"], filler, positions)
     is_kept = positions <= torch.maximum(last_chosen, last_rejected)
-    position_means = logits.float().mean((0, 2))
+    position_means = logits.float().mean((0, 2))  # Over examples and vocabulary: (length,)
     mean = torch.where(is_kept, position_means, 0).sum() / is_kept.sum()
     return mean.to(logits.dtype)
 
 
 def _last_used_position(rows: torch.Tensor, filler: int, positions: torch.Tensor) -> torch.Tensor:
     """The last position at which any row has something other than `filler`."""
+    # `positions` is 0, 1, 2, ... for the logits, which may be longer than these rows.
     return torch.where(rows != filler, positions[: rows.shape[1]], 0).max()
 
 
 def _pad_rows(rows: torch.Tensor, length: int, filler: int) -> torch.Tensor:
+    """Fill each row on the right up to `length`. Longer rows are not cut."""
     missing = length - rows.shape[1]
     if missing <= 0:
         return rows
@@ -130,6 +136,7 @@ def _padding_for(trainer: Any) -> _Padding | None:
 
 
 def _encoder_decoder_columns(trainer: Any) -> _Columns:
+    """The columns to pad for a model such as T5, which takes prompt and completion apart."""
     # trl 0.28 dropped the option `max_prompt_length`.
     prompt_length = getattr(trainer, "max_prompt_length", trainer.max_length)
     return {
@@ -154,9 +161,10 @@ def _decoder_padding(trainer: Any) -> _Padding:
     columns = _decoder_columns(trainer)
     config = _text_config(trainer)
     for rope in _rope_settings(config):
+        # Older configurations call the key `type`.
         if "dynamic" in (rope.get("rope_type"), rope.get("type")):
             return _Padding(columns, bound=_dynamic_rope_bound(trainer, config), is_dynamic=True)
-        if "long_factor" in rope:
+        if "long_factor" in rope:  # Only LongRoPE has it.
             return _Padding(columns, bound=_long_rope_bound(config, rope))
     return _Padding(columns)
 
@@ -178,7 +186,8 @@ def _rope_settings(config: Any) -> list[dict[str, Any]]:
 
 def _dynamic_rope_bound(trainer: Any, config: Any) -> int:
     """The longest batch that may be padded under dynamic RoPE. Warns if batches can be longer."""
-    # Only a batch that is shorter than the maximum undoes what a longer one has changed.
+    # A batch beyond the maximum rescales the model's frequencies, and only one strictly below the
+    # maximum resets them. Padding up to the maximum itself would prevent that reset.
     bound: int = config.max_position_embeddings - 1
     if trainer.max_length > bound:
         warnings.warn(

@@ -59,8 +59,11 @@ def fetch(trainer: Any, stored: _StoredMetrics) -> None:
 
 
 def fetch_backlog(trainer: Any, stored: _StoredMetrics) -> None:
-    """Fetch now and then between distant logs: each tensor on the device slows a step a little."""
-    first_metric = next(iter(stored.values()), [])
+    """Fetch the stored metrics every so many batches, in case logs are far apart.
+
+    Each tensor that stays on the device slows a step a little.
+    """
+    first_metric = next(iter(stored.values()), [])  # Every metric has one value for each batch.
     batches = len(first_metric)
     if batches > 0 and batches % _BATCHES_BETWEEN_FETCHES == 0:
         fetch(trainer, stored)

@@ -37,6 +37,7 @@ _CROSS_ENTROPY = insert_before(
 )
 
 # The trainers log the mean or the sum of their logits, for which one number a token is enough.
+# `forward_output[:5]` is where they unpack the logits, among other results.
 _LOGGED_MEANS = insert_after(
     "$_ = forward_output[:5]",
     "policy_chosen_logits = token_means(policy_chosen_logits)\n"
@@ -49,6 +50,7 @@ _LOGGED_SUMS = insert_after(
     "policy_rejected_logits = token_sums(policy_rejected_logits)",
     imports=_HELPERS,
 )
+# Later releases of KTO pick the chosen and the rejected rows first, which would copy the logits.
 _SELECTED_SUMS = replace(
     "outputs.logits.index_select(0, $ROWS)",
     "token_sums(outputs.logits).index_select(0, $ROWS)",

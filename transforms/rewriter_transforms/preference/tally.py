@@ -3,6 +3,10 @@
 Each read would have a gradient as large as the logits, rounded to half precision before they are
 added. Here the backward pass of a read only notes its labels in a tally, and one pass then makes
 the gradient of them all.
+
+A *read* picks one label's log-probability for each token. The logits are
+`(batch, sequence, vocabulary)`. Labels, and all else that has a number for each token, are
+`(batch, sequence)`.
 """
 
 from dataclasses import dataclass
@@ -39,13 +43,18 @@ class _Tallied(Deferred):
     transform_name = "preference-low-memory"
     views = Deferred.views | {"index_select"}
 
+    # `call_model` sets both, and a slice of the tokens inherits them. Logits that need no gradient
+    # have no tally, nor have other views.
     tally: _Tally | None = None
-    places: Tensor  # The number of each token among the tally's, with a last dimension of 1.
+    # Each token's number among all of the tally's. It is `(batch, sequence, 1)`, so that the index
+    # which slices the logits fits it too.
+    places: Tensor
 
     @classmethod
     def __torch_function__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        """Act as `Deferred` does, and hand the tally on to a slice such as `logits[:, :-1]`."""
         result = super().__torch_function__(function, types, args, kwargs)
         if function is Tensor.__getitem__:
             whole, index = args
@@ -57,7 +66,7 @@ class _Tallied(Deferred):
 
 
 def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """The model's outputs, with the fp32 copy of the logits deferred."""
+    """The model's outputs, with the logits' fp32 copy deferred, and a tally for their reads."""
     outputs = calls.call_deferring(_Tallied, trainer, model, args, kwargs)
     logits = outputs.logits
     if isinstance(logits, _Tallied) and logits.requires_grad:
@@ -69,10 +78,14 @@ def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def log_probs(logits: Tensor, labels: Tensor, row_mask: Tensor | None = None) -> Tensor:
-    """Each label's log-probability: trl's `selective_log_softmax`, for deferred logits."""
+    """Each label's log-probability: trl's `selective_log_softmax`, for deferred logits.
+
+    It is 0 for the tokens at which `row_mask` is 0.
+    """
     tally = logits.tally if isinstance(logits, _Tallied) else None
     if tally is None or not torch.is_grad_enabled():
         return chunks.log_probs(logits, labels, row_mask)
+    # Detached, since `_Normaliser` makes the whole gradient, also that of the labels' own logits.
     label_logits = half(logits).detach().gather(-1, labels[..., None])[..., 0].float()
     places = logits.places[..., 0]
     result = _Pick.apply(tally.normaliser, label_logits, places, labels, tally.reads)
@@ -85,6 +98,7 @@ def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     """What `nn.CrossEntropyLoss()` gives, for deferred logits."""
     labels = labels.to(logits.device)
     counted = labels != _IGNORED
+    # An ignored label is no index into the vocabulary, so 0 stands in for it.
     label_log_probs = log_probs(logits, labels.where(counted, 0))
     return chunks.mean_nll(label_log_probs, counted)
 
@@ -116,6 +130,7 @@ class _Normaliser(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
     def backward(ctx: Any, _: Tensor) -> tuple[Tensor, None]:
+        """The logits' gradient. The incoming one is ignored, since the reads hold all of it."""
         labels = torch.stack([read.labels for read in ctx.reads], -1)
         incoming = torch.stack([read.incoming for read in ctx.reads], -1)
         ctx.reads.clear()
@@ -148,6 +163,7 @@ class _Pick(torch.autograd.Function):  # type: ignore[misc]
             incoming=_for_every_token(incoming, places, ctx.token_shape),
         )
         ctx.reads.append(read)
+        # The normaliser is subtracted, hence the sign. The rest goes through `reads`.
         return -read.incoming, None, None, None, None
 
 
