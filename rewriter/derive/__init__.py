@@ -8,6 +8,11 @@
 | Solve     | Which edit makes each difference?         | `solver`                       |
 | Verify    | Does the printed module give the copy?    | `derivation`                   |
 
-`derivation.derive` runs the last four. Throughout, "old" is the library's side and "new" is the
-copy's.
+`derivation.derive` runs the last four. Throughout:
+
+- "old" is the library's side, and "new" is the copy's.
+- An *item* is a member of a list in the syntax tree: a statement, an argument, an element, or a
+  dict's key and value as a tuple. A *run* is some adjacent items, such as a `$$$` hole can take.
+- A *span* is a start and an end offset in a function's text.
+- A *string patch* makes its copy at run time, by replacing text in the function's source.
 """

@@ -38,12 +38,17 @@ class AuditedPatch:
 
     project: Project
     patch: Patch
-    installed: list[New]  # One for each way through the project's code that leads to the site.
-    given_target: Target | None  # Where the user has named what the audit cannot.
+    # The audit's record of the copy, once for each way through the project's code that leads to
+    # the site. There is at least one, and all are of the same `def` or patch the same source.
+    installed: list[New]
+    named_original: Target | None  # From `--target`, if that is none of the site's own targets.
 
     @property
     def package(self) -> str:
-        return self.given_target.package if self.given_target else self.patch.path[0]
+        """The top-level package of the library that is patched."""
+        if self.named_original is not None:
+            return self.named_original.package
+        return self.patch.path[0]
 
     @property
     def is_string_patch(self) -> bool:
@@ -51,8 +56,8 @@ class AuditedPatch:
 
     def originals(self, shelf: Shelf) -> list[Original]:
         """The definitions in one release that the copy may have been made from."""
-        if self.given_target:
-            return provenance.originals(shelf, self.given_target)
+        if self.named_original:
+            return provenance.originals(shelf, self.named_original)
         # A string patch may install its result in another place than it read the source from.
         path = self.installed[0].path if self.is_string_patch else self.patch.path
         definitions = Judge(shelf, explains=False).originals(path)
@@ -64,31 +69,40 @@ class AuditedPatch:
         if not self.is_string_patch:
             return Copy.of(self._installed_function())
         users_file = self.project.sources[self.patch.file]
-        # Of the ways through the patch, take the one that does the most on this release.
-        for way in sorted(self.installed, key=lambda new: -len(anchors.sought(new.steps))):
+        # Of the ways through the patch that fit this function, take the one with most replacements.
+        ways = sorted(self.installed, key=lambda way: -len(anchors.sought(way.steps)))
+        for way in ways:
             if copy := patched_copy(operations(way.steps), original, users_file):
                 return copy
         return None
 
     def why_no_copy(self, shelf: Shelf) -> RewriteError:
-        """Why there is nothing to compare in this release."""
-        if self.given_target and not self.originals(shelf):
-            return provenance.why_no_original(shelf, self.given_target)
+        """The error for a release in which no copy and original were found to compare.
+
+        The audit's verdict on the site tells which of several causes it is.
+        """
+        if self.named_original and not self.originals(shelf):
+            return provenance.why_no_original(shelf, self.named_original)
+        # Judge the patch as if it always ran: a version check around it would hide the cause.
         unguarded = self.patch._replace(guard=conditions.TRUE)
-        judgement = Judge(shelf)(unguarded, []) or Judgement("holds")
+        judgement = Judge(shelf)(unguarded, [])  # By itself, without the project's other patches.
+        if judgement is None:  # The audit takes it for no patch, and so finds no fault with it.
+            judgement = Judgement("holds")
         if judgement.verdict == "unavailable":
             return RewriteError(f"{self.package} is not installed: give --release or --history")
         if judgement.is_new:
             return RefusalError("it adds a new name, and so is a define()")
         if judgement.verdict == "unknown":
             return RefusalError(f"{judgement.reason}: name the original with --target")
-        if judgement.verdict in ("holds", "signature"):
+        if judgement.verdict in ("holds", "signature"):  # The target is there.
             does = "changes nothing in" if self.originals(shelf) else "does not replace"
             return RefusalError(f"it {does} a `def` of the library")
+        # The other verdicts say that the patch is broken on this release.
         advice = "give a --history with a release on which the patch held"
         return RefusalError(f"{judgement.reason}\n{advice}")
 
     def _installed_function(self) -> Function:
+        """The `def` that the patch installs. The audit counts lambdas as functions too."""
         path, line = self.installed[0].place
         for function in functions_in(self.project.sources[path]):
             if function.line == line:
@@ -112,7 +126,11 @@ def patch_at(
     target: Target | None,
     shelf: Shelf,
 ) -> AuditedPatch:
-    """The patch at one line of a project. `target` picks one of several, or names the original."""
+    """The patch at one line of a project. Raises unless it installs exactly one copy.
+
+    A line may patch several targets, as in a loop. `target` is the user's `--target`. If it is one
+    of the line's targets, it picks that one. Otherwise it names the original of the copy.
+    """
     judge = Judge(shelf, explains=False)
     at_line = [_named(patch, judge) for patch in _patches_at(patches, path, line)]
     picked = [found for found in at_line if target and str(target) in (found.name, found.home)]
@@ -122,6 +140,7 @@ def patch_at(
     is_one_copy = len({_identity(new) for new in copies}) <= 1
 
     has_several_targets = len({found.home for found in chosen}) > 1
+    # Several targets do no harm if all get the same copy and the user has named its original.
     if has_several_targets and not (target and is_one_copy):
         names = "".join(f"\n    {name}" for name in sorted({found.name for found in at_line}))
         raise RewriteError(f"line {line} of {path} has several targets; give --target:{names}")
@@ -130,11 +149,16 @@ def patch_at(
     if not is_one_copy:
         names = ", ".join(sorted({new.name or ".".join(new.path) for new in copies}))
         raise RewriteError(f"it installs one of {names}: name it, as in TARGET FILE.py:NAME")
-    return AuditedPatch(project, chosen[0].patch, copies, given_target=None if picked else target)
+    named_original = None if picked else target
+    return AuditedPatch(project, chosen[0].patch, copies, named_original)
 
 
 def path_in_project(project: Project, path: str, project_name: str) -> str:
-    """The project's own name for a file, given its path in the audit's text or in its JSON."""
+    """The key in `project.sources` for a path that the user has typed.
+
+    The path may start from the current folder, or from the project's root, or be the end of just
+    one file's path. `project_name` is the project as typed: a folder or a file.
+    """
     folder = project_name if os.path.isdir(project_name) else os.path.dirname(project_name)
     relative = os.path.relpath(os.path.expanduser(path), os.path.expanduser(folder) or ".")
     normal = os.path.normpath(path)
@@ -151,6 +175,7 @@ def path_in_project(project: Project, path: str, project_name: str) -> str:
 
 
 def _patches_at(patches: list[Patch], path: str, line: int) -> list[Patch]:
+    """The patches at a line. If there are none, the error says which lines have some."""
     in_file = [patch for patch in patches if patch.file == path]
     at_line = [patch for patch in in_file if patch.line == line]
     if at_line:
@@ -179,13 +204,14 @@ def _all_installed(patches: list[_NamedPatch], judge: Judge) -> list[New]:
 
 
 def _copies_among(installed: list[New], target: Target | None) -> list[New]:
-    """The string patches if there are any, or else the functions."""
+    """The copies among what a line installs: its string patches if any, or else its functions."""
     copies = [new for new in installed if new.kind == _STRING_PATCH]
     if not copies:
         return [new for new in installed if new.kind == _FUNCTION]
     if target is None:
         return copies
-    # A string patch in a loop reads the source of each of its targets.
+    # A string patch in a loop reads the source of each of its targets. Keep the reads of this
+    # target, or all if it is not among them.
     dotted = f"{target.module}.{target.qualname}"
     return [new for new in copies if ".".join(new.path) == dotted] or copies
 

@@ -28,12 +28,13 @@ class Clause:
 
     @property
     def block(self) -> list[ast.stmt]:
+        """Its statements, as they are written."""
         block: list[ast.stmt] = getattr(self.node, self.field)
         return block
 
     @property
     def effective(self) -> list[ast.stmt]:
-        """The block without its docstring, and without declarations such as `x: int`."""
+        """The statements that do something: no docstring, and no declaration such as `x: int`."""
         block = self.block
         node = self.node
         if isinstance(node, DefinitionNode) and ast.get_docstring(node, clean=False) is not None:
@@ -54,7 +55,7 @@ def clauses(statement: ast.AST) -> Iterator[Clause]:
         for handler in statement.handlers:
             yield Clause(handler, "body")
     match statement:
-        case ast.If(orelse=[ast.If() as branch]):
+        case ast.If(orelse=[ast.If() as branch]):  # The syntax tree has `elif` as `else: if`.
             yield from clauses(branch)
         case _ if isinstance(statement, _WithElse) and statement.orelse:
             yield Clause(statement, "orelse")

@@ -22,6 +22,8 @@ _Variables = dict[str, SingleImport | None]
 
 
 class CopyScope:
+    """Looks up the names that a copy reads from outside itself, and says how to import each."""
+
     def __init__(self, copy: Copy, original: Original) -> None:
         self._copy = copy
         self._original = original.function
@@ -36,17 +38,19 @@ class CopyScope:
         source = self._copy.source
         outline = source.outline
         from_the_file = SingleImport(source.module, name)
-        if name in self._copy.placeholders:
+        if name in self._copy.placeholders:  # The user will be told to define it in the file.
             return from_the_file
         if name in self._enclosing_variables:
             return self._import_of_variable(name)
+        # One unconditional import binds it, so that statement can be repeated.
         if name in outline.plain_imports and not definitions_named(source, name):
             statement = parse_statement(outline.plain_imports[name])
             assert isinstance(statement, ImportNode)
             return self._made_absolute(SingleImport.all_in(statement)[name])
+        # Imports bind it in a less plain way, as under `try`. The outline has its dotted name.
         if name in outline.names and self.is_imported(name):
             return self._made_absolute(SingleImport.of_dotted(outline.origins[name], name))
-        if name in outline.names:
+        if name in outline.names:  # The file defines it.
             return from_the_file
         is_known_elsewhere = name in self._library_file.outline.names or name in vars(builtins)
         if outline.binds_any and not is_known_elsewhere:  # It must come from an `import *`.
@@ -54,16 +58,21 @@ class CopyScope:
         return None
 
     def is_imported(self, name: str) -> bool:
-        """Whether nothing but imports bind a name. Ask only once `import_of` has accepted it."""
+        """Whether nothing but imports bind a name in the user's file.
+
+        Ask only after `import_of`. That refuses each variable of an enclosing function which is no
+        import, so any such variable that gets here is one.
+        """
         source = self._copy.source
         if name in source.outline.origins and not definitions_named(source, name):
             return True
         return name in self._enclosing_variables
 
     def absolute(self, module: str) -> str:
-        """What a module such as "..a" means in an import of the copy's.
+        """The full name of a module such as "..a", which an import in the user's file names.
 
-        In a fork, or in a file outside any package, it can only have been copied from the library.
+        The dots count from the user's package. But in a fork, or in a file outside any package, the
+        import can only have been copied from the library, so there they count from the library's.
         """
         if not module.startswith("."):
             return module
@@ -83,12 +92,14 @@ class CopyScope:
             return False
         if function.source.module == self._library_file.module:
             return True
+        # The file has a function of the same name. Has it much of the rest of the module too?
         other_lines = {line.strip() for line in self._library_file.lines}
         other_lines -= {line.strip() for line in self._original.text.split("\n")}
         shared = other_lines & {line.strip() for line in function.source.lines}
         return len(shared) >= max(_FORK_LINES, _FORK_SHARE * len(other_lines))
 
     def _import_of_variable(self, name: str) -> SingleImport:
+        """The import that binds a variable of an enclosing function. Any other is refused."""
         imported = self._enclosing_variables[name]
         if imported is None:
             raise RefusalError(
@@ -104,10 +115,11 @@ class CopyScope:
     def _enclosing_variables(self) -> _Variables:
         """The variables of the functions around the copy. An inner one hides an outer one."""
         function = self._copy.function
-        if function is None or function.outermost == function.lines:
+        if function is None or function.outermost == function.lines:  # It is not nested.
             return {}
         first_line, last_line = function.outermost
         tree = Tree(function.source.excerpt(first_line, last_line))
+        # Find the copy's own `def` by its line. The tree counts lines from 0 at `first_line`.
         copy_node = next(
             node
             for node in tree.parents
@@ -121,10 +133,11 @@ class CopyScope:
 
 
 def _variables_of(function: FunctionNode) -> _Variables:
+    """A function's parameters and local variables, without those of the scopes nested in it."""
     variables: _Variables = {}
     declared_global: set[str] = set()
     pending: list[ast.AST] = [function.args, *function.body]
-    for node in pending:
+    for node in pending:  # The list grows as children are added.
         if isinstance(node, ImportNode):
             for name, imported in SingleImport.all_in(node).items():
                 variables.setdefault(name, imported)
@@ -132,7 +145,7 @@ def _variables_of(function: FunctionNode) -> _Variables:
         if isinstance(node, ast.Global):
             declared_global.update(node.names)
         for name in new_names.binds(node):
-            variables[name] = None
+            variables[name] = None  # No import can give what this binds.
         if not isinstance(node, _OwnScope):
             pending += ast.iter_child_nodes(node)
     return {name: imported for name, imported in variables.items() if name not in declared_global}

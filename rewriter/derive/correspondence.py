@@ -6,9 +6,13 @@ from difflib import SequenceMatcher
 
 from rewriter.patterns.sequences import Item
 
+NO_PAIR = 0  # The rating of two items that are no versions of each other. Any other is higher.
+
 
 @dataclass(frozen=True, slots=True)
 class IndexPair:
+    """The index of an old item, and that of the new item which is a version of it."""
+
     old: int
     new: int
 
@@ -24,6 +28,8 @@ class Stretch:
 
 @dataclass(frozen=True, slots=True)
 class _Choice:
+    """One way to pair the items of two lists."""
+
     pairs: tuple[IndexPair, ...] = ()
     total: float = 0  # The sum of their ratings.
 
@@ -39,7 +45,7 @@ def gaps(old: list[int], new: list[int]) -> Iterator[Stretch]:
 def best_pairs(
     old: list[Item], new: list[Item], rate: Callable[[Item, Item], float]
 ) -> list[IndexPair]:
-    """The pairs with the highest sum of ratings that do not cross. A rating of 0 forbids a pair.
+    """The pairs with the highest sum of ratings that do not cross, and none rated `NO_PAIR`.
 
     This is the usual table for a longest common subsequence, with weights. Only two rows are kept:
     `row[n]` is the best choice among the old items so far and the first n new ones.
@@ -50,10 +56,12 @@ def best_pairs(
         above = row
         row = [nothing]
         for j, new_item in enumerate(new):
+            # The best choices that leave out this old item, this new item, or both. Only the last
+            # can be extended by pairing the two.
             without_old, without_new, without_both = above[j + 1], row[j], above[j]
             best = without_old if without_old.total >= without_new.total else without_new
             rating = rate(old_item, new_item)
-            if rating and without_both.total + rating > best.total:
+            if rating > NO_PAIR and without_both.total + rating > best.total:
                 best = _Choice((*without_both.pairs, IndexPair(i, j)), without_both.total + rating)
             row.append(best)
     return list(row[-1].pairs)

@@ -11,7 +11,7 @@ from rewriter.locate.syntax import indentation
 from rewriter.patterns import Span, Tree, lexer, sequences, snippet, splice
 from rewriter.patterns.sequences import Item
 
-NOWHERE: Span = (-1, -1)
+NOWHERE: Span = (-1, -1)  # Stands for no span: it overlaps and contains no code.
 LONG = 40  # Characters above which code that stays is better left to a hole.
 
 _LINE_WIDTH = 100  # Characters up to which brackets are put on one line.
@@ -32,7 +32,10 @@ class Substitution:
 
 
 def substituted(text: str, substitutions: Iterable[Substitution], offset: int = 0) -> str:
-    """`offset` is where `text` starts, if it was cut from the text that the spans refer to."""
+    """The text with these substitutions made.
+
+    `offset` is where `text` starts, if it was cut from the text that the spans refer to.
+    """
     rows = []
     for substitution in substitutions:
         start, end = substitution.span
@@ -50,8 +53,8 @@ def cut(tree: Tree, span: Span, substitutions: Iterable[Substitution] = ()) -> s
 def extent(tree: Tree, items: list[Item], siblings: Sequence[Item] = ()) -> Span:
     """The span from the first of some items through the last.
 
-    Given the whole list as `siblings`, it takes in the items' own parentheses. Those around a
-    list's only item may be the list's, as in `f(x)`.
+    Given the whole list as `siblings`, it takes in the items' own parentheses, as around `a` in
+    `f((a), b)`. It does not for a list's only item, where they may be the list's, as in `f(x)`.
     """
     first, last = sequences.span(tree, items[0]), sequences.span(tree, items[-1])
     if len(siblings) > 1 and not isinstance(items[0], ast.stmt):
@@ -102,7 +105,7 @@ def reindented(text: str, *, old: str = "", new: str = "") -> str:
 
     def reindent(found: re.Match[str]) -> str:
         blanks = found["blanks"]
-        if blanks is None:
+        if blanks is None:  # The match is text to pass over, such as a string.
             return found.group()
         if text.startswith("\n", found.end()):  # An empty line gets no indentation.
             return "\n"
@@ -120,6 +123,7 @@ def enclosed(expression: str) -> str:
     """An expression in parentheses, if its lines would otherwise be statements of their own."""
     tokens = list(lexer.depths(lexer.tokens(expression)))
     for (token, depth), (following, _) in pairwise(tokens):
+        # A line break outside all brackets, as in a chain of calls cut from its parentheses.
         if depth == 0 and "\n" in expression[token.end() : following.start()]:
             return f"(\n{_INDENT}{reindented(expression, new=_INDENT)}\n)"
     return expression
@@ -138,20 +142,22 @@ def compact(text: str) -> str:
             continue
         joined = _LINE_BREAK.sub(_without_break, spread)
         column = start - (text.rfind("\n", 0, start) + 1)
-        if column + len(joined) <= _LINE_WIDTH and without_comments(spread) == spread:
+        has_no_comment = without_comments(spread) == spread
+        if column + len(joined) <= _LINE_WIDTH and has_no_comment:
             joins.append(Substitution((start, end), joined))
     if not joins:
         return text
     shorter = substituted(text, joins)
     try:
         return shorter if _shape_of(shorter) == _shape_of(text) else text
-    except RewriteError:
+    except RewriteError:  # One of them does not parse, so they cannot be compared.
         return text
 
 
 def _outermost_brackets(text: str) -> Iterator[Span]:
+    """The span of each pair of brackets that lies in no other, with the brackets themselves."""
     start = 0
-    for token, depth in lexer.depths(lexer.tokens(text)):
+    for token, depth in lexer.depths(lexer.tokens(text)):  # The depth is that after the token.
         if depth == 1 and token.group() in "([{":
             start = token.start()
         elif depth == 0 and token.group() in ")]}":
@@ -161,12 +167,13 @@ def _outermost_brackets(text: str) -> Iterator[Span]:
 def _without_break(found: re.Match[str]) -> str:
     """What stands for a line break, and the comma before it, once brackets are on one line."""
     comma = found["comma"]
-    if comma is None:
+    if comma is None:  # The match is a string.
         return found.group()
-    is_last = found.string[found.end()] in ")]}"
-    is_first = found.string[found.start() - 1] in "([{" and not comma
-    return "" if is_first or is_last else f"{comma} "
+    is_before_closing = found.string[found.end()] in ")]}"
+    is_after_opening = found.string[found.start() - 1] in "([{" and not comma
+    return "" if is_after_opening or is_before_closing else f"{comma} "
 
 
 def _shape_of(text: str) -> object:
+    """A value that is equal for two patterns or templates with the same syntax tree."""
     return sequences.shape(snippet.read("", text).nodes)

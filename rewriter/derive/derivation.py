@@ -29,6 +29,8 @@ _OVERRIDE_NOTE = "the copy shares little with the original, so it is kept whole 
 
 @dataclass(frozen=True)
 class Derivation:
+    """What `rewriter derive` prints: a module with a transform, and notes for the user."""
+
     module: str  # Its text.
     notes: list[str]
     # What that module declares. None for an override, whose module may import the user's code.
@@ -47,9 +49,11 @@ def derive(copy: Copy, original: Original, body_only: bool = False) -> Derivatio
 
 
 def _derive(copy: Copy, original: Original, body_only: bool) -> Derivation:
+    """Check the `def` lines, translate the copy's names, solve for the edits, and verify them."""
     numbering = Numbering()
     old = NumberedFunction(Tree(original.function.text), numbering)
     new = NumberedFunction(Tree(copy.text), numbering)
+    # A string patch starts from the library's own text, with decorators such as `@property`.
     is_method = copy.function is None or copy.function.is_method
     headers = HeaderComparison(old, new, is_method=is_method)
     obstacles = [f"the copy {obstacle}" for obstacle in headers.obstacles()]
@@ -57,12 +61,14 @@ def _derive(copy: Copy, original: Original, body_only: bool) -> Derivation:
         raise RefusalError("\n".join([*obstacles, _OBSTACLE_ADVICE]))
     notes = [*copy.notes, *(f"not derived: {obstacle}" for obstacle in obstacles)]
 
-    defaults = [parameter.default for parameter in headers.added if parameter.default]
+    defaults = [parameter.default for parameter in headers.added if parameter.default is not None]
     translation = Translation(copy, original, defaults)
+    # With obstacles, the user has asked for the body alone, and an override would bring them all.
     if not obstacles and whole_copy.shares_little(old, new):
         module = whole_copy.override_module(copy, original, translation)
         return Derivation(module, [*notes, _OVERRIDE_NOTE])
 
+    # The goal is what the edits must make of the original: the copy, with its names translated.
     goal = NumberedFunction(Tree(translation.text), numbering)
     added = HeaderComparison(old, goal, is_method=is_method).added  # With translated defaults.
     calls = list(_edit_calls(original, goal.tree, added, translation.imports))
@@ -79,17 +85,22 @@ def _derive(copy: Copy, original: Original, body_only: bool) -> Derivation:
 def _edit_calls(
     original: Original, goal: Tree, added: list[Parameter], imports: dict[str, str]
 ) -> Iterator[EditCall]:
-    """The transform's edits. `imports` has the statement for each name that the goal needs."""
+    """The transform's edits, in order: new parameters, edits of the body, and late imports.
+
+    `imports` has the statement for each name that the goal needs. Most are early, which means that
+    they go into `imports=` of the edit whose code uses them.
+    """
     # A workpiece belongs to a part, and a part needs some edit. This one is never made.
     stand_in = Part(target=str(original.target), edits=edits.delete("pass"))
     work = Workpiece(original.function, Draft(original.function.text), stand_in)
-    # A name that the original binds or reads itself can only be given once the edits are made.
+    # If the original uses a name itself, `imports=` on an early edit would give it an alias. So
+    # the import comes late, on `replace(name, name)`, which gives it to the reads that are there.
     in_use = _names_used(work.tree)
     late_imports = {name: text for name, text in imports.items() if name in in_use}
     early_imports = {name: text for name, text in imports.items() if name not in in_use}
 
     for parameter in added:
-        assert parameter.default is not None
+        assert parameter.default is not None  # Only optional parameters count as added.
         text = f"{parameter.name}={ast.unparse(parameter.default)}"
         yield EditCall("add_parameter", (text,), _imports_option(text, early_imports))
     for proposal in Solver(work, goal).solve():
@@ -99,6 +110,7 @@ def _edit_calls(
 
 
 def _names_used(tree: Tree) -> set[str]:
+    """Every name that a function binds or reads, at any depth."""
     names = set()
     for node in tree.parents:
         names.update(new_names.binds(node))
@@ -108,6 +120,7 @@ def _names_used(tree: Tree) -> set[str]:
 
 
 def _call_of(proposal: Proposal, imports: dict[str, str]) -> EditCall:
+    """A proposal as a call to print, with only the options that differ from their defaults."""
     options: Options = {}
     if proposal.inside:
         options["inside"] = proposal.inside
@@ -140,7 +153,7 @@ def _verified(module: str, original: Original, goal: NumberedFunction) -> Transf
         decisions = Planner(original.library).plan([transform])
     except RewriteError as error:
         raise RefusalError(f"the derived edits cannot be made: {error}") from None
-    bodies = set()
+    bodies = set()  # The number of each edited body. Equal numbers mean the same code.
     for decision in decisions:
         if decision.failed:
             raise RefusalError(f"the derived edits cannot be made: {decision.result.reason}")

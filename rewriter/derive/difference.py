@@ -36,18 +36,21 @@ class Difference:
     siblings: list[Item] = field(default_factory=list)  # That list, with `old` in it.
     index: int = 0  # Where the run starts in it.
     is_header: bool = False
-    kept: list[KeptBlock] = field(default_factory=list)
+    # The last three are set afterwards: `kept` by `Comparison`, `merged` by `Interior`, and
+    # `enclosing` by `put_within`.
+    kept: list[KeptBlock] = field(default_factory=list)  # The blocks in `old` that stay.
     merged: "Difference | None" = None  # This and its neighbours as one, where that reads better.
     enclosing: "Difference | None" = None  # That of the whole statement which it lies in.
 
     @property
     def is_of_statements(self) -> bool:
-        items = self.old or self.new
+        """Whether whole statements differ, and not a header or something within a statement."""
+        items = self.old or self.new  # One side may be empty.
         return not self.is_header and isinstance(items[0], ast.stmt)
 
     @property
     def smallest_node(self) -> ast.AST:
-        """For one within a statement: the smallest old node that contains it."""
+        """The smallest old node that contains a difference which lies within a statement."""
         node: ast.AST = self.parent or self.old[0]
         return node
 
@@ -59,7 +62,11 @@ class Difference:
             wider = wider.enclosing
 
     def put_within(self, whole: "Difference") -> None:
-        """Make `whole` the last of `ever_wider`, unless it is already."""
+        """Record that this lies within the statement that `whole` replaces.
+
+        Statements are finished from the inside out, so `whole` goes at the outer end of the chain
+        of `enclosing`. It may be there already, since several differences can share a chain.
+        """
         *_, outermost = self, *self.ever_wider()
         if outermost is not whole:
             outermost.enclosing = whole

@@ -27,7 +27,10 @@ _KIND_NAMES: dict[ParameterKind, str] = {
 
 
 class HeaderComparison:
-    """`added` has the copy's new parameters that `add_parameter` can give the original."""
+    """Compares the `def` lines and decorators of an original and its copy.
+
+    `added` has the copy's new parameters that `add_parameter` can give the original.
+    """
 
     def __init__(self, old: NumberedFunction, new: NumberedFunction, *, is_method: bool) -> None:
         """`is_method` says whether the copy stands in a class."""
@@ -45,7 +48,7 @@ class HeaderComparison:
         ]
 
     def obstacles(self) -> Iterator[str]:
-        """Each as the rest of a sentence that begins with "the copy"."""
+        """The differences that no edit can make, each worded to follow "the copy"."""
         old, new = self._old.tree.function, self._new.tree.function
         if type(old) is not type(new):
             yield "is `async`" if isinstance(new, ast.AsyncFunctionDef) else "is not `async`"
@@ -57,7 +60,11 @@ class HeaderComparison:
         yield from self._in_order()
 
     def _trailing_parameters(self) -> list[Parameter]:
-        """The copy's parameters behind all that the original's callers can give by position."""
+        """The copy's parameters that stand where a new one shifts no caller's positional arguments.
+
+        Those are the ones behind the original's last positional parameter or, if there is a
+        `*args`, the keyword-only ones.
+        """
         parameters = list(self._new_parameters.values())
         if any(parameter.kind == Kinds.VAR_POSITIONAL for parameter in parameters):
             return [parameter for parameter in parameters if parameter.kind == Kinds.KEYWORD_ONLY]
@@ -78,31 +85,33 @@ class HeaderComparison:
         lost = [parameter for name, parameter in olds.items() if name not in news]
         gained = [parameter for name, parameter in news.items() if name not in accounted_for]
         for old, new in zip_longest(lost, gained):
-            if old and new:
+            if old is not None and new is not None:
                 yield f"has the parameter {_spelled(new)}, where the original has {_spelled(old)}"
-            elif old:
+            elif old is not None:
                 yield f"lacks the parameter {_spelled(old)}"
-            elif new.default:
+            elif new.default is not None:  # Optional, yet not in `added`: its place is wrong.
                 where = "before others that can be given by position"
                 yield f"adds the parameter {_spelled(new)} {where}"
             else:
                 yield f"adds the parameter {_spelled(new)}, which has no default"
 
     def _in_parameter(self, old: Parameter, new: Parameter) -> Iterator[str]:
+        """The obstacles in a parameter that both sides have: another kind, or another default."""
         name = old.name
         if old.kind != new.kind:
             was, now = _KIND_NAMES[old.kind], _KIND_NAMES[new.kind]
             yield f"makes the parameter `{name}` {now}, which was {was}"
-        if old.default and new.default:
+        if old.default is not None and new.default is not None:
             if self._old.number(old.default) != self._new.number(new.default):
                 was, now = _quoted(old.default), _quoted(new.default)
                 yield f"changes the default of `{name}` from {was} to {now}"
-        elif new.default:
+        elif new.default is not None:
             yield f"gives `{name}` the default {_quoted(new.default)}"
-        elif old.default:
+        elif old.default is not None:
             yield f"takes from `{name}` the default {_quoted(old.default)}"
 
     def _in_order(self) -> Iterator[str]:
+        """An obstacle if the positional parameters that both sides have are in another order."""
         olds, news = self._old_parameters, self._new_parameters
         old_order = [name for name in olds if self._was_positional(name) and name in news]
         new_order = [name for name in news if name in old_order]
@@ -110,7 +119,9 @@ class HeaderComparison:
             yield f"has the parameters in another order than ({', '.join(old_order)})"
 
     def _in_decorators(self) -> Iterator[str]:
+        """The obstacles in decorators: one is lost, one is added, or their order differs."""
         old_nodes, new_nodes = self._decorators(self._old), self._decorators(self._new)
+        # Equal decorators have equal numbers. The dicts below name a repeated one only once.
         old_order = [self._old.number(node) for node in old_nodes]
         new_order = [self._new.number(node) for node in new_nodes]
         for number, node in dict(zip(old_order, old_nodes, strict=True)).items():
@@ -123,7 +134,10 @@ class HeaderComparison:
             yield "has the decorators in another order"
 
     def _decorators(self, function: NumberedFunction) -> list[ast.expr]:
-        """A function's decorators, without those that only help to install a copy."""
+        """A function's decorators, without those that only help to install a copy.
+
+        Those are `@wraps` and, for a copy outside a class, the likes of `@staticmethod`.
+        """
         ignored = {"wraps"} if self._is_method else {"wraps", *_DESCRIPTORS}
         decorators = []
         for decorator in function.tree.function.decorator_list:
@@ -144,6 +158,7 @@ def _parameters_by_name(function: NumberedFunction) -> dict[str, Parameter]:
 
 
 def _spelled(parameter: Parameter) -> str:
+    """A parameter as a message shows it: in backticks, and with its stars if it has any."""
     if parameter.kind in (Kinds.VAR_POSITIONAL, Kinds.VAR_KEYWORD):
         return f"`{_KIND_NAMES[parameter.kind]}{parameter.name}`"
     return f"`{parameter.name}`"

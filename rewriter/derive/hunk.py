@@ -22,12 +22,17 @@ from rewriter.editing import parentheses
 from rewriter.patterns import INTERPOLATED, Span, Tree
 from rewriter.patterns.sequences import Item
 
+# Expressions that need their place or their brackets, so that they cannot be moved as a `$VALUE`.
 _NO_HOLE_FOR = ast.Starred | ast.Slice | ast.Tuple | ast.GeneratorExp
 
 
 @dataclass(frozen=True)
 class Hunk:
-    """`before` and `after` have the indentation of their place, so that they fit into `span`."""
+    """A difference as text, from which patterns and templates are made.
+
+    `before` is what stands in `span` of the old function, and `after` is what must stand there.
+    Both may have holes, and both have the indentation of that place.
+    """
 
     difference: Difference
     tree: Tree  # The old function's.
@@ -42,12 +47,17 @@ class Hunk:
 
 
 def hunk_of(sides: Sides, difference: Difference) -> Hunk:
+    """Write out a difference: a new header, an insertion, a removal of items, or a replacement.
+
+    Removing statements counts as replacing them with no text, since no comma goes with them.
+    """
     tree = sides.old.tree
     if difference.is_header:
         start, end = span = tree.header(difference.old[0])
         code = new_code(sides, difference)
         after = _indented_for(tree, span, code)
-        return Hunk(difference, tree, code, HoleNames(), span, tree.text[start:end], after)
+        before = tree.text[start:end]
+        return Hunk(difference, tree, code, HoleNames(), span=span, before=before, after=after)
     holes = _SharedHoles(sides, difference)
     hunk = Hunk(difference, tree, new_code(sides, difference, holes.in_new), holes.names)
     if not difference.old:
@@ -57,6 +67,7 @@ def hunk_of(sides: Sides, difference: Difference) -> Hunk:
     if not difference.new and not difference.is_of_statements:
         return _with_separator(replace(hunk, span=span, before=before))
     after = _indented_for(tree, span, hunk.code)
+    # An expression that replaces another may need parentheses there: `a + b` for `x` in `x * 2`.
     if difference.parent is None and isinstance(difference.old[0], ast.expr):
         after = parentheses.fit(after, tree, difference.old[0])
     with_match = _code_with_match(sides, difference, span)
@@ -71,13 +82,15 @@ class _SharedHoles:
         self.in_old: list[Substitution] = []
         self.in_new: list[Substitution] = []
         for kept in difference.kept:
-            if kept.old != difference.old:  # A pattern cannot be one hole: that is `$MATCH`.
+            # If all the old code is kept, the pattern would be a lone hole. `$MATCH` serves there.
+            if kept.old != difference.old:
                 old_span = cutouts.extent(sides.old.tree, kept.old)
                 self._add("$$$BODY", old_span, cutouts.extent(sides.new.tree, kept.new))
         if difference.old and difference.new:
             self._add_expressions(sides, difference)
 
     def _add_expressions(self, sides: Sides, difference: Difference) -> None:
+        """Make a hole of each long expression within the old code that the new code has too."""
         old, new = sides.old, sides.new
         new_by_number = defaultdict(list)
         for node in _expressions(difference.new):
@@ -100,10 +113,14 @@ class _SharedHoles:
 
 
 def _as_insertion(hunk: Hunk) -> Hunk:
-    """Place the new code after the item before it, or else before the item that follows."""
+    """Complete the hunk for an insertion: say where it goes, and add its comma or line end.
+
+    It goes after the item before it. At the start of a list, and before `**kwargs`, it goes before
+    the item that follows.
+    """
     difference, tree = hunk.difference, hunk.tree
     siblings, index = difference.siblings, difference.index
-    if not siblings:
+    if not siblings:  # A block with nothing but a docstring has no item to go beside.
         return hunk
     precedes_kwargs = index < len(siblings) and _is_double_starred(siblings[index])
     joint = separator(tree, difference)
@@ -116,8 +133,9 @@ def _as_insertion(hunk: Hunk) -> Hunk:
         _, position = neighbour
         text = joint + hunk.code
     after = _indented_for(tree, neighbour, text)
-    # At either end of a list, the bracket marks the place.
-    if not (difference.is_of_statements or 0 < index < len(siblings) or precedes_kwargs):
+    # At either end of a list the bracket marks the place, so a pattern need not show the neighbour.
+    is_between_items = 0 < index < len(siblings)
+    if not (difference.is_of_statements or is_between_items or precedes_kwargs):
         neighbour = NOWHERE
     return replace(hunk, span=(position, position), after=after, neighbour=neighbour)
 
@@ -131,12 +149,14 @@ def _with_separator(removal: Hunk) -> Hunk:
         _, previous_end = cutouts.extent(tree, [siblings[difference.index - 1]], siblings)
         before = tree.text[previous_end:start] + removal.before
         return replace(removal, span=(previous_end, end), before=before)
+    # The list's first items go. One follows, since `Interior` never lets a list become empty.
     next_start, _ = cutouts.extent(tree, [siblings[len(difference.old)]], siblings)
     before = removal.before + tree.text[end:next_start]
     return replace(removal, span=(start, next_start), before=before)
 
 
 def _code_with_match(sides: Sides, difference: Difference, old_span: Span) -> str | None:
+    """The new code with `$MATCH` where it repeats all of the old. None if it does not."""
     place = _place_of_old_code(sides, difference, old_span)
     if place is None:
         return None
@@ -163,14 +183,16 @@ def _expressions(items: list[Item]) -> Iterator[ast.expr]:
             pending += [node for node in item if node is not None]
         else:
             pending.append(item)
-    for node in pending:
+    for node in pending:  # The list grows as children are added.
         if isinstance(node, ast.expr) and not isinstance(node, _NO_HOLE_FOR):
             yield node
+        # No hole is put inside an f-string or a `case` pattern.
         if not isinstance(node, (*INTERPOLATED, ast.pattern)):
             pending += ast.iter_child_nodes(node)
 
 
 def _indented_for(tree: Tree, place: Span, text: str) -> str:
+    """The text, with each line but the first indented like the line in which `place` starts."""
     start, _ = place
     return cutouts.reindented(text, new=cutouts.margin(tree, start))
 

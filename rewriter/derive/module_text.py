@@ -29,7 +29,10 @@ class EditCall:
 def module_text(
     original: Original, calls: list[EditCall], *, imports: str = "", definitions: str = ""
 ) -> str:
-    """`imports` and `definitions` stand before and after the import from rewriter."""
+    """The whole module, whose one `Transform` has these calls as its edits.
+
+    `imports` and `definitions` are text to stand before and after the import from rewriter.
+    """
     arguments = [_literal(_transform_name(original)), f"target={_literal(str(original.target))}"]
     if requirement := _requirement(original):
         arguments.append(f"requires={_literal(requirement)}")
@@ -48,10 +51,12 @@ def _transform_name(original: Original) -> str:
 
 
 def _requirement(original: Original) -> str | None:
+    """For `requires=`: the original's release or later. None if its version is not known."""
     release = original.release
     if release is None:
         return None
     try:
+        # `public` drops a local suffix such as `+cpu`, which `>=` does not allow.
         return f"{release.name}>={Version(release.version).public}"
     except InvalidVersion:
         return None
@@ -70,6 +75,7 @@ def _call_text(call: EditCall, indent: str) -> str:
 
 
 def _option_text(value: str | int | list[str], indent: str) -> str:
+    """The value of a keyword argument, as Python source."""
     if isinstance(value, int):
         return str(value)
     if isinstance(value, str):
@@ -87,11 +93,15 @@ def _one_a_line(items: list[str], indent: str) -> str:
 
 
 def _literal(text: str, indent: str = "") -> str:
-    """A string literal for code. Several lines are set out as a block, which edits take alike."""
+    """A string literal for a pattern or a template.
+
+    One line gets double quotes if it has no quotes itself. Several lines become an indented block
+    in triple quotes, since edits ignore that indentation. Anything else falls back on `repr`.
+    """
     if "\n" not in text:
         if '"' in text or "'" in text:
             return repr(text)
-        escaped = repr(text)[1:-1]
+        escaped = repr(text)[1:-1]  # Without the single quotes that `repr` puts around it.
         return f'"{escaped}"'
     quotes = "'''" if '"""' in text else '"""'
     is_readable = all(character.isprintable() or character in "\n\t" for character in text)

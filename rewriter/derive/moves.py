@@ -32,12 +32,14 @@ def best_move(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Move | 
     """The move between two runs of statements that keeps the most, if there is any."""
     if not old or not new:
         return None
-    moves = [*_moves_in(sides, old, new), *_moves_out(sides, old, new)]
+    moves = [*_moves_into_block(sides, old, new), *_moves_out_of_block(sides, old, new)]
     return max(moves, key=lambda move: sides.worth(move.kept.old, move.kept.new), default=None)
 
 
-def _moves_in(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Iterator[Move]:
+def _moves_into_block(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Iterator[Move]:
+    """Each way to see some old statements as moved into a block of one new statement."""
     for index, outer in enumerate(new):
+        # The rival reading, which a move has to beat: `outer` is an edit of one old statement.
         worth_as_edit = max(sides.worth([statement], [outer]) for statement in old)
         for block in _inner_blocks(outer):
             pairs = best_pairs(old, block, sides.rate_statements)
@@ -50,14 +52,17 @@ def _moves_in(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Iterato
                 yield Move(old=run, new=slice(index, index + 1), kept=kept)
 
 
-def _moves_out(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Iterator[Move]:
+def _moves_out_of_block(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Iterator[Move]:
+    """Each way to see a block of one old statement as moved out, to be some new statements."""
     for index, outer in enumerate(old):
+        # The rival reading, which a move has to beat: one new statement is an edit of `outer`.
         worth_as_edit = max(sides.worth([outer], [statement]) for statement in new)
         for block in _inner_blocks(outer):
             pairs = best_pairs(block, new, sides.rate_statements)
             if not pairs:
                 continue
             run = slice(pairs[0].new, pairs[-1].new + 1)
+            # The whole block is kept. What the copy drops from it is a later difference.
             kept = KeptBlock(block, new[run])
             if _is_convincing(sides, kept, worth_as_edit):
                 yield Move(old=slice(index, index + 1), new=run, kept=kept)

@@ -18,7 +18,8 @@ def new_code(sides: Sides, difference: Difference, holes: Sequence[Substitution]
         return ""
     if difference.is_header:
         return cutouts.cut(tree, tree.header(difference.new[0]))
-    if difference.parent and not difference.is_of_statements:
+    # Items are cut one by one, and joined in the layout of the old list that they go into.
+    if difference.parent is not None and not difference.is_of_statements:
         texts = [_item_code(tree, item, difference.parent, holes) for item in difference.new]
         return separator(sides.old.tree, difference).join(texts)
     span = cutouts.extent(tree, difference.new)
@@ -27,34 +28,41 @@ def new_code(sides: Sides, difference: Difference, holes: Sequence[Substitution]
     return cutouts.cut(tree, span, holes)
 
 
-def separator(old_tree: Tree, run: Difference) -> str:
-    """What stands between two items of a run, with a line end if its list has one item a line."""
-    if run.is_of_statements:
+def separator(old_tree: Tree, difference: Difference) -> str:
+    """What stands between two items of the list that a difference lies in.
+
+    A comma is followed by a line end if the old list has one item a line, as its last item shows.
+    """
+    if difference.is_of_statements:
         return "\n"
-    assert run.parent is not None
-    sign = sequences.separator(run.parent)
-    if sign != ",":
+    assert difference.parent is not None
+    sign = sequences.separator(difference.parent)
+    if sign != ",":  # It is `and` or `or`.
         return f" {sign} "
-    start, _ = sequences.span(old_tree, run.siblings[-1])
+    start, _ = sequences.span(old_tree, difference.siblings[-1])
     return ",\n" if _starts_line(old_tree, start) else ", "
 
 
 def _item_code(tree: Tree, item: Item, parent: ast.AST, holes: Sequence[Substitution]) -> str:
+    """The text of one argument, element or operand, with the holes that lie in it."""
     start, end = sequences.span(tree, item)
-    if isinstance(item, tuple):  # An entry of a dict, whose value may end in parentheses.
+    if isinstance(item, tuple):  # A dict's key and value. The value may end in parentheses.
         _, value = item
         _, end = cutouts.with_parentheses(tree, tree.span(value))
-    elif isinstance(parent, ast.BoolOp):
+    elif isinstance(parent, ast.BoolOp):  # An operand may need its own, as in `a and (b or c)`.
         start, end = cutouts.with_parentheses(tree, (start, end))
     own_holes = [hole for hole in holes if cutouts.overlap(hole.span, (start, end))]
     return cutouts.cut(tree, (start, end), own_holes)
 
 
 def _with_comments(tree: Tree, span: Span, old_text: str) -> Span:
-    """Widen a span of statements by the comments above and behind that the old text lacks."""
+    """Widen a span of statements to take in the comment lines above, and a comment behind.
+
+    A comment that the old text has too is left out, so that the edit does not double it.
+    """
     start, end = span
     while _starts_line(tree, start):
-        end_above = tree.line_start(start) - 1
+        end_above = tree.line_start(start) - 1  # The end of the line above.
         above = tree.whole_lines((end_above, end_above))
         is_comment = above.startswith(cutouts.margin(tree, start) + "#")
         if not is_comment or above.strip() in old_text:

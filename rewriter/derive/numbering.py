@@ -25,12 +25,17 @@ class Numbering:
     def __init__(self) -> None:
         self._numbers: dict[tuple[object, tuple[int, ...]], int] = {}
         self.sizes: list[int] = []  # For each number, how many nodes and values it stands for.
-        # By indentation and text. An edit makes a new tree, but leaves most statements as they are.
+        # `NumberedFunction` keeps each statement's number here, by its indentation and text. An
+        # edit makes a new tree, but leaves most statements as they are.
         self.statements: dict[tuple[str, str], int] = {}
-        self.words: dict[int, Fragments] = {}
+        self.words: dict[int, Fragments] = {}  # `NumberedFunction.words` keeps its answers here.
 
     def number(self, label: object, children: Iterable[int] = ()) -> int:
-        """The number of a node or value that `label` identifies, given those of its children."""
+        """The number of a node or value that `label` identifies, given those of its children.
+
+        The same label and children always get the same number. A label is a node's type, `list`
+        for a list, or any other value that tells one piece from another.
+        """
         child_numbers = tuple(children)
         shape = label, child_numbers
         if shape not in self._numbers:
@@ -56,13 +61,16 @@ class NumberedFunction:
         if isinstance(item, ast.AST):
             if item not in self._numbers:
                 is_statement = isinstance(item, ast.stmt)
-                self._numbers[item] = self._of_statement(item) if is_statement else self._of(item)
+                self._numbers[item] = (
+                    self._of_statement(item) if is_statement else self._of_node(item)
+                )
             return self._numbers[item]
         if isinstance(item, list | tuple):
             return self.numbering.number(list, map(self.number, item))
-        if item is None:
+        if item is None:  # A field that is left out counts as an empty list, and so has no size.
             return self.numbering.number(list)
-        return self.numbering.number((type(item), item))  # 1, 1.0 and True are equal to Python.
+        # The type is in the label to keep 1, 1.0 and True apart, which are equal to Python.
+        return self.numbering.number((type(item), item))
 
     def block_number(self, clause: Clause) -> int:
         """The number of what a block does. A lone `pass` does as little as a lone docstring."""
@@ -73,6 +81,7 @@ class NumberedFunction:
         return self.numbering.number(is_written, map(self.number, statements))
 
     def size(self, item: Item) -> int:
+        """How many nodes and values a piece has."""
         return self.numbering.sizes[self.number(item)]
 
     def words(self, items: list[Item]) -> Fragments:
@@ -87,17 +96,21 @@ class NumberedFunction:
         return self.numbering.words[number]
 
     def _of_statement(self, statement: ast.AST) -> int:
+        """A statement's number. `x: int = 1` gets that of `x = 1`, except in a class."""
         if isinstance(statement, ast.AnnAssign):
             if isinstance(self.tree.parents[statement], ast.ClassDef):
-                return self._of(statement)  # There the annotation can make it a dataclass's field.
+                # There the annotation can make it a dataclass's field.
+                return self._of_node(statement)
             as_assignment = [self.number([statement.target]), self.number(statement.value)]
             return self.numbering.number(ast.Assign, as_assignment)
         key = self.tree.indent_of(statement), self.tree.code(statement)
         if key not in self.numbering.statements:
-            self.numbering.statements[key] = self._of(statement)
+            self.numbering.statements[key] = self._of_node(statement)
         return self.numbering.statements[key]
 
-    def _of(self, node: ast.AST) -> int:
+    def _of_node(self, node: ast.AST) -> int:
+        """A node's number, from its type and the numbers of the fields that count."""
+        # One f-string can be parsed into different pieces, so take them in a fixed form.
         if isinstance(node, ast.JoinedStr):
             return self.numbering.number(ast.JoinedStr, map(self.number, f_string_pieces(node)))
         has_blocks = not isinstance(node, ast.expr)  # The "body" of a lambda is no block.

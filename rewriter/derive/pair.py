@@ -27,7 +27,10 @@ class Copy:
 
     @property
     def is_string_patch(self) -> bool:
-        """Such text is run in the library's module, whose names come before those of `source`."""
+        """Whether the text was made by replacements in the library's source.
+
+        Such text is run in the library's module, whose names come before those of `source`.
+        """
         return self.function is None
 
 

@@ -21,11 +21,17 @@ _UNFOLLOWED_NOTE = (
 
 
 def patched_copy(patch: list[Operation], original: Function, users_file: Source) -> Copy | None:
-    """None if the patch changes nothing in this function, or misses a text that it looks for."""
+    """Replay a string patch on a function, and give the result as a copy.
+
+    None means that the patch does not fit this function: it changes nothing, or misses a text that
+    it looks for. A patch that cannot be replayed on any function is refused.
+    """
     placeholders = Placeholders(original, users_file)
     patch = [placeholders.filled(operation) for operation in patch]
     _check_is_known(patch)
     has_unfollowed = any(operation.action == Action.UNFOLLOWED for operation in patch)
+    # Code that the audit could not follow has most often dedented the text. If the patch does not
+    # fit that way, assume that the code left the text alone.
     text = _patched(original.text, patch, unfollowed_dedents=True)
     if text is None and has_unfollowed:
         text = _patched(original.text, patch, unfollowed_dedents=False)
@@ -37,18 +43,20 @@ def patched_copy(patch: list[Operation], original: Function, users_file: Source)
 
 
 def _check_is_known(patch: list[Operation]) -> None:
+    """Refuse a patch unless source shows every one of its replacements in full."""
     searches = [operation for operation in patch if operation.searches]
     if not searches:
         raise RefusalError("source does not show how the patch changes the function's text")
     for operation in searches:
-        if unknown := _computed_part(operation):
+        if unknown := _what_is_computed(operation):
             raise RefusalError(
                 f"{unknown} is only known at run time: write that edit by hand, and give it the "
                 "values with bind="
             )
 
 
-def _computed_part(operation: Operation) -> str | None:
+def _what_is_computed(operation: Operation) -> str | None:
+    """What of a replacement is only known at run time, in words. None if all of it is known."""
     if operation.old is None:
         return "the text that the patch looks for"
     if operation.new is None:
@@ -59,6 +67,7 @@ def _computed_part(operation: Operation) -> str | None:
 
 
 def _patched(stock: str, patch: list[Operation], *, unfollowed_dedents: bool) -> str | None:
+    """The text that the patch makes. None if it misses an anchor, or only changes indentation."""
     try:
         replayed = replay(stock, patch, unfollowed_dedents)
     except (re.error, TypeError) as error:
@@ -69,10 +78,15 @@ def _patched(stock: str, patch: list[Operation], *, unfollowed_dedents: bool) ->
 
 
 def _found_its_anchors(patch: list[Operation], replayed: Replay) -> bool:
-    """Whether each anchor was there. Several anchors for one new text are alternatives."""
+    """Whether the patch found its anchors: the texts that it looks for in order to edit the code.
+
+    Several anchors with the same new text are alternatives, as for different releases, so one of
+    them is enough.
+    """
     wanted, found = set(), set()
     for operation, is_found in zip(patch, replayed.found, strict=True):
         if operation.is_anchor:
+            # Removals all have the new text "", but are no alternatives: each stands for itself.
             purpose = operation.new or operation
             wanted.add(purpose)
             if is_found:
@@ -86,6 +100,8 @@ def _at_stock_indentation(stock: str, replayed: Replay) -> str:
     Dedenting has also changed multi-line strings, so each line that the patch has not edited is
     taken from the stock text.
     """
+    # `margin` is what dedenting took from each line. `reindented` is the stock text after that
+    # dedenting alone, so its lines are those of the stock text, one for one.
     margin = indentation(stock).removesuffix(indentation(replayed.reindented))
     stock_lines = stock.split("\n")
     dedented_lines = replayed.reindented.split("\n")

@@ -16,6 +16,8 @@ from rewriter.patterns import Tree
 
 
 class Placeholders:
+    """Gives each format field of one patch a name that neither file uses."""
+
     def __init__(self, original: Function, users_file: Source) -> None:
         self._taken = {*original.source.outline.names, *users_file.outline.names}
         self._taken.update(re.findall(r"\w+", original.text))
@@ -25,6 +27,7 @@ class Placeholders:
         """The operation with a name for each field, if its new text is a plain format string."""
         if operation.action != Action.REPLACE or not _has_only_plain_fields(operation.form):
             return operation
+        # Each piece is literal text, and then a field's name (or None), format and conversion.
         pieces = list(string.Formatter().parse(operation.form))
         literal_text = "".join(literal for literal, _, _, _ in pieces)
         self._taken.update(re.findall(r"\w+", literal_text))
@@ -36,9 +39,11 @@ class Placeholders:
         return replace(operation, new=text)
 
     def used_in(self, text: str) -> tuple[str, ...]:
-        """The names in the patched function. One that is not read as a variable is refused.
+        """The placeholders' names, once it is checked that the patched text reads each as a
+        variable.
 
-        In `x.{method}()` or inside a string, a name would not stand for its value.
+        In `x.{method}()` or inside a string, a name would not stand for its value, so that is
+        refused.
         """
         names = [node for node in Tree(text).parents if isinstance(node, ast.Name)]
         read = [node.id for node in names if isinstance(node.ctx, ast.Load)]
@@ -52,6 +57,7 @@ class Placeholders:
         return tuple(self._names.values())
 
     def _name_for(self, field: str) -> str:
+        """A field's placeholder: `START` for `start`, with underscores added until it is free."""
         if field not in self._names:
             name = field.upper()
             while name in self._taken:

@@ -10,6 +10,7 @@ from rewriter.patterns import Match, lexer
 from rewriter.patterns.sequences import Item
 
 _LINE_COST = 20  # How many characters are as much to read as one more line.
+_FEWEST_NAMES = 2  # An expression's pattern with fewer names than this is vague.
 
 
 class Verb(StrEnum):
@@ -23,6 +24,8 @@ class Verb(StrEnum):
 
 @dataclass(frozen=True)
 class Proposal:
+    """The arguments of one edit, and the nodes at which it is meant to be made."""
+
     verb: Verb
     pattern: str
     code: str  # Empty for `delete`.
@@ -38,14 +41,18 @@ class Proposal:
 
     @property
     def is_vague(self) -> bool:
-        """Whether it is an expression so slight that in another release it could be any other."""
+        """Whether the pattern is an expression with hardly a name in it, such as `1` or `x + 1`.
+
+        In another release, such a pattern could match something unrelated.
+        """
         if not isinstance(self.nodes[0], ast.expr):
             return False
         words = [token.group() for token in lexer.tokens(self.pattern)]
         names = [word for word in words if word.isidentifier() and not keyword.iskeyword(word)]
-        return len(names) < 2
+        return len(names) < _FEWEST_NAMES
 
     def is_meant_for(self, match: Match) -> bool:
+        """Whether a match is at the very nodes that the pattern was written for."""
         match self.nodes:
             case [ast.Expr(value=expression)]:  # Its pattern is an expression, and matches one.
                 return match.nodes == [expression]

@@ -21,7 +21,10 @@ _OBSTACLE_WORDS = 10  # What a difference in the `def` line weighs, in words of 
 
 @dataclass(frozen=True)
 class Provenance:
-    """A copy, and the ends of the row of releases that all have the function it was made from."""
+    """A copy, and the releases that it may have been made from.
+
+    `oldest` and `newest` are the ends of an unbroken row of releases with the same function.
+    """
 
     copy: Copy
     oldest: Original
@@ -30,8 +33,10 @@ class Provenance:
 
 @dataclass(frozen=True, order=True)
 class _Distance:
-    # Words come first: the nodes of a changed expression count in full, so that by them a
-    # shorter expression would seem nearer.
+    """How far a copy is from one version of the original. The fields are compared in order."""
+
+    # Words come first, and nodes only break a tie. All nodes of a changed expression count, so by
+    # nodes a version would seem nearer just because its expression is shorter.
     words: int
     nodes: int
 
@@ -41,6 +46,7 @@ def originals(library: Library, target: Target) -> list[Original]:
 
 
 def why_no_original(library: Library, target: Target) -> RewriteError:
+    """The error for a target at which `originals` finds no function."""
     if find_definitions(library, target):
         return RewriteError(f"{target} is no function: only a `def` can be edited")
     if not library.has(target.package):
@@ -55,12 +61,13 @@ def trace(
 
     `releases` has the function's definitions in each release, the newest release first.
     `copy_for` gives the copy that goes with a definition, or None if a string patch does not fit.
+    The answer is None if no definition has a copy.
     """
     numbering = Numbering()
     best: Provenance | None = None
-    best_number: int | None = None
+    best_number: int | None = None  # Definitions with this number are the same code as the best.
     best_distance: _Distance | None = None
-    previous_has_best = False
+    previous_has_best = False  # Whether the best row of releases reaches the one just before.
     for definitions in releases:
         has_best = False
         for original in definitions:
@@ -69,24 +76,27 @@ def trace(
                 continue
             old = NumberedFunction(Tree(original.function.text), numbering)
             number = old.number(old.tree.function)
-            if best and number == best_number:
+            if best is not None and number == best_number:
+                # The same function in an older release lengthens the row, unless that has a gap.
                 if previous_has_best:
                     best = Provenance(copy, oldest=original, newest=best.newest)
                     has_best = True
             elif best is None or not copy.is_string_patch:
+                # Another version, which starts a new row if it is nearer to the copy.
                 distance = _distance(old, NumberedFunction(Tree(copy.text), numbering))
                 if best_distance is None or distance < best_distance:
                     best = Provenance(copy, oldest=original, newest=original)
                     best_number, best_distance = number, distance
                     has_best = True
         # A string patch makes the same edits wherever it fits, so the newest such row will do.
-        if best and best.copy.is_string_patch and not has_best:
+        if best is not None and best.copy.is_string_patch and not has_best:
             break
         previous_has_best = has_best
     return best
 
 
 def _distance(old: NumberedFunction, new: NumberedFunction) -> _Distance:
+    """Count the words that only one body has, and the nodes in the bodies' differences."""
     obstacles = list(HeaderComparison(old, new, is_method=False).obstacles())
     unshared = old.words(old.body.effective) ^ new.words(new.body.effective)
     return _Distance(

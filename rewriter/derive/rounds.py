@@ -3,6 +3,8 @@
 For `1` that must become `2` in `x = f(a, 1)`, the first round has `1`, `f(a, 1)` and the whole
 statement as patterns. Later rounds add the neighbouring statements, then the statement around
 those, and so on out to the function. The solver stops at the first edit that matches only there.
+
+An *anchor* is a pattern that only finds a place: the code that it matches stays as it is.
 """
 
 import ast
@@ -22,24 +24,33 @@ from rewriter.patterns.sequences import Item
 
 _FUNCTION_START = "def $_($$$_):"  # To insert after this is to insert at the top of the body.
 _ANCHOR_LENGTHS = (1, 2, 3)  # For each round of an insertion, the statements that mark its place.
-_REACHES = ((0, 1), (2, 3), (6, 1000))  # For each later round, the statements to either side.
+_WHOLE_BLOCK = 1000  # More statements than a block has.
+# For each later round, how many neighbouring statements its patterns take in on either side.
+_REACHES = ((0, 1), (2, 3), (6, _WHOLE_BLOCK))
+# The levels of detail that matter for a header or an expression, since those have no blocks.
 _WITHOUT_BLOCKS = (Detail.TARGETS, Detail.CALLS, Detail.SHORT_LISTS, Detail.STATEMENTS)
 
 
 def rounds(hunk: Hunk) -> Iterator[list[Proposal]]:
+    """Lists of proposals for a hunk, the narrowest first. Each is made only when it is asked for.
+
+    The first rounds depend on the kind of difference. All kinds then go on alike, by replacing ever
+    more of the statements around the place.
+    """
     difference, tree = hunk.difference, hunk.tree
-    if not difference.is_of_statements:
+    if not difference.is_of_statements:  # Something differs within a statement or header.
         yield [*_around_match(hunk), *_within_statement(hunk)]
         statements = [_statement_around(tree, difference.smallest_node)]
-    elif difference.old:
+    elif difference.old:  # Statements are replaced or removed.
         keeping_the_old = [*_around_match(hunk), *_without_header(hunk)]
         yield keeping_the_old or list(_spelled_out(hunk))
         statements = difference.old
-    else:
+    else:  # Statements are inserted.
         for length in _ANCHOR_LENGTHS:
             yield list(_insertions(hunk, length))
-        if not difference.siblings:
+        if not difference.siblings:  # The block has no statement to widen from.
             return
+        # Widen from the statement above the new ones or, at the top, from the one below.
         statements = [difference.siblings[max(difference.index - 1, 0)]]
     while statements[0] is not tree.function:
         yield from _with_neighbours(hunk, statements)
@@ -51,6 +62,7 @@ def headers_around(tree: Tree, node: ast.AST) -> Iterator[str]:
     for child, parent in tree.ancestors(node):
         if parent is tree.function:
             return
+        # Only the first block counts: what is under an `else` is not inside the `if` header.
         if isinstance(parent, WithBody) and child in parent.body:
             yield from _header_anchors(tree, parent)
 
@@ -71,6 +83,8 @@ def _insertions(hunk: Hunk, length: int) -> Iterator[Proposal]:
         if len(statements) == length:
             for anchor in _anchors(tree, statements):
                 yield Proposal(verb, anchor, hunk.code, statements)
+    # Headers are tried in the first round only, where `below` is one statement: before that one's
+    # header or, at the top of a block, after the header of the block.
     if length > 1 or not below:
         return
     for anchor in _header_anchors(tree, below[0]):
@@ -88,13 +102,13 @@ def _around_match(hunk: Hunk) -> Iterator[Proposal]:
     code = _tidied(hunk.code_with_match, old)
     for anchor in _anchors(tree, old):
         yield Proposal(Verb.REPLACE, anchor, code, old)
-    if len(old) > 2:
+    if len(old) > 2:  # The first and the last statement can find it, with a hole between them.
         for first, last in product(_anchors(tree, [old[0]]), _anchors(tree, [old[-1]])):
             yield Proposal(Verb.REPLACE, f"{first}\n$$$_\n{last}", code, old)
 
 
 def _anchors(tree: Tree, nodes: list[Item]) -> Iterator[str]:
-    """Patterns that find code which stays as it is, the slightest first."""
+    """Patterns that find code which stays as it is, the least detailed first."""
     return _folded_patterns(tree, nodes, cutouts.extent(tree, nodes), Detail)
 
 
@@ -111,6 +125,7 @@ def _header_anchors(tree: Tree, node: ast.AST) -> Iterator[str]:
 def _folded_patterns(
     tree: Tree, nodes: list[Item], span: Span, details: Iterable[Detail]
 ) -> Iterator[str]:
+    """A span of these nodes as a pattern with unnamed holes, at each detail, without repeats."""
     texts = []
     for detail in details:
         holes = [fold.unnamed() for fold in FoldFinder(tree, detail).folds(nodes, span)]
@@ -134,10 +149,11 @@ def _without_header(hunk: Hunk) -> Iterator[Proposal]:
 
 
 def _spelled_out(hunk: Hunk) -> Iterator[Proposal]:
-    """Replace or delete the old statements, with nothing around them."""
+    """Replace or delete the old statements, written in full and with nothing around them."""
     old = hunk.difference.old
     for proposal in _replacements(hunk, old, cutouts.extent(hunk.tree, old), [Detail.ALL]):
-        yield proposal if hunk.code else replace(proposal, verb=Verb.DELETE)
+        is_removal = not hunk.code
+        yield replace(proposal, verb=Verb.DELETE) if is_removal else proposal
 
 
 def _within_statement(hunk: Hunk) -> Iterator[Proposal]:
@@ -150,7 +166,8 @@ def _within_statement(hunk: Hunk) -> Iterator[Proposal]:
         node = tree.parents[node]
     if _has_header(node):
         yield from _replacements(hunk, [node], tree.header(node), _WITHOUT_BLOCKS)
-    elif not isinstance(node, WithBody | ast.Expr):  # An `Expr` reads as its expression does.
+    elif not isinstance(node, WithBody | ast.Expr):
+        # A `try` or `case` line is no pattern, and the loop above has done an `Expr`'s expression.
         yield from _replacements(hunk, [node], tree.span(node), _WITHOUT_BLOCKS)
 
 
@@ -166,7 +183,7 @@ def _with_neighbours(hunk: Hunk, statements: list[Item]) -> Iterator[list[Propos
             run = block[wider_start:wider_end]
             proposals += _replacements(hunk, run, cutouts.extent(hunk.tree, run), Detail)
         yield proposals
-        if 0 in starts and len(block) in ends:
+        if 0 in starts and len(block) in ends:  # This round has taken in the whole block.
             return
 
 
@@ -183,13 +200,13 @@ def _replacements(
     seen: list[list[Fold]] = []
     for detail in details:
         folds = FoldFinder(tree, detail, hunk.span, hunk.neighbour).folds(nodes, span)
-        if folds in seen:
+        if folds in seen:  # This level of detail gives the same pattern as an earlier one.
             continue
         seen.append(folds)
-        names = hunk.hole_names.copy()
+        names = hunk.hole_names.clone()
         holes = [fold.named(names) for fold in sorted(folds, key=lambda fold: fold.span)]
         before = cutouts.cut(tree, span, [*holes, Substitution(hunk.span, hunk.before)])
-        if span == hunk.span:
+        if span == hunk.span:  # There is nothing around the hunk to repeat.
             after = hunk.code
         else:
             after = cutouts.cut(tree, span, [*holes, Substitution(hunk.span, hunk.after)]).strip()
@@ -221,7 +238,7 @@ def _can_be_pattern(tree: Tree, node: ast.AST) -> bool:
     if not isinstance(node, ast.expr) or isinstance(node, (ast.Starred, ast.Slice, *FIELD)):
         return False
     parent = tree.parents[node]
-    is_index = isinstance(node, ast.Tuple) and isinstance(parent, ast.Subscript)
+    is_index = isinstance(node, ast.Tuple) and isinstance(parent, ast.Subscript)  # `x[a, 1:]`
     return not is_index and not isinstance(parent, INTERPOLATED)
 
 
@@ -233,5 +250,6 @@ def _statement_around(tree: Tree, node: ast.AST) -> ast.stmt:
 
 
 def _block_of(tree: Tree, statement: ast.stmt) -> list[ast.stmt]:
+    """The list of statements that this one stands in."""
     fields = ast.iter_fields(tree.parents[statement])
     return next(value for _, value in fields if isinstance(value, list) and statement in value)

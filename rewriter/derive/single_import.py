@@ -8,11 +8,11 @@ from rewriter.locate.syntax import ImportNode, imported_name
 
 @dataclass(frozen=True)
 class SingleImport:
-    """`from module import name as alias` or, with an empty module, `import name as alias`."""
+    """`from module import name` or, with an empty module, `import name`. Either may have `as`."""
 
     module: str  # With its leading dots, if it is relative.
     name: str
-    alias: str | None = None
+    as_name: str | None = None
 
     @classmethod
     def all_in(cls, node: ImportNode) -> dict[str, "SingleImport"]:
@@ -26,14 +26,14 @@ class SingleImport:
         without_dots = dotted.lstrip(".")
         dots = dotted.removesuffix(without_dots)
         module, _, name = without_dots.rpartition(".")
-        return cls(dots + module, name, alias=None if bound_to == name else bound_to)
+        return cls(dots + module, name, as_name=None if bound_to == name else bound_to)
 
     @property
     def dotted(self) -> str:
         """What it binds its name to. `import a.b` gives "a", and `import a.b as c` gives "a.b"."""
         if self.module:
             return f"{self.module}.{self.name}"
-        return self.name if self.alias else self.package
+        return self.name if self.as_name else self.package
 
     @property
     def package(self) -> str:
@@ -45,8 +45,8 @@ class SingleImport:
         statement = f"import {self.name}"
         if self.module:
             statement = f"from {self.module} {statement}"
-        if self.alias:
-            statement += f" as {self.alias}"
+        if self.as_name:
+            statement += f" as {self.as_name}"
         return statement
 
 

@@ -40,11 +40,13 @@ class _Ranked:
 
 
 class Solver:
+    """Finds the edits that give the function in `work` the body of `goal`, the translated copy."""
+
     def __init__(self, work: Workpiece, goal: Tree) -> None:
         self._numbering = Numbering()
         self._goal = NumberedFunction(goal, self._numbering)
         self._arrivals = itertools.count()
-        # These two follow the edits that are taken.
+        # The function as edited so far, and how it still differs. `_take_first` replaces both.
         self._work = work
         self._comparison = self._compare(work)
 
@@ -56,24 +58,31 @@ class Solver:
         return taken
 
     def _advance(self) -> Proposal:
+        """Make one more edit, by the first approach that works. Refuse if none does."""
         for approach in self._approaches():
             if proposal := self._take_first(approach):
                 return proposal
         raise RefusalError(self._explain(self._comparison.differences[0]))
 
     def _approaches(self) -> Iterator[Iterator[Proposal]]:
-        """Ways to go on, the most readable first. The edits of one way all have the same effect."""
+        """Approaches to the first remaining difference, the most readable first.
+
+        An approach is a stream of proposals that all have the same effect, and differ only in how
+        they find the place. The last resort is to replace the whole body.
+        """
         first, *later = self._comparison.differences
         repeats = self._comparison.repeats_of(first)
         inserts_statements = first.is_of_statements and not first.old
+        # One edit with `count=` for all repeats. Kept blocks and the neighbours of inserted
+        # statements differ from place to place, so those cannot share one.
         if repeats and not first.kept and not inserts_statements:
             yield self._for_all_places([first, *repeats])
-        if first.merged:
+        if first.merged is not None:  # One edit for it and the others in its expression.
             yield self._for_one_place(first.merged)
         yield self._for_one_place(first)
-        if later:  # Once that is made, the first may have a pattern of its own.
+        if later:  # Make the next difference now. Then the first may have a pattern of its own.
             yield self._for_one_place(later[0])
-        for wider in first.ever_wider():
+        for wider in first.ever_wider():  # Replace a whole statement around it.
             yield self._for_one_place(wider)
         body = self._comparison.sides.old.body
         whole_body = Difference(
@@ -82,9 +91,13 @@ class Solver:
         yield self._for_one_place(whole_body)
 
     def _take_first(self, approach: Iterator[Proposal]) -> Proposal | None:
-        """Take the first edit that the editor accepts, if it brings the copy nearer."""
+        """Make the first edit of an approach that the editor accepts, and give its proposal.
+
+        None means that the approach has failed, and nothing has changed: the editor accepts no
+        edit, or the result is no nearer to the copy.
+        """
         for proposal in approach:
-            work = copy.copy(self._work)
+            work = copy.copy(self._work)  # The edit changes it in place, and may be dropped.
             try:
                 editor.action(proposal.as_edit())(work)
             except RewriteError:
@@ -111,9 +124,10 @@ class Solver:
         for difference in repeats:
             node = difference.old[0] if difference.is_of_statements else difference.smallest_node
             places.append(self._work.tree.span(node))
+        # Only the first round is tried: later ones take in neighbours, which differ by place.
         first_round = next(rounds(hunk_of(self._comparison.sides, repeats[0])))
         for proposal in sorted(first_round, key=lambda proposal: proposal.length):
-            # A lone name is slight too, but to replace it everywhere is a plain renaming.
+            # A lone name is vague too, but it is allowed: replacing it everywhere is a renaming.
             if proposal.is_vague and not isinstance(proposal.nodes[0], ast.Name):
                 continue
             matches = self._matches(proposal)
@@ -124,7 +138,7 @@ class Solver:
                 yield replace(proposal, count=len(matches))
 
     def _unambiguous(self, proposals: list[Proposal]) -> Iterator[Proposal]:
-        """Those that match only where they are meant to, the best first.
+        """The proposals that match only where they are meant to, the best first.
 
         One that matches elsewhere too goes back into the queue, once for each possible `inside=`.
         """
@@ -142,6 +156,8 @@ class Solver:
                     heapq.heappush(queue, self._ranked(replace(proposal, inside=header)))
 
     def _ranked(self, proposal: Proposal) -> _Ranked:
+        """A proposal with its rank: vague ones come last, and otherwise shorter ones first."""
+        # An expression that is a statement by itself, such as `flush()`, is not held to be vague.
         is_whole_statement = isinstance(self._work.tree.parents[proposal.nodes[0]], ast.Expr)
         return _Ranked(
             is_vague=proposal.is_vague and not is_whole_statement,
@@ -151,6 +167,7 @@ class Solver:
         )
 
     def _matches(self, proposal: Proposal) -> list[Match]:
+        """Where a proposal's pattern matches in the function's body, as edited so far."""
         try:
             action = editor.action(proposal.as_edit())
             assert isinstance(action, PatternEdit)
@@ -163,6 +180,7 @@ class Solver:
         return Comparison(NumberedFunction(work.tree, self._numbering), self._goal)
 
     def _explain(self, difference: Difference) -> str:
+        """The message for a difference that no edit makes, quoting the new or removed code."""
         hunk = hunk_of(self._comparison.sides, difference)
         lines = (hunk.code or hunk.before).split("\n")
         quoted = quote("\n".join(lines[:_QUOTED_LINES]))

@@ -23,13 +23,14 @@ from rewriter.patterns import Tree
 
 
 class Translation:
-    """`text` is the translated copy, and `imports` has the statement for each name that it needs.
+    """Translates a copy's global names, as soon as it is made.
 
+    `text` is the translated copy, and `imports` has the statement for each name that it needs.
     `global_names` are those that the copy reads, and `notes` is what the user should know of them.
     """
 
     def __init__(self, copy: Copy, original: Original, defaults: list[ast.expr]) -> None:
-        """`defaults` are those of the parameters that the copy adds."""
+        """`defaults` are those of the parameters that the copy adds. They read globals too."""
         self._copy = copy
         self._original = original
         self._library_file = original.function.source
@@ -42,7 +43,7 @@ class Translation:
         tree = Tree(copy.text)
         self._check_global_statements(tree)
         self.global_names = sorted(self._global_reads(tree) | names_in(defaults))
-        aliases = {}
+        aliases = {}  # What each imported name is called in the library's module: often the same.
         for name in self.global_names:
             if needed := self._needed_import(name):
                 self._note_import(name, needed)
@@ -52,14 +53,20 @@ class Translation:
         self.text = self._with_absolute_imports(Tree(new_names.with_names(tree, aliases)))
 
     def import_for_third_module(self, name: str) -> SingleImport | None:
-        """How a module that is neither the user's nor the library's gets a name of the copy."""
+        """The import by which the printed module of an `override` gets a global of the copy.
+
+        That module is neither the user's nor the library's, so it has the names of neither. None
+        means that there is nothing to import, as for a builtin.
+        """
         from_library = SingleImport(self._library_file.module, name)
+        # A name in `imports` means something else to the copy than it does in the library.
         is_in_library = name in self._library_names and name not in self.imports
-        if is_in_library and self._copy.is_string_patch:
+        if is_in_library and self._copy.is_string_patch:  # Its text runs in the library's module.
             return from_library
         own = self._scope.import_of(name)
-        if own is None:
+        if own is None:  # The user's file does not bind it.
             return from_library if is_in_library else None
+        # What a fork of the library's module defines stands for the library's own.
         if self._scope.is_fork and not self._scope.is_imported(name):
             return from_library
         return own
@@ -78,12 +85,17 @@ class Translation:
                     )
 
     def _is_users_global(self, name: str) -> bool:
+        """Whether the user's file has a global of its own under this name.
+
+        The globals of a string patch and of a fork are the library's.
+        """
         if self._copy.is_string_patch or self._scope.is_fork:
             return False
         return name in self._copy.source.outline.names
 
     def _global_reads(self, tree: Tree) -> set[str]:
         """The globals that the copy's body reads, as the compiler sees it."""
+        # A method's text is indented. Under an `if` it compiles without being dedented.
         text = f"if 1:\n{tree.text}" if tree.indent else tree.text
         try:
             module = compile_module(text, self._library_file.outline.future_flags)
@@ -95,18 +107,22 @@ class Translation:
     # Whether a name means the same in both files
 
     def _needed_import(self, name: str) -> SingleImport | None:
-        """The import that the library's module needs for a name, unless it has the same thing."""
+        """The import that the edits need so that a global of the copy keeps its meaning.
+
+        None means that the name is left as the library's module has it.
+        """
         is_in_library = name in self._library_names
-        if is_in_library and self._copy.is_string_patch:
+        if is_in_library and self._copy.is_string_patch:  # Its text runs in the library's module.
             return None
         own = self._scope.import_of(name)
-        if own is None:
+        if own is None:  # The user's file does not bind it, so it is a builtin or the library's.
             return SingleImport("builtins", name) if self._is_hidden_builtin(name) else None
-        if not is_in_library:
+        if not is_in_library:  # Only the user's file has it.
             return own
+        # Both files bind it.
         if self._means_the_same(name, own):
             return None
-        if self._scope.is_fork:
+        if self._scope.is_fork:  # The fork has edited that too, but only the function is derived.
             self.notes.append(f"not derived: outside the function, `{name}` has changed too")
             return None
         return own
@@ -114,20 +130,26 @@ class Translation:
     def _is_hidden_builtin(self, name: str) -> bool:
         """Whether the copy means a builtin, for whose name the library's module has another use.
 
-        If the original has the name too, the copy has only taken it over.
+        If the original uses the name too, the copy has taken it over, and means the library's.
         """
         if name not in self._library_names or not hasattr(builtins, name) or self._scope.is_fork:
             return False
         return name not in _words_in(self._original.function.text)
 
     def _means_the_same(self, name: str, own: SingleImport) -> bool:
-        """For a name that both files bind: whether the library's will do for the copy's."""
+        """For a name that both files bind: whether the library's will do for the copy's.
+
+        `own` is the import that gives the copy's. The library's will do in three cases:
+
+        - Both lead to the same definition.
+        - The user imports it from a place in the library that this release lacks, so it has moved.
+        - Both files define it, with the same code.
+        """
         in_library = self._dotted_in_library(name)
         if own.dotted == in_library or self._followed(own.dotted) == self._followed(in_library):
             return True
         if self._scope.is_imported(name):
-            # What the library has moved since the copy was made is still the library's.
-            return self._is_from_library(own) and not self._exists(own.dotted)
+            return self._is_from_library(own) and not self._may_exist(own.dotted)
         digests = _digests(self._copy.source, name)
         return bool(digests) and digests == _digests(self._library_file, name)
 
@@ -142,7 +164,7 @@ class Translation:
     def _followed(self, dotted: str) -> str:
         """Where a dotted name is defined, or as far as its imports can be followed."""
         module, _, name = dotted.rpartition(".")
-        if not module:
+        if not module:  # A top-level module, such as "torch".
             return dotted
         meaning = self._resolver.resolve(Target(module, name))
         place = meaning.home or meaning.last_import
@@ -150,43 +172,48 @@ class Translation:
             return dotted
         return f"{place.module}.{place.qualname}" if place.qualname else place.module
 
-    def _exists(self, dotted: str) -> bool:
-        """False only if the release surely lacks it."""
+    def _may_exist(self, dotted: str) -> bool:
+        """False only if the release surely lacks a dotted name."""
         module, _, name = dotted.rpartition(".")
-        return not module or self._resolver.resolve(Target(module, name)).exists is not False
+        if not module:  # A top-level module is not looked for.
+            return True
+        # `exists` is None where source cannot tell.
+        return self._resolver.resolve(Target(module, name)).exists is not False
 
     def _is_from_library(self, imported: SingleImport) -> bool:
         return imported.package == self._original.target.package
 
-    # What is done about a name that does not
+    # What is done about a name that has to be imported
 
     def _note_import(self, name: str, needed: SingleImport) -> None:
         """Tell the user what an import depends on, and refuse one that cannot work."""
         if self._is_from_library(needed):
-            if not self._exists(needed.dotted):
+            if not self._may_exist(needed.dotted):
                 self.notes.append(
                     f"this release has no {needed.dotted}, which the edits import: add it with "
                     "define(), or import it from a module of yours"
                 )
             return
-        if self._scope.is_imported(name):  # The user's file only passes it on.
+        if self._scope.is_imported(name):  # It is from elsewhere, and the file is not needed.
             return
+        # The user's file defines it, so the edits will import from that file.
         if not is_dotted_name(needed.module):
             raise RefusalError(
                 f"the copy uses its file's `{name}`, but {needed.module} is no name that Python "
                 "can import: rename the file"
             )
-        fate = "which has to stay"
+        caveat = "which has to stay"
         if name in self._copy.placeholders:
-            fate = "where you have to set it: the patch formats that value into its text"
-        self.notes.append(f"the edits import `{name}` from {needed.module}, {fate}")
+            caveat = "where you have to set it: the patch formats that value into its text"
+        self.notes.append(f"the edits import `{name}` from {needed.module}, {caveat}")
 
     def _alias(self, name: str, tree: Tree) -> str:
         """The name itself if it is free in the library's module, or else one such as `name_1`."""
         taken = {*self._library_names, *vars(builtins)}
         if name not in taken:
             return name
-        # Renaming goes by spelling, so it would hit a nested function's variable too.
+        # Renaming goes by spelling, so it would hit a nested function's variable too. That is the
+        # third meaning, beside the user's global and the library's.
         if any(name in new_names.binds(node) for node in tree.parents):
             raise RefusalError(f"`{name}` means three things, here and upstream: rename one")
         taken |= _words_in(tree.text + self._original.function.text)
@@ -196,7 +223,11 @@ class Translation:
         return f"{name}_{number}"
 
     def _with_absolute_imports(self, tree: Tree) -> str:
-        """Spell out the copy's own relative imports, which would start from the library."""
+        """The copy's text, with the relative imports that the user has added made absolute.
+
+        In the library's module, their dots would count from another package. Imports that the
+        original has too, and all those of a fork, are meant that way and stay.
+        """
         if self._scope.is_fork:
             return tree.text
         substitutions = []
@@ -211,6 +242,7 @@ class Translation:
 
 
 def names_in(expressions: list[ast.expr]) -> set[str]:
+    """Every variable's name in these expressions."""
     nodes = [node for expression in expressions for node in ast.walk(expression)]
     return {node.id for node in nodes if isinstance(node, ast.Name)}
 
@@ -223,6 +255,6 @@ def _digests(source: Source, name: str) -> list[str]:
     """A digest of each definition of a name, which is equal where only the layout differs."""
     try:
         trees = [Tree(definition.text) for definition in definitions_named(source, name)]
-    except SyntaxError:  # An assignment that shares its line.
+    except SyntaxError:  # An assignment that shares its line may not parse alone. It equals none.
         return []
     return [fingerprint.digest(tree.body[0], in_class=False) for tree in trees]

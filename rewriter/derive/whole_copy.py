@@ -23,6 +23,7 @@ _LITTLE = 0.25  # The likeness of two bodies below which they share little.
 
 
 def shares_little(old: NumberedFunction, new: NumberedFunction) -> bool:
+    """Whether the copy is new code rather than an edit of the original, judging by their words."""
     old_words = old.words(old.body.effective)
     new_words = new.words(new.body.effective)
     if max(_statement_count(old), _statement_count(new)) < _FEWEST_STATEMENTS:
@@ -40,10 +41,11 @@ def override_module(copy: Copy, original: Original, translation: Translation) ->
     tree = Tree(copy.text)
     name = f"{tree.function.name.strip('_')}_replacement"
     parameters = parameters_of(tree.function.args)
-    defaults = [parameter.default for parameter in parameters if parameter.default]
+    defaults = [parameter.default for parameter in parameters if parameter.default is not None]
     top_imports = _imports(translation, sorted(names_in(defaults)))
     function = _function_text(tree, name, _imports(translation, translation.global_names))
     call = EditCall("override", reference=name, options={"reviewed": _reviewed(original)})
+    # The copy's annotations may name what is not imported, so they must not be evaluated.
     top_lines = ["from __future__ import annotations", "", *top_imports]
     return module_text(
         original, [call], imports="\n".join(top_lines) + "\n", definitions=f"\n{function}\n\n\n"
@@ -73,11 +75,12 @@ def _function_text(tree: Tree, name: str, imports: list[str]) -> str:
     name_start = tree.text.index(function.name, after_def)
     renaming = Substitution((name_start, name_start + len(function.name)), name)
 
+    # The imports go before the first statement, but behind a docstring.
     first = function.body[0]
     if ast.get_docstring(function) is not None and len(function.body) > 1:
         first = function.body[1]
     body_start, _ = tree.span(first)
-    is_on_def_line = body_start < tree.line_end(header_end)
+    is_on_def_line = body_start < tree.line_end(header_end)  # As in `def f(): return x`.
     joint = "; " if is_on_def_line else f"\n{tree.indent_of(first)}"
     importing = Substitution((body_start, body_start), "".join(line + joint for line in imports))
 

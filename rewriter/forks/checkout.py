@@ -7,14 +7,18 @@ from rewriter.locate import Library, ReleaseId, Source, distributions
 
 
 class Checkout(Library):
+    """A library in which one file is being edited, and the others are read from disk."""
+
     def __init__(self, file: Source, root: Path | None) -> None:
         """`root` is the folder that holds the file's top-level package, if that is known."""
         self.file = file
         self.root = root
-        # For distributions whose version the files do not state: the one to plan with.
+        # For distributions whose version the files do not state: the one to plan with. `port` sets
+        # it anew for each version that it tries.
         self.assumed_versions: dict[str, str] = {}
 
     def source(self, module: str) -> Source | None:
+        """The file that is being edited, or another module under `root`. None if there is none."""
         if module == self.file.module:
             return self.file
         if self.root is None:
@@ -33,11 +37,15 @@ class Checkout(Library):
         return [f"{package}.{child}"]
 
     def version(self, distribution: str, module: str) -> str | None:
-        if self.root and (stated := distributions.version(distribution, module, self.source)):
-            return stated
+        """The version that the checkout states, or else the assumed one, if there is any."""
+        if self.root is not None:
+            stated = distributions.version(distribution, module, self.source)
+            if stated:
+                return stated
         return self.assumed_versions.get(distribution)
 
     def release(self, module: str) -> ReleaseId | None:
+        """The release for messages to name. None unless the checkout states its version."""
         package, _, _ = module.partition(".")
         name = distributions.canonical(package)
         if name in self.assumed_versions:  # No message should name a release that was made up.
@@ -52,14 +60,15 @@ def possible_checkouts(path: Path, data: bytes, packages: set[str]) -> Iterator[
     A repository often has its package's name, so `shop/shop/till.py` may be `shop.till` or
     `shop.shop.till`.
     """
-    parts = path.with_suffix("").parts
-    for index in reversed(range(len(parts))):
-        if parts[index] not in packages:
+    segments = path.with_suffix("").parts
+    for index in reversed(range(len(segments))):
+        if segments[index] not in packages:
             continue
-        root = Path(*parts[:index]) if path.is_absolute() else None
-        if root and _is_package(root):  # The folder is only a namesake inside another package.
+        # A relative path was made up from a module's name, so there is no folder to read.
+        root = Path(*segments[:index]) if path.is_absolute() else None
+        if root is not None and _is_package(root):  # It is a namesake inside another package.
             continue
-        module = ".".join(parts[index:]).removesuffix(".__init__")
+        module = ".".join(segments[index:]).removesuffix(".__init__")
         yield Checkout(Source(module, str(path), data), root)
 
 

@@ -24,9 +24,16 @@ class _CodemodType(ABCMeta):
 
 
 class _TransformCommand(CodemodCommand):
+    """The base of each class that `as_codemod` makes, which sets `transform`."""
+
     transform: ClassVar[Transform]
 
     def transform_module_impl(self, tree: libcst.Module) -> libcst.Module:
+        """Edit one file, for libcst. Raising `SkipFile` tells libcst to leave the file alone.
+
+        A path may stand for several modules. The first in which the transform has a target is
+        taken.
+        """
         data = tree.bytes
         transform = self.transform
         path = self._path(data)
@@ -41,7 +48,11 @@ class _TransformCommand(CodemodCommand):
         raise SkipFile(f"{transform.name} has no target here")
 
     def _path(self, data: bytes) -> Path | None:
-        """The file's own path if that tells which module it is, or else one from its name."""
+        """A path that tells which module the file is. None if libcst gave neither path nor name.
+
+        The file's own path is best, if it lies in a package of the transform's targets. Otherwise
+        one is made from the module's name, if libcst knows that.
+        """
         context = self.context
         path = Path(context.filename).absolute() if context.filename else None
         if path and self._checkouts(path, data):
@@ -49,13 +60,14 @@ class _TransformCommand(CodemodCommand):
         if context.full_module_name:
             is_package = context.full_module_name == context.full_package_name
             return _path_of_module(context.full_module_name, data, is_package=is_package)
-        return path
+        return path  # It lies in no package of the targets, so the file will be skipped.
 
     def _checkouts(self, path: Path, data: bytes) -> list[Checkout]:
         packages = {target.package for target in self.transform.targets}
         return list(possible_checkouts(path, data, packages))
 
     def _ported(self, transform: Transform, checkout: Checkout) -> libcst.Module:
+        """The edited file, with the port's notes passed on as libcst's warnings."""
         ported = port(transform, checkout)
         if isinstance(ported, NothingToPort):
             raise SkipFile("; ".join(ported.reasons))
@@ -67,6 +79,7 @@ def as_codemod(transform: Transform, module: str) -> type[CodemodCommand]:
     """Make the codemod's class. `module` is the one that asks for it, and so will hold it."""
     check_is_portable(transform)
     validate(transform)
+    # The transform "static-masks" gives the class `StaticMasks`.
     words = re.findall(r"[^\W_]+", transform.name)
     name = "".join(word.title() for word in words) or "Command"
     # argparse reads the description as a format string.
@@ -84,7 +97,7 @@ def _reduce(codemod: _CodemodType) -> Any:
     if module := sys.modules.get(codemod.__module__):
         for name, value in vars(module).items():
             if value is codemod:
-                return name
+                return name  # To pickle, a string means the global of that name.
     return as_codemod, (codemod.transform, codemod.__module__)
 
 
@@ -92,7 +105,11 @@ copyreg.pickle(_CodemodType, _reduce)
 
 
 def _path_of_module(module: str, data: bytes, *, is_package: bool = False) -> Path:
-    """The installed file if it has these very bytes, which tells the release. Else a bare path."""
+    """A path for a module of which only the name and the bytes are known.
+
+    It is the installed file if that has these very bytes, since its place tells the release.
+    Otherwise it is a relative path such as `shop/till.py`, which need not exist.
+    """
     installed = Installed().source(module)
     if installed and installed.data == data:
         return Path(installed.path)
@@ -101,9 +118,11 @@ def _path_of_module(module: str, data: bytes, *, is_package: bool = False) -> Pa
 
 
 def _for_nameless_text(transform: Transform, data: bytes) -> tuple[Transform, Checkout]:
-    """Take text without a name, as in a `CodemodTest`, for the module whose functions it has.
+    """Guess which module a text is that has no path or name, as in a `CodemodTest`.
 
-    If it fits targets in several modules, the transform that is given back has them all in one.
+    It is taken for the module of the first target whose function it defines, or else of the first
+    target. Since it may define functions of several modules, the transform that is given back has
+    the targets in all of those moved to that one.
     """
     defined = [function.qualname for function in functions_in(Source("", "", data))]
     fitting = [

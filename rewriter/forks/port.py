@@ -16,6 +16,8 @@ from rewriter.planning.planner import Planner
 
 @dataclass(frozen=True)
 class Port:
+    """A file with a transform's edits written in."""
+
     data: bytes
     notes: list[str]
     new_lines: int  # How many different lines the file did not have before.
@@ -23,6 +25,8 @@ class Port:
 
 @dataclass(frozen=True)
 class NothingToPort:
+    """The answer for a file that needs no edit, with the reasons to show the user."""
+
     reasons: list[str]
 
 
@@ -34,7 +38,7 @@ def check_is_portable(transform: Transform) -> None:
             if isinstance(edit, Redirect | Rebind):
                 raise RewriteError(f"{refusal}, since {edit} is no edit of a function's text")
         if part.bound:
-            name, _ = part.bound[0]
+            name, _ = part.bound[0]  # The first name from `bind=` serves as the example.
             raise RewriteError(
                 f"{refusal}, since bind= gives {name} an object of this process: use imports="
             )
@@ -54,10 +58,13 @@ def parts_for(transform: Transform, checkout: Checkout) -> list[Part]:
 
 
 def port(transform: Transform, checkout: Checkout) -> Port | NothingToPort:
-    """Raises `DriftError` if the transform is meant for the file and does not fit it.
+    """Write a transform's edits into the text of the checkout's file. Nothing is saved.
+
+    Raises `DriftError` if the transform is meant for the file and does not fit it.
 
     A checkout often does not state its version. Then a requirement that all parts share is not
-    checked. Where parts are for different releases, a version from each range is tried.
+    checked. Where parts are for different releases, a version from each range is tried, and
+    it is drift only if none of them gives a port.
     """
     undecided = _undecided_requirements(transform, checkout)
     shared = {
@@ -79,7 +86,8 @@ def port(transform: Transform, checkout: Checkout) -> Port | NothingToPort:
         elif any(decision.revisions for decision in decisions):
             ports.append(_written(decisions, checkout))
         reasons += [decision.result.reason for decision in decisions]
-    if ports:  # The few edits for another release may fit too.
+    if ports:
+        # The parts for a wrong version may fit too, with fewer edits. So take the fullest port.
         return max(ports, key=lambda fitting: fitting.new_lines)
     if failures:
         raise DriftError(failures[0])
@@ -87,6 +95,7 @@ def port(transform: Transform, checkout: Checkout) -> Port | NothingToPort:
 
 
 def _lies_in_file(target: Target, checkout: Checkout) -> bool:
+    """Whether a target leads to the checkout's file, by its glob or by following imports."""
     if target.is_glob:
         return fits_glob(checkout.file.module, target.module)
     origin = find_origin(checkout, target)
@@ -94,7 +103,11 @@ def _lies_in_file(target: Target, checkout: Checkout) -> bool:
 
 
 def _has_moved_away(part: Part, here: tuple[Target, ...], checkout: Checkout) -> bool:
-    """Whether the file lacks the function, and another of the part's targets has it or may."""
+    """Whether the function that a part edits lies in another file in this release.
+
+    A part's targets are alternatives. `here` has those that point at this file. If none of them is
+    found but another target is, or may be, then skipping this file is no drift.
+    """
     if any(find_functions(checkout, target) for target in here):
         return False
     others = [target for target in part.targets if target not in here and not target.is_glob]
@@ -104,7 +117,10 @@ def _has_moved_away(part: Part, here: tuple[Target, ...], checkout: Checkout) ->
 
 
 def _undecided_requirements(transform: Transform, checkout: Checkout) -> dict[str, str]:
-    """Each requirement on a distribution whose version is not stated, with that one's name."""
+    """The requirements that cannot be checked, since the checkout states no version for them.
+
+    Each maps to the name of its distribution, as in `{"shop>2": "shop"}`.
+    """
     undecided = {}
     for part in transform.parts:
         for objection in guard.objections(part, checkout):
@@ -124,14 +140,14 @@ def _versions_to_try(requirements: set[str]) -> list[str]:
     For `shop>2` and `shop<2`, those are 2.0.0.1, 2 and 0. Without requirements, none is assumed.
     """
     if not requirements:
-        return [""]
+        return [""]  # One try, with the empty string for no version.
     versions = set()
     for requirement in requirements:
         for specifier in SpecifierSet(guard.parse(requirement).specifier):
-            bound = Version(specifier.version.removesuffix(".*"))
-            just_above = Version(f"{bound.base_version}.0.0.1")
-            versions |= {bound, just_above}
-    return [*map(str, sorted(versions, reverse=True)), "0"]
+            boundary = Version(specifier.version.removesuffix(".*"))
+            just_above = Version(f"{boundary.base_version}.0.0.1")
+            versions |= {boundary, just_above}
+    return [*map(str, sorted(versions, reverse=True)), "0"]  # "0" lies below every boundary.
 
 
 def _written(decisions: list[Decision], checkout: Checkout) -> Port:
