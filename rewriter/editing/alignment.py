@@ -20,13 +20,13 @@ class Alignment(SequenceMatcher[str]):
         self.new = new
 
     def get_matching_blocks(self) -> list[Block]:
-        """The runs of equal lines. As in `difflib`, an empty one at the very end comes last."""
+        """The blocks of equal lines. As in `difflib`, an empty one at the very end comes last."""
         blocks: list[Block] = []
         for block in self._unmerged_blocks():
             if blocks and _continues(blocks[-1], block):
                 last = blocks.pop()
                 blocks.append(Block(last.a, last.b, last.size + block.size))
-            elif block.size:
+            elif block.size > 0:
                 blocks.append(block)
         return [*blocks, Block(len(self.old), len(self.new), 0)]
 
@@ -34,11 +34,14 @@ class Alignment(SequenceMatcher[str]):
         """The original line, counted from 0, that an edited one is or took the place of."""
         for _tag, old_start, old_end, new_start, new_end in self.get_opcodes():
             if new_start <= line < new_end:
+                # Lines pair up in order. Surplus new lines all get the last of the old ones,
+                # or the next old line if they were only inserted.
                 last_old_line = max(old_start, old_end - 1)
                 return min(old_start + line - new_start, last_old_line)
         return line
 
     def _unmerged_blocks(self) -> Iterator[Block]:
+        """The equal lines in order: each anchor, and what `difflib` finds in the gap before it."""
         old_start = new_start = 0
         for old_line, new_line in self._anchors():
             yield from self._blocks_in_gap(slice(old_start, old_line), slice(new_start, new_line))
@@ -48,6 +51,7 @@ class Alignment(SequenceMatcher[str]):
         yield from self._blocks_in_gap(slice(old_start, None), slice(new_start, None))
 
     def _blocks_in_gap(self, old_gap: slice, new_gap: slice) -> Iterator[Block]:
+        """The equal lines between two anchors, numbered as in the whole texts."""
         old = self.old[old_gap]
         new = self.new[new_gap]
         if not old or not new:
@@ -65,7 +69,7 @@ class Alignment(SequenceMatcher[str]):
         old_by_new = {
             new_indices[line]: old_index
             for old_index, line in enumerate(self.old)
-            if uses[line] == 2 and line in new_indices
+            if uses[line] == 2 and line in new_indices  # Once in each text.
         }
         in_order = _longest_increasing(list(old_by_new))
         return [(old_by_new[new_index], new_index) for new_index in in_order]
@@ -78,7 +82,7 @@ def _continues(earlier: Block, later: Block) -> bool:
 def _longest_increasing(numbers: list[int]) -> list[int]:
     """The longest increasing subsequence of distinct numbers, by patience sorting."""
     lowest_ends: list[int] = []  # For each length, the lowest number that ends such a sequence.
-    predecessors: dict[int, int] = {}
+    predecessors: dict[int, int] = {}  # What comes before each number in its sequence.
     for number in numbers:
         length = bisect_left(lowest_ends, number)
         if length > 0:

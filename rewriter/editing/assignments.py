@@ -24,7 +24,7 @@ from rewriter.patterns import (
 
 def read(edit: Rebind) -> Snippet:
     """Parse an edit's `code=`. Raises for what is wrong with it whatever module it meets."""
-    code = snippet.read("code=", edit.code or "None")
+    code = snippet.read("code=", edit.code or "None")  # It may have a value instead.
     if code.kind is not SnippetKind.EXPRESSION:
         raise RewriteError(f"code= takes one expression, not\n{quote(code.written)}")
     for hole in code.holes.values():
@@ -41,12 +41,13 @@ def expression(binding: Binding, edit: Rebind) -> dict[str, Any]:
     (value,) = code.nodes
     imports = new_names.imports_of(edit)
     old = _old_value_name(code)
-    given = {old, *imports, *dict(edit.bind)}
+    provided = {old, *imports, *dict(edit.bind)}
     return {
         "code": ast.unparse(value),
         "old": old,
         "imports": [(name, statement) for name in imports for statement in imports[name]],
-        "reads": sorted(_names_in(code) - new_names.bound_in(code.tree) - given),
+        # The globals that the code needs of the module.
+        "reads": sorted(_names_in(code) - new_names.bound_in(code.tree) - provided),
         "shown": _statements(binding, code, imports),
     }
 
@@ -64,7 +65,11 @@ def _old_value_name(code: Snippet) -> str | None:
 
 
 def _statements(binding: Binding, code: Snippet, imports: dict[str, list[str]]) -> str:
-    """The imports and the assignment. They give the module no name that hides one of its own."""
+    """The lines that would make the edit at the end of the module: imports, then the assignment.
+
+    For `code="$MATCH * 2"` on `LIMIT`, that is `LIMIT = LIMIT * 2`. A name that these lines add is
+    numbered if the module has it already.
+    """
     outline = binding.source.outline
     target = binding.target.spelled
     taken = outline.names | _names_in(code)
@@ -82,13 +87,14 @@ def _statements(binding: Binding, code: Snippet, imports: dict[str, list[str]]) 
             lines += [import_as(aliases[name], statement) for statement in statements]
     if old := _old_value_name(code):
         aliases[old] = target
-        # Code that runs later would find the new value under the target's name.
+        # A lambda or a generator runs later, when the target's name has the new value. So the old
+        # value is saved under a name of its own.
         if any(isinstance(node, ast.Lambda | ast.GeneratorExp) for node in code.tree.parents):
             aliases[old] = module_name_for(f"_old_{binding.qualname.replace('.', '_')}")
             lines.append(f"{aliases[old]} = {target}")
 
     value = new_names.with_names(code.tree, aliases).strip()
-    if "\n" in value or "#" in value:  # It is to stand on one line.
+    if "\n" in value or "#" in value:  # Unparsing drops line breaks and comments.
         value = ast.unparse(Tree(f"({value}\n)").body[0])
     lines.append(f"{target} = {value}")
     return "".join(f"{line}\n" for line in lines)

@@ -13,6 +13,7 @@ _SIGNATURE_ADVICE = (
 
 
 def is_in_body(tree: Tree, node: ast.AST) -> bool:
+    # Of the children of a `def`, only those in its body are statements.
     return isinstance(_child_of_function(tree, node), ast.stmt)
 
 

@@ -20,6 +20,7 @@ def prepare(part: Part) -> list[Action]:
     for written in part.where:
         pattern.read("where=", written)
     for edit in part.edits:
+        # Like the patterns above, these are read only for the errors that they raise.
         if isinstance(edit, edits.WithNames):
             new_names.imports_of(edit)
         if isinstance(edit, Rebind):
@@ -30,7 +31,10 @@ def prepare(part: Part) -> list[Action]:
 
 
 def apply(part: Part, work: Workpiece) -> Draft | str:
-    """The new draft, or the reason why the function needs nothing."""
+    """Make a part's edits in one function. Raises `DriftError` if they do not fit.
+
+    Returns the new draft or, if the text stays as it is, the reason why it needs nothing.
+    """
     actions = prepare(part)
     if exemption := _exemption(part, work):
         return exemption
@@ -45,6 +49,7 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
 
     if work.tree.text != text_before:
         return work.names.draft(work.tree.text)
+    # The most telling reason is an edit's own, and then that of a template function.
     if reasons:
         return reasons[0]
     if work.reasons:
@@ -55,6 +60,7 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
 def _exemption(part: Part, work: Workpiece) -> str | None:
     """Why the part's `where=` or `unless=` says that the function needs nothing, if one does."""
     if part.where:
+        # `where=` looks at the innermost class around the function, or else at the function.
         context = Tree(work.function.source.excerpt(*work.function.context))
         if not any(pattern.read("where=", written).search(context) for written in part.where):
             container, _, _ = work.name.rpartition(".")
@@ -65,7 +71,11 @@ def _exemption(part: Part, work: Workpiece) -> str | None:
 
 
 def _refuse_if_all_optional(actions: list[Action], work: Workpiece) -> None:
-    """A part of which nothing matches has drifted, even if each of its edits is optional."""
+    """For a part of which nothing has matched: raise `DriftError` if all its edits are optional.
+
+    Each may be absent, but not all at once. An edit that is not optional has raised by itself, or
+    needs no match.
+    """
     pattern_edits = [action for action in actions if isinstance(action, PatternEdit)]
     optional = [action for action in pattern_edits if action.edit.optional]
     if len(optional) == len(actions):

@@ -20,7 +20,7 @@ from rewriter.patterns import (
     splice,
 )
 from rewriter.patterns.holes import is_list_item, span_with_unpacking
-from rewriter.patterns.sequences import Entry
+from rewriter.patterns.sequences import DictItem
 
 _SEPARATOR = r"(?:,|\bor\b|\band\b)"
 _SEPARATOR_AFTER = re.compile(rf"\s*{_SEPARATOR}[ \t]*(?:\n\s*)?")
@@ -28,6 +28,7 @@ _SEPARATOR_BEFORE = re.compile(rf"\s*{_SEPARATOR}\s*\Z")
 
 
 def without_empty_runs(template: Snippet, captures: Mapping[str, Capture]) -> Snippet:
+    """The template less each `$$$` hole that captured nothing: `f($$$A, 1)` becomes `f(1)`."""
     for span, hole in template.holes.items():
         capture = captures[hole.name]
         if isinstance(capture, Run) and capture.is_empty:
@@ -51,6 +52,7 @@ def _removal(template: Snippet, span: Span, run: Run) -> Replacement:
 
 
 def _statement_removal(tree: Tree, statement: ast.Expr, hole: Span) -> Replacement:
+    """Remove the line of a hole that stands for statements, or put a `pass` in its place."""
     start, end = hole
     parent = tree.parents[statement]
     if parent is not tree.root and [statement] in blocks_of(parent):  # A block cannot be empty.
@@ -59,6 +61,11 @@ def _statement_removal(tree: Tree, statement: ast.Expr, hole: Span) -> Replaceme
 
 
 def _item_removal(tree: Tree, place: ast.Name, run: Run) -> Replacement:
+    """Remove the hole at `place` from a list of arguments, elements or operands.
+
+    A short tuple and an emptied set are written anew. Elsewhere the hole goes with one separator:
+    the one after it, or else the one before it.
+    """
     parent = tree.parents[place]
     if isinstance(parent, ast.Tuple) and len(parent.elts) <= 2:
         # A tuple needs its comma with one element, and its parentheses with none.
@@ -67,11 +74,13 @@ def _item_removal(tree: Tree, place: ast.Name, run: Run) -> Replacement:
             return Replacement(*tree.span(parent), rest)  # A slice cannot stand in parentheses.
         return Replacement(*tree.span(parent), f"({rest})")
     if isinstance(parent, ast.Set) and len(parent.elts) == 1:
-        is_from_dict = all(isinstance(item, Entry) for item in run.items)
+        # `run.items` is the whole list that the empty run lies in. An empty set is `{*()}`,
+        # since `set` might be hidden by a variable.
+        is_from_dict = all(isinstance(item, DictItem) for item in run.items)
         return Replacement(*tree.span(parent), "{}" if is_from_dict else "{*()}")
 
     start, end = span_with_unpacking(tree.text, tree.span(place))
-    # What follows the last operand is not the chain's own separator.
+    # In `f(a or $$$X, b)`, the comma after the hole is the call's, and must stay.
     is_last_operand = isinstance(parent, ast.BoolOp) and place is parent.values[-1]
     following = _SEPARATOR_AFTER.match(tree.text, end)
     if following and not is_last_operand:

@@ -24,9 +24,13 @@ def wrong_count(
 
 
 def no_match(work: Workpiece, edit: ByPattern, wanted: Pattern, left_alone: int) -> DriftError:
-    """The error for an edit without a match. Sets `work.unmatched` if the pattern is nowhere."""
+    """The error for an edit that has edited nothing, with the likeliest cause.
+
+    Either its template function declined `left_alone` matches, or the pattern is only in places
+    that the edit does not take, or it is nowhere. In the last case this sets `work.unmatched`.
+    """
     lines = [f"{work.name} has no match{_inside(edit)} for", str(wanted)]
-    if left_alone:
+    if left_alone > 0:
         lines.append(f"its template function left {left_alone} alone")
     elif elsewhere := wanted.search(work.tree):
         why = "not inside that header" if edit.inside else "only as part of a statement"
@@ -43,6 +47,7 @@ def _inside(edit: ByPattern) -> str:
 
 
 def _near_misses(work: Workpiece, edit: ByPattern, wanted: Pattern) -> list[str]:
+    """The lines of a message that show what the author of a pattern may have meant."""
     from rewriter.patterns.nearest import nearest  # A start at which all edits fit does without it.
 
     lines = []

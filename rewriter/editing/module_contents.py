@@ -18,14 +18,18 @@ class FunctionKey:
     """It tells a function from the others in a way that holds when lines move."""
 
     qualname: str
-    namesakes_before: int
+    namesakes_before: int  # How many earlier functions have that name, as overloads do.
 
 
 class ModuleContents:
     """A module as its functions, its imports, and all its other statements."""
 
     def __init__(self, text: str, edited: str) -> None:
-        """`edited` names a function. The functions around it count as statements, not as wholes."""
+        """`edited` is the qualified name of the function that is being edited.
+
+        Other functions are kept whole. One that `edited` is nested in is taken apart as a class is,
+        so that `edited` can be compared by itself.
+        """
         self.functions: dict[FunctionKey, str] = {}  # The text of each.
         self.imports: list[Import] = []
         self._statements: Counter[str] = Counter()  # Unparsed, and without their blocks.
@@ -52,7 +56,10 @@ class ModuleContents:
         return [f"`{one_line(statement)}`" for statement in gone or added]
 
     def _add(self, node: ast.AST, prefix: str) -> None:
-        """`prefix` is what the qualified name of a definition in this place starts with."""
+        """File a statement under the imports, the functions or the other statements.
+
+        `prefix` is what the qualified name of a definition in this place starts with.
+        """
         if isinstance(node, ImportNode):
             self._add_imports(node)
         elif isinstance(node, FunctionNode):
@@ -63,7 +70,7 @@ class ModuleContents:
                 self._add_function(node, prefix + node.name)
         elif isinstance(node, ast.ClassDef):
             self._add_statement(node, f"{prefix}{node.name}.")
-        elif not isinstance(node, ast.Pass):  # It takes the place of an import that is removed.
+        elif not isinstance(node, ast.Pass):  # A codemod leaves one where it removes an import.
             self._add_statement(node, prefix)
 
     def _add_imports(self, node: ImportNode) -> None:
@@ -77,7 +84,7 @@ class ModuleContents:
         key = FunctionKey(qualname, namesakes_before=self._namesakes[qualname])
         self._namesakes[qualname] += 1
         self._keys_by_line[node.lineno] = key
-        self._statements[f"def {qualname}"] += 1
+        self._statements[f"def {qualname}"] += 1  # So that a new or a lost function shows.
         first = first_line(node, self._lines)
         self.functions[key] = "".join(self._lines[first - 1 : node.end_lineno])
 

@@ -31,11 +31,14 @@ class NarrowEdit:
 
 @functools.lru_cache(maxsize=512)
 def narrow_edit(pattern: Snippet, template: Snippet) -> NarrowEdit | None:
-    """None if the whole match has to be replaced."""
+    """The smallest expression of the pattern whose replacement gives the template.
+
+    None if the whole match has to be replaced.
+    """
     if pattern.kind != template.kind or len(pattern.nodes) != len(template.nodes):
         return None
     if any(hole.name == WHOLE_MATCH for hole in template.holes.values()):
-        return None
+        return None  # The template needs the whole match.
     path = list(_path_to_difference(pattern, template))
     if pattern.kind is SnippetKind.EXPRESSION:
         path = path[1:]  # The first pair is the whole, which is no narrower.
@@ -46,7 +49,10 @@ def narrow_edit(pattern: Snippet, template: Snippet) -> NarrowEdit | None:
 
 
 def _path_to_difference(pattern: Snippet, template: Snippet) -> Iterator[_Pair]:
-    """Ever smaller pairs of nodes outside of which the two texts are the same."""
+    """Ever smaller pairs of nodes outside of which the two texts are the same.
+
+    For `y = f(1)` and `y = f(2)`: the two statements, then the two calls, then `1` and `2`.
+    """
 
     def pair_with_difference(old_nodes: list[ast.AST], new_nodes: list[ast.AST]) -> _Pair | None:
         for old, new in zip(old_nodes, new_nodes, strict=False):
@@ -59,7 +65,7 @@ def _path_to_difference(pattern: Snippet, template: Snippet) -> Iterator[_Pair]:
         yield pair
         old, new = pair
         if type(old) is not type(new) or isinstance(old, INTERPOLATED):
-            return
+            return  # Their children do not correspond, or are pieces of an f-string.
         pair = pair_with_difference(_children(old), _children(new))
 
 
@@ -85,21 +91,26 @@ def _can_stand_alone(node: ast.AST, within: Snippet) -> bool:
 
 
 def _replacing(old: ast.AST, old_code: str, new: ast.AST, new_code: str) -> NarrowEdit | None:
+    """The edit that puts the template's node `new` in the place of the pattern's node `old`."""
     if "\n" in new_code:
         return None  # Its later lines need the indentation that only whole statements are given.
-    if isinstance(new, ast.NamedExpr):
+    if isinstance(new, ast.NamedExpr):  # `x := 1` does not parse by itself.
         new_code = f"({new_code})"
     if _has_as_subexpression(new, new_code, old_code):
-        new_code = new_code.replace(old_code, "$MATCH", 1)  # So that keeps its layout too.
+        # From `f($A)` to `g(f($A))`, write `g($MATCH)`, which keeps the layout of the old call.
+        new_code = new_code.replace(old_code, "$MATCH", 1)
     return NarrowEdit(old, snippet.read("the template", new_code))
 
 
-def _has_as_subexpression(node: ast.AST, code: str, part: str) -> bool:
-    """Whether the first `part` in a node's code is an expression: parentheses change nothing."""
-    if part not in code:
+def _has_as_subexpression(node: ast.AST, code: str, piece: str) -> bool:
+    """Whether the first `piece` in a node's code is a whole expression there.
+
+    It is if parentheses around it leave the tree the same: `a + b` in `f(a + b)`, not `a + b * c`.
+    """
+    if piece not in code:
         return False
     try:
-        grouped = Snippet(code.replace(part, f"({part})", 1))
+        grouped = Snippet(code.replace(piece, f"({piece})", 1))
     except SyntaxError:
         return False
     return sequences.shape(grouped.nodes) == sequences.shape([node])

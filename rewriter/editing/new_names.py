@@ -28,7 +28,10 @@ class Import(NamedTuple):
 
 
 def each_import(node: ImportNode) -> Iterator[Import]:
-    """The items of an import statement. Unlike `single_imports`, both of `import a.b, a.c`."""
+    """One import for each item of a statement.
+
+    `single_imports` keeps one for each name, and so would lose half of `import a.b, a.c`.
+    """
     for alias in node.names:
         alone = copy.copy(node)
         alone.names = [alias]
@@ -66,11 +69,12 @@ class Names:
         """Choose aliases for what an edit imports and binds, and return them by name."""
         aliases = {}
         for name, statements in imports_of(edit).items():
+            # Where the module's own import serves, the name needs neither alias nor import.
             if not self._can_use_modules_import(name, statements, tree):
                 aliases[name] = self._give_import(edit, name, statements, tree)
         for name, value in edit.bind:
             index = self._part.bound.index((name, value))
-            if index not in self.binds:
+            if index not in self.binds:  # Edits that bind an equal pair share one alias.
                 self.binds[index] = self._new_alias(name, tree)
                 self.bound.append(self.binds[index])
             aliases[name] = self.binds[index]
@@ -90,23 +94,31 @@ class Names:
         return not any(name in binds(node) for node in self._nodes_in_scope(tree))
 
     def _give_import(self, edit: WithNames, name: str, statements: list[str], tree: Tree) -> str:
+        """Choose the alias for an imported name, and add its statements to `imports`.
+
+        If an earlier edit has made the same import, its alias serves again.
+        """
         earlier = [given for given in self.imports if given.statement == statements[0]]
         if earlier:
             alias = earlier[0].name
         else:
-            alias = self._new_alias(name, tree, serves_old_reads=_only_gives(edit, name))
+            alias = self._new_alias(name, tree, may_be_read=_replaces_by_itself(edit, name))
         for statement in statements:
             if Import(alias, statement) not in self.imports:
                 self.imports.append(Import(alias, statement))
         return alias
 
-    def _new_alias(self, name: str, tree: Tree, serves_old_reads: bool = False) -> str:
-        """An alias that hides nothing. With `serves_old_reads`, the code may say `name` already."""
+    def _new_alias(self, name: str, tree: Tree, may_be_read: bool = False) -> str:
+        """`name`, or else `name_1` and so on: the first that hides no other name.
+
+        A name that the function only reads is taken too, unless `may_be_read` says that the edit
+        is there to give those reads a value.
+        """
         taken = {given.name for given in self.imports}
         taken.update(self.bound, vars(builtins), self._function.source.outline.names)
         for node in self._nodes_in_scope(tree):
             taken.update(binds(node))
-            if isinstance(node, ast.Name) and not (serves_old_reads and node.id == name):
+            if isinstance(node, ast.Name) and not (may_be_read and node.id == name):
                 taken.add(node.id)
         return free_name(name, lambda candidate: candidate not in taken)
 
@@ -118,8 +130,11 @@ class Names:
             yield from Tree(function.source.excerpt(*function.outermost)).parents
 
 
-def _only_gives(edit: WithNames, name: str) -> bool:
-    """Whether an edit replaces a name by itself, which gives a value to reads that have none."""
+def _replaces_by_itself(edit: WithNames, name: str) -> bool:
+    """Whether an edit is like `replace("os", "os", imports=["import os"])`.
+
+    That is how to supply an import that the library forgot.
+    """
     return isinstance(edit, Replace) and edit.pattern == edit.template == name
 
 

@@ -29,7 +29,8 @@ class NewParameter:
 def read_parameter(written: str, aliases: dict[str, str]) -> NewParameter:
     """Parse `name=default` or `name: annotation = default`, which read as assignments."""
     parsed = snippet.read("the parameter", written)
-    if not parsed.holes and _as_parameter(parsed.nodes):
+    if not parsed.holes and _as_parameter(parsed.nodes) is not None:
+        # The form is right. Read it again with the aliases in its default and its annotation.
         parameter = _as_parameter(new_names.renamed(parsed, aliases).nodes)
         assert parameter is not None
         return parameter
@@ -53,7 +54,7 @@ def with_parameter(tree: Tree, parameter: NewParameter) -> str:
         raise DriftError(f"{function.name} already has a parameter named {parameter.name}")
     text = parameter.text
     if not arguments.vararg and not arguments.kwonlyargs:
-        text = f"*, {text}"
+        text = f"*, {text}"  # Nothing makes it keyword-only yet.
     header = tokens(tree.text, tree.header(function))
     if arguments.kwarg:
         return splice(tree.text, [_before_kwargs(text, header, tree.start(arguments.kwarg))])
@@ -66,13 +67,14 @@ def _before_kwargs(text: str, header: list[Token], name_start: int) -> Replaceme
 
 
 def _after_last_parameter(text: str, header: list[Token], tree: Tree) -> Replacement:
+    """The insertion that adds `text` to the end of the parameters, in the layout that they have."""
     closing = next(token for token, depth in depths(header) if token.group() == ")" and depth == 0)
     last = header[header.index(closing) - 1]
-    if last.group() == "(":
+    if last.group() == "(":  # `f()`
         return insertion(last.end(), text)
-    if last.group() != ",":
+    if last.group() != ",":  # `f(a)`
         return insertion(last.end(), f", {text}")
-    if "\n" not in tree.text[last.end() : closing.start()]:
+    if "\n" not in tree.text[last.end() : closing.start()]:  # `f(a,)`
         return insertion(last.end(), f" {text}")
     # The list ends in a comma and a line break, so the new parameter gets a line of its own.
     indent = indentation(tree.whole_lines(last.span()))

@@ -33,6 +33,7 @@ class Overlay:
         position, end = span
         replacements = self._replacements
         pieces = []
+        # Start at the first that can lie inside. Those that start here but end later sort before.
         index = bisect_left(replacements, (position, -end), key=_outer_first)
         while index < len(replacements) and replacements[index].start < end:
             replacement = replacements[index]

@@ -86,14 +86,16 @@ def fit(code: str, tree: Tree, place: ast.AST, bracketed: bool = False) -> str:
     if isinstance(parent, ast.Call) and tree.end(parent) == end:
         # Only a lone generator argument ends with its call: it owns the call's parentheses.
         if isinstance(_parse_expression(code), ast.GeneratorExp):
-            return code
-        return f"({_as_tight_as(code, _Precedence.LAMBDA)})"
+            return code  # It brings parentheses of its own.
+        return f"({_as_tight_as(code, _Precedence.LAMBDA)})"  # Give the call its own back.
     if _has_own_parentheses(tree, place):
         return code
 
     breaks_line = not bracketed and has_loose_line_end(code) and not is_bracketed(tree, place)
     binds_too_loosely = _precedence(code) < _needed_at(place, parent)
-    doubles_brace = isinstance(parent, FIELD) and code.startswith("{")  # In an f-string.
+    doubles_brace = isinstance(parent, FIELD) and code.startswith(
+        "{"
+    )  # `{{` is text in an f-string.
     if breaks_line or binds_too_loosely or doubles_brace:
         code = f"({code})"
     # `return-x` and `"a"if c` need a space once a word takes the place of the sign or the quote.
@@ -106,13 +108,17 @@ def fit(code: str, tree: Tree, place: ast.AST, bracketed: bool = False) -> str:
 
 def as_item(code: str, separator: Separator) -> str:
     """`code`, made safe to be one of a list that is joined by commas, `and` or `or`."""
-    if has_loose_line_end(code) and _parse_expression(code):
+    if has_loose_line_end(code) and _parse_expression(code) is not None:
         return f"({code})"
     return _as_tight_as(code, _NEEDED_IN_LIST[separator])
 
 
 def balanced(code: str) -> str:
-    """A run of items with the parentheses that were lost in cutting it out, as from `a), (b`."""
+    """Add the parentheses that were lost in cutting a run of items out of its list.
+
+    The span of an item leaves out those around it, so the items of `f((a), (b))` read `a), (b`.
+    """
+    # The depth falls below 0 by one for each `)` whose `(` was cut off.
     levels = [0, *(depth for _, depth in depths(tokens(code)))]
     unopened = -min(levels)
     unclosed = levels[-1] + unopened
@@ -152,7 +158,7 @@ def _is_in_brackets_of(tree: Tree, node: ast.AST, parent: ast.AST) -> bool:
         return node is not parent.func
     if isinstance(parent, ast.Subscript):
         return node is parent.slice
-    if isinstance(parent, ast.Tuple):
+    if isinstance(parent, ast.Tuple):  # It is an atom only if it is written in parentheses.
         return _precedence(tree.code(parent)) is _Precedence.ATOM
     return isinstance(parent, _DISPLAYS)
 
@@ -163,7 +169,7 @@ def _has_own_parentheses(tree: Tree, node: ast.AST) -> bool:
     parent = tree.parents[node]
     is_argument = isinstance(parent, ast.Call) and node is not parent.func
     if is_argument or isinstance(parent, ast.ClassDef | ast.withitem):
-        return False
+        return False  # Those of `f(x)`, `class C(x):` and `with (x):` enclose a list.
     if not _CLOSING_PARENTHESIS.match(tree.text, end):
         return False
     return start in _offsets_after_opening(tree)
@@ -181,7 +187,10 @@ def _as_tight_as(code: str, needed: _Precedence) -> str:
 
 
 def _parse_expression(code: str) -> ast.expr | None:
-    """None for a slice, a starred or a keyword argument, which parentheses would break."""
+    """The tree of some code. None if it is no expression that parentheses can enclose.
+
+    That is so for a slice, a starred argument and a keyword argument.
+    """
     try:
         statement = parse(f"(\n{code}\n)").body[0]
     except SyntaxError:
@@ -236,8 +245,10 @@ def _needed_at(node: ast.AST, parent: ast.AST) -> _Precedence:
             return _Precedence.ATOM
         case ast.comprehension():
             return _Precedence.TUPLE if node is parent.target else _Precedence.OR
+        # A bare `yield` can be a statement, or the right side of an assignment.
         case ast.Expr() | ast.Assign() | ast.AugAssign() if node is parent.value:
             return _Precedence.YIELD
+        # A tuple needs no parentheses in these, as in `x[a, b]` and `return a, b`.
         case ast.Subscript() | ast.Return() | ast.Yield() | ast.Assign() | ast.For():
             return _Precedence.TUPLE
-    return _Precedence.LAMBDA
+    return _Precedence.LAMBDA  # Any other place takes what an argument does.

@@ -11,8 +11,8 @@ from rewriter.errors import DriftError, RewriteError
 from rewriter.model import Author, ByPattern, Count, LeftAlone
 from rewriter.patterns import WHOLE_MATCH, Match, Snippet, SnippetKind, Tree, pattern, snippet
 
-_ANY_DEF = "def$_($$$_):"  # Without its blanks.
-_ANY_HEADER = "if True:"
+_ANY_DEF = "def$_($$$_):"  # The pattern `def $_($$$_):`, without its blanks.
+_ANY_HEADER = "if True:"  # It stands for the match while a template is only being checked.
 _MATCH_ON_OWN_LINE = re.compile(r"^(?P<indent>[ \t]*)\$MATCH[ \t]*$", re.MULTILINE)
 
 # The matches that a template function did not edit, each with its reason if it gave one.
@@ -45,7 +45,10 @@ class PatternEdit:
             raise RewriteError(f"inside= takes a header, such as 'if $C:', not {edit.inside!r}")
 
     def __call__(self, work: Workpiece) -> str | None:
-        """Make the edit, or return why it is not needed."""
+        """Make the edit and return None, or return why it is not needed.
+
+        Raises `DriftError` if it does not fit, as when the number of matches is wrong.
+        """
         found = self.matches(work)
         matches, outside_body = found.editable, found.outside_body
         # Where `unless=` overlaps a match, it exempts that match. Elsewhere it exempts them all.
@@ -58,12 +61,13 @@ class PatternEdit:
 
         splicer = self._splicer_class(self._wanted, work.tree)
         left_alone = self._edit_each(work, splicer, matches)
-        if splicer.crowded:
-            work.advance(layout.spread(work.tree, splicer.crowded, layout.step_of(work.tree)))
+        if splicer.crowded:  # Some statements share a line, as in `a; b`. Part them, and restart.
+            work.advance(layout.spread(work.tree, splicer.crowded, layout.one_level_of(work.tree)))
             return self(work)
         text = splicer.edited_text()
 
         edited = [match for match in matches if match not in left_alone]
+        # A template function is not asked about these, so it may not have wanted them.
         if outside_body and isinstance(self._template, str):
             self._report_outside_body(work, outside_body, edited)
         may_be_absent = self.edit.optional and not edited
@@ -80,6 +84,7 @@ class PatternEdit:
         return miscount.no_match(work, self.edit, self._wanted, left_alone)
 
     def matches(self, work: Workpiece) -> Matches:
+        """The pattern's matches in the function, by whether this edit can reach them."""
         tree = work.tree
         # Code after a header goes into its block, so then the `def` line can be matched too.
         enters_block = self._splicer_class.enters_blocks and self._wanted.snippet.is_header
@@ -96,7 +101,10 @@ class PatternEdit:
         return matches
 
     def _means_function_itself(self) -> bool:
-        """A plain `def $_($$$_):` is the edited function, async or not, and none inside it."""
+        """Whether the pattern is `def $_($$$_):`, with `count=1` and no `inside=`.
+
+        That means the edited function, async or not, and no function that is nested in it.
+        """
         is_plain = self.edit.count == 1 and not self._inside
         return is_plain and "".join(str(self._wanted).split()) == _ANY_DEF
 
@@ -115,12 +123,16 @@ class PatternEdit:
         ]
 
     def _suits_splicer(self, tree: Tree, match: Match) -> bool:
+        """False for an expression inside a statement, if the edit works on whole statements."""
         if self._wanted.kind is SnippetKind.EXPRESSION and self._splicer_class.needs_statements:
             return isinstance(tree.parents[match.first_node], ast.Expr)
         return True
 
     def _edit_each(self, work: Workpiece, splicer: Splicer, matches: list[Match]) -> _Reasons:
-        """Give each match to the splicer with its template. Returns those that have none."""
+        """Give each match to the splicer with its template.
+
+        Returns the matches that a template function declined, by answering None or `LeftAlone`.
+        """
         if not matches:
             return {}
         aliases = work.names.give(self.edit, work.tree)
@@ -161,14 +173,19 @@ class PatternEdit:
         template = snippet.read("the template", written)
         for hole in template.holes.values():
             if hole.name == WHOLE_MATCH and not is_header:
-                continue
+                continue  # No pattern has that hole, but the splicer fills it.
             if wanted.holes.get(hole.name) != hole:
                 has = ", ".join(map(str, wanted.holes.values())) or "no hole that captures"
                 raise RewriteError(f"the template uses {hole}, but its pattern has {has}")
         return template
 
     def _check_indentation(self, work: Workpiece, template: Snippet, match: Match) -> None:
-        """Refuse a template whose later lines, pasted as text, would leave the match's block."""
+        """Refuse a template of several lines whose meaning hangs on how it is pasted.
+
+        Its first line has no indentation (`was_cut`), and its later lines have less than the match.
+        Pasted as text they would leave the match's block, while the splicer would keep them in it.
+        If the pattern is indented the same way, though, the two were simply written alike.
+        """
         indent = template.tree.indent
         is_shallower = len(indent) < len(work.tree.indent_of(match.first_node))
         is_like_pattern = indent == self._wanted.snippet.tree.indent
@@ -182,13 +199,19 @@ class PatternEdit:
     def _report_outside_body(
         self, work: Workpiece, outside_body: list[Match], edited: list[Match]
     ) -> None:
-        """Raise if the edit was meant for a match that it cannot reach. Otherwise note those."""
+        """Deal with the matches in the decorators and the `def` line, which no edit can change.
+
+        Raises if the edit was meant for one: it has no other match, or asks for all. Otherwise each
+        gets a note. A match in an annotation gets none, and does not count against `count="all"`.
+        """
         tree = work.tree
-        evaluated = [m for m in outside_body if not def_line.is_annotation(tree, m.first_node)]
+        evaluated = [
+            match for match in outside_body if not def_line.is_annotation(tree, match.first_node)
+        ]
         has_no_other_match = not edited and not self.edit.optional
         misses_one_of_all = bool(evaluated) and self.edit.count == "all"
         if has_no_other_match or misses_one_of_all:
-            work.matched = True
+            work.matched = True  # Or else the target would be passed over as having no match.
             match = evaluated[0] if evaluated else outside_body[0]
             raise DriftError(
                 f"{work.name} has a match outside its body, {work.place(match.span)}\n"
@@ -204,19 +227,23 @@ def _apart_from(matches: list[Match], others: list[Match]) -> list[Match]:
 
 
 def _reason(left_alone: LeftAlone, tree: Tree, match: Match) -> str:
-    """The reason on one line. A function is called with the match's node and all around it."""
+    """Why a template function left a match alone, on one line.
+
+    The user gave either text, or a function that takes the match's node and then its ancestors.
+    """
     reason = left_alone.reason
     if not isinstance(reason, str):
         around = [parent for _, parent in tree.ancestors(match.first_node)]
         try:
             reason = reason(match.first_node, *around)
         except Exception as error:
-            function = Author(left_alone.reason)
+            function = Author(left_alone.reason)  # Only for its `repr`, which names it.
             raise RewriteError(f"the reason {function!r} raised {error!r}") from error
     return " ".join(str(reason).split())
 
 
 def _note_left_alone(work: Workpiece, left_alone: _Reasons) -> None:
+    """Give each declined match a note, in the order of the text, and keep the reasons."""
     for match in sorted(left_alone, key=lambda match: match.span):
         note = f"{work.place(match.span)}: left alone: {work.code(match)}"
         if left_alone[match] is not None:

@@ -53,6 +53,7 @@ class Splicer(ABC):
 
     def innermost_first(self, matches: list[Match]) -> list[Match]:
         """The order in which to edit, so that an outer match captures what inner ones became."""
+        # Shortest first. A header's span ends at its colon, so its node gives the end instead.
         return sorted(matches, key=lambda match: self._tree.end(match.nodes[-1]) - match.start)
 
     def captured_texts(self, match: Match) -> dict[str, str]:
@@ -91,11 +92,13 @@ class Splicer(ABC):
         return [parent]
 
     def _need_own_lines(self, statements: list[ast.stmt]) -> None:
+        """Add to `crowded` each of these statements that shares its line, as in `if a: b; c`."""
         for statement in statements:
             if layout.shares_line(self._tree, statement):
                 self.crowded.append(statement)
 
     def _is_later_clause(self, node: ast.AST) -> bool:
+        """Whether a node is an `elif` or an `except`, which cannot stand by itself."""
         return self._tree.is_elif(node) or isinstance(node, ast.ExceptHandler)
 
 
@@ -109,6 +112,11 @@ class Replacer(Splicer):
         self._deleted: set[ast.stmt] = set()
 
     def edit(self, match: Match, template: Snippet) -> None:
+        """Note the new text for one match, changing as little of the old as it can.
+
+        An empty template deletes the match. One that differs from the pattern in one expression
+        replaces only that. Any other replaces the whole expression, header or statements.
+        """
         captures = self._captures(match)
         if not template.nodes:
             self._delete(match)
@@ -129,6 +137,7 @@ class Replacer(Splicer):
         return self._overlay.read_all()
 
     def _is_expression_for_expression(self, match: Match, template: Snippet) -> bool:
+        """Whether to replace the match as an expression, and not as the lines of a statement."""
         if not (self._pattern.kind is template.kind is SnippetKind.EXPRESSION):
             return False
         # In the place of a whole statement, comments and line breaks need no added parentheses.
@@ -137,6 +146,7 @@ class Replacer(Splicer):
         return not (is_statement and needs_lines)
 
     def _replace_expression(self, node: ast.AST, template: Snippet, captures: Captures) -> None:
+        """Put the filled template in the place of `node`, with the parentheses that it needs."""
         if "\n" in template.tree.text:
             indent = self._tree.indent_of(node)
             text = self._filler.statements(template, captures, indent)
@@ -145,7 +155,7 @@ class Replacer(Splicer):
         else:
             text = self._filler.expression(template, captures)
         span = self._tree.span(node)
-        if text != self._overlay.read(span):
+        if text != self._overlay.read(span):  # Code that stays must not gain parentheses.
             self._overlay.put(span, parentheses.fit(text, self._tree, node))
 
     def _replace_lines(self, match: Match, template: Snippet, captures: Captures) -> None:
@@ -153,7 +163,7 @@ class Replacer(Splicer):
         tree = self._tree
         statements = self._statements(match)
         text = self._filler.statements(template, captures, tree.indent_of(statements[0]))
-        if not text:
+        if not text:  # The template had only `$$$` holes, and they captured nothing.
             self._delete(match)
         elif template.is_header:
             self._overlay.put(match.span, text)
@@ -164,6 +174,7 @@ class Replacer(Splicer):
             self._overlay.put((tree.start(statements[0]), tree.end(statements[-1])), text)
 
     def _delete(self, match: Match) -> None:
+        """Delete a header at once. Statements wait for `edited_text`, which sees emptied blocks."""
         if self._pattern.snippet.is_header:
             self._delete_header(match)
         else:
@@ -180,7 +191,7 @@ class Replacer(Splicer):
             raise DriftError("a header cannot be deleted from a statement with several clauses")
         self._need_own_lines([statement.body[0]])
         if self.crowded:
-            return
+            return  # The edit will be made again, once the block has lines of its own.
         next_line = tree.line_end(match.end) + 1
         block = self._overlay.read((next_line, tree.end(statement)))
         moved = layout.reindent(block, tree.indent_of(statement))
@@ -205,7 +216,9 @@ class Remover(Replacer):
 
 
 class _Inserter(Splicer):
-    edit_name: str
+    """Adds lines next to a match, and leaves the match as it is."""
+
+    edit_name: str  # For messages. Each subclass sets it.
 
     def __init__(self, pattern: Pattern, tree: Tree) -> None:
         super().__init__(pattern, tree)
@@ -229,6 +242,7 @@ class _Inserter(Splicer):
         self._insert(offset, statement, match, template)
 
     def _insert(self, offset: int, neighbour: ast.stmt, match: Match, template: Snippet) -> None:
+        """Insert the filled template as whole lines at `offset`, indented as `neighbour` is."""
         self._need_own_lines([neighbour])
         indent = self._tree.indent_of(neighbour)
         if text := self._filler.statements(template, self._captures(match), indent):

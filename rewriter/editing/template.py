@@ -28,17 +28,17 @@ Captures = Mapping[str, Capture]
 class Filler:
     """Fills templates with code from one function, as the edits so far have left that code.
 
-    Below, `place` is the node of a hole in the template's tree. `bracketed` is as for
-    `parentheses.fit`.
+    Below, `place` is the node of a hole in the template's `tree`. `bracketed` says that the caller
+    will put the result in parentheses if it has a line break that needs them.
     """
 
     def __init__(self, function: Tree, overlay: Overlay) -> None:
         self._function = function
         self._overlay = overlay
-        self._step = layout.step_of(function)
+        self._one_level = layout.one_level_of(function)
 
     def text(self, capture: Capture) -> str:
-        """The code that a hole captured."""
+        """The code that a hole captured: a name, one node, or a run of items or statements."""
         if isinstance(capture, str):
             return capture
         if not isinstance(capture, Run):
@@ -67,12 +67,13 @@ class Filler:
         template = without_empty_runs(template, captures)
         if not template.nodes:
             return ""
-        moved = layout.reindent(template.tree.text, indent, self._step)
+        moved = layout.reindent(template.tree.text, indent, self._one_level)
         template = snippet.read("the template", template.without_stand_in(moved))
         filled = self._fill(template, captures, bracketed=False)
         return template.without_stand_in(filled.lstrip())
 
     def _fill(self, template: Snippet, captures: Captures, bracketed: bool) -> str:
+        """The template's text with each hole replaced by its capture, fitted to that place."""
         tree = template.tree
         replacements = []
         for span, hole in template.holes.items():
@@ -97,6 +98,7 @@ class Filler:
         return text
 
     def _as_statements(self, hole: Hole, run: Run, tree: Tree, place: ast.Name) -> str:
+        """A run of statements, moved to the indentation of its hole."""
         statement = tree.parents[place]
         if not isinstance(statement, ast.Expr):
             raise DriftError(f"{hole} holds statements, but stands where an expression must")
@@ -105,6 +107,7 @@ class Filler:
         new_indent = tree.indent_of(statement)
         if old_indent == new_indent:
             return text
+        # The text starts at its first word, and the hole's line has its indentation already.
         return layout.reindent(old_indent + text, new_indent).lstrip()
 
     def _as_items(self, hole: Hole, run: Run, tree: Tree, place: ast.Name, bracketed: bool) -> str:
@@ -117,14 +120,15 @@ class Filler:
             return parentheses.fit(text, tree, place, bracketed)
 
         separator = sequences.separator(parent)
-        if separator is not run.separator:
+        if separator is not run.separator:  # As when arguments become operands of `or`.
             return self._joined(run, separator)
+        # The run has line breaks, and its new place has no brackets that would allow them.
         if parentheses.has_loose_line_end(text) and not parentheses.is_bracketed(tree, place):
             if separator is Separator.COMMA:  # Parentheses around them all would make a tuple.
                 return self._joined(run, separator)
             return text if bracketed else f"({text})"
         if any(isinstance(item, ast.Tuple | ast.NamedExpr) for item in run.taken):
-            return self._joined(run, separator)  # These may lack the parentheses that they need.
+            return self._joined(run, separator)  # They may be bare, as in `x[a,]` or `f(a := 1)`.
         return text
 
     def _joined(self, run: Run, separator: Separator) -> str:

@@ -44,7 +44,7 @@ def run_transformer(transformer: Any, work: Workpiece) -> str | None:
         if str(skip):
             reason += f": {skip}"
         work.notes.append(reason)
-    work.matched = True
+    work.matched = True  # It has made its edit or declined to. Finding nothing to do has raised.
     return reason
 
 
@@ -62,6 +62,8 @@ class _FileMetadata:
 
 
 class _TransformerRun:
+    """One use of a user's transformer on one function. `edit` does it."""
+
     def __init__(self, transformer: Any, work: Workpiece) -> None:
         self.name = type(transformer).__name__
         self._transformer = transformer
@@ -71,6 +73,7 @@ class _TransformerRun:
         self._def_line = work.function.line + work.tree.line(work.tree.function)
 
     def edit(self) -> None:
+        """Try the function alone, and else the whole module. A codemod always needs the module."""
         if not isinstance(self._transformer, codemod.Codemod):
             text = self._try_function_alone()
             if text:
@@ -87,10 +90,15 @@ class _TransformerRun:
             return None
 
     def _visit_function_alone(self) -> str | None:
+        """Run the transformer on a module that holds only the function, and return the new text.
+
+        None if that gives no answer: the transformer does not enter the function's class, changes
+        nothing, or leaves more or less than one statement.
+        """
         visitor = self._fresh_visitor()
         if _needs_surroundings(visitor):
             module, around = self._function_in_surroundings(visitor)
-            # One that keeps track of classes must know which it is in, and may stay out.
+            # Announce each class around it, as libcst would. False means "do not go in there".
             for node in around:
                 if isinstance(node, libcst.ClassDef) and visitor.visit_ClassDef(node) is False:
                     return None
@@ -107,6 +115,7 @@ class _TransformerRun:
         return text
 
     def _function_as_module(self) -> libcst.Module:
+        """A module whose one statement is the function. An indented one parses only in a block."""
         tree = self._work.tree
         if not tree.indent:
             return self._parse(tree.text)
@@ -126,10 +135,12 @@ class _TransformerRun:
         resolved = self._with_metadata(whole).resolve_many(visitor.get_inherited_dependencies())
         visitor.metadata = {}
         for provider, values in resolved.items():
+            # What is known of the whole module must hold for the new module's node too.
             of_module = {alone: values[whole]} if whole in values else {}
             visitor.metadata[provider] = ChainMap(of_module, values)  # type: ignore[arg-type]
 
-        # `call_if_inside` asks this table, and libcst fills it only by calling the user's methods.
+        # For `@call_if_inside`, libcst keeps in `_matchers` the enclosing node that fits each
+        # matcher. It would fill that in while visiting those nodes, which are not visited here.
         if isinstance(visitor, matchers.MatcherDecoratableTransformer):
             for matcher in visitor._matchers:
                 fitting = (node for node in around if visitor.matches(node, matcher))
@@ -137,7 +148,10 @@ class _TransformerRun:
         return alone, around
 
     def _path_to_function(self, whole: libcst.Module) -> list[libcst.CSTNode]:
-        """libcst's nodes have no lines, so the `def` is found by how many come before it."""
+        """The nodes from the module down to the edited `def`.
+
+        libcst's nodes have no line numbers, so the `def` is found by how many come before it.
+        """
         functions_before = [
             node
             for node in ast.walk(ast.parse(self._module_text))
@@ -165,7 +179,8 @@ class _TransformerRun:
             context = getattr(visitor, "context", None)  # A plain transformer may have one too.
             if isinstance(context, codemod.CodemodContext):
                 self._work.notes += [f"{self.name}: {warning}" for warning in context.warnings]
-                if AddImportsVisitor.CONTEXT_KEY in context.scratch:  # Only a command adds them.
+                # It has asked for imports, which libcst itself adds only for a `CodemodCommand`.
+                if AddImportsVisitor.CONTEXT_KEY in context.scratch:
                     module = AddImportsVisitor(context).transform_module(module)
         try:
             return ModuleContents(module.code, self._work.name)
@@ -173,6 +188,7 @@ class _TransformerRun:
             raise DriftError(f"what {self.name} makes does not compile: {error.msg}") from None
 
     def _context_for_file(self, context: codemod.CodemodContext) -> codemod.CodemodContext:
+        """A codemod's context, filled in for this file as libcst's command line would do it."""
         manager: Any = _FileMetadata(self._source)
         return dataclasses.replace(
             context,
@@ -184,7 +200,11 @@ class _TransformerRun:
         )
 
     def _keep_what_concerns_function(self, new: ModuleContents) -> None:
-        """Take the function and its imports from the new module. Refuse or note the rest."""
+        """Take from the transformed module the function, and the new imports that it reads.
+
+        Changes to other functions, and other imports, are left out with a note. A change to any
+        other statement raises `DriftError`, since the function may depend on it.
+        """
         work = self._work
         old = ModuleContents(self._module_text, work.name)
         own_key = old.key_at(self._def_line)
@@ -219,12 +239,13 @@ class _TransformerRun:
         return DriftError(message)
 
     def _fresh_visitor(self) -> Any:
-        """A copy, since the edit runs again whenever the changes on its function change."""
+        """A copy of the transformer, which may keep state, and is run anew at each replay."""
         try:
             visitor = copy.deepcopy(self._transformer)
         except TypeError as error:
             raise RewriteError(f"each run needs a deep copy of {self.name}: {error}") from None
-        # libcst's own answer is cached on a class, where its subclasses find it and lose theirs.
+        # libcst caches `get_inherited_dependencies()` on the class, so a subclass can get the
+        # answer of its base and lose its own metadata. So this visitor gets a method of its own.
         providers: set[object] = set()
         for base in type(visitor).__mro__:
             providers.update(getattr(base, "METADATA_DEPENDENCIES", ()))
@@ -236,8 +257,8 @@ class _TransformerRun:
         return libcst.MetadataWrapper(module, unsafe_skip_copy=True, cache=cache)
 
     def _parse(self, text: str) -> libcst.Module:
-        # New blocks take the default step, which must be the function's own.
-        config = libcst.PartialParserConfig(default_indent=layout.step_of(self._work.tree))
+        # libcst indents new blocks by the default, which must be what the function uses.
+        config = libcst.PartialParserConfig(default_indent=layout.one_level_of(self._work.tree))
         try:
             return libcst.parse_module(text, config)
         except (libcst.ParserSyntaxError, RecursionError) as error:
@@ -262,7 +283,7 @@ def _module_text(work: Workpiece) -> str:
     function = work.function
     above = function.source.lines[: function.line - 1]
     below = function.source.lines[function.last_line :]
-    # What earlier edits import stands last, where it moves no line.
+    # The imports of earlier edits go at the end, so that the function keeps its line number.
     imports = [f"{import_as(name, statement)}\n" for name, statement in work.names.imports]
     return "".join([*above, work.tree.text, *below, *imports])
 

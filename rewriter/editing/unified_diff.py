@@ -27,7 +27,7 @@ def diff(source: Source, before: Drafts, after: Drafts) -> str:
 def file_lines(source: Source, drafts: Drafts) -> list[str]:
     """The file with these drafts and their imports in it. Old lines keep their own line ends."""
     text = source.data.decode(source.encoding)
-    if not text:
+    if not text:  # An empty file can only gain the statements of a `define`.
         return split_lines("".join(draft.text for _, draft in drafts))
     mark = _BYTE_ORDER_MARK if text.startswith(_BYTE_ORDER_MARK) else ""
     stock = split_lines(text)
@@ -41,7 +41,7 @@ def file_lines(source: Source, drafts: Drafts) -> list[str]:
         place = slice(definition.line - 1, definition.last_line)
         lines[place] = _with_line_ends(draft, source.lines[place], stock[place], newline)
     import_lines = [definition.import_line for definition, draft in drafts if draft.imports]
-    if import_lines:
+    if import_lines:  # All new imports go to the earliest place that any definition asks for.
         index = min(import_lines)
         lines[index:index] = [statement + newline for statement in _import_statements(drafts)]
 
@@ -67,7 +67,11 @@ def _line_end(line: str) -> str:
 def _with_line_ends(
     draft: Draft, old: list[str], old_in_file: list[str], newline: str
 ) -> list[str]:
-    """A draft's lines. Each ends in `newline`, or as it does in the file if it is one of `old`."""
+    """A draft's lines with the file's line ends, so that a diff shows only what was edited.
+
+    `old` and `old_in_file` are the same stock lines: with line feeds, as a draft has them, and as
+    the file ends them. An unchanged line keeps its own end, and a new one gets `newline`.
+    """
     edited = split_lines(draft.text)
     lines = [line.removesuffix("\n") + newline for line in edited]
     for old_start, new_start, size in Alignment(old, edited).get_matching_blocks():
@@ -85,31 +89,35 @@ def _import_statements(drafts: Drafts) -> list[str]:
 
 def _with_distinct_imports(drafts: Drafts) -> Drafts:
     """Rename imports that clash: at run time each function has its own, but a file's are shared."""
-    meanings: dict[str, list[str]] = {}  # For each name given out, the statements that bind it.
+    claimed: dict[str, list[str]] = {}  # For each name given out, the statements that bind it.
     distinct = []
     for definition, draft in drafts:
-        aliases = {name: _claim_name(name, draft, meanings) for name, _ in draft.imports}
+        aliases = {name: _claim_name(name, draft, claimed) for name, _ in draft.imports}
         distinct.append((definition, _renamed(draft, aliases)))
     return distinct
 
 
-def _claim_name(name: str, draft: Draft, meanings: dict[str, list[str]]) -> str:
-    """Choose the name that one of a draft's imports has in the file, and enter it in `meanings`."""
-    meaning = [statement for imported, statement in draft.imports if imported == name]
+def _claim_name(name: str, draft: Draft, claimed: dict[str, list[str]]) -> str:
+    """Choose the name that one of a draft's imports has in the file, and enter it in `claimed`.
+
+    Two drafts share a name only if they import it by the same statements.
+    """
+    statements = [statement for imported, statement in draft.imports if imported == name]
 
     def is_free(candidate: str) -> bool:
         if candidate != name and candidate in draft.text:
-            return False
-        return candidate not in meanings or meanings[candidate] == meaning
+            return False  # The function may use that name for something else.
+        return candidate not in claimed or claimed[candidate] == statements
 
     alias = free_name(name, is_free)
-    meanings[alias] = meaning
+    claimed[alias] = statements
     return alias
 
 
 def _renamed(draft: Draft, aliases: dict[str, str]) -> Draft:
     if all(alias == name for name, alias in aliases.items()):
         return draft
+    # These parse code, which a diff of cached drafts otherwise does without.
     from rewriter.editing.new_names import with_names
     from rewriter.patterns import Tree
 
@@ -118,6 +126,7 @@ def _renamed(draft: Draft, aliases: dict[str, str]) -> Draft:
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+    """The lines of a unified diff after its two file names: each `@@` line, then its lines."""
     for opcodes in Alignment(old, new).get_grouped_opcodes():
         _, old_first, _, new_first, _ = opcodes[0]
         _, _, old_last, _, new_last = opcodes[-1]

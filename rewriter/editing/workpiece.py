@@ -30,9 +30,11 @@ class Workpiece:
         self.names = Names(function, draft, part)
         self.notes: list[str] = []
         self.reasons: list[str] = []  # Why template functions have left matches alone.
-        self.parameters: list[NewParameter] = []
-        self.matched = False  # Whether an edit or `unless` matched anything.
-        self.unmatched: str | None = None  # The pattern that was nowhere in the function.
+        self.parameters: list[NewParameter] = []  # What `add_parameter` edits have added.
+        # Whether an edit or `unless=` matched anything. The edits set it, so that the planner can
+        # tell a target to pass over from one that has drifted.
+        self.matched = False
+        self.unmatched: str | None = None  # The pattern that `miscount.no_match` found nowhere.
         self._alignment: Alignment | None = None  # With the stock text. It is made when needed.
 
     def advance(self, text: str, may_change_def_line: bool = False) -> None:
@@ -53,7 +55,7 @@ class Workpiece:
         self._alignment = None
 
     def exempt(self, unless: tuple[str, ...]) -> list[Match]:
-        """The matches of `unless=` patterns: code that needs no edit."""
+        """The matches of `unless=` patterns: code that needs no edit. One sets `matched`."""
         matches = []
         for written in unless:
             matches += pattern.read("unless=", written).search(self.tree)

@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass
 
 from rewriter.patterns.lexer import CLOSING_BRACKETS, OPENING_BRACKETS, Token, tokens
-from rewriter.patterns.sequences import Entry
+from rewriter.patterns.sequences import DictItem
 from rewriter.patterns.spans import Span
 
 WHOLE_MATCH = "MATCH"  # In a template, `$MATCH` stands for all that the pattern matched.
@@ -18,7 +18,7 @@ WHOLE_MATCH = "MATCH"  # In a template, `$MATCH` stands for all that the pattern
 _ONE_MARK = "\u01c2"
 _RUN_MARK = "\u01c1"
 _MARKS = (_ONE_MARK, _RUN_MARK)
-# After a keyword argument, or among a dict's entries, a bare name does not parse. `**name` does.
+# After a keyword argument, or among a dict's items, a bare name does not parse. `**name` does.
 _UNPACKING = "**"
 
 
@@ -46,11 +46,15 @@ def hole_in(name: object) -> Hole | None:
 @functools.lru_cache(maxsize=1024)  # The matcher asks about the same few names all the time.
 def _read_hole(marked: str) -> Hole:
     name = marked.lstrip(_ONE_MARK + _RUN_MARK)
-    return Hole(name=name or "_", is_run=marked.startswith(_RUN_MARK))
+    return Hole(name=name or "_", is_run=marked.startswith(_RUN_MARK))  # `$$$` is `$$$_`.
 
 
 def run_in(item: object) -> Hole | None:
-    """The `$$$` hole that an argument, element, entry, operand or statement consists of."""
+    """The `$$$` hole that an item of a list consists of, or None if it is other code.
+
+    By where it stands, the hole parses as a bare name, as a statement, as `**name` in a call or a
+    dict, or as an item of a `with`.
+    """
     if isinstance(item, ast.Name):
         hole = hole_in(item.id)
         return hole if hole and hole.is_run else None
@@ -58,7 +62,7 @@ def run_in(item: object) -> Hole | None:
         return run_in(item.value)
     if isinstance(item, ast.keyword) and item.arg is None:
         return run_in(item.value)
-    if isinstance(item, Entry) and item.key is None:
+    if isinstance(item, DictItem) and item.key is None:
         return run_in(item.value)
     if isinstance(item, ast.withitem) and item.optional_vars is None:
         return run_in(item.context_expr)
@@ -71,6 +75,7 @@ def is_list_item(hole: ast.AST, parent: ast.AST) -> bool:
         return hole is not parent.func
     if isinstance(parent, ast.Subscript):
         return hole is parent.slice
+    # `ast` wraps these items in a node. `f($$$X)` and `with $$$X:` count, `f(key=$$$X)` does not.
     if isinstance(parent, ast.keyword | ast.withitem):
         return run_in(parent) is not None
     return isinstance(parent, ast.List | ast.Tuple | ast.Set | ast.Dict | ast.BoolOp | ast.Delete)
@@ -89,12 +94,16 @@ class _Bracket:
 
     def __init__(self, sign: str) -> None:
         self.sign = sign  # Empty outside all brackets.
-        self.has_keys = False  # Whether it holds keyword arguments or a dict's entries.
+        self.has_keys = False  # Whether it holds keyword arguments or a dict's items.
         self.run_starts: list[int] = []  # The offsets of the `$$$` holes that a comma follows.
 
 
 def mark(text: str) -> str:
-    """The text with a mark for each `$` of a hole. Raises `SyntaxError` for a misspelled hole."""
+    """The text with a mark for each `$` of a hole. Raises `SyntaxError` for a misspelled hole.
+
+    In `f(a=1, $$$X)` and `{$$$X, k: v}` a bare name would not parse, so there the first two `$`
+    become `**`. To know where that is so, this keeps track of the open brackets.
+    """
     marked = list(text)
 
     def overwrite(offset: int, signs: str) -> None:
@@ -110,7 +119,7 @@ def mark(text: str) -> str:
             brackets.pop()
         elif _shows_keys(token, bracket):
             bracket.has_keys = True
-            if bracket.sign == "{":  # It is a dict, so the runs before this were entries too.
+            if bracket.sign == "{":  # It is a dict, so the `$$$` holes before this need `**` too.
                 for start in bracket.run_starts:
                     overwrite(start, _UNPACKING)
         elif word.startswith("$"):
@@ -141,17 +150,18 @@ def _marks_for(hole: Token, bracket: _Bracket) -> str:
     name = word.lstrip("$")
     signs = word.removesuffix(name)
     is_named = signs in ("$", "$$$") and name.isidentifier()
-    if not is_named and word != "$$$":
+    if not is_named and word != "$$$":  # Only `$$$` may go without a name.
         raise SyntaxError(f"{word} is no hole: write $NAME or $$$NAME")
     if signs == "$":
         return _ONE_MARK
-    if bracket.has_keys and _starts_item(hole) and _next_character(hole) in (",", ")", "}"):
+    is_whole_item = _starts_item(hole) and _next_character(hole) in (",", ")", "}")
+    if bracket.has_keys and is_whole_item:
         return _UNPACKING + _RUN_MARK
     return _RUN_MARK * 3
 
 
 def _shows_keys(token: Token, bracket: _Bracket) -> bool:
-    """Whether this is the `=` of a keyword argument, the `:` of an entry, or a `**` for either."""
+    """Whether this is the `=` of a keyword argument, the `:` of a dict, or a `**` for either."""
     word = token.group()
     if word == _UNPACKING:
         return bracket.sign in ("(", "{") and _starts_item(token)

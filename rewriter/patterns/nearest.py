@@ -26,14 +26,15 @@ _MAX_COMPARED = 30
 _MAX_CHARACTERS = 4_000
 _MAX_PATTERN_TOKENS = 400
 
+# A near miss is shown only if it is this alike, and nearly as alike as the best one.
 _LEAST_LIKENESS = 0.3
 _LEAST_SHARE_OF_BEST = 0.8
 _CREDIT_FOR_RENAMED = 0.8  # What a renamed name counts for, where the same name counts 1.
 _COST_OF_EXTRA = 0.5  # What a word that only the code has counts for, where a lacking one counts 1.
-_ROUGH_COST_OF_EXTRA = 0.2
-_WEIGHT_OF_NAME = 3
-_LONGEST_SIGN = 2
-_SHORTEST_RENAMED = 4
+_ROUGH_COST_OF_EXTRA = 0.2  # The same for the shortlist.
+_WEIGHT_OF_NAME = 3  # A sign weighs 1.
+_LONGEST_SIGN = 2  # In characters, as in `**`.
+_SHORTEST_RENAMED = 4  # A shorter name lies in too many others by chance.
 _PUNCTUATION = ("(", ")", ",")  # It comes and goes with other code, so it is not pointed out.
 
 
@@ -53,7 +54,7 @@ def nearest(pattern: Pattern, tree: Tree) -> list[NearMiss]:
     """The few pieces of a function's body that are most like a pattern, the best first."""
     wanted = _words(tokens(pattern.snippet.tree.text))[:_MAX_PATTERN_TOKENS]
     if pattern.snippet.is_header:
-        wanted = wanted[:-1]  # The last is the stand-in for its block.
+        wanted = wanted[:-1]  # The last is the `pass` that was added to make it parse.
     misses = [_compare(wanted, tree, span) for span in _shortlist(wanted, pattern, tree)]
     if not misses:
         return []
@@ -75,7 +76,7 @@ def _shortlist(wanted: list[str], pattern: Pattern, tree: Tree) -> list[Span]:
         counts = Counter(_words(tokens(tree.text, span)))
         shared = _weight((counts & wanted_counts).elements())
         extra = _weight((counts - wanted_counts).elements())
-        return shared / (wanted_weight + _ROUGH_COST_OF_EXTRA * extra + 1)
+        return shared / (wanted_weight + _ROUGH_COST_OF_EXTRA * extra + 1)  # The 1 avoids a zero.
 
     body_start = tree.start(tree.function.body[0])
     spans = {
@@ -90,17 +91,17 @@ def _pieces(pattern: Pattern, tree: Tree) -> Iterator[Span]:
     """The statements, headers and expressions that could have been what the pattern describes."""
     nodes = pattern.snippet.nodes
     wants_block = pattern.kind is SnippetKind.STATEMENTS and any(map(blocks_of, nodes))
-    # A run of statements may have gained or lost one.
-    run_lengths = []
+    # For a pattern of several statements, try as many neighbours, and one fewer and one more.
+    lengths = []
     if len(nodes) > 1:
-        run_lengths = [len(nodes) - 1, len(nodes), len(nodes) + 1]
+        lengths = [len(nodes) - 1, len(nodes), len(nodes) + 1]
     for block in blocks(tree):
         for index, statement in enumerate(block):
             if is_compound(statement) and not wants_block:
                 yield tree.header(statement)
             else:
                 yield tree.span(statement)
-            for length in run_lengths:
+            for length in lengths:
                 if length > 1 and index + length <= len(block):
                     yield tree.start(statement), tree.end(block[index + length - 1])
     if pattern.kind is SnippetKind.EXPRESSION:
@@ -109,6 +110,11 @@ def _pieces(pattern: Pattern, tree: Tree) -> Iterator[Span]:
 
 
 def _compare(wanted: list[str], tree: Tree, span: Span) -> NearMiss:
+    """Diff the pattern's words against those of a span, to rate the span and to show it.
+
+    Its likeness is the weight of the words that both have, divided by the weight of the pattern's
+    words plus a cost for those that only the code has.
+    """
     found_tokens = tokens(tree.text, span)
     found = _words(found_tokens)
     shared = 0.0
@@ -129,6 +135,7 @@ def _compare(wanted: list[str], tree: Tree, span: Span) -> NearMiss:
         if any(word not in _PUNCTUATION for word in literal):
             lacking.append(unmark(_as_code(in_pattern)))
 
+    # Punctuation is pointed out only if the code has nothing else in excess.
     extra = [token for token in extra if token.group() not in _PUNCTUATION] or extra
     total = _weight(_without_holes(wanted)) + _COST_OF_EXTRA * _weight(_words(extra))
     shown = _underlined(tree, span, extra)
@@ -147,6 +154,7 @@ def _underlined(tree: Tree, span: Span, extra: list[Token]) -> str:
         line_end = line_start + len(line)
         on_line = [token for token in extra if line_start <= token.start() < line_end]
         if on_line:
+            # Tabs are kept, so that the carets line up at any tab width.
             marks = ["\t" if character == "\t" else " " for character in line]
             for token in on_line:
                 for offset in range(token.start(), min(token.end(), line_end)):
@@ -172,7 +180,7 @@ def _without_holes(words: list[str]) -> list[str]:
 
 
 def _weight(words: Iterable[str]) -> int:
-    """Names and literals say more about a piece of code than its signs do."""
+    """How much some words count: names and literals say more about code than its signs do."""
     weight = 0
     for word in words:
         is_sign = len(word) <= _LONGEST_SIGN and not word.isalnum()

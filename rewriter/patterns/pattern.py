@@ -73,7 +73,8 @@ class Pattern:
 
     def search(self, tree: Tree) -> list[Match]:
         """Every match in the order of the text, an outer one before those inside it."""
-        # Beyond ASCII, one name has several spellings.
+        # Code that lacks one of the pattern's names cannot match. That test is sound only for
+        # ASCII, since Python takes several other spellings for one name.
         if tree.text.isascii() and not all(word in tree.text for word in self.words):
             return []
         matcher = Matcher(self.snippet.tree, self.repeated, tree)
@@ -81,16 +82,16 @@ class Pattern:
             matches = self._match_statements(tree, matcher)
         else:
             matches = self._match_nodes(tree, matcher)
-        try:
+        try:  # `matches` is a generator, so the matching happens here.
             return sorted(matches, key=lambda match: (match.start, -match.end))
         except RecursionError:
             raise RewriteError("the pattern or the code is nested too deeply to match") from None
 
     def _match_statements(self, tree: Tree, matcher: Matcher) -> Iterator[Match]:
         for block in blocks(tree):
-            for run, state in matcher.match_block(self.snippet.nodes, block):
-                span = (tree.start(run[0]), tree.end(run[-1]))
-                yield Match(run, span, state.captures(), state.counterparts())
+            for matched, state in matcher.match_block(self.snippet.nodes, block):
+                span = (tree.start(matched[0]), tree.end(matched[-1]))
+                yield Match(matched, span, state.captures(), state.counterparts())
 
     def _match_nodes(self, tree: Tree, matcher: Matcher) -> Iterator[Match]:
         """The matches of an expression or a header."""
@@ -119,6 +120,7 @@ class Pattern:
             return "ends in a header, which must stand alone: use inside= for what is around it"
         if WHOLE_MATCH in self.holes:
             return "uses $MATCH, which templates keep for the whole match"
+        # `self.holes` keeps one hole for each name, so one that differs is of the other kind.
         for hole in holes:
             if hole.captures and hole != self.holes[hole.name]:
                 return f"uses both ${hole.name} and $$${hole.name}"
@@ -130,7 +132,11 @@ class Pattern:
         return None
 
     def _is_one_header(self) -> bool:
-        """Whether it is one statement, whose block is only the stand-in at the end of the text."""
+        """Whether the pattern is a single line such as `if $C:`, with no code before it.
+
+        `Snippet` has put a `pass` after the last colon. That must be the first statement's whole
+        block, which it is not in `if $A:` followed by an indented `if $B:`.
+        """
         first, *others = self.snippet.nodes
         if others or not blocks_of(first):
             return False
@@ -148,7 +154,7 @@ def read(what: str, written: str) -> Pattern:
 def statements(tree: Tree) -> Iterator[tuple[ast.AST, ast.AST]]:
     """Each statement or clause with its parent. No expression is visited, which makes it quick."""
     pending: list[ast.AST] = [tree.root]
-    for parent in pending:
+    for parent in pending:  # The list grows as it is read.
         for field in _FIELDS_WITH_STATEMENTS:
             for child in getattr(parent, field, ()):
                 pending.append(child)
@@ -175,17 +181,18 @@ def _is_open_chain(wanted: ast.AST) -> bool:
 
 
 def _types_that_can_fit(wanted: ast.AST) -> tuple[type[ast.AST], ...]:
+    """The types of node that are worth comparing with the pattern's outermost node."""
     is_hole = isinstance(wanted, ast.Name) and hole_in(wanted.id) is not None
     if is_hole or _is_open_chain(wanted):
         return (ast.expr,)
-    if isinstance(wanted, ast.Set):
+    if isinstance(wanted, ast.Set):  # `{$$$X}` parses as a set, and fits a dict too.
         return (ast.Set, ast.Dict)
     return (type(wanted),)
 
 
 def _stands_alone(node: ast.AST, parent: ast.AST) -> bool:
     """False for a node that is only a piece of an f-string, or of a longer `and` or `or`."""
-    if isinstance(parent, FIELD):
+    if isinstance(parent, FIELD):  # Of `{value:format}`, only the value is code.
         return node is cast(ast.FormattedValue, parent).value
     return not isinstance(parent, INTERPOLATED) and not sequences.continues_chain(node, parent)
 
@@ -196,6 +203,6 @@ def _is_run_in_list(node: ast.AST, parent: ast.AST) -> bool:
         return takes_any_parameters(node)
     if not isinstance(node, ast.Name) or not run_in(node):
         return False
-    if isinstance(parent, ast.Dict):
+    if isinstance(parent, ast.Dict):  # It must be a whole item, which `mark` writes with `**`.
         return sequences.is_unpacked_in(node, parent)
     return isinstance(parent, ast.Expr) or is_list_item(node, parent)

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, TypeGuard
 from rewriter.patterns.spans import Span
 from rewriter.patterns.tree import Tree
 
-Item = Any  # Whatever a list in a field holds: a node, an `Entry`, a name or None.
+Item = Any  # Whatever a list in a field holds: a node, an `DictItem`, a name or None.
 
 # These tell how a node is used or spelled, not what it means.
 _IGNORED_FIELDS = frozenset({"ctx", "kind", "type_comment", "simple", "str"})
 
 
-class Entry(NamedTuple):
-    """An entry of a dict. It is a tuple, which is how callers tell it from a node."""
+class DictItem(NamedTuple):
+    """A `key: value` of a dict. It is a tuple, which is how callers tell it from a node."""
 
     key: ast.expr | None  # None for `**value`.
     value: ast.expr
@@ -47,6 +47,7 @@ def fields(node: ast.AST) -> list[tuple[str, Any]]:
 
 
 def _arguments(call: ast.Call) -> list[ast.expr | ast.keyword]:
+    """All arguments of a call, in the order of the source."""
     arguments: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
     # Of the positional arguments, only a starred one can follow a keyword.
     if call.keywords and any(isinstance(argument, ast.Starred) for argument in call.args):
@@ -54,13 +55,13 @@ def _arguments(call: ast.Call) -> list[ast.expr | ast.keyword]:
     return arguments
 
 
-def entries(node: ast.Dict) -> list[Entry]:
-    return [Entry(key, value) for key, value in zip(node.keys, node.values, strict=True)]
+def entries(node: ast.Dict) -> list[DictItem]:
+    return [DictItem(key, value) for key, value in zip(node.keys, node.values, strict=True)]
 
 
 def is_unpacked_in(node: ast.AST, parent: ast.Dict) -> bool:
     """Whether a node stands after `**` in a dict."""
-    return any(entry.key is None and entry.value is node for entry in entries(parent))
+    return any(item.key is None and item.value is node for item in entries(parent))
 
 
 def operands(node: ast.AST, operator: ast.boolop) -> list[Item]:
@@ -78,7 +79,7 @@ def is_chain_of(node: ast.AST, operator: ast.boolop) -> TypeGuard[ast.BoolOp]:
 
 
 def continues_chain(node: ast.AST, parent: ast.AST) -> bool:
-    """Whether a node is only a part of its parent's chain, as `b or c` is of `a or (b or c)`."""
+    """Whether a node is only a piece of its parent's chain, as `b or c` is of `a or (b or c)`."""
     return isinstance(parent, ast.BoolOp) and is_chain_of(node, parent.op)
 
 
@@ -104,10 +105,10 @@ def shape(item: Item) -> object:
 
 
 def span(tree: Tree, item: Item) -> Span:
-    """Where a node or an `Entry` stands in a tree's text."""
-    if not isinstance(item, tuple):
+    """Where a node or an `DictItem` stands in a tree's text."""
+    if not isinstance(item, tuple):  # It is a node.
         return tree.span(item)
     key, value = item
-    if key is None:
+    if key is None:  # `**value`, whose stars have no node.
         return tree.text.rindex("**", 0, tree.start(value)), tree.end(value)
     return tree.start(key), tree.end(value)

@@ -33,7 +33,11 @@ class SnippetKind(StrEnum):
 
 
 class Snippet:
-    """The text of its `tree` has marks for the holes, and a header there has a stand-in block."""
+    """A pattern or a template, parsed as one expression, as statements or as a header.
+
+    The text of its `tree` is not quite what was written: each `$` has become a mark (see `holes`),
+    and a header has a `pass` after it as a *stand-in* for its block.
+    """
 
     def __init__(self, written: str) -> None:
         self.written = written
@@ -44,11 +48,12 @@ class Snippet:
         if is_header:
             marked = marked[: found[-1].end()] + _STAND_IN_BLOCK
         self.tree = _parse(marked, OPENINGS.get(first_word, ""))
-        # Whether the first line's indentation had to be taken from the later ones.
+        # Whether it was cut out of a file at its first word, so that `_parse` had to give the first
+        # line the indentation of a later one.
         self.was_cut = self.tree.text != marked and self.tree.text.endswith(marked.lstrip())
 
         self.nodes: list[Any] = list(self.tree.body)
-        if first_word in OPENINGS:
+        if first_word in OPENINGS:  # Leave out the statement that was put before the clause.
             if not is_header:
                 raise SyntaxError(f"give the `{first_word}` line alone, without its block")
             opening, *rest = self.tree.body
@@ -121,6 +126,7 @@ def _tidied(written: str) -> str:
 
 
 def _parse(text: str, opening: str) -> Tree:
+    """Parse a text, or else the first repair of it that parses. Raises the text's own error."""
     try:
         return Tree(text, opening)
     except SyntaxError:

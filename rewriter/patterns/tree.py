@@ -42,11 +42,12 @@ class Tree:
         self._prelude_lines = prelude.count("\n")
         self._lines = (prelude + text).split("\n")
         lengths = (len(line) + 1 for line in self._lines)
+        # The prelude's lines start at negative offsets, so that 0 is the start of `text`.
         self._line_starts = list(accumulate(lengths, initial=-len(prelude)))
         self._corrected_spans: dict[ast.AST, Span] = {}  # For the nodes in f-strings.
 
         module = parse(prelude + text)
-        if self.indent and len(module.body) > 1:
+        if self.indent and len(module.body) > 1:  # Something has left the block of the `if 1:`.
             raise IndentationError("a line is indented less than the first")
         root = module.body[0] if self.indent else module
         assert isinstance(root, ast.If | ast.Module)
@@ -63,7 +64,7 @@ class Tree:
         """Every node of the text with its parent, outer nodes first."""
         parents: dict[ast.AST, ast.AST] = {}
         pending: list[ast.AST] = [self.root]
-        for node in pending:
+        for node in pending:  # The list grows as it is read.
             # This is `ast.iter_child_nodes` written out, since a search spends much time here.
             for field in node._fields:
                 value = getattr(node, field, None)
@@ -74,7 +75,7 @@ class Tree:
                         parents[child] = node
                         pending.append(child)
         if isinstance(self.root, ast.If):
-            del parents[self.root.test]
+            del parents[self.root.test]  # The `1` of `if 1:` is not in the text.
         return parents
 
     def ancestors(self, node: ast.AST) -> Iterator[tuple[ast.AST, Any]]:
@@ -92,6 +93,7 @@ class Tree:
         if isinstance(node, ast.withitem):  # It has no position of its own.
             return self.start(node.context_expr), self.end(node.optional_vars or node.context_expr)
         end = self._offset(node.end_lineno, node.end_col_offset)
+        # `ast` starts a decorated definition at its keyword, and has no node for the `@`.
         if isinstance(node, _DECORATABLE) and node.decorator_list:
             line_start = self._line_starts[first_line(node, self._lines) - 1]
             return self.text.index("@", line_start), end
@@ -168,7 +170,8 @@ class Tree:
     def _correct_if_in_fstring(self, node: ast.expr) -> None:
         """Before Python 3.12 the positions inside an f-string are unreliable, so search the text.
 
-        This corrects all nodes of the outermost f-string. One that is not found gets its span.
+        This corrects all nodes of the outermost f-string around `node`, if there is one. A node
+        that is not found gets the span of that whole string.
         """
         if node in self._corrected_spans:
             return
@@ -182,14 +185,19 @@ class Tree:
             position = self._find_field_value(field.value, position, end)
 
     def _find_field_value(self, value: ast.expr, start: int, end: int) -> int:
-        """Correct the spans in the first `{...}` that holds `value`. Gives where to search on."""
+        """Find an f-string's expression in the text, and note the true spans of its nodes.
+
+        The code after each `{` is parsed by itself, which gives reliable positions, until it is the
+        same tree as `value`. Returns the offset at which to look for the next expression.
+        """
         for brace in _BRACE.finditer(self.text, start, end):
             if brace.group() == "{{":
                 continue
             alone = self._parse_field_value(brace.end(), end)
             if alone is None or ast.dump(alone.body[0]) != ast.dump(ast.Expr(value)):
                 continue
-            # The parentheses of `alone` stand where the braces do. A tuple's span includes them.
+            # `alone` is `(code)`, with its `(` where the `{` is, so its offsets count from there.
+            # The span of a tuple includes those parentheses, so spans are cut to what is inside.
             closing = len(alone.text) - 1
             statement = alone.body[0]
             assert isinstance(statement, ast.Expr)
@@ -202,7 +210,10 @@ class Tree:
         return start
 
     def _parse_field_value(self, start: int, end: int) -> "Tree | None":
-        """The shortest text after a `{` that parses, in parentheses."""
+        """The shortest text from `start` on that is an expression, parsed in parentheses.
+
+        A `}`, `!`, `:` or `=` may end the expression or lie inside it, so each is tried in turn.
+        """
         for stop in _END_OF_FIELD_VALUE.finditer(self.text, start, end):
             try:
                 return Tree(f"({self.text[start : stop.start()]})")
@@ -213,11 +224,11 @@ class Tree:
 
 def _fields_in(string: ast.JoinedStr) -> Iterator[ast.FormattedValue]:
     """The `{...}` of an f-string in the order of the text, with those in a format specification."""
-    for part in string.values:
-        if isinstance(part, ast.FormattedValue):
-            yield part
-            if isinstance(part.format_spec, ast.JoinedStr):
-                yield from _fields_in(part.format_spec)
+    for piece in string.values:
+        if isinstance(piece, ast.FormattedValue):
+            yield piece
+            if isinstance(piece.format_spec, ast.JoinedStr):
+                yield from _fields_in(piece.format_spec)
 
 
 def has_position(node: ast.AST) -> bool:

@@ -45,14 +45,14 @@ def files(place: str, complain: Complain) -> list[File]:
 
 
 def _installed_packages(name: str) -> list[str]:
-    """The packages that a name means, whether it is the one to import or the one to install."""
+    """The packages that a name means: `yaml` as it is imported, or `PyYAML` as it is installed."""
     library = Installed()
     if is_dotted_name(name):
         for spelling in (name, name.lower()):
             if library.source(spelling) or library.children(spelling):
                 return [spelling]
         if "." not in name and library.has(name):
-            return [name]
+            return [name]  # It is there without source, which the caller will report.
 
     from importlib.metadata import packages_distributions  # It is slow to import.
 
@@ -67,12 +67,14 @@ def _installed_packages(name: str) -> list[str]:
 
 
 def _in_package(package: str, complain: Complain) -> Iterator[File]:
+    """The files of an installed package or module."""
     library = Installed()
     top = library.source(package)
     if top and top.is_package and os.path.isfile(top.path):
         # Going by path also reaches files whose names no `import` could spell.
         yield from in_directory(os.path.dirname(top.path), complain, tuple(package.split(".")))
         return
+    # It is a single module, a namespace package, or in an archive.
     for source in library.walk(package):
         yield File(source.module, source.path, size=len(source.data), data=source.data)
 
@@ -94,7 +96,10 @@ def in_directory(
     package: Package = (),
     enters: Callable[[str], bool] = is_entered,
 ) -> Iterator[File]:
-    """The `.py` files under a folder, in order. `package` is the folder's own name, if known."""
+    """The `.py` files under a folder, in order, each named as a module.
+
+    `package` is the folder's own dotted name, if known. `enters` says which subfolders to search.
+    """
     package = package or _package_of(Path(os.path.abspath(top)))
     folders = {top: _Folder(package, is_in_regular_package=bool(package))}
     for path, subfolders, filenames in os.walk(top, onerror=complain):
@@ -102,6 +107,7 @@ def in_directory(
         if "__init__.py" in filenames and not folder.is_in_regular_package:
             # A package starts here, so what is above, such as `src`, is no part of its name.
             folder = _Folder(folder.package[-1:], is_in_regular_package=True)
+        # `os.walk` goes on with what is left in this list.
         subfolders[:] = [name for name in sorted(subfolders) if enters(os.path.join(path, name))]
         for name in subfolders:
             inner = _Folder((*folder.package, name), folder.is_in_regular_package)

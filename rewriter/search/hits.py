@@ -34,7 +34,7 @@ class Hit(NamedTuple):
     path: str
     line: int
     code: str
-    handled: bool | None
+    handled: bool | None  # Whether a preset's transform handles it. None without a transform.
 
 
 class SearchedFile(NamedTuple):
@@ -64,11 +64,12 @@ def unreadable(error: OSError) -> str:
 
 
 def _search_file(sought: Sought, file: File, always_parse: bool) -> SearchedFile:
+    """The hits in one file, or why it could not be searched. A bad file ends no search."""
     query = query_for(sought)
     try:
         source = file.read()
         if always_parse:
-            parse(source.text)
+            parse(source.text)  # Only so that a broken file raises.
         return SearchedFile(_search_source(query, source))
     except OSError as error:
         problem = unreadable(error)
@@ -90,6 +91,7 @@ def _unparsable(path: str, error: Exception) -> str:
 
 
 def _search_source(query: Query, source: Source) -> list[Hit]:
+    """Search a file cut into lines in the quick way, or, if that fails, by Python's tokenizer."""
     if not query.may_hold(source.text):
         return []
     try:
@@ -110,6 +112,7 @@ def _hits(query: Query, source: Source, logical_lines: Iterable[lines.Line]) -> 
     line = 1
     counted_to = 0
     for start, end, handled in extents:
+        # The matches are in order, so lines are counted on from the previous one.
         line += text.count("\n", counted_to, start)
         counted_to = start
         last_offset_before = offsets[bisect(offsets, start) - 1]
@@ -118,13 +121,13 @@ def _hits(query: Query, source: Source, logical_lines: Iterable[lines.Line]) -> 
 
 
 def _targets_by_offset(module: str, file_scopes: list[Scope]) -> dict[int, str]:
-    """The offsets at which the text passes to a scope, each with the name of that scope."""
+    """Which target the text belongs to from each of these offsets on, up to the next."""
     targets = {}
     for scope in file_scopes:
         target = f"{module}:{scope.qualname}" if scope.qualname else module
         if scope.is_function:  # Its lines lie together, so the first stands for them all.
             targets[scope.lines[0].start] = target
-        else:
+        else:  # The lines of a class or a module lie between its functions.
             for line in scope.lines:
                 targets[line.start] = target
     return targets

@@ -82,11 +82,11 @@ def cut_quickly(text: str) -> Iterator[Line]:
 def cut_exactly(text: str) -> Iterator[Line]:
     """Cut a file that is known to parse with Python's own tokenizer, which is slow."""
     line_starts = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
-    start = None
+    start = None  # Where the current logical line began. None between two of them.
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
         row, column = token.start  # Rows are counted from 1.
         if token.type == tokenize.NEWLINE:
-            if start is not None:
+            if start is not None:  # The logical line ends, with any comment after it.
                 end = line_starts[row] - 1
                 yield Line(start, text[start:end], _column(text, start))
             start = None
@@ -133,6 +133,6 @@ def _surroundings(text: str) -> Iterator[tuple[str, str]]:
     for block in blocks:
         yield _NEEDED_BEFORE.get(word, ""), block + _NEEDED_AFTER.get(word, "")
     if word in ("match", "case"):  # These are keywords only where nothing else fits.
-        yield "", "\n case _: pass"
+        yield "", "\n case _: pass"  # A `match` needs a case.
         for block in blocks:
-            yield "match 1:\n ", block
+            yield "match 1:\n ", block  # A `case` needs a `match`.

@@ -30,6 +30,7 @@ _SIGNS: dict[type[ast.AST], str] = {
 
 
 def pattern_query(written: str) -> Query:
+    """The query for a pattern: by line, unless a match can span several logical lines."""
     wanted = pattern.read("the pattern", written)
     nodes = wanted.snippet.nodes
     if wanted.kind is SnippetKind.STATEMENTS and (len(nodes) > 1 or is_compound(nodes[0])):
@@ -65,9 +66,11 @@ class _LineQuery(_PatternQuery):
             self._skeletons = Skeletons(names, self._parse_and_match)
 
     def search(self, text: str, scopes: list[Scope]) -> Iterator[Extent]:
+        """Match each logical line by itself. A line that was met before is not matched again."""
         longest_needle = self._needles[0] if self._needles else ""
         for scope in scopes:
             for line_start, code, _ in scope.lines:
+                # Beyond ASCII a name has other spellings, which `may_hold` deals with.
                 if longest_needle not in code and code.isascii():
                     continue  # Most lines end here, without the cost of a call.
                 spans = self._known.get(code)
@@ -77,21 +80,25 @@ class _LineQuery(_PatternQuery):
                     yield Extent(line_start + start, line_start + end)
 
     def _spans_in(self, code: str) -> list[Span]:
+        """The matches in one logical line, by their offsets in it."""
         if not self.may_hold(code):
             return []
-        if self._skeletons:
+        if self._skeletons is not None:
             return self._skeletons.search(code)
         return self._parse_and_match(code)
 
     def _parse_and_match(self, code: str) -> list[Span]:
         parsed = parse_line(code)
         spans = [parsed.span_in_line(match.span) for match in self._pattern.search(parsed.tree)]
-        # The code that was put around the line can match too.
+        # Drop the matches in the code that `parse_line` put around the line to make it parse.
         return [(start, end) for start, end in spans if start >= 0 and end <= len(code)]
 
 
 def _can_use_skeletons(wanted: Pattern) -> bool:
-    """Whether a pattern treats all strings alike, and all names but those that it spells."""
+    """Whether a pattern treats all strings alike, and all names but those that it spells.
+
+    One with a string does not, nor one with a repeated hole: `$A + $A` tells `a + a` from `a + b`.
+    """
     text = wanted.snippet.tree.text
     has_string = "'" in text or '"' in text
     return not has_string and not wanted.repeated and wanted.snippet.written.isascii()
@@ -101,24 +108,26 @@ class _BlockQuery(_PatternQuery):
     """A search for several statements, or for one with its block."""
 
     def search(self, text: str, scopes: list[Scope]) -> Iterator[Extent]:
-        for part_start, part_end in self._parts_to_parse(text, scopes):
-            for start, end in self._spans_in(text[part_start:part_end]):
-                yield Extent(part_start + start, part_start + end)
+        for piece_start, piece_end in self._pieces_to_parse(text, scopes):
+            for start, end in self._spans_in(text[piece_start:piece_end]):
+                yield Extent(piece_start + start, piece_start + end)
 
-    def _parts_to_parse(self, text: str, scopes: list[Scope]) -> list[Span]:
+    def _pieces_to_parse(self, text: str, scopes: list[Scope]) -> list[Span]:
         """Each function by itself if every match must lie in one, and otherwise the whole file."""
         has_def = any(isinstance(node, FunctionNode) for node in self._nodes)
         outer_lines = [line for scope in scopes if not scope.is_function for line in scope.lines]
+        # A match with a `def` can span functions, and one outside any function needs the file.
         if has_def or self.may_hold(" ".join(line.text for line in outer_lines)):
             return [(0, len(text))]
-        parts = []
+        pieces = []
         for scope in scopes:
             if scope.is_function:
                 first, last = scope.lines[0], scope.lines[-1]
-                parts.append((first.start - first.indent, last.end))
-        return parts
+                pieces.append((first.start - first.indent, last.end))
+        return pieces
 
     def _spans_in(self, code: str) -> list[Span]:
+        """The matches in a function or a whole file, by their offsets in it."""
         if code not in self._known:
             if not self.may_hold(code):
                 return []

@@ -23,7 +23,9 @@ class Preset(Protocol):
     def matches(
         self, parents: Mapping[ast.AST, ast.AST], mentions: Callable[[str], Iterable[ast.AST]], /
     ) -> Iterable[tuple[ast.AST, bool | None]]:
-        """The matches in one logical line, and whether a transform handles each (None: no such).
+        """The matches in one logical line, and whether a transform handles each.
+
+        That answer is None if the preset has no transform.
 
         `parents` has the line's nodes, each with its parent. `mentions(regex)` gives the
         statements of the lines in the same function in which the regular expression is found.
@@ -48,6 +50,7 @@ class PresetQuery(Query):
         return self._preset.may_hold(text)
 
     def search(self, text: str, scopes: list[Scope]) -> Iterator[Extent]:
+        """Ask the preset about each logical line, and move its answers to offsets in the file."""
         for scope in scopes:
             for line_start, code, _ in scope.lines:
                 extents = self._known.get(code)
@@ -61,7 +64,10 @@ class PresetQuery(Query):
                     yield Extent(start, line_start + extent.end, handled)
 
     def _ask_preset(self, code: str, scope: Scope) -> list[Extent]:
-        """The matches in one logical line, by their offsets in it."""
+        """The matches in one logical line, by their offsets in it.
+
+        They are cached by the text of the line, unless the preset has read other lines too.
+        """
         if not self.may_hold(code):
             self._known[code] = []
             return []

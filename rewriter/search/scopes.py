@@ -21,7 +21,8 @@ class Scope(NamedTuple):
     qualname: str
     lines: list[Line]
     indent: int  # That of its `def` or `class` line.
-    body_start: int | None  # For a function, the offset from which an edit can reach its code.
+    # For a function, the offset from which an edit can reach its code. None for any other scope.
+    body_start: int | None
 
     @property
     def is_function(self) -> bool:
@@ -33,6 +34,7 @@ class Scope(NamedTuple):
 
 def scopes(lines: Iterable[Line]) -> list[Scope]:
     """The scopes of a file in the order in which they start, the module first."""
+    # The module is indented less than any line, so that no line leaves it.
     current = Scope(qualname="", lines=[], indent=-1, body_start=None)
     found = [current]
     enclosing: list[Scope] = []
@@ -40,7 +42,7 @@ def scopes(lines: Iterable[Line]) -> list[Scope]:
     for line in lines:
         while line.indent <= current.indent:
             current = enclosing.pop()
-        if current.body_start is not None:  # All that is in a function belongs to it.
+        if current.body_start is not None:  # A function keeps all that is nested in it.
             current.lines.append(line)
         elif line.text.startswith("@"):
             decorators.append(line)
@@ -57,7 +59,9 @@ def scopes(lines: Iterable[Line]) -> list[Scope]:
 def _new_scope(
     outer: Scope, decorators: list[Line], header: Line, definition: re.Match[str]
 ) -> Scope:
+    """The scope that a `def` or `class` line opens. `definition` is `_DEFINITION`'s match of it."""
     name = unicodedata.normalize("NFKC", definition["name"])  # That is how Python reads a name.
+    # A property's functions share one name, so targets tell them apart as `size.setter`.
     for decorator in decorators:
         if accessor := _ACCESSOR.match(decorator.text):
             name += accessor["suffix"]

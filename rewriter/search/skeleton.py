@@ -20,7 +20,11 @@ _QUOTES = "'\""
 
 
 class _Place(NamedTuple):
-    """An offset in a form that holds for every line with one skeleton. A tuple, for speed."""
+    """An offset in a form that holds for every line with one skeleton. A tuple, for speed.
+
+    Names differ in length from line to line, but the text between them does not. So an offset is
+    counted back from the start of the next piece into which the line is cut.
+    """
 
     piece: int  # The index of the next piece that starts here or later.
     distance: int  # How many characters later that is.
@@ -38,9 +42,13 @@ class Skeletons:
         self._known: dict[str, list[tuple[_Place, _Place]]] = {}
 
     def search(self, code: str) -> list[Span]:
-        """The spans of the matches in a logical line."""
+        """The spans of the matches in a logical line.
+
+        The line is cut into pieces, its names and strings are masked, and the matches in that
+        skeleton are carried back to the line's own offsets.
+        """
         if not code.isascii() or _F_STRING.search(code):
-            return self._search(code)
+            return self._search(code)  # Masking could hide a kept name, or code in a string.
         pieces = list(chain.from_iterable(self._cutter.findall(code)))
         bare_pieces = pieces.copy()
         for index in range(1, len(pieces), 2):  # Every second piece is a name, a string or empty.
@@ -56,6 +64,7 @@ class Skeletons:
         ]
 
     def _places_of_matches(self, skeleton: str, pieces: list[str]) -> list[tuple[_Place, _Place]]:
+        """Where each match in a skeleton starts and ends. `pieces` joined are the skeleton."""
         starts = _starts(pieces)
 
         def place_of(offset: int) -> _Place:
@@ -69,6 +78,7 @@ def _cutter(kept_words: set[str]) -> re.Pattern[str]:
     """A regular expression with two groups: text that stays, then a name or a string, if any."""
     signs = r"""[^\w'"#]++"""
     number = r"\d[\w.]*+"
+    # Before a quote, a word is a string's prefix.
     kept_word = rf"""(?:{"|".join(kept_words)})\b(?!['"])"""
     string_with_prefix = rf"\w++(?:{STRING})"
     comment = r"#[^\n]*+"
