@@ -27,14 +27,16 @@ _slack_left: dict[str, int] = {}  # By the shard's path.
 _NAME_LENGTH = 32  # Hexadecimal digits in an entry's name.
 _SEAL_BYTES = hashlib.sha256().digest_size
 _WRITABLE_BY_OTHERS = 0o022
+_PRIVATE_FOLDER = 0o700
+_PRIVATE_FILE = 0o600
 # No cached result comes from the code in these folders of rewriter, so they stay out of the keys.
 _SKIPPED_FOLDERS = {"__pycache__", "commands", "derive", "forks", "runtime", "search", "testing"}
 
 
 def directory() -> str:
     """The folder that holds everything rewriter keeps."""
-    # Beside the caches of torch and transformers. Importing platformdirs for this one path would
-    # add milliseconds to every warm start.
+    # By default it lies beside the caches of torch and transformers. Importing platformdirs for
+    # this one path would add milliseconds to every warm start.
     path = os.environ.get("REWRITER_CACHE_DIR")
     if not path:
         caches = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
@@ -46,7 +48,10 @@ def directory() -> str:
 
 @functools.lru_cache(maxsize=1)
 def _absolute(path: str, home: str | None, working_directory: str | None) -> str:
-    """The last two arguments are there so that the answer is renewed when either changes."""
+    """`path` in full. `home` and `working_directory` are only there to key the `lru_cache`.
+
+    The answer depends on both, so it must be worked out anew when either changes.
+    """
     return os.path.abspath(os.path.expanduser(path))
 
 
@@ -66,7 +71,10 @@ def remember(key: tuple[object, ...], compute: Callable[[], T]) -> T:
 
 
 def keep_file(key: tuple[object, ...], name: str, content: bytes) -> str:
-    """The path, ending in `name`, of a file with this content. It is written if it can be."""
+    """The path, ending in `name`, of a file with this content. It is written if it can be.
+
+    The path is returned even if writing fails, so the file may not exist.
+    """
     entry = _entry(key)
     path = os.path.join(entry, name)
     with suppress(OSError), open(path, "rb") as file:
@@ -142,7 +150,8 @@ _TOOLCHAIN = _toolchain()
 def _entry(key: tuple[object, ...]) -> str:
     """The path of the entry for a key."""
     name = hashlib.sha256(_TOOLCHAIN + repr(key).encode()).hexdigest()[:_NAME_LENGTH]
-    shard = int(name[:2], 16) % _SHARDS
+    first_byte = int(name[:2], 16)
+    shard = first_byte % _SHARDS
     return os.sep.join((directory(), "code", f"{shard:02}", name))
 
 
@@ -174,7 +183,7 @@ def _read_sealed(entry: str) -> bytes | None:
 
 def _is_private(stat: os.stat_result) -> bool:
     """Whether a file or folder is this user's, and nobody else can write to it."""
-    if sys.platform == "win32":
+    if sys.platform == "win32":  # There, `stat` shows neither the owner nor who may write.
         return True
     return stat.st_uid == os.geteuid() and not stat.st_mode & _WRITABLE_BY_OTHERS
 
@@ -205,15 +214,20 @@ def _write(entry: str, path: str, content: bytes) -> None:
     with suppress(OSError):
         # One by one, since `makedirs` gives its mode only to the last folder that it makes.
         for folder in (*_folders_above(entry), os.path.dirname(path)):
-            os.makedirs(folder, 0o700, exist_ok=True)
+            os.makedirs(folder, _PRIVATE_FOLDER, exist_ok=True)
         _make_room(entry, len(content))
         with safer.open(path, "wb", temp_file=True) as file:
             file.write(content)
-        os.chmod(path, 0o600)  # It took the mode of any file that it replaced.
+        os.chmod(path, _PRIVATE_FILE)  # It took the mode of any file that it replaced.
 
 
 def _make_room(entry: str, size: int) -> None:
-    """Removes the oldest of the other entries in its shard, if `size` bytes might not fit."""
+    """Removes the oldest of the other entries in its shard, if `size` bytes might not fit.
+
+    Measuring a shard is slow. So each eviction frees `_SLACK` bytes more than it needs, and the
+    next comes only when this process has written that much. Its first write to a shard always
+    measures.
+    """
     shard = os.path.dirname(entry)
     charge = max(size, _LEAST_CHARGE)
     _slack_left[shard] = _slack_left.get(shard, 0) - charge

@@ -8,7 +8,8 @@ from types import FrameType
 class RewriteError(Exception):
     """The base of every error that rewriter raises."""
 
-    transforms: frozenset[str] = frozenset()  # The names of the transforms that did not fit.
+    # The names of the transforms that did not fit. The installer sets it on the error it raises.
+    transforms: frozenset[str] = frozenset()
 
 
 class DriftError(RewriteError):

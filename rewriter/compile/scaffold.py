@@ -31,6 +31,8 @@ def compile_draft(function: Function, draft: Draft, stock: CodeType) -> tuple[Co
         code = _code_of(function, scaffold)
         gained = set(code.co_freevars) - set(stock.co_freevars)
         lost = set(stock.co_freevars) - set(code.co_freevars)
+        # `super()` makes the compiler add the free variable `__class__`. That gain alone can be
+        # made up for, since the holder can give the class.
         needs_class = "__class__" in gained
         gained.discard("__class__")
         if gained:
@@ -49,6 +51,7 @@ def compile_draft(function: Function, draft: Draft, stock: CodeType) -> tuple[Co
         raise DriftError(f"the edited {name} does not compile: {error.msg}") from None
     except RecursionError:
         raise DriftError(f"the edited {name} does not compile: it is nested too deeply") from None
+    # A lost variable cannot be kept if the new code assigns to it, since that makes it a local.
     if code.co_freevars != stock.co_freevars:
         names = ", ".join(sorted(set(code.co_freevars) ^ set(stock.co_freevars)))
         raise DriftError(f"the edit makes {names} local to {name}, whose closure holds that name")
@@ -81,6 +84,7 @@ def _scaffold(function: Function, text: str, with_imports: bool) -> str:
     first_line = headers[0] if headers else source.lines[outermost_first - 1]
     if indentation(first_line):  # In the file it stands in a block, such as `try:`.
         headers.insert(0, "if 1:\n")
+    # Blank lines bring the function down to its own line number.
     padding = "\n" * (outermost_first - 1 - len(headers))
     # For a nested function, these are the rest of the functions around it.
     above = source.excerpt(outermost_first, function.line - 1)
@@ -144,6 +148,7 @@ class _HolderReader(ast.NodeTransformer):
         self.instance = instance  # The first parameter of the innermost function, usually "self".
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
+        """Turns a given name `n` into `HOLDER.bound_n`, and leaves any other name."""
         is_for_super = self.needs_class and node.id in ("super", "__class__")
         if node.id not in self.names and not is_for_super:
             return node
@@ -153,6 +158,7 @@ class _HolderReader(ast.NodeTransformer):
         return ast.copy_location(attribute, node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        """Gives `super()` its two arguments. `visit_Name` then meets `super` and `__class__`."""
         calls_super = isinstance(node.func, ast.Name) and node.func.id == "super"
         if self.needs_class and calls_super and not node.args:
             if self.instance is None:

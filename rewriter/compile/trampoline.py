@@ -44,7 +44,10 @@ _ASYNC_KINDS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 # See Objects/locations.md in CPython. An entry starts with a byte that has the top bit, its kind
 # and its length. One of kind 13 has no columns, and goes on with the change of the line number.
-_ENTRY_WITHOUT_COLUMNS = 0x80 | (13 << 3)
+_STARTS_ENTRY = 0x80
+_KIND_WITHOUT_COLUMNS = 13
+_LENGTH_BITS = 3  # The lowest ones. They hold the number of code units, less one.
+_ENTRY_WITHOUT_COLUMNS = _STARTS_ENTRY | (_KIND_WITHOUT_COLUMNS << _LENGTH_BITS)
 _SAME_LINE = 0
 _MOST_UNITS_IN_ENTRY = 8
 _BYTES_IN_UNIT = 2
@@ -53,7 +56,7 @@ _BYTES_IN_UNIT = 2
 def compile_general(inner: CodeType, call: str) -> CodeType:
     """A trampoline for `inner` that takes any arguments, and passes them on as they came."""
     names = parameter_names(inner)
-    is_plain = inner.co_flags & _KINDS == _PLAIN_FUNCTION
+    is_plain = (inner.co_flags & _KINDS) == _PLAIN_FUNCTION  # No generator, and no coroutine.
     prelude = ""
     if is_plain and (names.keyword_only or names.starred):
         prelude = _tracer_prelude(len(names.all))
@@ -67,6 +70,8 @@ def _tracer_prelude(parameter_count: int) -> str:
     each parameter in the signature. Dead code declares that many locals. Such a call shows itself
     by an `args` that is not a tuple, and goes to the holder's `flattened`.
     """
+    # `args` and `kwargs` are the first two locals. `().__class__` is `tuple`, under a spelling that
+    # no global of the library's module can hide.
     further = [f"parameter_{number}" for number in range(2, parameter_count)]
     local_names = ["args", "kwargs", *further][:parameter_count]
     return f"""if 0: {" = ".join(local_names)} = None
@@ -82,7 +87,7 @@ def compile_exact(inner: CodeType, call: str) -> CodeType:
         star = f"*{_temporary(names.starred[0])}"
         parameters.append(star)
         arguments.append(star)
-    elif names.keyword_only:
+    elif names.keyword_only:  # Without `*args`, a bare star must come before them.
         parameters.append("*")
     for name in names.keyword_only:
         parameters.append(_temporary(name))
@@ -92,6 +97,7 @@ def compile_exact(inner: CodeType, call: str) -> CodeType:
         parameters.append(double_star)
         arguments.append(double_star)
     code = _compile(inner, ", ".join(parameters), call.format(", ".join(arguments)))
+    # Give the parameters their real names. The bytecode reads locals by number, so it still fits.
     other_locals = code.co_varnames[len(names.all) :]
     return code.replace(
         co_varnames=names.all + other_locals, co_posonlyargcount=inner.co_posonlyargcount
@@ -104,10 +110,16 @@ def _temporary(parameter: str) -> str:
 
 
 def _compile(inner: CodeType, parameters: str, call: str, prelude: str = "") -> CodeType:
-    """Code that a function can take in place of `inner`. Tracebacks show it at the first line."""
+    """Code that a function can take in place of `inner`. Tracebacks show it at the first line.
+
+    It compiles a `def` of the same kind, with these parameters, that runs `prelude` and then
+    `call`. The result takes the names of `inner`, and reads the real holder where the text has
+    `holder`.
+    """
     kind = inner.co_flags & _KINDS
     keyword = "async def" if kind & _ASYNC_KINDS else "def"
-    # A function only takes code with as many free variables as its closure has cells.
+    # A function only takes code with as many free variables as its closure has cells. `nonlocal`
+    # makes that many of the parameters of `outer` free variables, though none is used.
     cells = ", ".join(f"cell_{number}" for number in range(len(inner.co_freevars)))
     declaration = f"nonlocal {cells}" if cells else ""
     text = f"""

@@ -14,7 +14,8 @@ from rewriter.loading import providers, specs
 def configured() -> list[str]:
     """The transforms that `apply` lists in the nearest pyproject.toml that has `[tool.rewriter]`.
 
-    They are given as command-line arguments, for `specs.load`.
+    They are in the form of command-line arguments, for `specs.load`. The project's folder is also
+    added to `sys.path`.
     """
     for path, tools in projects():
         if "rewriter" in tools:

@@ -55,12 +55,14 @@ def as_transform(given: object) -> Transform:
 
 def by_name(name: str) -> Transform:
     """The shipped transform of this name, or else the one that another package offers."""
+    # Shipped names come first, also because scanning for other packages' entry points is slow.
     if name in shipped().TRANSFORMS:
         return transform_at(shipped().TRANSFORMS[name])
     references = _offered().get(name)
     if references is None:
         complaint = no_such_name("transform", name, known=names())
-        if name.endswith(".py") or ":" in name:  # These forms work only on the command line.
+        # `file.py` and `module:attribute` work only on the command line.
+        if name.endswith(".py") or ":" in name:
             complaint += ". Import a transform of your own, and pass the object"
         raise RewriteError(complaint)
     if len(references) > 1:
@@ -69,10 +71,7 @@ def by_name(name: str) -> Transform:
 
 
 def _offered() -> dict[str, set[str]]:
-    """For each name that other packages offer, the `module:attribute` that each of them gives.
-
-    Scanning for entry points is slow, so a shipped name is looked up without it.
-    """
+    """For each name that other packages offer, the `module:attribute` that each of them gives."""
     references: dict[str, set[str]] = {}
     for point in metadata.entry_points(group=ENTRY_POINT_GROUP):
         references.setdefault(point.name, set()).add(f"{point.module}:{point.attr}")

@@ -42,10 +42,12 @@ def from_folder(spec: str, folder: str) -> str:
 
 
 def _load_one(spec: str) -> list[Transform]:
+    """The transforms for one argument: `file.py[:NAME]`, `module:attribute`, or a plain name."""
     if in_file := _IN_FILE.fullmatch(spec):
         return _from_file(Path(in_file["file"]), in_file["name"])
     if ":" in spec:
         return [providers.transform_at(spec, resolve=_import_attribute)]
+    # The user may have left the ".py" off a file's name.
     if Path(f"{spec}.py").is_file() and spec not in providers.names():
         raise RewriteError(f"there is no transform named {spec!r}; did you mean {spec}.py?")
     return [providers.by_name(spec)]
@@ -125,4 +127,5 @@ def _module_name(path: Path) -> str:
         spec = importlib.util.find_spec(path.stem)
         if spec and spec.origin and Path(spec.origin).resolve() == path:
             return path.stem
+    # A dot would make it look like a module inside a package.
     return f"<transforms in {path}>".replace(".", "_")

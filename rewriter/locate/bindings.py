@@ -11,12 +11,18 @@ from rewriter.model import Target, fits_glob, replaced
 
 
 def find_bindings(library: Library, glob: Target, is_new: bool) -> Iterator[Target]:
-    """The names that fit a glob and may exist or, with `is_new`, the places for a new one."""
+    """The targets, each named in full, that a glob stands for in `assign` or `define`.
+
+    For `assign`, those are the ones that exist or may exist. For `define` (`is_new`), they are also
+    the missing ones, wherever a value can be put.
+    """
     resolver = Resolver(library)
     # For a new name, only its container has to be in the source. For a new entry, its table.
     adds_name = is_new and not glob.key
     must_be_there = glob.container if adds_name else glob.qualname
-    words = must_be_there.partition(".")[0].split("*")
+    # A file is parsed only if it has the literal text of the outermost name: "Norm" for "*Norm.x".
+    outermost, _, _ = must_be_there.partition(".")
+    words = outermost.split("*")
 
     def is_wanted(target: Target) -> bool:
         meaning = resolver.resolve(target)
@@ -38,15 +44,16 @@ def _candidates(source: Source, glob: str, adds_name: bool) -> list[str]:
     """The qualified names in one module that a glob may stand for."""
     container, _, name = glob.rpartition(".")
     module_names = source.outline.names
-    if not container:
+    if not container:  # A name at the module's top, such as "LIMIT" or "*_LIMIT".
         if adds_name:
             return [name]
         return sorted(other for other in module_names if fits_glob(other, name))
-    if "*" in name:
+    if "*" in name:  # As in "Model.*_size": only what the class itself defines.
         fitting = definitions_in(source, lambda qualname: fits_glob(qualname, glob))
         return [found.qualname for found in fitting if found.is_targetable]
-    if "*" in container:  # The name may be inherited, so each class is a candidate.
+    if "*" in container:  # As in "*Model.size". It may be inherited, so each class counts.
         fitting = definitions_in(source, lambda qualname: fits_glob(qualname, container))
         classes = [found for found in fitting if isinstance(found, Class) and found.is_targetable]
         return [f"{cls.qualname}.{name}" for cls in classes]
+    # As in "Model.size": only the module was a glob, and this one must have `Model`.
     return [glob] if container.partition(".")[0] in module_names else []

@@ -27,17 +27,19 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(constant)
 
 
-def replace_in_code(code: CodeType, change: Callable[[CodeType], CodeType]) -> CodeType:
-    """A copy of a code object, with `change` applied to each one nested in it, and then to it."""
+def replace_in_code(code: CodeType, alter: Callable[[CodeType], CodeType]) -> CodeType:
+    """A copy of a code object, with `alter` applied to each one nested in it, and then to it."""
     constants = tuple(
-        replace_in_code(constant, change) if isinstance(constant, CodeType) else constant
+        replace_in_code(constant, alter) if isinstance(constant, CodeType) else constant
         for constant in code.co_consts
     )
-    return change(code.replace(co_consts=constants))
+    return alter(code.replace(co_consts=constants))
 
 
 def parameter_names(code: CodeType) -> ParameterNames:
-    stars = (code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)).bit_count()
+    """Reads them from `co_varnames`, which lists the parameters before the other locals."""
+    star_flags = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    stars = star_flags.bit_count()  # One for `*args`, and one for `**kwargs`.
     end_of_positional = code.co_argcount
     end_of_keywords = end_of_positional + code.co_kwonlyargcount
     return ParameterNames(
@@ -55,6 +57,7 @@ def runs_alike(one: CodeType, other: CodeType) -> bool:
 
 
 def _without_accidents(code: CodeType) -> CodeType:
+    """The code without what can differ between two compilations of one source."""
     # Columns depend on flags and on the patch release that wrote a .pyc, and `types.coroutine`
     # sets its flag on the code that it decorates.
     flags = code.co_flags & ~inspect.CO_ITERABLE_COROUTINE

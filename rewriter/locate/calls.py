@@ -34,6 +34,7 @@ def calls_of(source: Source, name: str) -> list[Call]:
 
 
 def _find_calls(source: Source, name: str) -> list[Call]:
+    """Parses the module, and walks only those top-level statements whose text has the name."""
     calls = []
     for statement in shared_tree(source.text).body:
         if name not in source.excerpt(statement.lineno, statement.end_lineno or 0):
@@ -46,6 +47,7 @@ def _find_calls(source: Source, name: str) -> list[Call]:
 
 
 def _read_call(node: ast.Call, within: str) -> Call:
+    """Counts a call's arguments. In the tree, `**kwargs` is a keyword without a name."""
     plain = [argument for argument in node.args if not isinstance(argument, ast.Starred)]
     keywords = tuple(keyword.arg for keyword in node.keywords if keyword.arg)
     return Call(
@@ -59,6 +61,7 @@ def _read_call(node: ast.Call, within: str) -> Call:
 
 
 def _receiver(called: ast.expr) -> str:
+    """What stands before the dot of a called name, in the form that `Call.receiver` describes."""
     if not isinstance(called, ast.Attribute):
         return ""
     receiver = called.value

@@ -71,17 +71,21 @@ class Binding(Definition):
 
     @classmethod
     def at(cls, target: Target, source: Source | None) -> "Binding":
+        """The binding for a target, whose module has this source.
+
+        If it has none, as an extension module, or it cannot be decoded, an empty one stands in.
+        """
         empty = Source(target.module, path="", data=b"")
         source = source or empty
         try:
             end = len(source.lines)
-        except (SyntaxError, ValueError):  # Its outline says so, to whoever needs the source.
+        except (SyntaxError, ValueError):  # Whoever reads the real outline gets that error.
             source = empty
             end = len(empty.lines)
         return cls(
             source=source,
             qualname=target.qualname,
-            lines=(end + 1, end),
+            lines=(end + 1, end),  # An empty range, just past the last line.
             import_line=0,
             is_targetable=True,
             key=target.key,
@@ -99,7 +103,8 @@ class Unparsed(Definition):
 
     @classmethod
     def at(cls, source: Source, glob: str, problem: str) -> "Unparsed":
-        return cls(source, glob, lines=(1, 0), import_line=0, is_targetable=True, problem=problem)
+        no_lines = (1, 0)
+        return cls(source, glob, lines=no_lines, import_line=0, is_targetable=True, problem=problem)
 
 
 _KINDS = {kind.__name__: kind for kind in (Function, Class, Assignment)}

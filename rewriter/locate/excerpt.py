@@ -26,6 +26,7 @@ class Excerpt(Value):
 def excerpts_of(function: Function) -> tuple[Excerpt, ...]:
     """One for each `def` of a function's name, since only running the module shows which counts."""
     source = function.source
+    # `@overload` stubs share the name but are not targetable, so they are left out.
     first_lines = [
         other.line
         for other in definitions_named(source, function.qualname)
@@ -57,6 +58,7 @@ def excerpts_behind(library: Library, target: Target) -> tuple[Excerpt, ...]:
     resolver_of_values = Resolver(library, follows_aliases=False)
 
     def behind(home: Target | None, visited: tuple[Target, ...]) -> list[Excerpt]:
+        # No statement defines it, or it is a whole module, or the assignments go in a circle.
         if home is None or not home.qualname or home in visited:
             return []
         source = library.source(home.module)
@@ -73,6 +75,8 @@ def excerpts_behind(library: Library, target: Target) -> tuple[Excerpt, ...]:
 
 
 def _own_excerpts(source: Source, home: Target) -> list[Excerpt]:
+    """The code that defines a name or an entry in its own module, without following any name."""
+
     def compute() -> list[dict[str, Any]]:
         from rewriter.locate.statements import NameInModule
         from rewriter.locate.tables import EntryInModule
@@ -88,6 +92,7 @@ def _own_excerpts(source: Source, home: Target) -> list[Excerpt]:
 
 
 def _excerpt(source: Source, node: ast.stmt | ast.expr, in_class: bool) -> Excerpt:
+    """The excerpt for a node. `in_class`: it is a class's attribute, which affects its digest."""
     from rewriter.locate import fingerprint
 
     value = node.value if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) else node

@@ -50,6 +50,8 @@ def versions(part: Part, library: Library) -> dict[str, str]:
 
 
 def parse(text: str) -> Requirement:
+    """Takes one text of `requires=` apart. Raises `RewriteError` if it is no range of releases."""
+
     def compute() -> dict[str, str]:
         from packaging import requirements
         from packaging.utils import canonicalize_name
@@ -95,7 +97,8 @@ def _is_within(specifier: str, version: str) -> bool:
     try:
         parsed = Version(version)
     except InvalidVersion:
-        return not specifier
+        return not specifier  # It cannot be compared, so only a bare name admits it.
+    # "2.1.0rc1" and "2.1.0+cpu" give "2.1.0". A post-release is a release of its own.
     final = parsed.base_version
     if parsed.post is not None:
         final += f".post{parsed.post}"

@@ -41,10 +41,12 @@ class Imports:
             origin = self._origin(source, current.qualname)
             if origin is None:
                 return
-            if origin not in visited:
+            if origin not in visited:  # Otherwise the loop is about to end.
                 yield origin
             following = self._library.source(origin.module) if origin.qualname else None
-            if following is None:  # A folder without `__init__.py` still has its modules.
+            # With no source to go on in, the trail ends. But the name may be a module in a folder
+            # that has no `__init__.py`.
+            if following is None:
                 yield from self._submodules([origin])
                 return
             source, current = following, origin
@@ -72,10 +74,13 @@ class Imports:
                 waiting += self.stars(starred)
 
     def _origin(self, source: Source, name: str) -> Target | None:
-        """One step of the trail."""
+        """The place that a module gets a name from directly. None if it does not import it.
+
+        It looks for an import of that very name, then a submodule, and then an `import *`.
+        """
         if name in source.outline.origins:
             dotted = source.absolute(source.outline.origins[name])
-            if dotted is None:
+            if dotted is None:  # A relative import that leaves the top-level package.
                 return None
             module, _, imported = dotted.rpartition(".")
             return Target(module, imported) if module else module_itself(dotted)
@@ -91,7 +96,7 @@ class Imports:
         return None
 
     def _submodules(self, names: list[Target]) -> list[Target]:
-        """The first of these names that is a submodule of its package, if one is."""
+        """The first of these names that is a submodule of its package, in a list, or else []."""
         for name in names:
             submodule = f"{name.module}.{name.qualname}"
             if name.qualname and self._library.has(submodule):
@@ -99,15 +104,19 @@ class Imports:
         return []
 
     def _exports(self, module: str, name: str, visited: set[str]) -> bool:
-        """Whether source shows that `from module import *` binds a name."""
+        """Whether source shows that `from module import *` binds a name.
+
+        `visited` has the modules that were asked already, since star imports can go in a circle.
+        """
         source = self._star_source(module)
         if source is None or module in visited:
             return False
         visited.add(module)
         outline = source.outline
         if not self._stars_take_all:
-            if outline.exported is not None:
+            if outline.exported is not None:  # A written-out `__all__` settles it.
                 return name in outline.exported
+            # A private name is left out, unless an `__all__` that cannot be read may list it.
             if name.startswith("_") and "__all__" not in outline.names:
                 return False
         if name in outline.names or name in outline.origins:
@@ -118,14 +127,18 @@ class Imports:
         return any(self._exports(starred, name, visited) for starred in inner)
 
     def _stars_that_mention(self, source: Source, name: str) -> list[str]:
-        """The star-imported modules that are worth parsing, in the search for a name."""
+        """The star-imported modules that are worth parsing, in the search for a name.
+
+        Those are the ones whose text has the name, or that star-import such a module in turn.
+        """
         if not source.outline.stars:
             return []
         package = source.module.partition(".")[0]
 
         def mentions(module: str, visited: set[str]) -> bool:
             if module.partition(".")[0] != package:
-                return True  # The cached answer must not depend on another package.
+                # Kept without a look, since the answer is cached by this package's files alone.
+                return True
             starred = self._star_source(module)
             if starred is None or module in visited:
                 return False

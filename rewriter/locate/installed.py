@@ -28,6 +28,7 @@ class Installed(Library):
         return _read(module, spec.origin, spec.loader) if spec else None
 
     def children(self, package: str) -> list[str]:
+        """The full names of the modules and folders directly in a package, sorted."""
         names: set[str] = set()
         for folder in _folders(package):
             names.update(found.name for found in pkgutil.iter_modules([folder]))
@@ -47,7 +48,7 @@ class Installed(Library):
         return None
 
     def has(self, module: str) -> bool:
-        # The plain file before the finders, which would list every folder on the way to it.
+        # Looking for a plain file is cheaper than the finders, which list every folder on the way.
         return bool(self.loaded(module) or _is_plain_file(module) or _find_spec(module))
 
 
@@ -99,7 +100,7 @@ def _find_spec(module: str) -> ModuleSpec | None:
     for folder in _folders(package):
         finder = pkgutil.get_importer(folder)
         spec = finder.find_spec(module) if finder else None
-        if spec and spec.loader:
+        if spec and spec.loader:  # A spec without a loader is a folder with no `__init__.py`.
             return spec
         namespace_package = namespace_package or spec  # It counts only if there is nothing else.
     return namespace_package

@@ -49,7 +49,10 @@ class Library(ABC):
         return bool(self.source(module) or self.children(module))
 
     def identity(self, package: str) -> str | None:
-        """A hash of all of a top-level package's files, where those can never change."""
+        """A hash of all of a top-level package's files, as in a published wheel.
+
+        None if they can change, as installed files can. Then `remember` caches nothing.
+        """
         return None
 
     def remember(self, package: str, key: tuple[object, ...], compute: Callable[[], T]) -> T:

@@ -22,13 +22,16 @@ def likeness(one: Fragments, other: Fragments) -> float:
 
 
 def words(code: str) -> Fragments:
-    """Each word with a number, so that one that occurs twice counts twice."""
+    """The fragments of a short piece: its words, numbered so that a repeated one counts again.
+
+    `a + a + b` gives ("a", 0), ("a", 1) and ("b", 0).
+    """
     counts = Counter(_WORD.findall(code))
     return frozenset((word, number) for word, times in counts.items() for number in range(times))
 
 
 def runs(code: str) -> Fragments:
-    """Each distinct run of four tokens."""
+    """The fragments of a long piece: each distinct sequence of four tokens in a row."""
     tokens = _TOKEN.findall(code)
     shifted = [tokens[offset:] for offset in range(_RUN_LENGTH)]
     return frozenset(zip(*shifted, strict=False))

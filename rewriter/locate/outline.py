@@ -29,5 +29,9 @@ class Outline(Value):
     exported: frozenset[str] | None  # Its `__all__`, if that is written out and never changed.
 
     def is_ambiguous(self, name: str) -> bool:
+        """Whether source leaves open which of several imports or definitions gives this name.
+
+        A name that no statement binds can only come from an `import *`, so those then decide.
+        """
         may_be_starred = name not in self.names
         return name in self.ambiguous or (may_be_starred and "*" in self.ambiguous)

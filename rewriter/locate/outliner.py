@@ -45,15 +45,16 @@ class _Outliner:
         self.definitions: list[tuple[str, str, dict[str, Any]]] = []
         self.future_flags = 0
         self.imported: set[str] = set()
-        self.times_bound: Counter[str] = Counter()
+        self.times_bound: Counter[str] = Counter()  # By name. An `import *` counts under "*".
         self.late_names: set[str] = set()
         self.unconditional_imports: dict[str, str] = {}
         self.origins: dict[str, str] = {}
         self.ways_to_bind: dict[str, set[str]] = {}  # For a name: its origins, and _DEFINED.
         self.stars: list[str] = []
-        self.import_line = 0
+        self.import_line = 0  # Where a new import could go, for the statement being visited.
 
     def read(self) -> Outline:
+        """Visits every statement, and puts together what was gathered."""
         statements = shared_tree(self.text).body
         if statements:
             self.import_line = self._line_before_code(statements[0])
@@ -83,11 +84,12 @@ class _Outliner:
 
     def _line_before_code(self, first: ast.stmt) -> int:
         """The last line of the docstring, or else of the comments that open the file."""
-        if isinstance(first, ast.Expr):
+        if isinstance(first, ast.Expr):  # The docstring.
             return first.end_lineno or 0
         return first_line(first, self.lines) - 1
 
     def _exported(self, statements: list[ast.stmt]) -> frozenset[str] | None:
+        """The names in `__all__`. None unless it is one list or tuple of literals."""
         if self.text.count("__all__") != 1:  # Any further mention may add to it.
             return None
         for node in statements:
@@ -99,7 +101,8 @@ class _Outliner:
         return None
 
     def _visit(self, node: ast.AST, around: _Surroundings) -> None:
-        if not around.prefix:
+        """Records what a statement defines and binds, and then visits the statements in it."""
+        if not around.prefix:  # Outside any class or function.
             self._note_module_names(node, around.runs)
         if isinstance(node, ast.Global):
             self.late_names.update(node.names)
@@ -107,7 +110,7 @@ class _Outliner:
             around = self._enter_function(node, around)
         elif isinstance(node, ast.ClassDef):
             around = self._enter_class(node, around)
-        elif isinstance(node, ast.Assign | ast.AnnAssign) and not around.outermost:
+        elif isinstance(node, ast.Assign | ast.AnnAssign) and around.outermost is None:
             self._define_assigned(node, around)
         for field in _BLOCK_FIELDS:
             for child in getattr(node, field, ()):
@@ -117,6 +120,7 @@ class _Outliner:
                     self._visit(child, around)
 
     def _define(self, kind: str, qualname: str, node: ast.stmt, **fields: object) -> None:
+        """Records a definition. `kind` names its class in `definition.py`, which has `fields`."""
         fields |= {"lines": self._lines_of(node), "import_line": self.import_line}
         self.definitions.append((kind, qualname, fields))
 
@@ -124,7 +128,7 @@ class _Outliner:
         return first_line(node, self.lines), node.end_lineno or 0
 
     def _define_assigned(self, node: ast.Assign | ast.AnnAssign, around: _Surroundings) -> None:
-        if node.value is None:
+        if node.value is None:  # `x: int` binds nothing.
             return
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
         for target in targets:
@@ -132,15 +136,17 @@ class _Outliner:
                 self._define("Assignment", around.prefix + name, node, is_targetable=True)
 
     def _enter_function(self, node: FunctionNode, around: _Surroundings) -> _Surroundings:
+        """Records a `def`, and gives the surroundings of the statements in its body."""
         qualname = around.prefix + node.name
         decorators = [last_name(decorator) for decorator in node.decorator_list]
+        # A property's setter has its getter's name, so `@size.setter` makes it "size.setter".
         accessor = "".join(f".{name}" for name in decorators if name in ("setter", "deleter"))
         outermost = around.outermost or self._lines_of(node)
         self._define(
             "Function",
             qualname + accessor,
             node,
-            is_targetable=not around.outermost and "overload" not in decorators,
+            is_targetable=around.outermost is None and "overload" not in decorators,
             name=node.name,
             def_line=node.lineno,
             class_headers=around.class_headers,
@@ -150,11 +156,13 @@ class _Outliner:
         return replaced(around, prefix=f"{qualname}.<locals>.", outermost=outermost)
 
     def _enter_class(self, node: ast.ClassDef, around: _Surroundings) -> _Surroundings:
+        """Records a `class`, and gives the surroundings of the statements in its body."""
         qualname = around.prefix + node.name
         bases = tuple(ast.unparse(base) for base in node.bases)
-        self._define("Class", qualname, node, is_targetable=not around.outermost, bases=bases)
+        is_in_function = around.outermost is not None
+        self._define("Class", qualname, node, is_targetable=not is_in_function, bases=bases)
         headers = around.class_headers
-        if not around.outermost:
+        if not is_in_function:  # Otherwise the scaffold has it, with that function's whole text.
             headers += (self._bare_header(node),)
         context = self._lines_of(node)
         return replaced(around, prefix=f"{qualname}.", class_headers=headers, context=context)
@@ -168,7 +176,10 @@ class _Outliner:
         return f"{header}:\n"
 
     def _note_module_names(self, node: ast.AST, runs: bool) -> None:
-        """Record the names that one module-level statement binds, its blocks aside."""
+        """Records the names that one module-level statement binds, its blocks aside.
+
+        `runs` is False under `if TYPE_CHECKING`, where an import has an origin but binds nothing.
+        """
         names = []
         if isinstance(node, ImportNode):
             names = list(single_imports(node))
@@ -176,6 +187,7 @@ class _Outliner:
             self._note_origins(node)
         elif isinstance(node, FunctionNode | ast.ClassDef | ast.ExceptHandler) and node.name:
             names = [node.name]
+        # The targets of `=`, `for`, `with` and `:=`. Nested statements get a visit of their own.
         for child in ast.iter_child_nodes(node):
             if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
                 names += stored_names(child)
@@ -186,10 +198,15 @@ class _Outliner:
                 self._note_way_to_bind(name, node)
 
     def _note_way_to_bind(self, name: str, node: ast.stmt) -> None:
+        """Records where an import, a `def` or a `class` gets a name's value from.
+
+        A name that ends with several ways is ambiguous. A statement at the module's top always
+        runs, so it replaces the ways before it. One in an `if` or a `try` adds to them.
+        """
         if not isinstance(node, ImportNode):
             way = _DEFINED
         elif name == "*":
-            way = self.stars[-1]
+            way = self.stars[-1]  # This statement's module, which `_note_origins` has just added.
         else:
             way = self.origins.get(name, "")
         is_unconditional = node.col_offset == 0
@@ -198,6 +215,7 @@ class _Outliner:
         self.ways_to_bind[name].add(way)
 
     def _note_origins(self, node: ImportNode) -> None:
+        """Records, for each name of an import statement, the dotted name of what it imports."""
         for alias in node.names:
             if isinstance(node, ast.ImportFrom):
                 self._note_from_import(node, alias)
@@ -208,6 +226,7 @@ class _Outliner:
                 self.origins[package] = package
 
     def _note_from_import(self, node: ast.ImportFrom, alias: ast.alias) -> None:
+        """Records one name of a `from` import: a `__future__` flag, a star, or an origin."""
         module = "." * node.level + (node.module or "")
         if module == "__future__":
             feature = getattr(__future__, alias.name, None)

@@ -11,9 +11,11 @@ from rewriter.model import Value
 
 ParameterKind: TypeAlias = "inspect._ParameterKind"
 
-# A parameter as the cache keeps it: the name, the kind's number, and a list of its default, if any.
+# A parameter as the cache keeps it: the name, the kind's number, and `[default]`, or `[]` if it has
+# none. None could not say that, since it is a common default.
 ParameterRow = tuple[str, int, list[object]]
 
+# In the order of a signature, which is also that of their numbers.
 _KINDS = (
     inspect.Parameter.POSITIONAL_ONLY,
     inspect.Parameter.POSITIONAL_OR_KEYWORD,
@@ -63,7 +65,7 @@ def parameters_of(arguments: ast.arguments) -> list[Parameter]:
 
 
 def interface_of(text: str) -> Interface:
-    """That of the function with this text, which is cached."""
+    """The signature and the decorators of the function with this text. They are cached."""
 
     def compute() -> tuple[list[ParameterRow], tuple[str | None, ...]]:
         function = parse_statement(text)
@@ -78,12 +80,13 @@ def rows_of(arguments: ast.arguments) -> list[ParameterRow]:
     """The parameters in the form for the cache, which `signature_of` reads."""
     rows = []
     for parameter in parameters_of(arguments):
-        default = [_literal(parameter.default)] if parameter.default else []
+        default = [_literal(parameter.default)] if parameter.default is not None else []
         rows.append((parameter.name, int(parameter.kind), default))
     return rows
 
 
 def signature_of(rows: list[ParameterRow]) -> inspect.Signature:
+    """The signature for the rows that `rows_of` made."""
     parameters = []
     for name, kind, defaults in rows:
         default = defaults[0] if defaults else inspect.Parameter.empty
@@ -92,6 +95,7 @@ def signature_of(rows: list[ParameterRow]) -> inspect.Signature:
 
 
 def _literal(node: ast.expr) -> object:
+    """The value of a default that is a literal. `...` stands for any other."""
     try:
         return ast.literal_eval(node)
     except (ValueError, TypeError):

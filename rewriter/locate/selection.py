@@ -57,17 +57,21 @@ def find_origin(library: Library, target: Target) -> Origin | None:
 
 
 def _follow(library: Library, imports: Imports, start: Origin) -> Origin | None:
+    """Follows the first name of `start` through imports, to a `def` or `class`. None if it fails.
+
+    For "Model.forward" it follows `Model`, and adds ".forward" to the name that is found.
+    """
     first, dot, rest = start.qualname.partition(".")
     if _has_def_or_class(start.source, first):
         return start
-    for step in imports.trail(start.source, first):
-        source = library.source(step.module)
+    for place in imports.trail(start.source, first):
+        source = library.source(place.module)
         if source is None:
             continue
-        if not step.qualname:  # The first name is a module, so the rest is a name in that.
+        if not place.qualname:  # The first name is a module, so the rest is a name in that.
             return _follow(library, imports, Origin(source, rest)) if rest else None
-        if _has_def_or_class(source, step.qualname):
-            return Origin(source, step.qualname + dot + rest)
+        if _has_def_or_class(source, place.qualname):
+            return Origin(source, place.qualname + dot + rest)
     return None
 
 
@@ -77,6 +81,8 @@ def _has_def_or_class(source: Source, name: str) -> bool:
 
 
 def _by_glob(library: Library, glob: Target) -> list[Definition]:
+    """The definitions that fit a glob, and a stand-in for each module that does not parse."""
+    # A file is parsed only if it has all the literal text: "Norm" and "run" for "*Norm.run".
     words = glob.qualname.replace("*", ".").split(".")
     selected: list[Definition] = []
     for source in library.sources(glob.module):

@@ -50,6 +50,7 @@ class Source:
     def encoding(self) -> str:
         """The codec that gives the file's bytes back, a byte order mark included."""
         codec, _ = tokenize.detect_encoding(io.BytesIO(self.data).readline)
+        # "utf-8-sig" would drop the mark when decoding. "utf-8" keeps it as a character.
         return codec.removesuffix("-sig")
 
     @cached_property
@@ -89,6 +90,7 @@ class Source:
 
     def may_mention(self, word: str) -> bool:
         """A quick test that needs no decoding: False only if the word is surely not in the file."""
+        # The bytes of a word outside ASCII depend on the file's encoding, so it is let through.
         return not word.isascii() or word.encode() in self.data
 
 

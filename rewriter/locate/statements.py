@@ -34,6 +34,7 @@ class NameInModule:
         self._qualname = qualname
         self._module_body = shared_tree(source.text).body
         self._container, _, self._name = qualname.rpartition(".")
+        # The `class` statements of its container. Empty for a name at the module's top.
         self.classes = classes_named(self._module_body, self._container)
         if self.classes:
             self._name = _as_written_in(self.classes[0], self._name)
@@ -44,7 +45,7 @@ class NameInModule:
         self.values = assigned_values(self.definitions)
 
     def facts(self) -> Facts:
-        is_bound, doubt = self._binding()
+        is_bound, doubt = self._is_bound_and_doubt()
         return Facts(
             is_bound=is_bound,
             doubt=doubt,
@@ -56,8 +57,8 @@ class NameInModule:
             class_makers=tuple(self._class_makers()),
         )
 
-    def _binding(self) -> tuple[bool | None, str]:
-        """Whether it is bound, and what is doubtful about that."""
+    def _is_bound_and_doubt(self) -> tuple[bool | None, str]:
+        """Whether a statement binds it (None: only on some paths), and any reason for doubt."""
         if not self._binders:
             return False, self._doubt_in_class() if self._container else self._doubt_in_module()
         if self.classes and any(map(_is_field_without_default, self.values)):
@@ -70,8 +71,10 @@ class NameInModule:
 
     def _doubt_in_module(self) -> str:
         """Why a module may have a name that none of its statements binds."""
+        # The outline also counts what `for`, `with`, `:=` and `global` bind.
         if self._name in self._source.outline.names:
             return "it is bound under a condition, or by a function"
+        # Python itself sets such names as `__file__`.
         is_special = self._name.startswith("__") and self._name.endswith("__")
         if is_special or makes_names_at_run_time(self._source):
             return f"{self._source.name} makes names as it runs"
@@ -82,6 +85,8 @@ class NameInModule:
         for cls in self.classes:
             if binders(cls.body, "__slots__") or _is_slot_of_dataclass(cls, self._name):
                 return f"{cls.name} has __slots__"
+            # Look in the whole file for `setattr(cls, ...)` or `cls.name = ...`, also with the
+            # class's own name for `cls`.
             the_class = rf"\b(?:cls|{re.escape(cls.name)})"
             by_setattr = rf"setattr\(\s*{the_class}\s*,"
             by_assignment = rf"{the_class}\.{re.escape(self._name)}\s*=(?!=)"
@@ -90,6 +95,7 @@ class NameInModule:
         return ""
 
     def _kind(self) -> str | None:
+        """The value of its `Kind`, or None if nothing defines it. A class outranks a `def`."""
         if any(isinstance(node, ast.ClassDef) for node in self.definitions):
             return Kind.CLASS.value
         if any(isinstance(node, FunctionNode) for node in self.definitions):
@@ -97,6 +103,7 @@ class NameInModule:
         return Kind.VALUE.value if self.definitions else None
 
     def _alias_of(self) -> str | None:
+        """Gives "other.name" if the first definition is `name = other.name`, and else None."""
         if not self.definitions or not _assigns_whole_value(self.definitions[0]):
             return None
         value = ast.unparse(self.values[0])
@@ -104,12 +111,14 @@ class NameInModule:
         return value if is_name else None
 
     def _is_always_alias(self) -> bool:
+        """Whether every definition is `name = other.name`, with the same other name."""
         alias_of = self._alias_of()
         if alias_of is None or not all(map(_assigns_whole_value, self.definitions)):
             return False
         return all(ast.unparse(value) == alias_of for value in self.values)
 
     def _made_by(self) -> str | None:
+        """Gives "Class" if the first definition is `name = Class(...)`, at the module's top."""
         if not self.definitions or self._container:
             return None
         first = self.definitions[0]
@@ -120,6 +129,7 @@ class NameInModule:
         return None
 
     def _class_makers(self) -> Iterator[str]:
+        """The code of its class's decorators, and of class keywords such as `metaclass=`."""
         for cls in self.classes:
             for decorator in cls.decorator_list:
                 yield ast.unparse(decorator.func if isinstance(decorator, ast.Call) else decorator)
@@ -158,6 +168,7 @@ def is_surely_bound(body: list[ast.stmt], spelled: str) -> bool:
 
 
 def _always_binds_or_raises(block: list[ast.stmt], spelled: str) -> bool:
+    """Whether no way through a block reaches its end without binding the name."""
     for node in block:
         if isinstance(node, ast.Raise) or _binds(node, spelled):
             return True
@@ -185,6 +196,7 @@ def _statements_of_scope(body: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 
 def _blocks_in_same_scope(node: ast.stmt) -> list[list[ast.stmt]]:
+    """The blocks of a statement that may run, and whose names belong to the scope around it."""
     if isinstance(node, FunctionNode | ast.ClassDef):
         return []
     if isinstance(node, ast.If) and is_type_checking(node):
@@ -196,6 +208,7 @@ def _blocks_in_same_scope(node: ast.stmt) -> list[list[ast.stmt]]:
 
 
 def _binds(node: ast.stmt, spelled: str) -> bool:
+    """Whether this statement itself binds it. An `@overload` stub or `x: int` does not count."""
     if isinstance(node, FunctionNode | ast.ClassDef):
         return node.name == spelled and "overload" not in map(last_name, node.decorator_list)
     if isinstance(node, ImportNode):
@@ -210,6 +223,7 @@ def _targets(node: _AssignmentNode) -> list[ast.expr]:
 
 
 def _assigns_to(target: ast.expr, spelled: str) -> bool:
+    """Whether an assignment's left side is `spelled`, or unpacks into it, as `a, b` into `a`."""
     if isinstance(target, ast.Name):
         return target.id == spelled
     return ast.unparse(target) == spelled or spelled in stored_names(target)
@@ -237,6 +251,7 @@ def _is_slot_of_dataclass(cls: ast.ClassDef, name: str) -> bool:
 
 
 def _is_field_without_default(value: ast.expr) -> bool:
+    """Whether this is a dataclass's `field(...)` without `default=`. A factory is no default."""
     if not isinstance(value, ast.Call) or last_name(value.func) != "field":
         return False
     return all(keyword.arg != "default" for keyword in value.keywords)

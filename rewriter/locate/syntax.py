@@ -17,9 +17,11 @@ _RARE_COLLECTION = 200_000  # New objects between two runs of the garbage collec
 
 
 def parse(text: str) -> ast.Module:
+    """`ast.parse`, without the library's warnings, and safe to call from several threads."""
     _silence_warnings()
     # Python 3.11 counts a tree's depth for all threads at once, and raises if another thread has
-    # parsed meanwhile, as it can while the garbage collector runs a finalizer.
+    # parsed meanwhile, as it can while the garbage collector runs a finalizer. So try again, and
+    # let only the last attempt raise.
     for _ in range(_ATTEMPTS - 1):
         with suppress(SystemError):
             return ast.parse(text, _FILENAME)
@@ -57,7 +59,7 @@ def _silence_warnings() -> None:
     """
     if warnings.filters:
         _action, _message, _category, module, _line = warnings.filters[0]
-        if getattr(module, "pattern", None) == _FILENAME:
+        if getattr(module, "pattern", None) == _FILENAME:  # Ours is first already.
             return
     warnings.filterwarnings("ignore", module=_FILENAME)
 

@@ -38,6 +38,12 @@ class EntryInModule:
         self.values += assigned_values(binders(self._tree.body, self._spelled))
 
     def facts(self) -> Facts:
+        """Whether the entry is there: surely, only under a condition, or by no statement.
+
+        Any of these comes with a doubt if the table is not written out, is changed as the module
+        runs, or has computed keys.
+        """
+        # Whether each statement that makes the table writes this key out.
         is_sure = bool(self._tables) and all(self._key in table for table in self._tables)
         doubt = ""
         if not self._tables or not all(self._tables):
@@ -47,7 +53,7 @@ class EntryInModule:
             is_sure = False
         elif self._may_be_under_another_key():
             doubt = f"some keys of {self._qualname} are computed"
-        if not self.values:
+        if not self.values:  # Neither in the table's text, nor by `table[key] = ...`.
             return Facts(is_bound=False, doubt=doubt, kind=None)
         if is_sure or is_surely_bound(self._tree.body, self._spelled):
             return Facts(is_bound=True, doubt=doubt, kind=Kind.VALUE.value)
@@ -55,10 +61,12 @@ class EntryInModule:
         return Facts(is_bound=None, doubt=doubt, kind=Kind.VALUE.value)
 
     def _may_be_under_another_key(self) -> bool:
+        """Whether a key that is spelled otherwise may equal ours, as `NAME` may equal "a"."""
         others = {key for table in self._tables for key in table} - {self._key}
         return not all(_are_different_keys(self._key, other) for other in others)
 
     def _may_change_entry(self, node: ast.AST) -> bool:
+        """Whether a node is such as `table.update`, or sets or deletes a key that may be ours."""
         if isinstance(node, ast.Attribute):
             return node.attr in _CHANGING_METHODS and last_name(node.value) == self._name
         if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
@@ -75,6 +83,7 @@ def _entries_of(statement: ast.stmt) -> _Entries:
 def _written_entries(node: ast.expr) -> _Entries:
     """The entries of `{...}`, `dict(...)` or `OrderedDict(...)`. Empty for anything else."""
     entries = {}
+    # In the tree, `**other` has None for its key or its keyword.
     if isinstance(node, ast.Dict):
         for key, value in zip(node.keys, node.values, strict=True):
             entries[ast.unparse(key) if key else _UNKNOWN_KEYS] = value
@@ -104,6 +113,7 @@ def _are_different_keys(one: str, other: str) -> bool:
     """Whether two keys surely differ: two different literals do, and two members of one enum."""
     if one == other:
         return False
+    # Keys such as `Color.RED` and `Color.BLUE` are taken for members of one enum.
     enum, dot, _ = one.rpartition(".")
     other_enum, _, _ = other.rpartition(".")
     if dot and enum == other_enum:

@@ -32,11 +32,13 @@ def import_as(name: str, statement: str) -> str:
     With the name "x", "from a import b" gives "from a import b as x".
     """
     without_alias, _, alias = statement.partition(" as ")
-    if not alias:
+    if not alias:  # Otherwise `name` simply takes the alias's place.
         _, _, imported = statement.rpartition(" ")
         top_level, _, submodule = imported.partition(".")
-        if name == top_level:
+        if name == top_level:  # It binds that name already.
             return statement
-        if submodule:  # `import a.b` gives a, where `import a.b as c` gives b.
+        # `import a.b` binds the package a, but `import a.b as c` would bind its module b.
+        # `__import__("a.b")` gives a.
+        if submodule:
             return f"{name} = __import__({imported!r})"
     return f"{without_alias} as {name}"

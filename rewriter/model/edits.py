@@ -30,8 +30,8 @@ class Edit(Value):
 
     def __str__(self) -> str:
         """The name that an edit goes by without a transform, such as `insert_before(return x)`."""
-        function = re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()
-        gist = " ".join(self._gist().split())
+        function = re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()  # In snake case.
+        gist = " ".join(self._gist().split())  # On one line.
         return f"{function}({shortened(gist, _GIST_WIDTH)})"
 
     def _gist(self) -> str:
@@ -233,6 +233,7 @@ def _checked_template(template: Template) -> str | Author:
 
 
 def _checked_count(count: Count) -> Count:
+    """Checks `count=`. A range must ascend, start at 0 or more, and allow at least one match."""
     if isinstance(count, range):
         is_ascending = bool(count) and count.step > 0
         is_valid = is_ascending and count.start >= 0 and count[-1] > 0

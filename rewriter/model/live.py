@@ -24,6 +24,7 @@ class Live:
         return isinstance(other, Live) and _are_same(self.value, other.value, _DEEPEST)
 
     def __hash__(self) -> int:
+        # The object may be unhashable, and two equal ones need only share their type.
         return hash(type(self.value))
 
     def __repr__(self) -> str:
@@ -62,7 +63,12 @@ def held_objects(function: FunctionType) -> tuple[object, ...]:
 
 
 def _are_same(one: Any, other: Any, depth: int) -> bool:
-    """Whether two objects are one, or are equal data, functions or transformers."""
+    """Whether two objects are one, or are equal data, functions or transformers.
+
+    Functions are equal if they have the same code and globals, and hold the same objects. `depth`
+    is how many more levels of tuples and closures are looked into. Deeper down, only identity
+    counts.
+    """
     if one is other:
         return True
     kind = type(one)

@@ -65,14 +65,15 @@ class Report:
 
     @property
     def diff(self) -> str:
-        revisions = [result.revision for result in self._results if result.revision]
+        revisions = [result.revision for result in self._results if result.revision is not None]
         if not revisions:
             return ""
+        # `diff` is a static method of `Revision`, a class that this folder cannot import.
         return type(revisions[0]).diff(revisions)
 
     def undo(self) -> None:
         """Remove what this call installed or scheduled, and nothing else."""
-        if self._undo:
+        if self._undo is not None:
             self._undo()
 
     def __enter__(self) -> Self:

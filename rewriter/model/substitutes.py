@@ -52,17 +52,18 @@ class Override(Redirect):
 class Rebind(WithNames):
     """Gives a name or a table's entry a value: `value`, or else what `code` evaluates to."""
 
+    # Exactly one of these two is None. `assign(None)` has `Live(None)` as its value.
     value: Live | None
     code: str | None
     reviewed: Reviewed
 
     def _gist(self) -> str:
-        return self.code or self.shown
+        return self.code or self.shown_value
 
     @property
-    def shown(self) -> str:
+    def shown_value(self) -> str:
         """The value as a diff shows it."""
-        value = self.value.value if self.value else None
+        value = self.value.value if self.value is not None else None
         return _stable_repr(value, _DEEPEST_SHOWN)
 
 
@@ -83,6 +84,7 @@ def override(
     replacement: Callable[..., Any] | str, *, reviewed: Texts = None, ignore_parameters: Texts = ()
 ) -> Edit:
     """Run `replacement` in place of the function's body. A string is imported at the first call."""
+    # A user may write "**kwargs" for the parameter `kwargs`.
     ignored = tuple(name.strip(" *") for name in texts("ignore_parameters=", ignore_parameters))
     for name in ignored:
         if not name.isidentifier():
@@ -134,7 +136,7 @@ def _value_fields(
     names = name_fields(function, options)
     has_value = value is not _NO_VALUE
     has_code = code is not None
-    if has_value == has_code:
+    if has_value == has_code:  # Both, or neither.
         raise RewriteError(f"{function}() takes either a value or code=")
     if has_code:
         return {**names, "value": None, "code": one_text("code=", code)}
@@ -144,7 +146,11 @@ def _value_fields(
 
 
 def _parse_reviewed(given: object) -> Reviewed:
-    """Takes `reviewed=` apart. A blank string gives no pair: nothing is reviewed yet."""
+    """Takes `reviewed=` apart, into pairs of a release and a digest.
+
+    None stays None, and turns the check off. A blank string gives no pair, which means that nothing
+    is reviewed yet: the check then fails, and tells the user the right fingerprint.
+    """
     if given is None:
         return None
     pairs = []
@@ -175,7 +181,7 @@ def _stable_repr(value: Any, depth: int) -> str:
         return _collection_repr(value, depth - 1)
     if hasattr(value, "__qualname__"):  # A function or a class.
         return repr(Live(value))
-    return f"{Live(value)!r}(...)"
+    return f"{Live(value)!r}(...)"  # Any other object shows as its class: "Config(...)".
 
 
 def _collection_repr(collection: Any, depth: int) -> str:

@@ -36,10 +36,12 @@ class Key(Value, ignoring=("written",)):
             # `True` and `None` look like names, and are constants.
             is_name = _is_dotted_name(code) and not isinstance(node, ast.Constant)
             if not is_name:
-                hash(ast.literal_eval(node))
+                hash(ast.literal_eval(node))  # It raises unless this is a hashable literal.
         except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
             return None
-        return cls(code=code, is_name=is_name, written=written if written.isprintable() else code)
+        if not written.isprintable():  # A line break, say, would spoil the messages.
+            written = code
+        return cls(code=code, is_name=is_name, written=written)
 
 
 class Target(Value):
@@ -86,6 +88,7 @@ class Target(Value):
         """Whether `other` names its container, or a container further out."""
         if other.module != self.module or other.key:
             return False
+        # With the dots, "A.B" lies in "A", and "AB" does not.
         return f"{self.container}.".startswith(f"{other.qualname}.")
 
     @property
@@ -161,6 +164,7 @@ def _check_names(text: str, module: str, qualname: str) -> None:
 
 
 def _is_module_name(module: str) -> bool:
+    """Whether this can name a module, or a glob of modules, and is no path to a file."""
     # Its parts need not be identifiers. A module is named after its folder, which for remote code
     # is a repository or a hash.
     if not module.isprintable() or " " in module or not _NOT_IN_MODULES.isdisjoint(module):
@@ -175,7 +179,7 @@ def _is_dotted_name(text: str) -> bool:
 def _with_standard_accessor(qualname: str) -> str:
     """Names a property's function as definitions do: "A.size.fset" gives "A.size.setter"."""
     attribute, _, accessor = qualname.rpartition(".")
-    is_in_class = "." in attribute
+    is_in_class = "." in attribute  # In "A.fset", `fset` is an ordinary method of A.
     if is_in_class and accessor in _ACCESSORS:
         return attribute + _ACCESSORS[accessor]
     return qualname

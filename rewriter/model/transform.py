@@ -50,7 +50,12 @@ class Part(Value):
         self.check()
 
     def check(self) -> None:
-        """Raises `RewriteError` unless the edits suit each other and the targets."""
+        """Raises `RewriteError` unless the edits suit each other and the targets.
+
+        - Either all the edits are `assign` or `define`, or none is.
+        - A table's entry takes only those two.
+        - `define` cannot add a name that has a `*` in it.
+        """
         first = self.edits[0]
         for edit in self.edits:
             if isinstance(edit, Rebind) != self.rebinds:
@@ -114,7 +119,7 @@ class Transform(Value):
     ) -> None:
         _check_one_line("a transform's name", name)
         _check_one_line("phase=", phase)
-        given_parts = _given_parts(name, target, edits, parts)
+        own_parts = _declared_parts(name, target, edits, parts)
         requires = texts("requires=", requires)
         unless = texts("unless=", unless)
         where = texts("where=", where)
@@ -123,9 +128,9 @@ class Transform(Value):
                 part,
                 requires=requires + part.requires,
                 unless=unless + part.unless,
-                where=part.where or where,
+                where=part.where or where,  # A part's own replaces the transform's.
             )
-            for part in given_parts
+            for part in own_parts
         )
         super().__init__(name=name, parts=guarded_parts, phase=phase, after=texts("after=", after))
 
@@ -156,7 +161,7 @@ def _check_one_line(what: str, text: object) -> None:
         raise RewriteError(f"{what} must be one line of text, not {text!r}")
 
 
-def _given_parts(
+def _declared_parts(
     name: str,
     target: str | Iterable[str] | None,
     edits: "Edits | None",

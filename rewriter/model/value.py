@@ -22,19 +22,20 @@ class Value:
     _ignored: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, ignoring: tuple[str, ...] = ()) -> None:
+        """Adds a subclass's annotated names to the fields that it inherits."""
         declared = cls.__annotations__
         cls._defaults = cls._defaults | {name: getattr(cls, name, None) for name in declared}
         cls._required = frozenset(name for name in cls._defaults if not hasattr(cls, name))
         cls._ignored += ignoring
 
     def __init__(self, /, *values: Any, **named: Any) -> None:
-        given = dict(zip(self._defaults, values, strict=False), **named)
-        complete = self._defaults | given
+        passed = dict(zip(self._defaults, values, strict=False), **named)
+        complete = self._defaults | passed
         # Thousands of values are made at each start, so mistakes are found by counting.
         if (
-            len(given) != len(values) + len(named)
-            or len(complete) != len(self._defaults)
-            or not given.keys() >= self._required
+            len(passed) != len(values) + len(named)  # Too many by position, or one twice.
+            or len(complete) != len(self._defaults)  # A name that is no field.
+            or not passed.keys() >= self._required  # A required field is missing.
         ):
             raise TypeError(f"{type(self).__name__}() {self._mistake(len(values), list(named))}")
         vars(self).update(complete)
@@ -60,7 +61,7 @@ class Value:
             return False
         if self._ignored:
             return fields(other) == fields(self)
-        return vars(other) == vars(self)
+        return vars(other) == vars(self)  # The same, without two calls.
 
     def __hash__(self) -> int:
         return hash(tuple(fields(self).values()))
@@ -78,11 +79,11 @@ def fields(value: Value) -> dict[str, Any]:
     return {name: field for name, field in own.items() if name not in value._ignored}
 
 
-def replaced(value: V, /, **changes: Any) -> V:
+def replaced(value: V, /, **new_values: Any) -> V:
     """A copy in which some fields have new values. The class's own `__init__` is not run."""
-    for name in changes:
+    for name in new_values:
         if name not in value._defaults:
             raise TypeError(f"{type(value).__name__} has no field {name!r}")
     copy = object.__new__(type(value))
-    vars(copy).update(vars(value), **changes)
+    vars(copy).update(vars(value), **new_values)
     return copy

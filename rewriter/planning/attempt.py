@@ -20,6 +20,7 @@ class Attempt:
         self.by_glob = by_glob  # Whether a glob selected the subject, so that it fails by itself.
         present = [layer.change for layer in subject.layers]
         self.is_duplicate = any(other.part.edits == change.part.edits for other in present)
+        # They stay empty for a duplicate. If a change drifts, the replay ends with its layer.
         self.layers: tuple[Layer, ...] = ()
         if not self.is_duplicate:
             self.layers = subject.replay([*present, change])
@@ -53,7 +54,8 @@ class Attempt:
     def decision(self, outcome: Outcome, reason: str) -> Decision:
         """A decision with this outcome, and with the notes that the attempt has gathered."""
         target = self.subject.definition.target
-        left_alone = self.step.notes if self.step else ()
+        # A step's notes each tell of a match that a template left alone.
+        left_alone = self.step.notes if self.step is not None else ()
         result = Result(
             transform=self.change.transform.name,
             target=str(target),
@@ -76,7 +78,10 @@ class Attempt:
         return replaced(decision, cause=review.cause, stale=review.stale)
 
     def stage(self, doubts: tuple[str, ...]) -> Decision:
-        """Puts the change on its subject, and gives the decision that it applies."""
+        """Puts the change on its subject, and gives the decision that it applies.
+
+        `doubts` are the notes from its review, if it had one. The subject adds its own remarks.
+        """
         earlier = self.subject.layers
         self.subject.layers = self.layers
         doubts += self.subject.remarks()
@@ -103,6 +108,7 @@ def attempt_part(
         else:
             chosen += attempts
     if chosen:
+        # The user is told of each target that was passed over, once: in the first result.
         passed_over = dict.fromkeys(attempt.subject.definition.target for attempt in unmatched)
         for target in passed_over:
             chosen[0].change.remarks += (f"{target} is a target too, but has no match",)
@@ -114,10 +120,11 @@ def _attempt_at(
 ) -> Attempt:
     """Tries a part on a subject that `target` has led to. `unit` is that of the whole transform."""
     if target.is_glob:
+        # A unit of its own, since what a glob selects is installed or fails by itself.
         return Attempt(subject, Change(transform, part, unit=object()), by_glob=True)
     change = Change(transform, part, unit)
     home = subject.definition.target
-    if home.module != target.module:
+    if home.module != target.module:  # The target is a re-export.
         change.alias = target
         change.remarks = (
             f"{target} is defined as {home}, and changes for every module that imports it",

@@ -22,7 +22,7 @@ class Expression(Value):
     """The `code=` of an edit, ready to be evaluated."""
 
     code: str
-    old: str | None  # The name in it that stands for `$MATCH`.
+    old: str | None  # The name in it that stands for `$MATCH`. None if it has no `$MATCH`.
     imports: list[tuple[str, str]]  # A name, and the statement that imports it.
     reads: list[str]  # The globals that it needs.
     shown: str  # The statements that would do the same in the file.
@@ -42,6 +42,7 @@ class BindingSubject(Subject):
         self.library = library
         self.target = binding.target
         # Whether the same plan replaces its container, so that the library's source says nothing.
+        # The planner sets it.
         self.is_obscured = False
 
     @cached_property
@@ -69,7 +70,7 @@ class BindingSubject(Subject):
 
     def siblings(self) -> Collection[str]:
         """The names or keys in the target's container, to suggest in the place of a missing one."""
-        if self.target.key:
+        if self.target.key:  # An outline does not list a table's keys.
             return ()
         source = self.definition.source
         if not self.target.container:
@@ -82,30 +83,37 @@ class BindingSubject(Subject):
         return names
 
     def apply(self, draft: Draft, part: Part) -> Step:
+        """Adds to the draft a statement for each `assign` or `define` of the part.
+
+        `assign` drifts if the target surely does not exist, and `define` if it surely does. Where
+        source cannot tell (`exists` is None), both are let through, and `remarks` tells the user.
+        """
         try:
             # An earlier change has given it a value if the draft has any text.
             exists = True if draft.text else self.exists()
             if exists is False and not part.defines:
                 raise DriftError(self._say_missing())
             if reason := self._exemption(part):
-                return Step(draft, reason=reason)
+                return Step(draft, reason=reason)  # Not needed, which is no drift.
         except DriftError as error:
+            # With `matched=False`, the planner passes this target over if another one fits.
             return Step(draft, matched=False, reason=str(error), drifted=True)
         text = draft.text
         for edit, expression in self.edits_and_expressions(part):
-            if isinstance(edit, Define) and exists:
+            if isinstance(edit, Define) and exists is True:
                 return Step(draft, reason=self._say_present(), drifted=True)
-            if expression:
-                text += expression.shown
+            if expression is not None:
+                statements = expression.shown
             else:
-                text += f"{self.target.spelled} = {edit.shown}\n"
-            exists = True
+                statements = f"{self.target.spelled} = {edit.shown_value}\n"
+            text += statements
+            exists = True  # For the part's next edit.
         return Step(Draft(text), rebinds=True)
 
     def edits_and_expressions(self, part: Part) -> list[tuple[Rebind, Expression | None]]:
         """Each edit of a part with its `code=`, or with None if it was given a value."""
         edits = [edit for edit in part.edits if isinstance(edit, Rebind)]
-        if not any(edit.code for edit in edits):
+        if not any(edit.code for edit in edits):  # Nothing to parse, so the cache is not asked.
             return [(edit, None) for edit in edits]
 
         def compute() -> dict[int, dict[str, Any]]:
@@ -123,17 +131,19 @@ class BindingSubject(Subject):
         return [(edit, expressions.get(index)) for index, edit in enumerate(edits)]
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
+        """Raises `DriftError` if a `code=` reads a global that its module does not have."""
         for change in changes_made(layers):
             for _, expression in self.edits_and_expressions(change.part):
-                if expression:
+                if expression is not None:
                     self.check_names(expression.reads, reader="code=")
 
     def defines(self, name: str) -> bool:
+        """Whether the module has this global, or may have it where source cannot tell."""
         meaning = Resolver(self.library).resolve(Target(self.target.module, name))
         return meaning.exists is not False
 
     def remarks(self) -> tuple[str, ...]:
-        # A doubt is mentioned once, with the first change.
+        """A note, on the first change only, if source cannot show whether the target exists."""
         if self.exists() is not None or len(self.layers) > 1:
             return ()
         unknown = f"source cannot show whether {self.target.spelled} exists"
@@ -142,7 +152,8 @@ class BindingSubject(Subject):
     def _exemption(self, part: Part) -> str:
         """Why the part's `unless=` or `where=` says that it is not needed. Empty if it is needed.
 
-        `unless=` looks at the target's own code, and `where=` at that of its container.
+        `unless=` looks at the target's own code, and `where=` at that of its container. A name
+        at a module's top has no container, so there both look at its own code.
         """
         if not part.unless and not part.where:
             return ""

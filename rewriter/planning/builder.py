@@ -16,7 +16,11 @@ from rewriter.planning.step import Build, Step
 def build_step(
     function: Function, draft: Draft, part: Part, compile_stock: Callable[[], CodeType]
 ) -> Step:
-    """Applies a part to a function's draft, and compiles the result if there is one."""
+    """Applies a part to a function's draft, and compiles the result if there is one.
+
+    The step is one of three: not needed, drifted, or made. Only the last has a new draft and a
+    build. `compile_stock` gives the unedited function's code, whose closure the new code must keep.
+    """
     work = Workpiece(function, draft, part)
     try:
         edited = editor.apply(part, work)
@@ -52,7 +56,7 @@ def _line_map(function: Function, draft: Draft) -> str:
 
 
 def _unchanged_lines(new_start: int, old_start: int, count: int) -> str:
-    """The comment for one run of lines that both files have. Nothing if the run is empty."""
+    """The comment for `count` lines in a row that both files have. Nothing if there are none."""
     if count == 0:
         return ""
     return f"# Lines {new_start}-{new_start + count - 1} here start at its line {old_start}.\n"

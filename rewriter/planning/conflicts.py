@@ -7,7 +7,11 @@ from rewriter.planning.subject import Change, Layer, changes_made
 
 
 def check_within(function: Definition, layers: tuple[Layer, ...]) -> None:
-    """Raises `DriftError` if an `override` shares its function with any edit but a `wrap`."""
+    """Raises `DriftError` if an `override` shares its function with any edit but a `wrap`.
+
+    An override runs in place of the body, so it would hide an edit of the body, or a second
+    override. A wrapper still runs, around it.
+    """
     first_override: tuple[Change, Edit] | None = None
     others: list[tuple[Change, Edit]] = []
     for change in changes_made(layers):
@@ -30,13 +34,13 @@ def check_within(function: Definition, layers: tuple[Layer, ...]) -> None:
 def check_across(bound: Target, rebinding: Change, function: Target, editing: Change) -> None:
     """Raises `DriftError` if `rebinding` assigns to the name of a function that `editing` changes.
 
-    `bound` and `function` are their targets. A `wrap` may stay if the new value is made from the
-    old one, by `$MATCH`.
+    Callers of that name would no longer reach the changed function. `bound` and `function` are the
+    two changes' targets. A `wrap` may stay if the new value is made from the old one, by `$MATCH`.
     """
-    if bound not in (function, editing.alias):
+    if bound not in (function, editing.alias):  # Neither its home, nor the re-export it goes by.
         return
     assignments = [edit for edit in rebinding.part.edits if isinstance(edit, Assign)]
-    if not assignments:
+    if not assignments:  # A `define` replaces nothing.
         return
     keeps_old_value = all(edit.code and "$MATCH" in edit.code for edit in assignments)
     only_wraps = all(isinstance(edit, Wrap) for edit in editing.part.edits)

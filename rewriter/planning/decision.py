@@ -22,7 +22,7 @@ class Decision(Value):
     subject: Subject | None = None  # None if the part met no definition.
 
     # For a change that is staged on the subject:
-    change: Change | None = None
+    change: Change | None = None  # None if nothing is staged, also after it was held back.
     earlier: tuple[Layer, ...] = ()  # The subject's layers without it.
 
     # The facts behind the result's reason and notes:
@@ -67,7 +67,8 @@ def not_found(name: str, target: Target, errors: list[Exception]) -> Decision:
 
 def out_of_range(decisions: list[Decision]) -> Iterator[Decision]:
     """One decision for each transform that is out of range, with all its parts' objections."""
-    outside = [decision for decision in decisions if decision.objections]
+    outside = [decision for decision in decisions if decision.is_out_of_range]
+    # A plan lists each transform's decisions in a row, so `groupby` needs no sorting.
     for name, group in groupby(outside, key=lambda decision: decision.result.transform):
         of_transform = list(group)
         objections: list[guard.Objection] = []
@@ -80,12 +81,13 @@ def hold_back(decisions: list[Decision]) -> list[Decision]:
     """Takes a failed transform's changes off their subjects, and gives decisions that say so."""
     # The last first, since several may be on one subject.
     for decision in reversed(decisions):
-        if decision.subject and decision.change:
+        if decision.subject is not None and decision.change is not None:
             decision.subject.layers = decision.earlier
     return [_held_back(decision) for decision in decisions]
 
 
 def _held_back(decision: Decision) -> Decision:
+    """The decision without its staged change. Its outcome stays `applies`, since it does fit."""
     if decision.change is None:
         return decision
     reason = "held back, since another target of the transform does not fit"

@@ -27,7 +27,10 @@ class FunctionSubject(Subject):
         return _from_plain_data(keys.remember(part, key, compute))
 
     def stock_code(self, with_imports: bool = True) -> CodeType:
-        """What the function's own source compiles to, with or without its module's imports."""
+        """What the function's own source compiles to, with or without its module's imports.
+
+        They matter since CPython calls `name.method()` with other bytecode if `name` is imported.
+        """
 
         def compute() -> CodeType:
             from rewriter.compile.scaffold import compile_stock
@@ -43,6 +46,7 @@ class FunctionSubject(Subject):
         )
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
+        """Raises `DriftError` if an `override` hides an edit, or a global is missing."""
         all_layers = self.beneath + layers
         conflicts.check_within(self.definition, all_layers)
         if build := last_build(all_layers):
@@ -51,14 +55,15 @@ class FunctionSubject(Subject):
 
 def _as_plain_data(step: Step) -> dict[str, Any]:
     """A step in a form that the cache can keep."""
-    build = fields(step.build) if step.build else None
+    build = fields(step.build) if step.build is not None else None
     return {**fields(step), "draft": fields(step.draft), "build": build}
 
 
 def _from_plain_data(data: dict[str, Any]) -> Step:
+    """The step that `_as_plain_data` took apart. It uses `data` up."""
     draft = Draft(**data.pop("draft"))
     build = data.pop("build")
-    return Step(draft, Build(**build) if build else None, **data)
+    return Step(draft, Build(**build) if build is not None else None, **data)
 
 
 def trampolines(inner: CodeType, call: str) -> tuple[CodeType, CodeType]:
@@ -73,6 +78,7 @@ def trampolines(inner: CodeType, call: str) -> tuple[CodeType, CodeType]:
 
         return compile_general(inner, call), compile_exact(inner, call)
 
+    # All that a trampoline takes from `inner`, whose body plays no part.
     key = (
         "trampolines",
         call,

@@ -56,16 +56,16 @@ class _Memo(threading.local):
 _memo = _Memo()
 
 
-def definition_key(given: Definition, *drafts: Draft) -> tuple[object, ...]:
+def definition_key(definition: Definition, *drafts: Draft) -> tuple[object, ...]:
     """The key of a definition, and of any drafts of it."""
     texts = [(sha256(draft.text.encode()).digest(), draft.imports, draft.bound) for draft in drafts]
-    return given.source.digest, given.source.name, given.line, texts
+    return definition.source.digest, definition.source.name, definition.line, texts
 
 
 def remember(part: Part, key: tuple[object, ...], compute: Callable[[], T]) -> T:
     """`cache.remember` for a value that depends on `part` as well as on `key`."""
     digest = _memoized_digest(part)
-    if digest is None:
+    if digest is None:  # No key can hold what the part depends on, so it is never cached.
         return compute()
     return cache.remember((*key, digest), compute)
 
@@ -87,7 +87,7 @@ def each_part_once() -> Iterator[None]:
 
 def _memoized_digest(part: Part) -> str | None:
     digests = _memo.digests
-    if digests is None:
+    if digests is None:  # Outside `each_part_once`.
         return part_digest(part)
     if id(part) not in digests:
         digests[id(part)] = part, part_digest(part)
@@ -102,9 +102,11 @@ def part_digest(part: Part) -> str | None:
         edits = [_edit_key(edit, numbered) for edit in part.edits]
     except (_UnkeyableError, RecursionError):
         return None
-    # Bound objects stay out of the text, but equal ones share a name in it.
+    # The objects of `bind=` stay out of the key, but which of them are equal shows in the text: two
+    # edits that both bind `n` share one alias if their objects are equal, and else get one each. So
+    # the key has, for each name and object, the index of the first equal pair: [0, 0] or [0, 1].
     bound = part.bound
-    first_equal = [bound.index(binding) for binding in bound]
+    first_equal = [bound.index(pair) for pair in bound]
     return sha256(repr((edits, first_equal, part.unless, part.where)).encode()).hexdigest()
 
 
@@ -112,7 +114,7 @@ def _edit_key(edit: Edit, numbered: _Numbered) -> tuple[object, ...]:
     """An edit's kind and fields. Of `bind=`, only the names count."""
     key = dict(fields(edit))
     for name, value in fields(edit).items():
-        if isinstance(value, Author):
+        if isinstance(value, Author):  # A template function or a transformer.
             key[name] = _value_key(value.value, numbered)
     if isinstance(edit, WithNames):
         key["bind"] = [name for name, _ in edit.bind]
@@ -134,7 +136,7 @@ def _value_key(value: object, numbered: _Numbered) -> object:
         return "slice", _value_key((value.start, value.stop, value.step), numbered)
     if type(value) is re.Pattern:
         return "pattern", value.pattern, value.flags
-    if value is leave_alone:
+    if value is leave_alone:  # Templates call it, and it is pure, so its code need not be read.
         return "leave_alone", None
     if isinstance(value, CodeType):
         constants = _value_key(value.co_consts, numbered)
@@ -148,25 +150,35 @@ def _set_key(items: frozenset[object], numbered: _Numbered) -> list[str]:
     """The keys of a set's items, sorted, since its own order differs from run to run."""
     if all(type(item) in _SCALARS for item in items):
         return sorted(repr(item) for item in items)
-    # Nor may that order decide a function's number, so each item numbers in a copy.
+    # Functions are numbered as they are met, which would bring the set's order into the key. So
+    # each item gets its own copy of `numbered`.
     return sorted(repr(_value_key(item, dict(numbered))) for item in items)
 
 
 def _function_key(function: FunctionType, numbered: _Numbered) -> object:
     """The key of a function's code, its closure, its defaults and the globals that it reads."""
-    has_attributes = bool(vars(function))
+    has_attributes = bool(vars(function))  # Such as `f.count = 0`, which is state that can change.
     if has_attributes or len(numbered) > _MOST_FUNCTIONS:
         raise _UnkeyableError
-    if function in numbered:
+    if function in numbered:  # The key holds it already, as when it calls itself.
         return "function", numbered[function]
     numbered[function] = len(numbered)
+    # `held_objects` has the keyword-only defaults, but not which parameter each belongs to.
     names_with_defaults = tuple(function.__kwdefaults__ or ())
     inputs = function.__code__, held_objects(function), names_with_defaults, *_globals(function)
     return _value_key(inputs, numbered)
 
 
 def _globals(function: FunctionType) -> Iterator[tuple[str, object]]:
-    """Each global that a function reads, with its present value. Pure builtins are left out."""
+    """Each global that a function reads, with what stands for it in the key.
+
+    - A pure builtin is left out.
+    - A pure module, such as `re`, stands by its name.
+    - Any other module stands by the attribute that is read: for `config.SIZE`, that value.
+    - Anything else stands by its present value.
+
+    Raises `_UnkeyableError` for any other builtin, a missing name, or a module that is used whole.
+    """
     for name, attribute in _global_reads(function.__code__):
         if name not in function.__globals__:
             if name not in _PURE_BUILTINS or not hasattr(builtins, name):
@@ -177,7 +189,7 @@ def _globals(function: FunctionType) -> Iterator[tuple[str, object]]:
             yield name, value
         elif value.__name__ in _PURE_MODULES:
             yield name, value.__name__
-        elif attribute in vars(value):  # A module counts by the attributes that are read from it.
+        elif attribute in vars(value):
             yield name, vars(value)[attribute]
         else:
             raise _UnkeyableError
@@ -193,6 +205,7 @@ def _global_reads(outer: CodeType) -> list[tuple[str, str]]:
 
     reads = []
     for code in nested_code(outer):
+        # `EXTENDED_ARG` only widens the next argument, and would part a name from its attribute.
         instructions = [one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG"]
         for instruction, following in pairwise(instructions):
             attribute = following.argval if following.opname in _ATTRIBUTE_READS else ""

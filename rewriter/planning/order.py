@@ -12,6 +12,7 @@ def ordered(transforms: Iterable[Transform]) -> list[Transform]:
     One with `after="*"` goes behind all that do not themselves wait for it. Raises `RewriteError`
     for a cycle.
     """
+    # Those with `after="*"` go to the end. The sort is stable, so the rest keep their order.
     waiting = sorted(transforms, key=lambda transform: ALL_OTHERS in transform.after)
     done = []
     while any(transform.after for transform in waiting):
@@ -36,4 +37,5 @@ def _cycle(stuck: list[Transform]) -> list[str]:
     while name not in path:
         path.append(name)
         name = next(awaited for awaited in by_name[name].after if awaited in by_name)
+    # The names before the first repeated one only lead into the cycle.
     return [*path[path.index(name) :], name]

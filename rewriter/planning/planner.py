@@ -48,9 +48,10 @@ class Planner:
 
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.staged: dict[object, Subject] = {}  # Each subject met, by what identifies it.
+        self.staged: dict[object, Subject] = {}  # Each subject met, with or without changes.
         self.promised: set[Target] = set()  # The names that this plan adds, by `define`.
-        # Why a part failed on a target when an earlier plan was being installed.
+        # Why a part failed on a target when an earlier plan was being installed. The installer sets
+        # it before it plans again, so that the failure is reported as a drift.
         self.refusals: dict[tuple[Part, Target], str] = {}
 
     def plan(self, transforms: Iterable[Transform]) -> list[Decision]:
@@ -84,7 +85,11 @@ class Planner:
         return _functions_at(self.library, target)
 
     def subject(self, definition: Definition) -> Subject:
-        """This plan's one subject for a definition, which is made when it is first asked for."""
+        """This plan's one subject for a definition, which is made when it is first asked for.
+
+        A binding is known by its target. Anything else is known by its file and line, since one
+        name can have several `def`s.
+        """
         if isinstance(definition, Binding):
             from rewriter.planning.binding_subject import BindingSubject
 
@@ -130,23 +135,24 @@ class Planner:
         parts = self.parts(transform)
         promised_before = self.promised
         self.promised = promised_before | self._names_defined_by(parts)
-        unit = object()
+        unit = object()  # A token that marks its changes as installed and removed together.
         decisions = []
         for part in parts:
             decisions += self._plan_part(transform, part, unit)
 
-        # A part's patterns and code are read when it is tried on a function. Mistakes in the other
-        # parts must not wait for the release on which they would apply.
-        all_met_code = all(decision.subject for decision in decisions)
+        # Trying a part on a function also checks the syntax of its patterns and code. A part that
+        # met no definition, or only a binding, has missed that check. It is made here, or a typo
+        # would stay hidden until the release on which that part applies.
+        all_met_code = all(decision.subject is not None for decision in decisions)
         if not all_met_code or any(part.rebinds for part in parts):
             validate(transform)
 
         # Parts for other releases are worth a word only if no part is for this one.
-        in_range = [decision for decision in decisions if not decision.objections]
+        in_range = [decision for decision in decisions if not decision.is_out_of_range]
         if not in_range:
             return decisions
         if any(decision.failed and not decision.by_glob for decision in in_range):
-            self.promised = promised_before
+            self.promised = promised_before  # Its `define`s are held back too.
             return hold_back(in_range)
         return in_range
 
@@ -171,7 +177,8 @@ class Planner:
         chosen, unmatched = attempt_part(transform, part, unit, subjects)
         if chosen:
             return [self._decide(attempt) for attempt in chosen]
-        # No target holds the code, so each says why.
+        # No target holds the code, so each says why. If some drift, only those are reported. If
+        # none does, as when `where=` rules each out, the part is not needed.
         decisions = [self._decide(attempt) for attempt in unmatched]
         failures = [decision for decision in decisions if decision.failed]
         return failures or decisions
@@ -197,9 +204,9 @@ class Planner:
     def _decide(self, attempt: Attempt) -> Decision:
         """The decision on an attempt, which is staged if it applies."""
         try:
-            refusal = self._refusal(attempt)
-            if refusal:
-                return refusal
+            against = self._decision_against(attempt)
+            if against is not None:
+                return against
             doubts: tuple[str, ...] = ()
             if _needs_review(attempt.change.part):
                 from rewriter.planning.review import review
@@ -215,8 +222,8 @@ class Planner:
             return attempt.decision(Outcome.DRIFTED, str(error))
         return attempt.stage(doubts)
 
-    def _refusal(self, attempt: Attempt) -> Decision | None:
-        """The decision on an attempt that changes nothing or does not fit, and otherwise None.
+    def _decision_against(self, attempt: Attempt) -> Decision | None:
+        """The decision on an attempt that changes nothing or does not fit. None if it may go on.
 
         The checks that it calls may also refuse, by raising `DriftError` or `ForeignError`.
         """
@@ -230,12 +237,14 @@ class Planner:
             from rewriter.planning.drift import explain_drift
 
             return attempt.decision(Outcome.DRIFTED, explain_drift(attempt, self.library))
-        if not attempt.is_made:
+        if not attempt.is_made:  # It is exempt, or its edits found nothing to do.
             return attempt.decision(Outcome.NOT_NEEDED, attempt.step.reason if attempt.step else "")
+        # It fits, but failed when an earlier plan was being installed.
         if self.refusals:  # Nearly always empty, and hashing a part is slow.
             reason = self.refusals.get((attempt.change.part, subject.definition.target))
             if reason:
                 return attempt.decision(Outcome.DRIFTED, reason)
+        # Last, whether the new code could run. It may read names that this plan's `define`s add.
         subject.promised = self.promised
         subject.admit(attempt.layers)
         return None
@@ -244,6 +253,7 @@ class Planner:
 def validate(transform: Transform) -> None:
     """Raises `RewriteError` for a pattern or template that is wrong whatever code it meets."""
     for part in transform.parts:
+        # The cached value is None. That there is one says that the part was read without an error.
         keys.remember(part, ("valid",), partial(_read_patterns, part))
 
 
@@ -254,7 +264,7 @@ def _read_patterns(part: Part) -> None:
 
 
 def _needs_review(part: Part) -> bool:
-    """Whether a part has edits without a pattern, which would show that the library has changed."""
+    """Whether a part has edits with no pattern, which go on fitting when the library changes."""
     return part.rebinds or any(isinstance(edit, Redirect) for edit in part.edits)
 
 
@@ -275,7 +285,7 @@ def _bindings_at(library: Library, target: Target, part: Part) -> list[Definitio
     if target.is_glob:
         from rewriter.locate.bindings import find_bindings
 
-        names = list(find_bindings(library, target, part.defines))
+        names = list(find_bindings(library, target, is_new=part.defines))
         if not names:
             raise DriftError(f"nothing fits {target}")
     elif library.has(target.module):

@@ -23,7 +23,7 @@ class Stale(Value):
     excerpts: tuple[Excerpt, ...]  # Its code in this release.
     reviewed: tuple[tuple[str, str], ...]  # Each reviewed release, with the digest that it had.
     names: tuple[Target, ...]  # What it may have been called in a reviewed release.
-    rebinds: bool
+    rebinds: bool  # Whether it is a binding, and not a function.
 
 
 class Review(Value):
@@ -32,7 +32,7 @@ class Review(Value):
     notes: tuple[str, ...]
     complaint: str
     cause: str  # The complaint in a few words, which stay the same from release to release.
-    stale: Stale | None
+    stale: Stale | None  # None if `reviewed=` fits, or was not given.
 
 
 def review(definition: Definition, text: str, part: Part, library: Library) -> Review:
@@ -62,7 +62,10 @@ class _Reviewer:
         self.stale: Stale | None = None
 
     def check_parameters(self, edit: Redirect, function: Function, text: str) -> None:
-        """A replacement that cannot take every call fails. A wrapper only gets a note."""
+        """Checks that the edit's callee can take every call of the function, whose text is `text`.
+
+        If it cannot, an `override` fails, and a `wrap` only gets a note.
+        """
         callee = signature(edit.callee, self.library)
         if callee is None:
             self.notes.append(
@@ -83,7 +86,7 @@ class _Reviewer:
 
     def check_fingerprint(self, reviewed: tuple[tuple[str, str], ...]) -> None:
         """Compares the library's code with one edit's `reviewed=`. The first miss is kept."""
-        if self.stale:
+        if self.stale is not None:
             return
         excerpts = _guarded_code(self.definition, self.library)
         digests = [digest for _, digest in reviewed]
@@ -98,7 +101,8 @@ class _Reviewer:
         )
 
     def conclude(self) -> Review:
-        if self.stale:
+        """All that was found. Stale code comes last, so the complaint ends in what to paste."""
+        if self.stale is not None:
             self._complain_of(self.stale)
         return Review(
             notes=tuple(self.notes),
@@ -138,11 +142,13 @@ def signature(callee: Live | Target, library: Library) -> Signature | None:
             return signatures.of_object(callee.value)
         except (TypeError, ValueError):
             return None
+    # The callee is often the user's own code, which a published release does not hold.
     home = library if library.has(callee.package) else Installed()
     if functions := find_functions(home, callee):
-        return interface_of(functions[-1].text).signature
+        return interface_of(functions[-1].text).signature  # A later `def` replaces an earlier one.
     from rewriter.locate.resolver import Resolver
 
+    # It is no `def`. If it may be there all the same, as a class is, its signature stays unknown.
     meaning = Resolver(home).resolve(callee)
     if meaning.exists is False:
         why = f": {meaning.obstacle}" if meaning.obstacle else ""
@@ -154,11 +160,13 @@ def _differences(function: Function, text: str, edit: Redirect, callee: Signatur
     """Why a callee cannot take every call of a function, whose edited text is `text`."""
     interface = interface_of(text)
     calls = interface.signature
-    # No caller passes `self` by name, so the callee may call it what it likes.
+    # How many leading arguments always come by position. No caller passes `self` by name, so the
+    # callee may call it what it likes.
     unnamed = 1 if function.is_method and not interface.is_static else 0
     if isinstance(edit, Override):
         return signatures.differences(calls, callee, unnamed, edit.ignore_parameters)
-    # A wrapper is given the original function first, also by position.
+    # A wrapper is given the original function first, also by position. Its name here only has to
+    # differ from the function's own parameters.
     name = "original_" if "original" in calls.parameters else "original"
     original = Parameter(name, Parameter.POSITIONAL_ONLY)
     wrapper_calls = Signature([original, *calls.parameters.values()])
@@ -174,6 +182,7 @@ def _guarded_code(definition: Definition, library: Library) -> tuple[Excerpt, ..
         return excerpts
     from rewriter.locate.resolver import Resolver
 
+    # The resolver is asked only for the reason to give.
     meaning = Resolver(library).resolve(definition.target)
     why = f" ({meaning.doubt})" if meaning.doubt else ""
     raise DriftError(

@@ -40,7 +40,10 @@ def _passes_calls_on(function: FunctionType, own: Signature) -> bool:
 
 
 def stated(function: Any, follow_wrapped: bool = True) -> Signature:
-    """`inspect.signature`, which from Python 3.14 would raise for an annotation's missing name."""
+    """`inspect.signature`, but an annotation that names something undefined does not raise.
+
+    From Python 3.14, annotations are evaluated when the signature is read.
+    """
     if sys.version_info >= (3, 14):
         import annotationlib
 
@@ -63,7 +66,8 @@ def differences(
         if parameter.kind in _POSITIONAL:
             olds[index] = parameter.replace(kind=Parameter.POSITIONAL_ONLY)
     as_written = _Comparison(olds, news).phrases(ignored)
-    # An ignored parameter may also be what has moved those behind it.
+    # An ignored parameter that only one side has shifts the positions of those behind it. So
+    # compare without it too, and take whichever comparison finds less.
     without_ignored = _Comparison(_without(olds, ignored), _without(news, ignored)).phrases(ignored)
     return min(as_written, without_ignored, key=len)
 
@@ -82,6 +86,7 @@ def with_additions(old: Signature, new: Signature) -> Signature:
             added.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
         else:
             added.append(parameter)
+    # A signature must list its kinds in order, and they sort in that order.
     return old.replace(parameters=sorted(olds + added, key=lambda parameter: parameter.kind))
 
 
@@ -141,7 +146,13 @@ class _Comparison:
         return _Counterparts(old, by_position, by_name)
 
     def _compare(self, counterparts: _Counterparts) -> None:
-        """Notes what is wrong for one old parameter that is no star."""
+        """Notes what is wrong for one old parameter that is no star. The cases, in order:
+
+        - Its argument arrives however it is passed, so only a default can be missing.
+        - `new` has its name, but at another position or as another kind: it has moved.
+        - A name that `old` lacks stands at its position: it was renamed.
+        - Otherwise `new` lacks it.
+        """
         name = counterparts.old.name
         in_place = counterparts.by_position
         if partner := counterparts.by_name or in_place:
@@ -159,11 +170,14 @@ class _Comparison:
 
     def _fits_by_position(self, counterparts: _Counterparts) -> bool:
         """Whether calls that pass arguments by position still work, as far as this one goes."""
-        if counterparts.by_position:
+        # A new parameter stands at its position, and must be the right one.
+        if counterparts.by_position is not None:
             return counterparts.by_position is counterparts.heir
+        # None stands there, so an argument by position can only go to `*args`.
         needs_star_args = counterparts.old.kind in _POSITIONAL
         if needs_star_args and not _has_kind(self.news, Parameter.VAR_POSITIONAL):
             return False
+        # Its namesake must not catch another argument by position: f(a, *, b) against f(b, a).
         namesake = counterparts.by_name
         return namesake is None or not self._can_be_filled_by_position(namesake)
 
@@ -185,8 +199,10 @@ class _Comparison:
         """Notes a new parameter that has no default, and that some old call leaves unfilled."""
         old = counterparts.old
         heir = counterparts.heir
-        if heir is None or not _is_required(heir):
+        if heir is None or not _is_required(heir):  # A star takes it, or it has a default.
             return
+        # A call leaves `heir` unfilled if its argument lands in `*args`, or if it relies on the old
+        # default.
         may_go_to_star_args = old.kind in _POSITIONAL and counterparts.by_position is None
         if may_go_to_star_args or not _is_required(old):
             phrase = f"has no default for `{old.name}`"

@@ -21,7 +21,9 @@ class Step(Value):
 
     draft: Draft
     build: Build | None = None  # None unless a function was edited.
-    matched: bool = True  # Whether an edit or `unless` matched anything.
+    # False if neither an edit nor `unless` matched anything, or if the binding is not there. Such a
+    # target is passed over if the part has another that matches.
+    matched: bool = True
     notes: tuple[str, ...] = ()  # One for each match that was left alone.
     reason: str = ""  # Why it drifted, or why it was not needed.
     drifted: bool = False

@@ -27,7 +27,8 @@ class Change:
         self.part = part
         self.unit = unit  # Changes that share this token are installed and removed together.
         self.number = next(_numbers)  # A later change has a higher one.
-        self.alias: Target | None = None  # The re-export by which the transform names it.
+        # These two are filled in by `attempt.py`, as the change is planned.
+        self.alias: Target | None = None  # The re-export that the transform targets, if it is one.
         self.remarks: tuple[str, ...] = ()  # Notes that are not about the text.
 
 
@@ -54,8 +55,10 @@ class Subject:
     """A definition with its changes. Each kind of definition has a subclass."""
 
     is_live = False  # Whether it stands for an object in this process, and not for source alone.
-    beneath: tuple[Layer, ...] = ()  # For one instance's variant, the layers of its class.
-    promised: Collection[Target] = ()  # The names that the same plan adds to modules.
+    # For one instance's variant, the layers of its class's method. `runtime/` sets it.
+    beneath: tuple[Layer, ...] = ()
+    # The names that the same plan adds to modules. The planner sets it before it calls `admit`.
+    promised: Collection[Target] = ()
 
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
@@ -66,11 +69,17 @@ class Subject:
         raise NotImplementedError
 
     def lacks(self, part: Part) -> bool:
-        """Whether a glob selected it from source, and the live module turns out not to have it."""
+        """Whether a glob selected it from source, and the live module turns out not to have it.
+
+        Only the subject of a live binding can tell, and overrides this.
+        """
         return False
 
     def verify(self) -> None:
-        """Raises `ForeignError` if what runs is not what the source defines."""
+        """Raises `ForeignError` if what runs is not what the source defines.
+
+        Source alone shows nothing of that, so only live subjects override this.
+        """
 
     def remarks(self) -> tuple[str, ...]:
         """Notes on the newest change: what else it reaches, or what may keep it from running."""
@@ -97,7 +106,7 @@ class Subject:
         return name in outline.names or outline.binds_any or name in _IMPLICIT_GLOBALS
 
     def draft(self, layers: tuple[Layer, ...]) -> Draft:
-        """The text as these layers leave it."""
+        """The text as these layers leave it. With none, that of `beneath`, or the stock text."""
         layers = layers or self.beneath
         if not layers:
             return Draft(self.definition.text)
@@ -118,7 +127,7 @@ class Subject:
         return layers
 
     def _layers_that_stay(self, changes: list[Change]) -> tuple[Layer, ...]:
-        """The present layers as far as they are the first of these changes, and need no replay."""
+        """The leading layers whose changes are also the first of `changes`. They need no replay."""
         count = 0
         for layer, change in zip(self.layers, changes, strict=False):
             if layer.change is not change:
@@ -133,7 +142,8 @@ def _in_order(changes: Iterable[Change]) -> list[Change]:
     if not any(change.transform.after for change in waiting):
         return waiting
     in_order = []
-    # A transform comes once for each of its changes, and each time takes the oldest that is left.
+    # `ordered` sorts transforms, and is given each once for every change that it has here. To get
+    # back to changes, each mention of a transform takes the oldest of its changes that is left.
     for transform in ordered([change.transform for change in waiting]):
         oldest = next(change for change in waiting if change.transform is transform)
         waiting.remove(oldest)
@@ -149,7 +159,7 @@ def changes_made(layers: Iterable[Layer]) -> list[Change]:
 def last_build(layers: tuple[Layer, ...]) -> Build | None:
     """The newest compiled code in these layers, which holds the edits of all those before it."""
     for layer in reversed(layers):
-        if layer.step.build:
+        if layer.step.build is not None:
             return layer.step.build
     return None
 
@@ -160,6 +170,7 @@ def diffs(revisions: Iterable[Revision]) -> Iterator[tuple[Source, str]]:
 
     by_file: dict[str, list[Revision]] = {}
     for revision in revisions:
+        # A binding in a module without source has no path, and so no file to show a diff of.
         if path := revision.definition.source.path:
             by_file.setdefault(path, []).append(revision)
     for in_file in by_file.values():
@@ -175,7 +186,7 @@ def _overall(revisions: list[Revision]) -> list[Revision]:
     overall: dict[tuple[int, Target], Revision] = {}
     for revision in revisions:
         definition = revision.definition
-        place = definition.line, definition.target
+        place = definition.line, definition.target  # All bindings of a file stand on one line.
         first = overall.get(place, revision)
         overall[place] = Revision(definition, before=first.before, after=revision.after)
     return list(overall.values())

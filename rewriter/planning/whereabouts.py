@@ -39,25 +39,37 @@ def why_missing(library: Library, target: Target) -> str:
         return reason + _namesakes(library, target)
 
     home = Target(origin.source.module, origin.qualname)
-    reason = f"{origin.source.name} has no `def` for {origin.qualname}"
+    no_def = f"{origin.source.name} has no `def` for {origin.qualname}"
+
+    def suggestions() -> str:
+        return _near_names(origin.source, origin.qualname) + _namesakes(library, target)
+
+    # The name is there, but as a class or an assignment.
     if others := find_definitions(library, target):
-        reason += _other_kind(others[0])
-    elif inherited := _inherited_definition(library, home):
+        return no_def + _other_kind(others[0]) + suggestions()
+    # A base class defines it, so there is nothing to guess.
+    if inherited := _inherited_definition(library, home):
         return (
             f"{target.qualname} is inherited, and a change would reach every class that shares "
             f"it: target its owner, {inherited}"
         )
-    elif bases := _unread_bases(library, home):
-        reason += f"; it may be inherited from {' or '.join(bases)}, whose source is not at hand"
-        if _last_part(home).startswith("__"):  # Every class has some that look alike.
-            return reason
-    return reason + _near_names(origin.source, origin.qualname) + _namesakes(library, target)
+    # A base class that cannot be read may define it.
+    if bases := _bases_without_source(library, home):
+        maybe = f"; it may be inherited from {' or '.join(bases)}, whose source is not at hand"
+        # Suggest no names for a dunder: nearly every class has some that are spelled alike.
+        if _last_name(home).startswith("__"):
+            return no_def + maybe
+        return no_def + maybe + suggestions()
+    return no_def + suggestions()
 
 
 def moved(library: Library, target: Target, written: str) -> str:
-    """Lines that say in which other functions of the target's package a pattern matches."""
+    """Lines that say in which other functions of the target's package a pattern matches.
+
+    `written` is the pattern's text. The result is empty if there are none.
+    """
     wanted = pattern.read("the pattern", written)
-    if not wanted.words:
+    if not wanted.words:  # With no word to pick files by, the whole package would be parsed.
         return ""
 
     def first_matches(source: Source) -> Iterator[_Place]:
@@ -73,6 +85,7 @@ def moved(library: Library, target: Target, written: str) -> str:
 
 
 def _other_kind(definition: Definition) -> str:
+    """The end of a sentence that says what stands where a `def` was expected, and what to do."""
     kind = type(definition).__name__.lower()
     return f", but the {kind} at line {definition.line}. To give it another value, use assign()"
 
@@ -81,7 +94,8 @@ def _inherited_definition(library: Library, method: Target) -> str | None:
     """Where a method is defined, if its class inherits it."""
     resolver = Resolver(library)
     meaning = resolver.resolve(method)
-    if not _class_of(resolver, method) or not meaning.home or meaning.home == method:
+    is_defined_elsewhere = meaning.home is not None and meaning.home != method
+    if _class_of(resolver, method) is None or not is_defined_elsewhere:
         return None
     # After `__call__ = _call_impl`, only the other name has a `def`.
     aliased = resolver.through_aliases(meaning)
@@ -90,7 +104,7 @@ def _inherited_definition(library: Library, method: Target) -> str | None:
     return str(meaning.home)
 
 
-def _unread_bases(library: Library, method: Target) -> list[str]:
+def _bases_without_source(library: Library, method: Target) -> list[str]:
     """The bases of a method's class whose source is not at hand."""
     resolver = Resolver(library)
     cls = _class_of(resolver, method)
@@ -98,13 +112,16 @@ def _unread_bases(library: Library, method: Target) -> list[str]:
         return []
     names = []
     for base in resolver.ancestors(cls):
+        # A base such as `dict` is written in C. `object`, `ABC` and `Generic` are not worth naming.
         is_in_c = base.name.module == "builtins" and base.builtin is not object
-        if is_in_c or not (base.builtin or base.has_source):
+        is_unknown = base.builtin is None and not base.has_source
+        if is_in_c or is_unknown:
             names.append(base.written.qualname)
     return names
 
 
 def _class_of(resolver: Resolver, method: Target) -> Target | None:
+    """The home of the class that a target lies in. None if it lies in no class."""
     if not method.container:
         return None
     container = resolver.resolve(Target(method.module, method.container))
@@ -112,6 +129,7 @@ def _class_of(resolver: Resolver, method: Target) -> Target | None:
 
 
 def _near_names(source: Source, qualname: str) -> str:
+    """The end of a sentence that offers the module's functions of a similar name, if it has any."""
     names = [function.qualname for function in functions_in(source)]
     close = difflib.get_close_matches(qualname, names, _MOST_SHOWN, _CLOSE_ENOUGH)
     return f"; the nearest names there: {', '.join(close)}" if close else ""
@@ -119,7 +137,7 @@ def _near_names(source: Source, qualname: str) -> str:
 
 def _namesakes(library: Library, target: Target) -> str:
     """Lines that name the functions of the target's package that are called as it is."""
-    name = _last_part(target)
+    name = _last_name(target)
 
     def definitions(source: Source) -> Iterator[_Place]:
         for function in functions_in(source):
@@ -130,7 +148,7 @@ def _namesakes(library: Library, target: Target) -> str:
     return "".join(f"\na function of that name is {place}" for place in places)
 
 
-def _last_part(target: Target) -> str:
+def _last_name(target: Target) -> str:
     return target.qualname.rpartition(".")[2]
 
 
@@ -141,9 +159,10 @@ def _search(
     words: Collection[str],
     places_in: Callable[[Source], Iterator[_Place]],
 ) -> list[str]:
-    """The first few places in the files that hold all these words, starting near a target.
+    """The first few places that `places_in` finds, each as "target (file:line)".
 
-    `question` stands for `words` and `places_in` in the cache's key.
+    It is given the files of `near`'s package that hold all these words, the closest to `near`
+    first. `question` stands for `words` and `places_in` in the cache's key.
     """
 
     def compute() -> list[str]:
