@@ -42,7 +42,7 @@ def main(arguments: list[str] | None = None) -> int:
     except RewriteError as error:
         print(f"rewriter: {error}", file=sys.stderr)
         return _EXIT_ERROR
-    except BrokenPipeError:
+    except BrokenPipeError:  # The reader has gone, as after `| head`.
         # Python flushes standard output once more as it exits, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _EXIT_BROKEN_PIPE

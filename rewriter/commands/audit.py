@@ -20,7 +20,7 @@ _EXIT_NOTHING_JUDGED = 2
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _LocatedRow:
     """A row of the audit, with the folder at which its path starts."""
 
     folder: str
@@ -47,33 +47,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    entries = sorted(_audit_all(options), key=_rank)
-    rows = [entry.row for entry in entries]
+    """Audit the projects, print the verdicts with the gravest first, and give the exit status."""
+    located_rows = sorted(_audit_all(options), key=_rank)
+    rows = [located.row for located in located_rows]
     if options.format == "json":
         output.print_json([_as_json(row) for row in rows])
     else:
-        print_entry = _print_annotation if options.format == "github" else _print_text
-        for entry in entries:
-            print_entry(entry)
+        print_row = _print_annotation if options.format == "github" else _print_text
+        for located in located_rows:
+            print_row(located)
         print(_totals(rows))
     _remark_on_missing_packages(rows)
     return _exit_status(rows, strict=options.strict)
 
 
-def _audit_all(options: argparse.Namespace) -> list[_Entry]:
-    entries: list[_Entry] = []
+def _audit_all(options: argparse.Namespace) -> list[_LocatedRow]:
+    """The rows of every project on the command line."""
+    located_rows: list[_LocatedRow] = []
     with ExitStack() as stack:
         libraries = Libraries(options, stack)
         # All are opened first, so that a wrong argument is reported before the slow work.
-        projects = {given: libraries.project(given) for given in options.projects}
-        for given, project in projects.items():
-            folder = given if os.path.isdir(given) else os.path.dirname(given)
-            entries += [_Entry(folder, row) for row in _audit(project, libraries)]
-    return entries
+        projects = {argument: libraries.project(argument) for argument in options.projects}
+        for argument, project in projects.items():
+            folder = argument if os.path.isdir(argument) else os.path.dirname(argument)
+            located_rows += [_LocatedRow(folder, row) for row in _audit(project, libraries)]
+    return located_rows
 
 
 def _audit(project: Project, libraries: Libraries) -> list[Row]:
-    # Before the search for patches, so that a wrong --release or --history is reported at once.
+    """Find one project's patches, and judge each against the libraries."""
+    # These two are worked out on first use. Reading them before the slow search for patches
+    # reports a wrong --release or --history at once.
     shelf = libraries.shelf
     history = libraries.history
     patches, skipped = finding.patches(project, output.progress)
@@ -89,11 +93,11 @@ def _audit(project: Project, libraries: Libraries) -> list[Row]:
     )
 
 
-def _rank(entry: _Entry) -> int:
-    """The gravest come first. All broken patches rank alike, and so keep the order of the files."""
-    if entry.row.verdict in BROKEN:
+def _rank(located: _LocatedRow) -> int:
+    """The sort key: the gravest first. All broken patches tie, and so stay in file order."""
+    if located.row.verdict in BROKEN:
         return 0
-    return VERDICTS.index(entry.row.verdict)
+    return VERDICTS.index(located.row.verdict)
 
 
 def _as_json(row: Row) -> dict[str, object]:
@@ -108,10 +112,10 @@ def _as_json(row: Row) -> dict[str, object]:
     }
 
 
-def _print_text(entry: _Entry) -> None:
+def _print_text(located: _LocatedRow) -> None:
     """Print a patch if its verdict is grave or unknown. The others are only counted."""
-    row = entry.row
-    place = f"{entry.path}:{row.line}"
+    row = located.row
+    place = f"{located.path}:{row.line}"
     if row.verdict in _GRAVE:
         print(output.one_line(f"{place}: {row.verdict}{_on_release(row)}: {row.target}"))
         for clause in row.reason.split("; "):
@@ -120,14 +124,14 @@ def _print_text(entry: _Entry) -> None:
         print(output.one_line(f"{place}: unknown: {row.target}: {row.reason}"))
 
 
-def _print_annotation(entry: _Entry) -> None:
+def _print_annotation(located: _LocatedRow) -> None:
     """Print a patch with a grave verdict as a command that GitHub Actions shows at its line."""
-    row = entry.row
+    row = located.row
     if row.verdict not in _GRAVE:
         return
     level = "error" if row.verdict in BROKEN else "warning"
-    path = os.path.relpath(entry.path) if os.path.isabs(entry.path) else entry.path
-    file = _escaped_for_github(path, also=":,")
+    path = os.path.relpath(located.path) if os.path.isabs(located.path) else located.path
+    file = _escaped_for_github(path, also=":,")  # These two would end the `file=` property.
     message = _escaped_for_github(f"{row.target}{_on_release(row)}: {row.reason}")
     print(f"::{level} file={file},line={row.line},title={row.verdict}::{message}")
 
@@ -164,6 +168,10 @@ def _remark_on_missing_packages(rows: list[Row]) -> None:
 
 
 def _exit_status(rows: list[Row], *, strict: bool) -> int:
+    """2 if missing libraries kept every patch from being judged, 1 for a failure, and else 0.
+
+    A broken patch is a failure. With `strict`, so is a stale copy or a missing library.
+    """
     verdicts = {row.verdict for row in rows}
     if "unavailable" in verdicts and not any(_was_looked_up(row) for row in rows):
         return _EXIT_NOTHING_JUDGED

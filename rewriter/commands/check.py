@@ -22,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Print how each transform fares on each release, and give the exit status."""
     if options.releases:
         assessments = _assess_published(options)
     else:

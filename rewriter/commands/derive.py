@@ -54,10 +54,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Print the derived module on standard output, and notes on standard error.
+
+    The exit status is 1 if derive refuses the copy.
+    """
     with ExitStack() as stack:
         libraries = Libraries(options, stack)
         try:
-            if options.copy:
+            if options.copy:  # The second argument, which only TARGET FILE.py:QUALNAME has.
                 found = _trace_named_copy(options, libraries)
             else:
                 found = _trace_site(options, libraries)
@@ -68,7 +72,9 @@ def run(options: argparse.Namespace) -> int:
             return 1
         notes = list(derivation.notes)
         at_hand = libraries.shelf.release(found.oldest.target.module)
-        if derivation.transform and found.newest.release != at_hand:
+        upstream_has_changed = found.newest.release != at_hand
+        # An override comes without a transform, and so cannot be planned.
+        if derivation.transform is not None and upstream_has_changed:
             notes.append(_fit_on_release_at_hand(derivation.transform, found.oldest, libraries))
     for note in dict.fromkeys(notes):
         output.say(f"rewriter: {note}")
@@ -80,7 +86,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _trace_named_copy(options: argparse.Namespace, libraries: Libraries) -> Provenance:
-    """For the form TARGET FILE.py:QUALNAME."""
+    """Read the copy that TARGET FILE.py:QUALNAME names, and find the release it was made from."""
     if options.project or options.target:
         raise RewriteError("--project and --target go with PATH:LINE, not with TARGET FILE.py:NAME")
     target = _one_function(options.first)
@@ -88,6 +94,7 @@ def _trace_named_copy(options: argparse.Namespace, libraries: Libraries) -> Prov
     releases = _in_each_release(
         libraries, target.package, lambda shelf: provenance.originals(shelf, target)
     )
+    # Only a string patch makes another copy of each original. This one is the same for all.
     found = provenance.trace(releases, copy_for=lambda original: copy)
     if found is None:
         raise provenance.why_no_original(libraries.shelf, target)
@@ -95,7 +102,10 @@ def _trace_named_copy(options: argparse.Namespace, libraries: Libraries) -> Prov
 
 
 def _trace_site(options: argparse.Namespace, libraries: Libraries) -> Provenance:
-    """For the form PATH:LINE."""
+    """Find the patch at PATH:LINE as the audit would, and the release that it was made from.
+
+    The project is that of --project, or else the site's own package.
+    """
     # The other form should not wait for the audit to be imported.
     from rewriter.audit import finding
     from rewriter.derive import audited_patch
@@ -111,7 +121,7 @@ def _trace_site(options: argparse.Namespace, libraries: Libraries) -> Provenance
     path = audited_patch.path_in_project(project, site["path"], project_name)
     patches, skipped = finding.patches(project, output.progress)
     for problem in skipped:
-        if problem.startswith(f"{path}:"):
+        if problem.startswith(f"{path}:"):  # Other files that were skipped do not matter here.
             output.remark(f"skipped {problem}")
     patch = audited_patch.patch_at(
         project, patches, path=path, line=int(site["line"]), target=target, shelf=libraries.shelf
@@ -124,6 +134,7 @@ def _trace_site(options: argparse.Namespace, libraries: Libraries) -> Provenance
 
 
 def _one_function(text: str) -> Target:
+    """Parse a target, which may be neither a glob nor an entry of a table."""
     target = Target.parse(text)
     if target.is_glob or target.key:
         raise RewriteError(f"{target} must name one function")
@@ -134,26 +145,32 @@ def _is_file(path: str) -> bool:
     return os.path.isfile(os.path.expanduser(path))
 
 
-def _read_copy(given: str) -> Copy:
+def _read_copy(argument: str) -> Copy:
     """The function that FILE.py:QUALNAME names."""
-    path, _, qualname = given.rpartition(":")
+    path, _, qualname = argument.rpartition(":")
     if not path:
-        raise RewriteError(f"{given} names no copy: {_FORMS}")
+        raise RewriteError(f"{argument} names no copy: {_FORMS}")
     if not _is_file(path):
         raise RewriteError(f"there is no file {path}")
     try:
-        source = files.files(path, lambda error: None)[0].read()
+        # The path of a file gives just that file. Complaints are only about walking folders.
+        (file,) = files.files(path, complain=lambda error: None)
+        source = file.read()
     except OSError as error:
         raise RewriteError(f"{path} cannot be read: {error.strerror}") from None
     return Copy.of(_function_named(source, qualname.strip(), path))
 
 
 def _function_named(source: Source, qualname: str, path: str) -> Function:
-    """Of two functions with one name, the last counts. "<locals>" may be left out of the name."""
+    """The function of a qualified name in a file, or an error that suggests similar names.
+
+    Of two functions with one name, the last counts. "<locals>" may be left out of the name.
+    """
     wanted = qualname.replace("<locals>.", "")
     by_name = {found.qualname.replace("<locals>.", ""): found for found in functions_in(source)}
     if wanted in by_name:
         return by_name[wanted]
+    # The likeliest slip is to leave out the class: "step" for "Runner.step".
     close = [name for name in by_name if name.endswith(f".{wanted}")]
     if not close:
         close = difflib.get_close_matches(wanted, by_name, _MOST_SUGGESTIONS)
@@ -166,14 +183,18 @@ def _function_named(source: Source, qualname: str, path: str) -> Function:
 def _in_each_release(
     libraries: Libraries, package: str, originals_in: Callable[[Shelf], list[Original]]
 ) -> Iterator[list[Original]]:
-    """The definitions in the release at hand, and then in each earlier one of the history."""
+    """Yield what `originals_in` finds in each release of a package, the newest first.
+
+    The release at hand, which is the installed one or that of --release, comes first. The earlier
+    ones of --history follow, and each is downloaded only when the caller gets to it.
+    """
     yield originals_in(libraries.shelf)
     at_hand = libraries.shelf.release(package)
     if libraries.history and (at_hand is None or at_hand.name not in libraries.history):
         name = at_hand.name if at_hand else package
         output.remark(f"--history does not name {name}, which the original is in")
     earlier = _releases_before(at_hand, libraries) if at_hand else []
-    if not earlier:
+    if not earlier:  # No progress bar is shown for nothing.
         return
     for release in output.progress(earlier, len(earlier), "Looking back"):
         try:
@@ -183,10 +204,13 @@ def _in_each_release(
 
 
 def _releases_before(at_hand: ReleaseId, libraries: Libraries) -> list[Release]:
-    """Those of the history, the newest first. All of them, if the version has no known order."""
+    """The releases of --history that are older than the one at hand, the newest first.
+
+    If its version cannot be parsed, they all count as older.
+    """
     newest_first = list(reversed(libraries.history.get(at_hand.name, [])))
     try:
-        limit = Version(Version(at_hand.version).public)
+        limit = Version(Version(at_hand.version).public)  # 1.2 is not older than its build 1.2+cpu.
     except InvalidVersion:
         return newest_first
     return [release for release in newest_first if release.version < limit]
@@ -204,14 +228,16 @@ def _remark_on_original(
         remark += f", as it is up to {found.newest.release.version}"
     output.remark(remark)
     if found.copy.is_string_patch:
-        return
-    if not options.copy and not options.history:
+        return  # It edits whichever text it meets, so upstream's changes never count as the user's.
+    is_site = not options.copy  # With TARGET, the user has named the original.
+    if is_site and not options.history:
         output.remark("without --history, what upstream has changed since counts as yours")
     elif _begins_history(found.oldest.release, libraries):
         output.remark("the history begins there: if the copy is older, give a longer one")
 
 
 def _begins_history(release: ReleaseId | None, libraries: Libraries) -> bool:
+    """Whether a release is the oldest that --history has of its distribution."""
     if release is None:
         return False
     history = libraries.history.get(release.name, [])
@@ -219,11 +245,14 @@ def _begins_history(release: ReleaseId | None, libraries: Libraries) -> bool:
 
 
 def _fit_on_release_at_hand(transform: Transform, original: Original, libraries: Libraries) -> str:
-    """A note on how edits that were derived on an earlier release fare on the one at hand."""
+    """A note on how edits that were derived on an earlier release fare on the one at hand.
+
+    They do not fit, or fit but alter a line that upstream has changed too, or fit cleanly.
+    """
     planner = Planner(libraries.shelf)
     decisions = planner.plan([transform])
     for decision in decisions:
-        if not decision.revisions:
+        if not decision.revisions:  # The edits do not fit.
             return f"upstream has changed the same code since: {planner.headline(decision)}"
     release = libraries.shelf.release(original.target.module) or ""
     original_lines = _stripped_lines(original.function.text)
@@ -231,7 +260,9 @@ def _fit_on_release_at_hand(transform: Transform, original: Original, libraries:
     for revision in revisions:
         edited_lines = _stripped_lines(revision.after.text)
         for line in _stripped_lines(revision.definition.text):
-            if line not in edited_lines and line not in original_lines:
+            is_edited = line not in edited_lines
+            is_new_upstream = line not in original_lines
+            if is_edited and is_new_upstream:
                 return (
                     f"the edits apply on {release}, but in a line that upstream has changed too: "
                     f"`{line}`. Read `rewriter diff`, in case you both made the same change"

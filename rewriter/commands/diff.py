@@ -27,11 +27,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Print the diff on what is installed, or on the releases of --release."""
     if not options.release:
         return _report(dry_run.on_installed(options), options)
     ranges = _exact_ranges(options.release)
     with dry_run.on_published(options, ranges) as survey:
         # The survey takes the other named releases as companions of the first.
+        # "==1.2" can also select local builds such as 1.2+cpu, of which the last is taken.
         release = survey.named[ranges[0].name][-1]
         return _report(survey.trial(release, survey.transforms), options)
 
@@ -62,7 +64,8 @@ def _print_text(trial: Trial) -> None:
     """Print the diff on standard output, and each outcome with its notes on standard error."""
     decisions = trial.decisions
     output.print_diff(revision for decision in decisions for revision in decision.revisions)
-    in_range = [decision for decision in decisions if not decision.objections]
+    in_range = [decision for decision in decisions if not decision.is_out_of_range]
+    # `out_of_range` merges the others into one decision for each transform.
     for decision in (*in_range, *out_of_range(decisions)):
         output.say(_headline(decision, trial.planner))
         for note in decision.result.notes:
@@ -70,6 +73,7 @@ def _print_text(trial: Trial) -> None:
 
 
 def _headline(decision: Decision, planner: Planner) -> str:
+    """What is said of one decision: where it applies, or else why it does not."""
     result = decision.result
     if result.outcome != Outcome.APPLIES:
         return planner.headline(decision)

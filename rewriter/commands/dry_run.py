@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from rewriter.releases.survey import Survey
 
 
-def by_presence(transforms: list[Transform]) -> tuple[list[Transform], list[Transform]]:
+def split_by_installed(transforms: list[Transform]) -> tuple[list[Transform], list[Transform]]:
     """The transforms that have a target in an installed package, and those that have none."""
     library = Installed()
     present = []
@@ -42,7 +42,7 @@ def on_installed(options: argparse.Namespace) -> Trial:
     user asked for it by name, or if no transform is left.
     """
     chosen = shared.chosen_transforms(options)
-    present, absent = by_presence(chosen.transforms)
+    present, absent = split_by_installed(chosen.transforms)
     if absent:
         message = _not_installed(absent)
         if chosen.asked_by_name or not present:
@@ -69,10 +69,12 @@ def _has_reviewed_release(decision: Decision) -> bool:
     """Whether a definition is stale, and its `reviewed=` names a release to compare it with."""
     if decision.stale is None:
         return False
+    # A digest that was given without a release has an empty version.
     return any(version for version, _ in decision.stale.reviewed)
 
 
 def _with_upstream_diffs(trial: Trial) -> Trial:
+    """The trial, with what upstream has changed since each review. This asks the index."""
     from rewriter.releases.index import Index
     from rewriter.releases.upstream import UpstreamDiffs
 
@@ -97,7 +99,7 @@ def on_published(options: argparse.Namespace, ranges: list[ReleaseRange]) -> "It
             upstream=UpstreamDiffs(index),
         )
         yield survey
-    if chosen.asked_by_name:
+    if chosen.asked_by_name:  # Of all the shipped transforms, most are expected to be skipped.
         named = " or ".join(survey.named)
         for name in survey.skipped:
             output.say(f"rewriter: skipped {name}, which does not concern {named}")

@@ -19,6 +19,7 @@ _POSITIONALS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the two forms, `find PATTERN PACKAGE` and `find --PRESET PACKAGE`."""
     flags = " | ".join(_preset_flags())
     parser.usage = f"%(prog)s [--format {{text,json}}] (PATTERN | {flags}) PACKAGE"
     # A preset takes the pattern's place. With nargs="?", argparse would refuse an option between
@@ -36,9 +37,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Print the matches: as text file by file, or as JSON at the end. Finding none is no error."""
     sought = _sought(options)
     query_for(sought)  # A wrong pattern is reported before any file is read.
-    place = options.words[-1]
+    place = options.words[-1]  # PACKAGE, in either form. `_sought` has checked that it is there.
     chosen = files(place, complain=lambda error: output.say(f"rewriter: {unreadable(error)}"))
     hits: list[Hit] = []
     for searched in search(sought, chosen):
@@ -59,25 +61,28 @@ def _preset_flags() -> list[str]:
 
 
 def _sought(options: argparse.Namespace) -> Sought:
+    """The preset or the pattern to look for. `options.words` has the positional arguments."""
     words = options.words or []
-    if options.preset and len(words) == 1:
+    if options.preset and len(words) == 1:  # --PRESET PACKAGE
         return Sought(options.preset, is_preset=True)
-    if not options.preset and len(words) == 2:
-        written, _place = words
-        return Sought(written)
+    if not options.preset and len(words) == 2:  # PATTERN PACKAGE
+        pattern, _place = words
+        return Sought(pattern)
     flags = " or ".join(_preset_flags())
     raise RewriteError(f"find takes either a pattern or {flags}, and then where to search")
 
 
 def _as_line(hit: Hit) -> str:
+    """A match as one line of text: its function, its place, and its code."""
     columns = [hit.target, f"{hit.path}:{hit.line}"]
-    if hit.handled is not None:
+    if hit.handled is not None:  # Only a preset says whether its transform would edit the match.
         columns.append("handled" if hit.handled else "left alone")
     columns.append(shortened(" ".join(hit.code.split()), _CODE_WIDTH))
     return "  ".join(columns) + "\n"
 
 
 def _summary(hits: list[Hit], file_count: int) -> str:
+    """The last line: "12 found in 3 files", and for a preset how many its transform handles."""
     summary = f"{len(hits):,} found in {counted(file_count, 'file')}"
     if all(hit.handled is None for hit in hits):
         return summary

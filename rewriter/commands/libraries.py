@@ -60,15 +60,15 @@ class Libraries:
         self._installed = Elsewhere(options.python) if options.python else Installed()
         self._stack = stack
         self._wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
-        stack.enter_context(seldom_collecting())
+        stack.enter_context(seldom_collecting())  # Both commands parse much source from here on.
 
-    def project(self, given: str) -> "Project":
+    def project(self, path_or_pin: str) -> "Project":
         """The project at a path, or in a published release that is given as "name==1.2"."""
         from rewriter.audit import project
 
-        if "==" not in given or os.path.exists(given):
-            return project.from_path(given)
-        (wanted,) = parse_ranges([given])
+        if "==" not in path_or_pin or os.path.exists(path_or_pin):
+            return project.from_path(path_or_pin)
+        (wanted,) = parse_ranges([path_or_pin])
         return project.from_wheel(self._wheel(self._exact_release(wanted)))
 
     @functools.cached_property
@@ -80,7 +80,7 @@ class Libraries:
     def shelf(self) -> Shelf:
         """The libraries to judge against: those of --release, and else what is installed.
 
-        A distribution that is only in --history stands at its newest release there.
+        For a distribution that is neither, the newest release in --history is taken.
         """
         releases = [self._exact_release(wanted) for wanted in self._named]
         named = {release.name for release in releases}
@@ -90,12 +90,13 @@ class Libraries:
         return Shelf(releases, self._wheel, self._installed)
 
     def earlier(self, release: Release) -> Shelf:
-        """The shelf, with a release from the history in place of its own of that distribution."""
+        """Like `shelf`, but with the distribution of `release` taken back to that release."""
         others = [other for other in self.shelf.releases if other.name != release.name]
         return Shelf([release, *others], self._wheel, self._installed)
 
     @functools.cached_property
     def _index(self) -> "Index":
+        """The package index, which prints its notices when `stack` closes."""
         from rewriter.releases.index import Index
 
         index = self._stack.enter_context(Index())
@@ -113,7 +114,7 @@ class Libraries:
         """The one release that a range names. It is an error if its wheel cannot be read."""
         if not wanted.is_exact:
             raise RewriteError(f"give one release, as in {wanted.name}==1.2.3, not {wanted}")
-        release = self._releases_in(wanted)[-1]
+        release = self._releases_in(wanted)[-1]  # "==1.2" can also select builds such as 1.2+cpu.
         try:
             self._wheel(release)
         except UnavailableError as error:

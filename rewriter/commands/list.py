@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Print the transforms that the arguments name, or else pyproject.toml, or else all."""
     named = options.transforms or configuration.configured()
     transforms = specs.load(named) or _all_offered()
     defaults = providers.defaults()

@@ -21,12 +21,12 @@ _MOST_OBJECTIONS = 2
 
 @dataclass(frozen=True)
 class _Standing:
-    """Whether a transform fits a release, and which guards fail. Its edits play no part."""
+    """Whether a transform fits a release, and if not, why. It leaves out what is edited."""
 
     transform: str
     distribution: str | None
     outcome: Outcome
-    causes: list[tuple[str, str]]  # Each target with the guard that fails there.
+    causes: list[tuple[str, str]]  # Each target that fails its review, with the cause.
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class _RowKey:
     """All that consecutive releases must have in common to share a row."""
 
     standing: _Standing
-    edits: list[tuple[str, str]]  # Each target with its changed lines.
-    why_unavailable: str
+    changed_lines: list[tuple[str, str]]  # Each edited target, with its lines.
+    why_unavailable: str  # Empty for any other outcome.
     doubts: list[str]
 
 
@@ -59,6 +59,7 @@ def print_outcomes(assessments: list[Assessment]) -> None:
 
 
 def _rows(assessments: list[Assessment]) -> list[_Row]:
+    """Merge consecutive assessments with equal keys into one row each."""
     rows = []
     for key, group in itertools.groupby(assessments, _row_key):
         alike = list(group)
@@ -67,6 +68,7 @@ def _rows(assessments: list[Assessment]) -> list[_Row]:
 
 
 def _row_key(assessment: Assessment) -> _RowKey:
+    """What the table shows of an assessment, apart from its version."""
     effects = assessment.effects
     outcome = assessment.outcome
     standing = _Standing(
@@ -77,7 +79,7 @@ def _row_key(assessment: Assessment) -> _RowKey:
     )
     return _RowKey(
         standing=standing,
-        edits=[(effect.target, effect.lines.text) for effect in effects if effect.lines],
+        changed_lines=[(effect.target, effect.lines.text) for effect in effects if effect.lines],
         why_unavailable=assessment.reason if outcome == Outcome.UNAVAILABLE else "",
         doubts=assessment.doubts,
     )
@@ -113,10 +115,14 @@ def _detail(assessment: Assessment) -> str:
 
 
 def _unmet_requirements(effects: list[Effect]) -> str:
-    """What a transform requires, without the version found, which differs within a row."""
+    """The requirements that are not met, as the last cell of a row.
+
+    The version that was found is left out, since it differs between the releases of the row.
+    """
     phrases = []
     for effect in effects:
         for objection in effect.objections:
+            # Without a version, the objection's own words say that no release was found at all.
             phrase = f"requires {objection.requirement}" if objection.version else str(objection)
             if phrase not in phrases:
                 phrases.append(phrase)
@@ -166,6 +172,7 @@ def _print_drifts(rows: list[_Row]) -> None:
 
 
 def _print_drift(assessment: Assessment) -> None:
+    """Print the first few distinct reasons for which a transform drifts on one release."""
     heading = f"{assessment.transform} drifted"
     if assessment.versions:
         releases = [f"{name} {version}" for name, version in assessment.versions.items()]
@@ -179,6 +186,7 @@ def _print_drift(assessment: Assessment) -> None:
 
 def _print_passed_over(assessments: list[Assessment]) -> None:
     """Say what each transform's glob passes over, on the last release where it does."""
+    # A later assessment of a transform overwrites an earlier one.
     last_by_transform = {
         assessment.transform: assessment for assessment in assessments if assessment.passed_over
     }

@@ -54,7 +54,7 @@ def print_diff(revisions: Iterable[Revision]) -> None:
         if is_coloured:
             sys.stdout.writelines(_coloured(line) for line in split_lines(text))
         else:
-            sys.stdout.flush()
+            sys.stdout.flush()  # Text that was printed earlier must come before these bytes.
             sys.stdout.buffer.write(text.encode(source.encoding, "backslashreplace"))
     sys.stdout.flush()
 
@@ -101,7 +101,7 @@ def one_line(text: str) -> str:
     """
     shown = "".join(_printable(character) for character in text)
     if shown.lstrip().startswith("::"):
-        return f"./{shown}"
+        return f"./{shown}"  # Such a line starts with a path, which still names the same file.
     return shown.replace("##[", "##\\[")
 
 

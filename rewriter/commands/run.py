@@ -22,16 +22,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    """Become the command. This returns only if a transform is sure to drift, and then with 1."""
     if not options.command:
         raise RewriteError("give the command after `--`: rewriter run TRANSFORM -- python train.py")
     job = Job(options.transforms)
-    if _check_source(job.transforms):
+    if _may_start(job.transforms):
         _become(options.command, job)
     return 1
 
 
 def _become(command: list[str], job: Job) -> NoReturn:
-    """Replace this process, which passes signals, streams and the exit status through."""
+    """Replace this process with the command, which so keeps its streams and gets its signals."""
     # Python ignores these two signals, and the command would inherit that.
     for name in ("SIGPIPE", "SIGXFSZ"):
         if hasattr(signal, name):
@@ -43,10 +44,14 @@ def _become(command: list[str], job: Job) -> NoReturn:
         raise RewriteError(f"cannot run {command[0]}: {error.strerror}") from None
 
 
-def _check_source(transforms: list[Transform]) -> bool:
-    """Say what the installed source shows to be wrong. False if a transform is sure to drift."""
-    present, absent = dry_run.by_presence(transforms)
-    # The command may start another environment's Python, or make the modules that `**` stands for.
+def _may_start(transforms: list[Transform]) -> bool:
+    """Print what a dry run finds wrong, and give False if a transform is sure to drift.
+
+    A library that is not installed does not stop the command.
+    """
+    present, absent = dry_run.split_by_installed(transforms)
+    # A missing library gets only a warning, since the command may start another environment's
+    # Python. A target with `**` gets none, since the command may make its modules.
     for transform in absent:
         if not any(target.is_open_ended for target in transform.targets):
             package = transform.targets[0].package
@@ -68,7 +73,11 @@ def _may_come_later(decision: Decision) -> bool:
 
 
 def _is_sure_to_fail(decision: Decision, decisions: list[Decision]) -> bool:
-    """Whether it fails on every definition of its target. One that fits may be the one to run."""
+    """Whether a decision has failed, and so have all others of its transform on that target.
+
+    A target can have several definitions, as in the branches of an `if`. Source does not show
+    which one will run, so one that fits is enough to go on.
+    """
     if not decision.failed:
         return False
     result = decision.result

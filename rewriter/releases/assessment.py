@@ -18,11 +18,11 @@ class Effect:
     outcome: Outcome
     reason: str = ""
     notes: tuple[str, ...] = ()
-    lines: ChangedLines | None = None
+    lines: ChangedLines | None = None  # None if it adds nothing to the diff.
     by_glob: bool = False  # Whether a glob has selected the definition.
     objections: tuple[guard.Objection, ...] = ()  # The requirements that are not met.
     left_alone: int = 0  # The number of matches that were not edited.
-    cause: str | None = None  # Which guard has failed, in a few words.
+    cause: str | None = None  # Why it failed its review, in a few words, if it did.
     doubts: tuple[str, ...] = ()  # Those of the notes that say what is not certain.
 
 
@@ -60,12 +60,13 @@ class Assessment:
 
     @property
     def passed_over(self) -> list[str]:
-        """Why a glob leaves some functions as they are, if it changes most of them.
+        """The reason for each function that a glob selects but leaves unchanged.
 
-        A glob that changes few is a search, and what it passes over is not worth a word.
+        It is empty unless most of the selected functions are changed. A glob that changes few is
+        used as a search, and its many misses would be noise.
         """
         selected = [effect for effect in self.effects if effect.by_glob]
-        changed = [effect for effect in selected if effect.lines]
+        changed = [effect for effect in selected if effect.lines is not None]
         not_needed = [effect for effect in selected if effect.outcome == Outcome.NOT_NEEDED]
         if len(not_needed) >= len(changed):
             return []

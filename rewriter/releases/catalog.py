@@ -13,11 +13,12 @@ _OPEN_WHEELS = 8
 
 
 class Catalog:
-    """An index, narrowed to the user's ranges. Each listing and wheel is fetched only once."""
+    """An index, narrowed to the user's ranges. It fetches nothing twice."""
 
     def __init__(self, index: Index, ranges: list[ReleaseRange]) -> None:
         self._releases = functools.cache(index.releases)
         self._fetch = functools.cache(index.fetch)
+        # `wheel(release)` gives the open wheel, or raises `UnavailableError`.
         self.wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
         # The releases in range, of each distribution that the user has named.
         self.named = {
@@ -37,6 +38,7 @@ class Catalog:
             self._fetch(release)
 
     def _open(self, release: Release) -> Wheel:
+        """Fetch and open a wheel. If that is unavailable, the error names the distribution."""
         try:
             return Wheel(self._fetch(release), release.wheel or "")
         except UnavailableError as error:

@@ -30,7 +30,10 @@ class ChangedLines:
 
 
 def changed_lines(diff: str) -> ChangedLines | None:
-    """The changed lines in the unified diff of one file. None if there are none."""
+    """The changed lines in the unified diff of one file. None if there are none.
+
+    Of the context, only the lines directly above and below them are kept, as a digest.
+    """
     lines = _hunk_lines(diff)
     changed: list[str] = []
     context: list[str] = []
@@ -39,9 +42,11 @@ def changed_lines(diff: str) -> ChangedLines | None:
             continue
         before = lines[number - 1] if number > 0 else ""
         after = lines[number + 1] if number + 1 < len(lines) else ""
-        if changed and not _is_changed(before):
+        starts_another_place = len(changed) > 0 and not _is_changed(before)
+        if starts_another_place:
             changed.append("@@")
         changed.append(line)
+        # A diff marks an unchanged line with a leading space.
         context += [neighbour for neighbour in (before, after) if neighbour.startswith(" ")]
     if not changed:
         return None

@@ -16,25 +16,29 @@ MAX_DOWNLOAD_BYTES = 2 * 2**30
 
 
 class Downloads:
-    """Several threads may fetch through one of these at once."""
+    """Downloads wheels into the store. Several threads may use one of these at once."""
 
     def __init__(self, session: IndexSession, store: Store) -> None:
         self._session = session
         self._store = store
 
     def fetch(self, wheel: OfferedFile, sha256: str | None) -> Path:
-        """The path of a wheel in the store. If `sha256` is given, the wheel must have that hash."""
+        """The path of a wheel in the store.
+
+        With `sha256`, the wheel is downloaded and must have that hash: `Index.fetch` has looked in
+        the store already. Without, the hash of an earlier download may still find it there.
+        """
         if sha256:
             return self._download(wheel, sha256)
-        # The store finds a wheel by its hash. Where none is stated, a note keeps it for next time.
         shown = wheel.without_secrets()
-        note_key = astuple(shown)
+        store_key = astuple(shown)
         path = None
         if not shown.url.startswith("file:"):  # A local file may be built anew under its old name.
-            path = self._store.find_wheel(self._store.read_note(note_key))
+            earlier_sha256 = self._store.read_json(store_key)
+            path = self._store.find_wheel(earlier_sha256)
         if path is None:
             path = self._download(wheel, sha256=None)
-        self._store.write_note(note_key, path.stem)
+        self._store.write_json(store_key, path.stem)  # The store names a wheel by its SHA-256.
         return path
 
     def _download(self, wheel: OfferedFile, sha256: str | None) -> Path:
@@ -42,12 +46,14 @@ class Downloads:
         try:
             return self._session.attempt(lambda: self._download_once(wheel, sha256))
         except FetchError as error:
+            # `IndexSession.download` gives this status to what is over the limit.
             if error.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
                 raise UnavailableError(f"the wheel was not fetched: {error}") from None
             url = wheel.without_secrets().url
             raise RewriteError(f"cannot fetch {wheel.filename} from {url!r}: {error}") from None
 
     def _download_once(self, wheel: OfferedFile, sha256: str | None) -> Path:
+        """Download to a scratch file, and move that into the store if it passes the checks."""
         path = self._store.scratch_path()
         with path.open("xb") as sink:
             self._session.download(wheel.url, sink, MAX_DOWNLOAD_BYTES)

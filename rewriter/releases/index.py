@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from rewriter.errors import RewriteError
 from rewriter.releases.downloads import Downloads
-from rewriter.releases.listings import Listings
+from rewriter.releases.inventory import Inventory
 from rewriter.releases.offers import OfferedFile, best_wheel
 from rewriter.releases.pip_settings import PipSettings
 from rewriter.releases.precedence import Precedence
@@ -34,7 +34,7 @@ class Index:
         urls = [location.url for location in self._precedence.configured]
         self._session = IndexSession(pip, urls)
         self._store = Store()
-        self._listings = Listings(self._precedence, self._session, self._store)
+        self._inventory = Inventory(self._precedence, self._session, self._store)
         self._downloads = Downloads(self._session, self._store)
 
     def __enter__(self) -> Self:
@@ -47,11 +47,11 @@ class Index:
     @property
     def notices(self) -> list[str]:
         """What the user should know of the answers so far, such as that one came from the cache."""
-        return self._listings.notices
+        return self._inventory.notices
 
     def releases(self, name: str) -> list[Release]:
         """Every release of a distribution, the oldest first."""
-        files = self._listings.files(name)
+        files = self._inventory.files(name)
         return [_release(name, version, files[version]) for version in sorted(files)]
 
     def fetch(self, release: Release) -> Path:
@@ -68,7 +68,7 @@ class Index:
 
     def _offered_wheel(self, release: Release) -> OfferedFile:
         """Where to get a release's wheel. Of several with its name, one with its hash is best."""
-        files = self._listings.files(release.name).get(release.version, [])
+        files = self._inventory.files(release.name).get(release.version, [])
         named = [file for file in files if file.filename == release.wheel]
         if not named:
             asked = self._precedence.describe(release.name)

@@ -23,16 +23,17 @@ class IndexLocation:
     # A flat location is one page or folder for all files, as find-links is. Any other has a page
     # for each distribution.
     is_flat: bool
-    # An extra location is one of several that are asked together, and so may refuse a login.
+    # True for pip's extra-index-url and find-links. If such a location rejects the login, the
+    # user gets a notice. From any other, that is an error.
     is_extra: bool
 
     @classmethod
-    def parse(cls, given: str, *, is_flat: bool = False, is_extra: bool = True) -> Self:
+    def parse(cls, setting: str, *, is_flat: bool = False, is_extra: bool = True) -> Self:
         """The location that a setting gives as a URL or as a path."""
-        if "://" in given or given.startswith("file:"):
-            url = given
+        if "://" in setting or setting.startswith("file:"):
+            url = setting
         else:
-            url = Path(os.path.abspath(os.path.expanduser(given))).as_uri()
+            url = Path(os.path.abspath(os.path.expanduser(setting))).as_uri()
         location = cls(url, is_flat=is_flat, is_extra=is_extra)
         try:
             _ = urlsplit(url).port  # urlsplit checks the port only when it is read.

@@ -8,7 +8,7 @@ class ModulePaths:
     """Answers by dotted name from paths such as "lib/train.py", whatever archive they lie in."""
 
     def __init__(self, python_files: Collection[str], extensions: Collection[str]) -> None:
-        """`python_files` are paths once installed. `extensions` are paths without a suffix."""
+        """Both are paths once installed: "lib/train.py", and "lib/_fast" for a compiled module."""
         self._python_files = python_files
         self._extensions = extensions
 
@@ -31,7 +31,7 @@ class ModulePaths:
         """Whether there is such a module. An extension counts, and so does a namespace package."""
         return (
             self.file_of(module) is not None
-            or module in self._children
+            or module in self._children  # A folder with modules, even without `__init__.py`.
             or module.replace(".", "/") in self._extensions
         )
 
@@ -45,27 +45,28 @@ class ModulePaths:
 
     @functools.cached_property
     def _top_level(self) -> set[str]:
-        first_parts = {path.partition("/")[0] for path in self._python_files}
-        return {part.removesuffix(".py") for part in first_parts}
+        first_segments = {path.partition("/")[0] for path in self._python_files}
+        return {segment.removesuffix(".py") for segment in first_segments}
 
     @functools.cached_property
     def _children(self) -> dict[str, set[str]]:
         """For each package, the full names of what lies directly in it."""
         children: dict[str, set[str]] = {}
         for path in self._python_files:
-            parts = _name_parts(path)
-            if any(not part or "." in part for part in parts):
+            segments = _name_segments(path)
+            if any(not segment or "." in segment for segment in segments):
                 continue  # No import can reach "../x.py" or "lib/v1.2/x.py".
-            for depth in range(1, len(parts)):
-                package = ".".join(parts[:depth])
-                children.setdefault(package, set()).add(f"{package}.{parts[depth]}")
+            # "a/b/c.py" puts "a.b" into "a", and "a.b.c" into "a.b".
+            for depth in range(1, len(segments)):
+                package = ".".join(segments[:depth])
+                children.setdefault(package, set()).add(f"{package}.{segments[depth]}")
         return children
 
 
 def module_name(path: str) -> str:
     """The module that a file is: "lib.data" for "lib/data.py" or "lib/data/__init__.py"."""
-    return ".".join(_name_parts(path))
+    return ".".join(_name_segments(path))
 
 
-def _name_parts(path: str) -> list[str]:
+def _name_segments(path: str) -> list[str]:
     return path.removesuffix(".py").removesuffix("/__init__").split("/")

@@ -63,7 +63,9 @@ def best_wheel(files: list[OfferedFile]) -> OfferedFile | None:
 
 
 def _rank(wheel: OfferedFile) -> _WheelRank:
+    """The sort key of a wheel, by the tags in its file name."""
     _, _, build_tag, tags = parse_wheel_filename(wheel.filename)
+    # A build tag is a number and a suffix, such as (2, "a"). Most wheels have none, which is ().
     build_number, _ = build_tag or (_NO_BUILD_NUMBER, "")
     return _WheelRank(
         platform_rank=min(_TAG_RANKS.get(tag, _OTHER_PLATFORM_RANK) for tag in tags),
@@ -81,16 +83,18 @@ def read_offers(
     fetcher = cast(Fetcher, session)
     if not is_secure_origin(fetcher, page):
         return None
+    # Wheels are only read, so any platform's will do. A yanked one may be asked for with `==`.
     evaluator = Evaluator(distribution, ignore_compatibility=True, allow_yanked=True)
     files = []
     try:
+        # With `expand`, a local folder stands for the files in it.
         for link in collect_links_from_location(fetcher, page, expand=location.is_flat):
             file = _offered_file(link, evaluator)
-            # A remote page has no business with this machine's files.
+            # A remote page must not make us read a local file through a `file:` link.
             is_allowed = page.is_file or link.parsed.scheme in ("http", "https")
-            if file and is_allowed:
+            if file is not None and is_allowed:
                 files.append(file)
-    except (ValueError, TypeError, AttributeError):
+    except (ValueError, TypeError, AttributeError):  # From unearth, for a page of the wrong shape.
         raise FetchError("its answer is not a list of files") from None
     return files
 
@@ -100,7 +104,8 @@ def _offered_file(link: Link, evaluator: Evaluator) -> OfferedFile | None:
     # unearth takes an `@` in a path for the start of a revision.
     path = Link(link.parsed.path.replace("@", "%40"))
     package = evaluator.evaluate_link(path)
-    if not package or not path.filename.isprintable():
+    # File names end up in messages, where a control character could command the terminal.
+    if package is None or not path.filename.isprintable():
         return None
     return OfferedFile(
         url=link.url,

@@ -78,11 +78,11 @@ def _public_index_url() -> str:
     return PackageFinder().sources[0]["url"]
 
 
-def _proxy_url(given: str | None) -> str | None:
-    """pip takes a proxy without a scheme, and httpx does not."""
-    if given and "://" not in given:
-        return f"http://{given}"
-    return given
+def _proxy_url(proxy: str | None) -> str | None:
+    """The proxy's URL with a scheme, which pip lets users leave out and httpx needs."""
+    if proxy and "://" not in proxy:
+        return f"http://{proxy}"
+    return proxy
 
 
 def _parse_timeout(text: str) -> float:
@@ -104,8 +104,8 @@ def _parse_retries(text: str) -> int:
 def _read_options() -> dict[str, str]:
     """The value of each option. Variables override files, and a blank value overrides nothing."""
     options = dict(_DEFAULTS)
-    for given in (*_options_by_section().values(), _options_in_variables()):
-        for name, value in given.items():
+    for overrides in (*_options_by_section().values(), _options_in_variables()):
+        for name, value in overrides.items():
             if value.strip():
                 options[name] = value.strip()
     return options
@@ -149,14 +149,17 @@ def _option_name(key: str) -> str:
 
 
 def _configuration_files() -> list[Path]:
-    """The files that pip would read. A later one overrides an earlier one."""
+    """The files that pip would read. A later one overrides an earlier one.
+
+    They are the system's, the user's, the environment's, and that of PIP_CONFIG_FILE.
+    """
     chosen = os.environ.get("PIP_CONFIG_FILE")
-    if chosen == os.devnull:
+    if chosen == os.devnull:  # pip's way to turn off all configuration files.
         return []
     platform = platformdirs.PlatformDirs("pip", appauthor=False, roaming=True, multipath=True)
     folders = [*platform.site_config_dir.split(os.pathsep), "/etc"]
-    replaces_the_users = chosen and os.path.exists(chosen)
-    if not replaces_the_users:
+    chosen_replaces_user_file = bool(chosen and os.path.exists(chosen))
+    if not chosen_replaces_user_file:
         folders += _user_folders(platform.user_config_dir)
     folders.append(sys.prefix)
     name = "pip.ini" if os.name == "nt" else "pip.conf"

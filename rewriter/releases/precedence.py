@@ -14,16 +14,18 @@ class Precedence:
     def __init__(self, pip: PipSettings, uv: UvSettings) -> None:
         find_links = [IndexLocation.parse(url, is_flat=True) for url in pip.find_links]
         main = uv.default
-        if main is None:
+        if main is None:  # An empty list is different: uv's settings have removed the main index.
             main = [IndexLocation.parse(pip.index_url, is_extra=False)]
         extras = [IndexLocation.parse(url) for url in pip.extra_index_urls]
         groups = [[location] for location in uv.ahead]
         groups.append([*find_links, *main, *extras])
 
-        # The login of any of these serves its host, even if no-index keeps it from being asked.
+        # Every location in the settings, even those that no-index rules out. The session takes its
+        # logins from their URLs, since a find-links page may lie on the same host.
         self.configured = [
             location for group in (*groups, *uv.pinned.values()) for location in group
         ]
+        # With no-index, pip asks only its find-links.
         self._groups = [find_links] if pip.no_index else groups
         self._pinned = {} if pip.no_index else uv.pinned
 

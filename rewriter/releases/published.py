@@ -11,9 +11,10 @@ from rewriter.releases.wheel import Wheel
 
 @dataclass(frozen=True)
 class Published(Library):
-    """The way to a module leads from its top-level package to a distribution, release and wheel.
+    """A library whose modules are read from wheels.
 
-    Each step is a function, so that nothing is chosen or downloaded until a transform needs it.
+    A module's top-level package names a distribution, that a release, and that a wheel. Each of the
+    three lookups is a function, so that nothing is chosen or downloaded until a transform needs it.
     """
 
     distribution_of: Callable[[str], str | None]  # Given a top-level package.
@@ -34,6 +35,7 @@ class Published(Library):
         return wheel.children(package) if wheel else []
 
     def version(self, distribution: str, module: str) -> str | None:
+        # `module` is not needed: all modules meet the same release of a distribution here.
         release = self.release_of(distribution)
         return str(release.version) if release else None
 

@@ -57,12 +57,13 @@ class ReleaseRange:
         if selected := self.select(releases):
             return selected
         problem = f"no release of {self.name} is in the range {self}"
-        if any(self._spans(release) for release in releases):
+        if any(self._spans(release) for release in releases):  # `select` has left them all out.
             raise RewriteError(f"{problem}: name a pre-release or a yanked one with ==")
         oldest, newest = releases[0], releases[-1]
         raise RewriteError(f"{problem}: they go from {oldest.version} to {newest.version}")
 
     def _spans(self, release: Release) -> bool:
+        """Whether the version lies in the range, even if it is a pre-release or yanked."""
         return self.specifier.contains(release.version, prereleases=True)
 
 
@@ -79,6 +80,7 @@ def parse_ranges(texts: Iterable[str]) -> list[ReleaseRange]:
 
 
 def _parse_range(text: str) -> ReleaseRange:
+    """The range that a text such as "lib>=1.2" states. It may have no URL and no marker."""
     try:
         requirement = Requirement(text.strip())
     except InvalidRequirement:

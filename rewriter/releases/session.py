@@ -74,6 +74,7 @@ class _Deadline:
         self._end = time.monotonic() + timeout
 
     def extend_or_raise(self, bytes_received: int) -> None:
+        """Move the deadline by the time that a chunk has earned, and raise if it has passed."""
         now = time.monotonic()
         earned = bytes_received / _LEAST_BYTES_A_SECOND
         self._end = min(self._end + earned, now + self._timeout)
@@ -85,9 +86,11 @@ class IndexSession(PyPIClient):
     """The connections to all indexes. Every request is to be made inside `attempt`."""
 
     def __init__(self, pip: PipSettings, index_urls: list[str]) -> None:
+        """`index_urls` is read only for logins, as in "https://user:password@host/simple"."""
         self._pip = pip
         self._urls_with_login = [url for url in index_urls if "@" in url]
         try:
+            # pip does not check the certificate of a trusted host.
             trusting = _TrustedHostTransport(verify=pip.tls_context(verify=False), proxy=pip.proxy)
             super().__init__(
                 trusted_hosts=pip.trusted_hosts,
@@ -122,7 +125,8 @@ class IndexSession(PyPIClient):
     def download(self, url: str, sink: IO[bytes], limit: int, **options: Any) -> httpx2.Response:
         """Write the body of an answer to `sink`, unless it is too slow or over `limit` bytes.
 
-        The `options` are httpx's for a request, such as `headers`.
+        The `options` are httpx's for a request, such as `headers`. The response that is returned
+        is closed, and serves only for its headers and its request.
         """
         with self.stream("GET", url, **options) as response:
             response.raise_for_status()
@@ -156,10 +160,12 @@ class IndexSession(PyPIClient):
 
     def _authorize(self, request: httpx2.Request) -> httpx2.Request:
         """Give a request the login that an index's URL or .netrc has for its host."""
-        # unearth would send the password of an HTTPS index over HTTP.
+        # Only URLs of the request's scheme: unearth would send an HTTPS index's password over HTTP.
         urls = [url for url in self._urls_with_login if url.startswith(f"{request.url.scheme}:")]
         if not get_netrc_auth(str(request.url)):
-            # unearth would not send a lone token at all, so it gets an empty password.
+            # unearth would not send a lone token at all, so it gets an empty password:
+            # "//token@host" becomes "//token:@host". A login in .netrc wins over a lone token.
             urls = [re.sub(r"//([^:/]*)@", r"//\1:@", url) for url in urls]
-        # Only the first step is taken: the next would ask a keyring or the user.
+        # `auth_flow` is a generator that first yields the request with its login. It is not
+        # resumed, since after a 401 it would ask a keyring or the user.
         return next(MultiDomainBasicAuth(index_urls=urls).auth_flow(request))

@@ -1,4 +1,4 @@
-"""The part of the cache that holds wheels, and notes on what the indexes offer.
+"""The part of the cache that holds wheels, and what the indexes last answered.
 
 Nothing gets its name before it is whole, so runs need no lock and may be killed at any point.
 Each run has a scratch folder of its own. It reads a wheel through a hard link in there, which
@@ -25,23 +25,25 @@ _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 class Store:
-    """Wheels by their SHA-256, and notes in JSON. If it cannot be written, that only costs time."""
+    """Wheels by their SHA-256, and JSON by key. If it cannot be written, that only costs time."""
 
     def __init__(self) -> None:
+        """Make the store's folder, private to the user, and this run's scratch folder in it."""
         self._folder = Path(cache.directory(), "releases")
         try:
             # One by one, since `parents=True` does not give the parents the mode.
             for folder in (self._folder.parent, self._folder):
                 folder.mkdir(0o700, parents=True, exist_ok=True)
             self._scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=self._folder))
-        except OSError:
+        except OSError:  # The cache cannot be written, so downloads last only for this run.
             self._scratch = Path(tempfile.mkdtemp(prefix="rewriter-"))
 
     def close(self) -> None:
         """Remove this run's scratch folder, and bring the store within its bound."""
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._remove_abandoned_scratch()
-        # Not earlier: a range that is over the bound would lose each wheel before its turn.
+        # Only at the end: a survey of more wheels than fit would evict those that it has yet to
+        # read. Folders are spared, since they are the scratch folders of other runs.
         cache.evict(str(self._folder), MAX_BYTES, spare=os.path.isdir)
 
     def scratch_path(self) -> Path:
@@ -50,7 +52,7 @@ class Store:
 
     def find_wheel(self, sha256: str | None) -> Path | None:
         """The wheel with this hash, if it is here and whole."""
-        # The hash is an index's word, and must not be able to name a path.
+        # The hash comes from an index and becomes a file name, so it must not hold "../".
         if not sha256 or not sha256.isalnum():
             return None
         shared = self._shared_path(sha256)
@@ -58,6 +60,7 @@ class Store:
         with suppress(OSError):
             os.utime(shared)  # Eviction takes what has been unused the longest.
             os.link(shared, own)
+        # The link may be missing, as on a file system without hard links.
         for path in (own, shared):
             with suppress(OSError):
                 if file_digest(path, "sha256") == sha256:
@@ -69,30 +72,33 @@ class Store:
         shared = self._shared_path(sha256)
         own = self._own_path(sha256)
         download.replace(own)
-        # A store that cannot be written leaves only `own`, and one without links only `shared`.
+        # The wheel moves into the store, and is linked back. If the move fails, only `own` exists.
+        # If the link fails, only `shared` does.
         with suppress(OSError):
             own.replace(shared)
             os.link(shared, own)
         return own if own.exists() else shared
 
-    def read_note(self, key: object) -> Any:
-        """What `write_note` has saved under a key. None if that is missing or damaged."""
+    def read_json(self, key: object) -> Any:
+        """What `write_json` has saved under a key. None if that is missing or damaged."""
         with suppress(OSError, ValueError):
-            return json.loads(self._note_path(key).read_bytes())
+            return json.loads(self._json_path(key).read_bytes())
         return None
 
-    def write_note(self, key: object, value: object) -> None:
+    def write_json(self, key: object, value: object) -> None:
         """Save a value that JSON can hold. Only a hash of the key is written."""
-        with suppress(OSError), safer.open(self._note_path(key), "wb", temp_file=True) as file:
+        with suppress(OSError), safer.open(self._json_path(key), "wb", temp_file=True) as file:
             file.write(json.dumps(value).encode())
 
     def _shared_path(self, sha256: str) -> Path:
+        """Where a wheel lies for all runs, any of which may evict it."""
         return self._folder / f"{sha256}.whl"
 
     def _own_path(self, sha256: str) -> Path:
+        """Where this run keeps its hard link to a wheel, safe from eviction."""
         return self._scratch / f"{sha256}.whl"
 
-    def _note_path(self, key: object) -> Path:
+    def _json_path(self, key: object) -> Path:
         name = hashlib.sha256(repr(key).encode()).hexdigest()
         return self._folder / f"{name}.json"
 

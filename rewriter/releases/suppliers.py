@@ -10,12 +10,16 @@ from contextlib import suppress
 from rewriter.errors import RewriteError
 from rewriter.locate import distributions
 from rewriter.releases.catalog import Catalog
-from rewriter.releases.listings import NoSuchPackageError
+from rewriter.releases.inventory import NoSuchPackageError
 from rewriter.releases.wheel import UnavailableError
 
 
 class Suppliers:
-    """The suppliers that are known so far. Since a search downloads wheels, it has two stages."""
+    """Finds the distribution of each package, and remembers it.
+
+    A search downloads wheels, so it has two stages. `look_among_named` runs for every transform,
+    to tell which concern the user's ranges. `settle` runs only when a package's source is needed.
+    """
 
     def __init__(self, catalog: Catalog, required: list[str]) -> None:
         """`required` has the distributions that the transforms name in `requires`."""
@@ -28,11 +32,18 @@ class Suppliers:
         return self._by_package.get(package)
 
     def supplies_a_target(self, distribution: str) -> bool:
-        """Whether a distribution's source is needed. Of any other, only the version is."""
+        """Whether a distribution is known to have a package that some transform targets.
+
+        Only then is its source needed. Of any other, the version is enough.
+        """
         return distribution in self._by_package.values()
 
     def look_among_named(self, package: str) -> None:
-        """The first stage: go by the package's name, or look in the wheels that the user named."""
+        """The first stage of the search, which may leave the supplier unknown.
+
+        It is the distribution of the package's own name, if the user or a `requires` names that.
+        Otherwise it is the first that the user has named whose wheel has the package.
+        """
         same_name = distributions.canonical(package)
         if same_name in self._catalog.named or same_name in self._required:
             self._by_package[package] = same_name
@@ -42,7 +53,11 @@ class Suppliers:
                 self._by_package[package] = supplier
 
     def settle(self, package: str) -> str:
-        """The second stage: look in the required wheels, and else take the package's own name."""
+        """The supplier of a package, after the second stage of the search if it is still unknown.
+
+        That looks in the wheels of the required distributions that supply nothing yet. If none has
+        the package, the supplier is taken to have the package's name.
+        """
         if package not in self._by_package:
             if package in sys.stdlib_module_names:
                 raise RewriteError(f"{package} is part of Python, and has no published releases")

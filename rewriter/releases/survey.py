@@ -23,7 +23,7 @@ from rewriter.planning.planner import Planner, validate
 from rewriter.releases.assessment import Assessment
 from rewriter.releases.catalog import Catalog
 from rewriter.releases.index import Index
-from rewriter.releases.listings import NoSuchPackageError
+from rewriter.releases.inventory import NoSuchPackageError
 from rewriter.releases.published import Published
 from rewriter.releases.release import Release, ReleaseRange
 from rewriter.releases.suppliers import Suppliers
@@ -68,8 +68,10 @@ class Survey:
         self._catalog = Catalog(index, ranges)
         self._suppliers = Suppliers(self._catalog, _required_distributions(transforms))
 
-        concerns = {transform.name: self._concerns(transform) for transform in transforms}
+        # By each transform's name, those of the user's distributions that it targets or requires.
+        concerns = {transform.name: self._named_used_by(transform) for transform in transforms}
         self.transforms = [transform for transform in transforms if concerns[transform.name]]
+        # The names of the other transforms.
         self.skipped = [name for name, distributions in concerns.items() if not distributions]
         self._check_ranges_are_used(concerns)
         self._rounds = _rounds(self.transforms, concerns, ranges)
@@ -83,9 +85,11 @@ class Survey:
         return self._catalog.named
 
     def __len__(self) -> int:
+        """The number of releases that iterating goes through."""
         return sum(len(self.named[distribution]) for distribution in self._rounds)
 
     def __iter__(self) -> Iterator[list[Assessment]]:
+        """Assess one release after another, in the order of the ranges and the oldest first."""
         for distribution, transforms in self._rounds.items():
             # The later wheels are fetched meanwhile. This pool's threads are daemons, so that a
             # failure or an interrupt waits for no download.
@@ -104,17 +108,21 @@ class Survey:
             return self._upstream.added_to(trial)
         return trial
 
-    def _concerns(self, transform: Transform) -> list[str]:
-        """The named distributions that a transform targets or requires, the targeted ones first."""
+    def _named_used_by(self, transform: Transform) -> list[str]:
+        """The named distributions that a transform targets or requires, the targeted ones first.
+
+        On the way, it starts the search for the suppliers of the transform's packages.
+        """
         packages = [target.package for target in transform.targets]
         for package in packages:
             self._suppliers.look_among_named(package)
         targeted = [self._suppliers.known(package) for package in packages]
+        # A package of unknown supplier gives None here, which the last line drops.
         consulted = dict.fromkeys([*targeted, *_required_ranges(transform)])
         return [name for name in consulted if name in self.named]
 
     def _check_ranges_are_used(self, concerns: dict[str, list[str]]) -> None:
-        """A range that concerns no transform is a mistake, which must not pass for a success."""
+        """Raise if a range concerns no transform, since that would look like a success."""
         if self._asked_by_name and not self.transforms:
             named = " or ".join(self.named)
             skipped = ", ".join(self.skipped)
@@ -125,6 +133,7 @@ class Survey:
             raise RewriteError(f"none of the transforms targets or requires {' or '.join(unused)}")
 
     def _prefetched(self, release: Release) -> Release:
+        """Download a release's wheel if it will be read, and hand the release back to the pool."""
         # A distribution that is only required is known by its version. Its wheel may be huge.
         if self._suppliers.supplies_a_target(release.name):
             self._catalog.prefetch(release)
@@ -156,14 +165,18 @@ class Survey:
     def _companion(
         self, surveyed: Release, distribution: str, transforms: list[Transform]
     ) -> Release | None:
-        """The newest release of a distribution that suits the surveyed one and the transforms."""
+        """The release at which another distribution stands while `surveyed` is planned.
+
+        It is the best by `_Merit`, or None if there is no release to choose from.
+        """
         try:
             candidates = self._catalog.candidates(distribution)
         except NoSuchPackageError:
             if self._asked_by_name and self._suppliers.supplies_a_target(distribution):
-                raise
+                raise  # The user has asked for a transform whose library no index has.
             return None  # As when a requirement is not installed.
         allowed = self._versions_allowed(surveyed, distribution)
+        # A transform is in range if any of its parts is, and each part has a range of its own.
         ranges_by_transform = [
             _required_ranges(transform).get(distribution, []) for transform in transforms
         ]
@@ -181,7 +194,10 @@ class Survey:
         return max(candidates, key=merit, default=None)
 
     def _versions_allowed(self, surveyed: Release, distribution: str) -> SpecifierSet:
-        """What the surveyed release requires of a distribution, if its wheel is read anyway."""
+        """The versions of a distribution that the surveyed release's metadata allows.
+
+        No wheel is downloaded just for this. Without one, every version is allowed.
+        """
         if self._suppliers.supplies_a_target(surveyed.name):
             with suppress(UnavailableError):
                 return self._catalog.wheel(surveyed).versions_allowed(distribution)
@@ -191,14 +207,17 @@ class Survey:
 def _rounds(
     transforms: list[Transform], concerns: dict[str, list[str]], ranges: list[ReleaseRange]
 ) -> dict[str, list[Transform]]:
-    """The distributions whose releases are gone through, each with the transforms to plan there."""
+    """The distributions whose releases are gone through, each with the transforms to plan there.
+
+    Given "a>=1" and "b==2", a transform that concerns both is planned on each release of a, with
+    b 2 as the companion. b gets no round of its own for it, which would only repeat one of those.
+    """
     exact = {wanted.name for wanted in ranges if wanted.is_exact}
     rounds: dict[str, list[Transform]] = {wanted.name: [] for wanted in ranges}
     for transform in transforms:
         concerned = concerns[transform.name]
-        # Beside a range, a single release only says where its distribution stands.
         varying = [name for name in concerned if name not in exact]
-        if not varying:
+        if not varying:  # All are single releases, so one round covers them.
             varying = [concerned[0]]
         for name in varying:
             rounds[name].append(transform)
@@ -213,7 +232,7 @@ def _trial_one_by_one(library: Library, transforms: list[Transform]) -> Trial:
         try:
             decisions += planner.plan([transform])
         except UnavailableError as error:
-            target = transform.targets[0]
+            target = transform.targets[0]  # A result needs one, and this stands for them all.
             result = Result(transform.name, str(target), Outcome.UNAVAILABLE, str(error))
             decisions.append(Decision(result, target))
     return Trial(transforms, planner, decisions)
@@ -225,7 +244,10 @@ def _required_distributions(transforms: list[Transform]) -> list[str]:
 
 
 def _required_ranges(transform: Transform) -> dict[str, list[SpecifierSet]]:
-    """For each distribution in a transform's `requires`, the range of each part that names it."""
+    """For each distribution in a transform's `requires`, the range of each part that names it.
+
+    Within one part all requirements must hold, so "lib>=1" and "lib<2" make one range.
+    """
     found: dict[str, dict[Part, SpecifierSet]] = {}
     for part in transform.parts:
         for text in part.requires:

@@ -56,8 +56,10 @@ class Trial:
         return assessments
 
     def _assess(self, transform: Transform, distribution: str | None) -> Assessment:
+        """One transform's assessment. `distribution` is as for `by_transform`."""
         decisions = self._decisions_of(transform)
-        release = self._release(decisions[0].target.module, distribution)
+        first_module = decisions[0].target.module  # Every transform gets at least one decision.
+        release = self._release(first_module, distribution)
         versions = {release.name: release.version} if release else {}
         return Assessment(
             transform=transform.name,
@@ -91,6 +93,7 @@ class Trial:
 
 
 def _effect(decision: Decision) -> Effect:
+    """A decision reduced to plain data, which keeps no source alive."""
     result = decision.result
     return Effect(
         target=result.target,

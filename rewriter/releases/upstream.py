@@ -26,7 +26,7 @@ _Excerpts = tuple[Excerpt, ...]  # All the code that one digest stands for.
 
 @dataclass(frozen=True)
 class _Review:
-    """One entry of `reviewed=` that names a version."""
+    """One release in `reviewed=`, with the digest that the code had there."""
 
     version: str  # As the user wrote it.
     parsed_version: Version
@@ -42,31 +42,35 @@ class UpstreamDiffs:
         self._library_or_error = functools.cache(self._try_to_open)
 
     def added_to(self, trial: Trial) -> Trial:
+        """The trial, with a diff in the reason of each stale decision that can have one."""
         decisions = [self._explained(decision, trial.library) for decision in trial.decisions]
         return replace(trial, decisions=decisions)
 
     def _explained(self, decision: Decision, library: Library) -> Decision:
         """The decision with the diff in its reason, if it is stale and a release was reviewed."""
         stale = decision.stale
-        if stale is None:
+        if stale is None:  # The code is as reviewed, or has no `reviewed=`.
             return decision
         current = library.release(stale.excerpts[0].module)
-        if current is None:
+        if current is None:  # The code belongs to no distribution, and so has no other releases.
             return decision
         review = _nearest_review(stale, current.version)
-        if review is None:
+        if review is None:  # `reviewed=` has digests, but no version to fetch.
             return decision
         try:
             lines = self._explanation(stale, current, review)
         except RewriteError as error:
             lines = [f"upstream's changes since {review.version} cannot be shown: {error}"]
-        # The last line stays last, since it has the text to paste.
+        # The last line stays last, since it has the new digest for the user to paste.
         *first_lines, last_line = decision.result.reason.split("\n")
         reason = "\n".join([*first_lines, *lines, last_line])
         return replaced(decision, result=replaced(decision.result, reason=reason))
 
     def _explanation(self, stale: Stale, current: ReleaseId, review: _Review) -> list[str]:
-        """The lines that show how the current code differs from that of the reviewed release."""
+        """The lines that show how the current code differs from that of the reviewed release.
+
+        It raises `RewriteError` if that release cannot be had, or lacks the definition.
+        """
         reviewed = ReleaseId(current.name, review.version)
         package, _, _ = stale.excerpts[0].module.partition(".")
         library = self._library_or_error(reviewed, package)
@@ -77,7 +81,7 @@ class UpstreamDiffs:
             raise RewriteError(f"{reviewed} has no {stale.names[0]}")
         lines = []
         old_digest = fingerprint(old)
-        if old_digest != review.digest:
+        if old_digest != review.digest:  # What the user reviewed is not what was published.
             lines.append(f"{reviewed} has the digest {old_digest}, not {review.digest}")
         return lines + _diff_lines(old, review.version, stale.excerpts, current.version)
 
@@ -88,6 +92,7 @@ class UpstreamDiffs:
             wheel = self._index.open(release)
         except RewriteError as error:
             return error
+        # The library has just this release, whichever is asked for.
         return Published(
             distribution_of=lambda asked: wanted.name if asked == package else None,
             release_of=lambda distribution: release,
@@ -105,10 +110,15 @@ class UpstreamDiffs:
 
 
 def _nearest_review(stale: Stale, current_version: str) -> _Review | None:
-    """The last review up to the current version, or else the first one after it."""
+    """The newest reviewed release up to the current version, or else the oldest one after it.
+
+    Reviews without a valid version are ignored, and None says that there is no other. If the
+    current version is not valid, every review counts as earlier.
+    """
     reviews = []
     for version, digest in stale.reviewed:
-        if parsed := _parse_version(version):
+        parsed = _parse_version(version)
+        if parsed is not None:
             reviews.append(_Review(version, parsed, digest))
     current = _parse_version(current_version)
     earlier = [review for review in reviews if current is None or review.parsed_version <= current]
@@ -126,7 +136,7 @@ def _parse_version(text: str) -> Version | None:
 
 def _find_excerpts(stale: Stale, library: Library) -> _Excerpts | None:
     """The code of a stale definition in another release, under the first name that it has there."""
-    if stale.rebinds:
+    if stale.rebinds:  # The target is a binding, whose value need not come from a `def`.
         candidates = [excerpts_behind(library, name) for name in stale.names]
     else:
         functions = [function for name in stale.names for function in find_functions(library, name)]

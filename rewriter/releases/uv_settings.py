@@ -15,7 +15,7 @@ from rewriter.loading.configuration import projects
 from rewriter.releases.location import IndexLocation
 
 _Table = dict[str, Any]  # As it was read from TOML, and so of any shape.
-_VARIABLE_ENTRY = re.compile(r"(?:([\w.-]+)=)?(\S+)")  # "URL" or "name=URL".
+_NAME_AND_URL = re.compile(r"(?:([\w.-]+)=)?(\S+)")  # "URL" or "name=URL".
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,8 @@ class UvSettings:
 
     # Asked one by one, before the default index.
     ahead: list[IndexLocation]
-    # What stands in place of the usual index: one location, or none. None if that one stays.
+    # What replaces pip's main index. None leaves that in place, [location] replaces it, and []
+    # removes it.
     default: list[IndexLocation] | None
     # The only indexes of the distributions that `[tool.uv.sources]` ties to some.
     pinned: dict[str, list[IndexLocation]]
@@ -32,11 +33,14 @@ class UvSettings:
     @classmethod
     def read(cls) -> Self:
         """The settings that uv would have in the working directory."""
+        # The nearest pyproject.toml and its `[tool]` table, or no settings if there is none.
         path, tools = next(projects(), (Path(), {}))
         try:
             table = tools.get("uv", {})
-            in_project = [_declared_index(entry, path.parent) for entry in table.get("index", [])]
-            indexes = [
+            in_project = [
+                _declared_index(declaration, path.parent) for declaration in table.get("index", [])
+            ]
+            indexes = [  # In uv's order: the variables win over the project.
                 *_indexes_in_variable("UV_INDEX", is_default=False),
                 *_indexes_in_variable("UV_DEFAULT_INDEX", is_default=True),
                 *in_project,
@@ -55,7 +59,7 @@ class UvSettings:
 
 @dataclass(frozen=True)
 class _DeclaredIndex:
-    """One `[[tool.uv.index]]`, or one entry of a variable."""
+    """One `[[tool.uv.index]]`, or one URL in UV_INDEX or UV_DEFAULT_INDEX."""
 
     name: str | None
     location: IndexLocation
@@ -67,49 +71,59 @@ class _DeclaredIndex:
         return not self.is_default and not self.is_explicit
 
 
-def _declared_index(entry: _Table, folder: Path) -> _DeclaredIndex:
+def _declared_index(declaration: _Table, folder: Path) -> _DeclaredIndex:
     """The index that a `[[tool.uv.index]]` declares. A relative path starts at `folder`."""
-    url = entry["url"]
+    url = declaration["url"]
     if "://" not in url:
         url = str(folder / url)
     location = IndexLocation.parse(
-        _with_login(url, entry.get("name", "")),
-        is_flat=entry.get("format") == "flat",
-        # Behind a private index that refuses, a stranger's package of the same name would be read.
+        _with_login(url, declaration.get("name", "")),
+        is_flat=declaration.get("format") == "flat",
+        # A rejected login must be an error. Going on to the next index could find a stranger's
+        # package with the name of a private one.
         is_extra=False,
     )
     return _DeclaredIndex(
-        name=entry.get("name"),
+        name=declaration.get("name"),
         location=location,
-        is_default=bool(entry.get("default")),
-        is_explicit=bool(entry.get("explicit")),
+        is_default=bool(declaration.get("default")),
+        is_explicit=bool(declaration.get("explicit")),
     )
 
 
 def _indexes_in_variable(variable: str, *, is_default: bool) -> list[_DeclaredIndex]:
-    entries = _VARIABLE_ENTRY.findall(os.environ.get(variable, ""))
+    """The indexes in a variable such as "URL name=URL". One without a name gets the name ""."""
+    names_and_urls = _NAME_AND_URL.findall(os.environ.get(variable, ""))
     return [
         _declared_index({"name": name, "url": url, "default": is_default}, Path())
-        for name, url in entries
+        for name, url in names_and_urls
     ]
 
 
 def _with_login(url: str, index_name: str) -> str:
-    """The URL with the login of UV_INDEX_<NAME>_USERNAME and _PASSWORD, if either is set."""
+    """The URL with the login that uv's environment variables give the index, if they give one.
+
+    For "my-index" they are UV_INDEX_MY_INDEX_USERNAME and UV_INDEX_MY_INDEX_PASSWORD. If either is
+    set, they replace the whole of any login in the URL. Only an HTTP or HTTPS URL is changed.
+
+    An index without a name comes as "". That looks up UV_INDEX__USERNAME and UV_INDEX__PASSWORD,
+    which are not normally set, so its URL stays as it is.
+    """
     prefix = "UV_INDEX_" + re.sub(r"\W", "_", index_name).upper()
     username = quote(os.environ.get(f"{prefix}_USERNAME", ""), safe="")
     password = quote(os.environ.get(f"{prefix}_PASSWORD", ""), safe="")
     if not username and not password:
         return url
     login = f"{username}:{password}" if password else username
+    # The first group is the scheme, which is kept. The second is the old login, if there is one.
     return re.sub(r"^(https?://)([^/]*@)?", rf"\g<1>{login}@", url)
 
 
 def _default_locations(indexes: list[_DeclaredIndex]) -> list[IndexLocation] | None:
-    """What the first default index puts in place of the usual one. None if there is no default."""
+    """The value of `UvSettings.default`, which the first default index decides."""
     for index in indexes:
         if index.is_default:
-            # An explicit default only takes the usual one away.
+            # An explicit index serves only what is pinned to it, so no main index is left.
             return [] if index.is_explicit else [index.location]
     return None
 
@@ -117,10 +131,14 @@ def _default_locations(indexes: list[_DeclaredIndex]) -> list[IndexLocation] | N
 def _pinned_locations(
     sources: _Table, indexes: list[_DeclaredIndex]
 ) -> dict[str, list[IndexLocation]]:
-    """The indexes that `[tool.uv.sources]` names for each distribution, on this platform."""
+    """The indexes that `[tool.uv.sources]` names for each distribution, on this platform.
+
+    A source is a table such as `{ index = "name", marker = "..." }`, or a list of them. If its
+    index is not declared, the distribution gets an empty list, so that no other index is asked.
+    """
     pinned: dict[str, list[IndexLocation]] = {}
-    for distribution, given in sources.items():
-        alternatives = given if isinstance(given, list) else [given]
+    for distribution, one_or_several in sources.items():
+        alternatives = one_or_several if isinstance(one_or_several, list) else [one_or_several]
         for source in alternatives:
             if "index" in source and _marker_holds(source):
                 named = [index.location for index in indexes if index.name == source["index"]]

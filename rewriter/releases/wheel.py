@@ -39,7 +39,7 @@ class Wheel:
 
     def __init__(self, path: Path, name: str) -> None:
         """`path` is the file in the store, and `name` the one under which it was published."""
-        self.sha256 = path.stem
+        self.sha256 = path.stem  # The store names a wheel by its hash.
         self._name = name
         try:
             self._archive = zipfile.ZipFile(path)
@@ -54,9 +54,11 @@ class Wheel:
             if filename.endswith(".py"):
                 self._python_files[_LIBRARY_FOLDER.sub("", filename)] = member
             elif filename.endswith((".so", ".pyd")):
+                # "lib/_fast.cpython-312-x86_64-linux-gnu.so" is the module at "lib/_fast".
                 stem, _, _ = filename.partition(".")
                 extensions.add(stem)
             elif filename.endswith(".dist-info/METADATA") and filename.count("/") == 1:
+                # The wheel's own. One that lies deeper belongs to a vendored package.
                 self._metadata = member
         self._paths = ModulePaths(self._python_files, extensions)
         self._check_limits()
@@ -102,9 +104,11 @@ class Wheel:
         return allowed
 
     def _read(self, member: zipfile.ZipInfo) -> bytes:
+        """The content of one file in the archive."""
         try:
             with self._archive.open(member) as file:
                 # Without a size, a member that understates its own would be inflated whole.
+                # One byte more makes even an empty member reach its end, where its CRC is checked.
                 return file.read(member.file_size + 1)
         except _DAMAGE as error:
             raise RewriteError(f"{self._name} is damaged: {error}") from None

@@ -57,7 +57,7 @@ def assert_golden(
         warnings.warn(notice, RewriteWarning, stacklevel=2)
 
     current = snapshot.take(transform.name, assessments)
-    if golden is None:
+    if golden is None:  # Only with `update`: a missing file has raised above.
         toml_files.write(path, current)
     elif problems := _differences(path, golden, current):
         heading = f"{transform.name} differs from {path}"
@@ -88,7 +88,7 @@ def _differences(path: Path, golden: Table, current: Table) -> list[str]:
         raise RewriteError(f"{path} is not a golden file") from None
     actual = snapshot.lines_by_release(current)
     releases_by_problem: dict[str, list[str]] = {}
-    for release in actual | expected:
+    for release in actual | expected:  # The releases that either one has.
         if problem := _problem(expected.get(release), actual.get(release)):
             releases_by_problem.setdefault(problem, []).append(release)
     return [
@@ -97,7 +97,11 @@ def _differences(path: Path, golden: Table, current: Table) -> list[str]:
 
 
 def _problem(expected: list[str] | None, actual: list[str] | None) -> str | None:
-    """What is wrong with one release, given its lines in the golden file and in this run."""
+    """What is wrong with one release, or None if nothing is.
+
+    `expected` has its lines in the golden file, and `actual` those of this run. Either is None if
+    that side does not have the release.
+    """
     if expected is None:
         return "pinned, but without an entry"
     if actual is None:

@@ -15,6 +15,7 @@ def undo_rewrites() -> Iterator[None]:
         with scheduler.isolated() as scheduled_before:
             yield
     finally:
-        # What was scheduled earlier, and has met its module meanwhile, is not the test's.
         new = [change for change in registry.changes() if change not in installed_before]
+        # A transform that was scheduled before the test is installed during it if the test imports
+        # its module. Those changes are new, but must stay.
         undo.remove(change for change in new if change.transform not in scheduled_before)

@@ -9,7 +9,7 @@ from packaging.version import Version
 from rewriter.errors import RewriteError
 from rewriter.locate import ReleaseId
 from rewriter.releases.index import Index
-from rewriter.releases.listings import NoSuchPackageError
+from rewriter.releases.inventory import NoSuchPackageError
 from rewriter.releases.release import Release
 from rewriter.releases.wheel import UnavailableError
 from rewriter.testing import toml_files
@@ -39,15 +39,17 @@ class PinnedIndex(Index):
         self._path = folder / FILE_NAME
         self._update = update
         self._pinned = _read_pins(self._path)
-        self._gained: _Pins = {}
+        self._gained: _Pins = {}  # What `releases` has taken from the real indexes, for `pin`.
         super().__init__()
 
     def releases(self, name: str) -> list[Release]:
+        """The pinned releases, the oldest first. With `update`, the real indexes add theirs."""
         listed = {key: release for key, release in self._pinned.items() if release.name == name}
         if self._update:
             for release in super().releases(name):
                 key = _PinKey(name, release.version)
-                # A hash, once pinned, is never replaced.
+                # A release that was pinned without a wheel may have got one since. A pinned wheel
+                # and its hash are never replaced.
                 if key not in listed or not listed[key].wheel:
                     listed[key] = release
                     self._gained[key] = release
@@ -72,12 +74,14 @@ class PinnedIndex(Index):
         if release.sha256:
             return release
         try:
+            # The index states no hash, but a fetched wheel's file is named by it.
             return replace(release, sha256=self.fetch(release).stem)
         except UnavailableError:
             return replace(release, wheel=None)
 
 
 def _read_pins(path: Path) -> _Pins:
+    """The pins in a file's `[releases.NAME]` tables. A missing file has none."""
     content = toml_files.read(path) or {}
     pins: _Pins = {}
     try:
@@ -103,6 +107,7 @@ def _pinned_release(name: str, version: Version, pin: Table) -> Release:
 
 
 def _write_pins(path: Path, pins: _Pins) -> None:
+    """Write the pins in order. A release without a wheel gets an empty table."""
     tables: dict[str, Table] = {}
     for key in sorted(pins):
         release = pins[key]

@@ -21,8 +21,8 @@ from rewriter.testing.toml_files import Table
 
 
 @dataclass(frozen=True)
-class _Entry:
-    """What the file says of one release. Consecutive ones with equal entries share a result."""
+class _Summary:
+    """What the file says of one release. Consecutive equal ones share a `[[results]]` table."""
 
     distribution: str
     outcome: Outcome
@@ -32,9 +32,9 @@ class _Entry:
 def take(transform: str, assessments: list[Assessment]) -> Table:
     """The content of the golden file for a transform's assessments."""
     results = []
-    for entry, alike in itertools.groupby(assessments, _entry):
+    for summary, alike in itertools.groupby(assessments, _summary):
         versions = [assessment.release.version for assessment in alike if assessment.release]
-        results.append(_result_table(entry, versions))
+        results.append(_result_table(summary, versions))
     content: Table = {"transform": transform, "results": results}
     if changes := _changes_by_digest(assessments):
         content["changes"] = changes
@@ -42,7 +42,10 @@ def take(transform: str, assessments: list[Assessment]) -> Table:
 
 
 def lines_by_release(content: Table) -> dict[str, list[str]]:
-    """What a golden file says of each release, such as "lib 1.0", as lines that can be compared."""
+    """What a golden file says of each release, such as "lib 1.0", as lines that can be compared.
+
+    They are the outcome, and then each function's line with the text of its change below it.
+    """
     changes = content.get("changes", {})
     by_release: dict[str, list[str]] = {}
     for result in content.get("results", ()):
@@ -56,24 +59,25 @@ def lines_by_release(content: Table) -> dict[str, list[str]]:
     return by_release
 
 
-def _entry(assessment: Assessment) -> _Entry:
+def _summary(assessment: Assessment) -> _Summary:
     assert assessment.release  # A survey names the release of every assessment.
     functions = [_function_line(effect) for effect in assessment.effects if _is_listed(effect)]
-    return _Entry(assessment.release.name, assessment.outcome, functions)
+    return _Summary(assessment.release.name, assessment.outcome, functions)
 
 
-def _result_table(entry: _Entry, versions: list[str]) -> Table:
+def _result_table(summary: _Summary, versions: list[str]) -> Table:
     table: Table = {
-        "package": entry.distribution,
+        "package": summary.distribution,
         "releases": versions,
-        "outcome": entry.outcome.value,
+        "outcome": summary.outcome.value,
     }
-    if entry.functions:
-        table["functions"] = entry.functions
+    if summary.functions:
+        table["functions"] = summary.functions
     return table
 
 
 def _changes_by_digest(assessments: list[Assessment]) -> dict[str, str]:
+    """The `[changes]` table: the text of each distinct set of changed lines, by its digest."""
     return {
         effect.lines.digest: effect.lines.text
         for assessment in assessments
@@ -85,9 +89,10 @@ def _changes_by_digest(assessments: list[Assessment]) -> dict[str, str]:
 def _is_listed(effect: Effect) -> bool:
     """Whether a definition gets a line in `functions`."""
     if effect.outcome in (Outcome.OUT_OF_RANGE, Outcome.UNAVAILABLE):
-        return False
+        return False  # No definition was looked at.
     if effect.by_glob and effect.outcome == Outcome.NOT_NEEDED:
-        # A glob passes over many functions that have nothing to do with it.
+        # A glob passes over many functions that have nothing to do with it. Only one with a
+        # match that was left alone is of interest.
         return effect.left_alone > 0
     return True
 
@@ -98,9 +103,9 @@ def _function_line(effect: Effect) -> str:
     Reasons and notes stay out: they quote the library, and shift with its line numbers.
     """
     line = f"{effect.target} {effect.outcome}"
-    if effect.lines:
+    if effect.lines is not None:
         line += f" change {effect.lines.digest} at {effect.lines.context_digest}"
-    if effect.left_alone:
+    if effect.left_alone > 0:
         line += f" ({effect.left_alone} left alone)"
     return line
 

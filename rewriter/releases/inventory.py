@@ -25,15 +25,15 @@ class NoSuchPackageError(RewriteError):
 
 
 @dataclass(frozen=True)
-class _SavedListing:
+class _SavedAnswer:
     """What one location offered of a distribution when it last answered."""
 
     date: str
     files: list[OfferedFile]
 
 
-class Listings:
-    """Asks the indexes about each distribution once in a run."""
+class Inventory:
+    """Tells which files the indexes offer. It asks them about each distribution only once."""
 
     def __init__(self, precedence: Precedence, session: IndexSession, store: Store) -> None:
         self._precedence = precedence
@@ -50,15 +50,17 @@ class Listings:
 
     def _from_first_group(self, distribution: str) -> FilesByVersion:
         """Ask one group of locations after another, until one has the distribution."""
-        earlier_notices = len(self.notices)
+        earlier_notice_count = len(self.notices)
         for group in self._precedence.groups(distribution):
             if files := self._from_group(group, distribution):
                 return files
         asked = self._precedence.describe(distribution)
         problem = f"no package named {distribution} was found in {asked}"
-        raise NoSuchPackageError("; ".join([problem, *self.notices[earlier_notices:]]))
+        new_notices = self.notices[earlier_notice_count:]  # They may explain why.
+        raise NoSuchPackageError("; ".join([problem, *new_notices]))
 
     def _from_group(self, group: Group, distribution: str) -> FilesByVersion:
+        """The files of all the locations in a group, merged."""
         files: FilesByVersion = {}
         for location in group:
             for file in self._from_location(location, distribution):
@@ -66,6 +68,10 @@ class Listings:
         return files
 
     def _from_location(self, location: IndexLocation, distribution: str) -> list[OfferedFile]:
+        """The files of a distribution at one location, which are also saved for a later failure.
+
+        A location that pip would ignore, as missing or insecure, gives a notice and no files.
+        """
         if location.is_missing:
             notice = f"{location} is ignored: there is no such folder"
             if notice not in self.notices:
@@ -78,8 +84,8 @@ class Listings:
         except FetchError as error:
             if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
                 return self._after_failure(location, distribution, error)
-            files = []
-        if files is None:
+            files = []  # No failure: the index says that it lacks the distribution.
+        if files is None:  # `read_offers` has not asked, since the location is insecure.
             self.notices.append(f"{location} is ignored, as by pip: it is not HTTPS or trusted")
             return []
         self._save(location, distribution, files)
@@ -88,12 +94,19 @@ class Listings:
     def _after_failure(
         self, location: IndexLocation, distribution: str, error: FetchError
     ) -> list[OfferedFile]:
-        """The files to go on with when a location gives no listing. It raises if that is unsafe."""
+        """The files to go on with when a request to a location has failed.
+
+        The first case that fits decides:
+        - An index that is not an extra one rejects the login: an error, for the user to mend.
+        - Its last answer had files: those, with a notice.
+        - It has never answered, and does not refuse access: an error, since it may have releases.
+        - Its last answer had no files, or it refuses access: no files, with a notice.
+        """
         problem = f"cannot list {distribution} at {location}: {error}"
         if error.status == HTTPStatus.UNAUTHORIZED and not location.is_extra:
             raise RewriteError(problem) from None
         saved = self._load(location, distribution)
-        if saved and saved.files:
+        if saved is not None and saved.files:
             self.notices.append(f"{problem}; using its list of {saved.date}")
             return saved.files
         # Indexes in object stores answer 403 for what they lack.
@@ -106,17 +119,18 @@ class Listings:
     def _save(self, location: IndexLocation, distribution: str, files: list[OfferedFile]) -> None:
         date = time.strftime("%Y-%m-%d %H:%M")
         rows = [astuple(file.without_secrets()) for file in files]
-        self._store.write_note(_note_key(location, distribution), [date, rows])
+        self._store.write_json(_store_key(location, distribution), [date, rows])
 
-    def _load(self, location: IndexLocation, distribution: str) -> _SavedListing | None:
-        note = self._store.read_note(_note_key(location, distribution))
-        if not note:
+    def _load(self, location: IndexLocation, distribution: str) -> _SavedAnswer | None:
+        """What `_save` last stored for this location and distribution, if anything."""
+        stored = self._store.read_json(_store_key(location, distribution))
+        if not stored:
             return None
-        date, rows = note
-        return _SavedListing(date, [OfferedFile(*row) for row in rows])
+        date, rows = stored
+        return _SavedAnswer(date, [OfferedFile(*row) for row in rows])
 
 
-def _note_key(location: IndexLocation, distribution: str) -> str:
-    """The URL of the page without its login, so that a new password loses no saved listing."""
+def _store_key(location: IndexLocation, distribution: str) -> str:
+    """The URL of the page without its login, so that a new password loses no saved answer."""
     _, url = location.page(distribution).split_auth()
     return url
