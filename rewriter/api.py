@@ -29,9 +29,10 @@ def rewrite(
     """
     only_warns = _only_warns(on_drift)
     request = arguments.read(what, changes, only_instance)
+    # The names of the transforms whose drift is a warning, and not an error.
     tolerated = {transform.name for transform in request.transforms} if only_warns else set()
     decisions = installer.install(request.transforms, request.make_planner, tolerated)
-    installed = [decision.change for decision in decisions if decision.change]
+    installed = [decision.change for decision in decisions if decision.change is not None]
 
     def remove_installed() -> None:
         if only_instance:
@@ -84,12 +85,12 @@ def schedule(*transforms: Transform | str, on_drift: _OnDrift = "raise") -> Repo
     """
     from rewriter.runtime import exit_report
     from rewriter.runtime.schedule import scheduler
-    from rewriter.runtime.schedule.entry import Entry
+    from rewriter.runtime.schedule.task import Task
 
     exit_report.enable()
     only_warns = _only_warns(on_drift)
-    entries = [Entry(providers.as_transform(given), only_warns) for given in transforms]
-    return scheduler.schedule(entries)
+    tasks = [Task(providers.as_transform(transform), only_warns) for transform in transforms]
+    return scheduler.schedule(tasks)
 
 
 def child_environment(*transforms: str, on_drift: _OnDrift = "raise") -> dict[str, str]:
@@ -115,11 +116,13 @@ def as_codemod(transform: Transform | str) -> "type[CodemodCommand]":
     """A libcst codemod that makes a transform's text edits in the library's files."""
     from rewriter.forks import codemod
 
+    # The new class is to count as defined in the module that has called this function.
     caller = sys._getframe(1).f_globals.get("__name__", __name__)
     return codemod.as_codemod(providers.as_transform(transform), caller)
 
 
 def _only_warns(on_drift: _OnDrift) -> bool:
+    """Whether `on_drift=` asks for a warning in place of an error. Raises for a wrong value."""
     if on_drift not in ("raise", "warn"):
         raise RewriteError(f"on_drift= takes 'raise' or 'warn', not {on_drift!r}")
     return on_drift == "warn"

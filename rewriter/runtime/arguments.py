@@ -15,7 +15,7 @@ from rewriter.locate import Installed, find_origin
 from rewriter.model import AdHoc, Part, Rebind, Target, Transform, Value, as_edit, replaced
 from rewriter.runtime.install import decorators
 from rewriter.runtime.install.functions import source_lookup
-from rewriter.runtime.install.live_planner import AimedParts, GivenFunction, LivePlanner
+from rewriter.runtime.install.live_planner import AimedParts, LivePlanner, PassedFunction
 
 
 class Request(Value):
@@ -25,39 +25,50 @@ class Request(Value):
     make_planner: Callable[[], LivePlanner]  # Installing may have to plan more than once.
 
 
-def read(what: object, changes: tuple[object, ...], only_instance: bool) -> Request:
-    """The request of `rewrite(what, *changes, only_instance=...)`."""
+def read(what: object, patches: tuple[object, ...], only_instance: bool) -> Request:
+    """Turn the arguments of `rewrite(what, *patches, only_instance=...)` into a request.
+
+    `patches` are the edits and transforms that follow `what`, which is one of:
+
+    - an object's method, with `only_instance`;
+    - a transform or its name, which brings its own targets;
+    - a target string;
+    - a class or function whose name is to get another value, by `assign` or `define`;
+    - a function to edit.
+    """
     if only_instance:
-        return _for_instance(what, changes)
-    if isinstance(what, Transform) or (isinstance(what, str) and ":" not in what):
-        if changes:
+        return _for_instance(what, patches)
+    is_transform_name = isinstance(what, str) and ":" not in what  # Every target has a colon.
+    if isinstance(what, Transform) or is_transform_name:
+        if patches:
             raise RewriteError(
                 f"{what!r} is taken as a transform, which stands alone. Before edits, give a "
                 "function or a target string such as 'module:Class.method'"
             )
         return Request([providers.as_transform(what)], LivePlanner)
 
-    given = None
+    passed_function = None  # Without one, the planner looks the target up by its name.
     if isinstance(what, str):
         target = Target.parse(what)
-    elif any(isinstance(change, Rebind) for change in changes):
+    elif any(isinstance(patch, Rebind) for patch in patches):
         target = _binding_of(what)
     else:
         live = decorators.real_function(what)
-        target = _target_of(live, needs_source=not changes)
-        given = GivenFunction(target=target, live=live, passed=what)
-    transforms = _transforms(target, changes)
-    return Request(transforms, partial(LivePlanner, given, _aim(transforms, target)))
+        target = _target_of(live, needs_source=not patches)
+        passed_function = PassedFunction(target=target, live=live, passed=what)
+    transforms = _transforms(target, patches)
+    return Request(transforms, partial(LivePlanner, passed_function, _aim(transforms, target)))
 
 
-def _for_instance(what: object, changes: tuple[object, ...]) -> Request:
+def _for_instance(what: object, patches: tuple[object, ...]) -> Request:
+    """The request for `only_instance=True`, where `what` is an object's method."""
     # Imported here, for the sake of a warm start.
     from rewriter.runtime.install.instances import eligibility
     from rewriter.runtime.install.variants import InstancePlanner
 
     method = eligibility.bound_method(what)
-    target = _target_of(method.live, needs_source=not changes)
-    transforms = _transforms(target, changes)
+    target = _target_of(method.live, needs_source=not patches)
+    transforms = _transforms(target, patches)
     aimed = _aim(transforms, target)
     for transform in transforms:
         eligibility.check_parts(transform, aimed.get(transform, transform.parts), target)
@@ -78,7 +89,12 @@ def _binding_of(value: object) -> Target:
 
 
 def _target_of(live: FunctionType, needs_source: bool) -> Target:
-    """A function's target. For foreign code, what it calls itself will do unless `needs_source`."""
+    """The target of a function's `def`.
+
+    Foreign code has no `def`, so the name that it states is used, unless `needs_source`. Callers
+    set that if the target is to choose the default transforms, for which a stated name is not
+    enough.
+    """
     try:
         return source_lookup.definition_of(live).target
     except ForeignError:
@@ -88,20 +104,24 @@ def _target_of(live: FunctionType, needs_source: bool) -> Target:
         return Target(str(live.__module__), live.__qualname__)
 
 
-def _transforms(target: Target, changes: tuple[object, ...]) -> list[Transform]:
-    """The changes as transforms. Each run of bare edits becomes one."""
-    if not changes:
+def _transforms(target: Target, patches: tuple[object, ...]) -> list[Transform]:
+    """The patches as transforms, in order. Edits that stand side by side become one transform.
+
+    With no patches, it gives the default transforms that name the target.
+    """
+    if not patches:
         return _default_transforms(target)
     transforms: list[Transform] = []
-    for are_transforms, run in groupby(changes, lambda change: isinstance(change, Transform | str)):
+    for are_transforms, group in groupby(patches, lambda patch: isinstance(patch, Transform | str)):
         if are_transforms:
-            transforms += [providers.as_transform(change) for change in run]
+            transforms += [providers.as_transform(patch) for patch in group]
         else:
-            transforms.append(AdHoc(target, tuple(as_edit(change) for change in run)))
+            transforms.append(AdHoc(target, tuple(as_edit(patch) for patch in group)))
     return transforms
 
 
 def _default_transforms(target: Target) -> list[Transform]:
+    """The default transforms that name a target. Raises if there is none."""
     defaults = [transform for transform in providers.defaults() if _names_for(target, transform)]
     if not defaults:
         raise RewriteError(
@@ -112,6 +132,7 @@ def _default_transforms(target: Target) -> list[Transform]:
 
 
 def _aim(transforms: list[Transform], target: Target) -> AimedParts:
+    """Each transform's parts, aimed at the target. An `AdHoc` one was made for it already."""
     return {
         transform: _aimed_parts(transform, target)
         for transform in transforms
@@ -120,7 +141,11 @@ def _aim(transforms: list[Transform], target: Target) -> AimedParts:
 
 
 def _aimed_parts(transform: Transform, target: Target) -> tuple[Part, ...]:
-    """The whole of a transform that names the target. Of any other, its edits for that target."""
+    """The parts to install when a caller has passed this target with a transform.
+
+    A transform that names the target is kept whole, with the caller's spelling of that name. Any
+    other gives only the parts that suit the target, and those get it as their one target.
+    """
     names = _names_for(target, transform)
     if not names:
         return tuple(replaced(part, targets=(target,)) for part in _parts_for(target, transform))
@@ -132,7 +157,11 @@ def _aimed_parts(transform: Transform, target: Target) -> tuple[Part, ...]:
 
 
 def _parts_for(target: Target, transform: Transform) -> list[Part]:
-    """The parts to use on a target that the transform does not name."""
+    """The parts to use on a target that the transform does not name.
+
+    The first of these that exists is taken: the parts with a glob that covers the target; the first
+    part, if all have the same edits; the parts with a glob for methods of the same name.
+    """
     covering = [part for part in transform.parts if any(own.covers(target) for own in part.targets)]
     if covering:
         return covering
@@ -160,7 +189,7 @@ def _names_for(target: Target, transform: Transform) -> list[Target]:
     names = []
     for part in transform.parts:
         for own in part.targets:
-            if own.is_glob or own.spelled != target.spelled:
+            if own.is_glob or own.spelled != target.spelled:  # `spelled` leaves out the module.
                 continue
             # A re-export is the same function, but another binding.
             if own == target or (not part.rebinds and _home_module(own) == _home_module(target)):
@@ -169,6 +198,6 @@ def _names_for(target: Target, transform: Transform) -> list[Target]:
 
 
 def _home_module(target: Target) -> str:
-    """The module that defines what a target names."""
+    """The module that defines what a target names, or the target's own if source cannot tell."""
     origin = find_origin(Installed(), target)
     return origin.source.module if origin else target.module

@@ -15,6 +15,7 @@ from rewriter.runtime.schedule import omissions, scheduler
 _workers_with_report: set[int] = set()  # Process ids.
 
 
+# The cache makes a second call do nothing.
 @functools.cache
 def enable() -> None:
     """Report at the exit of this process, and of the workers that it forks."""
@@ -24,6 +25,7 @@ def enable() -> None:
 
 
 def _report(already_known: Collection[str] = ()) -> None:
+    """Print or warn of each complaint once, but for those that a parent process will tell."""
     for line in dict.fromkeys(_complaints()):
         if line in already_known:
             continue
@@ -34,10 +36,14 @@ def _report(already_known: Collection[str] = ()) -> None:
 
 
 def _complaints() -> list[str]:
-    entries = scheduler.scheduled()
-    if not entries:
+    """A line for each change that was displaced, and for all that a task has not reached.
+
+    Outside a job, what the program has installed itself with `rewrite` is left out.
+    """
+    tasks = scheduler.scheduled()
+    if not tasks:
         return []
-    scheduled_names = {entry.transform.name for entry in entries}
+    scheduled_names = {task.transform.name for task in tasks}
     is_in_job = _is_in_job()
     lines = []
     for result in status.installed_results():
@@ -46,20 +52,20 @@ def _complaints() -> list[str]:
             lines.append(
                 f"{result.transform} is no longer in force on {result.target}: {result.reason}"
             )
-    for entry in entries:
-        lines += omissions.complaints(entry)
+    for task in tasks:
+        lines += omissions.complaints(task)
     return lines
 
 
 def _is_in_job() -> bool:
     """Whether this process got its transforms from `rewriter run` or `child_environment`."""
-    return any(entry.stop_job for entry in scheduler.scheduled())
+    return any(task.is_in_job for task in scheduler.scheduled())
 
 
 def _follow_into_worker() -> None:
     """A forked worker of `multiprocessing` skips `atexit`, but runs finalizers of its own."""
     util = sys.modules.get("multiprocessing.util")
-    if util and _is_in_job():
+    if util is not None and _is_in_job():
         # A worker drops all finalizers as it starts, and then makes these calls. Each gets the
         # object that it was registered with.
         util.register_after_fork(util, _report_at_worker_exit)
@@ -69,4 +75,5 @@ def _report_at_worker_exit(util: ModuleType) -> None:
     """Arrange to tell what is new since the fork. The parent tells the rest."""
     if os.getpid() not in _workers_with_report:  # A worker's worker inherits its registration.
         _workers_with_report.add(os.getpid())
+        # With no object and an `exitpriority`, this calls `_report(complaints)` at the exit.
         util.Finalize(None, _report, [_complaints()], exitpriority=0)

@@ -15,25 +15,26 @@ class _Row(Value):
     """The result for one installed change."""
 
     number: int  # Changes are numbered in the order in which they came.
-    identity: object  # Equal for the same edits on the same name, as before and after a reload.
+    identity: object  # Equal for the same edits on the same place, as before and after a reload.
     result: Result
 
 
 def results() -> list[Result]:
     """The results for all that is installed, and then for what is scheduled but not installed."""
     # First, since looking at a lazy module loads it, which may install more.
-    left_stock = {entry: omissions.left_stock(entry) for entry in scheduler.scheduled()}
+    left_stock = {task: omissions.left_stock(task) for task in scheduler.scheduled()}
     found = installed_results()
+    # A target is listed once: as displaced, or else as failed, or else as pending.
     displaced = {
         (result.transform, result.target) for result in found if result.outcome == Outcome.FOREIGN
     }
-    for entry, stock_results in left_stock.items():
-        failures = [*entry.failures.values(), *stock_results]
+    for task, stock_results in left_stock.items():
+        failures = [*task.failures.values(), *stock_results]
         for failure in failures:
             if (failure.transform, failure.target) not in displaced:
                 found.append(failure)
         failed_targets = {failure.target for failure in failures}
-        for pending in scheduler.pending_results(entry):
+        for pending in scheduler.pending_results(task):
             if pending.target not in failed_targets:
                 found.append(pending)
     return found
@@ -52,6 +53,7 @@ def installed_results() -> list[Result]:
 
     by_identity: dict[object, Result] = {}
     for row in sorted(rows, key=lambda row: row.number):
+        # A later row replaces an earlier one of its identity, unless the later is displaced.
         if row.identity not in by_identity or row.result.outcome != Outcome.FOREIGN:
             by_identity[row.identity] = row.result
     return list(by_identity.values())
@@ -60,20 +62,19 @@ def installed_results() -> list[Result]:
 def _function_rows(live: FunctionType, record: FunctionRecord) -> Iterator[_Row]:
     """The rows for a function's own changes, and for those of each of its variants."""
     notes: tuple[str, ...] = ()
-    if not fronts.why_displaced(live, record):
+    if fronts.why_displaced(live, record) is None:
         notes = fronts.notes_on_new_wrappers(live, record)
 
-    def rows(subject: Subject, layers: tuple[Layer, ...], name: object) -> Iterator[_Row]:
+    def rows(subject: Subject, layers: tuple[Layer, ...], place: object) -> Iterator[_Row]:
         for index, layer in enumerate(layers):
             displacement = fronts.why_displaced(live, record, layer.change.alias)
-            yield _row(subject, layers[:index], layer, name, displacement, notes)
+            yield _row(subject, layers[:index], layer, place, displacement, notes)
 
     # A reloaded module's function takes the place of the one that it has left behind. Closures
     # share their target without replacing each other.
     is_closure = "<locals>" in record.function.qualname
-    yield from rows(
-        Subject(record.function), record.layers, live if is_closure else record.function.target
-    )
+    place = live if is_closure else record.function.target
+    yield from rows(Subject(record.function), record.layers, place)
     for variant in record.variants():
         on_instance = Subject(record.function)
         on_instance.beneath = record.layers
@@ -81,6 +82,7 @@ def _function_rows(live: FunctionType, record: FunctionRecord) -> Iterator[_Row]
 
 
 def _binding_rows(record: BindingRecord) -> Iterator[_Row]:
+    """A row for each change on a binding."""
     # Imported here, since few processes have any.
     from rewriter.runtime.install.bindings import live_binding
 
@@ -94,11 +96,15 @@ def _row(
     subject: Subject,
     earlier: tuple[Layer, ...],
     layer: Layer,
-    name: object,
+    place: object,
     displacement: str | None,
     later_notes: tuple[str, ...] = (),
 ) -> _Row:
-    """The row for one layer. `displacement` says why it does not run any more, if it does not."""
+    """The row for one layer, which lies on the `earlier` ones.
+
+    `place` is what the layer changes: a target, one closure or a variant. `displacement` says why
+    the layer does not run any more, or is None if it does.
+    """
     change, step = layer.change, layer.step
     if not step.is_made:
         outcome, reason = Outcome.NOT_NEEDED, step.reason
@@ -114,4 +120,4 @@ def _row(
         notes=tuple(dict.fromkeys(step.notes + change.remarks + later_notes)),
         revision=subject.revision(earlier, (layer,)),
     )
-    return _Row(number=change.number, identity=(name, change.part.edits), result=result)
+    return _Row(number=change.number, identity=(place, change.part.edits), result=result)

@@ -163,7 +163,7 @@ def test_no_private_name_crosses_a_border():
         ("rewriter.model.edits", "def f():\n    from rewriter.locate import Source"),
         ("rewriter.planning.stack", "from rewriter import rewrite"),
         ("rewriter.runtime.install.installer", "import rewriter.compile.scaffold"),
-        ("rewriter.runtime.install.installer", "from rewriter.runtime.schedule import entry"),
+        ("rewriter.runtime.install.installer", "from rewriter.runtime.schedule import task"),
         ("rewriter.api", "from rewriter_transforms import provider"),
     ],
 )

@@ -2,7 +2,7 @@
 
 The folders `functions/`, `bindings/` and `instances/` each change one kind of thing. They stand on:
 
-    registry         what is in force, and the one place that commits a change
+    registry         what is in force, and `commit`, which changes that
     function_state   the attributes of a function that a change replaces
     decorators       the real function behind decorators and descriptors
     reachability     whether a wrapper can call a function

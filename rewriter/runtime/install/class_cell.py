@@ -14,8 +14,15 @@ from typing import Any
 from rewriter.model import held_objects
 
 _CLASS_CELL = "__class__"
+# `COPY_FREE_VARS n` is the first instruction of every closure. It copies the function's n cells
+# into the frame, where `super()` looks for `__class__`.
 _COPY_FREE_VARS = opcode.opmap["COPY_FREE_VARS"]
-_NO_LOCATION = bytes([0x80 | 15 << 3])  # For one code unit, in CPython's locations.md.
+
+# A line table's entry starts with a byte of three fields: a mark, four bits for its kind, and three
+# for the number of instructions that it covers, less one (CPython's locations.md).
+_STARTS_LOCATION = 0b1000_0000
+_KIND_WITHOUT_LINE = 0b0111_1000
+_NO_LOCATION = bytes([_STARTS_LOCATION | _KIND_WITHOUT_LINE])  # Covers one instruction.
 
 # An exception table is a run of numbers, four to an entry (CPython's exception_handling.md).
 _NUMBERS_IN_ENTRY = 4
@@ -51,6 +58,7 @@ def with_class(value: Any, owner: type, keeps_own: bool = False) -> Any:
 
 
 def _function_with_class(function: FunctionType, owner: type, keeps_own: bool) -> FunctionType:
+    """A copy of a plain function with `owner` in its `__class__` cell, if it needs that."""
     code = function.__code__
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
     has_class_cell = _CLASS_CELL in cells
@@ -60,7 +68,8 @@ def _function_with_class(function: FunctionType, owner: type, keeps_own: bool) -
         new_cells[_CLASS_CELL] = CellType(owner)
     # In a decorator's wrapper, the `super()` is in the function that one of its cells holds.
     wrapped = vars(function).get("__wrapped__")
-    for name, content in zip(cells, held_objects(function), strict=False):
+    cell_contents = held_objects(function)[: len(cells)]  # The defaults come after them.
+    for name, content in zip(cells, cell_contents, strict=True):
         if content is wrapped:
             converted = with_class(content, owner, keeps_own)
             if converted is not content:
@@ -74,6 +83,7 @@ def _function_with_class(function: FunctionType, owner: type, keeps_own: bool) -
 
 
 def _copy_of(function: FunctionType, code: CodeType, closure: tuple[CellType, ...]) -> FunctionType:
+    """A new function with this code and closure, and all other attributes of `function`."""
     other = FunctionType(
         code, function.__globals__, function.__name__, function.__defaults__, closure
     )
@@ -98,6 +108,7 @@ def _code_with_class_cell(code: CodeType) -> CodeType:
     if code.co_freevars:  # It starts with that instruction already, for one variable less.
         rest = code.co_code[len(instruction) :]
         return code.replace(co_freevars=names, co_code=instruction + rest)
+    # A new first instruction moves all others by one, so both tables of offsets have to follow.
     return code.replace(
         co_freevars=names,
         co_code=instruction + code.co_code,
@@ -119,6 +130,7 @@ def _one_unit_later(exception_table: bytes) -> bytes:
 
 
 def _decoded(exception_table: bytes) -> Iterator[int]:
+    """The numbers in an exception table, each of which takes one byte or several."""
     number = 0
     for byte in exception_table:
         number = (number << _DIGIT_BITS) | (byte & _DIGIT_MASK)
@@ -128,6 +140,7 @@ def _decoded(exception_table: bytes) -> Iterator[int]:
 
 
 def _encoded(number: int) -> bytearray:
+    """A number as an exception table writes it: six bits to a byte, the highest first."""
     digits = bytearray([number & _DIGIT_MASK])
     number >>= _DIGIT_BITS
     while number:

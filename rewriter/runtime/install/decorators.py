@@ -27,9 +27,9 @@ _DESCRIPTORS: dict[type, tuple[str, ...]] = {
 Path = tuple[object, ...]
 
 
-def real_function(given: object) -> FunctionType:
+def real_function(passed: object) -> FunctionType:
     """The function whose `def` a user means by an object, such as a decorated method."""
-    current = given
+    current = passed
     for _ in range(_MAX_VISITS):
         attributes = function_attributes(current)
         if attributes:
@@ -41,17 +41,18 @@ def real_function(given: object) -> FunctionType:
         current = inner
     if isinstance(current, FunctionType):
         return current
-    raise RewriteError(_why_no_function(given, innermost=current))
+    raise RewriteError(_why_no_function(passed, innermost=current))
 
 
-def _why_no_function(given: object, innermost: object) -> str:
+def _why_no_function(passed: object, innermost: object) -> str:
+    """The message for an object behind which `real_function` found only `innermost`."""
     if isinstance(innermost, type):
         return f"{innermost.__qualname__} is a class: give one of its methods"
-    if not callable(given):
-        return f"{given!r} is not a function, so it has no source to rewrite"
-    if type(given).__module__ in ("builtins", "functools"):
-        return f"{given!r} is not written in Python, so it has no source to rewrite"
-    return f"this {type(given).__name__} is no function: give one of its methods"
+    if not callable(passed):
+        return f"{passed!r} is not a function, so it has no source to rewrite"
+    if type(passed).__module__ in ("builtins", "functools"):
+        return f"{passed!r} is not written in Python, so it has no source to rewrite"
+    return f"this {type(passed).__name__} is no function: give one of its methods"
 
 
 def function_attributes(value: object) -> tuple[str, ...]:
@@ -111,6 +112,7 @@ def value_named(namespace: dict[str, Any], qualname: str, inherited: bool = Fals
     class_name = ""
     for name in qualname.split("."):
         is_private = name.startswith("__") and not name.endswith("__")
+        # Python stores `__x` in the class `A` as `_A__x`.
         key = f"_{class_name}{name}" if is_private and class_name else name
         if key not in namespace:
             # "Class.size.setter" is bound where "Class.size" is.
@@ -122,6 +124,7 @@ def value_named(namespace: dict[str, Any], qualname: str, inherited: bool = Fals
 
 
 def _attributes_with_bases(value: object) -> dict[str, Any]:
+    """An object's `__dict__`. For a class, it includes all that the class inherits."""
     if not isinstance(value, type):
         return dict(getattr(value, "__dict__", {}).items())
     attributes: dict[str, Any] = {}
@@ -160,17 +163,22 @@ def owner_of(function: FunctionType, qualname: str) -> type | None:
 
 
 def _wrapped(value: object) -> object | None:
-    """A value's `__wrapped__`, unless that only says where its docstring or code came from."""
+    """The object that a value wraps, by its `__wrapped__`. None if it wraps nothing.
+
+    `functools.wraps` is also used only to borrow a name and a docstring. So a function counts as a
+    wrapper only if it holds or reads the inner object, or is a closure, as decorators make them.
+    """
     if isinstance(value, type | ModuleType):
         return None
     inner: object = getattr(value, "__wrapped__", None)
     if inner is None or type(value) is not FunctionType:
         return inner
     if type(inner) is FunctionType and STAND_IN in vars(inner):
-        return None
+        return None  # Our own `wrap` or `override` has set it, on what is the real function.
     code = value.__code__
-    is_copy = code is getattr(inner, "__code__", None) and not code.co_freevars
-    if is_copy:
+    # Two closures of one decorator share their code too, and one may well wrap the other.
+    is_clone_of_inner = code is getattr(inner, "__code__", None) and not code.co_freevars
+    if is_clone_of_inner:
         return None
     is_used = any(used is inner for used in _objects_used_by(value))
     is_made_by_decorator = "<locals>" in code.co_qualname
@@ -178,7 +186,11 @@ def _wrapped(value: object) -> object | None:
 
 
 def _decorated_without_wraps(value: object) -> FunctionType | None:
-    """The function behind `value` whose own name is bound to `value`, as a decorator leaves it."""
+    """The function inside a decorator's wrapper that has no `__wrapped__`, or None.
+
+    After `@decorator` above `def f`, the name `f` is bound to the wrapper. So this looks behind
+    `value` for a function whose own name leads back to `value`.
+    """
     if not _may_be_wrapper(value):
         return None
     for inner in functions_behind(value):
@@ -216,10 +228,10 @@ def _references(value: object) -> Iterator[object]:
 
 
 def _objects_used_by(function: FunctionType) -> Iterator[object]:
-    """A function's closure and defaults, and the globals that it reads.
+    """The objects that a function may call: its closure, its defaults and the globals it reads.
 
-    A closure that goes by its own name keeps what it decorates in a cell, so its globals are
-    left out.
+    A closure that `functools.wraps` has not renamed keeps what it decorates in a cell, so its
+    globals are left out.
     """
     yield from held_objects(function)
     code = function.__code__

@@ -97,10 +97,11 @@ def _annotate_with(stock_annotate: Any, added: dict[str, Any], form: int) -> dic
         if form == annotationlib.Format.STRING:
             added = annotationlib.annotations_to_string(added)
         return annotationlib.call_annotate_function(stock_annotate, form) | added
-    raise NotImplementedError
+    raise NotImplementedError  # No function has an `__annotate__` before Python 3.14.
 
 
 def _set_code(function: FunctionType, code: CodeType) -> None:
+    """Set `__code__`, without the warning that Python 3.13 gives for code of another kind."""
     if sys.version_info >= (3, 13) and function.__code__.co_flags != code.co_flags:
         # An edit that adds a `yield` changes the function's kind, as it would in the file.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):

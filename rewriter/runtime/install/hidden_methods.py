@@ -18,6 +18,8 @@ from rewriter.runtime.install.reachability import can_call
 
 
 class EditedFunction(Value):
+    """A function with the changes on it that a new value for its class could hide."""
+
     live: Any  # A function, which mypy would take for a method of this class.
     target: Target
     changes: list[Change]
@@ -27,7 +29,7 @@ def edited_functions(staged: Iterable[Subject]) -> list[EditedFunction]:
     """The functions whose changes are in force, and those that a plan is about to change."""
     edited = []
     for live, record in registry.installed():
-        if not fronts.why_displaced(live, record):
+        if fronts.why_displaced(live, record) is None:
             changes = changes_made(record.all_layers())
             edited.append(EditedFunction(live, record.function.target, changes))
     for subject in staged:
@@ -41,7 +43,7 @@ def check(assigned: Target, assignment: Change, functions: Iterable[EditedFuncti
     """Raise `DriftError` if the value that `assigned` has been given hides an edited function."""
     namespace = decorators.namespace_of(sys.modules.get(assigned.module))
     if not namespace:
-        return
+        return  # The module is not in `sys.modules`, so there is no new value to look at.
     for function in functions:
         is_concerned = function.changes and function.target.lies_in(assigned)
         if is_concerned and not _still_runs(function, namespace):
@@ -56,6 +58,7 @@ def _still_runs(function: EditedFunction, namespace: dict[str, Any]) -> bool:
     target = function.target
     owner = decorators.value_named(namespace, target.container, inherited=True)
     front = decorators.value_named(namespace, target.qualname, inherited=True)
+    # What has taken the class's place may be a function that makes its instances.
     is_factory = front is None and not isinstance(owner, type)
     if is_factory:
         name = target.qualname.rpartition(".")[2]

@@ -44,6 +44,7 @@ def install(
         fatal = [failure for failure in failures if failure.result.transform not in tolerated]
         if fatal:
             raise _error_for(fatal, planner)
+        # If this fails, another thread came first or `refusals` has grown. Then plan again.
         if _try_to_commit(planner, decisions):
             return [_as_installed(decision) for decision in decisions]
 
@@ -93,12 +94,14 @@ def _write_bindings(planner: Planner, decisions: list[Decision], written: list[C
 
 
 def _warn_of_left_out(planner: Planner, decisions: list[Decision]) -> None:
+    """Warn of the tolerated failures, and of the parts that are out of range."""
     failures = [decision for decision in decisions if decision.failed]
     for decision in (*failures, *out_of_range(decisions)):
         warn(planner.headline(decision))
 
 
 def _swaps(planner: Planner) -> list[registry.Swap]:
+    """A swap for each live function on which the plan has staged a change."""
     return [
         subject.swap()
         for subject in planner.staged.values()
@@ -109,6 +112,7 @@ def _swaps(planner: Planner) -> list[registry.Swap]:
 def _as_installed(decision: Decision) -> Decision:
     """A decision of a plan that is in force: "applies" becomes "applied". Logs what happened."""
     result = decision.result
+    # A scheduled change on a module that is not loaded was only checked, and stays "applies".
     if decision.change and decision.subject and decision.subject.is_live:
         _log.info("%s applied to %s", result.transform, result.target)
         return replaced(decision, result=replaced(result, outcome=Outcome.APPLIED))
@@ -132,10 +136,11 @@ def _error_for(failures: list[Decision], planner: Planner) -> RewriteError:
 
 def check_names_and_order(new: list[Transform]) -> None:
     """Refuse a transform whose name is taken in this process, or whose `after` makes a cycle."""
+    # An `AdHoc` transform is the bare edits of one call, and has no name of its own to defend.
     named = [transform for transform in new if not isinstance(transform, AdHoc)]
     by_name = {transform.name: transform for transform in registry.claimed()}
     if named:
-        by_name |= {transform.name: transform for transform in _installed_beside(named)}
+        by_name |= {transform.name: transform for transform in _transforms_in_force(named)}
     for transform in named:
         if by_name.setdefault(transform.name, transform) != transform:
             raise RewriteError(
@@ -145,21 +150,24 @@ def check_names_and_order(new: list[Transform]) -> None:
     ordered(by_name.values())  # Raises for a cycle.
 
 
-def _installed_beside(new: list[Transform]) -> Iterator[Transform]:
-    """The installed transforms. One that a reload has displaced gives up its name to a new one."""
+def _transforms_in_force(new: list[Transform]) -> Iterator[Transform]:
+    """The installed transforms, against whose names the new ones are checked.
 
-    def is_name_wanted(old: Transform) -> bool:
+    One that has been displaced, as by a reload, is left out if a new transform wants its name.
+    """
+
+    def has_new_namesake(old: Transform) -> bool:
         return any(transform.name == old.name and transform is not old for transform in new)
 
     for live, function_record in registry.installed():
         for layer in function_record.layers:
             old = layer.change.transform
-            if not (is_name_wanted(old) and _is_function_displaced(live, function_record)):
+            if not (has_new_namesake(old) and _is_function_displaced(live, function_record)):
                 yield old
     for binding_record in registry.binding_records():
         for layer in binding_record.layers:
             old = layer.change.transform
-            if not (is_name_wanted(old) and _is_binding_displaced(binding_record)):
+            if not (has_new_namesake(old) and _is_binding_displaced(binding_record)):
                 yield old
 
 

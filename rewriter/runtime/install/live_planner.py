@@ -24,7 +24,7 @@ _MOST_HEIRS_SHOWN = 3
 AimedParts = dict[Transform, tuple[Part, ...]]
 
 
-class GivenFunction(Value):
+class PassedFunction(Value):
     """A function that the caller passed as an object, and so need not be looked up by name."""
 
     target: Target
@@ -36,19 +36,24 @@ class LivePlanner(Planner):
     """A planner whose subjects are live objects. It imports the targets' modules if need be."""
 
     library: Installed
-    can_wait = False  # Whether new code that fails may be tried again, after an import.
+    # Whether new code that fails may be tried again later. The scheduler sets it during an import.
+    can_wait = False
 
-    def __init__(self, given: GivenFunction | None = None, aimed: AimedParts | None = None) -> None:
+    def __init__(
+        self, passed_function: PassedFunction | None = None, aimed: AimedParts | None = None
+    ) -> None:
         super().__init__(Installed())
-        self.given = given
+        self.passed_function = passed_function
         self.aimed = aimed or {}
 
     def parts(self, transform: Transform) -> tuple[Part, ...]:
         return self.aimed.get(transform, transform.parts)
 
     def find(self, target: Target, part: Part) -> list[Subject]:
-        if self.given and self.given.target == target and not part.rebinds:
-            return [self._given_subject(self.given)]
+        """The subjects that a target selects, one for each name, though it has several `def`s."""
+        passed = self.passed_function
+        if passed is not None and passed.target == target and not part.rebinds:
+            return [self._passed_subject(passed)]
 
         by_name: dict[Target, list[Definition]] = {}
         for definition in self.select(target, part):
@@ -64,15 +69,19 @@ class LivePlanner(Planner):
         return subjects
 
     def subject_among(self, definitions: list[Definition]) -> Subject | None:
-        """The subject for the one of a name's definitions that runs. None leaves the name out."""
+        """The subject for the one of a name's definitions that runs. It imports their module.
+
+        Only `ScheduledPlanner` returns None, which leaves the name out of the plan.
+        """
         first = definitions[0]
         if not isinstance(first, Function | Binding):
-            return self.subject(first)
+            return self.subject(first)  # No live object stands for it, so source has to do.
         name = first.source.module
         try:
+            # `unlisted` has the modules that were run without being put in `sys.modules`.
             module = self.library.unlisted.get(name) or importlib.import_module(name)
         except RewriteError:
-            raise
+            raise  # From a scheduled transform that this import has set off.
         except (Exception, SystemExit) as error:
             reason = f"{name} cannot be imported: {type(error).__name__}: {error}"
             return source_lookup.NotRunning(first, DriftError(reason))
@@ -84,6 +93,7 @@ class LivePlanner(Planner):
         )
 
     def standing(self, rebinding: bool) -> Iterator[tuple[Target, Change]]:
+        """The staged and the installed changes: on bindings if `rebinding`, else on functions."""
         yield from super().standing(rebinding)
         if rebinding:
             yield from _assignments_in_force()
@@ -95,6 +105,7 @@ class LivePlanner(Planner):
                 yield function.target, change
 
     def check_conflicts(self, subject: Subject, change: Change) -> None:
+        """Also refuse to edit a method that an installed `assign` of its class has hidden."""
         super().check_conflicts(subject, change)
         if not isinstance(subject, LiveFunction):
             return
@@ -106,15 +117,17 @@ class LivePlanner(Planner):
             )
             hidden_methods.check(assigned, assignment, [edited])
 
-    def _given_subject(self, given: GivenFunction) -> Subject:
-        definition = source_lookup.definition_of(given.live)
-        subject = LiveFunction(given.live, definition, reached_by=given.passed)
+    def _passed_subject(self, passed_function: PassedFunction) -> Subject:
+        """The subject for the function that the caller passed as an object."""
+        definition = source_lookup.definition_of(passed_function.live)
+        subject = LiveFunction(passed_function.live, definition, reached_by=passed_function.passed)
         subject.sharing_notes = _sharing_notes(
-            given.live, subject.definition.qualname, given.passed
+            passed_function.live, subject.definition.qualname, passed_function.passed
         )
         return self._staged_once(subject)
 
     def _binding_subject(self, binding: Binding) -> Subject:
+        """The plan's one subject for a binding's slot, by whichever name that was reached."""
         from rewriter.runtime.install.bindings.live_binding import LiveBinding
 
         subject = LiveBinding(binding, self.library, self.can_wait)
@@ -130,6 +143,7 @@ class LivePlanner(Planner):
 
 
 def _assignments_in_force() -> Iterator[tuple[Target, Change]]:
+    """Each change on a binding that still has the value which we gave it, with its target."""
     for record in registry.binding_records():
         if record.is_in_place:
             for change in changes_made(record.layers):

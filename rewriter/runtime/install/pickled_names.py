@@ -65,6 +65,7 @@ class _PickledNameImporter:
     """Finds a pickled name, and loads the real module in its place."""
 
     def __init__(self, path_entry: str) -> None:
+        # Python offers each path entry to every hook, and an `ImportError` declines it.
         if path_entry != _PATH_ENTRY:
             raise ImportError("not rewriter's entry", path=path_entry)
 

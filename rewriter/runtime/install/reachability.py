@@ -68,7 +68,11 @@ def _names_spelled_in(function: FunctionType) -> frozenset[str]:
 
 
 def _new_selves(value: Any) -> tuple[object, ...]:
-    """The object that the functions inside a value get as `self`, if the value decides that."""
+    """The object that the functions inside a value get as `self`, if the value decides that.
+
+    That is a bound method's instance, a partial's first argument, or an ordinary object itself.
+    Functions, collections, classes, modules and descriptors bind nothing, and give an empty tuple.
+    """
     kind = type(value)
     if kind is MethodType:
         return (value.__self__,)
@@ -100,7 +104,7 @@ def _objects_in(value: Any, selves: tuple[object, ...], names: frozenset[str]) -
 
     found = list(_attributes(value, names | _IMPLICIT_METHODS))
     if callable(value) and type(kind.__call__) is not FunctionType:
-        # Its code cannot be read, so its word has to do.
+        # It is written in C, as `lru_cache` is, so its `__wrapped__` has to be believed.
         found.append(getattr(value, "__wrapped__", None))
     return found
 
@@ -108,6 +112,10 @@ def _objects_in(value: Any, selves: tuple[object, ...], names: frozenset[str]) -
 def _objects_in_function(
     function: FunctionType, selves: tuple[object, ...], names: frozenset[str]
 ) -> list[object]:
+    """What a function can reach: its closure, its defaults, and all that `names` may mean.
+
+    A name may be a global, an attribute of the function, a module, or an attribute of `self`.
+    """
     found = list(held_objects(function))
     for table in (function.__globals__, vars(function), sys.modules):  # It may import as it runs.
         found += [table[name] for name in names if name in table]
@@ -137,4 +145,4 @@ def _attributes(
             else:
                 yield table[name]
             if not with_overridden:
-                break
+                break  # The first table that has the name hides those after it.

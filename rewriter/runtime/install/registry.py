@@ -1,8 +1,11 @@
-"""What is in force in this process, and `commit`: the one place that swaps code and values.
+"""What is in force in this process, and `commit`, which swaps code and values and records that.
 
 Planning imports modules, so it runs outside the lock. It ends in `Swap`s for functions and `Write`s
 for bindings, each of which says what it expects to find here. If another thread came first,
 `commit` changes nothing, and its caller plans again.
+
+One write goes past `commit`: `live_binding.put_in_force` first resets a name to the stock value, if
+it was imported after the same part had changed it in its home module.
 """
 
 import os
@@ -52,7 +55,7 @@ class Front(Value):
     # a function whose place has been taken can be reported.
     value: object
     code: CodeType | None  # The code of that object, if it is a function.
-    is_listed: bool  # Whether the function's module was the one in `sys.modules`.
+    was_in_sys_modules: bool  # Whether the function's module was the one in `sys.modules`.
 
 
 class FunctionRecord(Value):
@@ -121,7 +124,7 @@ class BindingRecord(Value):
     values: tuple[object, ...]  # The value after each layer.
     # These two are filled in by `commit`.
     seen: object = None  # The last value as the slot gave it back, which may be another object.
-    take_back: Any = None  # A function that puts the stock value back.
+    restore_stock: Any = None  # A function that puts the stock value back.
 
     @property
     def is_in_place(self) -> bool:
@@ -133,7 +136,7 @@ class Write(Value):
     """A planned change of one binding."""
 
     expected: list[BindingRecord]  # All records of the slot, as the plan found them.
-    old: BindingRecord | None
+    old: BindingRecord | None  # The record that `new` replaces. None for the first change.
     new: BindingRecord
     changes_slot: bool  # False where someone else's value stays, and only the record changes.
 
@@ -177,7 +180,10 @@ def changes() -> list[Change]:
 
 
 def claim_names(transforms: Collection[Transform]) -> None:
-    """Count whatever this collection comes to hold as in force, though it is not installed yet."""
+    """Reserve the names of transforms that are scheduled, though not installed yet.
+
+    The collection itself is kept, so whatever its owner adds later is reserved too.
+    """
     _claims.append(transforms)
 
 
@@ -202,15 +208,18 @@ def commit(swaps: Sequence[Swap] = (), writes: Sequence[Write] = ()) -> bool:
     for swap in swaps:
         _clear_caches(swap.record)
     if swaps or writes:
+        # The provider lets torch know, which may have compiled the old code.
         providers.shipped().after_swap()
     return True
 
 
 def _is_swap_current(swap: Swap) -> bool:
+    """Whether the function still has the record from which the swap was planned."""
     return _functions.get(swap.live) is swap.expected
 
 
 def _is_write_current(write: Write) -> bool:
+    """Whether the slot still has the records from which the write was planned."""
     # By identity, since comparing records would compare users' values.
     present = binding_records(write.new.slot)
     return list(map(id, present)) == list(map(id, write.expected))
@@ -223,30 +232,41 @@ def _write_all(writes: Sequence[Write]) -> None:
         rollback.pop_all()
     for write, record in zip(writes, records, strict=True):
         _bindings[:] = [other for other in _bindings if other is not write.old]
-        if record.layers:
+        if record is not None:
             _bindings.append(record)
 
 
-def _write(write: Write, rollback: ExitStack) -> BindingRecord:
-    """Change one slot, tell `rollback` how to reverse that, and return the completed record."""
+def _write(write: Write, rollback: ExitStack) -> BindingRecord | None:
+    """Change one slot, and tell `rollback` how to reverse that.
+
+    Returns the record to keep, with `seen` and `restore_stock` filled in, or None if no change
+    remains on the slot.
+    """
     old, new = write.old, write.new
     slot = new.slot
-    if old and not write.changes_slot:
-        return replaced(new, seen=old.seen, take_back=old.take_back)
+    # An undo, after someone else has given the slot a value. That value stays.
+    if old is not None and not write.changes_slot:
+        if not new.layers:
+            return None
+        return replaced(new, seen=old.seen, restore_stock=old.restore_stock)
 
+    # An undo of the last change that gave the slot a value.
     returns_to_stock = not any(layer.step.is_made for layer in new.layers)
-    if old and returns_to_stock:
-        old.take_back()
+    if old is not None and returns_to_stock:
+        old.restore_stock()
         rollback.callback(slot.write, old.values[-1])
-        return replaced(new, layers=())
+        return None
 
-    take_back = slot.write(new.values[-1])
-    rollback.callback(take_back)
-    # Only the first write's `take_back` knows the stock value.
-    return replaced(new, seen=slot.read(), take_back=old.take_back if old else take_back)
+    # The slot gets the value of the last layer.
+    restore_previous = slot.write(new.values[-1])
+    rollback.callback(restore_previous)
+    # Only before the first write was the previous value the stock one.
+    restore_stock = restore_previous if old is None else old.restore_stock
+    return replaced(new, seen=slot.read(), restore_stock=restore_stock)
 
 
 def _swap(swap: Swap) -> None:
+    """Put one function in its new state, and keep its record unless it is stock again."""
     record = swap.record
     for update in swap.also:
         update()
@@ -259,6 +279,7 @@ def _swap(swap: Swap) -> None:
 
 
 def _clear_caches(record: FunctionRecord) -> None:
+    """Empty the decorators around a function that remember what its old code returned."""
     for reference in record.caches:
         cache = reference()
         if cache:

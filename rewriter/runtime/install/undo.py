@@ -20,8 +20,9 @@ def restore(what: object) -> None:
 
 
 def _records_named(target: Target) -> list[FunctionRecord | BindingRecord]:
+    """The records of all functions and bindings that a target stands for."""
     names = {target}
-    if not target.key:  # It may be a glob, or a re-export.
+    if target.key is None:  # No table's entry, so it may be a glob or a re-export of a function.
         names.update(function.target for function in find_functions(Installed(), target))
     functions = [record for _, record in registry.installed() if record.function.target in names]
     bindings = [
@@ -30,27 +31,27 @@ def _records_named(target: Target) -> list[FunctionRecord | BindingRecord]:
     return [*functions, *bindings]
 
 
-def _records_of(given: object) -> list[FunctionRecord | BindingRecord]:
+def _records_of(passed: object) -> list[FunctionRecord | BindingRecord]:
     """The records of the bindings that have or had this object, or else those of its function."""
-    value = decorators.without_descriptors(given)
+    value = decorators.without_descriptors(passed)
     if callable(value):
         bindings = [record for record in registry.binding_records() if _has_had(record, value)]
         if bindings:
             return [*bindings]
 
-    live = decorators.real_function(given)
+    live = decorators.real_function(passed)
     name = Target(str(live.__globals__.get("__name__")), live.__code__.co_qualname)
     records: list[FunctionRecord | BindingRecord] = []
     for other, record in registry.installed():
         # After a reload, the name still has the changes of the function that was there before.
-        if other is live or (
-            record.function.target == name and fronts.why_displaced(other, record)
-        ):
+        is_namesake = record.function.target == name
+        if other is live or (is_namesake and fronts.why_displaced(other, record)):
             records.append(record)
     return records
 
 
 def _has_had(record: BindingRecord, value: object) -> bool:
+    """Whether an object is a binding's stock value, or the one that we gave it."""
     old = decorators.without_descriptors(record.stock)
     new = decorators.without_descriptors(record.seen)
     return value is old or value is new
@@ -70,7 +71,7 @@ def remove(changes: Iterable[Change]) -> None:
             for record in registry.binding_records()
             if _has_any(record.layers, units)
         ]
-        if registry.commit(swaps, writes):
+        if registry.commit(swaps, writes):  # Otherwise another thread came first.
             break
     for write in writes:
         if not write.changes_slot:
@@ -90,9 +91,14 @@ def swap_without(subject: LiveFunction, units: set[object]) -> Swap:
 
 
 def _write_without(record: BindingRecord, units: set[object]) -> Write:
-    """What takes the changes of these units from a binding."""
+    """The `Write` that takes the changes of these units from a binding.
+
+    If someone else has given it a value since, that stays, and only the record loses the layers.
+    Otherwise the remaining changes are replayed from the stock value.
+    """
     from rewriter.runtime.install.bindings.live_binding import LiveBinding
 
+    # The recorded module is meant, even if `sys.modules` has another by now.
     library = Installed({record.binding.source.module: record.module})
     subject = LiveBinding(record.binding, library)
     subject.resume(record)
@@ -115,6 +121,7 @@ def _replay_without(subject: Subject, units: set[object]) -> tuple[Layer, ...]:
     changes = [layer.change for layer in subject.layers]
     layers = subject.replay(change for change in changes if change.unit not in units)
     try:
+        # A replay stops at the first change that drifts, which is thus the last layer.
         if layers and layers[-1].step.drifted:
             raise DriftError(layers[-1].step.reason)
         subject.admit(layers)
@@ -144,7 +151,9 @@ def _changes_that_read(name: str, layers: tuple[Layer, ...]) -> Iterator[Change]
     """The changes that make a function read a global which it did not read before them."""
     was_read = False
     for layer in layers:
-        if layer.step.build:
+        if layer.step.build is not None:
+            # `new_globals` covers all layers so far, so only a layer where it turns up is the
+            # cause.
             is_read = name in layer.step.build.new_globals
             if is_read and not was_read:
                 yield layer.change

@@ -31,6 +31,7 @@ class Variant(registry.VariantRecord):
 
     def __reduce__(self) -> tuple[object, ...]:
         changes = [layer.change for layer in self.layers]
+        # Layers hold compiled code for one release, so each is saved as a transform of one part.
         transforms = [replaced(change.transform, parts=(change.part,)) for change in changes]
         # They are state and no argument, since an edit may hold the instance.
         return Variant, (), (self.target, transforms)
@@ -41,15 +42,16 @@ class Variant(registry.VariantRecord):
         method = _running_method(target)
         installer.install(transforms, partial(_UnpicklingPlanner, method.live, self))
         if hasattr(self, "function"):
-            return
+            return  # Installing has filled this variant, in `InstanceMethod.swap`.
         # No edit is needed on this release, but the instance will still call the variant.
-        while True:
+        while True:  # Until no other thread comes first.
             subject = InstanceMethod(method.live, method.definition, {}, self, is_unpickled=True)
             if registry.commit([subject.swap()]):
                 return
 
 
 def _running_method(target: Target) -> LiveFunction:
+    """The live method that a pickle names, with its module imported. Raises if there is none."""
     planner = LivePlanner()
     definitions: list[Definition] = [*find_functions(planner.library, target)]
     if definitions:
@@ -67,6 +69,7 @@ class InstancePlanner(LivePlanner):
         self.method = method
 
     def find(self, target: Target, part: Part) -> list[Subject]:
+        """The instance's method, whatever the target: `check_parts` has refused all others."""
         live = self.method.live
         instance = self.method.instance
         subject = InstanceMethod(live, source_lookup.definition_of(live), vars(instance), Variant())
@@ -83,14 +86,15 @@ class _UnpicklingPlanner(LivePlanner):
         self.variant = variant
 
     def find(self, target: Target, part: Part) -> list[Subject]:
+        """The variant's method, whatever the target: all pickled parts were made on it."""
         definition = source_lookup.definition_of(self.live)
         subject = InstanceMethod(self.live, definition, {}, self.variant, is_unpickled=True)
         return [self.staged.setdefault(self.live, subject)]
 
 
-def remove(given: object, units: set[object] | None = None) -> None:
+def remove(passed: object, units: set[object] | None = None) -> None:
     """Take the changes of these units, or all, from one object's method. Its copies keep theirs."""
-    method = eligibility.bound_method(given)
+    method = eligibility.bound_method(passed)
     _remove_from_instance(method.live, vars(method.instance), units)
     _stop_dispatching_if_unused(method.live)
 
@@ -98,7 +102,8 @@ def remove(given: object, units: set[object] | None = None) -> None:
 def _remove_from_instance(
     live: FunctionType, instance_dict: dict[str, Any], units: set[object] | None
 ) -> None:
-    while True:
+    """Take these units, or all if None, from the variant in an instance's `__dict__`."""
+    while True:  # Until no other thread comes first.
         record = registry.record_of(live)
         if record is None or registry.variant_key(record.function.target) not in instance_dict:
             return
@@ -111,9 +116,12 @@ def _remove_from_instance(
 
 def _stop_dispatching_if_unused(live: FunctionType) -> None:
     """With the last variant gone, the class's function need not look for one any more."""
-    while True:
+    while True:  # Until no other thread comes first.
         record = registry.record_of(live)
-        if record is None or not record.variant_references or record.variants():
-            return
+        if record is None or not record.variant_references:
+            return  # It does not look for one.
+        if record.variants():
+            return  # Some instance still has one.
+        # A swap drops the references to dead variants, and with them the trampoline.
         if registry.commit([LiveFunction(live, record.function).swap()]):
             return

@@ -20,7 +20,7 @@ from rewriter.runtime import exit_report
 from rewriter.runtime.launch import job_variables, lineage
 from rewriter.runtime.launch.job_variables import TransformList
 from rewriter.runtime.schedule import scheduler
-from rewriter.runtime.schedule.entry import Entry
+from rewriter.runtime.schedule.task import Task
 
 _SITE_FOLDER = os.path.join(os.path.dirname(__file__), "site")
 
@@ -29,7 +29,8 @@ class Job:
     """The transforms that a command's arguments name. They are loaded, so a wrong name raises."""
 
     def __init__(self, arguments: Sequence[object]) -> None:
-        path_length = len(sys.path)
+        """Load the transforms that the arguments name, or else those in `pyproject.toml`."""
+        path_length = len(sys.path)  # Loading may append folders, which other processes need too.
         names = [_as_name(argument) for argument in arguments] or configuration.configured()
         if not names:
             raise RewriteError("name a transform, or list some in [tool.rewriter] apply")
@@ -62,6 +63,7 @@ def _as_name(argument: object) -> str:
 
 def _folders_to_import(names: Sequence[str], added_by_loading: list[str]) -> list[str]:
     """What another process needs on its path, for the transforms named as "module:attribute"."""
+    # The other forms, a registered name and "file.py:NAME", need nothing on the path.
     modules = [name.partition(":")[0] for name in names if ":" in name and not specs.is_file(name)]
     if not modules:
         return []
@@ -90,22 +92,23 @@ def for_children(arguments: Sequence[object], warns: bool) -> dict[str, str]:
         sys.path[:] = path_before
 
 
+# Both rewriter.pth and `sitecustomize` may call this. The cache makes the second call do nothing.
 @functools.cache
 def join() -> None:
     """Schedule the job's transforms in this process, which is just starting. Or else end it."""
     exit_report.enable()
-    root = None
+    root = None  # The job's first process, which a failure ends too, once it is known.
     try:
         root = job_variables.root_process()
-        scheduler.schedule(_load_entries(job_variables.transform_lists(), root))
+        scheduler.schedule(_load_tasks(job_variables.transform_lists(), root))
     except RewriteError as error:
         _stop_for(error, root)
     except Exception:  # Python would print it and go on with stock code.
         _stop(traceback.format_exc(), root)
 
 
-def _load_entries(lists: list[TransformList], root: lineage.Process | None) -> list[Entry]:
-    """An entry for each transform. Drift only warns if every list that has it says so."""
+def _load_tasks(lists: list[TransformList], root: lineage.Process | None) -> list[Task]:
+    """A task for each transform. Drift only warns if every list that has it says so."""
     names = []
     strict_names = []
     for listed in lists:
@@ -119,7 +122,7 @@ def _load_entries(lists: list[TransformList], root: lineage.Process | None) -> l
     strict = specs.load(strict_names)
     stop_job = functools.partial(_stop_for, root=root)
     return [
-        Entry(transform, only_warns=transform not in strict, stop_job=stop_job)
+        Task(transform, only_warns=transform not in strict, stop_job=stop_job)
         for transform in transforms
     ]
 

@@ -23,7 +23,7 @@ class TransformList(TypedDict):
 
     transforms: list[str]  # As a command's arguments name them.
     folders: list[str]  # What has to be on `sys.path` to load them.
-    warns: bool
+    warns: bool  # Whether drift is only warned of.
     depth: int  # How many lists the job had before this one.
 
 
@@ -33,10 +33,11 @@ def encode(
     """The variables for a job with these transforms, and with those of any job around it."""
     outer = _lists_by_variable()
     own = {"transforms": transforms, "folders": folders, "warns": warns}
+    # A list's variable is named by its content, so asking for the same list twice adds nothing.
     digest = hashlib.sha256(json.dumps(own).encode()).hexdigest()[:_DIGEST_LENGTH]
 
     contents: dict[str, object] = {_LIST_PREFIX + digest.upper(): own | {"depth": len(outer)}}
-    contents.update(outer)
+    contents.update(outer)  # A list that is there already keeps its depth.
     contents[_JOB] = {"root": [root.id, root.start_time] if root else None}
     return {name: _encoded(content) for name, content in contents.items()}
 
@@ -63,6 +64,7 @@ def _encoded(content: object) -> str:
 def _read(variable: str) -> Any:
     """The dict in a variable, which is empty if the variable is not set."""
     try:
+        # `_encoded` has cut the padding off. The decoder needs it, and ignores any excess.
         text = base64.urlsafe_b64decode(os.environ.get(variable, "") + "==")
         return dict(json.loads(text or "{}"))
     except (ValueError, TypeError):

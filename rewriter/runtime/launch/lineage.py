@@ -26,9 +26,10 @@ def is_ancestor(process: Process) -> bool:
 
 
 def _upwards() -> Iterator[Process]:
+    """This process, its parent, and so on, as far as /proc shows them."""
     process_id = os.getpid()
     with suppress(OSError):
-        while process_id:
+        while process_id != 0:  # The topmost process has 0 as its parent.
             with open(f"/proc/{process_id}/stat", "rb") as file:
                 # The name stands in parentheses, and may itself hold spaces and parentheses.
                 fields = file.read().rpartition(b")")[2].split()

@@ -19,6 +19,7 @@ def _run_sitecustomize_and_join() -> None:
         job.join()
 
 
+# The import system sets `_initializing` for as long as a module's body runs.
 if getattr(site.__spec__, "_initializing", False):
     site.execsitecustomize = _run_sitecustomize_and_join
 else:

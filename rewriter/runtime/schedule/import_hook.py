@@ -22,8 +22,8 @@ class Watcher:
     def __init__(self, on_loaded: OnLoaded) -> None:
         self.on_loaded = on_loaded
         self.running: set[str] = set()  # Modules for which the call back is still to come.
-        self._wants: Callable[[str], bool] | None = None
-        self._is_in_loader = False
+        self._wants: Callable[[str], bool] | None = None  # None while it is stopped.
+        self._is_in_loader = False  # Whether `SourceFileLoader.exec_module` leads to this object.
         self._replaced: Any = None  # The `exec_module` that the loader's class had of its own.
 
     def start(self, wants: Callable[[str], bool]) -> None:
@@ -43,7 +43,7 @@ class Watcher:
         loader_class: Any = SourceFileLoader
         if vars(loader_class).get("exec_module") is not self:
             return  # If another patcher has come in front, it still calls this object.
-        if self._replaced is None:
+        if self._replaced is None:  # The class had only inherited the method.
             del loader_class.exec_module
         else:
             loader_class.exec_module = self._replaced
@@ -74,15 +74,16 @@ class Watcher:
         return None
 
     def __get__(self, loader: Any, owner: type) -> Any:
-        """What `loader.exec_module` gives."""
+        """What `loader.exec_module` gives: the plain method, wrapped if the module is watched."""
         if loader is None:  # It was read from the class.
             return lambda loader, module: self.__get__(loader, owner)(module)
-        if self._replaced:
+        if self._replaced is not None:
             plain = self._replaced.__get__(loader, owner)
         else:
             inherited: Any = super(SourceFileLoader, cast(SourceFileLoader, loader))
             plain = inherited.exec_module
         name = getattr(loader, "name", None)
+        # A module in `running` came through our finder, whose loader makes the call back.
         if isinstance(name, str) and self._is_watched(name) and name not in self.running:
             return partial(self.run, plain)
         # Other modules get the plain method, or their warnings would name a frame of ours.
@@ -91,7 +92,8 @@ class Watcher:
     def run(self, execute: Callable[[ModuleType], None], module: ModuleType) -> None:
         """Run a module's body, and then call back."""
         name = module.__name__
-        # Decided beforehand: a listed module may put another object in its place while it runs.
+        # A module that is run from a path may not be in `sys.modules`, and is then handed over.
+        # That is decided first, since a module may put another object there while it runs.
         unlisted = {} if sys.modules.get(name) is module else {name: module}
         self.running.add(name)
         try:

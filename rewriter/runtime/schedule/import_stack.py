@@ -45,6 +45,7 @@ def on_return(spec: ModuleSpec, callback: Callable[[], object]) -> None:
         finally:
             callback()
 
+    # An object can change its class only to one with the same layout, hence no new slots.
     body = {"__setattr__": __setattr__, "__slots__": ()}
     spec.__class__ = type(previous_class.__name__, (previous_class,), body)
 
@@ -58,6 +59,7 @@ def as_if_returned(module: str | None) -> Iterator[None]:
     """
     package_name, _, attribute = (module or "").rpartition(".")
     package = sys.modules.get(package_name)
+    # There is nothing to do without a package, without the module, or if the name is taken.
     if (
         not isinstance(package, ModuleType)
         or module not in sys.modules

@@ -6,29 +6,31 @@ import sys
 from rewriter.locate import Installed, guard
 from rewriter.model import Outcome, Part, Result, Target, fits_glob, replaced
 from rewriter.runtime.schedule import scheduler
-from rewriter.runtime.schedule.entry import Entry
 from rewriter.runtime.schedule.import_stack import is_initializing
 from rewriter.runtime.schedule.scheduled_planner import select_in_module
+from rewriter.runtime.schedule.task import Task
 
 _MOST_MODULES_SHOWN = 3
 
 
-def left_stock(entry: Entry) -> list[Result]:
-    """Results for an entry's targets in modules that were loaded without the hook hearing of it."""
-    if not scheduler.is_phase_open(entry):
+def left_stock(task: Task) -> list[Result]:
+    """Results for a task's targets in modules that were loaded without the hook hearing of it."""
+    if not scheduler.is_phase_open(task):
         return []
     planner = scheduler.new_planner()
-    loaded = {module for glob in entry.watched for module in planner.due_modules(glob)}
+    loaded = {module for glob in task.watched for module in planner.due_modules(glob)}
     results = []
-    for module in sorted(loaded - entry.seen):
+    for module in sorted(loaded - task.seen):
+        # The hook may yet call for a module that is still running.
         if not is_initializing(getattr(sys.modules[module], "__spec__", None)):
-            results += _left_stock_in(module, entry)
+            results += _left_stock_in(module, task)
     return results
 
 
-def _left_stock_in(module: str, entry: Entry) -> list[Result]:
+def _left_stock_in(module: str, task: Task) -> list[Result]:
+    """What a task would have done in one module that it missed, as failures. It only plans."""
     results = []
-    for decision in scheduler.new_planner(module).plan([entry.transform]):
+    for decision in scheduler.new_planner(module).plan([task.transform]):
         if decision.target.module != module:
             continue
         if decision.failed:
@@ -41,57 +43,61 @@ def _left_stock_in(module: str, entry: Entry) -> list[Result]:
     return results
 
 
-def complaints(entry: Entry) -> list[str]:
-    """The lines to say about an entry when the process ends."""
-    if not scheduler.is_phase_open(entry):
-        return _complaints_of_phase(entry)
-    name = entry.transform.name
+def complaints(task: Task) -> list[str]:
+    """The lines to say about a task when the process ends.
+
+    There is one for a phase that never came, for each module that the hook missed, for each failure
+    in a job, for a target in the running script, and for a glob that fits nothing.
+    """
+    if not scheduler.is_phase_open(task):
+        return _complaints_of_phase(task)
+    name = task.transform.name
     lines = []
-    stock_results = left_stock(entry)
+    stock_results = left_stock(task)
     for result in stock_results:
         module = result.target.partition(":")[0]
         lines.append(
             f"{name} is not in force in {module}, though that was imported: {result.reason}"
         )
-    if entry.stop_job:  # In a job, the warnings at the time may have been filtered out.
-        for failure in entry.failures.values():
+    if task.is_in_job:  # In a job, the warnings at the time may have been filtered out.
+        for failure in task.failures.values():
             lines.append(f"{name} was never installed on {failure.target}: it is {failure.outcome}")
-    for target in entry.pending:
+    for target in task.pending:
         if _is_the_program(target.module):
             lines.append(f"{name} was never installed: {target.module} was run, not imported")
-        seen = sorted(module for module in entry.seen if fits_glob(module, target.module))
-        if seen and not stock_results and _selects_nothing_anywhere(entry, target):
+        seen = sorted(module for module in task.seen if fits_glob(module, target.module))
+        if seen and not stock_results and _selects_nothing_anywhere(task, target):
             modules = ", ".join(seen[:_MOST_MODULES_SHOWN])
             lines.append(f"{name} was never installed: nothing in {modules} fits {target}")
     return lines
 
 
-def _complaints_of_phase(entry: Entry) -> list[str]:
-    """The complaint about an entry whose phase was never opened."""
+def _complaints_of_phase(task: Task) -> list[str]:
+    """The complaint about a task whose phase was never opened."""
     planner = scheduler.new_planner()
-    is_library_used = any(planner.due_modules(target.module) for target in entry.pending)
-    if entry.stop_job and not is_library_used:
+    is_library_used = any(planner.due_modules(target.module) for target in task.pending)
+    if task.is_in_job and not is_library_used:
         return []  # The process that only starts a job's workers has missed nothing.
-    transform = entry.transform
+    transform = task.transform
     return [
         f"{transform.name} was never installed: "
         f"it waits for run_phase({transform.phase!r}), which this process did not call"
     ]
 
 
-def _selects_nothing_anywhere(entry: Entry, target: Target) -> bool:
+def _selects_nothing_anywhere(task: Task, target: Target) -> bool:
     """Whether a target and its alternatives fit nothing, even in modules that were not imported.
 
     If they do fit there, the transform is meant for modules that this process had no use for.
     """
     library = Installed()
-    parts = [part for part in entry.transform.parts if target in part.targets]
+    parts = [part for part in task.transform.parts if target in part.targets]
     parts_in_range = [part for part in parts if not guard.objections(part, library)]
     if not parts_in_range:
-        return False
+        return False  # It is not meant for this release, which is another complaint.
     for part in parts_in_range:
         for alternative in part.targets:
-            modules = [*library.modules(alternative.module), *entry.seen]
+            modules = [*library.modules(alternative.module), *task.seen]
             if _selects_any(library, modules, alternative, part):
                 return False
     return True

@@ -25,17 +25,20 @@ class ScheduledPlanner(LivePlanner):
         self.library = library
 
     def is_loaded(self, module: str) -> bool:
+        """Whether a module has run, so that its live objects can be planned for."""
         if module == self.just_run:
             return True
         if module not in sys.modules or module in self.running:
             return False
-        # Outside an import it is safe to wait for a module that another thread is importing.
+        # Planning imports the module, and so waits if another thread is still running it. That is
+        # safe outside an import. Inside one it could deadlock, so the module has to be complete.
+        # `__dict__` is read, since asking a lazy module for an attribute would load it.
         spec = getattr(sys.modules[module], "__dict__", {}).get("__spec__")
         return self.just_run is None or not is_initializing(spec)
 
     def due_modules(self, glob: str) -> list[str]:
         """The modules that fit a glob and are for this planner to rewrite."""
-        if self.just_run:
+        if self.just_run is not None:
             candidates = [self.just_run]
         elif "*" in glob:
             candidates = list(sys.modules)
@@ -44,6 +47,10 @@ class ScheduledPlanner(LivePlanner):
         return [name for name in candidates if fits_glob(name, glob) and self.is_loaded(name)]
 
     def select(self, target: Target, part: Part) -> list[Definition]:
+        """The definitions that a target selects. A glob over modules looks only in the due ones.
+
+        If such a glob fits no installed module at all, the usual selection reports that as drift.
+        """
         modules = self.due_modules(target.module)
         has_several_modules = "*" in target.module and (modules or is_installed(target.module))
         if not has_several_modules and not target.is_open_ended:
@@ -55,6 +62,7 @@ class ScheduledPlanner(LivePlanner):
         return definitions
 
     def subject_among(self, definitions: list[Definition]) -> Subject | None:
+        """A live subject if the module is loaded, or else one for source alone, or None."""
         if self.is_loaded(definitions[0].source.module):
             return super().subject_among(definitions)
         if len(definitions) == 1:
@@ -71,14 +79,16 @@ class ScheduledPlanner(LivePlanner):
         )
 
     def _assigns_in(self, part: Part, modules: Collection[str]) -> bool:
+        """Whether a part has a target in one of these modules, and would be installed there now."""
         loaded = [module for module in modules if self.is_loaded(module)]
         return any(fits_glob(module, target.module) for module in loaded for target in part.targets)
 
 
 def _imports_from(part: Part, modules: Collection[str]) -> bool:
-    """Whether a part's `imports=` name one of these modules, other than its targets' packages.
+    """Whether a part's `imports=` name one of these half-imported modules.
 
-    Those packages go on to import the old object, so they are worth a try at once.
+    A package around one of the part's targets does not count. Its `__init__.py` may be about to
+    import the old value, so the part is tried at once, and postponed only if that fails.
     """
     words: set[str] = set()
     for edit in part.edits:

@@ -1,7 +1,7 @@
 """The schedule of this process, which installs transforms as their modules and phases come.
 
 Three events call `_advance`: `schedule`, `run_phase`, and the import hook when a watched module has
-run. It installs whatever is then due, and each entry notes what it still waits for.
+run. It installs whatever is then due, and each task notes what it still waits for.
 """
 
 import re
@@ -28,28 +28,28 @@ from rewriter.planning.decision import Decision
 from rewriter.planning.planner import validate
 from rewriter.runtime.install import installer, registry, undo
 from rewriter.runtime.schedule import import_stack
-from rewriter.runtime.schedule.entry import Entry
 from rewriter.runtime.schedule.import_hook import Watcher
 from rewriter.runtime.schedule.scheduled_planner import ScheduledPlanner, is_installed
+from rewriter.runtime.schedule.task import Task
 
 _MakePlanner = Callable[[], ScheduledPlanner]
 
-_entries: dict[Transform, Entry] = {}
+_tasks: dict[Transform, Task] = {}
 _open_phases = {AT_IMPORT}
-registry.claim_names(_entries)
+registry.claim_names(_tasks)
 
 
-def schedule(asked: list[Entry]) -> Report:
-    """Add entries, and install what is due. A transform that is scheduled keeps its old entry."""
-    for entry in asked:
-        validate(entry.transform)
-    installer.check_names_and_order([entry.transform for entry in asked])
+def schedule(asked: list[Task]) -> Report:
+    """Add tasks, and install what is due. A transform that is scheduled keeps its old task."""
+    for task in asked:
+        validate(task.transform)
+    installer.check_names_and_order([task.transform for task in asked])
     with registry.LOCK:
-        in_schedule = [_entries.setdefault(entry.transform, entry) for entry in asked]
-    entries = list(dict.fromkeys(in_schedule))
-    new = [entry for entry in entries if entry in asked]
+        in_schedule = [_tasks.setdefault(task.transform, task) for task in asked]
+    tasks = list(dict.fromkeys(in_schedule))
+    new = [task for task in tasks if task in asked]  # The others were scheduled before.
     try:
-        return _start(entries, cancelled_on_undo=new)
+        return _start(tasks, cancelled_on_undo=new)
     except BaseException:
         _cancel(new)
         raise
@@ -60,9 +60,10 @@ def run_phase(name: str) -> Report:
     with registry.LOCK:
         was_open = name in _open_phases
         _open_phases.add(name)
-        entries = [entry for entry in scheduled() if entry.transform.phase == name]
+        tasks = [task for task in scheduled() if task.transform.phase == name]
     try:
-        return _start(entries, cancelled_on_undo=[] if was_open else entries)
+        # Only the call that has opened the phase can undo it.
+        return _start(tasks, cancelled_on_undo=[] if was_open else tasks)
     except BaseException:
         if not was_open:
             _open_phases.discard(name)
@@ -78,36 +79,37 @@ def isolated() -> Iterator[list[Transform]]:
     earlier = scheduled()
     earlier_phases = set(_open_phases)
     try:
-        yield [entry.transform for entry in earlier]
+        yield [task.transform for task in earlier]
     finally:
         _open_phases.intersection_update(earlier_phases)
-        _cancel([entry for entry in scheduled() if entry not in earlier])
+        _cancel([task for task in scheduled() if task not in earlier])
 
 
-def scheduled() -> list[Entry]:
+def scheduled() -> list[Task]:
     with registry.LOCK:
-        return list(_entries.values())
+        return list(_tasks.values())
 
 
-def is_phase_open(entry: Entry) -> bool:
-    return entry.transform.phase in _open_phases
+def is_phase_open(task: Task) -> bool:
+    return task.transform.phase in _open_phases
 
 
-def pending_results(entry: Entry) -> list[Result]:
-    """A result for each target that an entry still waits for."""
-    name = entry.transform.name
+def pending_results(task: Task) -> list[Result]:
+    """A result for each target that a task still waits for."""
+    name = task.transform.name
     return [
-        Result(name, str(target), Outcome.PENDING, f"waits for {_awaited(entry, target)}")
-        for target in entry.pending
+        Result(name, str(target), Outcome.PENDING, f"waits for {_awaited(task, target)}")
+        for target in task.pending
     ]
 
 
-def _awaited(entry: Entry, target: Target) -> str:
-    if not is_phase_open(entry):
-        return f"the phase {entry.transform.phase}"
-    if entry.awaited_import:
-        return f"the import of {entry.awaited_import} to return"
-    if target.is_glob and any(fits_glob(module, target.module) for module in entry.seen):
+def _awaited(task: Task, target: Target) -> str:
+    """What a pending target waits for, in words that follow "waits for"."""
+    if not is_phase_open(task):
+        return f"the phase {task.transform.phase}"
+    if task.awaited_import is not None:
+        return f"the import of {task.awaited_import} to return"
+    if target.is_glob and any(fits_glob(module, target.module) for module in task.seen):
         return "another module: those so far have no such definition"
     return f"the import of {target.module}"
 
@@ -119,26 +121,26 @@ def new_planner(
     return ScheduledPlanner(just_run, _watcher.running, Installed(unlisted))
 
 
-def _start(entries: list[Entry], cancelled_on_undo: list[Entry]) -> Report:
-    """Watch for these entries' modules, and install what they have for those that are loaded."""
+def _start(tasks: list[Task], cancelled_on_undo: list[Task]) -> Report:
+    """Watch for these tasks' modules, and install what they have for those that are loaded."""
     _update_watcher()  # First, so that no import falls between the look at `sys.modules` and this.
-    decisions = _advance(entries, new_planner)
+    decisions = _advance(tasks, new_planner)
     # What only "applies" was checked from source, and is among the pending results.
     results = [
         decision.result for decision in decisions if decision.result.outcome != Outcome.APPLIES
     ]
-    for entry in entries:
-        results += pending_results(entry)
+    for task in tasks:
+        results += pending_results(task)
     return Report(results, partial(_cancel, cancelled_on_undo))
 
 
-def _cancel(entries: list[Entry]) -> None:
-    """Remove what these entries have installed, and take them off the schedule."""
-    undo.remove(change for entry in entries for change in entry.changes)
+def _cancel(tasks: list[Task]) -> None:
+    """Remove what these tasks have installed, and take them off the schedule."""
+    undo.remove(change for task in tasks for change in task.changes)
     with registry.LOCK:
-        for entry in entries:
-            if _entries.get(entry.transform) is entry:
-                del _entries[entry.transform]
+        for task in tasks:
+            if _tasks.get(task.transform) is task:
+                del _tasks[task.transform]
     _update_watcher()
 
 
@@ -150,55 +152,62 @@ _watcher = Watcher(_on_module_loaded)
 
 
 def _update_watcher() -> None:
-    """Have the import hook watch the entries' modules and their top-level packages."""
+    """Have the import hook watch the tasks' modules and their top-level packages."""
     with registry.LOCK:
-        names = {name for entry in scheduled() for name in entry.watched}
+        names = {name for task in scheduled() for name in task.watched}
         if not names:
             _watcher.stop()
             return
+        # A package's import is the moment to report a module that it has lost. See `_is_due`.
         names |= {name.partition(".")[0] for name in names}
         # One expression for all globs, since every import in the process is tested.
         globs = re.compile("|".join(as_regex(name) for name in names if "*" in name))
+        # `as_regex` expects a dot after a name's last part too.
         _watcher.start(lambda module: module in names or bool(globs.fullmatch(f"{module}.")))
 
 
 def _advance(
-    entries: list[Entry], make_planner: _MakePlanner, only_warns: bool = False
+    tasks: list[Task], make_planner: _MakePlanner, only_warns: bool = False
 ) -> list[Decision]:
-    """Install what these entries have for the loaded modules, and return their decisions."""
+    """Install what these tasks have for the loaded modules, and return their decisions.
+
+    If installing raises, a job is ended. Outside a job, each transform that did not fit loses what
+    it has installed earlier, so that it is not left half applied.
+    """
     planner = make_planner()
-    due = [entry for entry in entries if is_phase_open(entry) and _is_due(entry, planner)]
+    due = [task for task in tasks if is_phase_open(task) and _is_due(task, planner)]
     if not due:
         return []
     batch = _with_others_on_same_modules(due)
-    tolerated = {entry.transform.name for entry in batch if entry.only_warns or only_warns}
-    modules_of = {entry: _due_modules(entry, planner) for entry in batch}
+    tolerated = {task.transform.name for task in batch if task.only_warns or only_warns}
+    modules_of = {task: _due_modules(task, planner) for task in batch}
     try:
         decisions = _install(batch, make_planner, tolerated)
     except RewriteError as error:
-        for entry in batch:
-            if entry.stop_job:
-                entry.stop_job(error)
-            if entry.transform.name in error.transforms:
-                entry.withdraw()
+        for task in batch:
+            if task.stop_job is not None:
+                task.stop_job(error)
+            if task.transform.name in error.transforms:
+                task.withdraw()
         raise
 
-    for entry, modules in modules_of.items():
-        if entry in batch:
-            _take_note(entry, decisions, modules)
-        else:  # It was postponed.
-            entry.seen |= modules
+    for task, modules in modules_of.items():
+        if task in batch:
+            _update_task(task, decisions, modules)
+        else:  # `_install` has postponed it, and taken it out of `batch`.
+            task.seen |= modules
     _update_watcher()
-    names = {entry.transform.name for entry in entries}
+    names = {task.transform.name for task in tasks}
     return [decision for decision in decisions if decision.result.transform in names]
 
 
-def _is_due(entry: Entry, planner: ScheduledPlanner) -> bool:
-    if any(planner.due_modules(glob) for glob in entry.watched):
+def _is_due(task: Task, planner: ScheduledPlanner) -> bool:
+    """Whether a task has work now: one of its modules is loaded, or can never be."""
+    if any(planner.due_modules(glob) for glob in task.watched):
         return True
     # A module that an upgrade has removed is never imported. Its package still is, and that is
     # the moment to report it.
-    for part in entry.transform.parts:
+    for part in task.transform.parts:
         is_package_due = any(planner.due_modules(target.package) for target in part.targets)
         if is_package_due and not any(map(_may_be_imported, part.targets)):
             return True
@@ -209,38 +218,44 @@ def _may_be_imported(target: Target) -> bool:
     return target.is_open_ended or is_installed(target.module)
 
 
-def _due_modules(entry: Entry, planner: ScheduledPlanner) -> set[str]:
-    return {module for glob in entry.watched for module in planner.due_modules(glob)}
+def _due_modules(task: Task, planner: ScheduledPlanner) -> set[str]:
+    return {module for glob in task.watched for module in planner.due_modules(glob)}
 
 
-def _with_others_on_same_modules(due: list[Entry]) -> list[Entry]:
-    """These entries and the pending ones that share a module with them, in the schedule's order.
+def _with_others_on_same_modules(due: list[Task]) -> list[Task]:
+    """These tasks and the pending ones that share a module with them, in the schedule's order.
 
     What is checked from source must meet the edits that will have run before it.
     """
-    modules = {name for entry in due for name in entry.watched if "*" not in name}
+    modules = {name for task in due for name in task.watched if "*" not in name}
     batch = []
-    for entry in scheduled():
-        is_waiting = is_phase_open(entry) and entry.pending
-        if entry in due or (is_waiting and modules & entry.watched):
-            batch.append(entry)
+    for task in scheduled():
+        is_waiting = is_phase_open(task) and task.pending
+        if task in due or (is_waiting and modules & task.watched):
+            batch.append(task)
     return batch
 
 
-def _take_note(entry: Entry, decisions: list[Decision], modules: set[str]) -> None:
-    """Bring an entry up to date with a round of installing, which was for these modules."""
-    own = [decision for decision in decisions if decision.result.transform == entry.transform.name]
+def _update_task(task: Task, decisions: list[Decision], modules: set[str]) -> None:
+    """Bring a task up to date with a round of installing, which was for these modules."""
+    own = [decision for decision in decisions if decision.result.transform == task.transform.name]
+    # The failure was only warned of, but the transform must still not stay half applied.
     if any(decision.failed and not decision.by_glob for decision in own):
-        entry.withdraw()
+        task.withdraw()
     with registry.LOCK:
-        entry.seen |= modules
-        entry.update(own)
+        task.seen |= modules
+        task.update(own)
 
 
-def _install(batch: list[Entry], make_planner: _MakePlanner, tolerated: set[str]) -> list[Decision]:
-    """Install a batch. An entry that meets a half-imported module is postponed, and leaves it."""
-    if not any(part.rebinds for entry in batch for part in entry.transform.parts):
-        return installer.install([entry.transform for entry in batch], make_planner, tolerated)
+def _install(batch: list[Task], make_planner: _MakePlanner, tolerated: set[str]) -> list[Decision]:
+    """Install a batch, but for the tasks whose bindings need a half-imported module.
+
+    Those are postponed, and removed from the caller's `batch`. Some are known beforehand, by
+    `must_wait`. The others show when their new code fails, and the rest is then tried again.
+    """
+    # Only bindings are ever postponed.
+    if not any(part.rebinds for task in batch for part in task.transform.parts):
+        return installer.install([task.transform for task in batch], make_planner, tolerated)
 
     unfinished = import_stack.unfinished_imports()
     unfinished_names = [spec.name for spec in unfinished]
@@ -251,41 +266,41 @@ def _install(batch: list[Entry], make_planner: _MakePlanner, tolerated: set[str]
         return waiting_planner
 
     planner = make_planner()
-    for entry in list(batch):
-        if planner.must_wait(entry.transform, unfinished_names):
-            batch.remove(entry)
-            _postpone(entry, unfinished[-1], make_planner)
+    for task in list(batch):
+        if planner.must_wait(task.transform, unfinished_names):
+            batch.remove(task)
+            _postpone(task, unfinished[-1], make_planner)
     with import_stack.as_if_returned(planner.just_run):
         while True:
-            transforms = [entry.transform for entry in batch]
+            transforms = [task.transform for task in batch]
             try:
                 return installer.install(transforms, make_waiting_planner, tolerated)
             except UnreadyError as error:
                 (name,) = error.args
-                unready = next(entry for entry in batch if entry.transform.name == name)
+                unready = next(task for task in batch if task.transform.name == name)
                 batch.remove(unready)
                 _postpone(unready, unfinished[-1], make_planner)
 
 
-def _postpone(entry: Entry, outermost_import: ModuleSpec, make_planner: _MakePlanner) -> None:
-    """Try an entry again when the outermost import returns, by when every module has run."""
-    entry.awaited_import = outermost_import.name
-    resume = partial(_resume, entry, outermost_import.name, make_planner)
+def _postpone(task: Task, outermost_import: ModuleSpec, make_planner: _MakePlanner) -> None:
+    """Try a task again when the outermost import returns, by when every module has run."""
+    task.awaited_import = outermost_import.name
+    resume = partial(_resume, task, outermost_import.name, make_planner)
     import_stack.on_return(outermost_import, resume)
 
 
-def _resume(entry: Entry, returned: str, make_planner: _MakePlanner) -> None:
-    """Install a postponed entry, since the import of the module `returned` is over."""
-    entry.awaited_import = ""
+def _resume(task: Task, returned: str, make_planner: _MakePlanner) -> None:
+    """Install a postponed task, since the import of the module `returned` is over."""
+    task.awaited_import = None
     planner = make_planner()
     is_module_gone = planner.just_run and not planner.library.loaded(planner.just_run)
-    if entry not in scheduled() or is_module_gone:
-        return
+    if task not in scheduled() or is_module_gone:
+        return  # It was cancelled meanwhile, or its module's import has failed.
     # The error of an import that is failing is the better explanation, so ours is only a warning.
-    has_import_failed = returned not in sys.modules
+    has_import_failed = returned not in sys.modules  # Python removes a module that has raised.
     try:
         with import_stack.as_if_returned(returned):
-            _advance([entry], make_planner, only_warns=has_import_failed)
+            _advance([task], make_planner, only_warns=has_import_failed)
     except RewriteError as error:
-        entry.fail(error)  # Its modules stay loaded, so no later import will raise again.
+        task.fail(error)  # Its modules stay loaded, so no later import will raise again.
         raise

@@ -26,7 +26,11 @@ def other_names_of(value: object, slot: Slot) -> Iterator[Target]:
 def _names_of(
     value: object, original_name: str, namespace: dict[str, Any], module: str
 ) -> list[str]:
-    """The names under which one module holds a value."""
+    """The names under which one module holds a value that was defined as `original_name`.
+
+    Any module may hold a `1` or a `None` by chance. So such a value counts only under its original
+    name, and only if the module may have imported that.
+    """
     if type(value) in _INTERNED:
         has_it = original_name in namespace and namespace[original_name] is value
         if has_it and may_import(namespace, module, original_name):
@@ -43,6 +47,7 @@ def may_import(namespace: dict[str, Any], module: str, name: str) -> bool:
     if source is None:
         return True
     try:
+        # `binds_any` means a `from other import *`, which may bring any name.
         return name in source.outline.imported or source.outline.binds_any
     except DriftError:  # This Python cannot parse it.
         return True

@@ -37,10 +37,13 @@ class LiveBinding(BindingSubject):
         self.slot: Slot | None = None
         self.problem: DriftError | None = None
         self.stock: object = slots.ABSENT
-        self.record: BindingRecord | None = None  # That of the value which the slot has.
-        self.slot_records: list[BindingRecord] = []  # With those of values that were overwritten.
+        self.record: BindingRecord | None = None  # None unless the slot has a value of ours.
+        # All records of the slot, also those whose values someone else has overwritten since.
+        self.slot_records: list[BindingRecord] = []
         self.installed: tuple[Layer, ...] = ()
-        self.is_copy = False  # Whether its value came from another target of the same part.
+        # Whether it has inherited or imported a value that the same part gave to another target.
+        # `apply` finds that out.
+        self.has_borrowed_value = False
 
     def find_slot(self) -> None:
         """Find the binding's slot, and take on the changes that are in force there."""
@@ -68,39 +71,46 @@ class LiveBinding(BindingSubject):
         self.layers = self.installed = record.layers
 
     def apply(self, draft: Draft, part: Part) -> Step:
-        origin = self._origin_of_copy(part)
-        if origin:
-            self.stock = origin.stock
-            self.is_copy = True
+        """Apply a part, starting from the stock value even if this slot has a borrowed one."""
+        lender = self._lender_of_value(part)
+        if lender is not None:
+            self.stock = lender.stock
+            self.has_borrowed_value = True
         return super().apply(draft, part)
 
-    def _origin_of_copy(self, part: Part) -> BindingRecord | None:
+    def _lender_of_value(self, part: Part) -> BindingRecord | None:
         """The record of another slot from which this one has a value that the same part made.
 
         A glob may select a name both where it is defined and where it is imported or inherited.
         Both have to start from the stock value, or the part would be applied twice.
         """
         slot = self.slot
-        if slot is None or self.problem or self.record:
-            return None
+        if slot is None or self.problem is not None or self.record is not None:
+            return None  # There is no value to look at, or we have written it to this very slot.
         for record in registry.binding_records():
             has_same_value = record.seen is self.stock and record.slot != slot
             if has_same_value and any(layer.change.part == part for layer in record.layers):
-                return record if self._is_copied_from(record, slot) else None
+                return record if self._borrows_from(record, slot) else None
         return None
 
-    def _is_copied_from(self, origin: BindingRecord, slot: Slot) -> bool:
+    def _borrows_from(self, lender: BindingRecord, slot: Slot) -> bool:
         """Whether this slot inherits or imports its value, and does not just have the same."""
         if isinstance(slot, slots.ClassAttribute):
             cls = slot.container
-            is_in_base = origin.slot.container in cls.__mro__ and slot.key == origin.slot.key
+            is_in_base = lender.slot.container in cls.__mro__ and slot.key == lender.slot.key
             return is_in_base and slot.key not in vars(cls)
-        if origin.stock is slots.ABSENT or slot.container is not self.module:
+        # An import brings only a name that the library has, and only into a module.
+        if lender.stock is slots.ABSENT or slot.container is not self.module:
             return False
         return importers.may_import(vars(self.module), self.target.module, slot.key)
 
     def exists(self) -> bool | None:
-        if self.problem:
+        """Whether the slot had a value before our changes. Raises if it can take none.
+
+        None means that nobody can tell yet: the plan replaces the container, so no slot was looked
+        for.
+        """
+        if self.problem is not None:
             raise self.problem
         if self.slot is None:
             return None
@@ -108,10 +118,11 @@ class LiveBinding(BindingSubject):
         return self.stock is not slots.ABSENT
 
     def lacks(self, part: Part) -> bool:
-        if self.problem:
+        """Whether a glob selected this name from source, and the live objects do not have it."""
+        if self.problem is not None:
             return self.slot is None  # Its container is not there.
         if self.slot is None:
-            return False
+            return False  # The plan replaces its container, which may have it.
         return self.stock is slots.ABSENT and not part.defines and not self.layers
 
     def siblings(self) -> Collection[str]:
@@ -121,15 +132,17 @@ class LiveBinding(BindingSubject):
         return name in vars(self.module)
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
+        """Raise `DriftError` if a new layer's `code=` needs an import or a name that fails."""
         new_layers = tuple(layer for layer in layers if layer not in self.installed)
         for change in changes_made(new_layers):
             for edit, expression in self.edits_and_expressions(change.part):
-                if expression:
-                    with self._waiting_on_failure(change):
+                if expression is not None:
+                    with self._drift_as_retry(change):
                         self._given_objects(edit, expression)  # Raises if an import fails.
         super().admit(new_layers)
 
     def remarks(self) -> tuple[str, ...]:
+        """Notes on the ways in which the newest value may not act as the user expects."""
         slot = self.slot
         if slot is None:
             return ()
@@ -153,7 +166,7 @@ class LiveBinding(BindingSubject):
 
     def _gives_plain_function(self, part: Part) -> bool:
         return any(
-            edit.value and type(edit.value.value) is FunctionType
+            edit.value is not None and type(edit.value.value) is FunctionType
             for edit, _ in self.edits_and_expressions(part)
         )
 
@@ -170,7 +183,11 @@ class LiveBinding(BindingSubject):
         )
 
     def write(self, layers: tuple[Layer, ...]) -> Write:
-        """What puts these layers in force. A `code=` is run only if what it reads has changed."""
+        """The `Write` that puts these layers in force, once it is committed.
+
+        The first layers keep their values as far as they are installed, so their `code=` is not run
+        again.
+        """
         values = self._unchanged_values(layers)
         for layer in layers[len(values) :]:
             previous = values[-1] if values else self.stock
@@ -178,11 +195,12 @@ class LiveBinding(BindingSubject):
         return self._write(layers, values, changes_slot=True)
 
     def write_record_only(self, layers: list[Layer], values: list[object]) -> Write:
-        """What notes these layers, and leaves the slot with the value that someone else gave it."""
+        """A `Write` that records these layers, and leaves someone else's value in the slot."""
         return self._write(tuple(layers), values, changes_slot=False)
 
     def _write(self, layers: tuple[Layer, ...], values: list[object], changes_slot: bool) -> Write:
-        assert self.slot
+        """The `Write` from the present record to one with these layers, and a value for each."""
+        assert self.slot is not None
         record = BindingRecord(
             binding=self.definition,
             module=self.module,
@@ -207,15 +225,16 @@ class LiveBinding(BindingSubject):
         return values
 
     def _value_after(self, layer: Layer, previous: object) -> object:
+        """The value after a layer. Each of its edits has either a `code=` or an object."""
         if not layer.step.is_made:
             return previous
         value = previous
         for edit, expression in self.edits_and_expressions(layer.change.part):
-            if expression:
-                with self._waiting_on_failure(layer.change):
+            if expression is not None:
+                with self._drift_as_retry(layer.change):
                     value = self._evaluate(edit, expression, old=value)
-            elif edit.value:
-                value = edit.value.value
+            elif edit.value is not None:
+                value = edit.value.value  # The user's object, out of its `Live`.
             if isinstance(self.slot, slots.ClassAttribute):
                 value = _as_in_class_body(value, self.slot)
         return value
@@ -228,7 +247,7 @@ class LiveBinding(BindingSubject):
     def _evaluate(self, edit: Rebind, expression: Expression, old: object) -> object:
         """Run an edit's `code=`, in which `$MATCH` is the old value."""
         names = self._given_objects(edit, expression)
-        if expression.old:
+        if expression.old is not None:
             names[expression.old] = old
         try:
             return evaluation.evaluate(expression.code, vars(self.module), names)
@@ -240,8 +259,11 @@ class LiveBinding(BindingSubject):
             ) from error
 
     @contextmanager
-    def _waiting_on_failure(self, change: Change) -> Iterator[None]:
-        """Turn drift into a request to try again, if a half-imported module may be its cause."""
+    def _drift_as_retry(self, change: Change) -> Iterator[None]:
+        """Raise drift as an `UnreadyError` if a half-imported module may be its cause.
+
+        The scheduler catches that, and tries the transform again when the import has returned.
+        """
         try:
             yield
         except DriftError as error:
@@ -259,13 +281,17 @@ def put_in_force(planned: LiveBinding, change: Change) -> bool:
     subject.find_slot()
     present = [layer.change for layer in subject.layers]
     if any(other.part.edits == change.part.edits for other in present):
-        return False
+        return False  # Another thread has installed the same edits since the plan was made.
     layers = subject.replay([*present, change])
     if layers[-1].step.drifted:
         raise DriftError(layers[-1].step.reason)
-    if subject.is_copy and subject.slot and not isinstance(subject.slot, slots.ClassAttribute):
-        # As if it had been imported before the change, so that undoing gives it the stock value.
-        subject.slot.write(subject.stock)
+    slot = subject.slot
+    is_imported = subject.has_borrowed_value and not isinstance(slot, slots.ClassAttribute)
+    if is_imported and slot is not None:
+        # Undoing puts back what `commit` finds in the slot, and that has to be the stock value.
+        # So this is the one write outside `commit`. An inherited value needs none: undoing
+        # deletes the subclass's own attribute.
+        slot.write(subject.stock)
     return registry.commit(writes=[subject.write(layers)])
 
 
@@ -281,6 +307,7 @@ def why_displaced(record: BindingRecord) -> str | None:
             return f"{target} has been deleted"
     except DriftError as error:
         return str(error)
+    # Slots differ if the target's name leads to another container than the one we wrote to.
     if slot != record.slot:
         container = target.container or target.module
         return f"{container} has been replaced, by an assignment or a reload"

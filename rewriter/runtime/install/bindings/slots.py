@@ -38,6 +38,7 @@ class Attribute:
     def holds(self, value: object) -> bool:
         """Whether this value is still here."""
         present = self.read()
+        # `Live` compares by identity, but counts objects that one line made twice as the same.
         if Live(present) == Live(value):
             return True
         # Where each reading makes a new object nobody can tell, and we assume that it is.
@@ -49,6 +50,8 @@ class Attribute:
     def check(self) -> None:
         """Raise `DriftError` if it is plain beforehand that nothing can be put here."""
         kind = type(self.container)
+        # An offset of 0 means that instances have no `__dict__`. They may still take the name
+        # through `__slots__` or a property, which the class would show.
         if not kind.__dictoffset__ and not hasattr(kind, self.key):
             raise DriftError(
                 f"{self.target.container} is a {kind.__name__} without a __dict__, "
@@ -58,13 +61,13 @@ class Attribute:
     def write(self, value: object) -> Callable[[], None]:
         """Put a value here and return a function that takes it back, or raise `DriftError`."""
         old = self.read()
-        entries_before = self._own_entries()
+        times_before = self._times_key_is_stored()
         try:
             self._set(value)
         except Exception as error:
             raise _drift(f"{self.target} is read-only, or refuses this value", error) from error
         # The old value may still lie behind a new entry, in a base class or in a shared table.
-        has_new_entry = self._own_entries() > entries_before
+        has_new_entry = self._times_key_is_stored() > times_before
 
         def take_back() -> None:
             try:
@@ -76,9 +79,10 @@ class Attribute:
                 raise _drift(f"{self.target} cannot be put back", error) from error
 
         present = self.read()
+        # A container may accept a write in silence, and go on reading from somewhere else.
         is_unchanged = present is old and Live(old) != Live(value)
         if present is ABSENT or is_unchanged:
-            if self._own_entries() > entries_before:
+            if self._times_key_is_stored() > times_before:
                 take_back()
             raise DriftError(
                 f"{self.target} takes a new value, but does not give it back: "
@@ -86,8 +90,8 @@ class Attribute:
             )
         return take_back
 
-    def _own_entries(self) -> int:
-        """How many of the container's own dicts have the key."""
+    def _times_key_is_stored(self) -> int:
+        """In how many of the container's own dicts the key stands. A write may add it to one."""
         return 1 if self.key in decorators.namespace_of(self.container) else 0
 
     def _set(self, value: object) -> None:
@@ -110,7 +114,7 @@ class ClassAttribute(Attribute):
         if self.container.__flags__ & _IMMUTABLE_TYPE:
             raise DriftError(f"{self.target.container} is a class written in C, and is read-only")
 
-    def _own_entries(self) -> int:
+    def _times_key_is_stored(self) -> int:
         return 1 if self.key in vars(self.container) else 0
 
     def _set(self, value: object) -> None:
@@ -134,9 +138,10 @@ class TableEntry(Attribute):
             self._reads_storage = dict.__contains__(container, key) or key not in container
 
     def read(self) -> Any:
+        """The entry's value, or `ABSENT`. Raises `DriftError` if the table cannot be read."""
         table = self.container
         if not hasattr(type(table), "__getitem__"):
-            self.check()
+            self.check()  # For its plainer message, that this is no table.
         try:
             # Looking up a missing key would add it to a `defaultdict`.
             if isinstance(table, Mapping) and self.key not in table:
@@ -151,7 +156,7 @@ class TableEntry(Attribute):
 
     def siblings(self) -> Iterable[str]:
         if type(self.container) is not dict:
-            return []
+            return []  # Listing any other table would run its code.
         return [repr(key) for key in self.container]
 
     def check(self) -> None:
@@ -168,7 +173,8 @@ class TableEntry(Attribute):
         kind = type(self.container)
         return type(kind.__setitem__) is FunctionType or type(kind.__getitem__) is FunctionType
 
-    def _own_entries(self) -> int:
+    def _times_key_is_stored(self) -> int:
+        """In how many dicts the key stands: the table, and those that it holds and may write to."""
         tables = [self.container, *decorators.namespace_of(self.container).values()]
         if isinstance(self.container, Mapping):
             tables += getattr(self.container, "maps", ())  # Those of a `ChainMap`.
@@ -185,8 +191,8 @@ class TableEntry(Attribute):
 def resolve(module: ModuleType, target: Target) -> Attribute:
     """The slot that a target names in a loaded module. Raises if its container is not there."""
     container = _value_at(module, target.container, target)
-    if target.key:
-        if target.key.is_name:
+    if target.key is not None:
+        if target.key.is_name:  # As in `TABLE[SomeClass]`, where the module defines the key.
             key = _value_at(module, target.key.code, target)
         else:
             key = eval(target.key.code, {})  # A literal, as `Target.parse` has made sure.

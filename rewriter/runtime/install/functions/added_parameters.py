@@ -27,11 +27,13 @@ def added_by(
     """
     if layer.change in _evaluated:
         return _evaluated[layer.change]
-    if not layer.step.build:
+    if layer.step.build is None:  # The change was not needed.
         return {}
     scope = _class_scope(live, function, stock) | objects
 
     def evaluate(expression: str) -> object:
+        # Pass on only the names that it spells: a class's `__dict__` may have keys that could be no
+        # parameters.
         words = set(re.findall(r"\w+", expression))
         names = {name: scope[name] for name in sorted(scope.keys() & words)}
         try:
@@ -42,6 +44,7 @@ def added_by(
                 f"{function.qualname} raised {type(error).__name__}: {error}"
             ) from error
 
+    # Under `from __future__ import annotations`, an annotation stays a string.
     keeps_text = function.source.outline.future_flags & __future__.annotations.compiler_flag
     added = {}
     for name, default, annotation in layer.step.build.parameters:
@@ -57,6 +60,7 @@ def added_by(
 
 def _class_scope(live: FunctionType, function: Function, stock: CodeType) -> dict[str, Any]:
     """The names in the body of the class around a function, if there is one."""
+    # `context` is the lines of the class around a function, or the function's own without one.
     is_in_class = function.context != function.lines
     owner = decorators.owner_of(live, stock.co_qualname) if is_in_class else None
     return dict(vars(owner)) if owner else {}

@@ -32,7 +32,7 @@ def assemble(
     With a `variant_key`, it first looks whether the instance has a variant under that name.
     """
     build = last_build(layers)
-    if build is None:
+    if build is None:  # No layer changes the function, so its stock code stays.
         if variant_key is None:
             return stock
         listing = placement.make_listing(function, Draft(function.text), line_map="")
@@ -40,6 +40,7 @@ def assemble(
 
     objects = given_objects(live, layers)
     if build.needs_class:
+        # The function has no `__class__` cell, so an added `super()` takes both from the holder.
         objects |= {"__class__": class_for_super(live, stock.code), "super": super}
     listing = placement.make_listing(function, layers[-1].step.draft, build.line_map)
     code = placement.place(
@@ -76,11 +77,12 @@ def given_objects(live: FunctionType, layers: tuple[Layer, ...]) -> dict[str, An
     """The objects from `bind=` and `imports=`, by the names that the new code has for them."""
     objects = {}
     for layer in layers:
-        if not layer.step.build:
+        if layer.step.build is None:  # The change was not needed.
             continue
         for index, alias in layer.step.build.binds.items():
             _, bound = layer.change.part.bound[index]
             objects[alias] = bound.value
+    # The last draft has the imports of all layers.
     imports = layers[-1].step.draft.imports if layers else ()
     if imports:
         from rewriter.runtime.install import evaluation
@@ -108,6 +110,7 @@ def _with_coroutine_flag(code: CodeType, stock: CodeType) -> CodeType:
 
 def _docstring(live: FunctionType, stock: FunctionState, code: CodeType) -> str | None:
     """The docstring in the new code, unless a decorator has given the function another."""
+    # A new function takes its `__doc__` from its code, which is the way to read it there.
     in_stock_source = placement.with_code(live, stock.code).__doc__
     in_new_source = placement.with_code(live, code).__doc__
     if in_new_source != in_stock_source and stock.doc == in_stock_source:
@@ -116,9 +119,10 @@ def _docstring(live: FunctionType, stock: FunctionState, code: CodeType) -> str 
 
 
 def _marks(stock: FunctionState) -> dict[str, Any]:
+    """The stock `__signature__` and `__wrapped__`, as far as they hold for the edited function."""
     marks = dict(stock.marks)
-    is_copy_of_wrapped = getattr(marks.get("__wrapped__"), "__code__", None) is stock.code
-    if is_copy_of_wrapped:
+    shares_code_with_wrapped = getattr(marks.get("__wrapped__"), "__code__", None) is stock.code
+    if shares_code_with_wrapped:
         del marks["__wrapped__"]  # It would lead `inspect.getsource` to the unedited function.
     return marks
 
@@ -128,7 +132,7 @@ def _edits_inside_out(layers: tuple[Layer, ...]) -> list[tuple[Edit, Layer]]:
     others: list[tuple[Edit, Layer]] = []
     wrappers: list[tuple[Edit, Layer]] = []
     for layer in layers:
-        if not layer.step.build:
+        if layer.step.build is None:  # The change was not needed.
             continue
         for edit in layer.change.part.edits:
             if isinstance(edit, Wrap):

@@ -15,25 +15,25 @@ from rewriter.runtime.install.registry import FunctionRecord
 
 
 def why_displaced(
-    live: FunctionType, record: FunctionRecord, alias: Target | None = None
+    live: FunctionType, record: FunctionRecord, reexport: Target | None = None
 ) -> str | None:
     """Why a call of a rewritten function's name no longer runs it, or None if it does.
 
-    `alias` is a re-export of the function, which has to lead to it as well.
+    `reexport` is another module's name for the function, which has to lead to it as well.
     """
     function = record.function
     if live.__code__ is not record.state.code:
         return _code_was_swapped(function.qualname, live.__code__)
     if record.front.value is None:
-        return None
+        return None  # No name ever led to it, as with a closure, so none can have been taken.
 
     namespace = _module_namespace(live, record)
     if _is_front_unchanged(record, namespace, function.qualname):
         reason = _why_decorator_changed(live, record)
     else:
         reason = _why_name_misses(live, record, namespace, function.target)
-    if reason is None and alias:
-        return _why_alias_misses(live, record, alias)
+    if reason is None and reexport is not None:
+        return _why_reexport_misses(live, record, reexport)
     return reason
 
 
@@ -53,14 +53,17 @@ def _why_decorator_changed(live: FunctionType, record: FunctionRecord) -> str | 
     return _code_was_swapped(what, outermost.__code__)
 
 
-def _why_alias_misses(live: FunctionType, record: FunctionRecord, alias: Target) -> str | None:
-    namespace = decorators.namespace_of(sys.modules.get(alias.module))
+def _why_reexport_misses(
+    live: FunctionType, record: FunctionRecord, reexport: Target
+) -> str | None:
+    """A reason if another module's name for the function has stopped leading to it."""
+    namespace = decorators.namespace_of(sys.modules.get(reexport.module))
     # A lazy package binds a name only when it is first asked for.
-    if alias.qualname.partition(".")[0] not in namespace:
+    if reexport.qualname.partition(".")[0] not in namespace:
         return None
-    if _is_front_unchanged(record, namespace, alias.qualname):
+    if _is_front_unchanged(record, namespace, reexport.qualname):
         return None
-    return _why_name_misses(live, record, namespace, alias)
+    return _why_name_misses(live, record, namespace, reexport)
 
 
 def _why_name_misses(
@@ -70,6 +73,7 @@ def _why_name_misses(
     class_name, _, name = target.qualname.rpartition(".")
     front = decorators.value_named(namespace, target.qualname, inherited=True)
     owner = decorators.value_named(namespace, class_name, inherited=True)
+    # The name is gone: by itself, or together with its class.
     if front is None:
         if owner is None or isinstance(owner, type):
             return f"{target} has been deleted"
@@ -118,7 +122,7 @@ def notes_on_new_wrappers(live: FunctionType, record: FunctionRecord) -> tuple[s
 def notes_on_wrappers(live: FunctionType, function: Function, front: object) -> tuple[str, ...]:
     """A note on each wrapper that others have put between a function's name and the function."""
     wrappers = decorators.path_to(live, front)[:-1]
-    if not wrappers:
+    if not wrappers:  # The front holds no way to the function, or is the function itself.
         wrappers = (decorators.without_descriptors(front),)
     owner = decorators.value_named(live.__globals__, function.qualname.rpartition(".")[0])
     notes = []
@@ -135,20 +139,20 @@ def notes_on_wrappers(live: FunctionType, function: Function, front: object) -> 
 def _is_from_outside(wrapper: object, function: Function) -> bool:
     """Whether someone other than the library has put a wrapper around its function."""
     if decorators.function_attributes(wrapper):
-        return False
+        return False  # A `classmethod`, a `property` or the like is nobody's patch.
     package = _module_of(wrapper).partition(".")[0]
     if package == function.target.package:
         return False
     # The library may have taken a decorator from another package.
-    origins = function.source.outline.origins.values()
-    imported_packages = {origin.partition(".")[0] for origin in origins}
+    imported_names = function.source.outline.origins.values()  # Dotted, as in "os.path.join".
+    imported_packages = {dotted.partition(".")[0] for dotted in imported_names}
     is_at_hand = package in imported_packages or package in sys.stdlib_module_names
     return not (is_at_hand and _is_decorated_in_source(function))
 
 
 def _is_decorated_in_source(function: Function) -> bool:
     """Whether the library has `@decorator` above the `def`, or `f = decorator(f)`."""
-    if function.line < function.def_line:
+    if function.line < function.def_line:  # `line` is that of the first decorator.
         return True
     namesakes = definitions_named(function.source, function.qualname)
     return any(type(definition) is Assignment for definition in namesakes)
@@ -157,7 +161,7 @@ def _is_decorated_in_source(function: Function) -> bool:
 def _module_namespace(live: FunctionType, record: FunctionRecord) -> dict[str, Any]:
     """The namespace in which callers find the function: that of a module imported anew, if any."""
     module = sys.modules.get(record.function.source.module)
-    if record.front.is_listed and type(module) is ModuleType:
+    if record.front.was_in_sys_modules and type(module) is ModuleType:
         return vars(module)
     return live.__globals__
 

@@ -49,7 +49,7 @@ class Lease:
 
 
 class _ByCaller:
-    """The holder for a name whose leases have different objects. It looks at who is asking."""
+    """The holder for a name whose leases differ. It reads the lease in the calling code."""
 
     def __getattr__(self, name: str) -> Any:
         caller = sys._getframe(1).f_code
@@ -80,7 +80,7 @@ def _holder_name(digest: str, number: int) -> str:
 
 
 def _publish(name: str) -> None:
-    """Make a name in the builtins fit the leases that it has at present."""
+    """Set a name in the builtins to a holder of its leases' objects, or delete it without any."""
     with registry.LOCK:
         leases = list(_leases.get(name, ()))
         if not leases:

@@ -40,6 +40,7 @@ class Late(ModuleType):
 
 
 def _import_function(target: Target) -> Any:
+    """Import the function that a target names. Any failure is raised as a `DriftError`."""
     try:
         found: Any = importlib.import_module(target.module)
         for name in target.qualname.split("."):

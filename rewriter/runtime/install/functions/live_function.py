@@ -32,7 +32,13 @@ class LiveFunction(FunctionSubject):
     is_live = True
 
     def __init__(self, live: FunctionType, function: Function, reached_by: object = None) -> None:
-        """`reached_by` is the object that led to the function, such as a decorator around it."""
+        """Start from what is in force on `live`.
+
+        `function` is used only if `live` has no record. Otherwise the record's definition is kept,
+        since the installed layers were made from its text, and the file may have changed since.
+
+        `reached_by` is the object that led to the function, such as a decorator around it.
+        """
         self.live = live
         self.reached_by = reached_by
         self.record, self.state = registry.record_and_state(live)
@@ -40,14 +46,17 @@ class LiveFunction(FunctionSubject):
         self.stock = self.record.stock if self.record else self.state
         self.installed = self.record.layers if self.record else ()
         self.layers = self.installed
-        self.sharing_notes: tuple[str, ...] = ()  # Who else has the method that the caller gave.
-        self.undone_units: Collection[object] = ()  # The units that its variants are to lose.
+        # `LivePlanner` sets these: who else has the method that the caller passed.
+        self.sharing_notes: tuple[str, ...] = ()
+        # `undo.swap_without` sets these: the units that the function's variants are to lose.
+        self.undone_units: Collection[object] = ()
 
     @property
     def has_staged_changes(self) -> bool:
         return self.layers != self.installed
 
     def verify(self) -> None:
+        """Raise `ForeignError` unless the function runs our last code, or else its source's."""
         code = self.state.code
         function = self.definition
         if self.record:
@@ -61,11 +70,12 @@ class LiveFunction(FunctionSubject):
             raise ForeignError(explain_foreign(function.source, function.qualname, code))
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
+        """Raise `DriftError` if these layers could not be installed on the running function."""
         super().admit(layers)
         # These two calls are made only for the errors that they raise.
         assembly.given_objects(self.live, self.beneath + layers)
         build = last_build(self.beneath + layers)
-        if build and build.needs_class:
+        if build is not None and build.needs_class:
             assembly.class_for_super(self.live, self.stock.code)
 
         if any(replacement is self.live for replacement in _newest_replacements(layers)):
@@ -78,6 +88,7 @@ class LiveFunction(FunctionSubject):
             self._replay_variant(variant, layers)
 
     def defines(self, name: str) -> bool:
+        """Whether the function's module has this global, or is yet to bind it."""
         namespace = self.live.__globals__
         if name in namespace:
             return True
@@ -86,9 +97,10 @@ class LiveFunction(FunctionSubject):
         is_being_imported = getattr(namespace.get("__spec__"), "_initializing", False)
         if is_being_imported or namespace.get("__name__") == "__main__":
             return name in outline.names
-        return name in outline.late_names
+        return name in outline.late_names  # A function may still bind it, with `global`.
 
     def remarks(self) -> tuple[str, ...]:
+        """Notes on who shares the function, on its replacements, and on others' wrappers."""
         class_name = self.definition.qualname.rpartition(".")[0]
         owner = decorators.value_named(self.live.__globals__, class_name)
         notes = self.sharing_notes + providers.shipped().remarks(self.live, owner)
@@ -102,6 +114,7 @@ class LiveFunction(FunctionSubject):
         return notes
 
     def _notes_on_replacements(self) -> tuple[str, ...]:
+        """Notes on an `override` that would call itself for ever, or that differs in `async`."""
         name = self.definition.qualname
         replacements = _newest_replacements(self.layers)
         notes = []
@@ -121,6 +134,7 @@ class LiveFunction(FunctionSubject):
         for variant in self._variants():
             own_layers = self._replay_variant(variant, self.layers)
             function = self.copy_with(self.layers + own_layers)
+            # `commit` sets these two fields of the variant, together with the swap.
             updates.append(partial(vars(variant).update, layers=own_layers, function=function))
         return self.swap_to(self.layers, also=updates)
 
@@ -134,7 +148,7 @@ class LiveFunction(FunctionSubject):
         variants = self._variants()
         if new_variant is not None:
             variants.append(new_variant)
-        dispatches = bool(variants)
+        dispatches = bool(variants)  # Whether the new code has to look for a variant at each call.
 
         record = FunctionRecord(
             function=self.definition,
@@ -146,6 +160,7 @@ class LiveFunction(FunctionSubject):
             variant_references=tuple(weakref.ref(variant) for variant in variants),
         )
         updates = list(also)
+        # The first variant comes, or the last one goes: the class gains or loses its default.
         if dispatches != self._dispatches_now():
             owner = decorators.owner_of(self.live, self.stock.code.co_qualname)
             key = registry.variant_key(self.definition.target)
@@ -159,6 +174,7 @@ class LiveFunction(FunctionSubject):
         return placement.copy_in_state(self.live, state)
 
     def _state_with(self, layers: tuple[Layer, ...], dispatches: bool) -> FunctionState:
+        """The state for these layers. It is the installed one, if only a variant changes."""
         if self.record and layers is self.record.layers and dispatches == self._dispatches_now():
             return self.record.state
         key = registry.variant_key(self.definition.target) if dispatches else None
@@ -192,12 +208,13 @@ class LiveFunction(FunctionSubject):
         return decorators.value_named(self.live.__globals__, self.definition.qualname)
 
     def _front(self) -> Front:
+        """What the function's name is bound to at present, for `status()` to compare later."""
         value = self._front_value()
         module = sys.modules.get(self.definition.source.module)
         return Front(
             value=value if decorators.path_to(self.live, value) else None,
             code=getattr(decorators.without_descriptors(value), "__code__", None),
-            is_listed=getattr(module, "__dict__", None) is self.live.__globals__,
+            was_in_sys_modules=getattr(module, "__dict__", None) is self.live.__globals__,
         )
 
     def _caches(self) -> tuple["weakref.ref[Any]", ...]:
@@ -212,6 +229,7 @@ class LiveFunction(FunctionSubject):
 
 def _set_variant_default(owner: type, key: str, is_needed: bool) -> None:
     """Give the class None under a variant's key, so that looking for one runs no `__getattr__`."""
+    # By way of `type`, so that no metaclass can refuse it or act on it.
     if is_needed:
         type.__setattr__(owner, key, None)
     elif key in vars(owner):

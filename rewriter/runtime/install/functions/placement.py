@@ -38,6 +38,7 @@ def make_listing(function: Function, draft: Draft, line_map: str) -> Listing:
     escaped_path = ascii(source.path)[1:-1]  # Without the quotes.
     footer = f"\n\n# rewriter made this file from {escaped_path}\n{line_map}"
 
+    # The same text is made twice: as lines for `linecache`, and as bytes for the file.
     lines = source.lines[: first - 1] + split_lines(draft.text) + source.lines[last:]
     lines += footer.splitlines(keepends=True)  # It is ASCII, with no other line ends.
 
@@ -74,6 +75,8 @@ def place(code: CodeType, listing: Listing, objects: dict[str, Any]) -> CodeType
         lease = holder.new_lease(code, objects)
 
     def place_one(nested: CodeType) -> CodeType:
+        # Compiled code calls the holder `HOLDER`. Code that uses it gets the real name instead, and
+        # the lease as a constant, which keeps that name in the builtins.
         if lease is None or HOLDER not in nested.co_names:
             return nested.replace(co_filename=listing.filename)
         return nested.replace(
@@ -99,7 +102,7 @@ def copy_in_state(live: FunctionType, state: FunctionState) -> FunctionType:
     copy = with_code(live, state.code)
     keyword_defaults = (live.__kwdefaults__ or {}) | state.added_defaults
     copy.__kwdefaults__ = keyword_defaults or None
-    if not state.annotate:
+    if not state.annotate:  # Otherwise the next call gives it an `__annotate__` (Python 3.14).
         copy.__annotations__ = dict(live.__annotations__)
     set_added_annotations(copy, state, removed={})
     copy.__qualname__ = live.__qualname__

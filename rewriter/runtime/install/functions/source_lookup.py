@@ -21,6 +21,7 @@ class NotRunning(Subject):
         self.error = error
 
     def apply(self, draft: Draft, part: Part) -> Step:
+        """Try the part on the source alone. The failure comes afterwards, from `verify`."""
         # Whether the edits match still decides among alternative targets.
         if isinstance(self.definition, Function):
             return FunctionSubject(self.definition).apply(draft, part)
@@ -51,6 +52,7 @@ def definition_of(live: FunctionType) -> Function:
 
 
 def _source_of(live: FunctionType, code: CodeType) -> Source | None:
+    """The source of a function's module, or of its cell in a notebook. None without either."""
     module = str(live.__globals__.get("__name__"))
     if "__file__" not in live.__globals__:
         lines = linecache.getlines(code.co_filename)  # A notebook keeps its cells there.
@@ -60,6 +62,7 @@ def _source_of(live: FunctionType, code: CodeType) -> Source | None:
 
 
 def _is_source_of(function: Function, code: CodeType) -> bool:
+    """Whether code has a `def`'s name, and starts on its line or on that of a decorator."""
     starts_there = function.line <= code.co_firstlineno <= function.def_line
     return starts_there and function.name == code.co_name
 
@@ -84,7 +87,8 @@ def running_subject(namespace: dict[str, object], definitions: list[Function]) -
             if definition is not None:
                 return LiveFunction(live, definition, reached_by=front)
 
-    if outermost:
+    # Something else stands under the name: another function, or no function at all.
+    if outermost is not None:
         reason = explain_foreign(source, qualname, outermost.__code__)
     else:
         reason = f"{qualname} is now {front!r}, and the function that {source.name} defines is gone"
@@ -94,6 +98,7 @@ def running_subject(namespace: dict[str, object], definitions: list[Function]) -
 def _definition_among(definitions: list[Function], live: FunctionType) -> Function | None:
     """The one of a name's definitions that made this function, if any did."""
     record, state = registry.record_and_state(live)
+    # A rewritten function's code has other line numbers, so its record has to tell.
     if record and record.function.qualname == definitions[0].qualname:
         return record.function
     code = record.stock.code if record else state.code

@@ -8,6 +8,7 @@ from rewriter.model import Part, Target, Transform, Value
 from rewriter.runtime.install import decorators
 
 _COPY_METHODS = ("__getstate__", "__reduce__", "__reduce_ex__")
+# A method whose code has one of these names is taken to hand on the whole `__dict__`.
 _WAYS_TO_WHOLE_DICT = {"__dict__", "vars", "super"}
 
 
@@ -18,10 +19,10 @@ class BoundMethod(Value):
     live: Any  # A function, which mypy would take for a method of this class.
 
 
-def bound_method(given: object) -> BoundMethod:
+def bound_method(passed: object) -> BoundMethod:
     """The method that a user means by `model.forward`, which a hook may have wrapped."""
-    instance = _instance_behind(given)
-    live = _method_behind(given, type(instance))
+    instance = _instance_behind(passed)
+    live = _method_behind(passed, type(instance))
     name = live.__code__.co_name
     class_name = type(instance).__name__
     if name.startswith("__") and name.endswith("__"):
@@ -29,30 +30,30 @@ def bound_method(given: object) -> BoundMethod:
             f"only_instance=True cannot change {name}, which Python looks up on the class: "
             f"change it for every {class_name}, or change a method that it calls"
         )
-    if not type(instance).__dictoffset__:
+    if type(instance).__dictoffset__ == 0:  # As with `__slots__`.
         raise RewriteError(
             f"this {class_name} has no __dict__, in which only_instance=True keeps a change"
         )
     return BoundMethod(instance, live)
 
 
-def _instance_behind(given: object) -> object:
+def _instance_behind(passed: object) -> object:
     """The `self` of the nearest bound method behind an object."""
     refusal = "only_instance=True takes an object's method, as in model.forward, not"
-    for found in decorators.objects_behind(given):
+    for found in decorators.objects_behind(passed):
         if type(found) is MethodType:
             if isinstance(found.__self__, type):
                 raise RewriteError(f"{refusal} a class method")
             return found.__self__
-    raise RewriteError(f"{refusal} {given!r}")
+    raise RewriteError(f"{refusal} {passed!r}")
 
 
-def _method_behind(given: object, cls: type) -> FunctionType:
+def _method_behind(passed: object, cls: type) -> FunctionType:
     """The function behind an object that was defined in the body of this class or of a base."""
-    real = decorators.real_function(given)
+    real = decorators.real_function(passed)
     class_names = {base.__qualname__ for base in cls.__mro__}
     # A wrapper without `functools.wraps` looks like the real function, but lies in no such class.
-    for function in (real, *decorators.functions_behind(given)):
+    for function in (real, *decorators.functions_behind(passed)):
         if function.__code__.co_qualname.rpartition(".")[0] in class_names:
             return function
     return real
@@ -86,6 +87,7 @@ def notes_on_class(cls: type) -> tuple[str, ...]:
         if type(method) is not FunctionType:
             continue
         names_used = method.__code__.co_names
+        # Such as `to_dict` and `state_dict`, but not `load_state_dict`.
         is_export = name.endswith("_dict") and not name.startswith(("_", "load"))
         if name in _COPY_METHODS and _WAYS_TO_WHOLE_DICT.isdisjoint(names_used):
             notes.append(

@@ -22,17 +22,19 @@ class InstanceMethod(LiveFunction):
         blank: VariantRecord,
         is_unpickled: bool = False,
     ) -> None:
-        """`blank` is an empty variant for `swap` to fill, since copies may share the present one.
+        """`blank` is an empty variant for `swap` to fill.
 
-        One that `is_unpickled` is in an instance already, and is filled even without any layers.
+        The instance's present variant is never altered, since copies of the instance may share it.
+        With `is_unpickled`, `blank` is in an instance already, and is filled even without any
+        layers.
         """
         super().__init__(live, function)
         self.instance_dict = instance_dict
         self.blank = blank
         self.is_unpickled = is_unpickled
         self.key = registry.variant_key(function.target)
-        self.class_notes: tuple[str, ...] = ()
-        self.beneath = self.layers
+        self.class_notes: tuple[str, ...] = ()  # `InstancePlanner` sets these.
+        self.beneath = self.layers  # The base class has filled `layers` with those of the class.
         self.installed = instance_dict[self.key].layers if self.key in instance_dict else ()
         self.layers = self.installed
 

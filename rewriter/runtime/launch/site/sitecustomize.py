@@ -11,19 +11,22 @@ import sys
 
 def _run_the_hidden_one() -> None:
     """Run the environment's own `sitecustomize`, if it has one behind this on the path."""
+    # With this module and its folder out of the way, importing the same name finds the next one.
     this = sys.modules.pop(__name__)
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
     try:
         importlib.import_module(__name__)
     except ImportError as error:
-        if error.name != __name__:
+        if error.name != __name__:  # There is one, and an import inside it has failed.
             raise
     finally:
+        # The import that is running this file expects to find a module under its name.
         sys.modules.setdefault(__name__, this)
 
 
 def _join_the_job() -> None:
+    """Schedule the job's transforms, or say once that this environment lacks rewriter."""
     try:
         from rewriter.runtime.launch import job
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""A scheduled transform, with what it has installed and what it still waits for."""
+"""A task: a scheduled transform, with what it has installed and what it still waits for."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +10,7 @@ from rewriter.planning.subject import Change
 from rewriter.runtime.install import undo
 
 
-class Entry:
+class Task:
     """One transform in the schedule. It stays once installed, since its modules may reload."""
 
     def __init__(
@@ -23,23 +23,30 @@ class Entry:
         self.transform = transform
         self.only_warns = only_warns
         self.stop_job = stop_job
-        self.pending = transform.targets
+        self.pending = transform.targets  # Those that it still waits for.
         self.watched = {target.module for target in self.pending}  # Modules' names and globs.
-        self.seen: set[str] = set()  # The modules that it has been planned for.
+        self.seen: set[str] = set()  # The modules that the scheduler has planned it for.
         self.changes: list[Change] = []  # What it has installed.
         self.failures: dict[Target, Result] = {}  # What it has only warned of.
-        self.awaited_import = ""  # The import that has to return before it can be tried again.
+        # While the scheduler postpones it: the module whose import has to return first.
+        self.awaited_import: str | None = None
+
+    @property
+    def is_in_job(self) -> bool:
+        """Whether it comes from `rewriter run` or `child_environment`."""
+        return self.stop_job is not None
 
     def update(self, decisions: list[Decision]) -> None:
-        """Take note of what one round of installing has decided for this transform."""
+        """Bring `changes`, `pending`, `failures` and `watched` up to date after an installation."""
         checked_only = []  # These fit the source, but their modules are not loaded yet.
         for decision in decisions:
             if decision.change and decision.result.outcome == Outcome.APPLIED:
                 self.changes.append(decision.change)
             elif decision.change and decision.result.outcome == Outcome.APPLIES:
                 checked_only.append(decision.target)
-        self.pending = list(dict.fromkeys(self._undecided(decisions) + checked_only))
+        self.pending = list(dict.fromkeys(self._still_open(decisions) + checked_only))
 
+        # A target's new decision replaces its earlier failure, as after a reload.
         for decision in decisions:
             self.failures.pop(decision.target, None)
         failed = [decision for decision in decisions if decision.failed]
@@ -49,20 +56,24 @@ class Entry:
         # A target that is a re-export has led to the module that defines it.
         self.watched |= {decision.target.module for decision in decisions if not decision.by_glob}
 
-    def _undecided(self, decisions: list[Decision]) -> list[Target]:
-        """The pending targets that these decisions leave open."""
+    def _still_open(self, decisions: list[Decision]) -> list[Target]:
+        """The pending targets for which a module that is imported later may bring a definition.
+
+        A target that was only checked from source is dropped here too: `update` adds it back.
+        """
         if not decisions:
-            return self.pending
-        is_out_of_range = all(decision.objections for decision in decisions)
-        if is_out_of_range:
-            return []
+            return self.pending  # Nothing was selected, so all go on waiting.
+        if all(decision.is_out_of_range for decision in decisions):
+            return []  # The release is the wrong one, and no further import can alter that.
         return [target for target in self.pending if self._awaits_a_module(target, decisions)]
 
     def _awaits_a_module(self, target: Target, decisions: list[Decision]) -> bool:
         """Whether a target stands for many modules, and has selected nothing in those so far."""
-        if "*" not in target.module and not target.is_open_ended:
+        stands_for_many_modules = "*" in target.module or target.is_open_ended
+        if not stands_for_many_modules:
             return False
-        # Alternatives for the same modules are met together: few modules have them all.
+        # Few modules have all of a part's alternatives. So once one has selected something, the
+        # others with the same glob for their modules stop waiting too.
         alternatives = [target]
         for part in self.transform.parts:
             if target in part.targets:
@@ -78,15 +89,17 @@ class Entry:
 
         What a glob has selected stands alone, and stays.
         """
-        joint = [
+        all_or_nothing = [
             change
             for change in self.changes
             if not any(target.is_glob for target in change.part.targets)
         ]
-        if not joint:
+        if not all_or_nothing:
             return
-        with suppress(RewriteError):  # Another change builds on them. The first error says more.
-            undo.remove(joint)
+        # Undoing fails if another change builds on them. Then they stay, and the user sees the
+        # drift that has led here, which says more.
+        with suppress(RewriteError):
+            undo.remove(all_or_nothing)
             self.pending = self.transform.targets
 
     def fail(self, error: RewriteError) -> None:
