@@ -99,10 +99,10 @@ def one_line(text: str) -> str:
     Such a name must not start a line of its own, or give a command to a terminal or to GitHub
     Actions. That obeys "::" at the start of a line, and "##[" anywhere.
     """
-    shown = "".join(_printable(character) for character in text)
+    shown = "".join(_printable(character) for character in text).replace("##[", "##\\[")
     if shown.lstrip().startswith("::"):
         return f"./{shown}"  # Such a line starts with a path, which still names the same file.
-    return shown.replace("##[", "##\\[")
+    return shown
 
 
 def _printable(character: str) -> str:

@@ -125,7 +125,7 @@ def _attempt_at(
     change = Change(transform, part, unit)
     home = subject.definition.target
     if home.module != target.module:  # The target is a re-export.
-        change.alias = target
+        change.reexport = target
         change.remarks = (
             f"{target} is defined as {home}, and changes for every module that imports it",
         )

@@ -37,7 +37,7 @@ def check_across(bound: Target, rebinding: Change, function: Target, editing: Ch
     Callers of that name would no longer reach the changed function. `bound` and `function` are the
     two changes' targets. A `wrap` may stay if the new value is made from the old one, by `$MATCH`.
     """
-    if bound not in (function, editing.alias):  # Neither its home, nor the re-export it goes by.
+    if bound not in (function, editing.reexport):  # Neither its home, nor the re-export it goes by.
         return
     assignments = [edit for edit in rebinding.part.edits if isinstance(edit, Assign)]
     if not assignments:  # A `define` replaces nothing.

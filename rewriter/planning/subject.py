@@ -28,7 +28,7 @@ class Change:
         self.unit = unit  # Changes that share this token are installed and removed together.
         self.number = next(_numbers)  # A later change has a higher one.
         # These two are filled in by `attempt.py`, as the change is planned.
-        self.alias: Target | None = None  # The re-export that the transform targets, if it is one.
+        self.reexport: Target | None = None  # What the transform targets, if it is a re-export.
         self.remarks: tuple[str, ...] = ()  # Notes that are not about the text.
 
 

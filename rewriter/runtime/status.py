@@ -67,7 +67,7 @@ def _function_rows(live: FunctionType, record: FunctionRecord) -> Iterator[_Row]
 
     def rows(subject: Subject, layers: tuple[Layer, ...], place: object) -> Iterator[_Row]:
         for index, layer in enumerate(layers):
-            displacement = fronts.why_displaced(live, record, layer.change.alias)
+            displacement = fronts.why_displaced(live, record, layer.change.reexport)
             yield _row(subject, layers[:index], layer, place, displacement, notes)
 
     # A reloaded module's function takes the place of the one that it has left behind. Closures
