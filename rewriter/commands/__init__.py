@@ -1,7 +1,7 @@
 """The `rewriter` command.
 
-Each subcommand is a module of its name, with `configure(parser)` to declare its arguments and
-`run(options)` to give an exit status.
+Each subcommand is a module of the same name, with `configure(parser)` to declare its arguments and
+`run(options)` to do the work and return an exit status.
 """
 
 import argparse
@@ -32,18 +32,19 @@ _EXIT_BROKEN_PIPE = 141
 def main(arguments: list[str] | None = None) -> int:
     """Run the command that the arguments name, and give its exit status."""
     options = _parse(sys.argv[1:] if arguments is None else arguments)
-    # Modules of the working directory can be named, as under `python -m`. Installed ones win.
+    # This lets an argument name a module in the working directory. Installed modules come first.
     sys.path.append(os.getcwd())
-    if isinstance(sys.stdout, io.TextIOWrapper):  # Library code may not fit the locale.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A library's source may have characters that the locale's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = options.run(options)
-        sys.stdout.flush()
+        sys.stdout.flush()  # Here, so that a broken pipe is caught below.
     except RewriteError as error:
         print(f"rewriter: {error}", file=sys.stderr)
         return _EXIT_ERROR
     except BrokenPipeError:  # The reader has gone, as after `| head`.
-        # Python flushes standard output once more as it exits, and would complain again.
+        # Python flushes standard output again as it exits. Sent to the null device, that succeeds.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _EXIT_BROKEN_PIPE
     except KeyboardInterrupt:
@@ -52,21 +53,28 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    """The options. Their `command` is what follows `--` in `rewriter run`, and else empty."""
-    chosen = arguments[0] if arguments else None
+    """Parse the command line.
+
+    For `rewriter run ... -- python train.py`, `options.command` has the words after `--`. In any
+    other case it is an empty list.
+    """
+    subcommand = arguments[0] if arguments else None
     command = []
-    if chosen == "run" and "--" in arguments:
+    if subcommand == "run" and "--" in arguments:
         # argparse cannot be told to leave alone all that follows `--`.
         separator = arguments.index("--")
         command = arguments[separator + 1 :]
         arguments = arguments[:separator]
-    options = _parser(chosen).parse_args(arguments)
+    options = _build_parser(subcommand).parse_args(arguments)
     options.command = command
     return options
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
-    """A parser that lists every subcommand, and knows the arguments of the chosen one."""
+def _build_parser(chosen: str | None) -> argparse.ArgumentParser:
+    """Build a parser that lists every subcommand, but has arguments only for the `chosen` one.
+
+    `chosen` is the first word of the command line, if there is any. It need not be a subcommand.
+    """
     parser = argparse.ArgumentParser(prog="rewriter", description=rewriter.__doc__)
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():

@@ -10,6 +10,7 @@ from rewriter.releases.release import parse_ranges
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `rewriter check`."""
     shared.add_transforms(parser)
     parser.add_argument(
         "--releases",
@@ -26,7 +27,7 @@ def run(options: argparse.Namespace) -> int:
     if options.releases:
         assessments = _assess_published(options)
     else:
-        assessments = dry_run.on_installed(options).by_transform()
+        assessments = dry_run.plan_on_installed(options).by_transform()
     if options.format == "json":
         output.print_json([dry_run.as_json(assessment) for assessment in assessments])
     else:
@@ -36,10 +37,11 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _assess_published(options: argparse.Namespace) -> list[Assessment]:
-    """Each transform on each release in range, ordered by transform and then by release."""
+    """Assess the transforms on the releases of --releases. The result is grouped by transform."""
     assessments: list[Assessment] = []
-    with dry_run.on_published(options, parse_ranges(options.releases)) as survey:
+    with dry_run.open_survey(options, parse_ranges(options.releases)) as survey:
         for of_one_release in output.progress(survey, len(survey), "Checking releases"):
             assessments += of_one_release
+    # The sort is stable, so each transform's releases stay in the order of the survey.
     names = [transform.name for transform in survey.transforms]
     return sorted(assessments, key=lambda assessment: names.index(assessment.transform))

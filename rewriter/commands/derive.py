@@ -1,4 +1,8 @@
-"""`rewriter derive`: print a transform that does what a copy or a string patch does."""
+"""`rewriter derive`: print a transform that does what a copy or a string patch does.
+
+The *release at hand* is the one that --release names, or else the installed one. The *original* is
+the library's function that the user copied, which may be that of an earlier release.
+"""
 
 import argparse
 import difflib
@@ -25,12 +29,14 @@ from rewriter.releases.release import Release
 from rewriter.releases.wheel import UnavailableError
 from rewriter.search import files
 
-_FORMS = "give TARGET FILE.py:QUALNAME, or PATH:LINE as `rewriter audit` lists it"
+_USAGE_HINT = "give TARGET FILE.py:QUALNAME, or PATH:LINE as `rewriter audit` lists it"
+# PATH:LINE, with or without the colon that follows it in the audit's output.
 _SITE = re.compile(r"(?P<path>.+):(?P<line>\d{1,9}):?", re.DOTALL)
 _MOST_SUGGESTIONS = 3
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the two forms, `derive TARGET FILE.py:QUALNAME` and `derive PATH:LINE`."""
     parser.add_argument(
         "first",
         metavar="TARGET|PATH:LINE",
@@ -71,11 +77,12 @@ def run(options: argparse.Namespace) -> int:
             output.say(f"rewriter: {error}")
             return 1
         notes = list(derivation.notes)
-        at_hand = libraries.shelf.release(found.oldest.target.module)
-        upstream_has_changed = found.newest.release != at_hand
-        # An override comes without a transform, and so cannot be planned.
+        release_at_hand = libraries.shelf.release(found.oldest.target.module)
+        # `found.oldest` to `found.newest` are the releases that have the original unchanged.
+        upstream_has_changed = found.newest.release != release_at_hand
+        # `transform` is None if derive has written an override, which has no edits to try.
         if derivation.transform is not None and upstream_has_changed:
-            notes.append(_fit_on_release_at_hand(derivation.transform, found.oldest, libraries))
+            notes.append(_try_on_release_at_hand(derivation.transform, found.oldest, libraries))
     for note in dict.fromkeys(notes):
         output.say(f"rewriter: {note}")
     sys.stdout.buffer.write(derivation.module.encode())  # Python reads a module as UTF-8.
@@ -89,13 +96,14 @@ def _trace_named_copy(options: argparse.Namespace, libraries: Libraries) -> Prov
     """Read the copy that TARGET FILE.py:QUALNAME names, and find the release it was made from."""
     if options.project or options.target:
         raise RewriteError("--project and --target go with PATH:LINE, not with TARGET FILE.py:NAME")
-    target = _one_function(options.first)
+    target = _parse_function_target(options.first)
     copy = _read_copy(options.copy)
-    releases = _in_each_release(
+    originals = _originals_by_release(
         libraries, target.package, lambda shelf: provenance.originals(shelf, target)
     )
-    # Only a string patch makes another copy of each original. This one is the same for all.
-    found = provenance.trace(releases, copy_for=lambda original: copy)
+    # `copy_for` exists for string patches, whose result depends on the original's text. A copy in
+    # a file is the same whichever original it is compared with.
+    found = provenance.trace(originals, copy_for=lambda original: copy)
     if found is None:
         raise provenance.why_no_original(libraries.shelf, target)
     return found
@@ -104,36 +112,36 @@ def _trace_named_copy(options: argparse.Namespace, libraries: Libraries) -> Prov
 def _trace_site(options: argparse.Namespace, libraries: Libraries) -> Provenance:
     """Find the patch at PATH:LINE as the audit would, and the release that it was made from.
 
-    The project is that of --project, or else the site's own package.
+    The audit runs on --project if that is given, and else on the package that contains PATH.
     """
-    # The other form should not wait for the audit to be imported.
+    # The audit is slow to import, and `derive TARGET FILE.py:QUALNAME` does not need it.
     from rewriter.audit import finding
     from rewriter.derive import audited_patch
 
     site = _SITE.fullmatch(options.first.strip())
     if site is None:
-        raise RewriteError(f"{options.first} is not a site: {_FORMS}")
-    target = _one_function(options.target) if options.target else None
+        raise RewriteError(f"{options.first} is not a site: {_USAGE_HINT}")
+    target = _parse_function_target(options.target) if options.target else None
     if not options.project and not _is_file(site["path"]):
         raise RewriteError(f"there is no file {site['path']}: for one in a release, give --project")
     project_name = options.project or site["path"]
     project = libraries.project(project_name)
     path = audited_patch.path_in_project(project, site["path"], project_name)
-    patches, skipped = finding.patches(project, output.progress)
-    for problem in skipped:
+    patches, problems_of_skipped_files = finding.patches(project, output.progress)
+    for problem in problems_of_skipped_files:
         if problem.startswith(f"{path}:"):  # Other files that were skipped do not matter here.
             output.remark(f"skipped {problem}")
     patch = audited_patch.patch_at(
         project, patches, path=path, line=int(site["line"]), target=target, shelf=libraries.shelf
     )
-    releases = _in_each_release(libraries, patch.package, patch.originals)
-    found = provenance.trace(releases, patch.copy_for)
+    originals = _originals_by_release(libraries, patch.package, patch.originals)
+    found = provenance.trace(originals, patch.copy_for)
     if found is None:
         raise patch.why_no_copy(libraries.shelf)
     return found
 
 
-def _one_function(text: str) -> Target:
+def _parse_function_target(text: str) -> Target:
     """Parse a target, which may be neither a glob nor an entry of a table."""
     target = Target.parse(text)
     if target.is_glob or target.key:
@@ -146,59 +154,62 @@ def _is_file(path: str) -> bool:
 
 
 def _read_copy(argument: str) -> Copy:
-    """The function that FILE.py:QUALNAME names."""
+    """Read the user's function that an argument of the form FILE.py:QUALNAME names."""
     path, _, qualname = argument.rpartition(":")
     if not path:
-        raise RewriteError(f"{argument} names no copy: {_FORMS}")
+        raise RewriteError(f"{argument} names no copy: {_USAGE_HINT}")
     if not _is_file(path):
         raise RewriteError(f"there is no file {path}")
     try:
-        # The path of a file gives just that file. Complaints are only about walking folders.
+        # `path` is a file, so `files` returns just it. `complain` is called only for folders.
         (file,) = files.files(path, complain=lambda error: None)
         source = file.read()
     except OSError as error:
         raise RewriteError(f"{path} cannot be read: {error.strerror}") from None
-    return Copy.of(_function_named(source, qualname.strip(), path))
+    return Copy.of(_find_function(source, qualname.strip(), path))
 
 
-def _function_named(source: Source, qualname: str, path: str) -> Function:
-    """The function of a qualified name in a file, or an error that suggests similar names.
+def _find_function(source: Source, qualname: str, path: str) -> Function:
+    """Find a function in `source` by its qualified name, or raise an error that suggests others.
 
-    Of two functions with one name, the last counts. "<locals>" may be left out of the name.
+    Of two functions with one name, the last is taken. "outer.inner" also finds the function
+    "outer.<locals>.inner". `path` is used only in the error's message.
     """
     wanted = qualname.replace("<locals>.", "")
     by_name = {found.qualname.replace("<locals>.", ""): found for found in functions_in(source)}
     if wanted in by_name:
         return by_name[wanted]
     # The likeliest slip is to leave out the class: "step" for "Runner.step".
-    close = [name for name in by_name if name.endswith(f".{wanted}")]
-    if not close:
-        close = difflib.get_close_matches(wanted, by_name, _MOST_SUGGESTIONS)
+    suggestions = [name for name in by_name if name.endswith(f".{wanted}")]
+    if not suggestions:
+        suggestions = difflib.get_close_matches(wanted, by_name, _MOST_SUGGESTIONS)
     problem = f"{path} has no function {wanted}"
-    if close:
-        problem += f": did you mean {' or '.join(close[:_MOST_SUGGESTIONS])}?"
+    if suggestions:
+        problem += f": did you mean {' or '.join(suggestions[:_MOST_SUGGESTIONS])}?"
     raise RewriteError(problem)
 
 
-def _in_each_release(
+def _originals_by_release(
     libraries: Libraries, package: str, originals_in: Callable[[Shelf], list[Original]]
 ) -> Iterator[list[Original]]:
-    """Yield what `originals_in` finds in each release of a package, the newest first.
+    """For each release of a package, yield the functions that the user may have copied from it.
 
-    The release at hand, which is the installed one or that of --release, comes first. The earlier
-    ones of --history follow, and each is downloaded only when the caller gets to it.
+    `originals_in` finds those functions in one release's libraries. The release at hand comes
+    first. The earlier releases of --history follow, the newest first, and each is downloaded only
+    when the caller gets to it. One without a usable wheel is skipped, with a remark to the user.
     """
     yield originals_in(libraries.shelf)
     at_hand = libraries.shelf.release(package)
-    if libraries.history and (at_hand is None or at_hand.name not in libraries.history):
+    is_in_history = at_hand is not None and at_hand.name in libraries.history
+    if libraries.history and not is_in_history:  # --history names only other distributions.
         name = at_hand.name if at_hand else package
         output.remark(f"--history does not name {name}, which the original is in")
     earlier = _releases_before(at_hand, libraries) if at_hand else []
-    if not earlier:  # No progress bar is shown for nothing.
+    if not earlier:  # Return before an empty progress bar is shown.
         return
     for release in output.progress(earlier, len(earlier), "Looking back"):
         try:
-            yield originals_in(libraries.earlier(release))
+            yield originals_in(libraries.shelf_with(release))
         except UnavailableError as error:
             output.remark(f"skipped {release}: {error}")
 
@@ -206,11 +217,12 @@ def _in_each_release(
 def _releases_before(at_hand: ReleaseId, libraries: Libraries) -> list[Release]:
     """The releases of --history that are older than the one at hand, the newest first.
 
-    If its version cannot be parsed, they all count as older.
+    If the version at hand cannot be parsed, all of its distribution's releases count as older.
     """
     newest_first = list(reversed(libraries.history.get(at_hand.name, [])))
     try:
-        limit = Version(Version(at_hand.version).public)  # 1.2 is not older than its build 1.2+cpu.
+        # `public` drops a local suffix, so that 1.2 does not count as older than 1.2+cpu.
+        limit = Version(Version(at_hand.version).public)
     except InvalidVersion:
         return newest_first
     return [release for release in newest_first if release.version < limit]
@@ -224,12 +236,15 @@ def _remark_on_original(
 ) -> None:
     """Say which release is taken for the original, and why that may be the wrong one."""
     remark = f"the original is {found.oldest}"
-    if found.newest is not found.oldest and found.newest.release:
+    is_same_in_later_releases = found.newest is not found.oldest
+    if is_same_in_later_releases and found.newest.release is not None:
         remark += f", as it is up to {found.newest.release.version}"
     output.remark(remark)
     if found.copy.is_string_patch:
-        return  # It edits whichever text it meets, so upstream's changes never count as the user's.
-    is_site = not options.copy  # With TARGET, the user has named the original.
+        # The warnings below do not apply. A string patch edits whichever text it meets, so
+        # upstream's changes are never mistaken for the user's.
+        return
+    is_site = not options.copy  # The form PATH:LINE, in which the user has not named the original.
     if is_site and not options.history:
         output.remark("without --history, what upstream has changed since counts as yours")
     elif _begins_history(found.oldest.release, libraries):
@@ -244,10 +259,13 @@ def _begins_history(release: ReleaseId | None, libraries: Libraries) -> bool:
     return bool(history) and str(history[0].version) == release.version
 
 
-def _fit_on_release_at_hand(transform: Transform, original: Original, libraries: Libraries) -> str:
-    """A note on how edits that were derived on an earlier release fare on the one at hand.
+def _try_on_release_at_hand(transform: Transform, original: Original, libraries: Libraries) -> str:
+    """Plan the derived transform on the release at hand, and return a note on how it fares.
 
-    They do not fit, or fit but alter a line that upstream has changed too, or fit cleanly.
+    The transform was derived from `original`, in an earlier release. The note says one of:
+    - The edits no longer fit.
+    - They fit, but alter a line that upstream has changed too.
+    - They fit, and alter no such line.
     """
     planner = Planner(libraries.shelf)
     decisions = planner.plan([transform])
@@ -259,7 +277,8 @@ def _fit_on_release_at_hand(transform: Transform, original: Original, libraries:
     revisions = [revision for decision in decisions for revision in decision.revisions]
     for revision in revisions:
         edited_lines = _stripped_lines(revision.after.text)
-        for line in _stripped_lines(revision.definition.text):
+        lines_at_hand = _stripped_lines(revision.definition.text)  # Before the edits.
+        for line in lines_at_hand:
             is_edited = line not in edited_lines
             is_new_upstream = line not in original_lines
             if is_edited and is_new_upstream:

@@ -13,6 +13,7 @@ from rewriter.releases.trial import Trial
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `rewriter diff`."""
     shared.add_transforms(parser)
     parser.add_argument(
         "--release",
@@ -20,7 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PKG==VERSION",
         help="a published release in place of what is installed; one for each package",
     )
-    # So that the flag of `check` gets the advice of `_exact_ranges`, and not a usage error.
+    # `check` spells this flag --releases. It is accepted here too, so that a user who passes a
+    # range gets the advice of `_parse_exact_ranges`, and not a usage error.
     parser.add_argument("--releases", action="append", dest="release", help=argparse.SUPPRESS)
     shared.add_format(parser)
     shared.add_strict(parser)
@@ -29,16 +31,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     """Print the diff on what is installed, or on the releases of --release."""
     if not options.release:
-        return _report(dry_run.on_installed(options), options)
-    ranges = _exact_ranges(options.release)
-    with dry_run.on_published(options, ranges) as survey:
-        # The survey takes the other named releases as companions of the first.
+        return _report(dry_run.plan_on_installed(options), options)
+    ranges = _parse_exact_ranges(options.release)
+    with dry_run.open_survey(options, ranges) as survey:
+        # One trial on the first --release is enough: for any other distribution in --release, the
+        # survey uses the release that was given.
         # "==1.2" can also select local builds such as 1.2+cpu, of which the last is taken.
         release = survey.named[ranges[0].name][-1]
         return _report(survey.trial(release, survey.transforms), options)
 
 
-def _exact_ranges(texts: list[str]) -> list[ReleaseRange]:
+def _parse_exact_ranges(texts: list[str]) -> list[ReleaseRange]:
     """The values of `--release`, each of which must name a single version."""
     ranges = parse_ranges(texts)
     for wanted in ranges:
@@ -65,7 +68,7 @@ def _print_text(trial: Trial) -> None:
     decisions = trial.decisions
     output.print_diff(revision for decision in decisions for revision in decision.revisions)
     in_range = [decision for decision in decisions if not decision.is_out_of_range]
-    # `out_of_range` merges the others into one decision for each transform.
+    # `out_of_range` merges the decisions that are out of range into one for each transform.
     for decision in (*in_range, *out_of_range(decisions)):
         output.say(_headline(decision, trial.planner))
         for note in decision.result.notes:
@@ -73,11 +76,11 @@ def _print_text(trial: Trial) -> None:
 
 
 def _headline(decision: Decision, planner: Planner) -> str:
-    """What is said of one decision: where it applies, or else why it does not."""
+    """The message for one decision: where the transform applies, or else why it does not."""
     result = decision.result
     if result.outcome != Outcome.APPLIES:
         return planner.headline(decision)
     headline = f"{result.transform} applies to {result.target}"
-    if result.reason:  # It fits, but is held back.
+    if result.reason:  # The edit fits here, but is held back since another target does not fit.
         return f"{headline} ({result.reason})"
     return headline

@@ -35,27 +35,29 @@ def split_by_installed(transforms: list[Transform]) -> tuple[list[Transform], li
     return present, absent
 
 
-def on_installed(options: argparse.Namespace) -> Trial:
+def plan_on_installed(options: argparse.Namespace) -> Trial:
     """Plan the chosen transforms on what is installed.
 
-    One whose library is not installed is left out with a remark. That is an error instead if the
-    user asked for it by name, or if no transform is left.
+    A transform with no target in an installed package is left out, with a remark to the user. That
+    is an error instead if the user chose the transforms, or if no transform is left.
+
+    If a definition has changed since `reviewed=`, the reviewed release is fetched to show a diff.
     """
     chosen = shared.chosen_transforms(options)
     present, absent = split_by_installed(chosen.transforms)
     if absent:
-        message = _not_installed(absent)
+        message = _not_installed_message(absent)
         if chosen.asked_by_name or not present:
             raise RewriteError(message)
         output.say(f"rewriter: {message}")
     trial = Trial.on(Installed(), present)
-    if any(_has_reviewed_release(decision) for decision in trial.decisions):
+    if any(_needs_upstream_diff(decision) for decision in trial.decisions):
         return _with_upstream_diffs(trial)
     return trial
 
 
-def _not_installed(transforms: list[Transform]) -> str:
-    """A message that says which packages the transforms need."""
+def _not_installed_message(transforms: list[Transform]) -> str:
+    """Name the package of each transform's first target: "lib is not installed (needed by a)"."""
     needed_by: dict[str, list[str]] = {}
     for transform in transforms:
         needed_by.setdefault(transform.targets[0].package, []).append(transform.name)
@@ -65,8 +67,8 @@ def _not_installed(transforms: list[Transform]) -> str:
     )
 
 
-def _has_reviewed_release(decision: Decision) -> bool:
-    """Whether a definition is stale, and its `reviewed=` names a release to compare it with."""
+def _needs_upstream_diff(decision: Decision) -> bool:
+    """Whether a definition has changed since `reviewed=`, which names a release to compare with."""
     if decision.stale is None:
         return False
     # A digest that was given without a release has an empty version.
@@ -83,8 +85,12 @@ def _with_upstream_diffs(trial: Trial) -> Trial:
 
 
 @contextmanager
-def on_published(options: argparse.Namespace, ranges: list[ReleaseRange]) -> "Iterator[Survey]":
-    """A survey of the chosen transforms. After the block, it says what was skipped or left out."""
+def open_survey(options: argparse.Namespace, ranges: list[ReleaseRange]) -> "Iterator[Survey]":
+    """Open the package index, and yield a survey of the chosen transforms on the ranges.
+
+    After the `with` block, this prints the index's notices. If the user chose the transforms, it
+    also prints which of them were skipped.
+    """
     from rewriter.releases.index import Index
     from rewriter.releases.survey import Survey
     from rewriter.releases.upstream import UpstreamDiffs
@@ -99,7 +105,8 @@ def on_published(options: argparse.Namespace, ranges: list[ReleaseRange]) -> "It
             upstream=UpstreamDiffs(index),
         )
         yield survey
-    if chosen.asked_by_name:  # Of all the shipped transforms, most are expected to be skipped.
+    # A user who names no transform gets all the shipped ones, and expects most to be skipped.
+    if chosen.asked_by_name:
         named = " or ".join(survey.named)
         for name in survey.skipped:
             output.say(f"rewriter: skipped {name}, which does not concern {named}")
@@ -108,7 +115,10 @@ def on_published(options: argparse.Namespace, ranges: list[ReleaseRange]) -> "It
 
 
 def as_json(assessment: Assessment) -> dict[str, object]:
-    """One object of `--format json`. Its `target` is the first one with the gravest outcome."""
+    """An assessment as an object of `--format json`.
+
+    Of several targets, "target" names the first that has the gravest outcome.
+    """
     notes = [note for effect in assessment.effects for note in effect.notes]
     return {
         "transform": assessment.transform,

@@ -11,7 +11,7 @@ from rewriter.search.hits import Hit, Sought, query_for, search, unreadable
 from rewriter.search.presets import load_preset, preset_names
 from rewriter.wording import counted, shortened
 
-_CODE_WIDTH = 200
+_CODE_WIDTH = 200  # The most characters of a match's code that a line of output shows.
 _POSITIONALS = {
     "PATTERN": "Python with $X and $$$X holes",
     "PACKAGE": "an installed package, a directory or a file",
@@ -22,8 +22,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Declare the two forms, `find PATTERN PACKAGE` and `find --PRESET PACKAGE`."""
     flags = " | ".join(_preset_flags())
     parser.usage = f"%(prog)s [--format {{text,json}}] (PATTERN | {flags}) PACKAGE"
-    # A preset takes the pattern's place. With nargs="?", argparse would refuse an option between
-    # the two positionals, so both go into one list, whose length `_sought` checks.
+    # PATTERN is left out if a preset is given. Declared with nargs="?", it would make argparse
+    # refuse an option between PATTERN and PACKAGE. So both are optional and are appended to
+    # `options.words`, whose length `_read_sought` checks.
     for name, meaning in _POSITIONALS.items():
         positional = parser.add_argument("words", action="append", metavar=name, help=meaning)
         positional.required = False
@@ -38,21 +39,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Print the matches: as text file by file, or as JSON at the end. Finding none is no error."""
-    sought = _sought(options)
-    query_for(sought)  # A wrong pattern is reported before any file is read.
-    place = options.words[-1]  # PACKAGE, in either form. `_sought` has checked that it is there.
-    chosen = files(place, complain=lambda error: output.say(f"rewriter: {unreadable(error)}"))
+    sought = _read_sought(options)
+    query_for(sought)  # Called only to raise for a wrong pattern before any file is read.
+    place = options.words[-1]  # PACKAGE, which `_read_sought` requires in either form.
+    source_files = files(place, complain=lambda error: output.say(f"rewriter: {unreadable(error)}"))
     hits: list[Hit] = []
-    for searched in search(sought, chosen):
-        hits += searched.hits
-        if searched.problem:
-            output.say(f"rewriter: {searched.problem}")
+    for file_result in search(sought, source_files):
+        hits += file_result.hits
+        if file_result.problem:
+            output.say(f"rewriter: {file_result.problem}")
         if options.format == "text":
-            sys.stdout.write("".join(_as_line(hit) for hit in searched.hits))
+            sys.stdout.write("".join(_as_line(hit) for hit in file_result.hits))
     if options.format == "json":
         output.print_json([hit._asdict() for hit in hits])
     sys.stdout.flush()  # The summary goes to standard error, and is to come last.
-    output.say(_summary(hits, len(chosen)))
+    output.say(_summary(hits, len(source_files)))
     return 0
 
 
@@ -60,9 +61,9 @@ def _preset_flags() -> list[str]:
     return [f"--{name}" for name in preset_names()]
 
 
-def _sought(options: argparse.Namespace) -> Sought:
-    """The preset or the pattern to look for. `options.words` has the positional arguments."""
-    words = options.words or []
+def _read_sought(options: argparse.Namespace) -> Sought:
+    """The preset or the pattern to look for. A wrong number of positional arguments is an error."""
+    words = options.words or []  # The positional arguments. argparse leaves None if there are none.
     if options.preset and len(words) == 1:  # --PRESET PACKAGE
         return Sought(options.preset, is_preset=True)
     if not options.preset and len(words) == 2:  # PATTERN PACKAGE
@@ -84,6 +85,7 @@ def _as_line(hit: Hit) -> str:
 def _summary(hits: list[Hit], file_count: int) -> str:
     """The last line: "12 found in 3 files", and for a preset how many its transform handles."""
     summary = f"{len(hits):,} found in {counted(file_count, 'file')}"
+    # `handled` is None for a plain pattern's hits, and True or False for a preset's.
     if all(hit.handled is None for hit in hits):
         return summary
     handled = [hit for hit in hits if hit.handled]

@@ -22,11 +22,14 @@ if TYPE_CHECKING:
     from rewriter.audit.project import Project
     from rewriter.releases.index import Index
 
-_OPEN_WHEELS = 16
+_OPEN_WHEELS = 16  # How many of the most recently used wheels are kept open.
 
 
 def add_libraries(parser: argparse.ArgumentParser, use_of_history: str) -> None:
-    """Declare the options that `Libraries` reads. `use_of_history` ends the help of --history."""
+    """Declare --release, --history and --python, which `Libraries` reads.
+
+    `use_of_history` is the end of the help text of --history: what this command uses it for.
+    """
     parser.add_argument(
         "--release",
         action="append",
@@ -55,11 +58,11 @@ class Libraries:
     """
 
     def __init__(self, options: argparse.Namespace, stack: ExitStack) -> None:
-        self._named = parse_ranges(options.release)
+        self._release_ranges = parse_ranges(options.release)
         self._history_ranges = parse_ranges(options.history)
         self._installed = Elsewhere(options.python) if options.python else Installed()
         self._stack = stack
-        self._wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
+        self._open_wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
         stack.enter_context(seldom_collecting())  # Both commands parse much source from here on.
 
     def project(self, path_or_pin: str) -> "Project":
@@ -69,7 +72,7 @@ class Libraries:
         if "==" not in path_or_pin or os.path.exists(path_or_pin):
             return project.from_path(path_or_pin)
         (wanted,) = parse_ranges([path_or_pin])
-        return project.from_wheel(self._wheel(self._exact_release(wanted)))
+        return project.from_wheel(self._open_wheel(self._fetch_exact_release(wanted)))
 
     @functools.cached_property
     def history(self) -> dict[str, list[Release]]:
@@ -78,21 +81,22 @@ class Libraries:
 
     @functools.cached_property
     def shelf(self) -> Shelf:
-        """The libraries to judge against: those of --release, and else what is installed.
+        """The libraries to judge against: the releases of --release, and else what is installed.
 
-        For a distribution that is neither, the newest release in --history is taken.
+        If a distribution is in --history, but neither in --release nor installed, the newest of its
+        history's releases that has a wheel is used.
         """
-        releases = [self._exact_release(wanted) for wanted in self._named]
+        releases = [self._fetch_exact_release(wanted) for wanted in self._release_ranges]
         named = {release.name for release in releases}
         for name, history in self.history.items():
             if name not in named and not self._is_installed(name):
-                releases.append(_newest_readable(history))
-        return Shelf(releases, self._wheel, self._installed)
+                releases.append(_newest_with_wheel(history))
+        return Shelf(releases, self._open_wheel, self._installed)
 
-    def earlier(self, release: Release) -> Shelf:
-        """Like `shelf`, but with the distribution of `release` taken back to that release."""
+    def shelf_with(self, release: Release) -> Shelf:
+        """Like `shelf`, but with one distribution at the given release, such as an earlier one."""
         others = [other for other in self.shelf.releases if other.name != release.name]
-        return Shelf([release, *others], self._wheel, self._installed)
+        return Shelf([release, *others], self._open_wheel, self._installed)
 
     @functools.cached_property
     def _index(self) -> "Index":
@@ -104,28 +108,34 @@ class Libraries:
         return index
 
     def _is_installed(self, distribution: str) -> bool:
+        # `version` also wants a module of the distribution, whose name can only be guessed here.
         likely_package = distribution.replace("-", "_")
         return bool(self._installed.version(distribution, likely_package))
 
     def _releases_in(self, wanted: ReleaseRange) -> list[Release]:
         return wanted.select_or_raise(self._index.releases(wanted.name))
 
-    def _exact_release(self, wanted: ReleaseRange) -> Release:
-        """The one release that a range names. It is an error if its wheel cannot be read."""
+    def _fetch_exact_release(self, wanted: ReleaseRange) -> Release:
+        """Find the one release that a range such as "lib==1.2" names, and fetch its wheel.
+
+        It is an error if the range is not exact, or if the wheel cannot be read.
+        """
         if not wanted.is_exact:
             raise RewriteError(f"give one release, as in {wanted.name}==1.2.3, not {wanted}")
-        release = self._releases_in(wanted)[-1]  # "==1.2" can also select builds such as 1.2+cpu.
+        # "==1.2" can also select local builds such as 1.2+cpu, of which the last is taken.
+        release = self._releases_in(wanted)[-1]
         try:
-            self._wheel(release)
+            self._open_wheel(release)  # Opened here only to fail early. The wheel stays cached.
         except UnavailableError as error:
             raise RewriteError(f"{release} cannot be read: {error}") from None
         return release
 
     def _open(self, release: Release) -> Wheel:
+        """Open a wheel. `__init__` caches this, and not `_index.open`, to keep the index lazy."""
         return self._index.open(release)
 
 
-def _newest_readable(releases: list[Release]) -> Release:
+def _newest_with_wheel(releases: list[Release]) -> Release:
     """The newest release that has a wheel, or the newest of all if none has."""
     with_wheel = [release for release in releases if release.wheel]
     return with_wheel[-1] if with_wheel else releases[-1]

@@ -17,9 +17,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    """Print the transforms that the arguments name, or else pyproject.toml, or else all."""
+    """Print a table or JSON of some transforms, and return the exit status 0.
+
+    They are the transforms on the command line, or else those in pyproject.toml, or else all that
+    are shipped or that other packages offer.
+    """
     named = options.transforms or configuration.configured()
-    transforms = specs.load(named) or _all_offered()
+    transforms = specs.load(named) or _load_all_offered()
     defaults = providers.defaults()
     if options.format == "json":
         output.print_json(
@@ -33,8 +37,8 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-def _all_offered() -> list[Transform]:
-    """The shipped transforms and those of other packages. One that fails to load is reported."""
+def _load_all_offered() -> list[Transform]:
+    """Load the shipped transforms and those of other packages. Report and skip any that fails."""
     by_name: dict[str, Transform] = {}
     for name in providers.names():
         try:
@@ -47,13 +51,17 @@ def _all_offered() -> list[Transform]:
 
 
 def _table_rows(transform: Transform, *, is_default: bool) -> list[list[str]]:
-    """A row for each part. Only the first shows what belongs to the transform as a whole."""
+    """A table row for each part of a transform. Only the first has the name and "Default" cells.
+
+    `is_default` says whether `rewrite(function)` applies the transform when it is given none.
+    """
     default = "yes" if is_default else "no"
     rows: list[list[str]] = []
     for part in transform.parts:
         targets = "\n".join(str(target) for target in part.targets)
         requires = " ".join(part.requires) or "any"
-        if not rows:
+        is_first_part = not rows
+        if is_first_part:
             rows.append([transform.name, targets, requires, default])
         else:
             rows.append(["", targets, requires, ""])
@@ -61,6 +69,7 @@ def _table_rows(transform: Transform, *, is_default: bool) -> list[list[str]]:
 
 
 def _as_json(transform: Transform, *, is_default: bool) -> dict[str, object]:
+    """A transform as an object of `--format json`, with its parts' requirements merged."""
     requirements = [requirement for part in transform.parts for requirement in part.requires]
     return {
         "transform": transform.name,

@@ -35,7 +35,7 @@ def add_strict(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_transforms(options: argparse.Namespace) -> ChosenTransforms:
-    """Those that the arguments name, or else pyproject.toml, or else all the shipped ones."""
+    """Load the transforms on the command line, or else in pyproject.toml, or else all shipped."""
     named = options.transforms or configuration.configured()
     if named:
         return ChosenTransforms(specs.load(named), asked_by_name=True)

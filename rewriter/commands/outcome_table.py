@@ -15,8 +15,10 @@ from rewriter.model import Outcome
 from rewriter.releases.assessment import Assessment, Effect
 
 _HEADINGS = ("Transform", "Releases", "Count", "Outcome", "Detail")
-_MOST_EXPLAINED = 5  # Under a glob, hundreds of functions may drift or have a note.
-_MOST_OBJECTIONS = 2
+# How many reasons for one drift, and how many doubts in all, are printed. Under a glob, hundreds
+# of functions may drift or have a note.
+_MOST_EXPLAINED = 5
+_MOST_OBJECTIONS = 2  # How many unmet requirements fit into one cell.
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class _RowKey:
 
 @dataclass(frozen=True)
 class _Row:
-    """Consecutive releases that have one key. The first of them speaks for all."""
+    """Consecutive releases that have equal keys. The row's details are those of the first."""
 
     key: _RowKey
     first: Assessment
@@ -50,15 +52,15 @@ class _Row:
 
 
 def print_outcomes(assessments: list[Assessment]) -> None:
-    """Print the table and its explanations. The assessments of a transform must lie together."""
-    rows = _rows(assessments)
+    """Print the table and its explanations. `assessments` must be grouped by transform."""
+    rows = _merge_into_rows(assessments)
     output.print_table(_HEADINGS, [_cells(row) for row in rows])
     _print_drifts(rows)
     _print_passed_over(assessments)
     _print_doubts(rows)
 
 
-def _rows(assessments: list[Assessment]) -> list[_Row]:
+def _merge_into_rows(assessments: list[Assessment]) -> list[_Row]:
     """Merge consecutive assessments with equal keys into one row each."""
     rows = []
     for key, group in itertools.groupby(assessments, _row_key):
@@ -68,7 +70,7 @@ def _rows(assessments: list[Assessment]) -> list[_Row]:
 
 
 def _row_key(assessment: Assessment) -> _RowKey:
-    """What the table shows of an assessment, apart from its version."""
+    """The facts by which assessments are compared. Consecutive ones with equal keys share a row."""
     effects = assessment.effects
     outcome = assessment.outcome
     standing = _Standing(
@@ -87,10 +89,16 @@ def _row_key(assessment: Assessment) -> _RowKey:
 
 def _cells(row: _Row) -> list[str]:
     first = row.first
-    return [first.transform, _span(first, row.last), str(row.count), first.outcome, _detail(first)]
+    return [
+        first.transform,
+        _describe_releases(first, row.last),
+        str(row.count),
+        first.outcome,
+        _detail_cell(first),
+    ]
 
 
-def _span(first: Assessment, last: Assessment) -> str:
+def _describe_releases(first: Assessment, last: Assessment) -> str:
     """The releases from one assessment to another: "lib 1.0 to 1.4", or "lib 1.0"."""
     if first.release is None or last.release is None:
         return "unknown"
@@ -99,8 +107,8 @@ def _span(first: Assessment, last: Assessment) -> str:
     return f"{first.release} to {last.release.version}"
 
 
-def _detail(assessment: Assessment) -> str:
-    """The last cell of a row, which says a little more of its outcome."""
+def _detail_cell(assessment: Assessment) -> str:
+    """The text of the "Detail" column, which depends on the outcome."""
     match assessment.outcome:
         case Outcome.UNAVAILABLE:
             return assessment.reason.replace("\n", "; ")
@@ -115,15 +123,16 @@ def _detail(assessment: Assessment) -> str:
 
 
 def _unmet_requirements(effects: list[Effect]) -> str:
-    """The requirements that are not met, as the last cell of a row.
+    """The text of the "Detail" column for `out-of-range`, such as "requires lib>=2".
 
     The version that was found is left out, since it differs between the releases of the row.
     """
     phrases = []
     for effect in effects:
         for objection in effect.objections:
-            # Without a version, the objection's own words say that no release was found at all.
-            phrase = f"requires {objection.requirement}" if objection.version else str(objection)
+            # If no release was found at all, the objection's own words say so.
+            found_a_release = bool(objection.version)
+            phrase = f"requires {objection.requirement}" if found_a_release else str(objection)
             if phrase not in phrases:
                 phrases.append(phrase)
     if len(phrases) > _MOST_OBJECTIONS:
@@ -132,8 +141,11 @@ def _unmet_requirements(effects: list[Effect]) -> str:
 
 
 def _drift_summary(drifted: list[Effect]) -> str:
-    """Where a transform has drifted, with the cause if that is a single place."""
-    summary = f"in {_where(drifted)}"
+    """Where a transform has drifted: "in Runner.step", or "in 3 functions".
+
+    If it is one function, and that failed its review, the cause is added.
+    """
+    summary = f"in {_describe_targets(drifted)}"
     if len(drifted) == 1 and drifted[0].cause:
         summary += f": {drifted[0].cause}"
     return summary
@@ -144,16 +156,18 @@ def _edit_summary(assessment: Assessment) -> str:
     deciding = assessment.deciding
     added = sum(effect.lines.added for effect in deciding if effect.lines)
     removed = sum(effect.lines.removed for effect in deciding if effect.lines)
-    phrases = [f"+{added} -{removed} in {_where(deciding)}"]
-    if left_alone := sum(effect.left_alone for effect in assessment.effects):
+    phrases = [f"+{added} -{removed} in {_describe_targets(deciding)}"]
+    left_alone = sum(effect.left_alone for effect in assessment.effects)
+    if left_alone > 0:
         phrases.append(f"{left_alone} left alone")
-    if notes := len(assessment.doubts):
-        phrases.append("1 note below" if notes == 1 else f"{notes} notes below")
+    note_count = len(assessment.doubts)  # `_print_doubts` prints them below the table.
+    if note_count > 0:
+        phrases.append("1 note below" if note_count == 1 else f"{note_count} notes below")
     return ", ".join(phrases)
 
 
-def _where(effects: list[Effect]) -> str:
-    """The name of the one function, without its module, or else how many there are."""
+def _describe_targets(effects: list[Effect]) -> str:
+    """For one effect, its function's name, such as "Runner.step". Otherwise "3 functions"."""
     if len(effects) != 1:
         return f"{len(effects)} functions"
     _, _, qualname = effects[0].target.partition(":")
@@ -161,8 +175,9 @@ def _where(effects: list[Effect]) -> str:
 
 
 def _print_drifts(rows: list[_Row]) -> None:
-    """Explain each drift once, on the release where it starts."""
-    # Under a glob the edits can differ from row to row while the same drift goes on.
+    """Print the reasons for each drift, at the first of the consecutive rows that share it."""
+    # Rows are compared by `standing`, which leaves out the edited lines. Under a glob, those lines
+    # can differ from row to row while the same drift goes on.
     previous = None
     for row in rows:
         standing = row.key.standing
@@ -185,7 +200,10 @@ def _print_drift(assessment: Assessment) -> None:
 
 
 def _print_passed_over(assessments: list[Assessment]) -> None:
-    """Say what each transform's glob passes over, on the last release where it does."""
+    """Print why each transform leaves some of the functions that its glob selects unedited.
+
+    Only one release is shown for a transform: the last that has such functions.
+    """
     # A later assessment of a transform overwrites an earlier one.
     last_by_transform = {
         assessment.transform: assessment for assessment in assessments if assessment.passed_over
@@ -197,15 +215,18 @@ def _print_passed_over(assessments: list[Assessment]) -> None:
 
 
 def _print_doubts(rows: list[_Row]) -> None:
-    """Print each doubt of a transform once, with the first release that has it."""
-    seen: dict[str, set[str]] = {}  # By transform.
+    """Print the first few doubts, which are notes on what a dry run cannot be sure of.
+
+    A transform's doubt is printed once, with the first release that has it.
+    """
+    seen_by_transform: dict[str, set[str]] = {}
     lines = []
     for row in rows:
         first = row.first
         heading = f"{first.transform} on {first.release}" if first.release else first.transform
-        earlier = seen.setdefault(first.transform, set())
-        lines += [f"{heading}: {doubt}" for doubt in first.doubts if doubt not in earlier]
-        earlier.update(first.doubts)
+        seen = seen_by_transform.setdefault(first.transform, set())
+        lines += [f"{heading}: {doubt}" for doubt in first.doubts if doubt not in seen]
+        seen.update(first.doubts)
     for line in lines[:_MOST_EXPLAINED]:
         print(f"\n{line}")
     if len(lines) > _MOST_EXPLAINED:

@@ -1,4 +1,4 @@
-"""How the commands print: data on standard output, and what is said of it on standard error."""
+"""How the commands print: data on standard output, and messages on standard error."""
 
 import json
 import sys
@@ -14,7 +14,7 @@ from rewriter.planning.subject import Revision, diffs
 
 T = TypeVar("T")
 
-_UNLIMITED_WIDTH = 10_000
+_UNLIMITED_WIDTH = 10_000  # rich needs some width, and at this one it folds no table.
 
 _BOLD = "\x1b[1m"
 _RED = "\x1b[31m"
@@ -40,14 +40,14 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     console = Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH)
     with console.capture() as captured:
         console.print(table)
-    # rich pads every line to the width of the table.
+    # The table is captured to strip the spaces with which rich pads every line.
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 def print_diff(revisions: Iterable[Revision]) -> None:
-    """Print a unified diff, in colour on a terminal.
+    """Print the revisions as a unified diff, in colour on a terminal that allows it.
 
-    In a pipe, each file's diff has that file's encoding and line ends, as `patch` needs.
+    Without colour, each file's diff has that file's encoding and line ends, as `patch` needs.
     """
     is_coloured = sys.stdout.isatty() and not Console().no_color
     for source, text in diffs(revisions):
@@ -94,14 +94,16 @@ def remark(message: str) -> None:
 
 
 def one_line(text: str) -> str:
-    """The text, made safe to print although it holds names from a stranger's project.
+    """Escape a text so that it is safe to print, even if it quotes an untrusted project.
 
-    Such a name must not start a line of its own, or give a command to a terminal or to GitHub
-    Actions. That obeys "::" at the start of a line, and "##[" anywhere.
+    Line ends and other control characters are escaped, so that the text cannot start a new line or
+    command the terminal. GitHub Actions takes "##[" anywhere in a line for a command, and "::" at
+    the start of a line, so both are defused too.
     """
     shown = "".join(_printable(character) for character in text).replace("##[", "##\\[")
     if shown.lstrip().startswith("::"):
-        return f"./{shown}"  # Such a line starts with a path, which still names the same file.
+        # Only a file's path can put "::" at the start, and "./" before it names the same file.
+        return f"./{shown}"
     return shown
 
 

@@ -18,11 +18,11 @@ class Effect:
     outcome: Outcome
     reason: str = ""
     notes: tuple[str, ...] = ()
-    lines: ChangedLines | None = None  # None if it adds nothing to the diff.
+    lines: ChangedLines | None = None  # None if the definition has no lines in the diff.
     by_glob: bool = False  # Whether a glob has selected the definition.
     objections: tuple[guard.Objection, ...] = ()  # The requirements that are not met.
     left_alone: int = 0  # The number of matches that were not edited.
-    cause: str | None = None  # Why it failed its review, in a few words, if it did.
+    cause: str | None = None  # Why the review failed, in a few words. None if it did not fail.
     doubts: tuple[str, ...] = ()  # Those of the notes that say what is not certain.
 
 
@@ -32,7 +32,7 @@ class Assessment:
 
     transform: str
     release: ReleaseId | None  # None for a library that belongs to no distribution.
-    versions: dict[str, str]  # Of every distribution on which the effects depend.
+    versions: dict[str, str]  # The version of each distribution that the effects depend on.
     effects: tuple[Effect, ...]
     diff: str = ""
 
@@ -60,14 +60,15 @@ class Assessment:
 
     @property
     def passed_over(self) -> list[str]:
-        """The reason for each function that a glob selects but leaves unchanged.
+        """For each function that a glob selects but whose outcome is `not-needed`, the reason.
 
-        It is empty unless most of the selected functions are changed. A glob that changes few is
-        used as a search, and its many misses would be noise.
+        The list is empty unless more functions are edited than are passed over. A glob that edits
+        only a few of its functions is used as a search, and its many misses would be noise.
         """
         selected = [effect for effect in self.effects if effect.by_glob]
         changed = [effect for effect in selected if effect.lines is not None]
         not_needed = [effect for effect in selected if effect.outcome == Outcome.NOT_NEEDED]
-        if len(not_needed) >= len(changed):
+        is_used_as_search = len(not_needed) >= len(changed)
+        if is_used_as_search:
             return []
         return [effect.reason for effect in not_needed]

@@ -1,4 +1,4 @@
-"""A diff without line numbers and context, which stays the same while a library only shifts."""
+"""A diff without line numbers and context, so that it stays the same when the code only moves."""
 
 import hashlib
 from dataclasses import dataclass
@@ -13,8 +13,9 @@ _DIGEST_LENGTH = 8
 class ChangedLines:
     """What a transform removes from and adds to one definition. Golden files hold this text."""
 
-    text: str  # Each line with its "-" or "+", and a line "@@" between two places.
-    context_digest: str  # Of the unchanged lines that touch them, which tells where they lie.
+    text: str  # Each line with its "-" or "+". A line "@@" stands for unchanged lines in between.
+    # A hash of the unchanged lines next to the changed ones. It tells where the edit was made.
+    context_digest: str
 
     @property
     def digest(self) -> str:
@@ -30,9 +31,10 @@ class ChangedLines:
 
 
 def changed_lines(diff: str) -> ChangedLines | None:
-    """The changed lines in the unified diff of one file. None if there are none.
+    """Extract the added and removed lines from one file's unified diff. None if it has none.
 
-    Of the context, only the lines directly above and below them are kept, as a digest.
+    The diff's lines " a", "-b", " c", "+d" give the lines "-b", "@@", "+d". The unchanged lines
+    directly above and below a changed one, here " a" and " c", go only into `context_digest`.
     """
     lines = _hunk_lines(diff)
     changed: list[str] = []
@@ -42,8 +44,8 @@ def changed_lines(diff: str) -> ChangedLines | None:
             continue
         before = lines[number - 1] if number > 0 else ""
         after = lines[number + 1] if number + 1 < len(lines) else ""
-        starts_another_place = len(changed) > 0 and not _is_changed(before)
-        if starts_another_place:
+        follows_a_gap = len(changed) > 0 and not _is_changed(before)
+        if follows_a_gap:
             changed.append("@@")
         changed.append(line)
         # A diff marks an unchanged line with a leading space.

@@ -16,24 +16,27 @@ MAX_DOWNLOAD_BYTES = 2 * 2**30
 
 
 class Downloads:
-    """Downloads wheels into the store. Several threads may use one of these at once."""
+    """Downloads wheels into the store. Several threads may share an instance."""
 
     def __init__(self, session: IndexSession, store: Store) -> None:
         self._session = session
         self._store = store
 
     def fetch(self, wheel: OfferedFile, sha256: str | None) -> Path:
-        """The path of a wheel in the store.
+        """Get a wheel into the store, and return its path there.
 
-        With `sha256`, the wheel is downloaded and must have that hash: `Index.fetch` has looked in
-        the store already. Without, the hash of an earlier download may still find it there.
+        `sha256` is the hash that the wheel must have. If it is given, the wheel is always
+        downloaded, since the caller has already looked for that hash in the store. If it is None,
+        the hash of each download is saved, so that a later run can find the wheel in the store.
         """
         if sha256:
             return self._download(wheel, sha256)
-        shown = wheel.without_secrets()
-        store_key = astuple(shown)
+        without_secrets = wheel.without_secrets()
+        store_key = astuple(without_secrets)
         path = None
-        if not shown.url.startswith("file:"):  # A local file may be built anew under its old name.
+        is_remote = not without_secrets.url.startswith("file:")
+        # Only a remote wheel is reused. A local one may have been rebuilt under the same name.
+        if is_remote:
             earlier_sha256 = self._store.read_json(store_key)
             path = self._store.find_wheel(earlier_sha256)
         if path is None:
@@ -42,7 +45,11 @@ class Downloads:
         return path
 
     def _download(self, wheel: OfferedFile, sha256: str | None) -> Path:
-        """Download with retries. A wheel that is too large is unavailable, which is no failure."""
+        """Download a wheel into the store, with retries, and return its path.
+
+        A wheel over the size limit raises `UnavailableError`, which callers can report as one
+        release's outcome. Any other failure of the download raises a plain `RewriteError`.
+        """
         try:
             return self._session.attempt(lambda: self._download_once(wheel, sha256))
         except FetchError as error:
@@ -53,7 +60,11 @@ class Downloads:
             raise RewriteError(f"cannot fetch {wheel.filename} from {url!r}: {error}") from None
 
     def _download_once(self, wheel: OfferedFile, sha256: str | None) -> Path:
-        """Download to a scratch file, and move that into the store if it passes the checks."""
+        """Download to a scratch file, and move that into the store if it passes the checks.
+
+        The file must be a zip archive, and have the hashes that the index states. `sha256`, if
+        given, takes the place of the index's SHA-256.
+        """
         path = self._store.scratch_path()
         with path.open("xb") as sink:
             self._session.download(wheel.url, sink, MAX_DOWNLOAD_BYTES)
@@ -66,7 +77,10 @@ class Downloads:
 
 
 def _verified_sha256(path: Path, expected: dict[str, str]) -> str:
-    """The SHA-256 of a file, which must have the digest that is expected for each algorithm."""
+    """Check a file's hashes, and return its SHA-256. A wrong hash raises `FetchError`.
+
+    `expected` maps an algorithm's name to the hex digest that the file must have.
+    """
     found = {algorithm: file_digest(path, algorithm) for algorithm in {*expected, "sha256"}}
     if any(found[algorithm] != digest for algorithm, digest in expected.items()):
         raise FetchError(f"it has the wrong hash: {found}, where {expected} was expected")

@@ -12,12 +12,13 @@ from rewriter.errors import RewriteError
 # All that making a request and reading its answer can raise.
 REQUEST_FAULTS = (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError)
 
+# The bounds of the pause before a retry.
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 60
 
 
 class FetchError(RewriteError):
-    """A page or a file could not be had. The message holds no URL, and so no password."""
+    """A page or a file could not be fetched. The message has no URL, which may hold a password."""
 
     def __init__(self, problem: str, status: int | None = None) -> None:
         super().__init__(problem)
@@ -25,7 +26,12 @@ class FetchError(RewriteError):
 
 
 def as_fetch_error(fault: Exception, timeout: float) -> FetchError:
-    """The fault in words of our own, since the libraries' messages may quote a URL."""
+    """Turn one of `REQUEST_FAULTS` into a `FetchError` that is safe to show.
+
+    httpx's messages may quote a URL with its password, so most are replaced by fixed words. Only
+    the message of a failed connection or an `OSError` is kept. `timeout` is the configured one, in
+    seconds, and is used only in the message.
+    """
     if isinstance(fault, httpx2.HTTPStatusError):
         status = fault.response.status_code
         phrase = httpx2.codes.get_reason_phrase(status)
@@ -50,7 +56,10 @@ def is_transient(fault: Exception) -> bool:
 
 
 def pause_after(fault: Exception, retries_made: int) -> float:
-    """The seconds to wait before the next try: twice as many each time, or what the server asks."""
+    """The seconds to wait before the next try: 0.25, then 0.5, then 1, and so on.
+
+    If the server's Retry-After header asks for longer, that wins, up to a limit of a minute.
+    """
     seconds = _FIRST_PAUSE_SECONDS * 2.0**retries_made
     if isinstance(fault, httpx2.HTTPStatusError):
         seconds = max(seconds, _seconds_asked(fault.response.headers.get("Retry-After", "")))

@@ -21,7 +21,7 @@ from rewriter.releases.wheel import UnavailableError, Wheel
 class Index:
     """All of the user's package indexes, as one.
 
-    A path that it gives is valid until the block ends:
+    The path of a fetched wheel is valid until the `with` block ends:
 
         with Index() as index:
             newest = index.releases("lib")[-1]
@@ -46,20 +46,24 @@ class Index:
 
     @property
     def notices(self) -> list[str]:
-        """What the user should know of the answers so far, such as that one came from the cache."""
+        """Warnings for the user, such as that an index was down and its saved answer was used."""
         return self._inventory.notices
 
     def releases(self, name: str) -> list[Release]:
         """Every release of a distribution, the oldest first."""
         files = self._inventory.files(name)
-        return [_release(name, version, files[version]) for version in sorted(files)]
+        return [_make_release(name, version, files[version]) for version in sorted(files)]
 
     def fetch(self, release: Release) -> Path:
-        """A release's wheel, verified, in a file that is named by its SHA-256."""
+        """The path of a release's wheel, which is downloaded unless the store has it already.
+
+        The file is named by its SHA-256. A release without a wheel raises `UnavailableError`.
+        """
         if release.wheel is None:
             raise UnavailableError("the release has no wheel")
-        if kept := self._store.find_wheel(release.sha256):
-            return kept
+        stored_path = self._store.find_wheel(release.sha256)
+        if stored_path is not None:
+            return stored_path
         return self._downloads.fetch(self._offered_wheel(release), release.sha256)
 
     def open(self, release: Release) -> Wheel:
@@ -67,23 +71,30 @@ class Index:
         return Wheel(self.fetch(release), release.wheel or "")
 
     def _offered_wheel(self, release: Release) -> OfferedFile:
-        """Where to get a release's wheel. Of several with its name, one with its hash is best."""
+        """Find the index's link to a release's wheel, by the wheel's file name.
+
+        Several indexes may offer a file of that name. The one with the release's hash is preferred.
+        Otherwise the first is taken, and the download checks its hash.
+        """
         files = self._inventory.files(release.name).get(release.version, [])
-        named = [file for file in files if file.filename == release.wheel]
-        if not named:
-            asked = self._precedence.describe(release.name)
-            raise RewriteError(f"{release.wheel} is not offered by {asked}")
-        for file in named:
+        namesakes = [file for file in files if file.filename == release.wheel]
+        if not namesakes:
+            indexes_asked = self._precedence.describe(release.name)
+            raise RewriteError(f"{release.wheel} is not offered by {indexes_asked}")
+        for file in namesakes:
             if file.sha256 == release.sha256:
                 return file
-        return named[0]
+        return namesakes[0]
 
 
-def _release(name: str, version: Version, files: list[OfferedFile]) -> Release:
-    """The release that some files make up. It is yanked only if all of them are."""
-    not_yanked = [file for file in files if not file.yanked]
-    is_yanked = not not_yanked
-    wheel = best_wheel(files if is_yanked else not_yanked)
+def _make_release(name: str, version: Version, files: list[OfferedFile]) -> Release:
+    """Make a `Release` from the files of one version, and choose its wheel.
+
+    The release counts as yanked if all its files are. Only then can a yanked wheel be chosen.
+    """
+    is_yanked = all(file.yanked for file in files)
+    candidates = files if is_yanked else [file for file in files if not file.yanked]
+    wheel = best_wheel(candidates)
     if wheel is None:
         return Release(name, version, yanked=is_yanked)
     return Release(name, version, wheel=wheel.filename, sha256=wheel.sha256, yanked=is_yanked)

@@ -1,6 +1,7 @@
-"""The files that all the indexes together offer of a distribution.
+"""The files of a distribution, collected from all the configured indexes.
 
-Each index's answer is saved, and stands in for it when it cannot be reached.
+Each index's answer is saved on disk. When a later request to that index fails, the saved answer is
+used instead.
 """
 
 import time
@@ -33,7 +34,7 @@ class _SavedAnswer:
 
 
 class Inventory:
-    """Tells which files the indexes offer. It asks them about each distribution only once."""
+    """Tells which files the indexes offer. The files of a distribution are kept once found."""
 
     def __init__(self, precedence: Precedence, session: IndexSession, store: Store) -> None:
         self._precedence = precedence
@@ -45,32 +46,37 @@ class Inventory:
     def files(self, distribution: str) -> FilesByVersion:
         """The files of each release of a distribution. It is an error if there are none."""
         if distribution not in self._known:
-            self._known[distribution] = self._from_first_group(distribution)
+            self._known[distribution] = self._ask_groups_in_order(distribution)
         return self._known[distribution]
 
-    def _from_first_group(self, distribution: str) -> FilesByVersion:
-        """Ask one group of locations after another, until one has the distribution."""
+    def _ask_groups_in_order(self, distribution: str) -> FilesByVersion:
+        """The files from the first group of locations that has any for the distribution.
+
+        Later groups are not asked. If no group has files, this raises `NoSuchPackageError`.
+        """
         earlier_notice_count = len(self.notices)
         for group in self._precedence.groups(distribution):
-            if files := self._from_group(group, distribution):
+            if files := self._ask_group(group, distribution):
                 return files
-        asked = self._precedence.describe(distribution)
-        problem = f"no package named {distribution} was found in {asked}"
-        new_notices = self.notices[earlier_notice_count:]  # They may explain why.
+        indexes_asked = self._precedence.describe(distribution)
+        problem = f"no package named {distribution} was found in {indexes_asked}"
+        # Asking adds a notice for a location that is ignored or down, which may be the cause.
+        new_notices = self.notices[earlier_notice_count:]
         raise NoSuchPackageError("; ".join([problem, *new_notices]))
 
-    def _from_group(self, group: Group, distribution: str) -> FilesByVersion:
+    def _ask_group(self, group: Group, distribution: str) -> FilesByVersion:
         """The files of all the locations in a group, merged."""
         files: FilesByVersion = {}
         for location in group:
-            for file in self._from_location(location, distribution):
+            for file in self._ask_location(location, distribution):
                 files.setdefault(Version(file.version), []).append(file)
         return files
 
-    def _from_location(self, location: IndexLocation, distribution: str) -> list[OfferedFile]:
-        """The files of a distribution at one location, which are also saved for a later failure.
+    def _ask_location(self, location: IndexLocation, distribution: str) -> list[OfferedFile]:
+        """Ask one location for a distribution's files, and save the answer on disk.
 
-        A location that pip would ignore, as missing or insecure, gives a notice and no files.
+        A missing folder or an insecure URL is ignored, as by pip: it adds a notice, and gives no
+        files. If the request fails, the answer that was saved earlier may be returned instead.
         """
         if location.is_missing:
             notice = f"{location} is ignored: there is no such folder"
@@ -82,25 +88,26 @@ class Inventory:
                 lambda: read_offers(self._session, location, distribution)
             )
         except FetchError as error:
-            if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
-                return self._after_failure(location, distribution, error)
-            files = []  # No failure: the index says that it lacks the distribution.
+            lacks_distribution = error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
+            if not lacks_distribution:
+                return self._fall_back_or_raise(location, distribution, error)
+            files = []  # "Not found" is a valid answer, and is saved like any other.
         if files is None:  # `read_offers` has not asked, since the location is insecure.
             self.notices.append(f"{location} is ignored, as by pip: it is not HTTPS or trusted")
             return []
         self._save(location, distribution, files)
         return files
 
-    def _after_failure(
+    def _fall_back_or_raise(
         self, location: IndexLocation, distribution: str, error: FetchError
     ) -> list[OfferedFile]:
-        """The files to go on with when a request to a location has failed.
+        """After a request to a location has failed, return the files to go on with, or raise.
 
         The first case that fits decides:
-        - An index that is not an extra one rejects the login: an error, for the user to mend.
-        - Its last answer had files: those, with a notice.
-        - It has never answered, and does not refuse access: an error, since it may have releases.
-        - Its last answer had no files, or it refuses access: no files, with a notice.
+        - The login was rejected (401), and the location is not one of pip's extra ones: raise.
+        - The location's saved answer has files: add a notice, and return those files.
+        - No answer is saved, and the status is not 401 or 403: raise, since releases may be missed.
+        - Otherwise: add a notice, and return no files.
         """
         problem = f"cannot list {distribution} at {location}: {error}"
         if error.status == HTTPStatus.UNAUTHORIZED and not location.is_extra:
@@ -109,7 +116,7 @@ class Inventory:
         if saved is not None and saved.files:
             self.notices.append(f"{problem}; using its list of {saved.date}")
             return saved.files
-        # Indexes in object stores answer 403 for what they lack.
+        # A refusal is tolerated, since an index in an object store answers 403 for what it lacks.
         is_refusal = error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
         if saved is None and not is_refusal:
             raise RewriteError(problem) from None
@@ -131,6 +138,6 @@ class Inventory:
 
 
 def _store_key(location: IndexLocation, distribution: str) -> str:
-    """The URL of the page without its login, so that a new password loses no saved answer."""
+    """The key of a saved answer: the page's URL without its login, which may change over time."""
     _, url = location.page(distribution).split_auth()
     return url

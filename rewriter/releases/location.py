@@ -16,7 +16,7 @@ from rewriter.errors import RewriteError
 class IndexLocation:
     """A place that lists the files of distributions.
 
-    `url` may hold a password or a token. A message shows the location itself, which hides them.
+    `url` may hold a password or a token, so messages use `str(location)`, which hides both.
     """
 
     url: str
@@ -29,7 +29,10 @@ class IndexLocation:
 
     @classmethod
     def parse(cls, setting: str, *, is_flat: bool = False, is_extra: bool = True) -> Self:
-        """The location that a setting gives as a URL or as a path."""
+        """Make a location from a setting's value, which is a URL or a local path.
+
+        A path becomes a `file:` URL. A malformed URL raises `RewriteError`.
+        """
         if "://" in setting or setting.startswith("file:"):
             url = setting
         else:

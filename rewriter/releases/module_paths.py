@@ -5,10 +5,13 @@ from collections.abc import Collection
 
 
 class ModulePaths:
-    """Answers by dotted name from paths such as "lib/train.py", whatever archive they lie in."""
+    """Looks up modules by dotted name, such as "lib.train", among paths such as "lib/train.py"."""
 
     def __init__(self, python_files: Collection[str], extensions: Collection[str]) -> None:
-        """Both are paths once installed: "lib/train.py", and "lib/_fast" for a compiled module."""
+        """Both arguments hold paths as they would be inside site-packages.
+
+        A Python file is "lib/train.py". A compiled extension has no suffix: "lib/_fast".
+        """
         self._python_files = python_files
         self._extensions = extensions
 
@@ -21,7 +24,7 @@ class ModulePaths:
         return None
 
     def files_in(self, package: str) -> list[str]:
-        """The sorted paths of the Python files of a top-level package, or of all for ""."""
+        """The sorted paths of a top-level package's Python files, or of all if `package` is ""."""
         paths = sorted(self._python_files)
         if not package:
             return paths
@@ -31,26 +34,27 @@ class ModulePaths:
         """Whether there is such a module. An extension counts, and so does a namespace package."""
         return (
             self.file_of(module) is not None
-            or module in self._children  # A folder with modules, even without `__init__.py`.
+            or module
+            in self._children_by_package  # A folder with modules, even without `__init__.py`.
             or module.replace(".", "/") in self._extensions
         )
 
     def has_top_level(self, package: str) -> bool:
         """Whether a top-level package or module of this name has any Python file."""
-        return package in self._top_level
+        return package in self._top_level_names
 
     def children(self, package: str) -> list[str]:
         """The full names of the modules and packages directly in a package, sorted."""
-        return sorted(self._children.get(package, ()))
+        return sorted(self._children_by_package.get(package, ()))
 
     @functools.cached_property
-    def _top_level(self) -> set[str]:
+    def _top_level_names(self) -> set[str]:
         first_segments = {path.partition("/")[0] for path in self._python_files}
         return {segment.removesuffix(".py") for segment in first_segments}
 
     @functools.cached_property
-    def _children(self) -> dict[str, set[str]]:
-        """For each package, the full names of what lies directly in it."""
+    def _children_by_package(self) -> dict[str, set[str]]:
+        """For each package, the full names of the modules and packages directly in it."""
         children: dict[str, set[str]] = {}
         for path in self._python_files:
             segments = _name_segments(path)

@@ -18,8 +18,8 @@ from rewriter.releases.session import IndexSession
 
 # The tags of the wheels that this Python can install. The best fit has rank 0.
 _TAG_RANKS = {tag: rank for rank, tag in enumerate(dict.fromkeys(TargetPython().supported_tags()))}
-_OTHER_PLATFORM_RANK = len(_TAG_RANKS)
-_NO_BUILD_NUMBER = -1
+_OTHER_PLATFORM_RANK = len(_TAG_RANKS)  # Worse than any tag that this Python can install.
+_NO_BUILD_NUMBER = -1  # Lower than any real build number.
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,10 @@ class _WheelRank:
 
 
 def best_wheel(files: list[OfferedFile]) -> OfferedFile | None:
-    """The wheel that pip would take. Failing that, one for another platform serves as well."""
+    """The wheel that best fits this platform, or None if none of the files is a wheel.
+
+    If no wheel fits, one for another platform is returned, since only its source will be read.
+    """
     wheels = [file for file in files if file.is_wheel]
     return min(wheels, key=_rank, default=None)
 
@@ -78,9 +81,13 @@ def _rank(wheel: OfferedFile) -> _WheelRank:
 def read_offers(
     session: IndexSession, location: IndexLocation, distribution: str
 ) -> list[OfferedFile] | None:
-    """The files of a distribution at one location. None if pip would refuse that as insecure."""
+    """Read a location's page or folder, and list the distribution's wheels and source archives.
+
+    If pip would refuse the location as insecure, no request is made and the result is None. That
+    differs from an empty list, which says that the location has no such files.
+    """
     page = location.page(distribution)
-    fetcher = cast(Fetcher, session)
+    fetcher = cast(Fetcher, session)  # unearth's protocol for an HTTP client.
     if not is_secure_origin(fetcher, page):
         return None
     # Wheels are only read, so any platform's will do. A yanked one may be asked for with `==`.
@@ -90,8 +97,9 @@ def read_offers(
         # With `expand`, a local folder stands for the files in it.
         for link in collect_links_from_location(fetcher, page, expand=location.is_flat):
             file = _offered_file(link, evaluator)
-            # A remote page must not make us read a local file through a `file:` link.
-            is_allowed = page.is_file or link.parsed.scheme in ("http", "https")
+            is_web_link = link.parsed.scheme in ("http", "https")
+            # Only a local page may link to local files. A remote one must not make us read them.
+            is_allowed = page.is_file or is_web_link
             if file is not None and is_allowed:
                 files.append(file)
     except (ValueError, TypeError, AttributeError):  # From unearth, for a page of the wrong shape.
@@ -100,16 +108,20 @@ def read_offers(
 
 
 def _offered_file(link: Link, evaluator: Evaluator) -> OfferedFile | None:
-    """The file behind a link, if its name is that of a release of the evaluator's distribution."""
-    # unearth takes an `@` in a path for the start of a revision.
-    path = Link(link.parsed.path.replace("@", "%40"))
-    package = evaluator.evaluate_link(path)
-    # File names end up in messages, where a control character could command the terminal.
-    if package is None or not path.filename.isprintable():
+    """Describe the file that a link points to. None if its name rules it out.
+
+    unearth's `evaluator` accepts the name of a wheel or source archive of one distribution.
+    """
+    # `@` is escaped, since unearth would take it for the start of a revision, as in "repo@main".
+    path_link = Link(link.parsed.path.replace("@", "%40"))
+    package = evaluator.evaluate_link(path_link)
+    if package is None:  # The file is not a release of this distribution.
         return None
+    if not path_link.filename.isprintable():
+        return None  # Messages show file names, and a control character could command the terminal.
     return OfferedFile(
         url=link.url,
-        filename=path.filename,
+        filename=path_link.filename,
         version=str(package.version),
         hashes=_stated_hashes(link),
         yanked=link.is_yanked,
@@ -117,7 +129,7 @@ def _offered_file(link: Link, evaluator: Evaluator) -> OfferedFile | None:
 
 
 def _stated_hashes(link: Link) -> dict[str, str]:
-    """The digests that the page gives for a link, or that the link has as "#sha256=..."."""
+    """A link's digests by algorithm, from a fragment such as "#sha256=..." or from a JSON page."""
     stated = dict(parse_qsl(link.parsed.fragment)) | (link.hashes or {})
     return {
         algorithm: digest.lower()

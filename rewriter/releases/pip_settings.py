@@ -17,10 +17,11 @@ from rewriter.errors import RewriteError
 
 _SECTIONS = ("global", "download", "install")  # A later one overrides an earlier one.
 _DEFAULTS = {"timeout": "15", "retries": "5"}
-_ALIASES = {"default-timeout": "timeout", "pypi-url": "index-url"}
-_TRUE = ("1", "y", "yes", "t", "true", "on")
-_LONGEST_TIMEOUT_SECONDS = 1e9
-_BAD_NUMBER = "pip's timeout must be a positive number, and its retries a count"
+# Other spellings that pip accepts for an option.
+_SYNONYMS = {"default-timeout": "timeout", "pypi-url": "index-url"}
+_TRUE_WORDS = ("1", "y", "yes", "t", "true", "on")
+_LONGEST_TIMEOUT_SECONDS = 1e9  # A socket raises OverflowError for a huge timeout, such as "inf".
+_BAD_NUMBER_MESSAGE = "pip's timeout must be a positive number, and its retries a count"
 
 
 @dataclass(frozen=True, repr=False)  # The URLs may hold passwords.
@@ -42,14 +43,15 @@ class PipSettings:
     def read(cls) -> Self:
         """The settings that pip would have in this process."""
         options = _read_options()
-        bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE", "")
+        # pip takes its certificate authorities from these variables if `cert` is not set.
+        ca_bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE", "")
         return cls(
-            no_index=options.get("no-index", "").lower() in _TRUE,
+            no_index=options.get("no-index", "").lower() in _TRUE_WORDS,
             index_url=options.get("index-url") or _public_index_url(),
             extra_index_urls=options.get("extra-index-url", "").split(),
             find_links=options.get("find-links", "").split(),
             trusted_hosts=options.get("trusted-host", "").split(),
-            cert=os.path.expanduser(options.get("cert", bundle)),
+            cert=os.path.expanduser(options.get("cert", ca_bundle)),
             client_cert=os.path.expanduser(options.get("client-cert", "")),
             proxy=_proxy_url(options.get("proxy")),
             timeout=_parse_timeout(options["timeout"]),
@@ -57,9 +59,14 @@ class PipSettings:
         )
 
     def tls_context(self, *, verify: bool) -> ssl.SSLContext:
-        """A context with the client's certificate. With `verify`, it checks the server's."""
+        """Build the TLS context for requests, with pip's client certificate if one is set.
+
+        With `verify`, the server's certificate is checked against the authorities in `cert`, or
+        against the usual ones if `cert` is empty. Without `verify`, any server is accepted.
+        """
         try:
-            if not verify or not self.cert:
+            uses_own_authorities = verify and bool(self.cert)
+            if not uses_own_authorities:
                 context = httpx2.create_ssl_context(verify)
             elif os.path.isdir(self.cert):
                 context = ssl.create_default_context(capath=self.cert)
@@ -74,7 +81,7 @@ class PipSettings:
 
 
 def _public_index_url() -> str:
-    """The index that is asked where none is configured, which unearth knows."""
+    """The URL of the index to use when none is configured. It is unearth's default source."""
     return PackageFinder().sources[0]["url"]
 
 
@@ -90,7 +97,7 @@ def _parse_timeout(text: str) -> float:
         seconds = float(text)
         if 0 < seconds < _LONGEST_TIMEOUT_SECONDS:
             return seconds
-    raise RewriteError(_BAD_NUMBER)
+    raise RewriteError(_BAD_NUMBER_MESSAGE)
 
 
 def _parse_retries(text: str) -> int:
@@ -98,11 +105,15 @@ def _parse_retries(text: str) -> int:
         retries = int(text)
         if retries >= 0:
             return retries
-    raise RewriteError(_BAD_NUMBER)
+    raise RewriteError(_BAD_NUMBER_MESSAGE)
 
 
 def _read_options() -> dict[str, str]:
-    """The value of each option. Variables override files, and a blank value overrides nothing."""
+    """The value of each of pip's options, by a name such as "index-url".
+
+    A later source wins: the defaults, each section of the files, and then the PIP_* variables. A
+    blank value is skipped, so that the value from an earlier one of those sources stays.
+    """
     options = dict(_DEFAULTS)
     for overrides in (*_options_by_section().values(), _options_in_variables()):
         for name, value in overrides.items():
@@ -112,7 +123,7 @@ def _read_options() -> dict[str, str]:
 
 
 def _options_by_section() -> dict[str, dict[str, str]]:
-    """The options of each section that counts, merged from all configuration files."""
+    """For each of `_SECTIONS`, its options from all configuration files. A later file wins."""
     sections: dict[str, dict[str, str]] = {section: {} for section in _SECTIONS}
     for path in _configuration_files():
         parser = _parse_file(path)
@@ -143,29 +154,30 @@ def _options_in_variables() -> dict[str, str]:
 
 
 def _option_name(key: str) -> str:
-    """The one name of an option: "index-url" for "INDEX_URL", "--index-url" and "pypi-url"."""
+    """Normalize an option's name: "INDEX_URL", "--index-url" and "pypi-url" give "index-url"."""
     name = key.lower().replace("_", "-").removeprefix("--")
-    return _ALIASES.get(name, name)
+    return _SYNONYMS.get(name, name)
 
 
 def _configuration_files() -> list[Path]:
-    """The files that pip would read. A later one overrides an earlier one.
+    """The paths at which pip looks for configuration files. A later file overrides an earlier one.
 
-    They are the system's, the user's, the environment's, and that of PIP_CONFIG_FILE.
+    In order, they are the system's files, the user's, the virtual environment's, and the file that
+    PIP_CONFIG_FILE names. If that last file exists, the user's files are left out.
     """
-    chosen = os.environ.get("PIP_CONFIG_FILE")
-    if chosen == os.devnull:  # pip's way to turn off all configuration files.
+    explicit_file = os.environ.get("PIP_CONFIG_FILE")
+    if explicit_file == os.devnull:  # pip's way to turn off all configuration files.
         return []
-    platform = platformdirs.PlatformDirs("pip", appauthor=False, roaming=True, multipath=True)
-    folders = [*platform.site_config_dir.split(os.pathsep), "/etc"]
-    chosen_replaces_user_file = bool(chosen and os.path.exists(chosen))
-    if not chosen_replaces_user_file:
-        folders += _user_folders(platform.user_config_dir)
+    pip_folders = platformdirs.PlatformDirs("pip", appauthor=False, roaming=True, multipath=True)
+    folders = [*pip_folders.site_config_dir.split(os.pathsep), "/etc"]
+    explicit_file_exists = bool(explicit_file and os.path.exists(explicit_file))
+    if not explicit_file_exists:
+        folders += _user_folders(pip_folders.user_config_dir)
     folders.append(sys.prefix)
     name = "pip.ini" if os.name == "nt" else "pip.conf"
     files = [Path(os.path.expanduser(folder), name) for folder in folders]
-    if chosen:
-        files.append(Path(chosen))
+    if explicit_file:
+        files.append(Path(explicit_file))
     return files
 
 

@@ -9,13 +9,18 @@ Group = list[IndexLocation]
 
 
 class Precedence:
-    """uv asks its indexes one by one, and pip asks all of its own together. uv's come first."""
+    """Arranges the configured locations into groups, in the order in which they are asked.
+
+    uv asks its indexes one at a time, so each is a group of its own, and these groups come first.
+    pip merges the answers of all its locations, so they form one group, the last.
+    """
 
     def __init__(self, pip: PipSettings, uv: UvSettings) -> None:
         find_links = [IndexLocation.parse(url, is_flat=True) for url in pip.find_links]
-        main = uv.default
-        if main is None:  # An empty list is different: uv's settings have removed the main index.
+        if uv.default is None:
             main = [IndexLocation.parse(pip.index_url, is_extra=False)]
+        else:  # uv's settings replace pip's main index, or remove it with an empty list.
+            main = uv.default
         extras = [IndexLocation.parse(url) for url in pip.extra_index_urls]
         groups = [[location] for location in uv.ahead]
         groups.append([*find_links, *main, *extras])

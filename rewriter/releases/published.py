@@ -13,8 +13,9 @@ from rewriter.releases.wheel import Wheel
 class Published(Library):
     """A library whose modules are read from wheels.
 
-    A module's top-level package names a distribution, that a release, and that a wheel. Each of the
-    three lookups is a function, so that nothing is chosen or downloaded until a transform needs it.
+    A module is found in three lookups: from its top-level package to a distribution, from there to
+    a release, and from there to a wheel. Each lookup is a function, so that nothing is chosen or
+    downloaded until a transform needs it. The public methods are those of `Library`.
     """
 
     distribution_of: Callable[[str], str | None]  # Given a top-level package.

@@ -44,8 +44,8 @@ class ReleaseRange:
         )
 
     def select(self, releases: Iterable[Release]) -> list[Release]:
-        """The releases in the range. Pre-releases and yanked ones count only if named exactly."""
-        inside = [release for release in releases if self._spans(release)]
+        """The releases in the range. Only an exact range includes pre-releases and yanked ones."""
+        inside = [release for release in releases if self._contains_version(release)]
         if self.is_exact:
             return inside
         return [
@@ -53,22 +53,26 @@ class ReleaseRange:
         ]
 
     def select_or_raise(self, releases: list[Release]) -> list[Release]:
-        """Like `select`, but an empty selection is an error. `releases` has the oldest first."""
+        """Like `select`, but an empty selection raises an error that says why it is empty.
+
+        `releases` has all of the distribution's releases, at least one, with the oldest first.
+        """
         if selected := self.select(releases):
             return selected
         problem = f"no release of {self.name} is in the range {self}"
-        if any(self._spans(release) for release in releases):  # `select` has left them all out.
+        if any(self._contains_version(release) for release in releases):
+            # Some versions fit, so `select` has dropped them all as pre-releases or as yanked.
             raise RewriteError(f"{problem}: name a pre-release or a yanked one with ==")
         oldest, newest = releases[0], releases[-1]
         raise RewriteError(f"{problem}: they go from {oldest.version} to {newest.version}")
 
-    def _spans(self, release: Release) -> bool:
+    def _contains_version(self, release: Release) -> bool:
         """Whether the version lies in the range, even if it is a pre-release or yanked."""
         return self.specifier.contains(release.version, prereleases=True)
 
 
 def parse_ranges(texts: Iterable[str]) -> list[ReleaseRange]:
-    """The ranges that a user has written, of which each distribution may have only one."""
+    """Parse requirements such as "lib>=1.2". Two ranges for one distribution are an error."""
     ranges: dict[str, ReleaseRange] = {}
     for text in texts:
         parsed = _parse_range(text)
@@ -85,7 +89,7 @@ def _parse_range(text: str) -> ReleaseRange:
         requirement = Requirement(text.strip())
     except InvalidRequirement:
         requirement = None
-    # "1.2" would pass for the name of a distribution.
+    # `Requirement` accepts "1.2" as a distribution's name, but the user has forgotten the name.
     is_bare_version = text.replace(".", "").strip().isdigit()
     if requirement is None or requirement.url or requirement.marker or is_bare_version:
         shown = "a URL" if "://" in text else repr(text)  # A URL may hold a password.

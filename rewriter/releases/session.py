@@ -23,13 +23,13 @@ from rewriter.releases.pip_settings import PipSettings
 T = TypeVar("T")
 
 _MIB = 2**20
-_MOST_RETRIES = 2
-_LEAST_BYTES_A_SECOND = 1024
+_MOST_RETRIES = 2  # Even if pip's `retries` setting is higher.
+_LEAST_BYTES_A_SECOND = 1024  # A download that stays slower than this is ended.
 _MAX_PAGE_BYTES = 64 * _MIB
-_JSON_PAGE = "application/vnd.pypi.simple.v1+json"
+_JSON_CONTENT_TYPE = "application/vnd.pypi.simple.v1+json"
 
-# These quote URLs, headers and .netrc. They are silenced only during our own requests, so that
-# other users of the libraries are still logged.
+# These loggers quote URLs, headers and .netrc. They are silenced only during our own requests, so
+# that other users of the libraries are still logged.
 _QUOTING_LOGGERS = (
     "httpx2",
     "httpcore2.http11",
@@ -54,9 +54,9 @@ def _unlogged() -> Iterator[None]:
 
 
 class _TrustedHostTransport(httpx2.Client, httpx2.BaseTransport):
-    """A client that carries another client's requests to the hosts that pip trusts.
+    """An httpx client that serves `IndexSession` as its transport to pip's trusted hosts.
 
-    unearth's own transport for those would use neither the proxy nor the client's certificate.
+    unearth's own transport for such hosts would use neither the proxy nor the client's certificate.
     """
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -66,7 +66,8 @@ class _TrustedHostTransport(httpx2.Client, httpx2.BaseTransport):
 class _Deadline:
     """Ends a download that trickles, which would outlast any timeout on single reads.
 
-    Each chunk earns time by its size, but no more than one timeout can be saved up.
+    The deadline starts one timeout from now. Each KiB received moves it a second later, but never
+    to more than one timeout from the present moment.
     """
 
     def __init__(self, timeout: float) -> None:
@@ -74,10 +75,10 @@ class _Deadline:
         self._end = time.monotonic() + timeout
 
     def extend_or_raise(self, bytes_received: int) -> None:
-        """Move the deadline by the time that a chunk has earned, and raise if it has passed."""
+        """Extend the deadline for a chunk that has arrived, and raise if it has passed even so."""
         now = time.monotonic()
-        earned = bytes_received / _LEAST_BYTES_A_SECOND
-        self._end = min(self._end + earned, now + self._timeout)
+        extra_seconds = bytes_received / _LEAST_BYTES_A_SECOND
+        self._end = min(self._end + extra_seconds, now + self._timeout)
         if self._end < now:
             raise httpx2.ReadTimeout("a trickle")
 
@@ -86,15 +87,20 @@ class IndexSession(PyPIClient):
     """The connections to all indexes. Every request is to be made inside `attempt`."""
 
     def __init__(self, pip: PipSettings, index_urls: list[str]) -> None:
-        """`index_urls` is read only for logins, as in "https://user:password@host/simple"."""
+        """Configure the client with pip's proxy, certificates, trusted hosts and timeout.
+
+        `index_urls` is read only for logins, as in "https://user:password@host/simple".
+        """
         self._pip = pip
         self._urls_with_login = [url for url in index_urls if "@" in url]
         try:
             # pip does not check the certificate of a trusted host.
-            trusting = _TrustedHostTransport(verify=pip.tls_context(verify=False), proxy=pip.proxy)
+            unverified = _TrustedHostTransport(
+                verify=pip.tls_context(verify=False), proxy=pip.proxy
+            )
             super().__init__(
                 trusted_hosts=pip.trusted_hosts,
-                mounts={f"all://{host}": trusting for host in pip.trusted_hosts},
+                mounts={f"all://{host}": unverified for host in pip.trusted_hosts},
                 verify=pip.tls_context(verify=True),
                 proxy=pip.proxy,
                 auth=self._authorize,
@@ -106,9 +112,10 @@ class IndexSession(PyPIClient):
             raise RewriteError("cannot use pip's proxy or trusted-host") from None
 
     def attempt(self, action: Callable[[], T]) -> T:
-        """Run a function that makes requests, and run it again after a fault that may pass.
+        """Call `action`, which makes requests, and return its result. Retry transient faults.
 
-        Nothing of it is logged, and a fault that stays is raised as a `FetchError`.
+        The HTTP libraries' loggers are silenced meanwhile. A fault that is not transient, or that
+        outlasts the retries, is raised as a `FetchError`.
         """
         retries_allowed = min(self._pip.retries, _MOST_RETRIES)
         retries_made = 0
@@ -123,48 +130,54 @@ class IndexSession(PyPIClient):
                 retries_made += 1
 
     def download(self, url: str, sink: IO[bytes], limit: int, **options: Any) -> httpx2.Response:
-        """Write the body of an answer to `sink`, unless it is too slow or over `limit` bytes.
+        """Stream a URL's body into `sink`, an empty file or buffer.
 
-        The `options` are httpx's for a request, such as `headers`. The response that is returned
-        is closed, and serves only for its headers and its request.
+        This raises for an error status, for a body that arrives too slowly, and for one of more
+        than `limit` bytes. `options` go to httpx, as `headers=` does. The returned response is
+        closed, so only its headers and its request can be used.
         """
         with self.stream("GET", url, **options) as response:
             response.raise_for_status()
             deadline = _Deadline(self._pip.timeout)
             for chunk in response.iter_bytes():
                 sink.write(chunk)
-                announced = int(response.headers.get("Content-Length", 0))
-                if sink.tell() > limit or announced > limit:
+                announced_size = int(response.headers.get("Content-Length", 0))
+                if sink.tell() > limit or announced_size > limit:
                     problem = f"it is larger than the limit of {limit // _MIB} MiB"
+                    # The server has not sent this status. It lets callers recognize the case.
                     raise FetchError(problem, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
                 deadline.extend_or_raise(len(chunk))
         return response
 
     def get(self, url: Any, **options: Any) -> httpx2.Response:
-        """Fetch an index's page. unearth calls this.
+        """Fetch an index's page for unearth, which calls this in place of httpx's `get`.
 
-        unearth would only log a bad status or an unknown content type. So the first is raised
-        here, and every page that is not JSON is handed over as HTML.
+        unearth would only log an error status or an unknown content type, and find no files. So
+        `download` raises for the status, and every page that is not JSON is labelled as HTML.
         """
         body = io.BytesIO()
         answer = self.download(url, body, _MAX_PAGE_BYTES, **options)
         text = body.getvalue().decode(errors="replace")
         if "json" in answer.headers.get("Content-Type", ""):
-            content_type = _JSON_PAGE
+            content_type = _JSON_CONTENT_TYPE
         else:
             content_type = "text/html"
-            # unearth overlooks a `data-yanked` without a value.
+            # unearth overlooks a `data-yanked` attribute without a value, so it gets an empty one.
             text = re.sub(r"data-yanked(?!\s*=)", 'data-yanked=""', text)
         headers = {"Content-Type": content_type}
         return httpx2.Response(HTTPStatus.OK, headers=headers, text=text, request=answer.request)
 
     def _authorize(self, request: httpx2.Request) -> httpx2.Request:
-        """Give a request the login that an index's URL or .netrc has for its host."""
+        """Add to a request the login that an index's URL or .netrc has for its host, if any.
+
+        httpx calls this for each request, as the client's `auth`.
+        """
         # Only URLs of the request's scheme: unearth would send an HTTPS index's password over HTTP.
         urls = [url for url in self._urls_with_login if url.startswith(f"{request.url.scheme}:")]
-        if not get_netrc_auth(str(request.url)):
-            # unearth would not send a lone token at all, so it gets an empty password:
-            # "//token@host" becomes "//token:@host". A login in .netrc wins over a lone token.
+        has_netrc_login = bool(get_netrc_auth(str(request.url)))
+        if not has_netrc_login:
+            # unearth sends no token that lacks a password, so "//token@host" is rewritten as
+            # "//token:@host". Where .netrc has a login, this is skipped so that .netrc wins.
             urls = [re.sub(r"//([^:/]*)@", r"//\1:@", url) for url in urls]
         # `auth_flow` is a generator that first yields the request with its login. It is not
         # resumed, since after a 401 it would ask a keyring or the user.

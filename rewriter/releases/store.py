@@ -1,8 +1,8 @@
-"""The part of the cache that holds wheels, and what the indexes last answered.
+"""The folder of the cache that holds wheels, and what the indexes last answered.
 
-Nothing gets its name before it is whole, so runs need no lock and may be killed at any point.
-Each run has a scratch folder of its own. It reads a wheel through a hard link in there, which
-outlasts the wheel's eviction by another run.
+A file gets its final name only when it is complete, so concurrent processes need no lock and may
+be killed at any point. Each run of rewriter has a scratch folder of its own. It reads a wheel
+through a hard link in that folder, which still works after another run has evicted the wheel.
 """
 
 import hashlib
@@ -19,19 +19,19 @@ import safer
 
 from rewriter import cache
 
-MAX_BYTES = 2 * 2**30
+MAX_BYTES = 2 * 2**30  # `Store.close` evicts files until the store is no larger than this.
 _SCRATCH_PREFIX = "partial-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 class Store:
-    """Wheels by their SHA-256, and JSON by key. If it cannot be written, that only costs time."""
+    """Keeps wheels by their SHA-256, and JSON by key. A read-only cache is not an error."""
 
     def __init__(self) -> None:
         """Make the store's folder, private to the user, and this run's scratch folder in it."""
         self._folder = Path(cache.directory(), "releases")
         try:
-            # One by one, since `parents=True` does not give the parents the mode.
+            # The cache's own folder is made first, since `parents=True` ignores the mode for it.
             for folder in (self._folder.parent, self._folder):
                 folder.mkdir(0o700, parents=True, exist_ok=True)
             self._scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=self._folder))
@@ -42,8 +42,8 @@ class Store:
         """Remove this run's scratch folder, and bring the store within its bound."""
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._remove_abandoned_scratch()
-        # Only at the end: a survey of more wheels than fit would evict those that it has yet to
-        # read. Folders are spared, since they are the scratch folders of other runs.
+        # Eviction waits until here, or a survey of more wheels than fit would evict wheels that it
+        # has yet to read. Folders are spared, since they are the scratch folders of other runs.
         cache.evict(str(self._folder), MAX_BYTES, spare=os.path.isdir)
 
     def scratch_path(self) -> Path:
@@ -51,7 +51,11 @@ class Store:
         return self._scratch / os.urandom(8).hex()
 
     def find_wheel(self, sha256: str | None) -> Path | None:
-        """The wheel with this hash, if it is here and whole."""
+        """The path of the stored wheel with this hash, or None if the store has no intact one.
+
+        The wheel is also marked as recently used, and linked into this run's scratch folder. A
+        caller that does not know the hash may pass None, which finds nothing.
+        """
         # The hash comes from an index and becomes a file name, so it must not hold "../".
         if not sha256 or not sha256.isalnum():
             return None
@@ -60,7 +64,7 @@ class Store:
         with suppress(OSError):
             os.utime(shared)  # Eviction takes what has been unused the longest.
             os.link(shared, own)
-        # The link may be missing, as on a file system without hard links.
+        # The shared file is the fallback where linking fails, as on some file systems.
         for path in (own, shared):
             with suppress(OSError):
                 if file_digest(path, "sha256") == sha256:
@@ -72,8 +76,8 @@ class Store:
         shared = self._shared_path(sha256)
         own = self._own_path(sha256)
         download.replace(own)
-        # The wheel moves into the store, and is linked back. If the move fails, only `own` exists.
-        # If the link fails, only `shared` does.
+        # The wheel moves on to the shared folder, and is linked back into the scratch folder. If
+        # the move fails, only `own` exists. If the link fails, only `shared` does.
         with suppress(OSError):
             own.replace(shared)
             os.link(shared, own)
@@ -86,7 +90,7 @@ class Store:
         return None
 
     def write_json(self, key: object, value: object) -> None:
-        """Save a value that JSON can hold. Only a hash of the key is written."""
+        """Save a value as JSON, in a file named by a hash of `repr(key)`. `OSError` is ignored."""
         with suppress(OSError), safer.open(self._json_path(key), "wb", temp_file=True) as file:
             file.write(json.dumps(value).encode())
 
@@ -103,7 +107,7 @@ class Store:
         return self._folder / f"{name}.json"
 
     def _remove_abandoned_scratch(self) -> None:
-        """Remove the scratch folders of runs that were killed."""
+        """Remove the scratch folders that are unchanged for a day, which killed runs have left."""
         for scratch in self._folder.glob(f"{_SCRATCH_PREFIX}*"):
             with suppress(OSError):
                 if time.time() - scratch.stat().st_mtime > _ABANDONED_AFTER_SECONDS:

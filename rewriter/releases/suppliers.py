@@ -1,6 +1,7 @@
 """Which distribution supplies the top-level package that a target lies in.
 
-Mostly the two have one name. Where they do not, as PyYAML supplies yaml, only a wheel can tell.
+Usually the distribution and the package have the same name. Where they differ, as with PyYAML and
+yaml, only the files in a wheel can tell.
 """
 
 import sys
@@ -15,10 +16,11 @@ from rewriter.releases.wheel import UnavailableError
 
 
 class Suppliers:
-    """Finds the distribution of each package, and remembers it.
+    """Finds and remembers the *supplier* of each targeted package: the distribution that has it.
 
     A search downloads wheels, so it has two stages. `look_among_named` runs for every transform,
-    to tell which concern the user's ranges. `settle` runs only when a package's source is needed.
+    to tell which transforms concern the user's ranges. `settle` runs only when a package's source
+    is needed.
     """
 
     def __init__(self, catalog: Catalog, required: list[str]) -> None:
@@ -34,40 +36,42 @@ class Suppliers:
     def supplies_a_target(self, distribution: str) -> bool:
         """Whether a distribution is known to have a package that some transform targets.
 
-        Only then is its source needed. Of any other, the version is enough.
+        Only such a distribution's source is needed. For any other, the version is enough.
         """
         return distribution in self._by_package.values()
 
     def look_among_named(self, package: str) -> None:
-        """The first stage of the search, which may leave the supplier unknown.
+        """Record a package's supplier, if the first stage of the search finds one.
 
-        It is the distribution of the package's own name, if the user or a `requires` names that.
-        Otherwise it is the first that the user has named whose wheel has the package.
+        A distribution with the package's own name is taken if the user has given a range for it,
+        or a transform requires it. Otherwise the wheels of the user's distributions are searched
+        for the package. If none has it, the supplier stays unknown.
         """
         same_name = distributions.canonical(package)
         if same_name in self._catalog.named or same_name in self._required:
             self._by_package[package] = same_name
         elif package not in self._by_package:
-            supplier = self._first_with(package, self._catalog.named)
+            supplier = self._find_supplier_among(package, self._catalog.named)
             if supplier:
                 self._by_package[package] = supplier
 
     def settle(self, package: str) -> str:
-        """The supplier of a package, after the second stage of the search if it is still unknown.
+        """Return a package's supplier. If that is still unknown, decide on one and record it.
 
-        That looks in the wheels of the required distributions that supply nothing yet. If none has
-        the package, the supplier is taken to have the package's name.
+        This second stage of the search looks in the wheels of the required distributions that are
+        not yet the supplier of any package. If none has the package, the supplier is assumed to
+        have the package's name.
         """
         if package not in self._by_package:
             if package in sys.stdlib_module_names:
                 raise RewriteError(f"{package} is part of Python, and has no published releases")
             unclaimed = [name for name in self._required if not self.supplies_a_target(name)]
-            supplier = self._first_with(package, unclaimed)
+            supplier = self._find_supplier_among(package, unclaimed)
             self._by_package[package] = supplier or distributions.canonical(package)
         return self._by_package[package]
 
-    def _first_with(self, package: str, names: Iterable[str]) -> str | None:
-        """The first of these distributions that has the package."""
+    def _find_supplier_among(self, package: str, names: Iterable[str]) -> str | None:
+        """The first of these distributions whose wheel has the package, or None if none has."""
         for name in names:
             with suppress(NoSuchPackageError):
                 if self._newest_wheel_has(name, package):
@@ -78,5 +82,5 @@ class Suppliers:
         """Whether the package is in the distribution's newest wheel that can be read."""
         for release in reversed(self._catalog.candidates(distribution)):
             with suppress(UnavailableError):
-                return self._catalog.wheel(release).holds(package)
+                return self._catalog.open_wheel(release).holds(package)
         return False

@@ -1,7 +1,8 @@
 """Transforms planned on each release in some ranges, for `check`, `diff` and golden files.
 
-The ranges are gone through one after the other. Meanwhile every other distribution that a
-transform targets or requires stands at one release, its companion.
+A distribution is *named* if the user has given a range for it, such as "lib>=1.2". A *round* plans
+transforms on each release in one such range. While one release is planned, every other
+distribution that a transform targets or requires is held at a single release, its *companion*.
 """
 
 import functools
@@ -39,8 +40,8 @@ class _Merit:
     """How good a companion a release is. The fields are compared in order, and more is better."""
 
     has_wheel: bool
-    is_allowed: bool  # By the requirements of the release that is surveyed.
-    transforms_in_range: int
+    is_allowed: bool  # Whether the metadata of the surveyed release allows this version.
+    transforms_in_range: int  # How many transforms have a `requires` that this version meets.
     version: Version
 
 
@@ -56,10 +57,13 @@ class Survey:
         asked_by_name: bool,
         upstream: UpstreamDiffs | None = None,
     ) -> None:
-        """A transform that neither targets nor requires a named distribution is skipped.
+        """List the releases in the ranges, and decide which transforms to plan in which round.
 
-        `asked_by_name` says that the user chose these transforms, so that a library of theirs that
-        no index has is an error. With `upstream`, a stale definition gets upstream's diff.
+        A transform that neither targets nor requires a named distribution is skipped.
+
+        `asked_by_name` is true if the user chose these transforms. It is then an error if no index
+        has a distribution that they target. With `upstream`, the reason for a definition that has
+        changed since `reviewed=` includes the diff of that change.
         """
         for transform in transforms:
             validate(transform)  # A wrong pattern should not cost a download.
@@ -68,13 +72,19 @@ class Survey:
         self._catalog = Catalog(index, ranges)
         self._suppliers = Suppliers(self._catalog, _required_distributions(transforms))
 
-        # By each transform's name, those of the user's distributions that it targets or requires.
-        concerns = {transform.name: self._named_used_by(transform) for transform in transforms}
-        self.transforms = [transform for transform in transforms if concerns[transform.name]]
-        # The names of the other transforms.
-        self.skipped = [name for name, distributions in concerns.items() if not distributions]
-        self._check_ranges_are_used(concerns)
-        self._rounds = _rounds(self.transforms, concerns, ranges)
+        # For each transform's name, the named distributions that it targets or requires.
+        named_by_transform = {
+            transform.name: self._find_named_distributions(transform) for transform in transforms
+        }
+        self.transforms = [
+            transform for transform in transforms if named_by_transform[transform.name]
+        ]
+        # The names of the transforms that use no named distribution.
+        self.skipped = [
+            name for name, distributions in named_by_transform.items() if not distributions
+        ]
+        self._check_ranges_are_used(named_by_transform)
+        self._rounds = _assign_rounds(self.transforms, named_by_transform, ranges)
         self._targeted_packages = {
             target.package for transform in self.transforms for target in transform.targets
         }
@@ -89,52 +99,62 @@ class Survey:
         return sum(len(self.named[distribution]) for distribution in self._rounds)
 
     def __iter__(self) -> Iterator[list[Assessment]]:
-        """Assess one release after another, in the order of the ranges and the oldest first."""
+        """For each release, yield the assessments of the transforms in its round.
+
+        The rounds follow the order of the user's ranges, and each starts at its oldest release.
+        """
         for distribution, transforms in self._rounds.items():
-            # The later wheels are fetched meanwhile. This pool's threads are daemons, so that a
-            # failure or an interrupt waits for no download.
+            # The pool downloads later wheels while this thread plans. `ThreadPool` has daemon
+            # threads, so that an error or an interrupt need not wait for a download.
             with ThreadPool(_PARALLEL_DOWNLOADS) as pool:
-                for release in pool.imap(self._prefetched, self.named[distribution]):
+                for release in pool.imap(self._prefetch, self.named[distribution]):
                     yield self._assess(release, transforms)
 
     def trial(self, release: Release, transforms: list[Transform]) -> Trial:
         """Plan the transforms on one release and its companions."""
-        library = self._library(release, transforms)
+        library = self._make_library(release, transforms)
         try:
             trial = Trial.on(library, transforms)
         except UnavailableError:
-            trial = _trial_one_by_one(library, transforms)  # Some may not need that wheel.
-        if self._upstream:
+            # A wheel is unavailable, but some of the transforms may not need it.
+            trial = _plan_one_by_one(library, transforms)
+        if self._upstream is not None:
             return self._upstream.added_to(trial)
         return trial
 
-    def _named_used_by(self, transform: Transform) -> list[str]:
+    def _find_named_distributions(self, transform: Transform) -> list[str]:
         """The named distributions that a transform targets or requires, the targeted ones first.
 
-        On the way, it starts the search for the suppliers of the transform's packages.
+        To tell, it has `Suppliers` search for the distribution of each targeted package and record
+        it. That may download wheels.
         """
         packages = [target.package for target in transform.targets]
         for package in packages:
             self._suppliers.look_among_named(package)
         targeted = [self._suppliers.known(package) for package in packages]
-        # A package of unknown supplier gives None here, which the last line drops.
-        consulted = dict.fromkeys([*targeted, *_required_ranges(transform)])
-        return [name for name in consulted if name in self.named]
+        required = list(_required_ranges(transform))
+        # `targeted` has None for a package whose distribution is unknown. The filter drops that.
+        return [name for name in dict.fromkeys([*targeted, *required]) if name in self.named]
 
-    def _check_ranges_are_used(self, concerns: dict[str, list[str]]) -> None:
-        """Raise if a range concerns no transform, since that would look like a success."""
-        if self._asked_by_name and not self.transforms:
+    def _check_ranges_are_used(self, named_by_transform: dict[str, list[str]]) -> None:
+        """Raise for a named distribution that no transform uses. Its check would seem to pass.
+
+        `named_by_transform` has the named distributions that each transform targets or requires.
+        """
+        all_are_skipped = not self.transforms
+        if self._asked_by_name and all_are_skipped:  # This message can name the user's transforms.
             named = " or ".join(self.named)
             skipped = ", ".join(self.skipped)
             raise RewriteError(f"{named} is neither a target nor a requirement of {skipped}")
-        used = {name for distributions in concerns.values() for name in distributions}
+        used = {name for distributions in named_by_transform.values() for name in distributions}
         unused = [name for name in self.named if name not in used]
         if unused:
             raise RewriteError(f"none of the transforms targets or requires {' or '.join(unused)}")
 
-    def _prefetched(self, release: Release) -> Release:
-        """Download a release's wheel if it will be read, and hand the release back to the pool."""
-        # A distribution that is only required is known by its version. Its wheel may be huge.
+    def _prefetch(self, release: Release) -> Release:
+        """Download a release's wheel if it will be read, and return the release for `imap`."""
+        # Only a targeted distribution's source is read. One that is merely required, whose wheel
+        # may be huge, is judged by its version.
         if self._suppliers.supplies_a_target(release.name):
             self._catalog.prefetch(release)
         return release
@@ -143,40 +163,50 @@ class Survey:
         with seldom_collecting():
             return self.trial(release, transforms).by_transform(release.name)
 
-    def _library(self, release: Release, transforms: list[Transform]) -> Library:
-        """The library of one release, and of a companion for every other distribution."""
+    def _make_library(self, release: Release, transforms: list[Transform]) -> Library:
+        """A library that has `release`, and a companion release of every other distribution.
+
+        Each companion is chosen on first use, to suit `release` and the transforms' `requires`.
+        """
 
         @functools.cache
         def release_of(distribution: str) -> Release | None:
             if distribution == release.name:
                 return release
-            return self._companion(release, distribution, transforms)
+            return self._choose_companion(release, distribution, transforms)
 
         return Published(
-            distribution_of=self._supplier, release_of=release_of, wheel_of=self._catalog.wheel
+            distribution_of=self._find_supplier,
+            release_of=release_of,
+            wheel_of=self._catalog.open_wheel,
         )
 
-    def _supplier(self, package: str) -> str | None:
-        """The distribution of a top-level package. Only for a targeted one is it searched for."""
+    def _find_supplier(self, package: str) -> str | None:
+        """The distribution that has a top-level package, or None if that is not known.
+
+        A search may download wheels, so it is made only for a package that a transform targets.
+        """
         if package in self._targeted_packages:
             return self._suppliers.settle(package)
         return self._suppliers.known(package)
 
-    def _companion(
+    def _choose_companion(
         self, surveyed: Release, distribution: str, transforms: list[Transform]
     ) -> Release | None:
-        """The release at which another distribution stands while `surveyed` is planned.
+        """Choose the release of another distribution to use while `surveyed` is planned.
 
-        It is the best by `_Merit`, or None if there is no release to choose from.
+        The candidate with the highest `_Merit` wins. None says that there are no candidates, so
+        that the distribution counts as not installed.
         """
         try:
             candidates = self._catalog.candidates(distribution)
         except NoSuchPackageError:
             if self._asked_by_name and self._suppliers.supplies_a_target(distribution):
                 raise  # The user has asked for a transform whose library no index has.
-            return None  # As when a requirement is not installed.
+            return None
         allowed = self._versions_allowed(surveyed, distribution)
-        # A transform is in range if any of its parts is, and each part has a range of its own.
+        # For each transform, the range of each of its parts that requires this distribution. The
+        # transform counts as in range if the version lies in any of those ranges.
         ranges_by_transform = [
             _required_ranges(transform).get(distribution, []) for transform in transforms
         ]
@@ -196,43 +226,51 @@ class Survey:
     def _versions_allowed(self, surveyed: Release, distribution: str) -> SpecifierSet:
         """The versions of a distribution that the surveyed release's metadata allows.
 
-        No wheel is downloaded just for this. Without one, every version is allowed.
+        The metadata is in the wheel, which is opened only if a transform targets its source anyway.
+        Otherwise, or if the wheel is unavailable, the result is empty and so allows every version.
         """
         if self._suppliers.supplies_a_target(surveyed.name):
             with suppress(UnavailableError):
-                return self._catalog.wheel(surveyed).versions_allowed(distribution)
+                return self._catalog.open_wheel(surveyed).versions_allowed(distribution)
         return SpecifierSet()
 
 
-def _rounds(
-    transforms: list[Transform], concerns: dict[str, list[str]], ranges: list[ReleaseRange]
+def _assign_rounds(
+    transforms: list[Transform],
+    named_by_transform: dict[str, list[str]],
+    ranges: list[ReleaseRange],
 ) -> dict[str, list[Transform]]:
-    """The distributions whose releases are gone through, each with the transforms to plan there.
+    """For each named distribution that gets a round, the transforms to plan on its releases.
 
-    Given "a>=1" and "b==2", a transform that concerns both is planned on each release of a, with
-    b 2 as the companion. b gets no round of its own for it, which would only repeat one of those.
+    `named_by_transform` has the named distributions that each transform targets or requires.
+
+    Given "a>=1" and "b==2", a transform that uses both is planned on each release of a, with b 2
+    as the companion. It is left out of b's round, which would only repeat one of those plans.
     """
     exact = {wanted.name for wanted in ranges if wanted.is_exact}
     rounds: dict[str, list[Transform]] = {wanted.name: [] for wanted in ranges}
     for transform in transforms:
-        concerned = concerns[transform.name]
-        varying = [name for name in concerned if name not in exact]
-        if not varying:  # All are single releases, so one round covers them.
-            varying = [concerned[0]]
-        for name in varying:
+        used = named_by_transform[transform.name]  # Never empty: such transforms were skipped.
+        surveyed = [name for name in used if name not in exact]
+        if not surveyed:  # Each range is a single release, so any one round covers them all.
+            surveyed = [used[0]]
+        for name in surveyed:
             rounds[name].append(transform)
     return {name: planned for name, planned in rounds.items() if planned}
 
 
-def _trial_one_by_one(library: Library, transforms: list[Transform]) -> Trial:
-    """Plan each transform by itself, so that a missing wheel costs only those that need it."""
+def _plan_one_by_one(library: Library, transforms: list[Transform]) -> Trial:
+    """Plan the transforms one at a time. Each that needs an unavailable wheel is `unavailable`.
+
+    They share one planner, so each transform still meets the edits of those before it.
+    """
     planner = Planner(library)
     decisions: list[Decision] = []
     for transform in ordered(transforms):
         try:
             decisions += planner.plan([transform])
         except UnavailableError as error:
-            target = transform.targets[0]  # A result needs one, and this stands for them all.
+            target = transform.targets[0]  # A result needs a target, so the first stands for all.
             result = Result(transform.name, str(target), Outcome.UNAVAILABLE, str(error))
             decisions.append(Decision(result, target))
     return Trial(transforms, planner, decisions)
@@ -248,13 +286,13 @@ def _required_ranges(transform: Transform) -> dict[str, list[SpecifierSet]]:
 
     Within one part all requirements must hold, so "lib>=1" and "lib<2" make one range.
     """
-    found: dict[str, dict[Part, SpecifierSet]] = {}
+    by_distribution: dict[str, dict[Part, SpecifierSet]] = {}
     for part in transform.parts:
         for text in part.requires:
             requirement = guard.parse(text)
-            by_part = found.setdefault(requirement.name, {})
+            by_part = by_distribution.setdefault(requirement.name, {})
             by_part[part] = by_part.get(part, SpecifierSet()) & requirement.specifier
-    return {name: list(by_part.values()) for name, by_part in found.items()}
+    return {name: list(by_part.values()) for name, by_part in by_distribution.items()}
 
 
 def _is_in_any(version: Version, ranges: list[SpecifierSet]) -> bool:

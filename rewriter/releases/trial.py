@@ -35,12 +35,16 @@ class Trial:
     def by_transform(self, distribution: str | None = None) -> list[Assessment]:
         """An assessment of each transform.
 
-        It names the release of `distribution`, or else the one with the transform's first target.
+        Each assessment is labelled with a release: that of `distribution` if it is given, or else
+        the release that contains the transform's first target.
         """
         return [self._assess(transform, distribution) for transform in self.transforms]
 
     def by_definition(self) -> list[Assessment]:
-        """An assessment for each decision, with that one definition's outcome, notes and diff."""
+        """An assessment for each decision, with that one definition's outcome, notes and diff.
+
+        `rewriter diff --format json` prints these. Their effects have only the fields it needs.
+        """
         versions = {transform.name: self._versions(transform) for transform in self.transforms}
         assessments = []
         for decision in self.decisions:
@@ -56,7 +60,11 @@ class Trial:
         return assessments
 
     def _assess(self, transform: Transform, distribution: str | None) -> Assessment:
-        """One transform's assessment. `distribution` is as for `by_transform`."""
+        """Collect one transform's decisions into an assessment.
+
+        It is labelled with the release of `distribution`. If that is None, it is labelled with the
+        release that contains the first target.
+        """
         decisions = self._decisions_of(transform)
         first_module = decisions[0].target.module  # Every transform gets at least one decision.
         release = self._release(first_module, distribution)
@@ -81,7 +89,7 @@ class Trial:
         return ReleaseId(distribution, str(self.library.version(distribution, module)))
 
     def _versions(self, transform: Transform) -> dict[str, str]:
-        """The version of every distribution that a transform targets or requires."""
+        """The version of each distribution that a transform targets or requires, by name."""
         packages = [decision.target.package for decision in self._decisions_of(transform)]
         versions: dict[str, str] = {}
         for package in dict.fromkeys(packages):
@@ -93,7 +101,7 @@ class Trial:
 
 
 def _effect(decision: Decision) -> Effect:
-    """A decision reduced to plain data, which keeps no source alive."""
+    """Copy a decision's facts into an `Effect`, which has no reference to the library's source."""
     result = decision.result
     return Effect(
         target=result.target,
@@ -110,7 +118,7 @@ def _effect(decision: Decision) -> Effect:
 
 
 def _diff(decisions: list[Decision]) -> str:
-    """The unified diff of some decisions, file by file. What is held back is not in it."""
+    """The unified diff of the decisions' edits, file by file. Held-back edits are left out."""
     by_file: dict[str, list[Revision]] = {}
     for decision in decisions:
         for revision in decision.revisions:
@@ -119,7 +127,7 @@ def _diff(decisions: list[Decision]) -> str:
 
 
 def _file_diff(revisions: list[Revision]) -> str:
-    """The diff of one file. It is cached, since it takes longer than all else in a warm plan."""
+    """The diff of one file's revisions. It is cached: with a warm cache, it is the slowest work."""
     key = [
         keys.definition_key(revision.definition, revision.before, revision.after)
         for revision in revisions

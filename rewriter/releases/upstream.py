@@ -1,7 +1,8 @@
 """What upstream has changed in a definition since the release that a user reviewed.
 
-`reviewed=` keeps only a version and a digest. When the digest no longer fits, the text that was
-reviewed is read from that version's wheel, so that the user sees a diff.
+`reviewed=` keeps only a version and a digest of the code. A definition whose code no longer has
+that digest is *stale*. The reviewed text is then read from that version's wheel, so that the user
+sees a diff.
 """
 
 import functools
@@ -39,15 +40,21 @@ class UpstreamDiffs:
     def __init__(self, index: Index) -> None:
         self._index = index
         # An error is cached too, so that an index that is down is asked only once.
-        self._library_or_error = functools.cache(self._try_to_open)
+        self._open_or_get_error = functools.cache(self._try_to_open)
 
     def added_to(self, trial: Trial) -> Trial:
         """The trial, with a diff in the reason of each stale decision that can have one."""
-        decisions = [self._explained(decision, trial.library) for decision in trial.decisions]
+        decisions = [
+            self._with_upstream_diff(decision, trial.library) for decision in trial.decisions
+        ]
         return replace(trial, decisions=decisions)
 
-    def _explained(self, decision: Decision, library: Library) -> Decision:
-        """The decision with the diff in its reason, if it is stale and a release was reviewed."""
+    def _with_upstream_diff(self, decision: Decision, library: Library) -> Decision:
+        """A copy of a stale decision, with upstream's diff inserted into its reason.
+
+        If the reviewed code cannot be fetched, a line that says why is inserted instead. In the
+        cases that return early, there is nothing to compare, and the decision is unchanged.
+        """
         stale = decision.stale
         if stale is None:  # The code is as reviewed, or has no `reviewed=`.
             return decision
@@ -58,41 +65,45 @@ class UpstreamDiffs:
         if review is None:  # `reviewed=` has digests, but no version to fetch.
             return decision
         try:
-            lines = self._explanation(stale, current, review)
+            lines = self._describe_changes(stale, current, review)
         except RewriteError as error:
             lines = [f"upstream's changes since {review.version} cannot be shown: {error}"]
-        # The last line stays last, since it has the new digest for the user to paste.
+        # The reason's last line has the new digest for the user to paste, so it stays last.
         *first_lines, last_line = decision.result.reason.split("\n")
         reason = "\n".join([*first_lines, *lines, last_line])
         return replaced(decision, result=replaced(decision.result, reason=reason))
 
-    def _explanation(self, stale: Stale, current: ReleaseId, review: _Review) -> list[str]:
-        """The lines that show how the current code differs from that of the reviewed release.
+    def _describe_changes(self, stale: Stale, current: ReleaseId, review: _Review) -> list[str]:
+        """Fetch the reviewed release, and return a diff from its code to the current, as lines.
 
-        It raises `RewriteError` if that release cannot be had, or lacks the definition.
+        A warning comes first if the published code does not have the digest that the user reviewed.
+        This raises `RewriteError` if the release cannot be fetched, or lacks the definition.
         """
         reviewed = ReleaseId(current.name, review.version)
         package, _, _ = stale.excerpts[0].module.partition(".")
-        library = self._library_or_error(reviewed, package)
+        library = self._open_or_get_error(reviewed, package)
         if isinstance(library, RewriteError):
             raise library
-        old = _find_excerpts(stale, library)
-        if old is None:
+        old_excerpts = _find_excerpts(stale, library)
+        if old_excerpts is None:
             raise RewriteError(f"{reviewed} has no {stale.names[0]}")
         lines = []
-        old_digest = fingerprint(old)
+        old_digest = fingerprint(old_excerpts)
         if old_digest != review.digest:  # What the user reviewed is not what was published.
             lines.append(f"{reviewed} has the digest {old_digest}, not {review.digest}")
-        return lines + _diff_lines(old, review.version, stale.excerpts, current.version)
+        return lines + _diff_lines(old_excerpts, review.version, stale.excerpts, current.version)
 
     def _try_to_open(self, wanted: ReleaseId, package: str) -> Library | RewriteError:
-        """One package of one release as a library, or the error that says why it cannot be had."""
+        """Fetch a release, and return a library that has only its top-level `package`.
+
+        An error is returned and not raised, so that `functools.cache` remembers it too.
+        """
         try:
             release = self._find_release(wanted)
             wheel = self._index.open(release)
         except RewriteError as error:
             return error
-        # The library has just this release, whichever is asked for.
+        # There is only one release and one wheel, so the last two lookups ignore their argument.
         return Published(
             distribution_of=lambda asked: wanted.name if asked == package else None,
             release_of=lambda distribution: release,
@@ -110,10 +121,11 @@ class UpstreamDiffs:
 
 
 def _nearest_review(stale: Stale, current_version: str) -> _Review | None:
-    """The newest reviewed release up to the current version, or else the oldest one after it.
+    """Choose the entry of `reviewed=` with which to compare the current release.
 
-    Reviews without a valid version are ignored, and None says that there is no other. If the
-    current version is not valid, every review counts as earlier.
+    It is the newest that is not newer than `current_version`, or else the oldest of all. Of 1.0
+    and 1.4, that is 1.0 for both 1.2 and 0.9. If `current_version` cannot be parsed, it is the
+    newest of all. Entries without a valid version are ignored, and the result is None if all are.
     """
     reviews = []
     for version, digest in stale.reviewed:
@@ -135,7 +147,10 @@ def _parse_version(text: str) -> Version | None:
 
 
 def _find_excerpts(stale: Stale, library: Library) -> _Excerpts | None:
-    """The code of a stale definition in another release, under the first name that it has there."""
+    """Find a stale definition's code in `library`, another release. None if it is absent there.
+
+    The definition may have had another name there, so each of `stale.names` is tried in order.
+    """
     if stale.rebinds:  # The target is a binding, whose value need not come from a `def`.
         candidates = [excerpts_behind(library, name) for name in stale.names]
     else:

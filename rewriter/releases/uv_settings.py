@@ -32,13 +32,14 @@ class UvSettings:
 
     @classmethod
     def read(cls) -> Self:
-        """The settings that uv would have in the working directory."""
-        # The nearest pyproject.toml and its `[tool]` table, or no settings if there is none.
-        path, tools = next(projects(), (Path(), {}))
+        """Read the indexes from UV_INDEX, UV_DEFAULT_INDEX and the nearest pyproject.toml."""
+        # `projects` yields the path and the `[tool]` table of each pyproject.toml, nearest first.
+        path, tool_table = next(projects(), (Path(), {}))
         try:
-            table = tools.get("uv", {})
+            uv_table = tool_table.get("uv", {})
             in_project = [
-                _declared_index(declaration, path.parent) for declaration in table.get("index", [])
+                _declared_index(declaration, path.parent)
+                for declaration in uv_table.get("index", [])
             ]
             indexes = [  # In uv's order: the variables win over the project.
                 *_indexes_in_variable("UV_INDEX", is_default=False),
@@ -48,7 +49,7 @@ class UvSettings:
             return cls(
                 ahead=[index.location for index in indexes if index.is_asked_ahead],
                 default=_default_locations(indexes),
-                pinned=_pinned_locations(table.get("sources", {}), in_project),
+                pinned=_pinned_locations(uv_table.get("sources", {}), in_project),
             )
         except (ValueError, KeyError, TypeError, AttributeError):
             # The error itself might quote a value, and with it a password.
@@ -92,7 +93,10 @@ def _declared_index(declaration: _Table, folder: Path) -> _DeclaredIndex:
 
 
 def _indexes_in_variable(variable: str, *, is_default: bool) -> list[_DeclaredIndex]:
-    """The indexes in a variable such as "URL name=URL". One without a name gets the name ""."""
+    """Parse an environment variable that lists indexes, as in "URL name=URL".
+
+    An index without a name gets the name "". `is_default` marks each as uv's default index.
+    """
     names_and_urls = _NAME_AND_URL.findall(os.environ.get(variable, ""))
     return [
         _declared_index({"name": name, "url": url, "default": is_default}, Path())
@@ -101,13 +105,13 @@ def _indexes_in_variable(variable: str, *, is_default: bool) -> list[_DeclaredIn
 
 
 def _with_login(url: str, index_name: str) -> str:
-    """The URL with the login that uv's environment variables give the index, if they give one.
+    """Put into an index's URL the login that uv's environment variables give it, if any.
 
-    For "my-index" they are UV_INDEX_MY_INDEX_USERNAME and UV_INDEX_MY_INDEX_PASSWORD. If either is
-    set, they replace the whole of any login in the URL. Only an HTTP or HTTPS URL is changed.
+    For "my-index" the variables are UV_INDEX_MY_INDEX_USERNAME and UV_INDEX_MY_INDEX_PASSWORD. If
+    either is set, any login already in the URL is replaced. Only an HTTP or HTTPS URL is changed.
 
-    An index without a name comes as "". That looks up UV_INDEX__USERNAME and UV_INDEX__PASSWORD,
-    which are not normally set, so its URL stays as it is.
+    `index_name` is "" for an index without a name. Its variables, such as UV_INDEX__USERNAME, are
+    not normally set, so its URL stays as it is.
     """
     prefix = "UV_INDEX_" + re.sub(r"\W", "_", index_name).upper()
     username = quote(os.environ.get(f"{prefix}_USERNAME", ""), safe="")
@@ -120,7 +124,10 @@ def _with_login(url: str, index_name: str) -> str:
 
 
 def _default_locations(indexes: list[_DeclaredIndex]) -> list[IndexLocation] | None:
-    """The value of `UvSettings.default`, which the first default index decides."""
+    """What replaces pip's main index, by the first of uv's indexes that is marked as default.
+
+    The result is `[location]` to replace it, `[]` to remove it, or None to leave it in place.
+    """
     for index in indexes:
         if index.is_default:
             # An explicit index serves only what is pinned to it, so no main index is left.
@@ -131,10 +138,11 @@ def _default_locations(indexes: list[_DeclaredIndex]) -> list[IndexLocation] | N
 def _pinned_locations(
     sources: _Table, indexes: list[_DeclaredIndex]
 ) -> dict[str, list[IndexLocation]]:
-    """The indexes that `[tool.uv.sources]` names for each distribution, on this platform.
+    """For each distribution that `[tool.uv.sources]` ties to indexes, their locations.
 
-    A source is a table such as `{ index = "name", marker = "..." }`, or a list of them. If its
-    index is not declared, the distribution gets an empty list, so that no other index is asked.
+    An entry of `sources` is a table such as `{ index = "name", marker = "..." }`, or a list of such
+    tables. A table whose marker is false on this platform is skipped. An index name that is not in
+    `indexes` adds no location, but still pins the distribution, so that no other index is asked.
     """
     pinned: dict[str, list[IndexLocation]] = {}
     for distribution, one_or_several in sources.items():

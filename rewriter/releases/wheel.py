@@ -1,4 +1,4 @@
-"""The modules in a wheel. They are read from the archive, so no member's name becomes a path."""
+"""The modules in a wheel. Nothing is extracted, so no name in the archive becomes a real path."""
 
 import functools
 import re
@@ -18,32 +18,36 @@ from rewriter.locate import Source
 from rewriter.releases.module_paths import ModulePaths, module_name
 
 _MIB = 2**20
-MAX_UNPACKED_BYTES = 4096 * _MIB
-MAX_SOURCE_BYTES = 256 * _MIB
-MAX_MODULE_BYTES = 16 * _MIB
+# Limits on unpacked sizes, against zip bombs.
+MAX_UNPACKED_BYTES = 4096 * _MIB  # All files together.
+MAX_SOURCE_BYTES = 256 * _MIB  # The Python files and the metadata together.
+MAX_MODULE_BYTES = 16 * _MIB  # Any one Python file, or the metadata.
 
 # What lies in these folders of a wheel is installed beside its top-level packages.
 _LIBRARY_FOLDER = re.compile(r"^[^/]+\.data/(?:purelib|platlib)/")
 # zipfile cannot bound what the other methods of compression unpack.
 _BOUNDED_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 # All that zipfile raises for a damaged archive.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
+_DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError)
 
 
 class UnavailableError(RewriteError):
-    """A release has no wheel that can be used. That is an outcome, and ends no command."""
+    """A release has no usable wheel. A survey reports that as an outcome, and goes on."""
 
 
 class Wheel:
-    """An open wheel. One that would unpack past the limits is refused before anything is read."""
+    """An open wheel. One that would unpack past the limits is refused before any file is read."""
 
     def __init__(self, path: Path, name: str) -> None:
-        """`path` is the file in the store, and `name` the one under which it was published."""
+        """Open the archive, list its modules, and check their sizes.
+
+        `path` is the file in the store. `name` is the file name under which it was published.
+        """
         self.sha256 = path.stem  # The store names a wheel by its hash.
         self._name = name
         try:
             self._archive = zipfile.ZipFile(path)
-        except _DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise RewriteError(f"{name} is damaged: {error}") from None
 
         self._metadata: zipfile.ZipInfo | None = None
@@ -63,7 +67,7 @@ class Wheel:
         self._paths = ModulePaths(self._python_files, extensions)
         self._check_limits()
 
-    # Equal names give the same object, so that its digest and outline are worked out once.
+    # A `Source` remembers its digest and outline, so reusing the object saves working them out.
     @functools.lru_cache(maxsize=16)  # noqa: B019
     def source(self, module: str) -> Source | None:
         """A module's source, under a path that starts with the wheel's name."""
@@ -73,7 +77,10 @@ class Wheel:
         return Source(module, f"{self._name}/{path}", self._read(self._python_files[path]))
 
     def sources(self, package: str = "") -> Iterator[Source]:
-        """Every module, or those of one package, each under its path once installed."""
+        """The source of each module in a top-level package, or in the whole wheel by default.
+
+        Each has a path such as "lib/train.py", without the wheel's name in front.
+        """
         for path in self._paths.files_in(package):
             yield Source(module_name(path), path, self._read(self._python_files[path]))
 
@@ -90,7 +97,10 @@ class Wheel:
         return self._paths.has(module)
 
     def versions_allowed(self, distribution: str) -> SpecifierSet:
-        """What this release requires of another distribution, when installed without extras."""
+        """The versions of another distribution that this wheel's `Requires-Dist` lines allow.
+
+        Requirements of extras and of other platforms are ignored. An empty set allows any version.
+        """
         allowed = SpecifierSet()
         if self._metadata is None:
             return allowed
@@ -98,7 +108,8 @@ class Wheel:
         for line in metadata.get_all("Requires-Dist", ()):
             with suppress(ValueError):  # Old releases have requirements that no longer parse.
                 requirement = Requirement(str(line))
-                applies = not requirement.marker or requirement.marker.evaluate({"extra": ""})
+                marker = requirement.marker
+                applies = marker is None or marker.evaluate({"extra": ""})
                 if applies and canonicalize_name(requirement.name) == distribution:
                     allowed &= requirement.specifier
         return allowed
@@ -107,20 +118,24 @@ class Wheel:
         """The content of one file in the archive."""
         try:
             with self._archive.open(member) as file:
-                # Without a size, a member that understates its own would be inflated whole.
-                # One byte more makes even an empty member reach its end, where its CRC is checked.
+                # A plain `read()` would inflate all the data, even if `file_size` understates it.
+                # The extra byte makes zipfile reach the end and check the CRC, even for size 0.
                 return file.read(member.file_size + 1)
-        except _DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise RewriteError(f"{self._name} is damaged: {error}") from None
 
     def _check_limits(self) -> None:
-        """Raise `UnavailableError` unless all that may be read has a size within bounds."""
+        """Raise `UnavailableError` if the wheel could unpack to more than the limits allow.
+
+        That is so if a declared size is too large, or if a file that may be read is compressed by
+        a method whose output zipfile cannot limit.
+        """
         readable = list(self._python_files.values())
-        if self._metadata:
+        if self._metadata is not None:
             readable.append(self._metadata)
         sizes = [member.file_size for member in readable]
-        unpacked = sum(member.file_size for member in self._archive.infolist())
-        _check_size("the wheel", unpacked, MAX_UNPACKED_BYTES)
+        total_size = sum(member.file_size for member in self._archive.infolist())
+        _check_size("the wheel", total_size, MAX_UNPACKED_BYTES)
         _check_size("the wheel's source", sum(sizes), MAX_SOURCE_BYTES)
         _check_size("a file in the wheel", max(sizes, default=0), MAX_MODULE_BYTES)
         if any(member.compress_type not in _BOUNDED_METHODS for member in readable):

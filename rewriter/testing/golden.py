@@ -28,11 +28,13 @@ def assert_golden(
     releases: str | Iterable[str],
     update: bool = False,
 ) -> None:
-    """Raise `AssertionError` unless the file at `path` says what the transform does.
+    """Raise `AssertionError` unless the golden file at `path` says what the transform does.
 
-    `releases` is a requirement, or one for each package. It selects among the releases that are
-    pinned in `releases.toml`, beside the file. `update` pins those that the index has gained, and
-    writes the file.
+    `releases` is a requirement such as "lib>=1.2", or several, one for each package. It selects
+    among the releases that are pinned in `releases.toml`, in the golden file's folder.
+
+    With `update`, nothing is compared. Releases that the index has gained are pinned too, and the
+    golden file is written.
     """
     from rewriter.releases.release import parse_ranges
     from rewriter.releases.survey import Survey
@@ -59,7 +61,7 @@ def assert_golden(
     current = snapshot.take(transform.name, assessments)
     if golden is None:  # Only with `update`: a missing file has raised above.
         toml_files.write(path, current)
-    elif problems := _differences(path, golden, current):
+    elif problems := _describe_differences(path, golden, current):
         heading = f"{transform.name} differs from {path}"
         raise AssertionError("\n\n".join([heading, *problems, _ADVICE]))
 
@@ -80,8 +82,11 @@ def _releases_used(assessments: list[Assessment]) -> set[ReleaseId]:
     }
 
 
-def _differences(path: Path, golden: Table, current: Table) -> list[str]:
-    """A paragraph for each way in which the two differ, with all the releases that it concerns."""
+def _describe_differences(path: Path, golden: Table, current: Table) -> list[str]:
+    """Compare the golden file's content with this run's, and return a paragraph for each problem.
+
+    Releases with the same problem share a paragraph. `path` is used only in an error's message.
+    """
     try:
         expected = snapshot.lines_by_release(golden)
     except (AttributeError, KeyError, TypeError):
@@ -89,18 +94,18 @@ def _differences(path: Path, golden: Table, current: Table) -> list[str]:
     actual = snapshot.lines_by_release(current)
     releases_by_problem: dict[str, list[str]] = {}
     for release in actual | expected:  # The releases that either one has.
-        if problem := _problem(expected.get(release), actual.get(release)):
+        if problem := _describe_problem(expected.get(release), actual.get(release)):
             releases_by_problem.setdefault(problem, []).append(release)
     return [
         f"{', '.join(releases)}: {problem}" for problem, releases in releases_by_problem.items()
     ]
 
 
-def _problem(expected: list[str] | None, actual: list[str] | None) -> str | None:
-    """What is wrong with one release, or None if nothing is.
+def _describe_problem(expected: list[str] | None, actual: list[str] | None) -> str | None:
+    """Say how one release differs from the golden file, or return None if it does not.
 
-    `expected` has its lines in the golden file, and `actual` those of this run. Either is None if
-    that side does not have the release.
+    `expected` has the release's lines in the golden file, and `actual` its lines in this run.
+    Either is None if that side does not have the release.
     """
     if expected is None:
         return "pinned, but without an entry"

@@ -1,4 +1,4 @@
-"""Keeping what one test installs from the next."""
+"""Keeps the transforms that one test installs from affecting the next test."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ def undo_rewrites() -> Iterator[None]:
         with scheduler.isolated() as scheduled_before:
             yield
     finally:
-        new = [change for change in registry.changes() if change not in installed_before]
+        new_changes = [change for change in registry.changes() if change not in installed_before]
         # A transform that was scheduled before the test is installed during it if the test imports
         # its module. Those changes are new, but must stay.
-        undo.remove(change for change in new if change.transform not in scheduled_before)
+        undo.remove(change for change in new_changes if change.transform not in scheduled_before)

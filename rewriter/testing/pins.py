@@ -32,7 +32,7 @@ _Pins = dict[_PinKey, Release]
 class PinnedIndex(Index):
     """An index that lists only the pinned releases, so that a new release fails no test.
 
-    With `update`, it also lists those that the real indexes have gained, which `pin` can then add.
+    With `update`, it also lists the real indexes' other releases, which `pin` can add to the file.
     """
 
     def __init__(self, folder: Path, *, update: bool) -> None:
@@ -43,14 +43,17 @@ class PinnedIndex(Index):
         super().__init__()
 
     def releases(self, name: str) -> list[Release]:
-        """The pinned releases, the oldest first. With `update`, the real indexes add theirs."""
+        """The pinned releases of a distribution, the oldest first.
+
+        With `update`, the real indexes' other releases are listed too, and remembered for `pin`.
+        """
         listed = {key: release for key, release in self._pinned.items() if release.name == name}
         if self._update:
             for release in super().releases(name):
                 key = _PinKey(name, release.version)
-                # A release that was pinned without a wheel may have got one since. A pinned wheel
-                # and its hash are never replaced.
-                if key not in listed or not listed[key].wheel:
+                has_pinned_wheel = key in listed and bool(listed[key].wheel)
+                if not has_pinned_wheel:
+                    # The release is new, or was pinned without a wheel and may have got one since.
                     listed[key] = release
                     self._gained[key] = release
         if not listed:
@@ -60,7 +63,11 @@ class PinnedIndex(Index):
         return [listed[key] for key in sorted(listed)]
 
     def pin(self, used: Iterable[ReleaseId]) -> None:
-        """Pin those of these releases that are new, and write the file."""
+        """Add releases to the file of pins. `used` has the releases that a test has depended on.
+
+        A release is written only if the method `releases` took it from the real indexes. So a wheel
+        that was already pinned keeps its hash.
+        """
         new: _Pins = {}
         for release in used:
             key = _PinKey(release.name, Version(release.version))
@@ -70,7 +77,10 @@ class PinnedIndex(Index):
         _write_pins(self._path, _read_pins(self._path) | new)
 
     def _with_hash(self, release: Release) -> Release:
-        """The release with its wheel's hash, or without a wheel if that cannot be had."""
+        """The release with its wheel's hash filled in, which may take a download.
+
+        If the wheel is unavailable, the release is returned as one without a wheel.
+        """
         if release.sha256:
             return release
         try:
@@ -97,7 +107,11 @@ def _read_pins(path: Path) -> _Pins:
 
 
 def _pinned_release(name: str, version: Version, pin: Table) -> Release:
-    """The release that a pin stands for. An empty pin says that it has no wheel."""
+    """Make a `Release` from a pin such as `{ wheel = "...", sha256 = "..." }`.
+
+    An empty pin stands for a release without a wheel. A malformed one raises an error such as
+    `KeyError` or `ValueError`, which the caller rewords.
+    """
     if not pin:
         return Release(name, version)
     sha256 = pin["sha256"]

@@ -9,7 +9,8 @@
     [changes]
     1a2b3c4d = "-    return sum(prices)\\n+    return fsum(prices)\\n"
 
-Users keep these files in their repositories, so every word and digest in them has to stay.
+In this file format, a "change" is the text of one definition's added and removed lines. Users keep
+these files in their repositories, so every word and digest in them has to stay.
 """
 
 import itertools
@@ -30,7 +31,10 @@ class _Summary:
 
 
 def take(transform: str, assessments: list[Assessment]) -> Table:
-    """The content of the golden file for a transform's assessments."""
+    """Take a snapshot: build a golden file's content from one transform's assessments.
+
+    `transform` is the transform's name. Consecutive releases that fare alike share one result.
+    """
     results = []
     for summary, alike in itertools.groupby(assessments, _summary):
         versions = [assessment.release.version for assessment in alike if assessment.release]
@@ -42,18 +46,19 @@ def take(transform: str, assessments: list[Assessment]) -> Table:
 
 
 def lines_by_release(content: Table) -> dict[str, list[str]]:
-    """What a golden file says of each release, such as "lib 1.0", as lines that can be compared.
+    """What a golden file says of each release, as lines that can be compared.
 
-    They are the outcome, and then each function's line with the text of its change below it.
+    A key is a release such as "lib 1.0". Its lines are the outcome, and then each entry of
+    `functions`, followed by that function's added and removed lines, indented.
     """
     changes = content.get("changes", {})
     by_release: dict[str, list[str]] = {}
     for result in content.get("results", ()):
         lines = [result["outcome"]]
-        for function in result.get("functions", ()):
-            lines.append(function)
-            change = changes.get(_change_digest(function), "")
-            lines += [f"    {line}" for line in change.splitlines()]
+        for function_line in result.get("functions", ()):
+            lines.append(function_line)
+            changed_text = changes.get(_change_digest(function_line), "")
+            lines += [f"    {line}" for line in changed_text.splitlines()]
         for version in result["releases"]:
             by_release.setdefault(f"{result['package']} {version}", []).extend(lines)
     return by_release
@@ -66,6 +71,7 @@ def _summary(assessment: Assessment) -> _Summary:
 
 
 def _result_table(summary: _Summary, versions: list[str]) -> Table:
+    """One `[[results]]` table, for the versions that share a summary."""
     table: Table = {
         "package": summary.distribution,
         "releases": versions,
@@ -87,20 +93,21 @@ def _changes_by_digest(assessments: list[Assessment]) -> dict[str, str]:
 
 
 def _is_listed(effect: Effect) -> bool:
-    """Whether a definition gets a line in `functions`."""
+    """Whether an effect's definition gets a line in the golden file's list of `functions`."""
     if effect.outcome in (Outcome.OUT_OF_RANGE, Outcome.UNAVAILABLE):
         return False  # No definition was looked at.
     if effect.by_glob and effect.outcome == Outcome.NOT_NEEDED:
-        # A glob passes over many functions that have nothing to do with it. Only one with a
-        # match that was left alone is of interest.
+        # A glob selects many functions that have nothing to do with the transform. Such a function
+        # is listed only if it has a match that was left unedited.
         return effect.left_alone > 0
     return True
 
 
 def _function_line(effect: Effect) -> str:
-    """A definition's line in `functions`.
+    """A definition's line in `functions`: "lib.cart:total applies change 1a2b3c4d at 5e6f7a8b".
 
-    Reasons and notes stay out: they quote the library, and shift with its line numbers.
+    The first digest is of the changed lines, and the second of the lines around them. Reasons and
+    notes are left out, since they quote the library and shift with its line numbers.
     """
     line = f"{effect.target} {effect.outcome}"
     if effect.lines is not None:

@@ -17,22 +17,23 @@ _HEADER = "# Written by `pytest --update-golden`.\n"
 
 
 def read(path: Path) -> Table | None:
-    """The content of a file, or None if there is no such file."""
+    """Parse a file, or return None if it does not exist. A wrong `format` number is an error."""
     if not os.path.exists(path):
         return None
     content = read_toml(path)
-    stated = content.get("format")
-    if stated != _FORMAT:
+    stated_format = content.get("format")
+    if stated_format != _FORMAT:
         raise RewriteError(
-            f"{path} has format {stated!r}, and this rewriter reads format {_FORMAT}"
+            f"{path} has format {stated_format!r}, and this rewriter reads format {_FORMAT}"
         )
     return content
 
 
 def write(path: Path, content: Table) -> None:
-    """Write a file whole or not at all, with any folders that it needs."""
+    """Write a TOML file atomically, with its header and format number. Missing folders are made."""
     text = _HEADER + tomli_w.dumps({"format": _FORMAT} | content, multiline_strings=True)
-    # A temporary file that safer names itself would be private to the user, and stay so.
+    # The temporary file is named here. If safer chose the name, it would make the file readable
+    # only by its owner, and the final file would keep that mode.
     temporary = path.with_name(f".{path.name}.{os.urandom(8).hex()}")
     try:
         with safer.open(path, "wb", make_parents=True, temp_file=temporary) as file:
