@@ -10,17 +10,22 @@ from difflib import SequenceMatcher
 class Alignment(SequenceMatcher[str]):
     """A `SequenceMatcher` for lines that works as a patience diff does.
 
-    `difflib` takes time quadratic in the number of changes. So lines that each text has once are
-    paired first, as *anchors*, and `difflib` sees only the gaps between them.
+    `difflib` takes time quadratic in the number of changes. So the lines that occur exactly once in
+    each text are paired first, as *anchors*, and `difflib` sees only the gaps between them.
     """
 
     def __init__(self, old: list[str], new: list[str]) -> None:
-        super().__init__(None, [], [])  # Its index of the lines would go unused.
+        # The base class gets no lines: it would index them, and only its opcode methods are used.
+        super().__init__(None, [], [])
         self.old = old
         self.new = new
 
     def get_matching_blocks(self) -> list[Block]:
-        """The blocks of equal lines. As in `difflib`, an empty one at the very end comes last."""
+        """The blocks of equal lines, with adjacent blocks merged into one.
+
+        This overrides `SequenceMatcher`, whose `get_opcodes` calls it. As there, the list ends with
+        an empty block at the end of both texts.
+        """
         blocks: list[Block] = []
         for block in self._unmerged_blocks():
             if blocks and _continues(blocks[-1], block):
@@ -31,17 +36,20 @@ class Alignment(SequenceMatcher[str]):
         return [*blocks, Block(len(self.old), len(self.new), 0)]
 
     def old_line(self, line: int) -> int:
-        """The original line, counted from 0, that an edited one is or took the place of."""
+        """The index of the original line that the edited text's `line` equals or has replaced.
+
+        Both count from 0. A line beyond the end of the edited text is returned as it is.
+        """
         for _tag, old_start, old_end, new_start, new_end in self.get_opcodes():
             if new_start <= line < new_end:
-                # Lines pair up in order. Surplus new lines all get the last of the old ones,
-                # or the next old line if they were only inserted.
+                # Lines pair up in order. If three new lines replace two old ones, the third also
+                # gets the second. Lines that replace nothing get the old line that follows them.
                 last_old_line = max(old_start, old_end - 1)
                 return min(old_start + line - new_start, last_old_line)
         return line
 
     def _unmerged_blocks(self) -> Iterator[Block]:
-        """The equal lines in order: each anchor, and what `difflib` finds in the gap before it."""
+        """The blocks of equal lines in order: each anchor, and what `difflib` finds in the gaps."""
         old_start = new_start = 0
         for old_line, new_line in self._anchors():
             yield from self._blocks_in_gap(slice(old_start, old_line), slice(new_start, new_line))
@@ -63,7 +71,10 @@ class Alignment(SequenceMatcher[str]):
             yield Block(old_gap.start + block.a, new_gap.start + block.b, block.size)
 
     def _anchors(self) -> list[tuple[int, int]]:
-        """The old and the new index of as many unique lines as are in the same order in both."""
+        """The (old index, new index) of the lines that occur exactly once in each text.
+
+        If such lines have been reordered, only the largest set that keeps its order is returned.
+        """
         uses = Counter(self.old) + Counter(self.new)
         new_indices = {line: index for index, line in enumerate(self.new)}
         old_by_new = {

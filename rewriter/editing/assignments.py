@@ -5,7 +5,7 @@ from typing import Any
 
 from rewriter.editing import new_names
 from rewriter.editing.free_name import free_name
-from rewriter.editing.workpiece import has_none_of, one_line
+from rewriter.editing.workpiece import one_line, unmet_where_reason
 from rewriter.errors import RewriteError
 from rewriter.locate import Binding
 from rewriter.model import Define, Part, Rebind, import_as
@@ -23,8 +23,13 @@ from rewriter.patterns import (
 
 
 def read(edit: Rebind) -> Snippet:
-    """Parse an edit's `code=`. Raises for what is wrong with it whatever module it meets."""
-    code = snippet.read("code=", edit.code or "None")  # It may have a value instead.
+    """Parse the `code=` of an `assign` or a `define`.
+
+    Raises `RewriteError` unless it is one expression whose only hole is `$MATCH`, the old value.
+    `define` has no old value, and so allows no hole.
+    """
+    # An edit that gives a value has no `code=`. "None" stands in for it, and passes the checks.
+    code = snippet.read("code=", edit.code or "None")
     if code.kind is not SnippetKind.EXPRESSION:
         raise RewriteError(f"code= takes one expression, not\n{quote(code.written)}")
     for hole in code.holes.values():
@@ -36,19 +41,23 @@ def read(edit: Rebind) -> Snippet:
 
 
 def expression(binding: Binding, edit: Rebind) -> dict[str, Any]:
-    """The fields of the planner's `Expression` for a `code=`, as plain data for the cache."""
+    """What is needed to evaluate an edit's `code=`, and to show it in a diff.
+
+    The keys are the fields of `planning.binding_subject.Expression`. This is a plain dict because
+    it goes into the cache.
+    """
     code = read(edit)
     (value,) = code.nodes
     imports = new_names.imports_of(edit)
-    old = _old_value_name(code)
-    provided = {old, *imports, *dict(edit.bind)}
+    old_value_name = _old_value_name(code)
+    provided = {old_value_name, *imports, *dict(edit.bind)}
     return {
         "code": ast.unparse(value),
-        "old": old,
+        "old": old_value_name,
         "imports": [(name, statement) for name in imports for statement in imports[name]],
         # The globals that the code needs of the module.
         "reads": sorted(_names_in(code) - new_names.bound_in(code.tree) - provided),
-        "shown": _statements(binding, code, imports),
+        "shown": _write_statements(binding, code, imports),
     }
 
 
@@ -57,24 +66,24 @@ def _names_in(code: Snippet) -> set[str]:
 
 
 def _old_value_name(code: Snippet) -> str | None:
-    """The name as which `$MATCH`, the old value, was parsed. None if the code does not use it."""
+    """The marked name that stands for `$MATCH` in the parsed code. None if there is no `$MATCH`."""
     for name in _names_in(code):
         if hole_in(name):
             return name
     return None
 
 
-def _statements(binding: Binding, code: Snippet, imports: dict[str, list[str]]) -> str:
+def _write_statements(binding: Binding, code: Snippet, imports: dict[str, list[str]]) -> str:
     """The lines that would make the edit at the end of the module: imports, then the assignment.
 
-    For `code="$MATCH * 2"` on `LIMIT`, that is `LIMIT = LIMIT * 2`. A name that these lines add is
-    numbered if the module has it already.
+    For `code="$MATCH * 2"` on `LIMIT`, that is `LIMIT = LIMIT * 2`. `imports` has the import
+    statements for each name. A new name that the module already uses gets a number, as `os_1`.
     """
     outline = binding.source.outline
     target = binding.target.spelled
     taken = outline.names | _names_in(code)
 
-    def module_name_for(name: str) -> str:
+    def choose_free_name(name: str) -> str:
         if name not in outline.names:
             return name
         return free_name(name, lambda candidate: candidate not in taken)
@@ -82,31 +91,34 @@ def _statements(binding: Binding, code: Snippet, imports: dict[str, list[str]]) 
     lines = []
     aliases = {}
     for name, statements in imports.items():
-        if statements != [outline.plain_imports.get(name)]:  # Else the module has it already.
-            aliases[name] = module_name_for(name)
+        module_has_import = statements == [outline.plain_imports.get(name)]
+        if not module_has_import:
+            aliases[name] = choose_free_name(name)
             lines += [import_as(aliases[name], statement) for statement in statements]
-    if old := _old_value_name(code):
-        aliases[old] = target
+    if match_name := _old_value_name(code):
+        aliases[match_name] = target
         # A lambda or a generator runs later, when the target's name has the new value. So the old
         # value is saved under a name of its own.
         if any(isinstance(node, ast.Lambda | ast.GeneratorExp) for node in code.tree.parents):
-            aliases[old] = module_name_for(f"_old_{binding.qualname.replace('.', '_')}")
-            lines.append(f"{aliases[old]} = {target}")
+            aliases[match_name] = choose_free_name(f"_old_{binding.qualname.replace('.', '_')}")
+            lines.append(f"{aliases[match_name]} = {target}")
 
     value = new_names.with_names(code.tree, aliases).strip()
-    if "\n" in value or "#" in value:  # Unparsing drops line breaks and comments.
+    if "\n" in value or "#" in value:  # Make it one line: unparsing drops breaks and comments.
         value = ast.unparse(Tree(f"({value}\n)").body[0])
     lines.append(f"{target} = {value}")
     return "".join(f"{line}\n" for line in lines)
 
 
 def exemption(part: Part, name: str, own: list[str], around: list[str]) -> str:
-    """Why `where=` or `unless=` says that a binding needs nothing. Empty if neither does.
+    """Why `where=` or `unless=` says that a binding needs no change. Empty if neither does.
 
-    `own` is the code behind the binding, and `around` the code behind its container.
+    `name` is the binding's name, for the message. `unless=` is searched for in `own`, the
+    statements that define the binding. `where=` is searched for in `around`, those that define its
+    container.
     """
     if part.where and not any(_is_found("where=", written, around) for written in part.where):
-        return has_none_of(name, part.where)
+        return unmet_where_reason(name, part.where)
     for written in part.unless:
         if _is_found("unless=", written, own):
             return f"{name} has `{one_line(written)}`"
@@ -114,4 +126,5 @@ def exemption(part: Part, name: str, own: list[str], around: list[str]) -> str:
 
 
 def _is_found(what: str, written: str, codes: list[str]) -> bool:
+    """Whether the pattern `written` matches in any of `codes`. `what` names it in an error."""
     return any(pattern.read(what, written).search(Tree(f"{code}\n")) for code in codes)

@@ -41,7 +41,10 @@ def is_annotation(tree: Tree, node: ast.AST) -> bool:
 
 
 def check_unchanged(before: Tree, after: Tree) -> None:
-    """Raise `DriftError` if an edit has reached outside the body."""
+    """Raise `DriftError` unless `after` is the function `before` with at most its body changed.
+
+    Comments and layout are not compared.
+    """
     old, new = before.function, after.function
     if len(after.body) != 1 or type(old) is not type(new):
         raise DriftError(

@@ -5,16 +5,21 @@ from functools import partial
 
 from rewriter.editing import assignments, def_line, new_names, new_parameter, splicers
 from rewriter.editing.pattern_edit import PatternEdit
-from rewriter.editing.workpiece import Workpiece, has_none_of
+from rewriter.editing.workpiece import Workpiece, unmet_where_reason
 from rewriter.model import Draft, Override, Part, Rebind, Wrap, edits
 from rewriter.patterns import Tree, pattern
 
-# Makes an edit, or returns why it is not needed. Raises `DriftError` when it does not fit.
+# Makes an edit and returns None, or returns why the edit is not needed. Raises `DriftError` when
+# the edit does not fit.
 Action = Callable[[Workpiece], str | None]
 
 
 def prepare(part: Part) -> list[Action]:
-    """The action for each edit. Raises for what is wrong with a part whatever code it meets."""
+    """Check a part, and return the action for each of its edits.
+
+    Raises `RewriteError` for the mistakes that show without a library, such as a pattern that does
+    not parse. A part of `assign` or `define` edits is checked too, but has no actions.
+    """
     for written in part.unless:
         pattern.read("unless=", written)
     for written in part.where:
@@ -33,57 +38,65 @@ def prepare(part: Part) -> list[Action]:
 def apply(part: Part, work: Workpiece) -> Draft | str:
     """Make a part's edits in one function. Raises `DriftError` if they do not fit.
 
-    Returns the new draft or, if the text stays as it is, the reason why it needs nothing.
+    Returns the new draft. If the text stays as it is, returns instead a sentence that says why the
+    function needs no change.
     """
     actions = prepare(part)
-    if exemption := _exemption(part, work):
+    if exemption := _check_exemption(part, work):
         return exemption
 
     text_before = work.tree.text
-    reasons = []
+    not_needed_reasons = []
     for make_edit in actions:
         if reason := make_edit(work):
-            reasons.append(reason)
+            not_needed_reasons.append(reason)
     if not work.matched:
         _refuse_if_all_optional(actions, work)
 
     if work.tree.text != text_before:
         return work.names.draft(work.tree.text)
-    # The most telling reason is an edit's own, and then that of a template function.
-    if reasons:
-        return reasons[0]
-    if work.reasons:
-        return f"{work.name} is left alone: {work.reasons[0]}"
+    # Nothing has changed. Prefer an edit's own reason to one that a template function gave.
+    if not_needed_reasons:
+        return not_needed_reasons[0]
+    if work.left_alone_reasons:
+        return f"{work.name} is left alone: {work.left_alone_reasons[0]}"
     return f"the edits find nothing to change in {work.name}"
 
 
-def _exemption(part: Part, work: Workpiece) -> str | None:
-    """Why the part's `where=` or `unless=` says that the function needs nothing, if one does."""
+def _check_exemption(part: Part, work: Workpiece) -> str | None:
+    """Why the part's `where=` or `unless=` says that the function needs no change, or else None.
+
+    That is so if no `where=` pattern matches, or if any `unless=` pattern does. A match of
+    `unless=` also sets `work.matched`.
+    """
     if part.where:
         # `where=` looks at the innermost class around the function, or else at the function.
         context = Tree(work.function.source.excerpt(*work.function.context))
         if not any(pattern.read("where=", written).search(context) for written in part.where):
             container, _, _ = work.name.rpartition(".")
-            return has_none_of(container or work.name, part.where)
-    if exempt := work.exempt(part.unless):
-        return work.needs_nothing(exempt[0])
+            return unmet_where_reason(container or work.name, part.where)
+    if exempt := work.match_unless(part.unless):
+        return work.exemption_reason(exempt[0])
     return None
 
 
 def _refuse_if_all_optional(actions: list[Action], work: Workpiece) -> None:
-    """For a part of which nothing has matched: raise `DriftError` if all its edits are optional.
+    """Raise `DriftError` if all the edits are optional. Call this only if nothing has matched.
 
-    Each may be absent, but not all at once. An edit that is not optional has raised by itself, or
-    needs no match.
+    An optional edit may have no match, but a part must not silently do nothing at all. If some edit
+    is not optional, there is nothing to check: it needs no match, or it would have raised.
     """
     pattern_edits = [action for action in actions if isinstance(action, PatternEdit)]
     optional = [action for action in pattern_edits if action.edit.optional]
     if len(optional) == len(actions):
-        raise optional[0].miscount(work, edited=[], left_alone=0)
+        raise optional[0].count_error(work, edited=[], left_alone=0)
 
 
 def action(edit: edits.Edit) -> Action:
-    """The function that makes an edit."""
+    """The `Action` that makes an edit in a function. Raises `RewriteError` for a miswritten edit.
+
+    `wrap` and `override` change no code, so their action only adds a comment for the diff.
+    """
     match edit:
         case edits.Replace():
             return PatternEdit(edit, edit.template, splicers.Replacer)

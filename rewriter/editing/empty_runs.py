@@ -28,43 +28,51 @@ _SEPARATOR_BEFORE = re.compile(rf"\s*{_SEPARATOR}\s*\Z")
 
 
 def without_empty_runs(template: Snippet, captures: Mapping[str, Capture]) -> Snippet:
-    """The template less each `$$$` hole that captured nothing: `f($$$A, 1)` becomes `f(1)`."""
+    """The template without the `$$$` holes that captured nothing: `f($$$A, 1)` becomes `f(1)`."""
     for span, hole in template.holes.items():
         capture = captures[hole.name]
         if isinstance(capture, Run) and capture.is_empty:
             text = template.without_stand_in(template.tree.text)
-            shorter = splice(text, [_removal(template, span, capture)])
-            # The other holes have moved, so they are looked for afresh.
+            shorter = splice(text, [_plan_removal(template, span, capture)])
+            # The spans of the other holes have moved, so parse the text and start again.
             return without_empty_runs(snippet.read("the template", shorter), captures)
     return template
 
 
-def _removal(template: Snippet, span: Span, run: Run) -> Replacement:
-    """What takes the hole at this span out of the template, and leaves valid code."""
+def _plan_removal(template: Snippet, span: Span, run: Run) -> Replacement:
+    """The replacement that takes the empty hole at `span` out of the template, leaving valid code.
+
+    `run` is the hole's empty capture. Raises `DriftError` if the hole is neither a statement nor an
+    item of a list, as in `x = $$$A`.
+    """
     tree = template.tree
     if place := template.names.get(span):
         parent = tree.parents[place]
         if isinstance(parent, ast.Expr):
-            return _statement_removal(tree, parent, span)
+            return _plan_statement_removal(tree, parent, span)
         if is_list_item(place, parent):
-            return _item_removal(tree, place, run)
+            return _plan_item_removal(tree, place, run)
     raise DriftError(f"{template.holes[span]} is empty, but stands where code must")
 
 
-def _statement_removal(tree: Tree, statement: ast.Expr, hole: Span) -> Replacement:
-    """Remove the line of a hole that stands for statements, or put a `pass` in its place."""
+def _plan_statement_removal(tree: Tree, statement: ast.Expr, hole: Span) -> Replacement:
+    """The replacement that removes a hole's line, or writes `pass` if it is all of its block."""
     start, end = hole
     parent = tree.parents[statement]
-    if parent is not tree.root and [statement] in blocks_of(parent):  # A block cannot be empty.
+    is_alone_in_block = [statement] in blocks_of(parent)
+    if is_alone_in_block and parent is not tree.root:  # Only the whole template may become empty.
         return Replacement(start, end, "pass")
     return Replacement(tree.line_start(start), tree.line_end(end) + 1, "")
 
 
-def _item_removal(tree: Tree, place: ast.Name, run: Run) -> Replacement:
-    """Remove the hole at `place` from a list of arguments, elements or operands.
+def _plan_item_removal(tree: Tree, place: ast.Name, run: Run) -> Replacement:
+    """The replacement that removes an empty hole from a list of arguments, elements or operands.
 
-    A short tuple and an emptied set are written anew. Elsewhere the hole goes with one separator:
-    the one after it, or else the one before it.
+    `place` is the hole's node in the template's `tree`, and `run` its empty capture. The cases:
+
+    - A tuple that is left with one element or none: `(a, $$$X)` becomes `(a,)`.
+    - Braces that are left empty: `{$$$X}` becomes an empty dict or an empty set.
+    - Elsewhere the hole is removed with the separator after it, or else with the one before it.
     """
     parent = tree.parents[place]
     if isinstance(parent, ast.Tuple) and len(parent.elts) <= 2:
@@ -74,8 +82,8 @@ def _item_removal(tree: Tree, place: ast.Name, run: Run) -> Replacement:
             return Replacement(*tree.span(parent), rest)  # A slice cannot stand in parentheses.
         return Replacement(*tree.span(parent), f"({rest})")
     if isinstance(parent, ast.Set) and len(parent.elts) == 1:
-        # `run.items` is the whole list that the empty run lies in. An empty set is `{*()}`,
-        # since `set` might be hidden by a variable.
+        # `run.items` is the whole list in which the empty run was matched, and so tells a dict
+        # from a set. An empty set is written `{*()}`, since a variable might hide `set`.
         is_from_dict = all(isinstance(item, DictItem) for item in run.items)
         return Replacement(*tree.span(parent), "{}" if is_from_dict else "{*()}")
 

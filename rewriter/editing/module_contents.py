@@ -1,4 +1,4 @@
-"""What a module holds, in terms that tell where two versions of it differ."""
+"""A module's functions, imports and other statements, to compare it before and after a codemod."""
 
 import ast
 import copy
@@ -15,7 +15,7 @@ _FIELDS_WITH_STATEMENTS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 @dataclass(frozen=True)
 class FunctionKey:
-    """It tells a function from the others in a way that holds when lines move."""
+    """Identifies a function in a module, even after the lines around it have moved."""
 
     qualname: str
     namesakes_before: int  # How many earlier functions have that name, as overloads do.
@@ -25,10 +25,10 @@ class ModuleContents:
     """A module as its functions, its imports, and all its other statements."""
 
     def __init__(self, text: str, edited: str) -> None:
-        """`edited` is the qualified name of the function that is being edited.
+        """Parse a module's text. `edited` is the qualified name of the function being edited.
 
-        Other functions are kept whole. One that `edited` is nested in is taken apart as a class is,
-        so that `edited` can be compared by itself.
+        A function is normally kept whole, as text. A function that `edited` is nested in is split
+        into its statements instead, as a class is, so that `edited` can be compared by itself.
         """
         self.functions: dict[FunctionKey, str] = {}  # The text of each.
         self.imports: list[Import] = []
@@ -50,34 +50,42 @@ class ModuleContents:
         return [key for key in shared if self.functions[key] != new.functions[key]]
 
     def changed_statements(self, new: "ModuleContents") -> list[str]:
-        """The statements that are changed or gone, or else the new ones, quoted for a message."""
+        """The statements that `new` has changed or lost, each quoted for a message.
+
+        If there are none, the statements that `new` has added. Ordinary imports do not count, nor
+        does the code of the functions in `functions`, nor the order of statements.
+        """
         gone = self._statements - new._statements
         added = new._statements - self._statements
         return [f"`{one_line(statement)}`" for statement in gone or added]
 
     def _add(self, node: ast.AST, prefix: str) -> None:
-        """File a statement under the imports, the functions or the other statements.
+        """Record a statement as an import, as a function, or as one of the other statements.
 
-        `prefix` is what the qualified name of a definition in this place starts with.
+        `prefix` starts the qualified name of a definition in this place, as "Model." does in a
+        class.
         """
         if isinstance(node, ImportNode):
             self._add_imports(node)
         elif isinstance(node, FunctionNode):
             inner_prefix = f"{prefix}{node.name}.<locals>."
-            if self._edited.startswith(inner_prefix):
+            encloses_edited_function = self._edited.startswith(inner_prefix)
+            if encloses_edited_function:
                 self._add_statement(node, inner_prefix)
             else:
                 self._add_function(node, prefix + node.name)
         elif isinstance(node, ast.ClassDef):
             self._add_statement(node, f"{prefix}{node.name}.")
-        elif not isinstance(node, ast.Pass):  # A codemod leaves one where it removes an import.
+        # `pass` is ignored, since a codemod leaves a `pass` where it removes a block's only import.
+        elif not isinstance(node, ast.Pass):
             self._add_statement(node, prefix)
 
     def _add_imports(self, node: ImportNode) -> None:
         is_future = isinstance(node, ast.ImportFrom) and node.module == "__future__"
         for single in each_import(node):
             self.imports.append(single)
-            if is_future or single.name == "*":  # These change what other code means.
+            # These imports change what other code means, so they count as statements too.
+            if is_future or single.name == "*":
                 self._statements[single.statement] += 1
 
     def _add_function(self, node: FunctionNode, qualname: str) -> None:
@@ -89,7 +97,10 @@ class ModuleContents:
         self.functions[key] = "".join(self._lines[first - 1 : node.end_lineno])
 
     def _add_statement(self, node: ast.AST, inner_prefix: str) -> None:
-        """Add what a statement's blocks hold, and then the statement without them."""
+        """Record the statements in a node's blocks, and then the node itself with empty blocks.
+
+        `inner_prefix` starts the qualified names of the definitions in those blocks.
+        """
         header = copy.copy(node)
         for field in _FIELDS_WITH_STATEMENTS:
             if field in node._fields:

@@ -25,7 +25,7 @@ _Pair = tuple[ast.AST, ast.AST]  # A node of the pattern, and one of the templat
 
 @dataclass(frozen=True)
 class NarrowEdit:
-    node: ast.AST  # The pattern's innermost expression that holds the whole difference.
+    node: ast.AST  # The pattern's innermost expression that contains the whole difference.
     template: Snippet  # What takes its place. Here `$MATCH` stands for that expression.
 
 
@@ -33,7 +33,8 @@ class NarrowEdit:
 def narrow_edit(pattern: Snippet, template: Snippet) -> NarrowEdit | None:
     """The smallest expression of the pattern whose replacement gives the template.
 
-    None if the whole match has to be replaced.
+    The result has that expression and its replacement. It is None if the whole match has to be
+    replaced.
     """
     if pattern.kind != template.kind or len(pattern.nodes) != len(template.nodes):
         return None
@@ -41,17 +42,18 @@ def narrow_edit(pattern: Snippet, template: Snippet) -> NarrowEdit | None:
         return None  # The template needs the whole match.
     path = list(_path_to_difference(pattern, template))
     if pattern.kind is SnippetKind.EXPRESSION:
-        path = path[1:]  # The first pair is the whole, which is no narrower.
-    for old, new in reversed(path):
+        path = path[1:]  # The first pair is the whole pattern and the whole template.
+    for old, new in reversed(path):  # The innermost pair first.
         if _can_stand_alone(old, pattern) and _can_stand_alone(new, template):
-            return _replacing(old, pattern.tree.code(old), new, template.tree.code(new))
+            return _make_narrow_edit(old, pattern.tree.code(old), new, template.tree.code(new))
     return None
 
 
 def _path_to_difference(pattern: Snippet, template: Snippet) -> Iterator[_Pair]:
-    """Ever smaller pairs of nodes outside of which the two texts are the same.
+    """Ever smaller pairs of a pattern's node and a template's node that contain the difference.
 
-    For `y = f(1)` and `y = f(2)`: the two statements, then the two calls, then `1` and `2`.
+    Before and after the two nodes, the texts of the pattern and the template are the same. For
+    `y = f(1)` and `y = f(2)`, the pairs are the two statements, the two calls, and `1` and `2`.
     """
 
     def pair_with_difference(old_nodes: list[ast.AST], new_nodes: list[ast.AST]) -> _Pair | None:
@@ -79,19 +81,28 @@ def _children(node: ast.AST) -> list[ast.AST]:
 
 
 def _can_stand_alone(node: ast.AST, within: Snippet) -> bool:
-    """Whether a node is an expression whose text means the same when it is cut out."""
+    """Whether a node is an expression whose text means the same when it is cut out of its snippet.
+
+    `*args`, a slice, a `$$$` hole and the `b or c` of `a or (b or c)` are only pieces of their
+    parent.
+    """
     if not isinstance(node, ast.expr) or isinstance(node, ast.Starred | ast.Slice) or run_in(node):
         return False
     parent = within.tree.parents[node]
     if isinstance(node, ast.Tuple) and isinstance(parent, ast.Subscript):
-        return False  # It may hold slices.
+        return False  # It may contain slices, as in `x[a:b, c]`.
     if isinstance(node, ast.GeneratorExp) and isinstance(parent, ast.Call):
         return False  # Its parentheses may be those of the call.
     return not sequences.continues_chain(node, parent)
 
 
-def _replacing(old: ast.AST, old_code: str, new: ast.AST, new_code: str) -> NarrowEdit | None:
-    """The edit that puts the template's node `new` in the place of the pattern's node `old`."""
+def _make_narrow_edit(
+    old: ast.AST, old_code: str, new: ast.AST, new_code: str
+) -> NarrowEdit | None:
+    """The edit that puts the template's node `new` in the place of the pattern's node `old`.
+
+    `old_code` and `new_code` are their texts. None if the new text has several lines.
+    """
     if "\n" in new_code:
         return None  # Its later lines need the indentation that only whole statements are given.
     if isinstance(new, ast.NamedExpr):  # `x := 1` does not parse by itself.
@@ -103,9 +114,10 @@ def _replacing(old: ast.AST, old_code: str, new: ast.AST, new_code: str) -> Narr
 
 
 def _has_as_subexpression(node: ast.AST, code: str, piece: str) -> bool:
-    """Whether the first `piece` in a node's code is a whole expression there.
+    """Whether the first occurrence of `piece` in `code`, the text of `node`, is a whole expression.
 
-    It is if parentheses around it leave the tree the same: `a + b` in `f(a + b)`, not `a + b * c`.
+    The test is that parentheses around it leave the syntax tree the same. So `a + b` is a whole
+    expression in `f(a + b)`, and is not in `a + b * c`.
     """
     if piece not in code:
         return False

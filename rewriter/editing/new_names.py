@@ -28,9 +28,10 @@ class Import(NamedTuple):
 
 
 def each_import(node: ImportNode) -> Iterator[Import]:
-    """One import for each item of a statement.
+    """One `Import` for each item of a statement: `import a, b` gives `import a` and `import b`.
 
-    `single_imports` keeps one for each name, and so would lose half of `import a.b, a.c`.
+    `single_imports` keeps only one statement for each name, and both items of `import a.b, a.c`
+    bind `a`. So it is called on one item at a time.
     """
     for alias in node.names:
         alone = copy.copy(node)
@@ -40,7 +41,11 @@ def each_import(node: ImportNode) -> Iterator[Import]:
 
 
 def imports_of(edit: WithNames) -> dict[str, list[str]]:
-    """Each name that an edit imports, with its statements: `import a.b, a.c` gives `a` two."""
+    """The names that an edit's `imports=` binds, each with the statements that import it.
+
+    A name can have several: `import a.b, a.c` gives `{"a": ["import a.b", "import a.c"]}`. Raises
+    `RewriteError` for anything but plain imports, and for a name that `bind=` gives too.
+    """
     imports: dict[str, list[str]] = {}
     for written in edit.imports:
         for node in snippet.read("imports=", written).nodes:
@@ -66,10 +71,13 @@ class Names:
         self.binds: dict[int, str] = {}  # The alias for each of `part.bound`, by its index.
 
     def give(self, edit: WithNames, tree: Tree) -> dict[str, str]:
-        """Choose aliases for what an edit imports and binds, and return them by name."""
+        """Choose and record an alias for each name in an edit's `imports=` and `bind=`.
+
+        `tree` is the function as edited so far. Returns the alias by the name that the edit uses,
+        which is often the same name. A name is left out if the module's own import serves for it.
+        """
         aliases = {}
         for name, statements in imports_of(edit).items():
-            # Where the module's own import serves, the name needs neither alias nor import.
             if not self._can_use_modules_import(name, statements, tree):
                 aliases[name] = self._give_import(edit, name, statements, tree)
         for name, value in edit.bind:
@@ -81,56 +89,62 @@ class Names:
         return aliases
 
     def draft(self, text: str) -> Draft:
-        """A draft of `text`, without the aliases that no edit came to use."""
+        """A draft of `text`, with those of the recorded aliases that occur in it as a word."""
         words = set(re.findall(r"\w+", text))
         imports = tuple((alias, statement) for alias, statement in self.imports if alias in words)
         bound = tuple(alias for alias in self.bound if alias in words)
         return Draft(text, imports, bound)
 
     def _can_use_modules_import(self, name: str, statements: list[str], tree: Tree) -> bool:
-        """Whether the module has this very import, and no local variable hides it."""
+        """Whether the module imports `name` by the same statement, and no variable hides it."""
         if statements != [self._function.source.outline.plain_imports.get(name)]:
             return False
         return not any(name in binds(node) for node in self._nodes_in_scope(tree))
 
     def _give_import(self, edit: WithNames, name: str, statements: list[str], tree: Tree) -> str:
-        """Choose the alias for an imported name, and add its statements to `imports`.
+        """Choose the alias for an imported name, and add its statements to `self.imports`.
 
-        If an earlier edit has made the same import, its alias serves again.
+        If an earlier edit has made the same import, that edit's alias is used again.
         """
         earlier = [given for given in self.imports if given.statement == statements[0]]
         if earlier:
             alias = earlier[0].name
         else:
-            alias = self._new_alias(name, tree, may_be_read=_replaces_by_itself(edit, name))
+            supplies_name = _supplies_missing_import(edit, name)
+            alias = self._new_alias(name, tree, supplies_name)
         for statement in statements:
             if Import(alias, statement) not in self.imports:
                 self.imports.append(Import(alias, statement))
         return alias
 
-    def _new_alias(self, name: str, tree: Tree, may_be_read: bool = False) -> str:
-        """`name`, or else `name_1` and so on: the first that hides no other name.
+    def _new_alias(self, name: str, tree: Tree, supplies_name: bool = False) -> str:
+        """The first of `name`, `name_1`, `name_2` and so on that would hide no other name.
 
-        A name that the function only reads is taken too, unless `may_be_read` says that the edit
-        is there to give those reads a value.
+        It avoids earlier aliases, builtins, the module's names, and all names that are bound or
+        read in the function and the functions around it. `supplies_name` says that the function
+        reads `name` without defining it, and the edit is there to define it. Reads of `name` then
+        do not count.
         """
         taken = {given.name for given in self.imports}
         taken.update(self.bound, vars(builtins), self._function.source.outline.names)
         for node in self._nodes_in_scope(tree):
             taken.update(binds(node))
-            if isinstance(node, ast.Name) and not (may_be_read and node.id == name):
-                taken.add(node.id)
+            if isinstance(node, ast.Name):
+                is_supplied = supplies_name and node.id == name
+                if not is_supplied:
+                    taken.add(node.id)
         return free_name(name, lambda candidate: candidate not in taken)
 
     def _nodes_in_scope(self, tree: Tree) -> Iterator[ast.AST]:
         """The nodes of the function, and of the functions around it."""
         yield from tree.parents
         function = self._function
-        if function.outermost != function.lines:
+        is_nested = function.outermost != function.lines
+        if is_nested:
             yield from Tree(function.source.excerpt(*function.outermost)).parents
 
 
-def _replaces_by_itself(edit: WithNames, name: str) -> bool:
+def _supplies_missing_import(edit: WithNames, name: str) -> bool:
     """Whether an edit is like `replace("os", "os", imports=["import os"])`.
 
     That is how to supply an import that the library forgot.
@@ -139,7 +153,10 @@ def _replaces_by_itself(edit: WithNames, name: str) -> bool:
 
 
 def renamed(template: Snippet, aliases: dict[str, str]) -> Snippet:
-    """A template that uses the aliases which `Names.give` chose."""
+    """The template with each given name replaced by the alias that `Names.give` chose for it.
+
+    Raises `RewriteError` if the template assigns to one of those names.
+    """
     if assigned := aliases.keys() & bound_in(template.tree):
         raise RewriteError(
             f"the new code assigns to {min(assigned)}, which imports= or bind= gives it"
@@ -165,7 +182,10 @@ def bound_in(tree: Tree) -> set[str]:
 
 
 def binds(node: ast.AST) -> list[str]:
-    """The names that a node itself binds or declares."""
+    """The names that a node itself binds, deletes, or declares `global` or `nonlocal`.
+
+    Its children are not looked at: in `x = 1`, it is the `Name` node that binds `x`.
+    """
     if isinstance(node, ast.Name):
         return [] if isinstance(node.ctx, ast.Load) else [node.id]
     if isinstance(node, ast.arg):
@@ -176,6 +196,7 @@ def binds(node: ast.AST) -> list[str]:
         return node.names
     if isinstance(node, ast.MatchMapping):
         return [node.rest] if node.rest else []
-    # `def`, `class`, `except`, captures in a `case`, and type parameters, which 3.11's `ast` lacks.
+    # What remains has a `name` field: `def`, `class`, `except ... as`, a capture in a `case`, and a
+    # type parameter. `isinstance` cannot list them, since 3.11's `ast` lacks type parameters.
     name = getattr(node, "name", None)
     return [name] if isinstance(name, str) else []

@@ -27,7 +27,10 @@ class NewParameter:
 
 
 def read_parameter(written: str, aliases: dict[str, str]) -> NewParameter:
-    """Parse `name=default` or `name: annotation = default`, which read as assignments."""
+    """Parse `name=default` or `name: annotation = default`. Raises `RewriteError` for other text.
+
+    `aliases` renames the names from `imports=` and `bind=` in the default and the annotation.
+    """
     parsed = snippet.read("the parameter", written)
     if not parsed.holes and _as_parameter(parsed.nodes) is not None:
         # The form is right. Read it again with the aliases in its default and its annotation.
@@ -38,6 +41,7 @@ def read_parameter(written: str, aliases: dict[str, str]) -> NewParameter:
 
 
 def _as_parameter(nodes: list[ast.AST]) -> NewParameter | None:
+    """The parameter that these statements spell, or None. A parameter parses as one assignment."""
     match nodes:
         case [ast.Assign(targets=[ast.Name(id=name)], value=default)]:
             return NewParameter(name, ast.unparse(default), annotation=None)
@@ -47,7 +51,10 @@ def _as_parameter(nodes: list[ast.AST]) -> NewParameter | None:
 
 
 def with_parameter(tree: Tree, parameter: NewParameter) -> str:
-    """The function's text with the parameter as its last, or its last before `**kwargs`."""
+    """The function's text with a keyword-only parameter added at the end, or before `**kwargs`.
+
+    Raises `DriftError` if the function already has a parameter of that name.
+    """
     function = tree.function
     arguments = function.args
     if any(old.name == parameter.name for old in parameters_of(arguments)):
@@ -57,17 +64,23 @@ def with_parameter(tree: Tree, parameter: NewParameter) -> str:
         text = f"*, {text}"  # Nothing makes it keyword-only yet.
     header = tokens(tree.text, tree.header(function))
     if arguments.kwarg:
-        return splice(tree.text, [_before_kwargs(text, header, tree.start(arguments.kwarg))])
-    return splice(tree.text, [_after_last_parameter(text, header, tree)])
+        return splice(
+            tree.text, [_insertion_before_kwargs(text, header, tree.start(arguments.kwarg))]
+        )
+    return splice(tree.text, [_insertion_at_end(text, header, tree)])
 
 
-def _before_kwargs(text: str, header: list[Token], name_start: int) -> Replacement:
+def _insertion_before_kwargs(text: str, header: list[Token], name_start: int) -> Replacement:
+    """The insertion of `text` before the `**` of `**kwargs`, whose name starts at `name_start`."""
     stars = [token for token in header if token.group() == "**" and token.start() < name_start]
     return insertion(stars[-1].start(), f"{text}, ")
 
 
-def _after_last_parameter(text: str, header: list[Token], tree: Tree) -> Replacement:
-    """The insertion that adds `text` to the end of the parameters, in the layout that they have."""
+def _insertion_at_end(text: str, header: list[Token], tree: Tree) -> Replacement:
+    """The insertion that adds `text` to the end of the parameters, in the layout that they have.
+
+    `header` is the tokens of the function from `def` through its colon.
+    """
     closing = next(token for token, depth in depths(header) if token.group() == ")" and depth == 0)
     last = header[header.index(closing) - 1]
     if last.group() == "(":  # `f()`

@@ -10,7 +10,7 @@ from rewriter.errors import RewriteError
 from rewriter.patterns import Replacement, Span
 
 # A template that repeats a capture doubles its output with each level of nested matches. So a
-# replacement may have only so many characters beyond a multiple of what it replaces.
+# replacement may be `_FREE_MULTIPLE` times as long as what it replaces, plus `MAX_GROWTH`.
 MAX_GROWTH = 50_000
 _FREE_MULTIPLE = 10
 
@@ -21,19 +21,22 @@ class Overlay:
         self._replacements: list[Replacement] = []  # In the order of `_outer_first`.
 
     def put(self, span: Span, text: str) -> None:
-        """Replace a span, with all earlier replacements inside it."""
+        """Replace a span of the original text. This hides the earlier replacements inside it."""
         start, end = span
         if len(text) > _FREE_MULTIPLE * (end - start) + MAX_GROWTH:
             raise RewriteError(f"an edit grew past the limit of {MAX_GROWTH:,} characters")
-        # Of two for one span, the newer comes first, and so is the one that is read.
+        # If two replacements have the same span, the newer is put first, and so `read` uses it.
         insort_left(self._replacements, Replacement(start, end, text), key=_outer_first)
 
     def read(self, span: Span) -> str:
-        """A span of the text, with the replacements that lie inside it."""
+        """A span of the original text, with the replacements that lie wholly inside it made.
+
+        Where replacements nest, only the outermost is used.
+        """
         position, end = span
         replacements = self._replacements
         pieces = []
-        # Start at the first that can lie inside. Those that start here but end later sort before.
+        # Skip the replacements that start before the span, or start with it and are longer.
         index = bisect_left(replacements, (position, -end), key=_outer_first)
         while index < len(replacements) and replacements[index].start < end:
             replacement = replacements[index]
@@ -41,7 +44,7 @@ class Overlay:
             if replacement.end <= end:
                 pieces += [self._text[position : replacement.start], replacement.text]
                 position = replacement.end
-                # Skip those that it covers.
+                # Skip the replacements that are nested in this one.
                 index = bisect_left(replacements, position, lo=index, key=_start)
         pieces.append(self._text[position:end])
         return "".join(pieces)

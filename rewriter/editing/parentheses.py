@@ -67,35 +67,41 @@ _PRECEDENCES: dict[type[ast.AST], _Precedence] = {
     ast.Pow: _Precedence.POWER,
     ast.Await: _Precedence.AWAIT,
 }
+# The loosest form that an item can have without parentheses, by what separates the items.
 _NEEDED_IN_LIST = {
     Separator.COMMA: _Precedence.LAMBDA,
     Separator.OR: _Precedence.OR,
     Separator.AND: _Precedence.AND,
 }
+# The expressions that are always written in brackets of their own.
 _DISPLAYS = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _CLOSING_PARENTHESIS = re.compile(r"(?:\s|#.*)*+\)")  # It may follow blanks and comments.
 
 
-def fit(code: str, tree: Tree, place: ast.AST, bracketed: bool = False) -> str:
-    """`code`, made safe to stand where the expression `place` does.
+def fit(code: str, tree: Tree, place: ast.AST, caller_brackets: bool = False) -> str:
+    """`code`, with the parentheses and spaces that it needs to replace the node `place` in `tree`.
 
-    `bracketed` says that the caller sees to it that line breaks end up inside brackets.
+    A line break outside brackets normally gets parentheses too. `caller_brackets` turns that off:
+    the caller will put the whole surrounding expression in parentheses if it needs them.
     """
     start, end = tree.span(place)
     parent = tree.parents[place]
-    if isinstance(parent, ast.Call) and tree.end(parent) == end:
-        # Only a lone generator argument ends with its call: it owns the call's parentheses.
+    # In `sum(x for x in xs)`, the generator's span includes the parentheses of the call. No other
+    # argument ends where its call does.
+    includes_call_parentheses = isinstance(parent, ast.Call) and tree.end(parent) == end
+    if includes_call_parentheses:
         if isinstance(_parse_expression(code), ast.GeneratorExp):
             return code  # It brings parentheses of its own.
-        return f"({_as_tight_as(code, _Precedence.LAMBDA)})"  # Give the call its own back.
+        return (
+            f"({_parenthesize_if_looser(code, _Precedence.LAMBDA)})"  # Restore those of the call.
+        )
     if _has_own_parentheses(tree, place):
         return code
 
-    breaks_line = not bracketed and has_loose_line_end(code) and not is_bracketed(tree, place)
-    binds_too_loosely = _precedence(code) < _needed_at(place, parent)
-    doubles_brace = isinstance(parent, FIELD) and code.startswith(
-        "{"
-    )  # `{{` is text in an f-string.
+    breaks_line = not caller_brackets and has_loose_line_end(code) and not is_bracketed(tree, place)
+    binds_too_loosely = _precedence(code) < _loosest_allowed_at(place, parent)
+    # Directly after the `{` of an f-string's field, another `{` would make `{{`, which is text.
+    doubles_brace = isinstance(parent, FIELD) and code.startswith("{")
     if breaks_line or binds_too_loosely or doubles_brace:
         code = f"({code})"
     # `return-x` and `"a"if c` need a space once a word takes the place of the sign or the quote.
@@ -107,33 +113,38 @@ def fit(code: str, tree: Tree, place: ast.AST, bracketed: bool = False) -> str:
 
 
 def as_item(code: str, separator: Separator) -> str:
-    """`code`, made safe to be one of a list that is joined by commas, `and` or `or`."""
+    """`code`, in parentheses if it needs them as an item of a list joined by `separator`."""
+    # A keyword argument, `*args` or a slice cannot be put in parentheses, and does not parse here.
     if has_loose_line_end(code) and _parse_expression(code) is not None:
         return f"({code})"
-    return _as_tight_as(code, _NEEDED_IN_LIST[separator])
+    return _parenthesize_if_looser(code, _NEEDED_IN_LIST[separator])
 
 
 def balanced(code: str) -> str:
     """Add the parentheses that were lost in cutting a run of items out of its list.
 
-    The span of an item leaves out those around it, so the items of `f((a), (b))` read `a), (b`.
+    The span of an item leaves out the parentheses around it. So the items of `f((a), (b))` read
+    `a), (b`, which this turns into `(a), (b)`.
     """
     # The depth falls below 0 by one for each `)` whose `(` was cut off.
-    levels = [0, *(depth for _, depth in depths(tokens(code)))]
-    unopened = -min(levels)
-    unclosed = levels[-1] + unopened
+    bracket_depths = [0, *(depth for _, depth in depths(tokens(code)))]
+    unopened = -min(bracket_depths)
+    unclosed = bracket_depths[-1] + unopened
     return "(" * unopened + code + ")" * unclosed
 
 
 def has_loose_line_end(code: str) -> bool:
-    """Whether a line ends outside every bracket and string, which would end a statement."""
+    """Whether the code has a line break that would end a statement.
+
+    That is one outside all brackets and strings, and not after a backslash.
+    """
     if "\n" not in code:
         return False
     depth = 0
     previous_end = 0
     for token, depth_after in depths(tokens(code)):
         has_line_end = "\n" in code[previous_end : token.start()]
-        is_escaped = code.endswith("\\", 0, previous_end)
+        is_escaped = code.endswith("\\", 0, previous_end)  # The lexer gives a backslash as a token.
         if has_line_end and depth == 0 and not is_escaped:
             return True
         depth = depth_after
@@ -142,7 +153,11 @@ def has_loose_line_end(code: str) -> bool:
 
 
 def is_bracketed(tree: Tree, place: ast.AST) -> bool:
-    """Whether a place lies inside brackets, where lines may break."""
+    """Whether the node `place` lies inside brackets in its statement, where lines may break.
+
+    It can answer False for rarer brackets, such as those of a parameter list. That errs on the safe
+    side, since callers then add parentheses or remove the line breaks.
+    """
     for node, parent in tree.ancestors(place):
         if isinstance(node, ast.stmt):
             break
@@ -154,6 +169,7 @@ def is_bracketed(tree: Tree, place: ast.AST) -> bool:
 
 
 def _is_in_brackets_of(tree: Tree, node: ast.AST, parent: ast.AST) -> bool:
+    """Whether a node stands between the brackets of its parent's syntax, as in `f(node)`."""
     if isinstance(parent, ast.Call):
         return node is not parent.func
     if isinstance(parent, ast.Subscript):
@@ -164,12 +180,16 @@ def _is_in_brackets_of(tree: Tree, node: ast.AST, parent: ast.AST) -> bool:
 
 
 def _has_own_parentheses(tree: Tree, node: ast.AST) -> bool:
-    """Whether parentheses stand directly around a node, other than those of its parent's syntax."""
+    """Whether a node stands directly in grouping parentheses, as `a + b` does in `(a + b) * c`.
+
+    For an argument, a base class or an item of `with`, the answer is always False, since
+    parentheses around it may belong to the list that it is in.
+    """
     start, end = tree.span(node)
     parent = tree.parents[node]
     is_argument = isinstance(parent, ast.Call) and node is not parent.func
     if is_argument or isinstance(parent, ast.ClassDef | ast.withitem):
-        return False  # Those of `f(x)`, `class C(x):` and `with (x):` enclose a list.
+        return False  # As in `f(x)`, `class C(x):` and `with (x):`.
     if not _CLOSING_PARENTHESIS.match(tree.text, end):
         return False
     return start in _offsets_after_opening(tree)
@@ -177,19 +197,19 @@ def _has_own_parentheses(tree: Tree, node: ast.AST) -> bool:
 
 @functools.lru_cache(maxsize=8)
 def _offsets_after_opening(tree: Tree) -> set[int]:
-    """Where a token follows an opening parenthesis, perhaps past comments."""
+    """The offsets of the tokens that directly follow a `(`, apart from blanks and comments."""
     neighbours = pairwise(tokens(tree.text))
     return {token.start() for previous, token in neighbours if previous.group() == "("}
 
 
-def _as_tight_as(code: str, needed: _Precedence) -> str:
+def _parenthesize_if_looser(code: str, needed: _Precedence) -> str:
     return f"({code})" if _precedence(code) < needed else code
 
 
 def _parse_expression(code: str) -> ast.expr | None:
-    """The tree of some code. None if it is no expression that parentheses can enclose.
+    """The syntax tree of `code`, or None if it does not parse inside parentheses.
 
-    That is so for a slice, a starred argument and a keyword argument.
+    A slice, a starred argument and a keyword argument give None.
     """
     try:
         statement = parse(f"(\n{code}\n)").body[0]
@@ -199,14 +219,18 @@ def _parse_expression(code: str) -> ast.expr | None:
 
 
 def _precedence(code: str) -> _Precedence:
-    """How tightly this code binds. What must not get parentheses counts as an atom."""
+    """How tightly this code binds.
+
+    Code that cannot stand in parentheses, such as a slice or `*args`, counts as an atom, the
+    tightest, so that it never gets any.
+    """
     if code.isidentifier():
         return _Precedence.ATOM
     node = _parse_expression(code)
     if node is None or _is_parenthesized(code):
         return _Precedence.ATOM
     if isinstance(node, ast.Constant) and type(node.value) is int:
-        return _Precedence.AWAIT  # It is all but an atom: `1.real` does not parse.
+        return _Precedence.AWAIT  # Just below an atom, since `1.real` must be written `(1).real`.
     if isinstance(node, ast.BoolOp | ast.BinOp | ast.UnaryOp):
         return _PRECEDENCES[type(node.op)]
     return _PRECEDENCES.get(type(node), _Precedence.ATOM)
@@ -221,18 +245,21 @@ def _is_parenthesized(code: str) -> bool:
     return False
 
 
-def _needed_at(node: ast.AST, parent: ast.AST) -> _Precedence:
-    """The loosest form that can stand where `node` does."""
+def _loosest_allowed_at(node: ast.AST, parent: ast.AST) -> _Precedence:
+    """The loosest form of expression that can replace `node` in `parent` without parentheses.
+
+    For the `x` in `x * 2` that is `TERM`: `a / b` can stand there as it is, and `a + b` cannot.
+    """
     if isinstance(parent, FIELD):  # There a `:` starts the format, so a lambda needs parentheses.
         return _Precedence.OR
     match parent:
         case ast.BoolOp() | ast.UnaryOp():
             return _PRECEDENCES[type(parent.op)]
-        case ast.BinOp(op=ast.Pow()):  # It groups from the right, and takes a sign there.
+        case ast.BinOp(op=ast.Pow()):  # `**` groups from the right, and allows `a ** -b`.
             return _Precedence.AWAIT if node is parent.left else _Precedence.SIGN
         case ast.BinOp():  # It groups from the left, so the right side must bind more tightly.
-            own = _PRECEDENCES[type(parent.op)]
-            return own if node is parent.left else _Precedence(own + 1)
+            of_operator = _PRECEDENCES[type(parent.op)]
+            return of_operator if node is parent.left else _Precedence(of_operator + 1)
         case ast.Compare() | ast.Starred():
             return _Precedence.BIT_OR
         case ast.Dict() if sequences.is_unpacked_in(node, parent):

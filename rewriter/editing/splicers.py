@@ -1,4 +1,8 @@
-"""Replacing, inserting and deleting at the matches of a pattern: a class for each."""
+"""Replacing, inserting and deleting at the matches of a pattern: a class for each.
+
+Some edits work on whole lines. A statement that shares its line, as in `if a: b; c`, is *crowded*.
+A splicer only records such statements: `PatternEdit` splits their lines, and makes the edit again.
+"""
 
 import ast
 from abc import ABC, abstractmethod
@@ -31,8 +35,7 @@ from rewriter.patterns import (
 class Splicer(ABC):
     """Makes one edit in one function: call `edit` for each match, and then `edited_text`.
 
-    If `crowded` is not empty by then, the result is of no use. Those statements must first get
-    lines of their own, and the edit must be made again.
+    If `crowded` is not empty after the calls of `edit`, the result must be discarded.
     """
 
     needs_statements = True  # Whether an expression counts only where it is a whole statement.
@@ -46,10 +49,12 @@ class Splicer(ABC):
         self.crowded: list[ast.stmt] = []
 
     @abstractmethod
-    def edit(self, match: Match, template: Snippet) -> None: ...
+    def edit(self, match: Match, template: Snippet) -> None:
+        """Record the change at one match. The tree and its text stay as they are."""
 
     @abstractmethod
-    def edited_text(self) -> str: ...
+    def edited_text(self) -> str:
+        """The function's text with all the recorded changes made."""
 
     def innermost_first(self, matches: list[Match]) -> list[Match]:
         """The order in which to edit, so that an outer match captures what inner ones became."""
@@ -59,12 +64,16 @@ class Splicer(ABC):
     def captured_texts(self, match: Match) -> dict[str, str]:
         """The mapping that a template function is called with."""
         captures = self._captures(match)
-        texts = {name: self._filler.text(capture) for name, capture in captures.items()}
+        texts = {name: self._filler.captured_text(capture) for name, capture in captures.items()}
         texts[WHOLE_MATCH] = self._overlay.read(match.span)
         return texts
 
     def _captures(self, match: Match) -> Captures:
-        """What each hole of a template stands for. A header is no node, so it has no `$MATCH`."""
+        """What fills each hole of a template: the match's captures, and `$MATCH` for all of it.
+
+        A header is not a node, so it gets no `$MATCH` here. Raises `RewriteError` if one of the
+        pattern's holes has captured nothing because the matcher does not look where it stands.
+        """
         captures = {}
         for name, hole in self._pattern.holes.items():
             if name not in match.captures:
@@ -79,8 +88,12 @@ class Splicer(ABC):
             captures[WHOLE_MATCH] = match.first_node
         return captures
 
-    def _statements(self, match: Match) -> list[ast.stmt]:
-        """The statements that a match consists of. Raises if it is only a part of one."""
+    def _matched_statements(self, match: Match) -> list[ast.stmt]:
+        """The statements that a match consists of. For a header, the statement that it opens.
+
+        An expression counts if it is a statement by itself, as a call can be. Any other expression
+        raises `DriftError`.
+        """
         if self._pattern.kind is not SnippetKind.EXPRESSION:
             return match.nodes
         parent = self._tree.parents[match.first_node]
@@ -91,7 +104,7 @@ class Splicer(ABC):
             )
         return [parent]
 
-    def _need_own_lines(self, statements: list[ast.stmt]) -> None:
+    def _record_crowded(self, statements: list[ast.stmt]) -> None:
         """Add to `crowded` each of these statements that shares its line, as in `if a: b; c`."""
         for statement in statements:
             if layout.shares_line(self._tree, statement):
@@ -112,10 +125,11 @@ class Replacer(Splicer):
         self._deleted: set[ast.stmt] = set()
 
     def edit(self, match: Match, template: Snippet) -> None:
-        """Note the new text for one match, changing as little of the old as it can.
+        """Record the new text for one match, changing as little of the old text as possible.
 
-        An empty template deletes the match. One that differs from the pattern in one expression
-        replaces only that. Any other replaces the whole expression, header or statements.
+        An empty template deletes the match. A template that differs from the pattern in only one
+        expression replaces only that. Any other replaces the whole expression, header or
+        statements.
         """
         captures = self._captures(match)
         if not template.nodes:
@@ -138,58 +152,66 @@ class Replacer(Splicer):
 
     def _is_expression_for_expression(self, match: Match, template: Snippet) -> bool:
         """Whether to replace the match as an expression, and not as the lines of a statement."""
-        if not (self._pattern.kind is template.kind is SnippetKind.EXPRESSION):
+        both_are_expressions = self._pattern.kind is template.kind is SnippetKind.EXPRESSION
+        if not both_are_expressions:
             return False
-        # In the place of a whole statement, comments and line breaks need no added parentheses.
         is_statement = isinstance(self._tree.parents[match.first_node], ast.Expr)
         needs_lines = template.has_comment or "\n" in template.tree.text
-        return not (is_statement and needs_lines)
+        # Written as a statement, a template's comments and line breaks need no added parentheses.
+        is_better_as_statement = is_statement and needs_lines
+        return not is_better_as_statement
 
     def _replace_expression(self, node: ast.AST, template: Snippet, captures: Captures) -> None:
         """Put the filled template in the place of `node`, with the parentheses that it needs."""
-        if "\n" in template.tree.text:
+        if "\n" in template.tree.text:  # `fill_statements` also indents the later lines.
             indent = self._tree.indent_of(node)
-            text = self._filler.statements(template, captures, indent)
-            if template.has_comment:  # It must not swallow the rest of the line.
+            text = self._filler.fill_statements(template, captures, indent)
+            if template.has_comment:  # A final comment would swallow the code after `node`.
                 text = f"({text}\n{indent})"
         else:
-            text = self._filler.expression(template, captures)
+            text = self._filler.fill_expression(template, captures)
         span = self._tree.span(node)
-        if text != self._overlay.read(span):  # Code that stays must not gain parentheses.
+        if text != self._overlay.read(span):  # Unchanged code must not gain parentheses.
             self._overlay.put(span, parentheses.fit(text, self._tree, node))
 
     def _replace_lines(self, match: Match, template: Snippet, captures: Captures) -> None:
-        """Replace a header or whole statements."""
+        """Replace a header or whole statements with the filled template, at their indentation."""
         tree = self._tree
-        statements = self._statements(match)
-        text = self._filler.statements(template, captures, tree.indent_of(statements[0]))
+        statements = self._matched_statements(match)
+        text = self._filler.fill_statements(template, captures, tree.indent_of(statements[0]))
         if not text:  # The template had only `$$$` holes, and they captured nothing.
             self._delete(match)
         elif template.is_header:
             self._overlay.put(match.span, text)
         else:
             has_block = any(is_compound(node) for node in template.nodes)
-            if "\n" in text or has_block or template.has_comment or len(statements) > 1:
-                self._need_own_lines(statements)
+            # One simple statement can replace another even in the middle of `a; b; c`.
+            cannot_share_line = "\n" in text or has_block or template.has_comment
+            if cannot_share_line or len(statements) > 1:
+                self._record_crowded(statements)
             self._overlay.put((tree.start(statements[0]), tree.end(statements[-1])), text)
 
     def _delete(self, match: Match) -> None:
-        """Delete a header at once. Statements wait for `edited_text`, which sees emptied blocks."""
+        """Delete a header at once, or record statements for `edited_text` to delete.
+
+        Only when all matches are known can it tell whether a block becomes empty and needs a
+        `pass`.
+        """
         if self._pattern.snippet.is_header:
             self._delete_header(match)
         else:
-            statements = self._statements(match)
-            self._need_own_lines(statements)
+            statements = self._matched_statements(match)
+            self._record_crowded(statements)
             self._deleted.update(statements)
 
     def _delete_header(self, match: Match) -> None:
-        """Put the header's block in the place of the whole statement."""
+        """Replace a compound statement by its own block, dedented: `if a: b` becomes `b`."""
         tree = self._tree
         statement = match.first_node
         has_later_clauses = len(blocks_of(statement)) > 1
         if has_later_clauses or self._is_later_clause(statement):
             raise DriftError("a header cannot be deleted from a statement with several clauses")
-        self._need_own_lines([statement.body[0]])
+        self._record_crowded([statement.body[0]])
         if self.crowded:
             return  # The edit will be made again, once the block has lines of its own.
         next_line = tree.line_end(match.end) + 1
@@ -228,6 +250,7 @@ class _Inserter(Splicer):
         return splice(self._tree.text, self._insertions)
 
     def _check(self, template: Snippet) -> None:
+        """Raise `RewriteError` if the template is empty or a header, which cannot be inserted."""
         if not template.nodes or template.is_header:
             raise RewriteError(
                 f"{self.edit_name}() needs whole statements:\n{quote(template.written)}"
@@ -243,9 +266,9 @@ class _Inserter(Splicer):
 
     def _insert(self, offset: int, neighbour: ast.stmt, match: Match, template: Snippet) -> None:
         """Insert the filled template as whole lines at `offset`, indented as `neighbour` is."""
-        self._need_own_lines([neighbour])
+        self._record_crowded([neighbour])
         indent = self._tree.indent_of(neighbour)
-        if text := self._filler.statements(template, self._captures(match), indent):
+        if text := self._filler.fill_statements(template, self._captures(match), indent):
             self._insertions.append(insertion(offset, f"{indent}{text}\n"))
 
 
@@ -256,7 +279,7 @@ class Prepender(_Inserter):
         self._check(template)
         if self._pattern.snippet.is_header and self._is_later_clause(match.first_node):
             raise DriftError("no statement can stand directly before `elif` or `except`")
-        self._insert_above(self._statements(match)[0], match, template)
+        self._insert_above(self._matched_statements(match)[0], match, template)
 
 
 class Appender(_Inserter):
@@ -266,11 +289,12 @@ class Appender(_Inserter):
     enters_blocks = True
 
     def edit(self, match: Match, template: Snippet) -> None:
+        """Insert below the matched statements or, for a header, at the start of its block."""
         self._check(template)
         node = match.first_node
         if not self._pattern.snippet.is_header:
-            self._insert_below(self._statements(match)[-1], match, template)
+            self._insert_below(self._matched_statements(match)[-1], match, template)
         elif isinstance(node, FunctionNode | ast.ClassDef) and ast.get_docstring(node) is not None:
-            self._insert_below(node.body[0], match, template)
+            self._insert_below(node.body[0], match, template)  # The docstring must stay first.
         else:
             self._insert_above(node.body[0], match, template)

@@ -2,7 +2,7 @@
 
 A transformer is first shown the function alone, which is quick and keeps the rest of the module out
 of its reach. If that changes nothing or fails, it is run on the whole module, as a codemod always
-is. Of what it does there, the function's body and the imports for that are kept.
+is. From that result, only the function's body and the new imports that it needs are kept.
 """
 
 import ast
@@ -30,11 +30,15 @@ from rewriter.model import WithNames, import_as
 from rewriter.patterns import Tree
 from rewriter.wording import listed
 
-_MAX_LISTED = 5
+_MAX_LISTED = 5  # Statements or functions that one message names.
 
 
 def run_transformer(transformer: Any, work: Workpiece) -> str | None:
-    """Make a transformer's change, or return why it is not needed."""
+    """Make a transformer's change in `work` and return None, or return why it is not needed.
+
+    It is not needed if the transformer raises libcst's `SkipFile`. A transformer that just changes
+    nothing in the function raises `DriftError`.
+    """
     run = _TransformerRun(transformer, work)
     reason = None
     try:
@@ -44,7 +48,7 @@ def run_transformer(transformer: Any, work: Workpiece) -> str | None:
         if str(skip):
             reason += f": {skip}"
         work.notes.append(reason)
-    work.matched = True  # It has made its edit or declined to. Finding nothing to do has raised.
+    work.matched = True  # Both an edit and a deliberate skip count as a match.
     return reason
 
 
@@ -82,11 +86,13 @@ class _TransformerRun:
         self._keep_what_concerns_function(self._transform_module())
 
     def _try_function_alone(self) -> str | None:
-        """The function's new text, if visiting it alone changes it and leaves one statement."""
+        """The result of `_visit_function_alone`, or None if the transformer fails there."""
         try:
             with self._blaming_transformer():
                 return self._visit_function_alone()
-        except RewriteError:  # One that counts on a class around the function may fail without it.
+        except RewriteError:
+            # The transformer may need the class around the function. If the error is real, the run
+            # on the whole module raises it again.
             return None
 
     def _visit_function_alone(self) -> str | None:
@@ -98,7 +104,8 @@ class _TransformerRun:
         visitor = self._fresh_visitor()
         if _needs_surroundings(visitor):
             module, around = self._function_in_surroundings(visitor)
-            # Announce each class around it, as libcst would. False means "do not go in there".
+            # Call `visit_ClassDef` for each enclosing class, as libcst would on its way down. A
+            # visitor returns False from it to skip the class's contents.
             for node in around:
                 if isinstance(node, libcst.ClassDef) and visitor.visit_ClassDef(node) is False:
                     return None
@@ -106,7 +113,8 @@ class _TransformerRun:
             module = self._function_as_module()
 
         old_text = self._work.tree.text
-        # The comments around the function belong to its node, but not to its text.
+        # libcst's node includes the comments around the function, and `old_text` does not. Find
+        # them, to cut them off the result.
         above, _, below = self._code_in_place(module).partition(old_text)
         edited = module.visit(visitor)
         text = self._code_in_place(edited).removeprefix(above).removesuffix(below)
@@ -124,9 +132,10 @@ class _TransformerRun:
         return module.with_changes(body=wrapper.body.body)
 
     def _function_in_surroundings(self, visitor: Any) -> tuple[libcst.Module, list[libcst.CSTNode]]:
-        """A module of the function alone, and the nodes around it in its file.
+        """A module with only the function in it, and the nodes that enclose it in the real file.
 
-        The visitor is given the whole file's metadata, and is told what the function lies inside.
+        This also changes `visitor`, so that it acts as if it had come down through the real file:
+        it gets that file's metadata, and learns which of its matchers the enclosing nodes fit.
         """
         whole = self._parse(self._module_text)
         *around, function = self._path_to_function(whole)
@@ -135,7 +144,7 @@ class _TransformerRun:
         resolved = self._with_metadata(whole).resolve_many(visitor.get_inherited_dependencies())
         visitor.metadata = {}
         for provider, values in resolved.items():
-            # What is known of the whole module must hold for the new module's node too.
+            # Metadata is looked up by node, so give the new module's node the value of the old one.
             of_module = {alone: values[whole]} if whole in values else {}
             visitor.metadata[provider] = ChainMap(of_module, values)  # type: ignore[arg-type]
 
@@ -150,7 +159,8 @@ class _TransformerRun:
     def _path_to_function(self, whole: libcst.Module) -> list[libcst.CSTNode]:
         """The nodes from the module down to the edited `def`.
 
-        libcst's nodes have no line numbers, so the `def` is found by how many come before it.
+        libcst's nodes have no line numbers. So `ast` counts the functions that come before the
+        edited one, and that count is its index among libcst's functions.
         """
         functions_before = [
             node
@@ -167,7 +177,10 @@ class _TransformerRun:
         return layout.code_of_block(module, libcst.IndentedBlock(module.body, indent=indent))
 
     def _transform_module(self) -> ModuleContents:
-        """What the whole module holds after the transformer has run on it."""
+        """Run the transformer on the whole module, and return the contents of the result.
+
+        A codemod's warnings are added to the workpiece's notes.
+        """
         module = self._parse(self._module_text)
         with self._blaming_transformer():
             visitor = self._fresh_visitor()
@@ -179,7 +192,8 @@ class _TransformerRun:
             context = getattr(visitor, "context", None)  # A plain transformer may have one too.
             if isinstance(context, codemod.CodemodContext):
                 self._work.notes += [f"{self.name}: {warning}" for warning in context.warnings]
-                # It has asked for imports, which libcst itself adds only for a `CodemodCommand`.
+                # This key shows that the visitor has asked for imports. libcst adds them by itself
+                # only for a `CodemodCommand`.
                 if AddImportsVisitor.CONTEXT_KEY in context.scratch:
                     module = AddImportsVisitor(context).transform_module(module)
         try:
@@ -200,10 +214,11 @@ class _TransformerRun:
         )
 
     def _keep_what_concerns_function(self, new: ModuleContents) -> None:
-        """Take from the transformed module the function, and the new imports that it reads.
+        """Put the function and its new imports from the transformed module into the workpiece.
 
-        Changes to other functions, and other imports, are left out with a note. A change to any
-        other statement raises `DriftError`, since the function may depend on it.
+        Changes to other functions, and imports that the function does not read, are left out with a
+        note. A change to any other statement raises `DriftError`, since the function may depend on
+        it. So does a run that leaves the function and its imports as they were.
         """
         work = self._work
         old = ModuleContents(self._module_text, work.name)
@@ -218,20 +233,23 @@ class _TransformerRun:
             )
 
         edited = Tree(new.functions[own_key])
-        read = _free_names(edited)
+        names_read = _free_names(edited)
         gained = [added for added in new.imports if added not in old.imports]
-        needed_imports = tuple(added.statement for added in gained if added.name in read)
-        other_imports = [f"`{added.statement}`" for added in gained if added.name not in read]
+        needed_imports = tuple(added.statement for added in gained if added.name in names_read)
+        other_imports = [f"`{added.statement}`" for added in gained if added.name not in names_read]
         other_functions = [key.qualname for key in old.changed_functions(new) if key != own_key]
         if not needed_imports and edited.text == old.functions[own_key]:
-            raise self._changes_nothing(other_functions)
-        if left := other_functions + other_imports:
-            work.notes.append(f"left alone: what {self.name} does to {listed(left, _MAX_LISTED)}")
+            raise self._no_change_error(other_functions)
+        if left_out := other_functions + other_imports:
+            work.notes.append(
+                f"left alone: what {self.name} does to {listed(left_out, _MAX_LISTED)}"
+            )
 
+        # Treat the needed imports like an edit's `imports=`, so that they hide no other name.
         aliases = work.names.give(WithNames(imports=needed_imports, bind=()), work.tree)
         work.advance(new_names.with_names(edited, aliases))
 
-    def _changes_nothing(self, other_functions: list[str]) -> DriftError:
+    def _no_change_error(self, other_functions: list[str]) -> DriftError:
         message = f"{self.name} changes nothing in {self._work.name}"
         if other_functions:
             others = listed(other_functions, _MAX_LISTED)
@@ -239,13 +257,18 @@ class _TransformerRun:
         return DriftError(message)
 
     def _fresh_visitor(self) -> Any:
-        """A copy of the transformer, which may keep state, and is run anew at each replay."""
+        """A deep copy of the user's transformer, for one run.
+
+        A transformer may keep state, and it is run again whenever the function's changes are
+        replayed.
+        """
         try:
             visitor = copy.deepcopy(self._transformer)
         except TypeError as error:
             raise RewriteError(f"each run needs a deep copy of {self.name}: {error}") from None
-        # libcst caches `get_inherited_dependencies()` on the class, so a subclass can get the
-        # answer of its base and lose its own metadata. So this visitor gets a method of its own.
+        # libcst caches `get_inherited_dependencies()` on the class, so a subclass can inherit its
+        # base's answer and lose its own metadata. Override the method on this instance with one
+        # that collects the metadata providers of all its classes.
         providers: set[object] = set()
         for base in type(visitor).__mro__:
             providers.update(getattr(base, "METADATA_DEPENDENCIES", ()))
@@ -258,7 +281,7 @@ class _TransformerRun:
 
     def _parse(self, text: str) -> libcst.Module:
         # libcst indents new blocks by the default, which must be what the function uses.
-        config = libcst.PartialParserConfig(default_indent=layout.one_level_of(self._work.tree))
+        config = libcst.PartialParserConfig(default_indent=layout.blanks_per_level(self._work.tree))
         try:
             return libcst.parse_module(text, config)
         except (libcst.ParserSyntaxError, RecursionError) as error:

@@ -20,7 +20,7 @@ _MAX_LINE_WIDTH = 200
 class Workpiece:
     """A function's text as edited so far, with what the edits have noted on the way.
 
-    Its attributes tell how far the editing came, also after a `DriftError`.
+    The edits change it in place, so the caller can still read its attributes after a `DriftError`.
     """
 
     def __init__(self, function: Function, draft: Draft, part: Part) -> None:
@@ -28,17 +28,23 @@ class Workpiece:
         self.name = function.qualname
         self.tree = Tree(draft.text)
         self.names = Names(function, draft, part)
-        self.notes: list[str] = []
-        self.reasons: list[str] = []  # Why template functions have left matches alone.
+        self.notes: list[str] = []  # For the user, beside the outcome.
+        self.left_alone_reasons: list[str] = []  # Why template functions have declined matches.
         self.parameters: list[NewParameter] = []  # What `add_parameter` edits have added.
         # Whether an edit or `unless=` matched anything. The edits set it, so that the planner can
         # tell a target to pass over from one that has drifted.
         self.matched = False
-        self.unmatched: str | None = None  # The pattern that `miscount.no_match` found nowhere.
+        # The text of a pattern that matches nowhere in the function. `miscount.no_match_error` sets
+        # it, so that the planner can look for that code in other functions.
+        self.unmatched: str | None = None
         self._alignment: Alignment | None = None  # With the stock text. It is made when needed.
 
     def advance(self, text: str, may_change_def_line: bool = False) -> None:
-        """Take this as the function's text. Raises `DriftError` if it cannot be."""
+        """Make `text` the function's current text, and parse it into `tree`.
+
+        Raises `DriftError` if it does not parse or has no code. Unless `may_change_def_line`, it
+        also raises if anything but the body has changed.
+        """
         if text == self.tree.text:
             return
         try:
@@ -54,8 +60,8 @@ class Workpiece:
         self.tree = edited
         self._alignment = None
 
-    def exempt(self, unless: tuple[str, ...]) -> list[Match]:
-        """The matches of `unless=` patterns: code that needs no edit. One sets `matched`."""
+    def match_unless(self, unless: tuple[str, ...]) -> list[Match]:
+        """The matches of these `unless=` patterns. If there are any, this also sets `matched`."""
         matches = []
         for written in unless:
             matches += pattern.read("unless=", written).search(self.tree)
@@ -63,12 +69,12 @@ class Workpiece:
             self.matched = True
         return matches
 
-    def needs_nothing(self, exempt: Match) -> str:
+    def exemption_reason(self, exempt: Match) -> str:
         """The reason to give when `unless=` has matched."""
-        return f"{self.name} has `{self.code(exempt)}`, {self.place(exempt.span)}"
+        return f"{self.name} has `{self.quote_match(exempt)}`, {self.location(exempt.span)}"
 
-    def place(self, span: Span) -> str:
-        """Where a span starts, as the file and the line that the library has."""
+    def location(self, span: Span) -> str:
+        """Where a span of the edited text starts in the stock file, such as `lib/train.py:88`."""
         if self._alignment is None:
             stock_lines = split_lines(self.function.text)
             self._alignment = Alignment(stock_lines, split_lines(self.tree.text))
@@ -76,11 +82,11 @@ class Workpiece:
         line = self._alignment.old_line(self.tree.text.count("\n", 0, start))
         return f"{self.function.source.name}:{self.function.line + line}"
 
-    def code(self, match: Match) -> str:
+    def quote_match(self, match: Match) -> str:
         """A match's code on one line."""
         return one_line(self.tree.text_at(match.span))
 
-    def lines(self, span: Span) -> str:
+    def quote_lines(self, span: Span) -> str:
         """The first lines that a span touches, set off for a message."""
         lines = self.tree.whole_lines(span).split("\n")
         return quote("\n".join(lines[:_MAX_QUOTED_LINES]))
@@ -95,7 +101,7 @@ def one_line(code: str) -> str:
     return shortened(" ".join(PROSE.sub(keep_strings, code).split()), _MAX_LINE_WIDTH)
 
 
-def has_none_of(name: str, patterns: Iterable[str]) -> str:
+def unmet_where_reason(name: str, patterns: Iterable[str]) -> str:
     """The reason to give when no pattern of `where=` has matched."""
     alternatives = " or ".join(f"`{one_line(written)}`" for written in patterns)
     return f"{name} has no {alternatives}"

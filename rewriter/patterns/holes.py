@@ -1,7 +1,8 @@
 """The holes `$X` and `$$$X`, and the disguise in which Python's own parser accepts them.
 
-`$` is no Python. So each is replaced by a *mark*: a letter that Python allows in a name and that
-nobody uses. A hole then parses as a name, and the text keeps its length and its offsets.
+`$` is not valid Python. So each `$` is replaced by a *mark*: a letter that Python allows in a name
+and that nobody uses. A hole then parses as a name, and the text keeps its length and its offsets.
+A *run* is what `$$$X` matches: any number of neighbouring items, such as arguments or statements.
 """
 
 import ast
@@ -15,8 +16,8 @@ from rewriter.patterns.spans import Span
 
 WHOLE_MATCH = "MATCH"  # In a template, `$MATCH` stands for all that the pattern matched.
 
-_ONE_MARK = "\u01c2"
-_RUN_MARK = "\u01c1"
+_ONE_MARK = "\u01c2"  # It replaces the `$` of `$X`.
+_RUN_MARK = "\u01c1"  # It replaces each `$` of `$$$X`.
 _MARKS = (_ONE_MARK, _RUN_MARK)
 # After a keyword argument, or among a dict's items, a bare name does not parse. `**name` does.
 _UNPACKING = "**"
@@ -29,7 +30,7 @@ class Hole:
 
     @property
     def captures(self) -> bool:
-        """False for `$_` and its like, which match without keeping what they matched."""
+        """False if the name starts with `_`: such a hole matches, but keeps nothing."""
         return not self.name.startswith("_")
 
     def __str__(self) -> str:
@@ -37,7 +38,7 @@ class Hole:
 
 
 def hole_in(name: object) -> Hole | None:
-    """The hole that a name in marked code stands for, if it is one."""
+    """The hole that a marked name stands for. None for another name, or for a non-string."""
     if isinstance(name, str) and name.startswith(_MARKS):
         return _read_hole(name)
     return None
@@ -50,10 +51,10 @@ def _read_hole(marked: str) -> Hole:
 
 
 def run_in(item: object) -> Hole | None:
-    """The `$$$` hole that an item of a list consists of, or None if it is other code.
+    """The `$$$` hole that an item of a list consists of, or None if the item is other code.
 
-    By where it stands, the hole parses as a bare name, as a statement, as `**name` in a call or a
-    dict, or as an item of a `with`.
+    Depending on where it stands, the hole parses as a bare name, as a statement, as `**name` in a
+    call or a dict, or as an item of a `with`. This unwraps each of those forms down to the name.
     """
     if isinstance(item, ast.Name):
         hole = hole_in(item.id)
@@ -70,7 +71,10 @@ def run_in(item: object) -> Hole | None:
 
 
 def is_list_item(hole: ast.AST, parent: ast.AST) -> bool:
-    """Whether a hole's node is one of its parent's arguments, indices, elements or operands."""
+    """Whether a hole's node is one of its parent's arguments, indices, elements or operands.
+
+    Those are the places in an expression where a `$$$` hole can stand for any number of items.
+    """
     if isinstance(parent, ast.Call):
         return hole is not parent.func
     if isinstance(parent, ast.Subscript):
@@ -82,7 +86,10 @@ def is_list_item(hole: ast.AST, parent: ast.AST) -> bool:
 
 
 def takes_any_parameters(parameters: ast.arguments) -> bool:
-    """Whether the parameter list of a `def` in a pattern is `($$$_)`."""
+    """Whether a pattern's parameter list is the wildcard, as in `def f($$$_):`.
+
+    Only the ordinary parameters are looked at, and not `*args`, `**kwargs` or keyword-only ones.
+    """
     if len(parameters.args) != 1:
         return False
     hole = hole_in(parameters.args[0].arg)
@@ -93,16 +100,18 @@ class _Bracket:
     """What `mark` has seen so far inside an open bracket."""
 
     def __init__(self, sign: str) -> None:
-        self.sign = sign  # Empty outside all brackets.
-        self.has_keys = False  # Whether it holds keyword arguments or a dict's items.
-        self.run_starts: list[int] = []  # The offsets of the `$$$` holes that a comma follows.
+        self.sign = sign  # "(", "[" or "{". It is "" for the text outside all brackets.
+        self.has_keys = False  # Whether a keyword argument or a dict's item has been seen in it.
+        # The offsets of the `$$$` holes that a comma follows. They need `**` if a later `key:`
+        # shows that the bracket is a dict.
+        self.run_starts: list[int] = []
 
 
 def mark(text: str) -> str:
     """The text with a mark for each `$` of a hole. Raises `SyntaxError` for a misspelled hole.
 
     In `f(a=1, $$$X)` and `{$$$X, k: v}` a bare name would not parse, so there the first two `$`
-    become `**`. To know where that is so, this keeps track of the open brackets.
+    become `**`. To recognize those places, the loop keeps a stack of the open brackets.
     """
     marked = list(text)
 
@@ -113,11 +122,12 @@ def mark(text: str) -> str:
     for token in tokens(text):
         word = token.group()
         bracket = brackets[-1]
+        is_in_brackets = len(brackets) > 1
         if word in OPENING_BRACKETS:
             brackets.append(_Bracket(word))
-        elif word in CLOSING_BRACKETS and bracket.sign:
+        elif word in CLOSING_BRACKETS and is_in_brackets:  # The parser will report a stray one.
             brackets.pop()
-        elif _shows_keys(token, bracket):
+        elif _is_sign_of_keys(token, bracket):
             bracket.has_keys = True
             if bracket.sign == "{":  # It is a dict, so the `$$$` holes before this need `**` too.
                 for start in bracket.run_starts:
@@ -145,22 +155,26 @@ def span_with_unpacking(marked: str, run: Span) -> Span:
 
 
 def _marks_for(hole: Token, bracket: _Bracket) -> str:
-    """What takes the place of a hole's `$` or `$$$`."""
+    """The three characters that replace a hole's `$$$`, or the one that replaces its `$`.
+
+    Raises `SyntaxError` for a token such as `$$X`, `$1` or a lone `$`. `bracket` is the innermost
+    bracket around the hole.
+    """
     word = hole.group()
     name = word.lstrip("$")
-    signs = word.removesuffix(name)
-    is_named = signs in ("$", "$$$") and name.isidentifier()
+    dollars = word.removesuffix(name)
+    is_named = dollars in ("$", "$$$") and name.isidentifier()
     if not is_named and word != "$$$":  # Only `$$$` may go without a name.
         raise SyntaxError(f"{word} is no hole: write $NAME or $$$NAME")
-    if signs == "$":
+    if dollars == "$":
         return _ONE_MARK
     is_whole_item = _starts_item(hole) and _next_character(hole) in (",", ")", "}")
-    if bracket.has_keys and is_whole_item:
+    if bracket.has_keys and is_whole_item:  # As in `f(a=1, $$$X)`, where only `**name` parses.
         return _UNPACKING + _RUN_MARK
     return _RUN_MARK * 3
 
 
-def _shows_keys(token: Token, bracket: _Bracket) -> bool:
+def _is_sign_of_keys(token: Token, bracket: _Bracket) -> bool:
     """Whether this is the `=` of a keyword argument, the `:` of a dict, or a `**` for either."""
     word = token.group()
     if word == _UNPACKING:

@@ -1,4 +1,4 @@
-"""A rough lexer for text that `tokenize` would refuse: code with holes, or a cut out of a line.
+"""A rough lexer for text that `tokenize` would refuse: code with holes, or a piece of a line.
 
 It tells strings, comments, words and brackets apart, and little else.
 """
@@ -14,8 +14,8 @@ OPENING_BRACKETS = ("(", "[", "{")
 CLOSING_BRACKETS = (")", "]", "}")
 
 
-def _string_in(quote: str) -> str:
-    """The regular expression for a string in one or in three of these quotes.
+def _build_string_regex(quote: str) -> str:
+    """The regular expression for a string literal that is delimited by `quote`, single or tripled.
 
     Its repeats are possessive (`++`, `*+`): they never backtrack, so an unclosed string fails fast.
     """
@@ -29,7 +29,7 @@ def _string_in(quote: str) -> str:
 
 
 # A string without its prefix. It needs `re.DOTALL`, since a backslash may escape a line end.
-STRING = _string_in('"') + "|" + _string_in("'")
+STRING = _build_string_regex('"') + "|" + _build_string_regex("'")
 _COMMENT = r"#[^\n]*"
 PROSE = re.compile(f"{_COMMENT}|{STRING}", re.DOTALL)  # A comment or a string.
 
@@ -54,10 +54,10 @@ def contains_comment(text: str) -> bool:
     return any(is_comment(token) for token in _TOKEN.finditer(text))
 
 
-def depths(found: list[Token]) -> Iterator[tuple[Token, int]]:
-    """Each token, with the number of brackets that are open after it."""
+def depths(token_list: list[Token]) -> Iterator[tuple[Token, int]]:
+    """Each token, with the number of brackets that are open after it: 0, 1, 1, 0 for `f(a)`."""
     depth = 0
-    for token in found:
+    for token in token_list:
         if token.group() in OPENING_BRACKETS:
             depth += 1
         elif token.group() in CLOSING_BRACKETS:

@@ -1,6 +1,8 @@
 """Whether a pattern's nodes fit the code's, and what the holes capture.
 
-Throughout, `wanted` comes from the pattern and `found` from the code.
+Throughout, `wanted` comes from the pattern and `found` from the code. To *fit* is to match. Each
+`_fit` method takes the `State` of the match so far, and returns the states that can follow it: none
+if the code does not fit, and several if a `$$$` hole (a *run* of items) can fit in several ways.
 """
 
 import ast
@@ -15,16 +17,18 @@ from rewriter.patterns.tree import BLOCKS, Tree
 
 MAX_COMPARISONS = 250_000  # For one pattern in one function.
 # Other work counts too: this much of it takes about as long as one comparison.
-_REPEATS_PER_COMPARISON = 8
-_ITEMS_PER_COMPARISON = 4
+_REPEATS_PER_COMPARISON = 8  # Hashing the entries of `State.repeats`.
+_ITEMS_PER_COMPARISON = 4  # Numbering the items of a run.
 
+# The fields of a compound statement that a header pattern such as `def f(x):` ignores.
 _NOT_IN_HEADER = frozenset({*BLOCKS, "handlers", "decorator_list", "returns"})
 
 
 class Run(NamedTuple):
     """What a `$$$` hole captures: `items[start:end]`.
 
-    One is made for each length that is tried, so it is a tuple, and does not copy its items.
+    The matcher makes a `Run` for each length that it tries. To keep that cheap, this is a tuple,
+    and refers to the whole list instead of copying a slice.
     """
 
     items: list[Item]
@@ -46,15 +50,17 @@ class Run(NamedTuple):
 
 
 Capture = ast.AST | Run | str  # A string for a hole that stands for a name, as in `x.$NAME`.
-# For each hole that is used more than once: its name, and `Matcher._number` of its capture.
+# A *repeated* hole is one that the pattern uses more than once, and must meet the same code each
+# time. For each that has been met: its name, and `Matcher._shape_number` of its capture.
 Repeats = tuple[tuple[str, int], ...]
 
 
 class State:
-    """One way in which a match has gone so far.
+    """One way in which the pattern has matched so far.
 
-    States form a linked list, so that alternatives share their past and nothing is copied. Each
-    adds one pair: a hole's name with its capture, or a node of the pattern with that of the code.
+    States form a linked list, so that alternatives share their earlier states and nothing is
+    copied. Each state adds one pair of `wanted` and `found`: either a hole's name and its capture,
+    or a node of the pattern and the node of the code that it was compared with.
     """
 
     __slots__ = ("earlier", "found", "repeats", "wanted")
@@ -88,8 +94,8 @@ _START = State(earlier=None, wanted=None, found=None, repeats=())
 class Matcher:
     """Compares one pattern with the code of one tree, within `MAX_COMPARISONS`.
 
-    A `$$$` hole can fit in several ways. So each `_fit` method takes the state so far, and returns
-    the states that can follow it: none if the code does not fit, and the preferred one first.
+    Where a method returns several states, the preferred one comes first. That is the state in which
+    the earlier `$$$` holes have taken the fewest items.
     """
 
     def __init__(self, pattern: Tree, repeated: frozenset[str], code: Tree) -> None:
@@ -102,45 +108,56 @@ class Matcher:
         self._numbers_by_item: dict[Item, int] = {}
 
     def match_node(self, wanted: ast.AST, found: ast.AST, header_only: bool) -> State | None:
-        """The preferred way in which a node fits, if there is any."""
+        """The preferred state in which `found` fits `wanted`, or None if it does not fit.
+
+        With `header_only`, the blocks of a compound statement are not compared.
+        """
         states = self._fit(wanted, found, _START, header_only)
         return states[0] if states else None
 
     def match_block(
         self, wanted: list[ast.stmt], block: list[ast.stmt]
     ) -> Iterator[tuple[list[ast.stmt], State]]:
-        """Each stretch of a block's statements that fits `wanted`, with the state that it ends in.
+        """Yield each stretch of a block's statements that fits `wanted`, with its final state.
 
-        From each start the shortest stretch is taken, and the search goes on after it.
+        Stretches do not overlap: after a match, the search goes on behind it. From each start the
+        first fit is taken, in which `$$$` holes take as little as they can. The exception is a
+        `$$$` hole that ends the pattern, which takes the rest of the block.
         """
         # The type of statement at which a match can start. None for a `$$$` hole, which fits any.
         first_type = None if run_in(wanted[0]) else type(wanted[0])
-        # A `$$$` hole that ends the pattern takes the rest of the block: its shortest run is empty.
-        takes_rest = run_in(wanted[-1]) is not None
-        tried: set[object] = set()  # What failed from one start fails from the next as well.
-        next_start = 0
+        # Without this rule, a final `$$$` hole would always be empty, since shortest comes first.
+        must_reach_end = run_in(wanted[-1]) is not None
+        tried: set[object] = set()  # An attempt that failed from one start fails from the next too.
+        last_match_end = 0
         for start, statement in enumerate(block):
-            if start < next_start or first_type not in (None, type(statement)):
+            if start < last_match_end:
                 continue
-            for state, end in self._ways(wanted, block, Separator.LINE_END, _START, start, tried):
-                if end == len(block) or not takes_rest:
-                    yield block[start:end], state
-                    next_start = end
-                    tried = set()  # Some of those attempts did not fail, so forget them.
-                    break
+            if first_type is not None and type(statement) is not first_type:
+                continue
+            fits = self._search_list(wanted, block, Separator.LINE_END, _START, start, tried)
+            for state, end in fits:
+                if must_reach_end and end < len(block):
+                    continue
+                yield block[start:end], state
+                last_match_end = end
+                tried = set()  # It now includes the attempts that led to this match.
+                break
 
     def _fit(
         self, wanted: Item, found: Item, state: State, header_only: bool = False
     ) -> list[State]:
-        """Compare one piece of the pattern with one of the code.
+        """Compare one node or field value of the pattern with its counterpart in the code.
 
-        With `header_only`, only the line that opens a compound statement is compared.
+        Returns the states that follow `state`, or none for a mismatch. Holes and the other special
+        cases come first, and any other node is compared field by field. With `header_only`, only
+        the line that opens a compound statement is compared.
         """
         self._spend(1)
         if not isinstance(wanted, ast.AST):
             return self._fit_plain_value(wanted, found, state)
         state = State(state, wanted, found, state.repeats)  # For `State.counterparts`.
-        # `$X` takes any expression. `*args` is none, though `ast` counts it as one.
+        # `$X` takes any expression but a starred one such as `*args`, which cannot stand alone.
         if isinstance(wanted, ast.Name) and (hole := hole_in(wanted.id)):
             is_expression = isinstance(found, ast.expr) and not isinstance(found, ast.Starred)
             return self._capture(hole, found, state) if is_expression else []
@@ -150,7 +167,7 @@ class Matcher:
             return self._fit_chain(wanted, found, state)
         if isinstance(wanted, ast.Set) and isinstance(found, ast.Dict):  # `{$$$X}` parses as a set.
             return self._fit_list(wanted.elts, sequences.entries(found), Separator.COMMA, state)
-        if isinstance(wanted, ast.arguments) and takes_any_parameters(wanted):
+        if isinstance(wanted, ast.arguments) and takes_any_parameters(wanted):  # `def f($$$_):`
             return [state]
 
         if type(wanted) is not type(found):
@@ -165,7 +182,7 @@ class Matcher:
         return self._fit_fields(wanted, found, state, header_only)
 
     def _fit_plain_value(self, wanted: Item, found: Item, state: State) -> list[State]:
-        """Compare what is no node: a dict's item, a name, a number or None."""
+        """Compare a value that is not an `ast` node: a `DictItem`, a name, a number or None."""
         if isinstance(wanted, DictItem) and isinstance(found, DictItem):
             states = []
             for after_key in self._fit(wanted.key, found.key, state):
@@ -179,7 +196,12 @@ class Matcher:
     def _fit_fields(
         self, wanted: ast.AST, found: ast.AST, state: State, header_only: bool
     ) -> list[State]:
-        """Compare two nodes of one type, field by field."""
+        """Compare two nodes of the same type, field by field.
+
+        A field can fit in several ways, so each field is compared once for every state that the
+        fields before it have left. With `header_only`, blocks, decorators and the return annotation
+        are skipped.
+        """
         states = [state]
         pairs = zip(sequences.fields(wanted), sequences.fields(found), strict=True)
         for (name, wanted_value), (_, found_value) in pairs:
@@ -222,16 +244,16 @@ class Matcher:
     def _fit_list(
         self, wanted: list[Item], found: list[Item], separator: Separator, state: State
     ) -> list[State]:
-        """Compare two lists from end to end."""
+        """The states in which all of the list `wanted` fits all of the list `found`."""
         if len(wanted) != len(found) and not _has_run(wanted):
             return []
         states = []
-        for last, end in self._ways(wanted, found, separator, state, start=0, tried=set()):
+        for last, end in self._search_list(wanted, found, separator, state, start=0, tried=set()):
             if end == len(found):
                 states.append(last)
         return states
 
-    def _ways(
+    def _search_list(
         self,
         wanted: list[Item],
         found: list[Item],
@@ -240,12 +262,16 @@ class Matcher:
         start: int,
         tried: set[object],
     ) -> Iterator[tuple[State, int]]:
-        """Each way in which all of `wanted` fits `found` from `start` on, with where it ends.
+        """Yield each way in which all of `wanted` fits a stretch of `found` that begins at `start`.
+
+        Each result is the final state, and the index in `found` at which the stretch ends.
+        `separator` is only recorded in the `Run` that a `$$$` hole captures.
 
         The search is depth first, and tries the shortest run first. Two attempts that reach the
-        same place in both lists end alike, unless a repeated hole tells them apart, so the second
-        is dropped. The time is then the product of the two lengths, however many runs there are.
-        `tried` collects those places, and a caller may share it between searches.
+        same place in both lists have the same future, unless a repeated hole has captured different
+        code in them. So the second attempt is dropped. Without repeated holes, that bounds the
+        attempts by the product of the two lengths, however many runs there are. This method adds
+        the places that it reaches to `tried`, which a caller may share between searches.
         """
         # An attempt: the index in `wanted`, where in `found` that item began, the position in
         # `found`, and the state. These are plain tuples, since this is the innermost loop.
@@ -253,7 +279,8 @@ class Matcher:
         while attempts:
             index, began, position, state = attempts.pop()
             run = run_in(wanted[index]) if index < len(wanted) else None
-            # Where a run began decides what it captures, which a repeated hole must meet again.
+            # Where a run began decides what it captures. That affects the rest of the match only
+            # if the hole is repeated.
             start_matters = run is not None and run.name in self._repeated
             place = (index, position, state.repeats, began if start_matters else None)
             if place in tried:
@@ -261,41 +288,50 @@ class Matcher:
             tried.add(place)
             self._spend(1 + len(state.repeats) // _REPEATS_PER_COMPARISON)
 
-            if index == len(wanted):
+            if index == len(wanted):  # The whole pattern has been matched.
                 yield state, position
-            elif run:
-                # The run takes one more item, or it ends here. What is pushed last is tried first.
-                # To `ast` an `elif` is the one statement of an `else`, but no run may take it.
+            elif run is not None:
+                # Either the run takes one more item. It may not take an `elif`, although `ast`
+                # shows that as the one statement of an `else`.
                 if position < len(found) and not self._code.is_elif(found[position]):
                     attempts.append((index, began, position + 1, state))
+                # Or the run ends here. This is pushed last, and so is tried first.
                 for after in self._capture(run, Run(found, began, position, separator), state):
                     attempts.append((index + 1, position, position, after))
-            elif position < len(found):
+            elif position < len(found):  # An ordinary item. Its preferred state is pushed last.
                 for after in reversed(self._fit(wanted[index], found[position], state)):
                     attempts.append((index + 1, position + 1, position + 1, after))
 
     def _capture(self, hole: Hole, value: Capture, state: State) -> list[State]:
-        """Give a hole its value. No state follows if a repeated hole meets different code."""
+        """Record that a hole has matched `value`. Returns a list of one state, or an empty list.
+
+        The list is empty if the hole is repeated, and has captured different code before: `$A + $A`
+        does not fit `x + y`.
+        """
         if not hole.captures:
             return [state]
         if hole.name not in self._repeated:
             return [State(state, hole.name, value, state.repeats)]
-        number = self._number(value)
-        earlier = dict(state.repeats).get(hole.name)
-        if earlier is None:  # This is the first use of the hole.
+        number = self._shape_number(value)
+        earlier_number = dict(state.repeats).get(hole.name)
+        if earlier_number is None:  # This is the first use of the hole.
             return [State(state, hole.name, value, (*state.repeats, (hole.name, number)))]
-        return [state] if earlier == number else []
+        return [state] if earlier_number == number else []
 
-    def _number(self, value: Capture) -> int:
-        """A number that is the same for code that differs only in layout, and quick to compare."""
+    def _shape_number(self, value: Capture) -> int:
+        """A number for a capture, equal for two captures exactly if they differ only in layout.
+
+        Numbers are quicker to compare and to hash than the `sequences.shape` that they stand for.
+        """
         if isinstance(value, Run):
             self._spend((value.end - value.start) // _ITEMS_PER_COMPARISON)
-            return self._number_of_shape((Run, *map(self._number, value.taken)))
+            return self._number_of_shape((Run, *map(self._shape_number, value.taken)))
         if value not in self._numbers_by_item:
             self._numbers_by_item[value] = self._number_of_shape(sequences.shape(value))
         return self._numbers_by_item[value]
 
     def _number_of_shape(self, shape: object) -> int:
+        """The number of this shape. A shape that is new gets the next unused number."""
         return self._numbers_by_shape.setdefault(shape, len(self._numbers_by_shape))
 
     def _spend(self, comparisons: int) -> None:
@@ -313,7 +349,7 @@ def _has_run(items: list[Item]) -> bool:
 
 
 def _indices(subscript: ast.Subscript) -> list[ast.expr]:
-    """What the commas between a subscript's brackets separate."""
+    """The indices of a subscript: `a` and `b` for `x[a, b]`, and just `a` for `x[a]`."""
     if isinstance(subscript.slice, ast.Tuple):
         return subscript.slice.elts
     return [subscript.slice]

@@ -1,6 +1,7 @@
 """The code that comes closest to a pattern without a match, and how it differs.
 
-Pieces of the function are compared with the pattern token by token. The result is shown so:
+Pieces of the function are compared with the pattern token by token. A *word* is the text of any
+token, even of `(`. The result is shown like this:
 
     y = min(a, b, key=abs)
                   ^^^^^^^ not in the pattern
@@ -20,10 +21,11 @@ from rewriter.patterns.snippet import SnippetKind, quote
 from rewriter.patterns.spans import Span
 from rewriter.patterns.tree import Tree, blocks_of, is_compound
 
-_MAX_SHOWN = 3
+_MAX_SHOWN = 3  # Near misses in one message.
+_MAX_LACKING_SHOWN = 3  # "lacks ..." lines under one near miss.
 # Comparing is quadratic, so these limit what is compared.
-_MAX_COMPARED = 30
-_MAX_CHARACTERS = 4_000
+_MAX_COMPARED = 30  # Pieces of code.
+_MAX_CHARACTERS = 4_000  # In one piece.
 _MAX_PATTERN_TOKENS = 400
 
 # A near miss is shown only if it is this alike, and nearly as alike as the best one.
@@ -32,10 +34,11 @@ _LEAST_SHARE_OF_BEST = 0.8
 _CREDIT_FOR_RENAMED = 0.8  # What a renamed name counts for, where the same name counts 1.
 _COST_OF_EXTRA = 0.5  # What a word that only the code has counts for, where a lacking one counts 1.
 _ROUGH_COST_OF_EXTRA = 0.2  # The same for the shortlist.
-_WEIGHT_OF_NAME = 3  # A sign weighs 1.
+_WEIGHT_OF_NAME = 3  # Also of a keyword or a literal. A sign, such as `+` or `(`, weighs 1.
 _LONGEST_SIGN = 2  # In characters, as in `**`.
-_SHORTEST_RENAMED = 4  # A shorter name lies in too many others by chance.
-_PUNCTUATION = ("(", ")", ",")  # It comes and goes with other code, so it is not pointed out.
+_SHORTEST_RENAMED = 4  # In characters. A shorter name is part of too many others by chance.
+# These are added and removed along with other code, so a difference in them says little.
+_PUNCTUATION = ("(", ")", ",")
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,11 @@ class NearMiss:
 
 
 def nearest(pattern: Pattern, tree: Tree) -> list[NearMiss]:
-    """The few pieces of a function's body that are most like a pattern, the best first."""
+    """The few pieces of a function's body that are most like a pattern, the best first.
+
+    Left out are pieces that are too unlike the pattern, much worse than the best piece, or that
+    overlap a better piece. So the list may be empty.
+    """
     wanted = _words(tokens(pattern.snippet.tree.text))[:_MAX_PATTERN_TOKENS]
     if pattern.snippet.is_header:
         wanted = wanted[:-1]  # The last is the `pass` that was added to make it parse.
@@ -59,16 +66,20 @@ def nearest(pattern: Pattern, tree: Tree) -> list[NearMiss]:
     if not misses:
         return []
     misses.sort(key=lambda miss: miss.likeness, reverse=True)
-    least = max(_LEAST_LIKENESS, _LEAST_SHARE_OF_BEST * misses[0].likeness)
+    least_likeness = max(_LEAST_LIKENESS, _LEAST_SHARE_OF_BEST * misses[0].likeness)
     chosen: list[NearMiss] = []
     for miss in misses:
-        if miss.likeness >= least and not any(miss.overlaps(other) for other in chosen):
+        if miss.likeness >= least_likeness and not any(miss.overlaps(other) for other in chosen):
             chosen.append(miss)
     return chosen[:_MAX_SHOWN]
 
 
 def _shortlist(wanted: list[str], pattern: Pattern, tree: Tree) -> list[Span]:
-    """The pieces that are worth comparing, by a rough measure that ignores the order of words."""
+    """The spans in the function's body that are worth an exact comparison with the pattern.
+
+    `wanted` is the pattern's words. Spans are ranked by how many of those words they have, in any
+    order, with a small penalty for their other words.
+    """
     wanted_counts = Counter(_without_holes(wanted))
     wanted_weight = _weight(wanted_counts.elements())
 
@@ -76,33 +87,41 @@ def _shortlist(wanted: list[str], pattern: Pattern, tree: Tree) -> list[Span]:
         counts = Counter(_words(tokens(tree.text, span)))
         shared = _weight((counts & wanted_counts).elements())
         extra = _weight((counts - wanted_counts).elements())
-        return shared / (wanted_weight + _ROUGH_COST_OF_EXTRA * extra + 1)  # The 1 avoids a zero.
+        return shared / (
+            wanted_weight + _ROUGH_COST_OF_EXTRA * extra + 1
+        )  # + 1: never divide by 0.
 
     body_start = tree.start(tree.function.body[0])
     spans = {
         (start, end)
-        for start, end in _pieces(pattern, tree)
+        for start, end in _candidate_spans(pattern, tree)
         if start >= body_start and end - start <= _MAX_CHARACTERS
     }
     return heapq.nlargest(_MAX_COMPARED, sorted(spans), key=rough_likeness)
 
 
-def _pieces(pattern: Pattern, tree: Tree) -> Iterator[Span]:
-    """The statements, headers and expressions that could have been what the pattern describes."""
+def _candidate_spans(pattern: Pattern, tree: Tree) -> Iterator[Span]:
+    """The spans of the code that the pattern's author may have meant.
+
+    - Every statement. Of a compound statement only the header, unless the pattern has a block too.
+    - For a pattern of several statements, each series of about as many neighbouring statements.
+    - For an expression, every expression of the same type, such as every call.
+    """
     nodes = pattern.snippet.nodes
-    wants_block = pattern.kind is SnippetKind.STATEMENTS and any(map(blocks_of, nodes))
+    pattern_has_block = pattern.kind is SnippetKind.STATEMENTS and any(map(blocks_of, nodes))
     # For a pattern of several statements, try as many neighbours, and one fewer and one more.
     lengths = []
     if len(nodes) > 1:
         lengths = [len(nodes) - 1, len(nodes), len(nodes) + 1]
     for block in blocks(tree):
         for index, statement in enumerate(block):
-            if is_compound(statement) and not wants_block:
+            if is_compound(statement) and not pattern_has_block:
                 yield tree.header(statement)
             else:
                 yield tree.span(statement)
             for length in lengths:
-                if length > 1 and index + length <= len(block):
+                fits_in_block = index + length <= len(block)
+                if length > 1 and fits_in_block:  # A single statement was yielded above.
                     yield tree.start(statement), tree.end(block[index + length - 1])
     if pattern.kind is SnippetKind.EXPRESSION:
         (expression,) = nodes
@@ -110,10 +129,11 @@ def _pieces(pattern: Pattern, tree: Tree) -> Iterator[Span]:
 
 
 def _compare(wanted: list[str], tree: Tree, span: Span) -> NearMiss:
-    """Diff the pattern's words against those of a span, to rate the span and to show it.
+    """Diff the pattern's words, `wanted`, against those of a span, to rate the span and show it.
 
-    Its likeness is the weight of the words that both have, divided by the weight of the pattern's
-    words plus a cost for those that only the code has.
+    The likeness is the weight of the words that both have, divided by the weight of the pattern's
+    words plus a cost for the words that only the code has. A name that looks renamed, as `mask` to
+    `attention_mask`, counts partly as shared. Holes have no weight.
     """
     found_tokens = tokens(tree.text, span)
     found = _words(found_tokens)
@@ -127,25 +147,27 @@ def _compare(wanted: list[str], tree: Tree, span: Span) -> NearMiss:
         if tag == "equal":
             shared += _weight(in_code)
             continue
-        literal = _without_holes(in_pattern)
-        renamed = [word for word in literal if any(_is_renamed(word, new) for new in in_code)]
+        non_holes = _without_holes(in_pattern)
+        renamed = [word for word in non_holes if any(_is_renamed(word, new) for new in in_code)]
         shared += _CREDIT_FOR_RENAMED * _weight(renamed)
-        if literal == in_pattern:  # Otherwise a hole stands for what the code has here.
+        has_hole = non_holes != in_pattern  # A hole may stand for whatever the code has here.
+        if not has_hole:
             extra += found_tokens[found_start:found_end]
-        if any(word not in _PUNCTUATION for word in literal):
+        if any(word not in _PUNCTUATION for word in non_holes):
             lacking.append(unmark(_as_code(in_pattern)))
 
-    # Punctuation is pointed out only if the code has nothing else in excess.
-    extra = [token for token in extra if token.group() not in _PUNCTUATION] or extra
+    # Extra punctuation counts, and is underlined, only if the code has no other extra tokens.
+    if not_punctuation := [token for token in extra if token.group() not in _PUNCTUATION]:
+        extra = not_punctuation
     total = _weight(_without_holes(wanted)) + _COST_OF_EXTRA * _weight(_words(extra))
     shown = _underlined(tree, span, extra)
-    for piece in lacking[:_MAX_SHOWN]:
+    for piece in lacking[:_MAX_LACKING_SHOWN]:
         shown += f"\n    lacks `{piece}`"
     return NearMiss(likeness=shared / (total or 1), span=span, shown=shown)
 
 
 def _underlined(tree: Tree, span: Span, extra: list[Token]) -> str:
-    """The lines of a span, with carets under these tokens."""
+    """The lines of a span, quoted for a message, with carets under the `extra` tokens."""
     start, _ = span
     line_start = tree.line_start(start)
     shown = []
@@ -165,7 +187,10 @@ def _underlined(tree: Tree, span: Span, extra: list[Token]) -> str:
 
 
 def _is_renamed(one: str, other: str) -> bool:
-    """Whether one name is the other with a prefix or a suffix, as `attention_mask` is `mask`."""
+    """Whether one name is the other with more joined on by `_`, as `attention_mask` is `mask`.
+
+    A very short name never counts.
+    """
     short, long = sorted((one, other), key=len)
     return len(short) >= _SHORTEST_RENAMED and f"_{short}_" in f"_{long}_"
 
@@ -180,7 +205,7 @@ def _without_holes(words: list[str]) -> list[str]:
 
 
 def _weight(words: Iterable[str]) -> int:
-    """How much some words count: names and literals say more about code than its signs do."""
+    """The total weight of some words. Names and literals weigh more than signs such as `+`."""
     weight = 0
     for word in words:
         is_sign = len(word) <= _LONGEST_SIGN and not word.isalnum()

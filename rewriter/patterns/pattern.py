@@ -17,6 +17,7 @@ from rewriter.patterns.snippet import SnippetKind, quote
 from rewriter.patterns.spans import Span
 from rewriter.patterns.tree import BLOCKS, FIELD, INTERPOLATED, Tree, blocks_of
 
+# The lexer gives the prefix of `f"..."` as a token of its own, which looks like a name.
 _STRING_PREFIXES = frozenset({"b", "f", "r", "u", "br", "rb", "fr", "rf"})
 _FIELDS_WITH_STATEMENTS = ("handlers", "cases", *BLOCKS)
 
@@ -49,17 +50,18 @@ class Match:
 
 
 class Pattern:
-    """A snippet that can be searched for. Making one raises `RewriteError` if it cannot be."""
+    """A snippet to search for. The constructor raises `RewriteError` if the text is no pattern."""
 
     def __init__(self, what: str, written: str) -> None:
         """`what` names the pattern in an error, as in "unless="."""
         self.snippet = snippet.read(what, written)
         self.kind = self.snippet.kind
         capturing = [hole for hole in self.snippet.holes.values() if hole.captures]
-        self.holes = {hole.name: hole for hole in capturing}
+        self.holes = {hole.name: hole for hole in capturing}  # Without `$_` and its like.
         uses = Counter(hole.name for hole in capturing)
+        # The names of the holes that are used more than once, as in `$A + $A`.
         self.repeated = frozenset(name for name, times in uses.items() if times > 1)
-        if fault := self._fault():
+        if fault := self._find_fault():
             raise RewriteError(f"{what} {fault}:\n{quote(written)}")
 
     def __str__(self) -> str:
@@ -67,14 +69,14 @@ class Pattern:
 
     @functools.cached_property
     def words(self) -> frozenset[str]:
-        """The names that the text of any match must hold, which rule out most code quickly."""
+        """The names that the pattern spells out. Code that lacks one of them cannot match."""
         words = (token.group() for token in tokens(self.snippet.tree.text))
         return frozenset(word for word in words if _is_plain_name(word))
 
     def search(self, tree: Tree) -> list[Match]:
         """Every match in the order of the text, an outer one before those inside it."""
-        # Code that lacks one of the pattern's names cannot match. That test is sound only for
-        # ASCII, since Python takes several other spellings for one name.
+        # A shortcut: code that lacks one of the pattern's names cannot match. That is certain only
+        # for ASCII code, since Python normalizes names (NFKC): a full-width `x` is the name `x`.
         if tree.text.isascii() and not all(word in tree.text for word in self.words):
             return []
         matcher = Matcher(self.snippet.tree, self.repeated, tree)
@@ -88,28 +90,32 @@ class Pattern:
             raise RewriteError("the pattern or the code is nested too deeply to match") from None
 
     def _match_statements(self, tree: Tree, matcher: Matcher) -> Iterator[Match]:
+        """The matches of a pattern that consists of statements, block by block."""
         for block in blocks(tree):
             for matched, state in matcher.match_block(self.snippet.nodes, block):
                 span = (tree.start(matched[0]), tree.end(matched[-1]))
                 yield Match(matched, span, state.captures(), state.counterparts())
 
     def _match_nodes(self, tree: Tree, matcher: Matcher) -> Iterator[Match]:
-        """The matches of an expression or a header."""
+        """The matches of a pattern that is one expression or one header, node by node."""
         (wanted,) = self.snippet.nodes
         is_header = self.snippet.is_header
-        is_open_chain = _is_open_chain(wanted)
+        is_chain_with_run = _is_chain_with_run(wanted)
         types = _types_that_can_fit(wanted)
         for node, parent in tree.parents.items():
-            if not isinstance(node, types) or not _stands_alone(node, parent):
+            if not isinstance(node, types) or not _can_be_whole_match(node, parent):
                 continue
-            if is_open_chain and sequences.is_chain_of(parent, wanted.op):
+            if is_chain_with_run and sequences.is_chain_of(parent, wanted.op):
                 continue  # `x or $$$REST` is to match all of `x or y`, and not its `x` as well.
             if state := matcher.match_node(wanted, node, is_header):
                 span = tree.header(node) if is_header else tree.span(node)
                 yield Match([node], span, state.captures(), state.counterparts())
 
-    def _fault(self) -> str | None:
-        """What is wrong with the pattern, as the rest of a sentence that starts with its name."""
+    def _find_fault(self) -> str | None:
+        """Why the snippet is not a valid pattern, or None if it is valid.
+
+        The text continues a sentence such as "the pattern ..." or "unless= ...".
+        """
         nodes = self.snippet.nodes
         holes = self.snippet.holes.values()
         if not nodes:
@@ -120,7 +126,8 @@ class Pattern:
             return "ends in a header, which must stand alone: use inside= for what is around it"
         if WHOLE_MATCH in self.holes:
             return "uses $MATCH, which templates keep for the whole match"
-        # `self.holes` keeps one hole for each name, so one that differs is of the other kind.
+        # `self.holes` keeps one hole for each name. If a use of that name differs from it, then
+        # one of the two is `$X` and the other is `$$$X`.
         for hole in holes:
             if hole.captures and hole != self.holes[hole.name]:
                 return f"uses both ${hole.name} and $$${hole.name}"
@@ -132,10 +139,10 @@ class Pattern:
         return None
 
     def _is_one_header(self) -> bool:
-        """Whether the pattern is a single line such as `if $C:`, with no code before it.
+        """Whether a pattern that ends in a colon is one header, such as `if $C:`, and nothing else.
 
-        `Snippet` has put a `pass` after the last colon. That must be the first statement's whole
-        block, which it is not in `if $A:` followed by an indented `if $B:`.
+        `Snippet` has put a `pass` after the last colon. In a lone header, that `pass` is the whole
+        block of the only statement. It is not in `if $A:` followed by an indented `if $B:`.
         """
         first, *others = self.snippet.nodes
         if others or not blocks_of(first):
@@ -147,12 +154,15 @@ class Pattern:
 
 @functools.lru_cache(maxsize=512)
 def read(what: str, written: str) -> Pattern:
-    """The pattern with this text, which is parsed only once."""
+    """The pattern with this text, from a cache. `what` names it in an error, as in "unless="."""
     return Pattern(what, written)
 
 
 def statements(tree: Tree) -> Iterator[tuple[ast.AST, ast.AST]]:
-    """Each statement or clause with its parent. No expression is visited, which makes it quick."""
+    """Each statement, `except` clause and `case` with its parent, the outer ones first.
+
+    This is quicker than `Tree.parents`, since it visits no expressions.
+    """
     pending: list[ast.AST] = [tree.root]
     for parent in pending:  # The list grows as it is read.
         for field in _FIELDS_WITH_STATEMENTS:
@@ -169,32 +179,41 @@ def blocks(tree: Tree) -> Iterator[list[ast.stmt]]:
 
 
 def _is_plain_name(word: str) -> bool:
-    """Whether a token is a name. A hole is none, since its marks are not ASCII."""
+    """Whether a token is an ASCII name, and not a keyword, a string's prefix or a hole.
+
+    A hole is ruled out because the marks that replace its `$` are not ASCII.
+    """
     if keyword.iskeyword(word) or word.lower() in _STRING_PREFIXES:
         return False
     return word.isidentifier() and word.isascii()
 
 
-def _is_open_chain(wanted: ast.AST) -> bool:
-    """Whether it is an `and` or an `or` with a run, which can fit a single operand."""
+def _is_chain_with_run(wanted: ast.AST) -> bool:
+    """Whether a node is like `x or $$$REST`, which fits a lone `x` too, as the run may be empty."""
     return isinstance(wanted, ast.BoolOp) and any(map(run_in, wanted.values))
 
 
 def _types_that_can_fit(wanted: ast.AST) -> tuple[type[ast.AST], ...]:
     """The types of node that are worth comparing with the pattern's outermost node."""
     is_hole = isinstance(wanted, ast.Name) and hole_in(wanted.id) is not None
-    if is_hole or _is_open_chain(wanted):
+    if is_hole or _is_chain_with_run(wanted):
         return (ast.expr,)
     if isinstance(wanted, ast.Set):  # `{$$$X}` parses as a set, and fits a dict too.
         return (ast.Set, ast.Dict)
     return (type(wanted),)
 
 
-def _stands_alone(node: ast.AST, parent: ast.AST) -> bool:
-    """False for a node that is only a piece of an f-string, or of a longer `and` or `or`."""
+def _can_be_whole_match(node: ast.AST, parent: ast.AST) -> bool:
+    """Whether a pattern may match this node by itself.
+
+    It may not match the literal text or the format of an f-string, nor the `b or c` in
+    `a or (b or c)`, which counts as one chain of three operands.
+    """
     if isinstance(parent, FIELD):  # Of `{value:format}`, only the value is code.
         return node is cast(ast.FormattedValue, parent).value
-    return not isinstance(parent, INTERPOLATED) and not sequences.continues_chain(node, parent)
+    if isinstance(parent, INTERPOLATED):
+        return False
+    return not sequences.continues_chain(node, parent)
 
 
 def _is_run_in_list(node: ast.AST, parent: ast.AST) -> bool:
@@ -203,6 +222,6 @@ def _is_run_in_list(node: ast.AST, parent: ast.AST) -> bool:
         return takes_any_parameters(node)
     if not isinstance(node, ast.Name) or not run_in(node):
         return False
-    if isinstance(parent, ast.Dict):  # It must be a whole item, which `mark` writes with `**`.
+    if isinstance(parent, ast.Dict):  # Not a key or a value: `mark` writes a whole item `**name`.
         return sequences.is_unpacked_in(node, parent)
     return isinstance(parent, ast.Expr) or is_list_item(node, parent)

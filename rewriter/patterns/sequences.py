@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeGuard
 from rewriter.patterns.spans import Span
 from rewriter.patterns.tree import Tree
 
-Item = Any  # Whatever a list in a field holds: a node, an `DictItem`, a name or None.
+Item = Any  # Whatever a list in a field holds: a node, a `DictItem`, a name or None.
 
 # These tell how a node is used or spelled, not what it means.
 _IGNORED_FIELDS = frozenset({"ctx", "kind", "type_comment", "simple", "str"})
@@ -34,7 +34,10 @@ class Separator(StrEnum):
 
 
 def fields(node: ast.AST) -> list[tuple[str, Any]]:
-    """The name and the value of each field that carries meaning."""
+    """The name and the value of each field of a node that matching compares.
+
+    A call's arguments, a dict's items and the operands of `and` or `or` are each given as one list.
+    """
     if isinstance(node, ast.Call):
         return [("func", node.func), ("arguments", _arguments(node))]
     if isinstance(node, ast.Dict):
@@ -65,9 +68,9 @@ def is_unpacked_in(node: ast.AST, parent: ast.Dict) -> bool:
 
 
 def operands(node: ast.AST, operator: ast.boolop) -> list[Item]:
-    """The operands of a chain of `and` or of `or`: `a or (b or c)` has three.
+    """The operands of a chain of `and` or of `or`, flattened: `a or (b or c)` has three.
 
-    A node that is no chain of this operator is its own only operand.
+    Any node that is not a chain of `operator` gives a list of just that node.
     """
     if not is_chain_of(node, operator):
         return [node]
@@ -91,7 +94,10 @@ def separator(parent: ast.AST) -> Separator:
 
 
 def shape(item: Item) -> object:
-    """A hashable value that is equal for two pieces of code if only their layout differs."""
+    """A hashable value that is equal for two pieces of code exactly if only their layout differs.
+
+    `item` is a node, a list of nodes, or any other value of a node's field.
+    """
     if isinstance(item, ast.Name):
         return item.id
     if isinstance(item, ast.Constant):
@@ -105,7 +111,7 @@ def shape(item: Item) -> object:
 
 
 def span(tree: Tree, item: Item) -> Span:
-    """Where a node or an `DictItem` stands in a tree's text."""
+    """Where a node or a `DictItem` stands in a tree's text."""
     if not isinstance(item, tuple):  # It is a node.
         return tree.span(item)
     key, value = item

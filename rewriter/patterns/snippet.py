@@ -13,17 +13,20 @@ from rewriter.patterns.lexer import contains_comment, tokens
 from rewriter.patterns.spans import Span
 from rewriter.patterns.tree import Tree
 
-# A clause does not parse without a statement before it, nor a header without a block.
+# An `elif` or `except` clause does not parse alone, so this statement is put before it.
 OPENINGS = {"elif": "if 1: pass", "except": "try: pass"}
-_STAND_IN_BLOCK = " pass"
+_STAND_IN_BLOCK = " pass"  # A header does not parse without a block, so this is put after it.
 
 DECORATOR_ADVICE = (
     "Decorators ran when the module was imported, so editing one has no effect: use wrap() to "
     "run code around the function, or rewrite the decorator's own wrapper."
 )
 
+# The headers that do not parse by themselves, even with a stand-in block.
 _UNSUPPORTED_HEADER = re.compile(r"\s*(else|try|finally|(match|case) .*):\s*")
-_INDENTS_TRIED = 4
+# How many indentations `_repairs` tries for a first line that has lost its own. Each costs a parse,
+# and the right one is usually the shallowest of the later lines.
+_MAX_INDENTS_TRIED = 4
 
 
 class SnippetKind(StrEnum):
@@ -40,18 +43,21 @@ class Snippet:
     """
 
     def __init__(self, written: str) -> None:
+        """Parse the text as the user wrote it. Raises `SyntaxError`, which `read` rewords."""
         self.written = written
         marked = mark(_tidied(written))
-        found = tokens(marked)
-        first_word = found[0].group() if found else ""
-        is_header = bool(found) and found[-1].group() == ":"
+        all_tokens = tokens(marked)
+        first_word = all_tokens[0].group() if all_tokens else ""
+        is_header = bool(all_tokens) and all_tokens[-1].group() == ":"
         if is_header:
-            marked = marked[: found[-1].end()] + _STAND_IN_BLOCK
+            marked = marked[: all_tokens[-1].end()] + _STAND_IN_BLOCK
         self.tree = _parse(marked, OPENINGS.get(first_word, ""))
-        # Whether it was cut out of a file at its first word, so that `_parse` had to give the first
-        # line the indentation of a later one.
-        self.was_cut = self.tree.text != marked and self.tree.text.endswith(marked.lstrip())
+        # Whether the text parsed only once its first line was indented like a later line. Of the
+        # two `_repairs`, that is the one which leaves the end of the text alone.
+        was_repaired = self.tree.text != marked
+        self.lacked_first_indent = was_repaired and self.tree.text.endswith(marked.lstrip())
 
+        # The statements, or the one expression if that is all there is.
         self.nodes: list[Any] = list(self.tree.body)
         if first_word in OPENINGS:  # Leave out the statement that was put before the clause.
             if not is_header:
@@ -80,7 +86,10 @@ class Snippet:
         return {tree.span(node): node for node in tree.parents if isinstance(node, ast.Name)}
 
     def without_stand_in(self, text: str) -> str:
-        """A text that was made from the tree's, less the block that a header was given."""
+        """`text` without the `pass` that was added after a header. Other kinds have none to remove.
+
+        `text` is the tree's text, or something made from it, such as the filled template.
+        """
         return text.removesuffix(_STAND_IN_BLOCK) if self.is_header else text
 
     def __str__(self) -> str:
@@ -91,23 +100,25 @@ class Snippet:
 
 @functools.lru_cache(maxsize=512)
 def read(what: str, written: str) -> Snippet:
-    """Parse a snippet. `what` names it in an error, as in "the pattern"."""
+    """Parse a snippet, or raise `RewriteError`. `what` names it there, as in "the pattern"."""
     try:
         return Snippet(written)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         if written.lstrip().startswith("@"):
             raise RewriteError(f"{what} is a decorator line. {DECORATOR_ADVICE}") from None
-        cause = _cause(error, written)
+        cause = _explain_failure(error, written)
         raise RewriteError(f"{what} is not Python ({cause}):\n{quote(written)}") from None
 
 
-def _cause(error: Exception, written: str) -> str:
+def _explain_failure(error: Exception, written: str) -> str:
     """Why a snippet does not parse, in words that help its author."""
     if _UNSUPPORTED_HEADER.fullmatch(written):
         return "this header cannot stand alone: match a statement in its block"
+    # For deep nesting the parser raises `RecursionError` or `MemoryError`, and for a null byte
+    # some versions of Python raise `ValueError`.
     if not isinstance(error, SyntaxError) or not error.msg:
         return "it is nested too deeply, or holds a null byte"
-    if "f-string" in error.msg and "$" in written:  # CPython tells this in no other way.
+    if "f-string" in error.msg and "$" in written:  # Only the message shows an f-string's error.
         return "a $ inside a string is text, also in an f-string"
     return error.msg
 
@@ -126,7 +137,11 @@ def _tidied(written: str) -> str:
 
 
 def _parse(text: str, opening: str) -> Tree:
-    """Parse a text, or else the first repair of it that parses. Raises the text's own error."""
+    """Parse a text or, if that fails, the first of its `_repairs` that parses.
+
+    If none does, this raises the error of the original text. `opening` is a line to parse before
+    the text: one of the `OPENINGS`, or empty.
+    """
     try:
         return Tree(text, opening)
     except SyntaxError:
@@ -139,13 +154,26 @@ def _parse(text: str, opening: str) -> Tree:
 
 
 def _repairs(text: str) -> list[str]:
-    """What a text may have been before it was cut out of a file."""
-    first, *later = text.split("\n")
-    # The cut began at the first word, so only the later lines have the file's indentation.
-    indents = sorted({indentation(line) for line in later}, key=len)
-    deeper = [indent for indent in indents if len(indent) > len(indentation(first))]
-    repairs = [indent + text.lstrip() for indent in deeper[:_INDENTS_TRIED]]
-    if later:  # Or it is an expression, without the brackets that held its lines together.
+    """Texts to try in place of one that does not parse because of how it was copied from a file.
+
+    A copy that starts at the first word loses the indentation of its first line. The repair gives
+    that line the indentation of a later one (dots stand for blanks):
+
+        x = 1              becomes    ....x = 1
+        ....y = 2                     ....y = 2
+
+    A copy of an expression may lose the brackets that held its lines together:
+
+        text               becomes    (text
+            .strip()                      .strip()
+                                      )
+    """
+    first_line, *later_lines = text.split("\n")
+    indents = sorted({indentation(line) for line in later_lines}, key=len)
+    deeper = [indent for indent in indents if len(indent) > len(indentation(first_line))]
+    repairs = [indent + text.lstrip() for indent in deeper[:_MAX_INDENTS_TRIED]]
+    if later_lines:
+        # The `)` gets a line of its own, or a comment on the last line would swallow it.
         repairs.append(f"({text.lstrip()}\n)")
     return repairs
 

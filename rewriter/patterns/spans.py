@@ -19,7 +19,10 @@ def insertion(offset: int, text: str) -> Replacement:
 
 
 def splice(text: str, replacements: Iterable[tuple[int, int, str]]) -> str:
-    """Make replacements that do not overlap. Insertions at one offset keep their order."""
+    """The text with each `(start, end, new text)` replacement made. The spans must not overlap.
+
+    All offsets refer to the original text. Insertions at the same offset keep their order.
+    """
     pieces = []
     position = 0
     for start, end, new in sorted(replacements, key=_span_of):

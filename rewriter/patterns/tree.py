@@ -12,26 +12,31 @@ from rewriter.locate.syntax import FunctionNode, first_line, indentation, parse
 from rewriter.patterns.spans import Span
 
 BLOCKS = ("body", "orelse", "finalbody")  # The fields of a statement that hold statements.
-# An f-string or, from Python 3.14, a t-string; and what stands between its braces.
+# The node types of an f-string and, from Python 3.14, of a t-string.
 INTERPOLATED: tuple[type, ...] = ast.JoinedStr, getattr(ast, "TemplateStr", ast.JoinedStr)
+# The node types of a replacement field, the `{...}` in such a string.
 FIELD: tuple[type, ...] = ast.FormattedValue, getattr(ast, "Interpolation", ast.FormattedValue)
 
 _DECORATABLE = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _UP_TO_COLON = re.compile(r"(?:[^:#]|#.*)*+:")  # A colon in a comment does not count.
 _FIRST_LINE_OF_CODE = re.compile(r"^[ \t\f]*[^\s#]", re.MULTILINE)
 _BRACE = re.compile(r"\{\{|\{")  # In an f-string, a doubled brace is text.
-_END_OF_FIELD_VALUE = re.compile(r"[}!:=]")
+_END_OF_FIELD_VALUE = re.compile(r"[}!:=]")  # As in `{x}`, `{x!r}`, `{x:>4}` and `{x=}`.
 
 
 class Tree:
     """Parsed statements at any indentation. All positions are offsets in `text`.
 
-    Dedenting would change multi-line strings, so indented text is parsed under an `if 1:`. That
-    `if` is then the `root`, as the module is otherwise.
+    Dedenting would change multi-line strings, so indented text is parsed under an `if 1:`. The
+    `root` is that `if` for indented text, and the module for other text.
     """
 
     def __init__(self, text: str, opening: str = "") -> None:
-        """`opening` is a line that the text needs before it, as an `elif` needs an `if`."""
+        """Parse the text. Raises `SyntaxError` if it is not Python.
+
+        `opening` is a line that the text needs before it, as an `elif` needs an `if`. That line and
+        the `if 1:` are the *prelude*: they are parsed, but are not part of `text`.
+        """
         self.text = text
         first_code = _FIRST_LINE_OF_CODE.search(text)
         self.indent = indentation(first_code.group()) if first_code else ""
@@ -56,12 +61,15 @@ class Tree:
 
     @property
     def function(self) -> FunctionNode:
-        """The `def`, if the text is that of one function."""
+        """The `def`. Use this only where the text is known to be one function: nothing checks."""
         return self.body[0]  # type: ignore[return-value]
 
     @cached_property
     def parents(self) -> dict[ast.AST, Any]:
-        """Every node of the text with its parent, outer nodes first."""
+        """The parent of each node, outer nodes first. Iterating over it walks the tree.
+
+        It leaves out the root, operators such as `ast.Add`, and contexts such as `ast.Load`.
+        """
         parents: dict[ast.AST, ast.AST] = {}
         pending: list[ast.AST] = [self.root]
         for node in pending:  # The list grows as it is read.
@@ -70,7 +78,8 @@ class Tree:
                 value = getattr(node, field, None)
                 children: Any = value if type(value) is list else (value,)
                 for child in children:
-                    # Operators and contexts are left out. They are shared, and have no fields.
+                    # Keep the nodes that have fields, and statements such as `pass` that have
+                    # none. That drops operators and contexts, whose instances `ast` shares.
                     if isinstance(child, ast.stmt) or getattr(child, "_fields", None):
                         parents[child] = node
                         pending.append(child)
@@ -85,7 +94,11 @@ class Tree:
             node = self.parents[node]
 
     def span(self, node: Any) -> Span:
-        """Where a node stands, with its decorators and without parentheses around it."""
+        """The offsets at which a node starts and ends, including its decorators.
+
+        As in `ast`, parentheses around the node are left out, except those of a tuple or a
+        generator.
+        """
         if sys.version_info < (3, 12) and isinstance(node, ast.expr):
             self._correct_if_in_fstring(node)
         if node in self._corrected_spans:
@@ -140,13 +153,13 @@ class Tree:
         return indentation(self.line_before(node))
 
     def header(self, node: Any) -> Span:
-        """The span from a compound statement's keyword through its colon."""
+        """The span from a compound statement's keyword through its colon, as `if x[1:]:`."""
         start = self._offset(node.lineno, node.col_offset)
         # The header's own expressions may hold colons, so the search starts after the last of them.
         last_end = start
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
-                continue
+                continue  # These come after the colon.
             for inner in ast.walk(child):
                 if has_position(inner):
                     last_end = max(last_end, self.end(inner))
@@ -155,40 +168,42 @@ class Tree:
         return start, colon.end()
 
     def is_elif(self, node: object) -> bool:
-        """Only the text can tell: to `ast`, an `elif` is an `if` inside an `else`."""
+        """Whether a node is an `elif`. It takes the text to tell that from an `if` in an `else`."""
         if not isinstance(node, ast.If) or node is self.root:
             return False
         return self.text.startswith("elif", self._offset(node.lineno, node.col_offset))
 
     def _offset(self, line: int, column: int) -> int:
-        """The offset in the text of a position as `ast` gives it."""
+        """The offset in `text` of an `ast` position, whose line counts from 1 with the prelude."""
         text = self._lines[line - 1]
         if not text.isascii():  # `ast` counts columns in UTF-8 bytes.
             column = len(text.encode()[:column].decode(errors="ignore"))
         return self._line_starts[line - 1] + column
 
     def _correct_if_in_fstring(self, node: ast.expr) -> None:
-        """Before Python 3.12 the positions inside an f-string are unreliable, so search the text.
+        """If `node` lies in an f-string, enter its true span in `_corrected_spans`.
 
-        This corrects all nodes of the outermost f-string around `node`, if there is one. A node
-        that is not found gets the span of that whole string.
+        Before Python 3.12, `ast` gives unreliable positions there, so the text is searched instead.
+        All nodes of the outermost f-string around `node` are corrected at once. A node that is not
+        found gets the span of that whole string.
         """
         if node in self._corrected_spans:
             return
-        strings = [up for _, up in self.ancestors(node) if isinstance(up, ast.JoinedStr)]
+        strings = [outer for _, outer in self.ancestors(node) if isinstance(outer, ast.JoinedStr)]
         if not strings:
             return
         outermost = strings[-1]
         position, end = self.span(outermost)
         self._corrected_spans |= dict.fromkeys(ast.walk(outermost), (position, end))
         for field in _fields_in(outermost):
-            position = self._find_field_value(field.value, position, end)
+            position = self._correct_field_value(field.value, position, end)
 
-    def _find_field_value(self, value: ast.expr, start: int, end: int) -> int:
-        """Find an f-string's expression in the text, and note the true spans of its nodes.
+    def _correct_field_value(self, value: ast.expr, start: int, end: int) -> int:
+        """Find `value`, the expression of an f-string's field, and record its nodes' true spans.
 
-        The code after each `{` is parsed by itself, which gives reliable positions, until it is the
-        same tree as `value`. Returns the offset at which to look for the next expression.
+        The search covers the text from `start` to `end`. The code after each `{` is parsed by
+        itself, which gives reliable positions, until its tree equals `value`. Returns the offset at
+        which to look for the next field: behind this expression, or `start` if it was not found.
         """
         for brace in _BRACE.finditer(self.text, start, end):
             if brace.group() == "{{":
@@ -210,9 +225,10 @@ class Tree:
         return start
 
     def _parse_field_value(self, start: int, end: int) -> "Tree | None":
-        """The shortest text from `start` on that is an expression, parsed in parentheses.
+        """Parse the expression of an f-string's field that begins at `start`, in parentheses.
 
-        A `}`, `!`, `:` or `=` may end the expression or lie inside it, so each is tried in turn.
+        A `}`, `!`, `:` or `=` may end the expression or lie inside it, as in `{a != b}`. So the
+        text up to each of them is tried in turn. None if nothing before `end` parses.
         """
         for stop in _END_OF_FIELD_VALUE.finditer(self.text, start, end):
             try:
@@ -237,7 +253,10 @@ def has_position(node: ast.AST) -> bool:
 
 
 def blocks_of(statement: ast.AST) -> list[list[ast.stmt]]:
-    """The blocks directly under a statement, a clause or a module."""
+    """The non-empty blocks directly under a statement, a clause or a module.
+
+    The blocks of `except` and `case` belong to those clauses, and not to the `try` or the `match`.
+    """
     return [block for field in BLOCKS if (block := getattr(statement, field, None))]
 
 
