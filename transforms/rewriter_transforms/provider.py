@@ -30,16 +30,19 @@ PRESETS = {
 def remarks(function: Any, owner: object) -> tuple[str, ...]:
     """Notes for the report, if TorchScript has compiled a function that is about to change.
 
-    `owner` is the class that defines the function, if there is one.
+    rewriter's runtime calls this before it swaps the function's code. `owner` is the class that
+    defines the function, if there is one.
     """
     jit_state = sys.modules.get("torch.jit._state")
-    if jit_state is None:
+    if jit_state is None:  # TorchScript is not imported, and so has compiled nothing.
         return ()
     compiled = f"TorchScript has compiled {function.__qualname__}"
     # `after_swap` can empty the caches of scripted modules and functions, but not that of classes.
     if _is_base_of_any(owner, jit_state._script_classes):
         return (f"{compiled} with its class, and keeps the old code for as long as this process",)
-    if _is_base_of_any(owner, _scripted_module_types()) or function in jit_state._jit_caching_layer:
+    is_in_scripted_module = _is_base_of_any(owner, _scripted_module_types())
+    # `_jit_caching_layer` has the functions that were scripted by themselves.
+    if is_in_scripted_module or function in jit_state._jit_caching_layer:
         return (f"{compiled}: what it has made keeps the old code until it is scripted again",)
     return ()
 
@@ -61,25 +64,25 @@ def _scripted_module_types() -> dict[type, list[object]]:
 
 
 def _forget_scripts() -> None:
-    """Keep `torch.jit.script` from handing out what it has compiled before, also for a callee."""
+    """Empty TorchScript's caches, so that `torch.jit.script` compiles everything anew."""
     _clear_cache("torch.jit._state", "_jit_caching_layer")
     for compiled_types in _scripted_module_types().values():
         compiled_types.clear()
 
 
 def _forget_traces() -> None:
-    """Drop what `torch.compile` has traced: it would go on running a submodule's old code."""
+    """Drop what `torch.compile` has traced, or it would go on running a submodule's old code."""
     reset = _torch_internal("torch._dynamo", "reset")
-    # A reset imports the compiler's back end, so it is spared until there is something to drop.
     if reset is None or not _may_have_traced():
-        return
+        return  # There is nothing to drop, and a reset would import the compiler's back end.
     reset()
-    # A reset keeps this cache of each function's parameters, which `wrap` or `add_parameter` alter.
+    # A reset leaves this cache of each function's parameters, but `wrap` and `add_parameter` change
+    # the parameters.
     _clear_cache("torch._dynamo.variables.functions", "_spec_cache")
 
 
 def _may_have_traced() -> bool:
-    """False only if `torch.compile` is known to have seen no code yet."""
+    """Whether `torch.compile` has seen any code. True also if this torch does not tell."""
     tracker = _torch_internal("torch._dynamo.convert_frame", "input_codes")
     return bool(getattr(tracker, "seen", True))
 

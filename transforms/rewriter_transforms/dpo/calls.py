@@ -42,21 +42,27 @@ def call_deferring(
 ) -> Any:
     """Call the model without accelerate's fp32 wrapper, and give its logits the type `kind`.
 
-    Where that cannot be done, the outputs are the stock ones, and a warning says why.
+    The outputs are the stock ones in these cases:
+
+    - The trainer's arguments ask for the stock path.
+    - Other code's wrapper keeps accelerate's from being bypassed. A warning says so.
+    - The model has no such wrapper, or gives fp32 logits itself. In training, a warning says so.
     """
     if _has_opted_out(trainer):
         return model(*args, **kwargs)
     with ExitStack() as stack:
         try:
             has_wrapper = stack.enter_context(without_fp32_outputs(model))
-        except RewriteError as error:  # Such as Transformer Engine's fp8 autocast, in front of it.
+        except RewriteError as error:
+            # Something surrounds accelerate's wrapper, such as Transformer Engine's fp8 autocast.
             say_once(f"{kind.transform_name} runs the stock path: {error}")
             return model(*args, **kwargs)
         outputs = model(*args, **kwargs)
     if has_wrapper:
         outputs = defer(outputs, kind)
-    # Only the policy is worth a warning: trl often leaves a reference model unprepared.
-    is_policy = torch.is_grad_enabled()  # The policy is the model that is being trained.
+    # Only the policy, the model that is being trained, is worth a warning. trl often does not give
+    # the reference model to accelerate at all, and runs it with grad mode off.
+    is_policy = torch.is_grad_enabled()
     if is_policy and not is_deferred(outputs.logits):
         why = "the model upcasts its own logits" if has_wrapper else "accelerate's autocast is off"
         say_once(f"{kind.transform_name} runs the stock path: {why}")
@@ -64,29 +70,33 @@ def call_deferring(
 
 
 def call_fused(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Call a model with a fused head, so that `in_chunks` takes effect in that head.
+    """Call a model that has trl's fused head, and let that head work in chunks during the call.
 
-    Warns if the head never came to `in_chunks`, since nothing has been saved then.
+    The head's rewritten fallback calls `in_chunks`, which learns of this call from a context
+    variable. Warns if the fallback was not used, since no memory was saved then.
     """
-    call = None if _has_opted_out(trainer) else _FusedCall()
-    token = _fused_call.set(call)
+    call = None if _has_opted_out(trainer) else _FusedCall()  # None keeps the head as in stock.
+    reset_token = _fused_call.set(call)
     try:
         outputs = model(*args, **kwargs)
     finally:
-        _fused_call.reset(token)
+        _fused_call.reset(reset_token)
     if call is not None and not call.has_used_fallback:
         say_once("dpo-low-memory runs the stock path: the fused head's kernel holds no logits")
     return outputs
 
 
 def in_chunks(ctx: Any, fold: _TileFunction) -> _TileFunction:
-    """A version of `fold` that takes a few rows of its tile at a time, if DPO called the head.
+    """Make `fold` take a few rows of its tile at a time, if `DPOTrainer` called the fused head.
 
-    `fold` is one of the fallback's functions. Rows are independent, so no result changes. `ctx` is
-    the context of the head's autograd function, whose forward and backward pass both call this.
+    `fold` is trl's `_forward_tile` or `_backward_tile`, which processes one tile of logits. Rows
+    are independent, so no result changes. For any other trainer, `fold` is returned as it is.
+
+    `ctx` is the context of the head's autograd function, whose forward and backward pass both call
+    this.
     """
     call = _fused_call.get()
-    if call is not None:
+    if call is not None:  # This is the forward pass, within `call_fused`.
         call.has_used_fallback = True
         ctx.low_memory = True  # For the backward pass, which runs after the call has ended.
     if hasattr(ctx, "low_memory"):
@@ -97,7 +107,11 @@ def in_chunks(ctx: Any, fold: _TileFunction) -> _TileFunction:
 # torch.compile would unroll the loop, and trace `fold` once for each chunk.
 @torch.compiler.disable  # type: ignore[untyped-decorator]
 def _fold_rows(fold: _TileFunction, tile: torch.Tensor, *args: Any, **kwargs: Any) -> None:
-    """Call `fold` on each chunk of the tile's rows, with the same rows of its other tensors."""
+    """Call trl's tile function `fold` once for each chunk of the tile's rows.
+
+    Each tensor in `args` has a row for each token too, and is cut in the same way. `fold` writes
+    its results in place, so there is nothing to return.
+    """
     chunk_size = rows_per_chunk(tile)
     for start in range(0, len(tile), chunk_size):
         rows = slice(start, start + chunk_size)

@@ -1,5 +1,8 @@
 """What DPO computes from deferred logits, in fp32 but only a chunk of tokens at a time.
 
+*Deferred* logits are in half precision, and stand for the fp32 copy that accelerate would make.
+A token's *normaliser* is the `logsumexp` of its logits.
+
 Logits are `(batch, sequence, vocabulary)`, or `(tokens, vocabulary)`. Labels, masks and all else
 that has a number for each token have the same shape without the vocabulary.
 """
@@ -13,7 +16,8 @@ from torch import Tensor
 
 from rewriter_transforms.dpo.deferred import half, is_deferred
 
-# On a CPU a chunk should fit the cache. Elsewhere each one costs kernel launches, so there are few.
+# On a CPU a chunk should fit the cache. On an accelerator each chunk costs kernel launches, so the
+# logits are cut into a small, fixed number of them.
 _CPU_CHUNK_ELEMENTS = 2**20
 _ACCELERATOR_CHUNKS = 16
 
@@ -35,8 +39,9 @@ def mean_nll(label_log_probs: Tensor, counted: Tensor) -> Tensor:
     `counted` may be smaller than `label_log_probs`, and then covers its first rows and columns: DPO
     puts the chosen completions first in the batch, and counts only those.
 
-    The loss uses the log-probabilities that DPO has already. A second pass over the logits would
-    round its gradient to half precision before the two are added, which the stock code does not.
+    This reuses the log-probabilities that DPO has already. With a second pass over the logits, each
+    pass's gradient would be rounded to half precision before the two are added. The stock code adds
+    them in fp32.
     """
     rows, columns = counted.shape
     counted_log_probs = label_log_probs[:rows, :columns].masked_fill(~counted, 0.0)
@@ -44,14 +49,20 @@ def mean_nll(label_log_probs: Tensor, counted: Tensor) -> Tensor:
 
 
 def per_token(function: Callable[[Tensor], Tensor], logits: Tensor) -> Tensor:
-    """`function(logits)`, for one that gives a number for each token and needs no gradient."""
+    """`function(logits)`, computed in fp32 chunks if the logits are deferred.
+
+    `function` must give one number for each token. For deferred logits the result has no gradient.
+    """
     if not is_deferred(logits):
         return function(logits)
     return _map_chunks(lambda chunk: function(chunk.float()), half(logits))
 
 
 def token_means(logits: Tensor) -> Tensor:
-    """Shrink deferred logits to one column, each token's mean, for code that only averages them."""
+    """Shrink deferred logits to `(..., 1)`, each token's mean. Other logits are returned whole.
+
+    This is for code that only averages the logits, and so gets the same mean from either.
+    """
     if not is_deferred(logits):
         return logits
     means = _map_chunks(lambda chunk: chunk.mean(-1, dtype=torch.float32), half(logits))
@@ -59,7 +70,10 @@ def token_means(logits: Tensor) -> Tensor:
 
 
 def token_sums(logits: Tensor) -> Tensor:
-    """Shrink deferred logits to one column, each token's sum, for code that takes `nansum`."""
+    """Shrink deferred logits to `(..., 1)`, each token's sum. Other logits are returned whole.
+
+    This is for code that only takes their `nansum`, and so gets the same sum from either.
+    """
     if not is_deferred(logits):
         return logits
     sums = per_token(lambda chunk: chunk.nansum(-1), logits)
@@ -72,20 +86,22 @@ def normaliser_of(logits: Tensor) -> Tensor:
 
 
 def gradient_of(logits: Tensor, normaliser: Tensor, labels: Tensor, incoming: Tensor) -> Tensor:
-    """The gradient of the logits, given the `incoming` one of the labels' log-probabilities.
+    """The gradient of the logits, given `incoming`, that of the labels' log-probabilities.
 
-    It is `(one_hot(label) - softmax) * incoming`. A loss may pick several sets of labels from the
-    same logits, so `labels` and `incoming` are `(batch, sequence, sets)`, and the sets are summed.
+    It is `(one_hot(label) - softmax) * incoming`, computed in fp32 chunks and stored in the logits'
+    dtype. A loss may pick several sets of labels from the same logits, so `labels` and `incoming`
+    are `(batch, sequence, sets)`, and the sets' gradients are summed.
     """
     normaliser = normaliser[..., None]
     softmax_factor = -incoming.sum(-1, keepdim=True)
     gradient = logits.new_empty(logits.shape)
-    for chunk in _chunk_indexes(logits):
-        piece = (logits[chunk] - normaliser[chunk]).exp_()  # The softmax, in fp32.
-        piece.mul_(softmax_factor[chunk])
-        piece.scatter_add_(-1, labels[chunk], incoming[chunk])
-        gradient[chunk] = piece
-        del piece  # Or it would be alive while the next one is made.
+    for chunk_index in _chunk_indexes(logits):
+        piece = (logits[chunk_index] - normaliser[chunk_index]).exp_()  # The softmax, in fp32.
+        piece.mul_(softmax_factor[chunk_index])
+        # This adds `one_hot(label) * incoming`.
+        piece.scatter_add_(-1, labels[chunk_index], incoming[chunk_index])
+        gradient[chunk_index] = piece
+        del piece  # Free it before the next piece is allocated.
     return gradient
 
 
@@ -122,15 +138,16 @@ def _map_chunks(function: Callable[[Tensor], Tensor], logits: Tensor) -> Tensor:
     """Collect the number that `function` gives for each token, chunk by chunk, without autograd."""
     logits = logits.detach()
     result = logits.new_empty(logits.shape[:-1], dtype=torch.float32)
-    for chunk in _chunk_indexes(logits):
-        result[chunk] = function(logits[chunk])
+    for chunk_index in _chunk_indexes(logits):
+        result[chunk_index] = function(logits[chunk_index])
     return result
 
 
 def _chunk_indexes(logits: Tensor) -> Iterator[tuple[int | slice, ...]]:
-    """The index of each chunk, which is a span of tokens within one sequence.
+    """An index into the logits for each chunk, such as `(0, slice(0, 64))`.
 
-    Flattening the batch instead would copy logits that are sliced.
+    A chunk is a span of tokens within one sequence. Chunks could cross sequences if the batch were
+    flattened, but that would copy logits that are a slice, such as `logits[:, :-1]`.
     """
     chunk_size = rows_per_chunk(logits)
     spans = [slice(start, start + chunk_size) for start in range(0, logits.shape[-2], chunk_size)]

@@ -1,8 +1,8 @@
 """Half-precision outputs that stand for the fp32 copies which accelerate would have made.
 
-The type tells them from the logits of a model that runs in half precision without accelerate,
-which must take the stock path. It also means that code which `dpo-low-memory` did not edit never
-computes in half precision: that code gets the fp32 copy after all.
+They have a type of their own, `Deferred`, for two reasons. It distinguishes them from the logits of
+a model that runs in half precision without accelerate, which must take the stock path. And code
+that `dpo-low-memory` did not edit never computes in half precision: it gets the fp32 copy.
 
 A *plain* tensor is an ordinary one, which is not `Deferred`.
 """
@@ -32,14 +32,17 @@ class Deferred(Tensor):  # type: ignore[misc]
     ) -> Any:
         """torch calls this in place of any function, method or property that meets such a tensor.
 
-        A view stays deferred, and what precision cannot affect is answered from the half-precision
-        tensor. A change in place is refused. All else gets the fp32 copy, with a warning.
+        - `dtype` says fp32, and `contiguous` does nothing.
+        - A change in place is refused.
+        - A view, such as a slice, is deferred too.
+        - What precision cannot affect, such as `shape`, is answered by the half-precision tensor.
+        - Any other function gets an fp32 copy, with a warning.
         """
         kwargs = kwargs or {}
         name = _name_of(function)
         if name == "dtype":
             return torch.float32
-        if name == "contiguous":  # It would copy the logits, and chunks work with any layout.
+        if name == "contiguous":  # A copy would cost memory, and chunks work with any layout.
             return args[0]
         if _works_in_place(name) and args and is_deferred(args[0]):
             # Made on a copy, the change would be lost.
@@ -61,9 +64,10 @@ class Deferred(Tensor):  # type: ignore[misc]
 
 
 def defer(outputs: Any, kind: type[Deferred] = Deferred) -> Any:
-    """Convert a model's outputs to fp32 as accelerate does, but defer the large ones.
+    """Convert a model's outputs to fp32 as accelerate does, except for the large tensors.
 
-    Those are the tensors with a vector for each token, such as the logits.
+    The large tensors are those with a vector for each token, such as the logits. They are not
+    copied, but get the type `kind`.
     """
 
     def convert(tensor: Tensor) -> Tensor:
@@ -77,7 +81,7 @@ def defer(outputs: Any, kind: type[Deferred] = Deferred) -> Any:
 
 
 def in_fp32(outputs: Any) -> Any:
-    """A model's outputs, with the deferred copies made."""
+    """A model's outputs, in which each deferred tensor is replaced by a real fp32 copy."""
     if not is_deferred(outputs.logits):
         return outputs
     return _map_deferred(_upcast, outputs)

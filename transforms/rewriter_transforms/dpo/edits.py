@@ -22,7 +22,7 @@ def reference_calls(imports: str) -> Edit:
 
 
 def log_probs(imports: str) -> Edit:
-    """Compute the labels' log-probabilities in chunks."""
+    """Compute the labels' log-probabilities in chunks, if the logits are deferred."""
     return replace(
         "selective_log_softmax($LOGITS, $$$REST)",
         "log_probs($LOGITS, $$$REST) if is_deferred($LOGITS) else $MATCH",

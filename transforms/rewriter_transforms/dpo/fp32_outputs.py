@@ -4,8 +4,9 @@ Under mixed precision `Accelerator.prepare_model` stores this chain of wrappers 
 
     forward -> ConvertOutputsToFp32 -> autocast -> the model's own forward
 
-The model is pointed at the third link. The converter itself is left as it is, since a deep copy
-of a prepared model shares it.
+Each function in that chain is a *link*, and `ConvertOutputsToFp32` is the *converter*. A *bypass*
+points the model's `forward` at the link below the converter, which is autocast. The converter
+itself is left as it is, since a deep copy of a prepared model shares it.
 
 torch and accelerate are imported inside functions, so that importing this module needs neither.
 """
@@ -21,8 +22,8 @@ from rewriter import RewriteError
 if TYPE_CHECKING:
     from torch.nn import Module
 
-# The attributes in which the chain may begin. A `device_map` hook takes `forward`, and calls what
-# was there as `_old_forward`.
+# The attributes in which the chain may begin. accelerate's `device_map` hook replaces `forward`,
+# and moves the function that was there to `_old_forward`.
 _FORWARD_ATTRIBUTES = ("forward", "_old_forward")
 # The attribute that marks a module while its wrapper is bypassed, so that blocks can be nested.
 _BYPASSED = "_fp32_outputs_bypassed"
@@ -35,7 +36,7 @@ _DEVICE_HOOK = "add_hook_to_module.<locals>.new_forward"
 
 @dataclass(frozen=True)
 class _Bypass:
-    """What to put into one attribute of a module, so that calls pass the converter by."""
+    """The function to put into one attribute of a module, so that calls skip the converter."""
 
     module: "Module"
     attribute: str
@@ -46,8 +47,8 @@ class _Bypass:
 def without_fp32_outputs(model: Any) -> Iterator[bool]:
     """Within the block, `model` runs under autocast as before and its outputs are not upcast.
 
-    Gives whether the model has such a wrapper. Raises `RewriteError`, and changes nothing, if
-    other code has put something around the wrapper.
+    The `with` statement's value is whether the model has accelerate's fp32 wrapper at all. Raises
+    `RewriteError`, and changes nothing, if other code has put something around that wrapper.
     """
     import torch
 
@@ -61,16 +62,16 @@ def without_fp32_outputs(model: Any) -> Iterator[bool]:
     _refuse_hidden_wrappers(modules, bypassed)
     with ExitStack() as stack:
         for bypass in bypasses:
-            stack.enter_context(_applied(bypass))
+            stack.enter_context(_apply_bypass(bypass))
         yield bool(bypassed)
 
 
 def _find_bypasses(modules: list["Module"]) -> list[_Bypass]:
-    """A bypass for each attribute of these modules in which a converter stands."""
+    """A bypass for each `forward` or `_old_forward` of these modules that has a converter."""
     bypasses = []
     for module in modules:
         for attribute in _FORWARD_ATTRIBUTES:
-            if attribute not in vars(module):
+            if attribute not in vars(module):  # accelerate puts its chain on the instance.
                 continue
             below_converter = _below_converter(module, attribute)
             if below_converter is not None:
@@ -79,7 +80,7 @@ def _find_bypasses(modules: list["Module"]) -> list[_Bypass]:
 
 
 def _below_converter(module: "Module", attribute: str) -> Callable[..., Any] | None:
-    """What to call in place of the function in an attribute. None if that has no converter."""
+    """What to call in place of `module.<attribute>` to skip its converter. None if it has none."""
     first_link = vars(module)[attribute]
     below = _link_after_last_converter(module, first_link)
     # If the chain was bound to the model, its links take `self`, so the new start is bound too.
@@ -89,20 +90,22 @@ def _below_converter(module: "Module", attribute: str) -> Callable[..., Any] | N
 
 
 def _link_after_last_converter(module: "Module", link: Any) -> Callable[..., Any] | None:
-    """Follow a chain of wrappers inwards from `link`, to what its last converter calls.
+    """Follow a chain of wrappers inwards from `link`, and give what its last converter calls.
 
-    None if it has no converter. A model that was prepared twice has two, and autocast below each.
-    Raises if someone else's wrapper stands before a converter, since a bypass would skip it.
+    None if the chain has no converter. A model that was prepared twice has two converters, with
+    autocast below each. Raises if someone else's wrapper stands before a converter, since a bypass
+    would skip that wrapper too. `module` is only for the error message.
     """
     below = None
-    first_unknown = None
+    first_unknown = None  # The outermost link so far that is neither a converter nor autocast.
     while link is not None and not _is_device_hook(link):
         if _wraps_converter(link):
             if first_unknown is not None:
                 raise _cannot_bypass(module, f"is inside {_defined_as(first_unknown)}")
             if _defined_as(link) != _CONVERTER:  # Someone else's function wraps the converter.
                 raise _cannot_bypass(module, f"is inside {_defined_as(link)}")
-            below = link.__wrapped__.model_forward
+            converter = link.__wrapped__
+            below = converter.model_forward
             link = below
         elif _defined_as(link) == _AUTOCAST:  # Safe to skip: each converter has its own below it.
             link = getattr(link, "__wrapped__", None)
@@ -114,13 +117,18 @@ def _link_after_last_converter(module: "Module", link: Any) -> Callable[..., Any
 
 
 def _wraps_converter(link: object) -> bool:
+    """Whether `link.__wrapped__` is the converter, as for accelerate's own `forward` function."""
     from accelerate.utils.operations import ConvertOutputsToFp32
 
     return isinstance(getattr(link, "__wrapped__", None), ConvertOutputsToFp32)
 
 
 def _link_inside_unknown(wrapper: object) -> object:
-    """What an unknown wrapper says that it wraps, or else a converter in its closure, or None."""
+    """Guess which link someone else's wrapper calls. None if nothing shows that.
+
+    It is the wrapper's `__wrapped__`, which `functools.wraps` sets. Without that, it is a function
+    in the wrapper's closure that wraps the converter.
+    """
     wrapped = getattr(wrapper, "__wrapped__", None)
     if wrapped is not None:
         return wrapped
@@ -136,9 +144,10 @@ def _link_inside_unknown(wrapper: object) -> object:
 
 
 def _is_device_hook(link: object) -> bool:
-    """Whether a link is the `partial` that `device_map` installs, at which the chain ends.
+    """Whether a link is the `partial` that accelerate installs for a `device_map`.
 
-    Its `__wrapped__` may be stale. What it really calls is in the other attribute.
+    The search of a chain stops at this hook, whose `__wrapped__` may be stale. The hook really
+    calls `_old_forward`, which is searched separately.
     """
     return _defined_as(getattr(link, "func", None)) == _DEVICE_HOOK
 
@@ -152,18 +161,20 @@ def _defined_as(function: object) -> str:
 
 
 def _refuse_hidden_wrappers(modules: list["Module"], bypassed: list["Module"]) -> None:
-    """Raise if accelerate has wrapped a module whose wrapper was not found.
+    """Raise if accelerate has wrapped one of the `modules`, but its wrapper was not found.
 
-    accelerate leaves `_original_forward` on what it wraps, so each of those must be accounted for.
+    `bypassed` has the modules whose wrapper was found. accelerate leaves the attribute
+    `_original_forward` on each module that it wraps, which gives the others away.
     """
-    # A compiled module keeps that attribute on the module inside it, and reads it from there.
+    # Compare the attribute's values, not the modules: for a `torch.compile`d module, the attribute
+    # lies on the module inside it, where `getattr` finds it.
     accounted_for = [getattr(module, "_original_forward", None) for module in bypassed]
     for module in modules:
         original = vars(module).get("_original_forward")
         if original is None or original in accounted_for:
             continue
-        # The wrapper has been taken off again, or another module's `forward` stands in its place.
-        if original == module.forward or _forwards_to_submodule(module):
+        is_unwrapped_again = original == module.forward
+        if is_unwrapped_again or _forwards_to_submodule(module):
             continue
         raise _cannot_bypass(module, f"cannot be found behind {_defined_as(module.forward)}")
 
@@ -187,11 +198,11 @@ def _cannot_bypass(module: "Module", problem: str) -> RewriteError:
 
 
 @contextmanager
-def _applied(bypass: _Bypass) -> Iterator[None]:
-    """Put a bypass into its attribute for the length of a block, and then the wrapper again."""
+def _apply_bypass(bypass: _Bypass) -> Iterator[None]:
+    """Install a bypass for the length of a block, and restore accelerate's wrapper afterwards."""
     namespace = vars(bypass.module)
     wrapper = namespace[bypass.attribute]
-    is_outermost = _BYPASSED not in namespace
+    is_outermost = _BYPASSED not in namespace  # If so, the mark is this block's to remove.
     namespace[bypass.attribute] = bypass.below_converter
     namespace[_BYPASSED] = True
     try:
@@ -203,7 +214,11 @@ def _applied(bypass: _Bypass) -> Iterator[None]:
 
 
 def _current_attribute(bypass: _Bypass) -> str:
-    """Where a bypass is now. A `device_map` hook that is added or removed in the block moves it."""
+    """The attribute that holds a bypass at the end of its block.
+
+    A `device_map` hook that is added within the block moves it from `forward` to `_old_forward`,
+    and removing the hook moves it back.
+    """
     for attribute in _FORWARD_ATTRIBUTES:
         if vars(bypass.module).get(attribute) is bypass.below_converter:
             return attribute

@@ -2,6 +2,8 @@
 
 It finds uses of accelerate's output wrapper, and upcasts of whole logits. Source does not show
 types, so logits are known by their names.
+
+The module implements the protocol `rewriter.search.presets.Preset`.
 """
 
 import ast
@@ -12,7 +14,8 @@ SUMMARY = "fp32 output wrappers, and upcasts of whole logits"
 
 _WRAPPERS = ("convert_outputs_to_fp32", "ConvertOutputsToFp32", "convert_to_fp32")
 _MENTION_OF_LOGITS = re.compile("logits|lm_head", re.IGNORECASE)
-# These have one entry for each expert or position, not for each token of the vocabulary.
+# Names such as `router_logits` are of small tensors, with an entry for each expert or position and
+# not for each word of the vocabulary.
 _NARROW_LOGITS = re.compile("rout|gat(e|ing)|att(n|ention)|_to_keep")
 _METHODS_THAT_KEEP_ALL_ELEMENTS = frozenset(
     {"contiguous", "view", "reshape", "flatten", "transpose", "permute", "squeeze", "unsqueeze"}
@@ -22,30 +25,32 @@ _MODULES_WITH_SOFTMAX = ("torch", "F", "functional")
 
 
 def may_hold(text: str) -> bool:
-    """A quick test on source text: False if it cannot hold a match, and so need not be parsed."""
+    """A quick test on source text: True if it may contain a match, and so is worth parsing."""
     may_upcast = "float" in text and _MENTION_OF_LOGITS.search(text) is not None
     return may_upcast or any(name in text for name in _WRAPPERS)
 
 
 def matches(parents: Mapping[ast.AST, ast.AST], _: object) -> Iterator[tuple[ast.AST, None]]:
-    """Each use of accelerate's wrapper, and each upcast of whole logits.
+    """Find accelerate's wrapper, and upcasts of whole logits, in one logical line.
 
-    `parents` maps each node to search to the node around it. A preset also gets a way to look up
-    other statements, which this one does not need. And it pairs each match with whether a transform
-    handles it: None here, for no answer.
+    This is `Preset.matches`. `parents` has all the nodes of that line, each with its parent. The
+    second argument looks up other statements, which this preset does not need.
+
+    Yields a pair for each match: the node to report, and None. Another preset says in that place
+    whether its transform handles the match, but no single transform belongs to this one.
     """
     for node, parent in parents.items():
         if _last_name(node) in _WRAPPERS:
-            if isinstance(parent, ast.Call) and parent.func is node:
+            if isinstance(parent, ast.Call) and parent.func is node:  # The wrapper is called.
                 yield parent, None
-            elif isinstance(parent, ast.FunctionDef):  # It is used as a decorator.
+            elif isinstance(parent, ast.FunctionDef):  # The wrapper is used as a decorator.
                 yield node, None
         elif isinstance(node, ast.Call) and _upcasts_logits(node, parent):
             yield node, None
 
 
 def _upcasts_logits(call: ast.Call, parent: ast.AST) -> bool:
-    """Whether a call makes an fp32 copy of whole logits, as `logits.float()` does."""
+    """Whether a call copies whole logits to fp32, as `logits.float()` does."""
     operand = _upcast_operand(call)
     if operand is None:
         return False
@@ -58,7 +63,10 @@ def _upcasts_logits(call: ast.Call, parent: ast.AST) -> bool:
 
 
 def _upcast_operand(call: ast.Call) -> ast.expr | None:
-    """What a call makes an fp32 copy of, such as the `x` of `x.float()`. None if it makes none."""
+    """The expression that a call makes an fp32 copy of, or None if it makes no such copy.
+
+    That is the `x` of `x.float()`, `x.to(torch.float32)` or `F.softmax(x, dtype=torch.float32)`.
+    """
     name = _last_name(call.func)
     receiver = call.func.value if isinstance(call.func, ast.Attribute) else None
     has_fp32_keyword = any(
@@ -78,6 +86,7 @@ def _upcast_operand(call: ast.Call) -> ast.expr | None:
 
 
 def _is_fp32(node: ast.expr) -> bool:
+    """Whether an expression is `torch.float32`, `torch.float` or `float32`."""
     match node:
         case ast.Attribute(value=ast.Name(id="torch"), attr="float32" | "float"):
             return True
@@ -87,9 +96,12 @@ def _is_fp32(node: ast.expr) -> bool:
 
 
 def _is_logits(node: ast.expr) -> bool:
-    """Whether an expression is all of the logits, or a slice that keeps their dimensions."""
+    """Whether an expression seems to be whole logits, or a slice that keeps their dimensions.
+
+    `logits[:, :-1].contiguous()` and `self.lm_head(x) / 2` are. `logits[:, -1]` is not.
+    """
     match node:
-        case ast.Subscript(slice=ast.Constant(value=str(key))):
+        case ast.Subscript(slice=ast.Constant(value=str(key))):  # `outputs["logits"]`
             return _is_name_of_logits(key)
         case ast.Subscript(value=indexed, slice=index):
             return _is_logits(indexed) and not _drops_a_dimension(index)
@@ -97,7 +109,7 @@ def _is_logits(node: ast.expr) -> bool:
             method in _METHODS_THAT_KEEP_ALL_ELEMENTS
         ):
             return _is_logits(receiver)
-        case ast.Call(func=function):
+        case ast.Call(func=function):  # `self.lm_head(x)` or `compute_logits(x)`
             return _last_name(function) == "lm_head" or _is_logits(function)
         case ast.BinOp(left=left, right=right):
             return _is_logits(left) or _is_logits(right)

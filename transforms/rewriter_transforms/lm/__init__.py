@@ -40,7 +40,10 @@ _HELPERS = "from rewriter_transforms.lm_heads import call_head, entropy_of, with
 
 
 def _head(captures: Mapping[str, str]) -> str:
-    """The template for `self.$HEAD($X)`. A pickled transform refers to it by this name."""
+    """The template function for `self.$HEAD($X)`: it rewrites only the calls of a head.
+
+    A pickled transform refers to it by this name.
+    """
     if captures["HEAD"] in _HEADS:
         return "call_head(self, self.$HEAD, $X, labels)"
     return "$MATCH"

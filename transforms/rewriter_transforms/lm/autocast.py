@@ -11,7 +11,11 @@ AutocastState = Callable[[], AbstractContextManager[Any]]
 
 
 def current_autocast(device: torch.device) -> AutocastState:
-    """The present state of autocast, to be entered later within `without_autocast`."""
+    """Record whether autocast is on for a device, and with which dtype.
+
+    The result makes a context that restores that state. It can only turn autocast on, so it must be
+    entered where autocast is off, as within `without_autocast`.
+    """
     if not _is_enabled(device):
         return nullcontext
     dtype = torch.get_autocast_dtype(device.type)

@@ -17,7 +17,7 @@ from rewriter_transforms.lm.witness import Witness
 
 
 class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """A context for one call of a head, in which each product of the vocabulary's size waits.
+    """A context for one call of a head, in which a `linear` that gives logits is not computed.
 
     Inside it, torch hands every call of one of its functions to `__torch_function__`.
     """
@@ -26,7 +26,7 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self.call = call
         self.vocabulary_size = vocabulary_size
-        self.has_grad = torch.is_grad_enabled()
+        self.has_grad = torch.is_grad_enabled()  # At the start of the head's call.
         # The `(batch, sequence)` of the first deferred product. None until there is one.
         self.token_shape: torch.Size | None = None
 
@@ -37,7 +37,11 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, function: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None
     ) -> Any:
-        """Defer a `linear` that gives logits, and make any other call as it is."""
+        """Defer a `linear` that gives logits, and make any other call as it is.
+
+        torch calls this in place of `function(*args, **kwargs)`. `types` belongs to that protocol,
+        and is not needed.
+        """
         kwargs = kwargs or {}
         if function is functional.linear:
             named = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
@@ -49,17 +53,18 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
     def _can_defer(self, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
         """Whether `linear(hidden, weight, bias)` gives logits, which a formula can stand for."""
-        # Grad mode changes inside an autograd function, which needs values.
         if torch.is_grad_enabled() != self.has_grad:
+            # torch turns grad mode off inside an autograd function, whose code needs real values.
             return False
-        if not all(
-            _is_plain_float(tensor) for tensor in (hidden, weight, bias) if tensor is not None
-        ):
+        operands = [tensor for tensor in (hidden, weight, bias) if tensor is not None]
+        if not all(_is_plain_float(tensor) for tensor in operands):
             return False
-        if hidden.ndim < 2 or weight.ndim != 2 or len(weight) != self.vocabulary_size:
+        has_row_for_each_word = weight.ndim == 2 and len(weight) == self.vocabulary_size
+        if hidden.ndim < 2 or not has_row_for_each_word:
             return False
-        # Later products must be for the same tokens as the first. One that is not gives no logits:
-        # DoRA, a kind of LoRA, passes an identity matrix through its adapter to get the weights.
+        # The first such product gives logits. A later one, such as a LoRA adapter's, does only if
+        # it is for the same tokens: DoRA, a kind of LoRA, also passes an identity matrix through
+        # its adapter, to get the weights.
         return self.token_shape is None or self.token_shape == hidden.shape[:-1]
 
     def _defer(self, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> Unread:
@@ -68,11 +73,15 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         formula = self._formula(by_token, weight, bias)
         if not self.has_grad:
             formula = formula.detached()
+        # The tokens' numbers 0, 1, 2, ..., laid out as `(batch, sequence)`.
         rows = torch.arange(len(by_token), device=by_token.device).view(hidden.shape[:-1])
         return Unread.of(formula, rows, width=len(weight), device=by_token.device)
 
     def _formula(self, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> Formula:
-        """The formula of one product, with a witness for each of its tensors."""
+        """The formula for `linear(hidden, weight, bias)`, where `hidden` is `(tokens, features)`.
+
+        Each tensor gets a `Witness`, which raises later if the tensor has changed in the meantime.
+        """
         product = Product(
             dtype=_dtype_of_product(hidden, weight, bias),
             hidden=TensorKey(),
@@ -96,8 +105,9 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def _may_lose_parameters(self) -> bool:
         """Whether FSDP may free the head's parameters while the logits still need them.
 
-        A head that FSDP wraps by itself loses them as soon as its call ends. In distributed
-        evaluation any head may lose them when the model's call ends, before the logits are read.
+        If FSDP wraps the head separately, it frees them as soon as the head's call ends. In
+        distributed evaluation it may free those of any head when the model's call ends, which is
+        before the logits are read.
         """
         if self.call.is_sharded:
             return True
@@ -106,7 +116,11 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 
 def _dtype_of_product(hidden: Tensor, weight: Tensor, bias: Tensor | None) -> torch.dtype:
-    """Try the product on no token, which gives its dtype under autocast, or stock's error."""
+    """The dtype that `linear(hidden, weight, bias)` has, which autocast may decide.
+
+    It is found by a trial on zero tokens and one word. That also raises torch's own error for
+    operands that do not fit.
+    """
     with torch.no_grad():
         first_bias = None if bias is None else bias[:1]
         return functional.linear(hidden[:0], weight[:1], first_bias).dtype

@@ -4,7 +4,8 @@ A formula is a small graph. For `lm_head(hidden).float() / 2` it is:
 
     Operation(div, 2) -> Operation(float) -> Product(hidden, weight)
 
-Each node works on every token by itself, so the graph can be evaluated for a few at a time.
+No node mixes tokens, so the graph can be evaluated for a few tokens at a time. A *key* is a
+`TensorKey`, which stands in the graph for a tensor such as `hidden` or `weight`.
 """
 
 from collections.abc import Callable, Mapping
@@ -57,13 +58,14 @@ class Product(Node):
 
 @dataclass(eq=False)
 class Operation(Node):
-    """A call that takes each token by itself. Its arguments are nodes, keys and constants."""
+    """A call that mixes no tokens. Its arguments are nodes, keys and constants."""
 
     function: Callable[..., Tensor]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     autocast: AutocastState
-    is_exact: bool = False  # It gives the values of its first argument, perhaps in a wider type.
+    # Whether it is a clone or a cast that loses nothing, such as `.float()` on bf16 logits.
+    is_exact: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +106,8 @@ class Formula:
     def check(self, is_thorough: bool = True) -> None:
         """Raise if any of the tensors has changed since the forward pass.
 
-        A thorough check costs a pass over the weights' elements. The other reads no elements.
+        A thorough check also compares checksums, which costs a pass over the weights' elements.
+        Otherwise only shapes, dtypes and torch's count of changes in place are compared.
         """
         for witness in self.witnesses:
             witness.check(self.call.model_name, is_thorough)
@@ -112,16 +115,16 @@ class Formula:
 
 def products(node: Node) -> list[Product]:
     """The products that a node is computed from. A head with a LoRA adapter has several."""
-    return [found for found in _graph_of(node) if isinstance(found, Product)]
+    return [member for member in _graph_of(node) if isinstance(member, Product)]
 
 
 def dtypes(node: Node) -> set[torch.dtype]:
-    """Every dtype on the way to a node."""
-    return {found.dtype for found in _graph_of(node)}
+    """The dtypes of a node and of all the nodes that it is computed from."""
+    return {member.dtype for member in _graph_of(node)}
 
 
 def before_exact_casts(node: Node) -> Node:
-    """The earliest node that has the same values, before any exact casts and clones."""
+    """The node before any final lossless casts and clones: `x`, for `x.float().clone()`."""
     while isinstance(node, Operation) and node.is_exact:
         node = node.args[0]
     return node
@@ -134,10 +137,10 @@ def weights_of(product: Product, tensors: Mapping[TensorKey, Tensor]) -> Weights
 
 
 def evaluate(node: Node, known: dict[Any, Tensor]) -> Tensor:
-    """The value of a node.
+    """Compute the value of a node.
 
-    `known` has the value of each product and key. It gains those of the operations, so that none
-    is computed twice.
+    The caller puts the value of each `Product` and `TensorKey` into `known`. This function adds the
+    value of each `Operation` to `known`, so that no operation is computed twice.
     """
     if node not in known and isinstance(node, Operation):
         args = [_value_of(argument, known) for argument in node.args]
@@ -162,12 +165,14 @@ def evaluate_at_once(node: Node, tensors: Mapping[TensorKey, Tensor], rows: Tens
 def _evaluate_product(
     product: Product, tensors: Mapping[TensorKey, Tensor], rows: Tensor
 ) -> Tensor:
+    """A product's value for the tokens in `rows`, as `(len(rows), words)`."""
     hidden = tensors[product.hidden].index_select(0, rows).to(product.dtype)
     weights = weights_of(product, tensors)
     return torch.nn.functional.linear(hidden, weights.weight, weights.bias)
 
 
 def _value_of(argument: object, known: dict[Any, Tensor]) -> Any:
+    """What to pass for an operation's argument: a tensor for a node or key, or the constant."""
     if isinstance(argument, Node):
         return evaluate(argument, known)
     if isinstance(argument, TensorKey):
@@ -176,12 +181,12 @@ def _value_of(argument: object, known: dict[Any, Tensor]) -> Any:
 
 
 def _graph_of(last: Node) -> list[Node]:
-    """A node and all that it is computed from, each once, the nearest first."""
-    found = [last]
-    for node in found:  # The list grows as the loop goes through it.
+    """A node and all the nodes that it is computed from, each once, the nearest first."""
+    nodes = [last]
+    for node in nodes:  # The list grows as the loop goes through it.
         if not isinstance(node, Operation):
             continue
         for argument in (*node.args, *node.kwargs.values()):
-            if isinstance(argument, Node) and argument not in found:
-                found.append(argument)
-    return found
+            if isinstance(argument, Node) and argument not in nodes:
+                nodes.append(argument)
+    return nodes

@@ -32,7 +32,7 @@ class Job(ABC):
         return self.function(span, logits)
 
     def gradient(self, span: slice, logits: Tensor, incoming: Tensor) -> Tensor:
-        """The gradient of the logits, given the `incoming` one of the values."""
+        """The gradient of the logits, found by autograd from `incoming`, the values' gradient."""
         with torch.enable_grad():
             leaf = logits.detach().requires_grad_()
             values = self.function(span, leaf)
@@ -51,10 +51,10 @@ class FunctionJob(Job):
 
 
 class CrossEntropy(Job):
-    """Each token's loss. Its gradient is written out: the softmax, less 1 at the label.
+    """Each token's loss. Its gradient needs no autograd: it is the softmax, minus 1 at the label.
 
     `labels` has the right word for each token of the pass. `counted` is a mask of the tokens that
-    have a loss, or None if all have.
+    have a loss, or None if all have. `observe`, if given, is shown each chunk of the forward pass.
     """
 
     def __init__(
@@ -77,15 +77,18 @@ class CrossEntropy(Job):
     def values_and_gradient(
         self, span: slice, logits: Tensor, into: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """The losses, and the gradient of their sum with respect to the logits.
+        """The chunk's losses, and the gradient of their sum with respect to its logits.
 
-        The gradient may be written `into` a tensor that exists already, to spare memory.
+        `into` is None, or a tensor of the logits' shape that the gradient may be written into, to
+        spare memory. The caller must use the returned gradient, which is not always `into`.
         """
         log_probs = self._observed_log_probs(span, logits)
         losses = self._losses(span, log_probs)
-        if self.counted is not None:  # Uncounted tokens need a factor of 0.
+        if self.counted is not None:
+            # `_scaled_gradient` gives the tokens that are not counted a gradient of 0.
             return losses, self._scaled_gradient(span, log_probs, torch.ones_like(losses))
-        softmax = torch.exp(log_probs, out=log_probs if into is None else into)
+        out = log_probs if into is None else into  # Either way, no new tensor is made.
+        softmax = torch.exp(log_probs, out=out)
         # At the label the gradient is `p - 1`, where `p = exp(-loss)`. It is taken from the loss,
         # since `into` may be in half precision, where a `p` near 1 has been rounded to 1.
         at_label = torch.expm1(-losses[:, None]).to(softmax.dtype)
@@ -98,6 +101,7 @@ class CrossEntropy(Job):
         return scaled_softmax.scatter_add_(-1, self.labels[span], -factors)
 
     def _observed_log_probs(self, span: slice, logits: Tensor) -> Tensor:
+        """The chunk's log-probabilities, which are also passed to `observe`."""
         log_probs = log_probs_of(logits)
         if self.observe is not None:
             self.observe(span, logits, log_probs)

@@ -1,6 +1,8 @@
 """The rules for functions that work on each logit by itself: casts, arithmetic and activations.
 
-Such a call is not made. It becomes the last operation of a longer formula.
+A *rule* (`unread.Rule`) is called in place of `function(*args, **kwargs)`, where some argument is
+`Unread`. These rules do not make the call. They give new `Unread` logits, whose formula has the
+call as its last operation. If a rule gives None, all the logits are computed (*read*) instead.
 """
 
 from typing import Any
@@ -27,9 +29,9 @@ FUNCTIONS = {
 
 
 def apply(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
-    """The rule for one of `FUNCTIONS`: logits whose formula ends in this call.
+    """The rule for `FUNCTIONS`, as in `logits / 2`: new logits whose formula ends in this call.
 
-    Its other operands may be numbers, vectors with an entry for each word, or logits of the same
+    The other operands may be numbers, vectors with an entry for each word, or logits of the same
     tokens. Gives None, so that the logits are read, for any other operand, for a call that writes
     into a tensor, and for a result that is not floating point.
     """
@@ -37,11 +39,11 @@ def apply(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
         return None
     all_logits = unread_among(args, kwargs)
     first = all_logits[0]
-    base = _common_formula(all_logits)
-    if base is None or not _other_tensors_fit_any_chunk(args, kwargs, first):
+    base_formula = _common_formula(all_logits)
+    if base_formula is None or not _other_tensors_fit_any_chunk(args, kwargs, first):
         return None
 
-    operands = _Operands(base)
+    operands = _Operands(base_formula)
     operation = Operation(
         dtype=first.dtype,  # Until the sample below shows the real one.
         function=function,
@@ -49,7 +51,7 @@ def apply(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
         kwargs={name: operands.add(argument) for name, argument in kwargs.items()},
         autocast=current_autocast(first.device),
     )
-    # A trial on logits of no token shows the result's dtype, width and device.
+    # A trial on logits of zero tokens shows the result's dtype, width and device.
     with torch.no_grad():
         sample = formula.evaluate(operation, operands.samples)
     # The function may give its own argument back, as `.float()` does on fp32 logits.
@@ -61,15 +63,18 @@ def apply(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
     is_cast_of_first = function.__name__ in _CASTS and args[0] is first
     operation.is_exact = is_cast_of_first and _can_hold_exactly(sample, first)
 
-    longer = Formula(operation, operands.tensors, frozenset(operands.witnesses), base.call)
-    return Unread.of(longer, first.rows, sample.shape[-1], sample.device)
+    longer_formula = Formula(
+        operation, operands.tensors, frozenset(operands.witnesses), base_formula.call
+    )
+    return Unread.of(longer_formula, first.rows, sample.shape[-1], sample.device)
 
 
 def clone(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
-    """The rule for `clone`. A clone after the loss is made to be kept, and so gets its values now.
+    """The rule for `clone`. The clone stays unread, unless it is made after the loss.
 
-    Later the optimizer may have changed the weights. But the clone that DistributedDataParallel
-    makes of all outputs, inside an autograd function, is only handed on, and stays unread.
+    Whoever clones the logits after the loss wants to keep them, and the optimizer may soon change
+    the weights. So that clone is computed at once. The exception is a clone inside an autograd
+    function: DistributedDataParallel clones all outputs there, and only passes them on.
     """
     cloned = apply(function, args, kwargs)
     if cloned is None:
@@ -82,13 +87,16 @@ def clone(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
 class _Operands:
     """Turns a call's arguments into those of an `Operation`, and gathers what that will need."""
 
-    def __init__(self, base: Formula) -> None:
-        self.tensors = dict(base.tensors)
-        self.witnesses = set(base.witnesses)
-        self.samples: dict[Node | TensorKey, Tensor] = {}  # On which the operation can be tried.
+    def __init__(self, base_formula: Formula) -> None:
+        self.tensors = dict(base_formula.tensors)
+        self.witnesses = set(base_formula.witnesses)
+        self.samples: dict[Node | TensorKey, Tensor] = {}  # Inputs for a trial of the operation.
 
     def add(self, argument: Any) -> object:
-        """The node that stands for logits, the key for another tensor, or a constant as it is."""
+        """Register one argument of the call, and give what stands for it in the `Operation`.
+
+        That is a node for logits, a key for another tensor, and the argument itself for a constant.
+        """
         if isinstance(argument, Unread):
             self.samples[argument.formula.node] = empty_sample(argument)
             return argument.formula.node
@@ -97,8 +105,13 @@ class _Operands:
         return argument
 
     def _add_tensor(self, tensor: Tensor) -> TensorKey:
-        """Put a plain tensor into the formula, as `()` or as a vector that fits any chunk."""
-        description = "the tensors that they are combined with"
+        """Add an ordinary tensor to the formula, and give its key.
+
+        The caller has checked that it is the same for every token. So a shape such as
+        `(1, 1, words)` can be flattened to `(words,)`, which broadcasts over any chunk
+        `(tokens, words)`.
+        """
+        description = "the tensors that they are combined with"  # In the error, "they" are logits.
         self.witnesses.add(Witness(tensor, description, is_weight=False))
         vector = tensor.flatten() if tensor.ndim > 0 else tensor
         if not torch.is_grad_enabled():
@@ -110,13 +123,16 @@ class _Operands:
 
 
 def _common_formula(all_logits: list[Unread]) -> Formula | None:
-    """One formula that has the tensors of all these logits. None if they cannot be combined."""
+    """One formula that has the tensors of all these logits, as `a + b` needs.
+
+    None if any of them must be read, if they are not for the same tokens, or if `_merged` refuses.
+    """
     formulas = []
     for logits in all_logits:
-        own = logits.formula_to_build_on()
-        if own is None:
+        own_formula = logits.formula_to_build_on()
+        if own_formula is None:
             return None
-        formulas.append(own)
+        formulas.append(own_formula)
     first, *others = all_logits
     if not all(_have_same_tokens(first, other) for other in others):
         return None
@@ -124,24 +140,25 @@ def _common_formula(all_logits: list[Unread]) -> Formula | None:
 
 
 def _merged(formulas: list[Formula]) -> Formula | None:
-    """The first formula, with the tensors and witnesses of all.
+    """The first formula, with the tensors and witnesses of all the formulas.
 
-    None if one has detached a tensor and another has not, as in `x - x.detach()`: a key can stand
-    for only one of the two.
+    None if one formula has a tensor detached and another has it attached, as in `x - x.detach()`.
+    Both use the same key, which can stand for only one of the two tensors.
     """
     tensors: dict[TensorKey, Tensor] = {}
     witnesses: set[Witness] = set()
-    for own in formulas:
-        for key, tensor in own.tensors.items():
+    for own_formula in formulas:
+        for key, tensor in own_formula.tensors.items():
             if key in tensors and tensors[key].requires_grad != tensor.requires_grad:
                 return None
             tensors[key] = tensor
-        witnesses |= own.witnesses
+        witnesses |= own_formula.witnesses
     first = formulas[0]
     return Formula(first.node, tensors, frozenset(witnesses), first.call)
 
 
 def _have_same_tokens(one: Unread, other: Unread) -> bool:
+    """Whether two logits come from one call of a head, and have the same token at each place."""
     if one.shape != other.shape or one.formula.call is not other.formula.call:
         return False
     return one.rows is other.rows or torch.equal(one.rows, other.rows)
@@ -164,7 +181,7 @@ def _other_tensors_fit_any_chunk(args: Args, kwargs: Kwargs, logits: Unread) -> 
 
 
 def _can_hold_exactly(result: Tensor, logits: Unread) -> bool:
-    """Whether a cast's result is on the same device as the logits, and at least as precise."""
+    """Whether a cast lost nothing: `result` is on the logits' device, and at least as precise."""
     if result.device != logits.device:
         return False
     return bool(torch.promote_types(logits.dtype, result.dtype) == result.dtype)
@@ -173,7 +190,7 @@ def _can_hold_exactly(result: Tensor, logits: Unread) -> bool:
 def _is_inside_autograd_function() -> bool:
     """Whether the caller runs in the `forward` of a `torch.autograd.Function`.
 
-    torch has no call to ask that. But it turns forward-mode gradients off there, and otherwise only
-    in inference mode.
+    torch has no call to ask that. But it turns forward-mode gradients off in just two places: in
+    such a `forward`, and in inference mode.
     """
     return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()

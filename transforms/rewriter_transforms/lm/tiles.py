@@ -1,8 +1,10 @@
 """One pass over logits that never holds them all.
 
-A tile has enough tokens for the matrix products to run at full speed. It is worked on in smaller
-chunks, since those are copied to fp32. Each chunk is then overwritten by its gradient, so that the
-tile's memory serves for the products of the backward pass too.
+A *tile* is the logits of enough tokens for the matrix products to run at full speed. It is worked
+on in smaller *chunks*, since each chunk is copied to fp32. If gradients are wanted, each chunk is
+then overwritten by its gradient, so that the backward products need no memory of their own for it.
+
+A `Product` is a linear layer in the logits' formula. Most heads have one; LoRA adds another.
 """
 
 import math
@@ -26,16 +28,17 @@ class _Elements:
     per_chunk: int
 
 
-# On a CPU a chunk should fit the cache. Elsewhere each one costs kernel launches, and each tile a
-# pass over the weights' gradient.
+# On a CPU a chunk should fit the cache. On an accelerator both are larger, since each chunk costs
+# kernel launches, and each tile a pass over the weights' gradient.
 _ON_CPU = _Elements(per_tile=2**24, per_chunk=2**19)
 _ON_ACCELERATOR = _Elements(per_tile=2**27, per_chunk=2**24)
 _LEAST_TILES = 4  # Even a small batch is cut into so many, or it would save no memory.
+_WORD_BLOCKS = 4  # A half-precision gradient of the weight is made in so many pieces.
 _ALIGNMENT = 64  # A GPU multiplies fastest if a tile's tokens are a multiple of this.
 
 # Is called for each chunk as `visit(span, logits, into)`, and gives the gradient of those logits if
-# any is wanted. `span` is where the chunk lies among the rows. `into` is None, or a tensor that it
-# may write the gradient into. `logits`, `into` and the gradient are all `(chunk, words)`.
+# any is wanted. `span` is where the chunk lies among the rows. `into` is None, or a tensor that the
+# visit may write the gradient into. `logits`, `into` and the gradient are all `(chunk, words)`.
 Visit = Callable[[slice, Tensor, Tensor | None], Tensor | None]
 
 
@@ -46,14 +49,16 @@ def sweep(
     visit: Visit,
     wanted: Collection[TensorKey] = (),
 ) -> dict[TensorKey, Tensor]:
-    """Visit the logits of the tokens in `rows`, chunk by chunk.
+    """Compute the logits of the tokens in `rows` chunk by chunk, and call `visit` on each chunk.
 
-    Gives the gradients of the `wanted` tensors, in fp32 or wider.
+    `node` and `tensors` are the logits' formula. If any tensors are `wanted`, `visit` must return
+    the gradient of its chunk, and the result has the gradient of each wanted tensor, in fp32 or
+    wider. Otherwise the result is empty.
     """
     # Gradient checkpointing and activation offloading hook every tensor that autograd saves. They
     # must not see the short-lived graphs of the chunks, so hooks that do nothing replace theirs.
-    own_hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved)
-    with torch.no_grad(), without_autocast(rows.device), own_hooks:
+    neutral_hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved)
+    with torch.no_grad(), without_autocast(rows.device), neutral_hooks:
         return _Sweep(node, tensors, rows, visit, wanted).run()
 
 
@@ -72,6 +77,7 @@ class _Sweep:
         visit: Visit,
         wanted: Collection[TensorKey],
     ) -> None:
+        """Choose the sizes of tiles and chunks, and allocate. `sweep` describes the arguments."""
         self.node = node
         self.rows = rows
         self.visit = visit
@@ -84,15 +90,15 @@ class _Sweep:
             key: torch.zeros_like(tensors[key], dtype=at_least_fp32(tensors[key].dtype))
             for key in wanted
         }
-        # Tensors that an operation uses, such as a learned scale. Autograd finds their gradients,
-        # and `_add_gradients` those of the products' tensors.
+        # Tensors that only a later operation uses, such as a learned scale. Autograd finds their
+        # gradients. Those of a product's hidden states, weight and bias come from `_add_gradients`.
         self.wanted_outside_products = [key for key in wanted if not self._is_in_product(key)]
 
-        elements = _ON_CPU if rows.device.type == "cpu" else _ON_ACCELERATOR
+        limits = _ON_CPU if rows.device.type == "cpu" else _ON_ACCELERATOR
         width = max(len(weights.weight) for weights in self.weights.values())
         tokens = max(len(self.tensors[product.hidden]) for product in self.products)
-        self.tokens_per_tile = _tokens_per_tile(elements.per_tile // width, tokens)
-        self.tokens_per_chunk = max(1, elements.per_chunk // width)
+        self.tokens_per_tile = _tokens_per_tile(limits.per_tile // width, tokens)
+        self.tokens_per_chunk = max(1, limits.per_chunk // width)
         self.buffers = {product: self._new_buffer(product) for product in self.products}
 
     def run(self) -> dict[TensorKey, Tensor]:
@@ -143,24 +149,29 @@ class _Sweep:
         return torch.addmm(weights.bias, hidden, weights.weight.T, out=out)
 
     def _visit_chunk(self, span: slice, pieces: dict[Product, Tensor]) -> None:
-        """Visit one chunk of logits. `pieces` has the chunk's rows of each product's tile.
+        """Call `visit` on one chunk. `pieces` has the chunk's rows of each product's tile.
 
-        If gradients are wanted, each piece is then overwritten with its own gradient.
+        `span` is the chunk's place in `self.rows`. If gradients are wanted, each piece is then
+        overwritten with its own gradient.
         """
-        uncast = formula.before_exact_casts(self.node)
+        uncast = formula.before_exact_casts(self.node)  # Without a final `.float()` or the like.
         if not self._wants_gradients():
             self.visit(span, self._evaluate(pieces), None)
         elif isinstance(uncast, Product):
             # The logits are the product's own values, so their gradient is the product's too.
             piece = pieces[uncast]
             gradient = self.visit(span, self._evaluate(pieces), piece)
-            if gradient is not piece:  # The visit need not have written into it.
+            if gradient is not piece:  # The visit has made a new tensor instead of using `into`.
                 piece.copy_(gradient)
-        else:
+        else:  # Operations such as scaling lie between the products and the logits.
             self._visit_with_autograd(span, pieces)
 
     def _visit_with_autograd(self, span: slice, pieces: dict[Product, Tensor]) -> None:
-        """Visit a chunk, and take its gradient back through the operations after the products."""
+        """Visit a chunk, and backpropagate through the operations that follow the products.
+
+        Each of the `pieces`, the chunk's rows of a product's tile, is overwritten with its
+        gradient. The gradients of tensors that the operations use are added to `self.gradients`.
+        """
         leaves: dict[TensorKey | Product, Tensor] = {}
         for key in self.wanted_outside_products:
             leaves[key] = self.tensors[key].detach().requires_grad_()
@@ -173,15 +184,17 @@ class _Sweep:
         assert gradient is not None  # A visit gives one whenever gradients are wanted.
         gradient = gradient.to(logits.dtype)
         # With `materialize_grads`, a leaf that the logits do not use gets zeros, and not None.
-        found = torch.autograd.grad(logits, list(leaves.values()), gradient, materialize_grads=True)
-        for leaf, leaf_gradient in zip(leaves, found, strict=True):
+        leaf_gradients = torch.autograd.grad(
+            logits, list(leaves.values()), gradient, materialize_grads=True
+        )
+        for leaf, leaf_gradient in zip(leaves, leaf_gradients, strict=True):
             if isinstance(leaf, Product):
                 pieces[leaf].copy_(leaf_gradient)
             else:
                 self.gradients[leaf].add_(leaf_gradient)
 
     def _evaluate(self, values: Mapping[Any, Tensor]) -> Tensor:
-        """The logits of a chunk, from its `values` for the products and for any of the keys."""
+        """A chunk's logits. `values` has each product's piece, and may override `self.tensors`."""
         return formula.evaluate(self.node, {**self.tensors, **values})
 
     def _add_gradients(
@@ -202,19 +215,25 @@ class _Sweep:
 
 
 def _add_weight_gradient(total: Tensor, hidden: Tensor, gradient: Tensor) -> None:
-    """Add `gradient.T @ hidden` to `total`, without a second tensor of that size."""
+    """Add `gradient.T @ hidden` to `total`, without making a second tensor of that size.
+
+    `total` is the weight's gradient so far, `(words, features)`. `gradient` is that of one tile.
+    """
     if total.dtype == gradient.dtype:
         total.addmm_(gradient.T, hidden)
         return
-    # `addmm_` cannot add a half-precision product to an fp32 total. So the product is made apart,
-    # for a block of words at a time to keep it small.
-    words_per_block = math.ceil(len(total) / _LEAST_TILES)
+    # `addmm_` cannot add a half-precision product to an fp32 total. So the product is made
+    # separately, for a block of words at a time to keep it small.
+    words_per_block = math.ceil(len(total) / _WORD_BLOCKS)
     for words in _spans(0, len(total), words_per_block):
         total[words].add_(gradient[:, words].T @ hidden)
 
 
 def _tokens_per_tile(most: int, tokens: int) -> int:
-    """How many of a batch's `tokens` go into one tile, if memory allows `most`."""
+    """How many of a batch's `tokens` go into one tile, if memory allows `most`.
+
+    For 1000 tokens and enough memory, a quarter is 250, which is rounded down to 192 for alignment.
+    """
     size = max(1, min(most, math.ceil(tokens / _LEAST_TILES)))
     if size > _ALIGNMENT:
         size -= size % _ALIGNMENT

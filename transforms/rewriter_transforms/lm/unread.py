@@ -1,7 +1,10 @@
 """Logits that are computed when they are first read.
 
-They are a tensor with a shape and a place in autograd's graph, but without memory. So all that only
-hands them on works as it is: accelerate, DDP, FSDP, PEFT and transformers' own output classes.
+They are a tensor with a shape and a place in autograd's graph, but without memory. So code that
+only passes them on needs no change: accelerate, DDP, FSDP, PEFT and transformers' output classes.
+
+To *read* them is to compute all their values from their `Formula`. A *rule* gives the result of one
+torch function from that formula, without reading them.
 """
 
 from collections.abc import Callable
@@ -25,7 +28,8 @@ _METHODS_WITHOUT_VALUES = frozenset(
     {"size", "dim", "ndimension", "numel", "nelement", "element_size", "get_device", "__len__"}
     | {"is_floating_point", "is_complex", "is_inference", "register_hook", "__hash__"}
 )
-# The job whose values are the logits themselves, so that their own gradient can be taken back.
+# The job whose values are the logits themselves. With it, `reductions.gradients` turns a gradient
+# of the logits into those of the formula's tensors.
 _IDENTITY = FunctionJob(lambda logits: logits)
 
 Args = tuple[Any, ...]
@@ -40,15 +44,15 @@ class ViewOf:
     """Says that some logits are a view of others, whose memory they must share once read."""
 
     base: "Unread"
-    make_view: Callable[[Tensor], Tensor]  # Takes the base's values.
+    make_view: Callable[[Tensor], Tensor]  # Makes the same view of the base's computed values.
 
 
 class Unread(Tensor):  # type: ignore[misc]
     """A tensor that holds a formula in place of its values.
 
-    A torch function that has a rule gives its result from the formula. Any other has the values
-    computed (*read*), and from then on these logits only stand for that plain tensor, which is an
-    ordinary one with its values in memory.
+    A torch function that has a rule gets its result from the formula. For any other function the
+    values are computed (*read*). From then on this object only stands for those values, which are
+    an ordinary tensor in memory.
     """
 
     rules: ClassVar[dict[str, Rule]] = {}  # By the function's name. `heads.py` sets them.
@@ -56,14 +60,20 @@ class Unread(Tensor):  # type: ignore[misc]
     # `_Link.forward` sets these two.
     formula: Formula
     rows: Tensor  # Which of the formula's tokens stands at each place. Its shape lacks the words.
-    link: Any = None  # The `grad_fn` that it was made with. An autograd function may replace that.
+    # The `grad_fn` that it was made with. An autograd function that returns these logits gives them
+    # another `grad_fn`, and then needs their gradient.
+    link: Any = None
     view_of: ViewOf | None = None  # `views.py` sets it.
     plain: Tensor | None = None  # Its values, once it is read.
 
     @classmethod
-    def of(cls, logits: Formula, rows: Tensor, width: int, device: torch.device) -> "Unread":
-        """Logits with the shape of `rows`, and then a dimension of `width` for the words."""
-        unread: Unread = _Link.apply(logits, rows, width, device, *logits.tensors.values())
+    def of(
+        cls, logits_formula: Formula, rows: Tensor, width: int, device: torch.device
+    ) -> "Unread":
+        """Make logits of shape `(*rows.shape, width)`, where `width` is the number of words."""
+        unread: Unread = _Link.apply(
+            logits_formula, rows, width, device, *logits_formula.tensors.values()
+        )
         unread.link = unread.grad_fn
         return unread
 
@@ -74,46 +84,51 @@ class Unread(Tensor):  # type: ignore[misc]
         return self.view_of is not None and self.view_of.base.is_read
 
     def formula_to_build_on(self) -> Formula | None:
-        """The formula from which a rule may compute its result.
+        """The formula from which a rule may compute its result. None if the logits must be read.
 
-        That result's gradient goes straight to the formula's tensors, and not through these logits.
-        So it is None if something here waits for that gradient, such as a hook.
+        The gradient of a rule's result goes straight to the formula's tensors, and bypasses these
+        logits. So no rule may be used if something needs the gradient of the logits themselves,
+        such as a user's hook.
         """
         if not (torch.is_grad_enabled() and self.requires_grad):  # No gradient will flow.
             return self.formula.detached()
-        # Another autograd function has taken these logits over, or they have been made a leaf.
-        if self.grad_fn is not self.link or self.grad_fn is None:
+        is_from_other_function = self.grad_fn is not self.link  # From another autograd function.
+        is_leaf = self.grad_fn is None  # Autograd would store a leaf's gradient in `.grad`.
+        if is_from_other_function or is_leaf:
             return None
         if not self._backward_hooks:  # The usual case: nobody has called `register_hook`.
             return self.formula
         if not self.formula.call.is_sharded:  # The hook is not FSDP's, and may want the gradient.
             return None
-        # FSDP's hook needs no gradient, only to be called. An extra tensor that no node uses keeps
-        # these logits in autograd's graph for that.
+        # FSDP's hook does not use the gradient, but must be called in the backward pass. So the
+        # formula gets an extra tensor, which no node uses, but which depends on these logits.
         tether = {TensorKey(): _Tether.apply(self)}
         return replace(self.formula, tensors=self.formula.tensors | tether)
 
     def read(self, reader: str) -> Tensor:
-        """The values, which are computed the first time. `reader` names the function that asks."""
+        """The values, computed at the first call. `reader` names the caller for a warning."""
         if self.plain is None:
             with torch._C.DisableTorchFunctionSubclass():  # Bypasses `__torch_function__`.
                 is_inference = self.is_inference()
                 requires_grad = self.requires_grad
-            # In the modes of the forward pass, whichever are in force now.
+            # Compute in the grad and inference modes of the forward pass, not in the present ones.
             with torch.inference_mode(is_inference), torch.set_grad_enabled(requires_grad):
                 self.plain = self._compute_values(reader)
         return self.plain
 
     def _compute_values(self, reader: str) -> Tensor:
-        """Evaluate the formula, or for a view take it from the values of its base."""
+        """Compute all the logits. Warns, naming the function `reader`, if no loss has used them.
+
+        A view is taken from the values of its base, unless something needs the view's own gradient.
+        """
         if self.view_of is not None and not self._is_gradient_awaited():
             # A real view, so that a change in place shows in both.
             return self.view_of.make_view(self.view_of.base.read(reader))
         self.formula.check()
         call = self.formula.call
-        # A read after the loss is the user's own wish, and gets no warning. One before the loss
-        # means that this model saves no memory.
         if not call.has_loss:
+            # A read before the loss means that this model saves no memory. A read after the loss
+            # is the user's own wish, and needs no warning.
             say_once(
                 f"lm-low-memory runs the stock path for {call.model_name}: `{reader}` needs all "
                 "the logits at once, or their gradient"
@@ -135,12 +150,13 @@ class Unread(Tensor):  # type: ignore[misc]
         The first case that fits decides:
 
         1. Some of the logits are read already: the call gets values.
-        2. It asks only for the shape or the like: torch answers as for any tensor.
-        3. A rule can serve it from the formula.
-        4. The logits are read, and the call gets their values.
+        2. The call asks only for the shape or the like: torch answers as for any tensor.
+        3. A rule can compute the result from the formula.
+        4. Otherwise the logits are read now, and the call gets their values.
         """
         kwargs = kwargs or {}
         name = _name_of(function)
+        # The gradient of an earlier loss bypasses the logits, so a hook on them will not see it.
         if _asks_for_gradient(name, args) and args[0].formula.call.has_loss:
             say_once(
                 f"lm-low-memory holds no gradient of the logits: `{name}` gets none of the loss's"
@@ -184,6 +200,7 @@ def _is_property(function: Any) -> bool:
 
 
 def _name_of(function: Any) -> str:
+    """The name of a torch function, method or property, such as `view` or `shape`."""
     named = function.__self__ if _is_property(function) else function
     return getattr(named, "__name__", "")
 
@@ -195,7 +212,11 @@ def _needs_no_values(function: Any, name: str) -> bool:
 
 
 def _asks_for_gradient(name: str, args: Args) -> bool:
-    """Whether a method's call shows that the user wants to see the gradient of the logits."""
+    """Whether the user calls `retain_grad` or `register_hook`, to see the logits' gradient.
+
+    `name` is the method's name, and `args` starts with the logits. A hook that FSDP or DeepSpeed
+    registers does not count.
+    """
     if name == "register_hook":
         hook = args[1] if len(args) > 1 else None
         return not _only_waits_for_backward(hook)
@@ -218,40 +239,48 @@ def _call_on_values(function: Any, name: str, args: Args, kwargs: Kwargs) -> Any
 class _Link(torch.autograd.Function):  # type: ignore[misc]
     """Makes an `Unread`, and links it in autograd's graph to the tensors of its formula.
 
-    It gets a gradient only if the logits were read. So it does not use `save_for_backward`:
-    activation offloading counts on all that is saved being unpacked again.
+    Its backward pass runs only if the logits were read or tethered. So it keeps its tensors on
+    `ctx` and does not use `save_for_backward`: activation offloading expects every saved tensor to
+    be unpacked again.
     """
 
     @staticmethod
     def forward(
-        ctx: Any, logits: Formula, rows: Tensor, width: int, device: torch.device, *_: Tensor
+        ctx: Any,
+        logits_formula: Formula,
+        rows: Tensor,
+        width: int,
+        device: torch.device,
+        *_: Tensor,
     ) -> Tensor:
         """Make the `Unread`. The formula's tensors are passed, as `_`, only for autograd to see."""
-        ctx.set_materialize_grads(False)  # No gradient then comes as None, not as full-size zeros.
-        ctx.formula = logits
+        ctx.set_materialize_grads(False)  # A missing gradient is None, not full-size zeros.
+        ctx.formula = logits_formula
         ctx.rows = rows
         shape = (*rows.shape, width)
         # This makes a tensor with a shape and no memory.
         unread = Tensor._make_wrapper_subclass(
-            Unread, shape, dtype=logits.node.dtype, device=device
+            Unread, shape, dtype=logits_formula.node.dtype, device=device
         )
-        unread.formula = logits
+        unread.formula = logits_formula
         unread.rows = rows
         return unread
 
     @staticmethod
     def backward(ctx: Any, incoming: Tensor | None) -> tuple[Tensor | None, ...]:
-        """Take the gradient of the logits back to the formula's tensors, in tiles."""
-        logits: Formula = ctx.formula
+        """From the logits' gradient, `incoming`, compute that of each of the formula's tensors."""
+        logits_formula: Formula = ctx.formula
         if incoming is None:  # As when only a `_Tether` leads here.
-            found: list[Tensor | None] = [None] * len(logits.tensors)
+            tensor_gradients: list[Tensor | None] = [None] * len(logits_formula.tensors)
         else:
-            logits.check(is_thorough=False)
+            logits_formula.check(is_thorough=False)
             rows = ctx.rows.flatten()
             by_token = incoming.reshape(-1, incoming.shape[-1])
-            found = reductions.gradients(logits.node, logits.tensors, rows, _IDENTITY, by_token)
+            tensor_gradients = reductions.gradients(
+                logits_formula.node, logits_formula.tensors, rows, _IDENTITY, by_token
+            )
         # The four arguments before the tensors have no gradient.
-        return None, None, None, None, *found
+        return None, None, None, None, *tensor_gradients
 
 
 class _Read(torch.autograd.Function):  # type: ignore[misc]
@@ -259,8 +288,10 @@ class _Read(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(ctx: Any, unread: Unread) -> Tensor:
-        logits = unread.formula
-        values = formula.evaluate_at_once(logits.node, logits.tensors, unread.rows.flatten())
+        logits_formula = unread.formula
+        values = formula.evaluate_at_once(
+            logits_formula.node, logits_formula.tensors, unread.rows.flatten()
+        )
         # Autograd forbids a change in place to a view that an autograd function returns. After
         # `detach` it does not count as a view.
         return values.contiguous().view(unread.shape).detach()
@@ -271,7 +302,10 @@ class _Read(torch.autograd.Function):  # type: ignore[misc]
 
 
 class _Tether(torch.autograd.Function):  # type: ignore[misc]
-    """A number that depends on logits, so that their hooks are called, without a gradient."""
+    """A scalar 0 that autograd takes to depend on the logits.
+
+    The backward pass therefore reaches the logits and calls their hooks, but brings no gradient.
+    """
 
     @staticmethod
     def forward(ctx: Any, unread: Unread) -> Tensor:

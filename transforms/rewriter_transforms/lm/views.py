@@ -2,6 +2,9 @@
 
 A view keeps the formula, and only rearranges `rows`, the tensor that says which token stands at
 each place. So `logits[:, :-1].reshape(-1, words)` computes nothing.
+
+A *rule* (`unread.Rule`) is called in place of `function(*args, **kwargs)`, where some argument is
+`Unread`. If it gives None, all the logits are computed (*read*), and the call is made on those.
 """
 
 from collections.abc import Callable
@@ -19,7 +22,10 @@ RESHAPES = ("view", "reshape", "flatten", "contiguous", "detach")
 
 
 def reshape(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
-    """The rule for one of `RESHAPES`, if it keeps the dtype and the dimension of the words."""
+    """The rule for `RESHAPES`, as in `logits.view(-1, words)`: the same logits in another shape.
+
+    None if the call changes the dtype, or the last dimension, which is that of the words.
+    """
     if not args or not isinstance(args[0], Unread):
         return None
     logits, *other_args = args
@@ -38,10 +44,11 @@ def reshape(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
 
 
 def index(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
-    """The rule for `logits[...]`, if it takes a slice of the words, or all of them.
+    """The rule for `logits[...]`. None unless the index takes all the words, or a slice of them.
 
-    The index is split: its last item cuts the words, and the others pick from `rows`. So
-    `logits[:, :-1]` has the rows `rows[:, :-1]`.
+    The index is written out for every dimension. Its last item then cuts the words, and the other
+    items pick from `rows`. So `logits[:, :-1]` has the rows `rows[:, :-1]`. `function` is always
+    `__getitem__`, and there are no `kwargs`.
     """
     logits, written_index = args
     items = list(written_index) if isinstance(written_index, tuple) else [written_index]
@@ -50,13 +57,14 @@ def index(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
     full_index = _for_every_dimension(items, logits.ndim)
     if full_index is None:
         return None
-    *tokens, words = full_index
-    if type(words) is not slice:
+    *token_items, word_item = full_index
+    if type(word_item) is not slice:
         return None
-    rows = logits.rows[tuple(tokens)]
-    if any(torch.is_tensor(item) for item in items):  # In stock that gives a copy, and no view.
-        return _view(logits, rows, words, make_view=None)
-    return _view(logits, rows, words, make_view=lambda plain: plain[written_index])
+    rows = logits.rows[tuple(token_items)]
+    if any(torch.is_tensor(item) for item in items):
+        # Indexing with a tensor gives a copy, which shares no memory with these logits.
+        return _view(logits, rows, word_item, make_view=None)
+    return _view(logits, rows, word_item, make_view=lambda plain: plain[written_index])
 
 
 def _is_supported(item: object) -> bool:
@@ -90,10 +98,11 @@ def _dimensions_taken(item: Any) -> int:
 def _view(
     logits: Unread, rows: Tensor, words: slice, make_view: Callable[[Tensor], Tensor] | None
 ) -> Unread | None:
-    """The logits of these `rows` and `words`.
+    """New unread logits for the tokens in `rows`, with only the slice `words` of the vocabulary.
 
-    `make_view` makes the same view of logits that have been read. It is None if the result shares
-    no memory. Gives None if the logits have no formula to build on.
+    `make_view` makes the same view from the computed values of `logits`, so that both share memory
+    once they are read. Pass None for it if the result is a copy. The result is None if `logits`
+    must be read, as when a hook needs their gradient.
     """
     formula = logits.formula_to_build_on()
     if formula is None:

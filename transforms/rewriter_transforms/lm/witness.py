@@ -11,10 +11,11 @@ from torch import Tensor
 
 from rewriter import RewriteError
 
-# Devices that compute at once. On the others, as on XLA, a shape must not depend on data.
+# Devices that run each operation at once. Others, such as XLA, compile graphs: there a shape must
+# not depend on data, and reading a value costs a new graph.
 EAGER_DEVICES = ("cpu", "cuda")
 
-_INTEGER_OF_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}  # In bytes.
+_INTEGER_OF_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}  # By the size in bytes.
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,14 @@ class Witness:
     """
 
     def __init__(self, tensor: Tensor, description: str, is_weight: bool) -> None:
+        """`is_weight` says that an optimizer may update the tensor."""
         self.tensor = tensor
         self.description = description
         self.state = _state_of(tensor)
         self.checksums: Tensor | None = None
         # An optimizer may write through `.data`, or with its own kernel. torch's count of changes
-        # misses that, so a weight also gets checksums, where reading them costs no new graph.
+        # misses that, so a weight also gets checksums. Not on XLA, where comparing them would cost
+        # a new graph.
         if is_weight and tensor.device.type in EAGER_DEVICES:
             self.checksums = _row_checksums(tensor)
 
@@ -57,6 +60,7 @@ class Witness:
         return bool(self.tensor.untyped_storage().size() == 0)
 
     def _has_changed(self, is_thorough: bool) -> bool:
+        """Compare the tensor's state, and in a thorough check also its checksums, if it has any."""
         if _state_of(self.tensor) != self.state:
             return True
         if not is_thorough or self.checksums is None:
@@ -64,6 +68,7 @@ class Witness:
         return not torch.equal(_row_checksums(self.tensor), self.checksums)
 
     def _error(self, model_name: str, fate: str) -> RewriteError:
+        """The error for a stale tensor. `fate` follows "have", as "changed" does."""
         return RewriteError(
             f"lm-low-memory computes the logits of {model_name} when they are first read, and "
             f"{self.description} have {fate} since the forward pass. Read them, as `.clone()` "

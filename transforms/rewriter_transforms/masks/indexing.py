@@ -4,10 +4,12 @@
 with a mask gives a second stand-in, a `_Selection`, which keeps the whole shape of `x`. Storing,
 updating and reducing then use `torch.where`, so that no shape depends on the data.
 
-Whatever has no static form goes to the tensor's own indexing, which also raises the errors.
+An operation has a *static form* if it can be done in that way. Whatever has none goes to the
+tensor's own indexing, which also raises the errors. A value called `whole` has the full shape of
+the indexed view, or broadcasts to it.
 
-Python runs `x[m] += v` as `t = x[m]; t += v; x[m] = t`. So the stand-in for `x` sees `__getitem__`,
-what that gives sees `__iadd__`, and the first sees `__setitem__` with the result.
+Python runs `x[m] += v` as `t = x[m]; t += v; x[m] = t`. So it calls `__getitem__` on the stand-in
+for `x`, then `__iadd__` on the stand-in `t`, and last `__setitem__` on the stand-in for `x`.
 """
 
 import logging
@@ -25,23 +27,24 @@ _Operator = Callable[[Any, Any], Any]
 
 
 def static_shape(indexed: Any) -> Any:
-    """A stand-in for a tensor on XLA or under `torch.compile`. Anything else, as it is."""
+    """A stand-in for a tensor on XLA or under `torch.compile`. Any other object is returned."""
     return _Indexed(indexed) if _is_traced(indexed) else indexed
 
 
 def static_pair(indexed: Any) -> Any:
-    """A stand-in for the left side of a store whose right side may be a stand-in too.
+    """A stand-in for the `x` of `x[m] = y[m]` or `x[m] += v`, whose right side may be a stand-in.
 
-    Any object gets one, tensor or not, so that its own `__setitem__` never meets a stand-in.
+    Every object is wrapped, tensor or not, so that its own `__setitem__` never gets a stand-in.
     """
     return _Paired(indexed)
 
 
 def static_operand(value: Any) -> Any:
-    """The right side of an augmented store, such as the `v` of `x[m] += v`.
+    """Wrap the right side of an augmented store, the `v` of `x[m] += v`, while compiling.
 
-    `torch.compile` puts any operator with a tensor operand into its graph, without asking the
-    stand-in on the left. So there the tensor goes in a box.
+    `torch.compile` puts any operator with a tensor operand into its graph, without calling the
+    `__iadd__` of the stand-in on the left. A `_Boxed` hides the tensor from it. A `_Selection` is
+    no tensor, and needs no box.
     """
     if torch.compiler.is_compiling() and type(value) is not _Selection:
         return _Boxed(value)
@@ -49,7 +52,11 @@ def static_operand(value: Any) -> Any:
 
 
 def static_reduce(function: Callable[[Any], Any], value: Any) -> Any:
-    """`function(value)`, where the value may be a selection and the function `torch.sum`, say."""
+    """`function(value)`, for rewritten code such as `torch.sum(x[m])`.
+
+    If `value` is a `_Selection` and `function` is one of torch's four reductions, the selection
+    reduces itself with static shapes. Otherwise the function gets the value that stock code has.
+    """
     if type(value) is _Selection:
         if function is torch.sum:
             return value.sum()
@@ -63,7 +70,7 @@ def static_reduce(function: Callable[[Any], Any], value: Any) -> Any:
 
 
 def static_select(function: Callable[[Any, Any], Any], tensor: Any, mask: Any) -> Any:
-    """`function(tensor, mask)`, or a selection if that is `torch.masked_select`."""
+    """`function(tensor, mask)`. For a traced `torch.masked_select`, it may give a `_Selection`."""
     if function is torch.masked_select and _is_traced(tensor):
         return _Indexed(tensor).masked_select(mask)
     return function(tensor, mask)
@@ -111,11 +118,12 @@ class _Indexed:
             if whole is not None:
                 region.write(whole)
                 return
-            if not torch.compiler.is_compiling():  # A log breaks the graph.
+            if not torch.compiler.is_compiling():  # Logging would break the compiler's graph.
                 _log.info("static-masks: this store keeps its dynamic shape", stack_info=True)
         self.indexed[index] = _stock_value(value)
 
     def _region_if_traced(self, index: Any) -> Region | None:
+        """The region of a mask in a traced tensor. None for any other object or index."""
         if not _is_traced(self.indexed):
             return None
         return region_of(self.indexed, index)
@@ -127,13 +135,18 @@ class _Paired(_Indexed):
     def __getitem__(self, index: Any) -> Any:
         region = self._region_if_traced(index)
         if region is None:
-            # The right side of `+=` may still be a stand-in, which only a box can take.
+            # The right side of `+=` may still be a stand-in. A box unwraps that before it calls the
+            # real value's operator.
             return _Boxed(self.indexed[index])
         return _Selection(region)
 
 
 def _spread(value: Any, region: Region) -> Any:
-    """`value` as it broadcasts over the whole region. None if that depends on the mask's data."""
+    """The right side of a store, as a number or tensor that broadcasts over the region's view.
+
+    `value` is a number, a tensor, or the `_Selection` for the `y[m]` of `x[m] = y[m]`. None if it
+    has no such form, as for a tensor with a different value for each selected element.
+    """
     if type(value) is not _Selection:
         return region.spread(value)
     if region.accepts(value.region):
@@ -142,22 +155,23 @@ def _spread(value: Any, region: Region) -> Any:
 
 
 def _storable(value: Any, region: Region) -> Tensor | None:
-    """`value` in the form that `region.write` takes. None if the store has no static form."""
+    """The right side of a store, as `region.write` takes it. None if there is no static form."""
     if not region.is_writable():
         return None
     whole = _spread(value, region)
     if whole is None:
         return None
     if type(value) is _Selection and value.values.dtype != region.view.dtype:
-        return None  # The stock store may refuse it.
+        return None  # torch may refuse a selection of another dtype, so leave the store to torch.
     return region.cast(whole)
 
 
 def _in_place(apply: _Operator) -> Callable[["_Boxed", Any], Any]:
-    """The method for an augmented operator, such as `__iadd__` for `operator.iadd`."""
+    """Make the method of `_Boxed` for an augmented operator: `__iadd__` for `operator.iadd`."""
 
     def method(self: "_Boxed", operand: Any) -> Any:
-        if type(operand) is _Boxed:  # From `static_operand`. A `_Selection` is not unpacked.
+        # Undo `static_operand`. The test is exact, since the subclass `_Selection` must stay whole.
+        if type(operand) is _Boxed:
             return self.update(apply, operand.values)
         return self.update(apply, operand)
 
@@ -174,7 +188,7 @@ class _Boxed:
         return self.values
 
     def update(self, apply: _Operator, operand: Any) -> Any:
-        """The result of an augmented operator with this on its left side."""
+        """The result of `self += operand`, where `apply` is `operator.iadd` or one of its kind."""
         return apply(self.stock_value(), _stock_value(operand))
 
     __iadd__ = _in_place(operator.iadd)
@@ -194,8 +208,8 @@ class _Boxed:
 class _Selection(_Boxed):
     """Stands in for `x[mask]`, at the full shape of `x`. Like the stock selection, it is a copy.
 
-    It has ones outside the mask: no operator makes an error or a NaN of those, in its result or in
-    its gradient.
+    Its `values` are 1 outside the mask. Whatever `x` holds there, such as 0 or inf, could otherwise
+    cause an error or a NaN in an operator's result or gradient.
     """
 
     def __init__(self, region: Region) -> None:
@@ -214,21 +228,23 @@ class _Selection(_Boxed):
         return self
 
     def _whole_operand(self, apply: _Operator, operand: Any) -> Any:
-        """The operand for the full shape, with ones outside the mask where that matters.
+        """The `v` of `x[m] += v`, in a form that broadcasts over the full shape of `x`.
 
-        None if it has no such form.
+        `apply` is the operator. A tensor gets ones outside the mask, like `self.values`, except for
+        a scalar tensor that does not need them. None if the update has no static form.
         """
         whole = _spread(operand, self.region)
         if not isinstance(whole, Tensor):  # A Python number, or None.
             return whole
         if whole.ndim > 0:
             return self.region.filled_outside(whole, 1)
-        # A scalar needs the mask only for its gradient, which a nonlinear operator could spoil.
+        # A scalar tensor gets its gradient from all places, also those outside the mask. Their
+        # share is 0 under a linear operator, but may be NaN under another, which needs the mask.
         is_linear = apply is operator.iadd or apply is operator.isub or apply is operator.imul
         if is_linear or not whole.requires_grad:
             return whole
-        # Masking gives the scalar dimensions. torch then lets its dtype count for the result's,
-        # which could differ from stock's.
+        # Masking turns the scalar into a tensor with dimensions. Unlike a scalar's, such a tensor's
+        # dtype counts in torch's type promotion, so the result could differ from stock's.
         if whole.dtype != self.values.dtype:
             return None
         return self.region.filled_outside(whole, 1)
@@ -251,12 +267,16 @@ class _Selection(_Boxed):
         return self._extreme(torch.min, "min", is_max=False)
 
     def _extreme(self, reduce: Callable[[Tensor], Tensor], name: str, is_max: bool) -> Tensor:
-        """The maximum or the minimum, found by filling the rest with a value that cannot win."""
+        """The maximum or the minimum of the selected elements.
+
+        The other places are filled with a value that cannot win, such as -inf for a maximum.
+        `reduce` is `torch.max` or `torch.min`, and `name` is its name for the error message.
+        """
         dtype = self.values.dtype
         if dtype.is_complex:
             return reduce(self.stock_value())  # This raises torch's error.
         selects_any = self.region.mask.any()
-        if not self.values.is_xla:  # There an assertion is a copy to the host.
+        if not self.values.is_xla:  # On XLA, an assertion would be a copy to the host.
             torch._assert_async(selects_any, f"{name}(): the mask selects nothing")
         filling = _lowest(dtype) if is_max else _highest(dtype)
         found = reduce(self._filled(filling))
@@ -273,6 +293,7 @@ class _Selection(_Boxed):
 
 
 def _lowest(dtype: torch.dtype) -> float:
+    """The lowest value that a tensor of this dtype can hold."""
     if dtype == torch.bool:
         return False
     if dtype.is_floating_point:
@@ -281,6 +302,7 @@ def _lowest(dtype: torch.dtype) -> float:
 
 
 def _highest(dtype: torch.dtype) -> float:
+    """The highest value that a tensor of this dtype can hold."""
     if dtype == torch.bool:
         return True
     if dtype.is_floating_point:

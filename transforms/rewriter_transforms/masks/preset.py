@@ -1,6 +1,8 @@
 """The preset behind `rewriter find --masks`: where a library indexes with a boolean mask.
 
-For each match it also tells whether `static-masks` has a static form for it.
+The module implements the protocol `rewriter.search.presets.Preset`. A *selection* is the expression
+`x[mask]` or `x.masked_select(mask)`, whose shape depends on the data. A use of a selection has a
+*static form* if `static-masks` can rewrite that use so that no shape does.
 """
 
 import ast
@@ -21,8 +23,9 @@ from rewriter_transforms.masks.sites import (
 
 SUMMARY = "boolean-mask indexing, and whether static-masks handles it"
 
+# Each node of one logical line, with the node around it.
 _Parents = Mapping[ast.AST, ast.AST]
-# Gives those statements of the searched function whose text fits a regular expression.
+# Gives the statements of the searched function in whose text a regular expression is found.
 _Mentions = Callable[[str], Iterable[ast.AST]]
 _Store = ast.Assign | ast.AugAssign
 
@@ -44,23 +47,32 @@ class _Use:
 
 
 def may_hold(text: str) -> bool:
-    """A quick test on source text: False if it cannot hold a match, and so need not be parsed."""
+    """A quick test on source text: True if it may contain a match, and so is worth parsing."""
     return "masked_select" in text or _INDEX.search(text) is not None
 
 
 def matches(parents: _Parents, mentions: _Mentions) -> Iterator[tuple[ast.AST, bool]]:
-    """Each use of a mask, and whether `static-masks` handles it.
+    """Find the uses of boolean masks in one logical line. This is `Preset.matches`.
 
-    `parents` maps each node to search to the node around it.
+    `parents` has all the nodes of that line, each with its parent. `mentions(regex)` gives other
+    statements of the same function, which show whether a variable such as `m` was assigned a mask.
+
+    Yields a pair for each match: the node to report, and whether `static-masks` rewrites it.
+
+    - `x[m] = 0` gives the whole statement, and True.
+    - `y = x[m].sum()` gives the call `x[m].sum()`, and True.
+    - `y = x[m]` gives `x[m]`, and False, since the shape of `y` depends on the data.
     """
     variables = _Variables(mentions)
-    for node in parents:
+    for node in parents:  # The keys are the line's nodes.
         if type(node) is ast.Subscript and _is_mask_indexing(node, parents, variables):
             use = _use_of(node, parents)
-            yield use.node, use.has_static_form and can_be_static(node.slice)
+            is_rewritten = use.has_static_form and can_be_static(node.slice)
+            yield use.node, is_rewritten
         elif type(node) is ast.Call and _is_masked_select(node):
             use = _use_of(node, parents)
-            yield use.node, use.has_static_form and _has_only_positional_operands(node)
+            is_rewritten = use.has_static_form and _has_only_positional_operands(node)
+            yield use.node, is_rewritten
 
 
 @dataclass(frozen=True)
@@ -71,17 +83,22 @@ class _Variables:
     followed: tuple[str, ...] = ()  # The variables whose assignments have led here.
 
     def holds_mask(self, name: str) -> bool | None:
-        """Whether a variable holds a mask, or None if the function does not show that.
+        """Whether the variable `name` holds a mask, or None if the function does not show that.
 
-        One statement that makes it a mask outweighs any that give it something else.
+        The answer is True if any statement gives the variable a mask. Otherwise it is False if some
+        statement gives it a value that cannot be a mask, as `n = len(x)` does.
         """
-        if name in self.followed or len(self.followed) >= _MOST_VARIABLES_FOLLOWED:
+        is_circular = name in self.followed  # As in `m = m.view(-1)`.
+        if is_circular or len(self.followed) >= _MOST_VARIABLES_FOLLOWED:
             return None
-        word = re.escape(name)
-        # An assignment to it, a loop that counts with it, or a `def` that may annotate it.
-        may_define_it = rf"(?s)^{word}\s*[:=]|^for {word} in range|^(async )?def .*BoolTensor"
+        escaped = re.escape(name)
+        # For `m`, this finds `m = ...`, `m: T = ...`, `for m in range(...)`, and a `def` that has a
+        # `BoolTensor` among its annotations.
+        defining_statement = (
+            rf"(?s)^{escaped}\s*[:=]|^for {escaped} in range|^(async )?def .*BoolTensor"
+        )
         is_ruled_out = False
-        for statement in self.mentions(may_define_it):
+        for statement in self.mentions(defining_statement):
             gives_mask = self._gives_mask(statement, name)
             if gives_mask is True:
                 return True
@@ -90,15 +107,19 @@ class _Variables:
         return False if is_ruled_out else None
 
     def _gives_mask(self, statement: ast.AST, name: str) -> bool | None:
-        """Whether one statement gives the variable a mask. None if it does not show that."""
+        """Whether a statement gives the variable `name` a mask. None if it does not show that.
+
+        `holds_mask` has picked the statement by its text, so an assignment here is one to `name`,
+        and a loop is `for name in range(...)`.
+        """
         match statement:
             case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
-                others = _Variables(self.mentions, (*self.followed, name))
-                if looks_like_mask(value, others.holds_mask):
+                other_variables = _Variables(self.mentions, (*self.followed, name))
+                if looks_like_mask(value, other_variables.holds_mask):
                     return True
                 if isinstance(value, ast.Call) and not can_hold_mask(value):
                     return False
-            case ast.For():  # `holds_mask` asks only for loops over a `range`.
+            case ast.For():  # A `range` gives integers.
                 return False
             case ast.FunctionDef(args=parameters) | ast.AsyncFunctionDef(args=parameters):
                 if _is_annotated_as_mask(name, parameters):
@@ -107,6 +128,7 @@ class _Variables:
 
 
 def _is_annotated_as_mask(name: str, parameters: ast.arguments) -> bool:
+    """Whether the parameter `name` has `BoolTensor` in its annotation."""
     for parameter in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs):
         if parameter.arg == name and parameter.annotation is not None:
             return "BoolTensor" in ast.unparse(parameter.annotation)
@@ -114,14 +136,14 @@ def _is_annotated_as_mask(name: str, parameters: ast.arguments) -> bool:
 
 
 def _is_mask_indexing(subscript: ast.Subscript, parents: _Parents, variables: _Variables) -> bool:
-    """Whether a subscript seems to index with a mask, and is to be listed by itself."""
+    """Whether a subscript seems to index with a mask, and counts as a match of its own."""
     if not seems_to_hold_mask(subscript.slice, variables.holds_mask):
         return False
     if _is_in_annotation(subscript, parents):
         return False
-    # `x[m] = y[m]` is one match, which is found at its left side.
     parent = parents[subscript]
-    if isinstance(parent, _Store) and parent.value is subscript:
+    if isinstance(parent, _Store) and parent.value is subscript:  # The right side of a store.
+        # `x[m] = y[m]` is a single match, which is found at `x[m]`. So `y[m]` does not count.
         return not _is_paired(parent)
     return True
 
@@ -139,29 +161,34 @@ def _has_only_positional_operands(call: ast.Call) -> bool:
 
 
 def _use_of(selection: ast.Subscript | ast.Call, parents: _Parents) -> _Use:
-    """What is done with a selection, and whether that has a static form.
+    """What the code does with a selection, and whether that use has a static form.
 
-    A store may have one, and a reduction such as `x[m].sum()` has. Another method has none, nor has
-    any other use.
+    - A store into the selection, `x[m] = v` or `x[m] += v`: `_is_static_store` decides.
+    - A reduction, `x[m].sum()` or `torch.sum(x[m])`, has a static form.
+    - A call of any other method, `x[m].tolist()`, has none.
+    - Any other use, such as `f(x[m])`, has none. The node to report is then the selection itself.
     """
     parent = parents[selection]
     if isinstance(parent, _Store) and _left_side(parent) is selection:
-        assert isinstance(selection, ast.Subscript)
+        assert isinstance(selection, ast.Subscript)  # A call cannot be assigned to.
         return _Use(parent, has_static_form=_is_static_store(parent, selection.slice))
-    # A method's call lies two nodes above the selection, and a function's call one.
+    # The call is the selection's grandparent in `x[m].sum()`, and its parent in `torch.sum(x[m])`.
     call = parents[parent] if isinstance(parent, ast.Attribute) else parent
     if isinstance(call, ast.Call):
         if reduced_operand(call) is selection:
             return _Use(call, has_static_form=True)
-        if call.func is parent:
+        if call.func is parent:  # Another method of the selection is called.
             return _Use(call, has_static_form=False)
     return _Use(selection, has_static_form=False)
 
 
 def _is_static_store(store: _Store, index: ast.expr) -> bool:
-    """Whether `x[index] = value`, or its augmented form, works without the selection's size."""
+    """Whether `x[index] = value`, or its augmented form, works without the selection's size.
+
+    `x[m] = 0` and `x[m] = y[m]` do. `x[m] = f(y[m])` does not, since `f` needs the real selection.
+    """
     if isinstance(store, ast.AugAssign) and isinstance(store.op, ast.MatMult):
-        return False
+        return False  # `@=` does not work element by element.
     return _is_paired(store) or not is_made_from_selection(store.value, index)
 
 
@@ -173,7 +200,10 @@ def _left_side(store: _Store) -> ast.expr | None:
 
 
 def _is_paired(store: _Store) -> bool:
-    """Whether a store has the form `x[m] = y[m]`, and `m` is sure to be the same on both sides."""
+    """Whether a store has the form `x[m] = y[m]`, and `m` is sure to be the same on both sides.
+
+    The two indexes must be written alike, and nothing in the statement may have a side effect.
+    """
     left = _left_side(store)
     if not isinstance(left, ast.Subscript):
         return False

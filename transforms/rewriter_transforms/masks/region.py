@@ -1,8 +1,11 @@
 """Where a boolean index falls in a tensor, worked out from shapes alone.
 
 In `x[0, :, mask]`, the items other than the mask give a view, `x[0]`, whose shape is static. The
-mask then covers some dimensions of that view. A `Region` is those two, and does with `torch.where`
-on the whole view what indexing does on the selected elements.
+mask then covers some dimensions of that view. A `Region` holds the view and the mask. It does with
+`torch.where` on the whole view what indexing does on the selected elements.
+
+The *selection* is what the indexing gives. An *item* is what stands between the commas of an index.
+A *basic* item is an integer, a slice, `None` or `...`; indexing with only those gives a view.
 
 `torch.compile` traces all of this, so it keeps to plain classes, tuples and loops.
 """
@@ -15,7 +18,8 @@ from torch import Tensor
 
 _Shape = tuple[int, ...]
 
-# Others, such as the 8-bit floats, can be indexed but lack the operations used in its place.
+# The dtypes that have a static form. Others, such as the 8-bit floats, can be indexed, but lack the
+# operations that replace the indexing.
 _DTYPES = (
     *(torch.float32, torch.bfloat16, torch.float16, torch.float64),
     *(torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool),
@@ -27,24 +31,28 @@ class Region:
     """A view of a tensor, and a mask over the view's dimensions from `start` on.
 
     The selection's shape would be `leading`, then the number of true elements, then `trailing`. For
-    `x[:, mask]`, with `x` of `(2, 3, 4, 5)` and `mask` of `(3, 4)`, they are `(2,)` and `(5,)`.
+    `x[:, mask]`, with `x` of `(2, 3, 4, 5)` and `mask` of `(3, 4)`, `start` is 1, `leading` is
+    `(2,)` and `trailing` is `(5,)`.
 
     A tensor called `whole` has the view's shape, or broadcasts to it.
     """
 
     def __init__(self, view: Tensor, mask: Tensor, start: int) -> None:
+        """`start` is the first of the view's dimensions that the mask covers."""
         self.mask_has_dimensions = mask.ndim > 0
-        if not self.mask_has_dimensions:  # The view has gained a dimension of length 1 for it.
+        if not self.mask_has_dimensions:
+            # For a scalar mask, `_region_between` has added a dimension of length 1 to the view.
             mask = mask.unsqueeze(0)
         self.view = view
         self.mask = mask
         self.leading = tuple(view.shape[:start])
         self.trailing = tuple(view.shape[start + mask.ndim :])
-        # `torch.where` lines shapes up from the right, so the mask needs a 1 for each trailing one.
+        # `torch.where` lines shapes up from the right, so the mask needs a 1 for each trailing
+        # dimension: `(3, 4)` becomes `(3, 4, 1)` if `trailing` is `(5,)`.
         self.aligned_mask = mask.reshape(tuple(mask.shape) + (1,) * len(self.trailing))
 
     def filled_outside(self, whole: Tensor, filling: float) -> Tensor:
-        """`whole` with `filling` outside the mask, where no gradient reaches it either."""
+        """A copy of `whole` with `filling` where the mask is false. No gradient flows there."""
         return torch.where(self.aligned_mask, whole, whole.new_full((), filling))
 
     def select(self, whole: Tensor) -> Tensor:
@@ -58,7 +66,12 @@ class Region:
         return self.mask.sum() * elements_per_entry
 
     def accepts(self, other: "Region") -> bool:
-        """Whether `other`'s selection broadcasts to this one's, if their masks are equal."""
+        """Whether the selection of `other` can be stored into this one, as in `x[m] = y[m]`.
+
+        That needs the same device, and shapes that broadcast with the masks lined up. The masks'
+        values are not compared: the transform writes such a store only if both sides have one
+        index.
+        """
         return (
             _on_same_device(other.view, self.view)
             and other.mask.shape == self.mask.shape
@@ -67,9 +80,10 @@ class Region:
         )
 
     def spread(self, value: object) -> Any:
-        """Shape a value that is meant for the selection so that it broadcasts over the view.
+        """Reshape the `value` of `x[mask] = value`, so that it broadcasts over the whole view.
 
-        None unless it is a number, or a tensor that is the same for each true entry of the mask.
+        A number is returned as it is. A tensor must be the same for each true entry of the mask.
+        The result is None for any other value, whose store then has no static form.
         """
         if is_plain(value):
             return self._spread_tensor(value)
@@ -80,30 +94,32 @@ class Region:
 
         With a view `(2, 3, 4, 5)` and a mask `(3, 4)`, a value `(2, 1, 5)` becomes `(2, 1, 1, 5)`.
         """
-        is_host_scalar = value.is_cpu and value.ndim == 0
-        is_reachable = is_host_scalar or _on_same_device(value, self.view)
-        if not _is_dense(value) or not is_reachable:
+        is_host_scalar = value.is_cpu and value.ndim == 0  # torch takes that on any device.
+        is_on_usable_device = is_host_scalar or _on_same_device(value, self.view)
+        if not _is_dense(value) or not is_on_usable_device:
             return None
         shape = tuple(value.shape)
-        if not _broadcasts(shape, (*self.leading, 1, *self.trailing)):
+        shape_of_one_entry = (*self.leading, 1, *self.trailing)  # If the mask had one true entry.
+        if not _broadcasts(shape, shape_of_one_entry):
             return None
-        # The value's dimension for the selected entries has length 1. The view has one in its
-        # place for each of the mask's dimensions.
+        # The value's dimension for the selected entries has length 1. It is replaced by a 1 for
+        # each of the mask's dimensions.
         selected_at = len(shape) - len(self.trailing) - 1
-        if selected_at < 0:  # It has only trailing dimensions, and broadcasts as it is.
+        if selected_at < 0:  # The value has only trailing dimensions, and broadcasts as it is.
             return value
         ones = (1,) * self.mask.ndim
         return value.reshape(shape[:selected_at] + ones + shape[selected_at + 1 :])
 
     def cast(self, value: Any) -> Tensor | None:
-        """Convert a result of `spread` to a tensor of the view's dtype, as a store does.
+        """Convert a number or a tensor to the view's dtype and device, as `x[mask] = value` does.
 
-        None if torch's own store may refuse the value's dtype.
+        None if torch's own store may refuse the value's dtype. The caller then leaves the store to
+        torch, which raises its own error.
         """
         if not isinstance(value, Tensor):
-            cell = self.view.new_zeros(())
-            cell[...] = value  # Unlike `masked_fill`, this lets -1e9 become -inf in fp16.
-            return cell
+            scalar = self.view.new_zeros(())
+            scalar[...] = value  # Unlike `masked_fill`, this lets -1e9 become -inf in fp16.
+            return scalar
         # torch refuses to store a tensor of another dtype through a mask. The exception is a single
         # number on the CPU, for which it takes a shortcut through `masked_fill_`.
         is_host_number = value.is_cpu and value.numel() == 1 and not value.is_complex()
@@ -113,9 +129,10 @@ class Region:
         return value.to(self.view.device, self.view.dtype)
 
     def is_writable(self) -> bool:
-        """Whether `write` is safe, which it is not if elements may share memory, as after `expand`.
+        """Whether `write` is safe: True if no two elements of the view can share memory.
 
-        Writing back an unselected element could then undo the store to a selected one.
+        `write` also writes the unselected elements back. Where elements share memory, as after
+        `expand`, that could undo the store to a selected element.
         """
         if self.view.is_contiguous():
             return True
@@ -125,7 +142,7 @@ class Region:
         return True
 
     def write(self, whole: Tensor) -> None:
-        """Store `whole` where the mask is true, by writing the old elements back elsewhere."""
+        """Store `whole` where the mask is true. Elsewhere the old elements are written back."""
         # Not `masked_fill_`, which would copy a tensor value to the CPU to read it.
         self.view.copy_(torch.where(self.aligned_mask, whole, self.view))
 
@@ -139,9 +156,10 @@ def is_plain(value: object) -> bool:
 
 
 def region_of(tensor: Tensor, index: Any) -> Region | None:
-    """The region of `tensor[index]`.
+    """The `Region` for `tensor[index]`, or None if that indexing must be left to torch.
 
-    None unless the index is one mask of a fitting shape among integers, slices, `None` and `...`.
+    The index must have exactly one boolean mask, of a fitting shape, and otherwise only integers,
+    slices, `None` and `...`. The tensor must be dense, not empty, and of a supported dtype.
     """
     items = index if type(index) is tuple else (index,)
     # torch calls an item *advanced* if it is not basic: a mask, a list or a tensor of integers.
@@ -158,31 +176,37 @@ def region_of(tensor: Tensor, index: Any) -> Region | None:
 def _region_between(
     tensor: Tensor, before: tuple[Any, ...], mask: Tensor, after: tuple[Any, ...]
 ) -> Region | None:
-    """The region of `tensor[*before, mask, *after]`, or None if the shapes do not fit."""
+    """The region of `tensor[*before, mask, *after]`, where `before` and `after` are basic items.
+
+    None if the index does not fit the tensor's shape, or if the view has no elements.
+    """
     ellipses = [item for item in before + after if item is ...]
     integers_and_slices = [item for item in before + after if _takes_dimension(item)]
-    # Those that no item names, and that a `...` would stand for.
+    # The dimensions that no item uses up, and that a `...` would stand for.
     spare_dimensions = tensor.ndim - mask.ndim - len(integers_and_slices)
-    if spare_dimensions < 0 or len(ellipses) > 1:
+    has_too_many_items = spare_dimensions < 0
+    if has_too_many_items or len(ellipses) > 1:
         return None
 
+    # Index with `:` in place of the mask, which keeps the dimensions that the mask covers.
     if mask.ndim > 0:
         in_place_of_mask: tuple[slice | None, ...] = (slice(None),) * mask.ndim
         covered_shape = tuple(mask.shape)
-    else:  # A mask without dimensions adds one, of length 1 or 0.
+    else:  # A scalar mask adds a dimension to the result, as `None` does.
         in_place_of_mask = (None,)
         covered_shape = (1,)
     view = _basic_view(tensor, before + in_place_of_mask + after)
 
     start = _dimensions_left_by(before, spare_dimensions)
     stop = start + len(covered_shape)
-    if tuple(view.shape[start:stop]) != covered_shape or view.numel() == 0:
+    mask_fits = tuple(view.shape[start:stop]) == covered_shape
+    if not mask_fits or view.numel() == 0:
         return None
     return Region(view, mask.to(view.device), start)
 
 
 def _is_usable_mask(mask: Any, tensor: Tensor) -> bool:
-    """Whether this is a boolean tensor, with which `torch.where` can work on `tensor`."""
+    """Whether `mask` is a boolean tensor, and `torch.where` can combine it with `tensor`."""
     if not is_plain(mask) or mask.dtype != torch.bool or tensor.dtype not in _DTYPES:
         return False
     if not _is_dense(tensor) or not _is_dense(mask):
@@ -198,7 +222,10 @@ def _basic_view(tensor: Tensor, items: tuple[Any, ...]) -> Tensor:
 
 
 def _dimensions_left_by(items: tuple[Any, ...], spare_dimensions: int) -> int:
-    """How many dimensions these basic items give a view, if `...` stands for the spare ones."""
+    """How many dimensions of the view come from these basic items.
+
+    An integer gives none, and `...` gives `spare_dimensions`. So `[0, :, None]` gives 2.
+    """
     count = 0
     for item in items:
         if item is ...:
@@ -209,10 +236,17 @@ def _dimensions_left_by(items: tuple[Any, ...], spare_dimensions: int) -> int:
 
 
 def _may_overlap_along(view: Tensor, dimension: int) -> bool:
-    """Whether a move along `dimension` may land on memory that other dimensions reach too.
+    """Whether two elements with different indexes in `dimension` may lie at one place in memory.
 
-    A stride is how far one such move goes in memory. It is safe if it goes beyond the `span` of all
-    dimensions with smaller strides. A stride of 0, as `expand` gives, never does.
+    A dimension's stride is the distance in memory between neighbours along it. The other dimensions
+    whose strides are no larger reach some distance together, the `span`. An overlap is possible if
+    this dimension's stride is within that span.
+
+    For dimension 0 of a view of shape `(2, 3)`:
+
+    - Strides `(3, 1)`: a row spans 2, and the next row starts 3 further on. False.
+    - Strides `(2, 1)`: a row spans 2, so `view[1, 0]` is `view[0, 2]`. True.
+    - Strides `(0, 1)`, as `expand` gives: both rows are the same memory. True.
     """
     strides = view.stride()
     span = 0
@@ -230,10 +264,12 @@ def _is_basic(item: object) -> bool:
 
 
 def _takes_dimension(item: object) -> bool:
+    """Whether a basic item uses up one of the tensor's dimensions, as an integer or slice does."""
     return item is not None and item is not ...
 
 
 def _takes_all(item: object) -> bool:
+    """Whether an item is `:` or `...`."""
     if isinstance(item, slice):
         return item.start is None and item.stop is None and item.step is None
     return item is ...
@@ -248,7 +284,7 @@ def _on_same_device(one: Tensor, other: Tensor) -> bool:
 
 
 def _broadcasts(shape: _Shape, to: _Shape) -> bool:
-    """Whether broadcasting can stretch `shape` to exactly the shape `to`."""
+    """Whether broadcasting can stretch `shape` to `to`, as it can `(3, 1)` to `(2, 3, 4)`."""
     extra = len(to) - len(shape)
     if extra < 0:
         return False

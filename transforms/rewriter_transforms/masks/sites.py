@@ -1,7 +1,9 @@
 """What source alone tells of an index: whether it can be a boolean mask, and whether it looks so.
 
-Every index that *can* be a mask is rewritten, since the helpers check it again at run time. Whether
-it *looks* like one is a guess, partly from names, for deciding what is listed.
+To be rewritten, an index need only be *able* to be a mask, since the helpers check it again at run
+time. Whether it *looks* like a mask is a guess, partly from names, for deciding what is listed.
+
+An *item* is what stands between the commas of an index. A *selection* is `x[mask]`.
 
 The template functions call these, so the limits that `templates.py` states hold here too. A pickled
 `static-masks` refers to this module, and to `can_be_static`, by name.
@@ -17,21 +19,24 @@ REDUCTIONS = frozenset({"sum", "mean", "max", "min"})
 # Tells whether the variable of a given name holds a mask, or gives None if it cannot tell.
 VariableLookup = Callable[[str], bool | None]
 
-# Functions and methods, by what they return.
+# Functions and methods that return a boolean tensor.
 _GIVE_MASKS = frozenset(
     {"bool", "eq", "ne", "lt", "le", "gt", "ge", "any", "all", "isin", "isclose", "isnan", "isinf"}
     | {"isfinite", "isneginf", "isposinf", "logical_and", "logical_or", "logical_not"}
     | {"logical_xor"}
 )
+# Methods that return a mask when they are called on a mask.
 _KEEP_MASKS = frozenset(
     {"to", "cpu", "cuda", "clone", "detach", "contiguous", "view", "view_as", "reshape", "flatten"}
     | {"squeeze", "unsqueeze", "expand", "expand_as", "repeat", "repeat_interleave", "transpose"}
     | {"permute", "t", "tril", "triu", "flip", "roll"}
 )
+# Functions and methods that return a number, a key or positions, and so never a mask.
 _GIVE_INDEXES = frozenset(
     {"int", "long", "str", "len", "range", "slice", "list", "id", "item", "tolist", "size"}
     | {"arange", "argmax", "argmin", "argsort", "nonzero", "randperm", "format", "lower", "join"}
 )
+# Functions and methods that are taken to have no side effect.
 _PURE = _GIVE_MASKS | _KEEP_MASKS | REDUCTIONS | {"abs", "float", "int", "long", "len", "size"}
 
 _NAME_OF_MASK = re.compile(r"mask|^m$|^(is|has)_|(^|_)(valid|invalid|keep)$")
@@ -52,7 +57,10 @@ def can_hold_mask(index: ast.expr) -> bool:
 
 
 def can_be_static(index: ast.expr) -> bool:
-    """Whether an index may turn out to be one mask among integers and slices."""
+    """Whether an index may turn out to be one mask among integers and slices.
+
+    `[:, m]` may. `[a > 0, b > 0]` has two masks, and `[m, [0, 1]]` has a list, so they may not.
+    """
     items = _items(index)
     evident_masks = [item for item in items if _is_evident_mask(item)]
     has_list = any(isinstance(item, ast.List | ast.ListComp) for item in items)
@@ -60,7 +68,11 @@ def can_be_static(index: ast.expr) -> bool:
 
 
 def is_worth_a_note(index: ast.expr) -> bool:
-    """Whether an index can hold a mask that is not named like a number, a key or a type."""
+    """Whether an index that was not rewritten should be listed in the transform's notes.
+
+    It should if an item looks like a mask. It also should if an item can be a mask, unless that
+    item is named like a number, a key or a type. So `x[chosen]` is listed, and `x[i]` is not.
+    """
     if seems_to_hold_mask(index, _unknown_variable):
         return True
     for item in _items(index):
@@ -75,7 +87,12 @@ def seems_to_hold_mask(index: ast.expr, lookup: VariableLookup) -> bool:
 
 
 def looks_like_mask(node: ast.expr, lookup: VariableLookup) -> bool:
-    """Guess whether an expression is a mask: by its form, by its parts, and last by its name."""
+    """Guess whether an expression is a mask.
+
+    Its form decides first (`x > 0`), then the expressions inside it (`m.view(-1)` is a mask if `m`
+    is), and last its name (`attention_mask`). `lookup(name)` says whether a variable holds a mask,
+    or gives None if it cannot tell.
+    """
     if not _can_be_mask(node):
         return False
     if _is_evident_mask(node):
@@ -90,7 +107,7 @@ def looks_like_mask(node: ast.expr, lookup: VariableLookup) -> bool:
         case ast.Call(func=ast.Attribute(value=receiver, attr=method)) if method in _KEEP_MASKS:
             return looks_like_mask(receiver, lookup)
         case ast.Subscript(slice=ast.Constant(value=str())):
-            pass  # In `batch["mask"]`, the key says what it is.
+            pass  # In `batch["mask"]`, only the key counts. It is tested as a name, below.
         case ast.Subscript(value=inner) | ast.NamedExpr(value=inner):
             if looks_like_mask(inner, lookup):
                 return True
@@ -98,7 +115,10 @@ def looks_like_mask(node: ast.expr, lookup: VariableLookup) -> bool:
 
 
 def is_pure(*expressions: ast.expr) -> bool:
-    """Whether evaluating these changes nothing, and gives the same a second time."""
+    """Whether these expressions seem to have no side effect, and to give the same a second time.
+
+    They may have no `:=`, `await` or `yield`, and may call only what has a name in `_PURE`.
+    """
     for expression in expressions:
         for node in ast.walk(expression):
             if isinstance(node, ast.NamedExpr | ast.Await | ast.Yield | ast.YieldFrom):
@@ -109,9 +129,10 @@ def is_pure(*expressions: ast.expr) -> bool:
 
 
 def is_made_from_selection(value: ast.AST, index: ast.expr) -> bool:
-    """Whether the value in `x[index] = value` has a shape that depends on the data.
+    """Whether the `value` of `x[index] = value` seems to have a shape that depends on the data.
 
-    It has if there is a selection in it, by a mask or by the same index, that is not reduced.
+    That is so if it contains a selection, by a mask or by the same index, outside any reduction. So
+    the answer is True for `y[mask] * 2`, and False for `y[mask].sum() * 2`.
     """
     if isinstance(value, ast.Call) and reduced_operand(value) is not None:
         return False
@@ -128,7 +149,7 @@ def is_indexed_by(node: ast.AST, index: ast.expr) -> bool:
 
 
 def reduced_operand(call: ast.Call) -> ast.expr | None:
-    """The `x` of `x.sum()` or `torch.sum(x)`, and likewise for the other reductions."""
+    """The `x` of `x.sum()` or `torch.sum(x)`, for any of `REDUCTIONS`. None for another call."""
     function = call.func
     if not isinstance(function, ast.Attribute) or function.attr not in REDUCTIONS or call.keywords:
         return None
@@ -151,20 +172,25 @@ def _items(index: ast.expr) -> list[ast.expr]:
 
 
 def _can_be_mask(node: ast.expr) -> bool:
-    """False only if an expression's form rules a mask out, as that of `0` or `i - 1` does."""
+    """Whether an expression's value can be a mask, judged by its form alone.
+
+    `m`, `f(x)` and `a > b` can be. `0`, `i - 1`, `len(x)` and `a is b` cannot.
+    """
     match node:
-        case ast.Compare(ops=[operator]):
+        case ast.Compare(ops=[operator]):  # `is` and `in` give a Python bool, never a tensor.
             return not isinstance(operator, ast.Is | ast.IsNot | ast.In | ast.NotIn)
         case ast.UnaryOp(op=ast.Invert(), operand=inner) | ast.NamedExpr(value=inner):
             return _can_be_mask(inner)
         case ast.BinOp(left=left, op=ast.BitAnd() | ast.BitOr() | ast.BitXor(), right=right):
             return _can_be_mask(left) or _can_be_mask(right)
         case ast.BinOp(left=left, op=ast.Add() | ast.Mult(), right=right):
+            # The sum or product of two masks is a mask, but that of a mask and a number is not.
             return _can_be_mask(left) and _can_be_mask(right)
         case ast.IfExp(body=one, orelse=other):
             return _can_be_mask(one) or _can_be_mask(other)
         case ast.Call():
             return _main_name(node) not in _GIVE_INDEXES
+    # These forms can give any value. The rest, such as constants and slices, are never masks.
     return isinstance(
         node, ast.Name | ast.Attribute | ast.Subscript | ast.Starred | ast.BoolOp | ast.Await
     )
@@ -176,6 +202,7 @@ def _is_evident_mask(node: ast.expr) -> bool:
         if isinstance(node.func, ast.Attribute) and node.func.attr in _GIVE_MASKS:
             return True
         return _is_given_bool_dtype(node)
+    # `_can_be_mask` rules out `a is b` and `-x`, which leaves the likes of `x > 0` and `~m`.
     return isinstance(node, ast.Compare | ast.UnaryOp) and _can_be_mask(node)
 
 
@@ -188,6 +215,7 @@ def _is_given_bool_dtype(call: ast.Call) -> bool:
 
 
 def _is_name_of_mask(name: str) -> bool:
+    """Whether a name suggests a mask, as `loss_mask` does, and `mask_id` does not."""
     if _NAME_OF_NUMBER_KEY_OR_TYPE.search(name) or _NAME_OF_POSITIONS.search(name):
         return False
     return _NAME_OF_MASK.search(name) is not None

@@ -3,6 +3,9 @@
 A template function gets the text of each capture: `X` is the indexed object, `M` the index, `V` a
 stored value, `Y` the object that a stored selection comes from, and `F` the name of a reduction.
 
+It returns the new text for the match. `_UNCHANGED` keeps the match as it is, and `leave_alone(...)`
+keeps it and lists it in the notes. An *idiom* is one of the patterns in this package's `__init__`.
+
 Two things limit this module. rewriter caches a plan only while its template functions, and all
 that they call, read nothing but immutable data, plain functions, `ast`, `re` and a few builtins.
 And a pickled transform refers to the globals here by name, the private ones too.
@@ -26,7 +29,7 @@ def if_pair(template: str) -> Template:
 
 
 def if_store(template: str) -> Template:
-    """Use `template` for `x[m] = v`, unless `v` is seen to have an entry for each selected one."""
+    """Use `template` for `x[m] = v`, unless `v` is made from a selection, as `f(y[m])` is."""
     return _if_index_can_be_static(template, _is_store)
 
 
@@ -38,7 +41,8 @@ def if_reduction(template: str) -> Template:
 def if_selection(template: str) -> Template:
     """Use `template` for `x.masked_select(m).f()`, if `f` has a static form.
 
-    Unlike an index, this `m` needs no test, since it can only be a mask.
+    An index is first tested for whether it can be a mask. The argument of `masked_select` is not,
+    since it can be nothing else.
     """
 
     def choose(captures: _Captures) -> str:
@@ -62,7 +66,11 @@ def note_the_rest(captures: _Captures) -> Any:
 
 
 def _if_index_can_be_static(template: str, fits: Callable[[_Captures], bool]) -> Template:
-    """Use `template` where the index can be a single mask, and the match `fits` its idiom."""
+    """Make a template function that gives `template` for some matches, and keeps the others.
+
+    A match gets `template` if its index can be a single mask, no earlier edit has rewritten it, and
+    `fits(captures)`, the test for the particular idiom, is true.
+    """
 
     def choose(captures: _Captures) -> str:
         if not sites.can_be_static(_index(captures)) or _is_done(captures):
@@ -73,10 +81,12 @@ def _if_index_can_be_static(template: str, fits: Callable[[_Captures], bool]) ->
 
 
 def _is_pair(captures: _Captures) -> bool:
+    """Whether `X[M] = Y[M]` has no side effect, so that `M` is the same on both sides."""
     return sites.is_pure(_parse(captures["X"]), _parse(captures["Y"]), _index(captures))
 
 
 def _is_store(captures: _Captures) -> bool:
+    """Whether the `V` of `X[M] = V` can be computed without a selection."""
     return not sites.is_made_from_selection(_parse(captures["V"]), _index(captures))
 
 
@@ -85,12 +95,13 @@ def _is_reduction(captures: _Captures) -> bool:
 
 
 def _is_selection(captures: _Captures) -> bool:
+    """Whether a reduction of a `masked_select` can be rewritten, and has not been yet."""
     has_starred_argument = captures["X"].startswith("*") or captures["M"].startswith("*")
     return _is_reduction(captures) and not has_starred_argument and not _is_done(captures)
 
 
 def _is_done(captures: _Captures) -> bool:
-    """Whether an earlier edit has wrapped the indexed object already."""
+    """Whether an earlier edit has wrapped `X` already, in `static_shape` or `static_pair`."""
     match _parse(captures["X"]):
         case ast.Call(func=ast.Name(id=name)):
             # A helper is imported as `static_shape_1` where the function uses the name itself.

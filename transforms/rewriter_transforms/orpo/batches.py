@@ -24,18 +24,26 @@ class _Padding:
     """A function that pads the columns of a batch to their fixed lengths.
 
     Rotary position embeddings (RoPE) may change beyond some length, the `bound`. Padding must not
-    take a batch across it, or the loss would change. A batch that is beyond it already can be
-    padded under LongRoPE, which is the same at any length there, but not under dynamic RoPE.
+    take a batch across it, or the loss would change. A batch that is beyond the bound already can
+    be padded under LongRoPE, which is the same at any length there, but not under dynamic RoPE.
     """
 
     columns: _Columns
-    bound: int | None = None
-    is_dynamic: bool = False
+    bound: int | None = None  # None if the model's RoPE is the same at every length.
+    is_dynamic: bool = False  # Whether the model has dynamic RoPE. If so, it has a bound.
 
     def __call__(self, batch: _Batch) -> _Batch:
+        """A copy of the batch, with each of `columns` padded as far as the model's RoPE allows.
+
+        - Without a bound, a column is padded to its fixed length.
+        - In a batch within the bound, padding stops at the bound.
+        - A batch beyond the bound is padded in full under LongRoPE, and not at all under dynamic
+          RoPE.
+        """
         result = dict(batch)
         limit = self._limit_for(batch)
-        if self.is_dynamic and limit is None:  # Dynamic RoPE has a bound: the batch is beyond it.
+        # Dynamic RoPE always has a bound, so there a limit of None means a batch beyond it.
+        if self.is_dynamic and limit is None:
             return result
         for key, (fixed_length, filler) in self.columns.items():
             length = fixed_length if limit is None else min(fixed_length, limit)
@@ -44,7 +52,7 @@ class _Padding:
 
     def _limit_for(self, batch: _Batch) -> int | None:
         """The length that padding must stop at. None without a bound, or for a batch beyond it."""
-        if not self.bound:
+        if self.bound is None:
             return None
         longest = max(batch[key].shape[1] for key in self.columns)
         return self.bound if longest <= self.bound else None
@@ -83,12 +91,13 @@ def padded(trainer: Any, batch: _Batch) -> _Batch:
 def mean_without_padding(trainer: Any, batch: _Batch, logits: torch.Tensor) -> torch.Tensor:
     """The mean that the logits would have had in a batch as long as its longest row.
 
-    `logits` is `(examples, length, vocabulary)`.
-
-    The added positions are masked, since cutting them off would give a shape that depends on data.
+    `logits` is `(examples, length, vocabulary)`. trl logs its mean, which the padding that
+    `orpo-xla` adds would change. The added positions are masked out, since cutting them off would
+    give a shape that depends on data.
     """
     if _padding_for(trainer) is None:
         return logits.mean()
+    # The column that is as long as the logits, and the value that marks padding in it.
     if trainer.is_encoder_decoder:
         column, filler = "labels", _IGNORED
     else:
@@ -113,13 +122,17 @@ def _pad_rows(rows: torch.Tensor, length: int, filler: int) -> torch.Tensor:
     missing = length - rows.shape[1]
     if missing <= 0:
         return rows
-    # On the host: padding on the device would compile once for each length.
+    # Pad on the CPU: on the XLA device, the padding itself would compile once for each length.
     wider = torch.nn.functional.pad(rows.cpu(), (0, missing), value=filler)
     return wider.to(rows.device)
 
 
 def _padding_for(trainer: Any) -> _Padding | None:
-    """The padding of this trainer's batches. None off XLA, or if padding would change the loss."""
+    """The function that pads this trainer's batches, or None if they must not be padded.
+
+    That is so on any device but XLA. It is also so, with a warning, if the loss would count the
+    padded labels.
+    """
     if trainer.accelerator.device.type != "xla":
         return None
     label_filler = getattr(trainer, "label_pad_token_id", _IGNORED)  # trl 0.28 dropped the option.
@@ -136,7 +149,7 @@ def _padding_for(trainer: Any) -> _Padding | None:
 
 
 def _encoder_decoder_columns(trainer: Any) -> _Columns:
-    """The columns to pad for a model such as T5, which takes prompt and completion apart."""
+    """The length and filler of each column, for a model such as T5 with a separate prompt."""
     # trl 0.28 dropped the option `max_prompt_length`.
     prompt_length = getattr(trainer, "max_prompt_length", trainer.max_length)
     return {
@@ -148,6 +161,7 @@ def _encoder_decoder_columns(trainer: Any) -> _Columns:
 
 
 def _decoder_columns(trainer: Any) -> _Columns:
+    """The length and filler of each column, where prompt and completion are one sequence."""
     columns: _Columns = {}
     for side in ("chosen", "rejected"):
         columns[f"{side}_input_ids"] = (trainer.max_length, trainer.padding_value)
@@ -157,7 +171,11 @@ def _decoder_columns(trainer: Any) -> _Columns:
 
 
 def _decoder_padding(trainer: Any) -> _Padding:
-    """The padding for a decoder-only model, with the bound that its kind of RoPE sets."""
+    """The padding for a decoder-only model.
+
+    Under dynamic RoPE or LongRoPE, position embeddings change beyond some length, so the padding
+    gets that length as its bound.
+    """
     columns = _decoder_columns(trainer)
     config = _text_config(trainer)
     for rope in _rope_settings(config):
@@ -176,7 +194,12 @@ def _text_config(trainer: Any) -> Any:
 
 
 def _rope_settings(config: Any) -> list[dict[str, Any]]:
-    """The model's RoPE settings, and then any that they hold for each type of layer."""
+    """Each dict of RoPE settings in a model's configuration.
+
+    The first is the top-level dict. Some models nest a dict in it for each type of layer, such as
+    `{"sliding_attention": {...}}`, and those follow.
+    """
+    # Older releases of transformers call the attribute `rope_scaling`.
     settings = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None)
     if not settings:
         return []
@@ -186,8 +209,8 @@ def _rope_settings(config: Any) -> list[dict[str, Any]]:
 
 def _dynamic_rope_bound(trainer: Any, config: Any) -> int:
     """The longest batch that may be padded under dynamic RoPE. Warns if batches can be longer."""
-    # A batch beyond the maximum rescales the model's frequencies, and only one strictly below the
-    # maximum resets them. Padding up to the maximum itself would prevent that reset.
+    # A batch longer than `max_position_embeddings` rescales the model's frequencies, and only a
+    # strictly shorter batch resets them. Padding to exactly that length would prevent the reset.
     bound: int = config.max_position_embeddings - 1
     if trainer.max_length > bound:
         warnings.warn(

@@ -30,7 +30,7 @@ def cpu(metric: "Tensor") -> "Tensor":
 
 
 def gather(trainer: Any, metric: "Tensor") -> "Tensor":
-    """`gather_for_metrics`, except in a lone process on XLA, where it would only cut the graph."""
+    """`gather_for_metrics`, skipped in a single process on XLA, where it only cuts the graph."""
     if _is_on_xla(trainer) and trainer.accelerator.num_processes == 1:
         return metric
     return trainer.accelerator.gather_for_metrics(metric)
@@ -46,22 +46,22 @@ def mark_step(trainer: Any) -> None:
 
 
 def fetch(trainer: Any, stored: _StoredMetrics) -> None:
-    """Turn the stored metrics into numbers, with one transfer for them all."""
+    """On XLA, replace the tensors in `stored` by Python floats, with one transfer for them all."""
     if not _is_on_xla(trainer):
         return
     from torch_xla.core import xla_model
 
-    # torch_xla has no public call for this, and `torch.stack` would compile for each count.
-    # transformers and accelerate save checkpoints with the same one.
+    # torch_xla has no public call for this, and `torch.stack` would compile for each number of
+    # tensors. transformers and accelerate use the same private function to save checkpoints.
     on_host = xla_model._maybe_convert_to_cpu(dict(stored))
     for name, values in on_host.items():
         stored[name] = [float(value) for value in values]
 
 
 def fetch_backlog(trainer: Any, stored: _StoredMetrics) -> None:
-    """Fetch the stored metrics every so many batches, in case logs are far apart.
+    """Move the stored metrics off the XLA device every so many batches, even if no log is due.
 
-    Each tensor that stays on the device slows a step a little.
+    Each tensor that stays on the device slows a training step a little, and logs may be far apart.
     """
     first_metric = next(iter(stored.values()), [])  # Every metric has one value for each batch.
     batches = len(first_metric)

@@ -73,10 +73,13 @@ _KTO_LOSS = [
 
 
 def _methods(trainer: str, *names: str) -> list[str]:
-    """The targets for methods of a trainer, in each module where some release has it."""
-    short = trainer.lower()
+    """The targets for methods of a trainer such as "KTO", in each module where trl has had it."""
+    lowercase = trainer.lower()
     targets = []
-    for module in (f"trl.trainer.{short}_trainer", f"trl.experimental.{short}.{short}_trainer"):
+    for module in (
+        f"trl.trainer.{lowercase}_trainer",
+        f"trl.experimental.{lowercase}.{lowercase}_trainer",
+    ):
         targets += [f"{module}:{trainer}Trainer.{name}" for name in names]
     return targets
 

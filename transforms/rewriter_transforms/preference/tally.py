@@ -1,12 +1,12 @@
 """Deferred logits that a loss reads more than once, as ORPO's and CPO's do.
 
-Each read would have a gradient as large as the logits, rounded to half precision before they are
-added. Here the backward pass of a read only notes its labels in a tally, and one pass then makes
-the gradient of them all.
+A *read* picks one label's log-probability for each token. Each read would have a gradient as large
+as the logits, and those would be rounded to half precision before they are added. Here the backward
+pass of a read only records its labels in a shared list, the *tally*. One last pass over the logits
+then makes the gradient of all the reads together.
 
-A *read* picks one label's log-probability for each token. The logits are
-`(batch, sequence, vocabulary)`. Labels, and all else that has a number for each token, are
-`(batch, sequence)`.
+The logits are `(batch, sequence, vocabulary)`. Labels, and all else that has a number for each
+token, are `(batch, sequence)`. A token's *normaliser* is the `logsumexp` of its logits.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _IGNORED = -100  # The label that torch's cross-entropy leaves out.
 
 @dataclass(frozen=True, eq=False)
 class _Read:
-    """What the backward pass of one read notes, for every token. Both are 0 where it read none."""
+    """What the backward pass of one read records. Both fields are 0 at tokens that it skipped."""
 
     labels: Tensor
     incoming: Tensor  # The gradient of the labels' log-probabilities.
@@ -43,11 +43,11 @@ class _Tallied(Deferred):
     transform_name = "preference-low-memory"
     views = Deferred.views | {"index_select"}
 
-    # `call_model` sets both, and a slice of the tokens inherits them. Logits that need no gradient
-    # have no tally, nor have other views.
+    # `call_model` sets both, and a slice of the tokens inherits them. The tally is None for logits
+    # that need no gradient, and for any other view.
     tally: _Tally | None = None
-    # Each token's number among all of the tally's. It is `(batch, sequence, 1)`, so that the index
-    # which slices the logits fits it too.
+    # Each token's number in the model's whole logits, before any slicing. The shape is
+    # `(batch, sequence, 1)`, so that an index which slices the logits fits this tensor too.
     places: Tensor
 
     @classmethod
@@ -66,7 +66,11 @@ class _Tallied(Deferred):
 
 
 def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """The model's outputs, with the logits' fp32 copy deferred, and a tally for their reads."""
+    """Call the model, and give outputs whose logits stay in half precision, as `_Tallied`.
+
+    Logits that need a gradient get a new tally. Where `call_deferring` takes the stock path, the
+    outputs are the stock ones.
+    """
     outputs = calls.call_deferring(_Tallied, trainer, model, args, kwargs)
     logits = outputs.logits
     if isinstance(logits, _Tallied) and logits.requires_grad:
@@ -83,7 +87,7 @@ def log_probs(logits: Tensor, labels: Tensor, row_mask: Tensor | None = None) ->
     It is 0 for the tokens at which `row_mask` is 0.
     """
     tally = logits.tally if isinstance(logits, _Tallied) else None
-    if tally is None or not torch.is_grad_enabled():
+    if tally is None or not torch.is_grad_enabled():  # This read shares no gradient with others.
         return chunks.log_probs(logits, labels, row_mask)
     # Detached, since `_Normaliser` makes the whole gradient, also that of the labels' own logits.
     label_logits = half(logits).detach().gather(-1, labels[..., None])[..., 0].float()
@@ -104,12 +108,16 @@ def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 def _slices_only_tokens(index: object, dimensions: int) -> bool:
-    """Whether an index has only slices and `...`, and leaves the vocabulary's dimension whole."""
+    """Whether an index has only slices and `...`, and leaves the vocabulary's dimension whole.
+
+    `dimensions` is the number that the logits have. With 3, `[:, :-1]` and `[..., :-1, :]` qualify,
+    and `[0]` and `[..., :100]` do not.
+    """
     items = index if isinstance(index, tuple) else (index,)
     if not all(item is ... or isinstance(item, slice) for item in items):
         return False
-    reaches_vocabulary = len(items) >= dimensions or ... in items
-    if not reaches_vocabulary:
+    last_item_is_for_vocabulary = len(items) >= dimensions or ... in items
+    if not last_item_is_for_vocabulary:
         return True
     return items[-1] in (..., slice(None))
 
@@ -117,7 +125,8 @@ def _slices_only_tokens(index: object, dimensions: int) -> bool:
 class _Normaliser(torch.autograd.Function):  # type: ignore[misc]
     """Each token's `logsumexp`, whose backward pass makes the gradient of all the reads.
 
-    Every read depends on it, so autograd runs that pass after all of theirs.
+    Every read depends on this result, so autograd runs this backward pass after those of the reads.
+    By then `_Pick.backward` has added each of them to the list `reads`.
     """
 
     @staticmethod
@@ -130,10 +139,10 @@ class _Normaliser(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
     def backward(ctx: Any, _: Tensor) -> tuple[Tensor, None]:
-        """The logits' gradient. The incoming one is ignored, since the reads hold all of it."""
+        """The logits' gradient. It is made from `reads`, so the incoming gradient is not used."""
         labels = torch.stack([read.labels for read in ctx.reads], -1)
         incoming = torch.stack([read.incoming for read in ctx.reads], -1)
-        ctx.reads.clear()
+        ctx.reads.clear()  # A second backward pass records its reads anew.
         logits, normaliser = ctx.saved_tensors
         return chunks.gradient_of(logits, normaliser, labels, incoming), None
 
@@ -150,6 +159,12 @@ class _Pick(torch.autograd.Function):  # type: ignore[misc]
         labels: Tensor,
         reads: list[_Read],
     ) -> Tensor:
+        """Each label's logit, minus its token's normaliser.
+
+        `normaliser` covers all of the model's tokens. `label_logits` and `labels` may cover only a
+        slice of them, and `places` has the number of each token in that slice. `reads` is the
+        tally's list, for `backward`.
+        """
         ctx.save_for_backward(places, labels)
         ctx.reads = reads
         ctx.token_shape = normaliser.shape
@@ -157,18 +172,20 @@ class _Pick(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def backward(ctx: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
+        """Record this read's labels and `incoming` gradient, for `_Normaliser.backward`."""
         places, labels = ctx.saved_tensors
         read = _Read(
             labels=_for_every_token(labels, places, ctx.token_shape),
             incoming=_for_every_token(incoming, places, ctx.token_shape),
         )
         ctx.reads.append(read)
-        # The normaliser is subtracted, hence the sign. The rest goes through `reads`.
+        # Only the normaliser gets a gradient, which is negative since `forward` subtracts it. The
+        # gradient of `label_logits` reaches the logits through `reads`.
         return -read.incoming, None, None, None, None
 
 
 def _for_every_token(values: Tensor, places: Tensor, token_shape: torch.Size) -> Tensor:
-    """A tensor of `token_shape` that has `values` at `places`, and 0 elsewhere."""
+    """A tensor of `token_shape` that has `values` at the flat indexes `places`, and else 0."""
     flat = values.new_zeros(token_shape.numel())
     flat.index_copy_(0, places.flatten(), values.flatten())
     return flat.view(token_shape)
