@@ -11,13 +11,14 @@ from rewriter.model import Target, fits_glob, replaced
 
 
 def find_bindings(library: Library, glob: Target, is_new: bool) -> Iterator[Target]:
-    """The targets, each named in full, that a glob stands for in `assign` or `define`.
+    """Expands the glob of an `assign` or a `define` (`is_new`) into targets without wildcards.
 
-    For `assign`, those are the ones that exist or may exist. For `define` (`is_new`), they are also
-    the missing ones, wherever a value can be put.
+    `assign` gets the targets that exist or may exist. `define` also gets the missing ones, if their
+    container can take a value. For a module that does not parse, only the module is expanded.
     """
     resolver = Resolver(library)
-    # For a new name, only its container has to be in the source. For a new entry, its table.
+    # What the source must already have. To define "A.x", that is only "A". To define 'T["k"]', it
+    # is the table "T", which is the glob's whole qualified name.
     adds_name = is_new and not glob.key
     must_be_there = glob.container if adds_name else glob.qualname
     # A file is parsed only if it has the literal text of the outermost name: "Norm" for "*Norm.x".
@@ -26,7 +27,9 @@ def find_bindings(library: Library, glob: Target, is_new: bool) -> Iterator[Targ
 
     def is_wanted(target: Target) -> bool:
         meaning = resolver.resolve(target)
-        return meaning.exists is not False or (is_new and not meaning.obstacle)
+        may_exist = meaning.exists is not False  # None means that source cannot tell.
+        can_be_added = is_new and not meaning.obstacle
+        return may_exist or can_be_added
 
     for source in library.sources(glob.module):
         if not all(source.may_mention(word) for word in words):
@@ -41,7 +44,10 @@ def find_bindings(library: Library, glob: Target, is_new: bool) -> Iterator[Targ
 
 
 def _candidates(source: Source, glob: str, adds_name: bool) -> list[str]:
-    """The qualified names in one module that a glob may stand for."""
+    """The qualified names in one module that a glob may stand for. Some may not exist.
+
+    `adds_name` is True for a `define` of a name, which the module need not have yet.
+    """
     container, _, name = glob.rpartition(".")
     module_names = source.outline.names
     if not container:  # A name at the module's top, such as "LIMIT" or "*_LIMIT".
@@ -55,5 +61,5 @@ def _candidates(source: Source, glob: str, adds_name: bool) -> list[str]:
         fitting = definitions_in(source, lambda qualname: fits_glob(qualname, container))
         classes = [found for found in fitting if isinstance(found, Class) and found.is_targetable]
         return [f"{cls.qualname}.{name}" for cls in classes]
-    # As in "Model.size": only the module was a glob, and this one must have `Model`.
+    # As in "Model.size": the wildcards were in the module's name. This module must have `Model`.
     return [glob] if container.partition(".")[0] in module_names else []

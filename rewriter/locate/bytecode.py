@@ -28,7 +28,7 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
 
 
 def replace_in_code(code: CodeType, alter: Callable[[CodeType], CodeType]) -> CodeType:
-    """A copy of a code object, with `alter` applied to each one nested in it, and then to it."""
+    """Applies `alter` to a code object and all code objects nested in it, the innermost first."""
     constants = tuple(
         replace_in_code(constant, alter) if isinstance(constant, CodeType) else constant
         for constant in code.co_consts
@@ -37,7 +37,7 @@ def replace_in_code(code: CodeType, alter: Callable[[CodeType], CodeType]) -> Co
 
 
 def parameter_names(code: CodeType) -> ParameterNames:
-    """Reads them from `co_varnames`, which lists the parameters before the other locals."""
+    """Reads the parameters' names from `co_varnames`, which lists them before the other locals."""
     star_flags = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
     stars = star_flags.bit_count()  # One for `*args`, and one for `**kwargs`.
     end_of_positional = code.co_argcount
@@ -53,12 +53,12 @@ def runs_alike(one: CodeType, other: CodeType) -> bool:
     """Whether two code objects are equal, but for what differs between compilations of a source."""
     if one == other:
         return True
-    return replace_in_code(one, _without_accidents) == replace_in_code(other, _without_accidents)
+    return replace_in_code(one, _normalize) == replace_in_code(other, _normalize)
 
 
-def _without_accidents(code: CodeType) -> CodeType:
+def _normalize(code: CodeType) -> CodeType:
     """The code without what can differ between two compilations of one source."""
-    # Columns depend on flags and on the patch release that wrote a .pyc, and `types.coroutine`
-    # sets its flag on the code that it decorates.
+    # The line table has columns, which depend on the interpreter's options and on the patch release
+    # that wrote a .pyc. And `types.coroutine` sets this flag on the code that it decorates.
     flags = code.co_flags & ~inspect.CO_ITERABLE_COROUTINE
     return code.replace(co_linetable=b"", co_flags=flags)

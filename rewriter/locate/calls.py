@@ -22,7 +22,7 @@ class Call:
 
 
 def calls_of(source: Source, name: str) -> list[Call]:
-    """Each `name(...)` and `anything.name(...)`. A file that does not parse has none."""
+    """A module's calls `name(...)` and `anything.name(...)`. Empty if it does not parse."""
 
     def compute() -> list[dict[str, Any]]:
         try:
@@ -34,7 +34,7 @@ def calls_of(source: Source, name: str) -> list[Call]:
 
 
 def _find_calls(source: Source, name: str) -> list[Call]:
-    """Parses the module, and walks only those top-level statements whose text has the name."""
+    """Finds the calls of a name. For speed, it skips top-level statements whose text lacks it."""
     calls = []
     for statement in shared_tree(source.text).body:
         if name not in source.excerpt(statement.lineno, statement.end_lineno or 0):
@@ -47,21 +47,27 @@ def _find_calls(source: Source, name: str) -> list[Call]:
 
 
 def _read_call(node: ast.Call, within: str) -> Call:
-    """Counts a call's arguments. In the tree, `**kwargs` is a keyword without a name."""
+    """Describes one call, which stands in the top-level class or function named `within`."""
     plain = [argument for argument in node.args if not isinstance(argument, ast.Starred)]
+    # In the tree, `**kwargs` is a keyword without a name.
     keywords = tuple(keyword.arg for keyword in node.keywords if keyword.arg)
+    has_star_args = len(plain) < len(node.args)
+    has_star_kwargs = len(keywords) < len(node.keywords)
     return Call(
         line=node.lineno,
         within=within,
         receiver=_receiver(node.func),
         positional=len(plain),
         keywords=keywords,
-        has_star=len(plain) < len(node.args) or len(keywords) < len(node.keywords),
+        has_star=has_star_args or has_star_kwargs,
     )
 
 
 def _receiver(called: ast.expr) -> str:
-    """What stands before the dot of a called name, in the form that `Call.receiver` describes."""
+    """The last name before the dot of a called name.
+
+    That is "b" for `a.b.f`, "super" for `super().f`, "other" for `a[0].f`, and "" for a plain `f`.
+    """
     if not isinstance(called, ast.Attribute):
         return ""
     receiver = called.value

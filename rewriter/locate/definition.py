@@ -71,15 +71,16 @@ class Binding(Definition):
 
     @classmethod
     def at(cls, target: Target, source: Source | None) -> "Binding":
-        """The binding for a target, whose module has this source.
+        """Makes the binding for a target, placed just past the end of its module's `source`.
 
-        If it has none, as an extension module, or it cannot be decoded, an empty one stands in.
+        An empty source is used if the module has none, as an extension module, or if its file
+        cannot be decoded.
         """
         empty = Source(target.module, path="", data=b"")
         source = source or empty
         try:
             end = len(source.lines)
-        except (SyntaxError, ValueError):  # Whoever reads the real outline gets that error.
+        except (SyntaxError, ValueError):  # This is reported when the file's outline is read.
             source = empty
             end = len(empty.lines)
         return cls(

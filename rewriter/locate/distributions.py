@@ -14,9 +14,11 @@ from importlib import metadata
 
 from rewriter.locate.source import Source
 
-_FILES_COMPARED = 20
+_FILES_COMPARED = 20  # How many files are hashed, at most, to check one release's metadata.
+# A line such as `__version__ = "1.2"`.
 _STATED_VERSION = rb"""\n__version__\b[^=\n]*=\s*["'](?P<version>\d[\w.+!-]*)["']"""
 _PLACEHOLDER = r"(0(\.0)*|9{3,}(\.[09]+)*)(?!\.?\d)"  # As 0.0.0 or 999, which a build fills in.
+# A line that assigns or imports `__version__`.
 _VERSION_SET_AGAIN = rb"(?m)^\s*(__version__\s*=[^=]|from .* import .*\b__version__\s*(#.*)?$)"
 
 
@@ -32,10 +34,10 @@ def names_for(package: str) -> Iterator[str]:
 
 
 def version(name: str, module: str, read: Callable[[str], Source | None]) -> str | None:
-    """The version of the copy of distribution `name` that is imported beside `module`.
+    """The version of distribution `name` that a program would really import. None if unknown.
 
-    `read` gives the source of a module, as the import system would find it. The first of these that
-    is there decides:
+    `module` is the module being patched, which usually belongs to that distribution. `read` gives
+    a module's source, as the import system would find it. The first of these that exists decides:
 
     1. The metadata that an installer put beside the package's files.
     2. A `__version__` in the package's source that looks final.
@@ -43,31 +45,31 @@ def version(name: str, module: str, read: Callable[[str], Source | None]) -> str
     4. Any other `__version__`.
     """
     package = module.partition(".")[0]
-    # First, which package's files to look at. A distribution may be named unlike its package.
+    # Choose the package whose files to look at. Its name may differ, as `yaml` does from PyYAML.
     if canonical(package) != name:
         by_name = next(iter(metadata.distributions(name=name)), None)
-        if by_name is None or not _holds(by_name, package):
-            # It is another distribution than the module's own, so look for its package.
+        if by_name is None or not _provides(by_name, package):
+            # `module` does not belong to this distribution, so guess the package from `name`.
             package = name.replace("-", "_")
             if read(package) is None:  # No files to go by, so its metadata has to be trusted.
                 return _version_of(by_name)
-    top = read(package)
-    source = top or read(module)  # A namespace package has no source of its own.
+    package_source = read(package)
+    source = package_source or read(module)  # A namespace package has no source of its own.
     if source is None:
         return None
     # The folder that holds the top-level package, such as site-packages.
     root = os.path.normpath(source.path[: -len(source.name)])
-    beside = _describing_the_files(list(metadata.distributions(name=name, path=[root])))
-    if beside and beside.read_text("RECORD"):  # Only an installer writes that.
-        return _version_of(beside)
+    local_metadata = _pick_current_metadata(list(metadata.distributions(name=name, path=[root])))
+    if local_metadata and local_metadata.read_text("RECORD"):  # Only an installer writes RECORD.
+        return _version_of(local_metadata)
     # So it is a checkout. Its metadata dates from its last build, and the source may have moved on.
-    stated = re.search(_STATED_VERSION, b"\n" + top.data) if top else None
+    stated = re.search(_STATED_VERSION, b"\n" + package_source.data) if package_source else None
     if stated and _is_final(stated):
         return stated["version"].decode()
-    built = _version_of(beside or _editable_installation(name, source.path))
-    if built is None and stated:
+    built_version = _version_of(local_metadata or _editable_installation(name, source.path))
+    if built_version is None and stated:
         return stated["version"].decode()
-    return built
+    return built_version
 
 
 def _version_of(distribution: metadata.Distribution | None) -> str | None:
@@ -81,13 +83,14 @@ def _version_of(distribution: metadata.Distribution | None) -> str | None:
 
 
 def _is_final(stated: re.Match[bytes]) -> bool:
-    """Whether a `__version__ = "..."` is neither a placeholder nor a fallback for a later one."""
+    """Whether a matched `__version__ = "..."` is no placeholder, and no later line replaces it."""
     if re.match(_PLACEHOLDER, stated["version"].decode()):
         return False
-    return re.search(_VERSION_SET_AGAIN, stated.string[stated.end() :]) is None
+    rest_of_file = stated.string[stated.end() :]
+    return re.search(_VERSION_SET_AGAIN, rest_of_file) is None
 
 
-def _holds(distribution: metadata.Distribution, package: str) -> bool:
+def _provides(distribution: metadata.Distribution, package: str) -> bool:
     """Whether a distribution lists a top-level package, as a folder, a file or by name."""
     # RECORD has lines such as "pkg/a.py,HASH,SIZE" or "pkg.py,HASH,SIZE", top_level.txt "pkg".
     listed = f"\n{distribution.read_text('RECORD')}\n{distribution.read_text('top_level.txt')}\n"
@@ -95,7 +98,10 @@ def _holds(distribution: metadata.Distribution, package: str) -> bool:
 
 
 def _editable_installation(name: str, path: str) -> metadata.Distribution | None:
-    """The editable installation of the project that holds the file at `path` (PEP 610)."""
+    """The editable installation of `name` whose project folder contains `path`, if there is one.
+
+    `pip install -e` records that folder in `direct_url.json` (PEP 610).
+    """
     from urllib.parse import urlsplit
     from urllib.request import url2pathname
 
@@ -108,24 +114,24 @@ def _editable_installation(name: str, path: str) -> metadata.Distribution | None
     return None
 
 
-def _describing_the_files(candidates: list[metadata.Distribution]) -> metadata.Distribution | None:
-    """Of several releases' metadata in one folder, that of the files which are there.
+def _pick_current_metadata(candidates: list[metadata.Distribution]) -> metadata.Distribution | None:
+    """Of several releases' metadata in one folder, picks the one that fits the files on disk.
 
     `pip install --target --upgrade` replaces the files, and leaves the old metadata. So each
-    candidate's recorded hashes are held against the files. In a tie, the last one installed wins.
+    candidate's recorded hashes are compared with the files. In a tie, the last one installed wins.
     """
     if len(candidates) < 2:
         return candidates[0] if candidates else None
-    records = {candidate: _recorded_hashes(candidate) for candidate in candidates}
-    shared = set.intersection(*records.values())
+    hashes = {candidate: _recorded_hashes(candidate) for candidate in candidates}
+    shared = set.intersection(*hashes.values())
 
-    def agreement(candidate: metadata.Distribution) -> int:
-        # Only hashes in which the candidates differ tell them apart. A right one scores 1, a wrong
-        # one -1.
-        telling = sorted(records[candidate] - shared)[:_FILES_COMPARED]
-        return sum(1 if _has_hash(candidate, path, stated) else -1 for path, stated in telling)
+    def score(candidate: metadata.Distribution) -> int:
+        """Adds 1 for each file that has the recorded hash, and -1 for each file that does not."""
+        # A hash that all candidates record cannot tell them apart.
+        compared = sorted(hashes[candidate] - shared)[:_FILES_COMPARED]
+        return sum(1 if _has_hash(candidate, path, stated) else -1 for path, stated in compared)
 
-    scores = {candidate: agreement(candidate) for candidate in candidates}
+    scores = {candidate: score(candidate) for candidate in candidates}
     best = [candidate for candidate in candidates if scores[candidate] == max(scores.values())]
     return best[0] if len(best) == 1 else max(best, key=_installed_at)
 

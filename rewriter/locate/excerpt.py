@@ -24,9 +24,12 @@ class Excerpt(Value):
 
 
 def excerpts_of(function: Function) -> tuple[Excerpt, ...]:
-    """One for each `def` of a function's name, since only running the module shows which counts."""
+    """An excerpt for each `def` that has this function's qualified name, in the file's order.
+
+    There can be several, as in the branches of an `if`. Source does not show which of them runs.
+    """
     source = function.source
-    # `@overload` stubs share the name but are not targetable, so they are left out.
+    # Comparing `is_targetable` keeps a real function apart from its `@overload` stubs.
     first_lines = [
         other.line
         for other in definitions_named(source, function.qualname)
@@ -52,14 +55,19 @@ def excerpts_behind(library: Library, target: Target) -> tuple[Excerpt, ...]:
     After `LIMIT = DEFAULT`, a change of `DEFAULT` is a change of `LIMIT`, so both are given. Users'
     `reviewed=` digests are made of these, so which they are, and their order, must never change.
     """
-    from rewriter.locate.resolver import Resolver  # A warm `wrap` or `override` does without.
+    # Imported here, since a warm start with only a `wrap` or an `override` needs no resolver.
+    from rewriter.locate.resolver import Resolver
 
-    # The digests that users keep do not reach into `A` for `X = B.name` after `B = A`.
+    # After `B = A` and `X = B.name`, users' digests for `X` do not cover `A.name`. So right-hand
+    # sides are resolved without following such aliases.
     resolver_of_values = Resolver(library, follows_aliases=False)
 
-    def behind(home: Target | None, visited: tuple[Target, ...]) -> list[Excerpt]:
-        # No statement defines it, or it is a whole module, or the assignments go in a circle.
-        if home is None or not home.qualname or home in visited:
+    def collect(home: Target | None, visited: tuple[Target, ...]) -> list[Excerpt]:
+        """The excerpts of the definition at `home`, then those of the names that it is set from."""
+        if home is None:  # No statement that defines the name was found.
+            return []
+        is_whole_module = not home.qualname
+        if is_whole_module or home in visited:  # Assignments can go in a circle.
             return []
         source = library.source(home.module)
         assert source is not None
@@ -67,15 +75,18 @@ def excerpts_behind(library: Library, target: Target) -> tuple[Excerpt, ...]:
         excerpts = list(own)
         for excerpt in own:
             if excerpt.assigned_from:
-                value = resolver_of_values.resolve(Target(home.module, excerpt.assigned_from))
-                excerpts += behind(value.home, (*visited, home))
+                meaning = resolver_of_values.resolve(Target(home.module, excerpt.assigned_from))
+                excerpts += collect(meaning.home, (*visited, home))
         return excerpts
 
-    return tuple(behind(Resolver(library).resolve(target).home, ()))
+    return tuple(collect(Resolver(library).resolve(target).home, visited=()))
 
 
 def _own_excerpts(source: Source, home: Target) -> list[Excerpt]:
-    """The code that defines a name or an entry in its own module, without following any name."""
+    """The statements in `source` that define the name `home`, or the values of that table entry.
+
+    The result is cached. Names on the right-hand sides are not followed.
+    """
 
     def compute() -> list[dict[str, Any]]:
         from rewriter.locate.statements import NameInModule
@@ -92,7 +103,10 @@ def _own_excerpts(source: Source, home: Target) -> list[Excerpt]:
 
 
 def _excerpt(source: Source, node: ast.stmt | ast.expr, in_class: bool) -> Excerpt:
-    """The excerpt for a node. `in_class`: it is a class's attribute, which affects its digest."""
+    """Makes the excerpt for a defining statement, or for the value of a table's entry.
+
+    `in_class` is True for a class's attribute. Its digest then tells `x: int = 1` from `x = 1`.
+    """
     from rewriter.locate import fingerprint
 
     value = node.value if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) else node

@@ -4,11 +4,11 @@ from rewriter.model import Value
 
 
 class Facts(Value):
-    """Plain data, since the cache keeps it."""
+    """The facts about one name or entry. They are plain data, since the cache keeps them."""
 
     is_bound: bool | None  # By any statement, imports included. None: only on some paths.
-    doubt: str  # Why it may be there, or not, all the same.
-    kind: str | None  # The `Kind` that its definitions give it. None if it has none here.
+    doubt: str  # Why `is_bound` may not tell whether the name exists at run time. Often empty.
+    kind: str | None  # A `Kind`'s value. None if no `def`, `class` or assignment here defines it.
     alias_of: str | None = None  # If its first definition is `name = other.name`: "other.name".
     is_always_alias: bool = False  # Whether any further definitions say the same.
     made_by: str | None = None  # For `name = Class(...)` at the module's top: "Class".

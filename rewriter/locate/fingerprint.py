@@ -14,7 +14,10 @@ _IGNORED_FIELDS = {"annotation", "returns", "type_params", "type_comment", "kind
 
 
 def digest(node: ast.AST, in_class: bool) -> str:
-    """Spell the tree out as words, and hash those. `in_class`: the node is in a class's body."""
+    """Hashes a syntax tree, written out as a word for each node, list and plain value.
+
+    `in_class` says that the node stands in a class's body, where having an annotation counts.
+    """
     words: list[str] = []
     pending: list[Any] = list(_without_inert([node], in_class))
     while pending:  # No recursion: a long sum is a deep tree.
@@ -34,7 +37,10 @@ def digest(node: ast.AST, in_class: bool) -> str:
 
 
 def _telling_fields(node: ast.AST) -> Iterator[tuple[str, Any]]:
-    """A node's fields that count. Empty ones do not, since each new Python adds some."""
+    """The name and the value of each field of a node that goes into the digest.
+
+    Empty fields are left out, so that a field which a new Python adds changes no digest.
+    """
     for name, value in ast.iter_fields(node):
         if isinstance(node, ast.JoinedStr):
             value = list(f_string_pieces(node))
@@ -45,7 +51,10 @@ def _telling_fields(node: ast.AST) -> Iterator[tuple[str, Any]]:
 
 
 def _without_inert(items: list[Any], in_class: bool) -> Iterator[Any]:
-    """A list of nodes without docstrings, `pass` and declarations of a type."""
+    """Drops the statements that do nothing, such as docstrings and `pass`, from a list of nodes.
+
+    Outside a class's body it also drops `x: int`, and turns `x: int = 1` into `x = 1`.
+    """
     for item in items:
         is_docstring = isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant)
         if is_docstring or isinstance(item, ast.Pass):

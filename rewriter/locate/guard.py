@@ -38,14 +38,14 @@ def objections(part: Part, library: Library) -> tuple[Objection, ...]:
     """The requirements of a part that a library does not meet."""
     return tuple(
         Objection(requirement.text, requirement.name, version)
-        for requirement, version in _with_versions(part, library)
+        for requirement, version in _requirements_and_versions(part, library)
         if not version or not _admits(requirement.specifier, version)
     )
 
 
 def versions(part: Part, library: Library) -> dict[str, str]:
     """The version that a library has of each distribution that a part requires."""
-    found = _with_versions(part, library)
+    found = _requirements_and_versions(part, library)
     return {requirement.name: version for requirement, version in found if version}
 
 
@@ -68,7 +68,9 @@ def parse(text: str) -> Requirement:
     return Requirement(**cache.remember(("requirement", text), compute))
 
 
-def _with_versions(part: Part, library: Library) -> Iterator[tuple[Requirement, str | None]]:
+def _requirements_and_versions(
+    part: Part, library: Library
+) -> Iterator[tuple[Requirement, str | None]]:
     """Each requirement that counts on this platform, with the version that the library has."""
     for text in part.requires:
         requirement = parse(text)
@@ -87,9 +89,11 @@ def _admits(specifier: str, version: str) -> bool:
 
 
 def _is_within(specifier: str, version: str) -> bool:
-    """PEP 440, but a development, candidate or local build counts as the release it leads to.
+    """Whether a version is within a range such as ">=2.1,<3".
 
-    A clause that itself names such a build, or that uses `===`, is compared with the exact version.
+    Unlike in PEP 440, a development, candidate or local build counts as its final release, so
+    "2.1.0rc1" is within ">=2.1". Only a clause that itself names such a build, or that uses `===`,
+    is compared with the exact version.
     """
     from packaging.specifiers import SpecifierSet
     from packaging.version import InvalidVersion, Version
@@ -97,7 +101,7 @@ def _is_within(specifier: str, version: str) -> bool:
     try:
         parsed = Version(version)
     except InvalidVersion:
-        return not specifier  # It cannot be compared, so only a bare name admits it.
+        return not specifier  # The version cannot be compared, so only an empty range admits it.
     # "2.1.0rc1" and "2.1.0+cpu" give "2.1.0". A post-release is a release of its own.
     final = parsed.base_version
     if parsed.post is not None:
@@ -106,8 +110,8 @@ def _is_within(specifier: str, version: str) -> bool:
         if clause.operator == "===":
             is_exact = True
         else:
-            bound = Version(clause.version.removesuffix(".*"))
-            is_exact = bound.is_prerelease or bound.local is not None
+            limit = Version(clause.version.removesuffix(".*"))
+            is_exact = limit.is_prerelease or limit.local is not None
         if not clause.contains(version if is_exact else final, prereleases=True):
             return False
     return True

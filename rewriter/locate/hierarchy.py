@@ -27,49 +27,55 @@ _WELL_KNOWN_BASES: dict[Target, type] = {
 
 
 class Hierarchy:
-    """A part of the `Resolver`, which is the one to ask."""
+    """Works out and remembers classes' ancestors. Other code asks through `Resolver.ancestors`."""
 
     def __init__(self, library: Library, meaning_of_base: Callable[[Target, str], Meaning]) -> None:
-        """`meaning_of_base` takes a class, and one of its bases as that is written."""
+        """`meaning_of_base(cls, "nn.Module")` resolves a base as `cls`'s statement spells it."""
         self._library = library
         self._meaning_of_base = meaning_of_base
         self._ancestors: dict[Target, list[Ancestor]] = {}
 
     def ancestors(self, cls: Target) -> list[Ancestor]:
-        """All ancestors of the class that is defined at `cls`, the nearest first."""
+        """The method resolution order of the class defined at `cls`, without the class itself."""
         if cls not in self._ancestors:
             # A stand-in while the answer is worked out, which ends the recursion if the class is
-            # among its own ancestors. It must not outlast an error.
+            # among its own ancestors. An error removes it, so that it is not taken for the answer.
             self._ancestors[cls] = [_unknown_ancestor(cls)]
             try:
-                self._ancestors[cls] = self._linearized(cls)
-            except RecursionError:  # Hundreds of subclasses in a row: the rest stays unknown.
+                self._ancestors[cls] = self._compute_ancestors(cls)
+            except RecursionError:  # Hundreds of classes in a chain: the stand-in is the answer.
                 pass
             except BaseException:
                 del self._ancestors[cls]
                 raise
         return self._ancestors[cls]
 
-    def _linearized(self, cls: Target) -> list[Ancestor]:
-        """Works out a class's ancestors from the bases in its `class` statement, or statements."""
+    def _compute_ancestors(self, cls: Target) -> list[Ancestor]:
+        """Works out a class's ancestors from the bases in its `class` statement.
+
+        An `if` may hold several such statements with different bases. The result then starts with
+        an unknown ancestor, so that no attribute is ruled out, and has the ancestors of them all.
+        """
         source = self._library.source(cls.module)
         definitions = definitions_named(source, cls.qualname) if source else []
-        alternatives = []
+        alternatives = []  # A list of ancestors for each distinct list of bases.
         distinct_bases = dict.fromkeys(found.bases for found in definitions if type(found) is Class)
         for written_bases in distinct_bases:
-            orders = [self._order_of(base) for base in self._bases(cls, written_bases)]
+            orders = [self._mro_of(base) for base in self._direct_bases(cls, written_bases)]
             alternatives.append(linearize(orders) or [_unknown_ancestor(cls)])
         if len(alternatives) == 1:
             return alternatives[0]
-        # Source does not show which of several `class` statements runs, so any base may count.
         possible = [ancestor for order in alternatives for ancestor in order]
-        # Each is kept where it comes last, so that a shared base such as `object` stays behind.
-        last_places = reversed(dict.fromkeys(reversed(possible)))
-        return [_unknown_ancestor(cls), *last_places]
+        # Keep the last of any repeats, so that a shared base such as `object` stays at the end.
+        without_repeats = reversed(dict.fromkeys(reversed(possible)))
+        return [_unknown_ancestor(cls), *without_repeats]
 
-    def _bases(self, cls: Target, written_bases: tuple[str, ...]) -> Iterator[Ancestor]:
-        """The direct bases of a class. `Base[int]` counts as `Base`."""
-        bases = [self._base(cls, written.partition("[")[0]) for written in written_bases]
+    def _direct_bases(self, cls: Target, written_bases: tuple[str, ...]) -> Iterator[Ancestor]:
+        """A class's `__bases__`, from the code of each base in its `class` statement.
+
+        `Base[int]` counts as `Base`, and a class without bases has `object`.
+        """
+        bases = [self._resolve_base(cls, written.partition("[")[0]) for written in written_bases]
         if not bases:
             yield _builtin_ancestor(object)
         is_protocol = any(base.builtin is _PROTOCOL for base in bases)
@@ -81,10 +87,10 @@ class Hierarchy:
             if not is_dropped:
                 yield base
 
-    def _base(self, cls: Target, code: str) -> Ancestor:
-        """The class that `code` means among the bases of `cls`.
+    def _resolve_base(self, cls: Target, code: str) -> Ancestor:
+        """Finds the class that one base of `cls` refers to. `code` is the base, as in "nn.Module".
 
-        Where that cannot be followed, the ancestor has no source, and is known only as written.
+        If the base cannot be followed, the result has no source, and `code` serves as its name.
         """
         written = Target(cls.module, code)
         if not is_dotted_name(code):  # It is computed, as in `class A(make_base())`.
@@ -96,18 +102,19 @@ class Hierarchy:
         # The module neither defines nor imports it, so it may be a builtin such as `dict`.
         if place is None and isinstance(builtin := vars(builtins).get(code), type):
             return _builtin_ancestor(builtin)
-        if place is None or place == cls:  # The latter as in `class Model(Model)`, after an import.
+        leads_to_itself = place == cls  # As in `class Model(Model)`, after an import of `Model`.
+        if place is None or leads_to_itself:
             return Ancestor(written, written)
         has_source = meaning.kind == Kind.CLASS
         return Ancestor(place, written, has_source, meaning.has_alternatives)
 
-    def _order_of(self, base: Ancestor) -> list[Ancestor]:
-        """A base's own method resolution order."""
+    def _mro_of(self, base: Ancestor) -> list[Ancestor]:
+        """A base's own method resolution order, which includes the base itself."""
         if base.builtin is not None:
             return [_builtin_ancestor(kind) for kind in base.builtin.__mro__]
         if base.has_source and base.has_alternatives:
-            # The name may mean another class at run time. An ancestor without source stands for
-            # that one, so that no attribute is ruled out.
+            # The base's name may mean another class at run time. A made-up ancestor without source
+            # stands for that class, so that no attribute is ruled out.
             other = Ancestor(
                 Target(base.name.module, f"another {base.name.qualname}"), base.written
             )

@@ -30,29 +30,30 @@ class Imports:
         If `lib` has `from .models import Model`, and that has `from .big import Big as Model`,
         the trail of `Model` in `lib` is `lib.models:Model`, `lib.models.big:Big`.
 
-        It ends where the name is not imported, at a module without source, or at `module_itself`
-        if the name stands for a module. A module on the way may define the name as well, so
-        callers stop where they find what they look for.
+        The trail ends at a module that does not import the name, or that has no source. If the name
+        stands for a module, the last place has an empty `qualname`. A module on the way may both
+        import and define the name, so callers stop at the first definition that they want.
         """
         current = Target(source.module, name)
         visited = []
         while current not in visited:
             visited.append(current)
-            origin = self._origin(source, current.qualname)
+            origin = self._direct_origin(source, current.qualname)
             if origin is None:
                 return
             if origin not in visited:  # Otherwise the loop is about to end.
                 yield origin
-            following = self._library.source(origin.module) if origin.qualname else None
-            # With no source to go on in, the trail ends. But the name may be a module in a folder
-            # that has no `__init__.py`.
-            if following is None:
-                yield from self._submodules([origin])
+            next_source = self._library.source(origin.module) if origin.qualname else None
+            if next_source is None:
+                # The trail ends. But `origin.module` may be a folder without an `__init__.py`, and
+                # the name a module in that folder.
+                yield from self._first_submodule([origin])
                 return
-            source, current = following, origin
+            source = next_source
+            current = origin
         # The imports go round, as `from . import name` does in a package's own file. Python then
         # imports the submodule of that name.
-        yield from self._submodules(visited)
+        yield from self._first_submodule(visited)
 
     def stars(self, source: Source) -> list[str]:
         """The full name of the module of each `import *`, in the file's order."""
@@ -60,7 +61,10 @@ class Imports:
         return [module for module in modules if module]
 
     def starred_modules(self, source: Source) -> Iterator[tuple[str, Source | None]]:
-        """Each module whose names `import *` may bring here, at any depth, with its source."""
+        """The name and the source of each module that `source` star-imports, directly or not.
+
+        The source is None for a module that is compiled or missing.
+        """
         waiting = self.stars(source)
         seen = set()
         while waiting:
@@ -68,12 +72,12 @@ class Imports:
             if module in seen:
                 continue
             seen.add(module)
-            starred = self._star_source(module)
-            yield module, starred
-            if starred and _may_have_star(starred):
-                waiting += self.stars(starred)
+            module_source = self._star_source(module)
+            yield module, module_source
+            if module_source is not None and _may_have_star(module_source):
+                waiting += self.stars(module_source)
 
-    def _origin(self, source: Source, name: str) -> Target | None:
+    def _direct_origin(self, source: Source, name: str) -> Target | None:
         """The place that a module gets a name from directly. None if it does not import it.
 
         It looks for an import of that very name, then a submodule, and then an `import *`.
@@ -87,16 +91,16 @@ class Imports:
         submodule = f"{source.module}.{name}"
         if source.is_package and self._library.has(submodule):
             # `from .tool import *` puts the function `tool` in the place of its module.
-            if submodule in self.stars(source) and self._exports(submodule, name, set()):
+            if submodule in self.stars(source) and self._exports(submodule, name, visited=set()):
                 return Target(submodule, name)
             return module_itself(submodule)
         for module in reversed(self._stars_that_mention(source, name)):  # The last one wins.
-            if self._exports(module, name, {source.module}):
+            if self._exports(module, name, visited={source.module}):
                 return Target(module, name)
         return None
 
-    def _submodules(self, names: list[Target]) -> list[Target]:
-        """The first of these names that is a submodule of its package, in a list, or else []."""
+    def _first_submodule(self, names: list[Target]) -> list[Target]:
+        """A list of one module, for the first name `a:b` for which module `a.b` exists. Else []."""
         for name in names:
             submodule = f"{name.module}.{name.qualname}"
             if name.qualname and self._library.has(submodule):
@@ -116,20 +120,23 @@ class Imports:
         if not self._stars_take_all:
             if outline.exported is not None:  # A written-out `__all__` settles it.
                 return name in outline.exported
-            # A private name is left out, unless an `__all__` that cannot be read may list it.
-            if name.startswith("_") and "__all__" not in outline.names:
+            has_computed_all = "__all__" in outline.names  # That could list any name.
+            if name.startswith("_") and not has_computed_all:  # `import *` skips private names.
                 return False
         if name in outline.names or name in outline.origins:
             return True
         if source.is_package and self._library.has(f"{module}.{name}"):
-            return source.may_mention(name)  # A submodule is an attribute once it is imported.
-        inner = self._stars_that_mention(source, name)
-        return any(self._exports(starred, name, visited) for starred in inner)
+            # A submodule becomes an attribute of its package once it is imported. A mention in the
+            # package's file is taken for such an import.
+            return source.may_mention(name)
+        inner_modules = self._stars_that_mention(source, name)
+        return any(self._exports(inner, name, visited) for inner in inner_modules)
 
     def _stars_that_mention(self, source: Source, name: str) -> list[str]:
         """The star-imported modules that are worth parsing, in the search for a name.
 
-        Those are the ones whose text has the name, or that star-import such a module in turn.
+        A module is kept if its text has the name, if it lies in another top-level package, or if it
+        star-imports such a module in turn.
         """
         if not source.outline.stars:
             return []
@@ -137,16 +144,16 @@ class Imports:
 
         def mentions(module: str, visited: set[str]) -> bool:
             if module.partition(".")[0] != package:
-                # Kept without a look, since the answer is cached by this package's files alone.
+                # Another package's files must not affect the answer: they are not in its cache key.
                 return True
-            starred = self._star_source(module)
-            if starred is None or module in visited:
+            module_source = self._star_source(module)
+            if module_source is None or module in visited:
                 return False
             visited.add(module)
-            if starred.may_mention(name):
+            if module_source.may_mention(name):
                 return True
-            inner = self.stars(starred) if _may_have_star(starred) else []
-            return any(mentions(other, visited) for other in inner)
+            inner_modules = self.stars(module_source) if _may_have_star(module_source) else []
+            return any(mentions(inner, visited) for inner in inner_modules)
 
         def compute() -> list[str]:
             return [module for module in self.stars(source) if mentions(module, set())]

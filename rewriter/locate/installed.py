@@ -22,6 +22,7 @@ class Installed(Library):
         return self.unlisted.get(module) or sys.modules.get(module)
 
     def source(self, module: str) -> Source | None:
+        """Reads the file that a module was loaded from, or else the one that `import` would run."""
         if loaded := self.loaded(module):
             return source_of(getattr(loaded, "__dict__", {}), module)
         spec = _find_spec(module)
@@ -58,11 +59,14 @@ def source_of(namespace: dict[str, object], module: str) -> Source | None:
 
 
 def _read(module: str, path: object, loader: object) -> Source | None:
-    """A module's source, from its `__file__` and `__loader__`, which may be anything."""
+    """Reads a module's source, given its `__file__` and `__loader__`, which may be of any type.
+
+    None if the module has no file, is compiled, or cannot be read.
+    """
     if not isinstance(path, str) or path.endswith((".so", ".pyd", ".pyc")):
         return None
     try:
-        if get_data := getattr(loader, "get_data", None):  # It may lie in a zip file.
+        if get_data := getattr(loader, "get_data", None):  # A loader can also read in a zip file.
             return _shared_source(module, path, get_data(path))
         with open(path, "rb") as file:
             return _shared_source(module, path, file.read())
@@ -92,7 +96,7 @@ def _folders(package: str) -> list[str]:
 
 
 def _find_spec(module: str) -> ModuleSpec | None:
-    """Like `importlib.util.find_spec`, which would import the packages above the module."""
+    """Like `importlib.util.find_spec`, but without importing the packages above the module."""
     package, _, _ = module.rpartition(".")
     if not package:
         return importlib.util.find_spec(module)
@@ -100,7 +104,8 @@ def _find_spec(module: str) -> ModuleSpec | None:
     for folder in _folders(package):
         finder = pkgutil.get_importer(folder)
         spec = finder.find_spec(module) if finder else None
-        if spec and spec.loader:  # A spec without a loader is a folder with no `__init__.py`.
+        if spec and spec.loader:  # A module, or a package with an `__init__.py`.
             return spec
-        namespace_package = namespace_package or spec  # It counts only if there is nothing else.
+        # A spec without a loader is a plain folder. It counts only if no real module is found.
+        namespace_package = namespace_package or spec
     return namespace_package

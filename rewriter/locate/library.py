@@ -38,7 +38,10 @@ class Library(ABC):
 
     @abstractmethod
     def version(self, distribution: str, module: str) -> str | None:
-        """The version of a distribution, given by its canonical name, as `module` would meet it."""
+        """The version of a distribution, given by its canonical name. None if it is not found.
+
+        `module` is the module being patched. It tells which of several installed copies counts.
+        """
 
     @abstractmethod
     def release(self, module: str) -> ReleaseId | None:
@@ -51,12 +54,12 @@ class Library(ABC):
     def identity(self, package: str) -> str | None:
         """A hash of all of a top-level package's files, as in a published wheel.
 
-        None if they can change, as installed files can. Then `remember` caches nothing.
+        None if the files can change, as installed files can. Then `remember` caches nothing.
         """
         return None
 
     def remember(self, package: str, key: tuple[object, ...], compute: Callable[[], T]) -> T:
-        """An answer that depends on a whole top-level package. It is cached if that is safe."""
+        """What `compute` returns. It is cached under `key` if the package's files cannot change."""
         identity = self.identity(package)
         if identity is None:
             return compute()
@@ -76,12 +79,16 @@ class Library(ABC):
                 yield source
 
     def modules(self, glob: str) -> Iterator[str]:
-        """The names that fit a glob. Parts without `*` are not looked up, so some may not exist."""
+        """The names of the modules that fit a glob. `**` is a package and all modules below it.
+
+        Only wildcards are looked up. So "lib.*.layers" gives "lib.a.layers" for each child `a` of
+        `lib`, whether or not that has a `layers`.
+        """
         if "*" not in glob:
             yield glob
             return
-        packages, _, last = glob.rpartition(".")
-        for package in self.modules(packages):
+        package_glob, _, last = glob.rpartition(".")
+        for package in self.modules(package_glob):
             if last == "**":
                 yield from self._with_descendants(package)
             elif "*" in last:

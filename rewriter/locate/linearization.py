@@ -12,8 +12,9 @@ def linearize(orders_of_bases: Sequence[Sequence[T]]) -> list[T] | None:
     A class comes before its bases, and bases keep their order. So a base that two branches share
     comes after both: for `class D(B, C)`, [B, A] and [C, A] give [B, C, A].
 
-    None if no order does that, in which case Python refuses to make the class.
+    None if no order obeys both rules, in which case Python refuses to make the class.
     """
+    # The list of direct bases is merged in as one more order, which makes them keep their order.
     bases = [order[0] for order in orders_of_bases]
     remaining = [list(order) for order in (*orders_of_bases, bases) if order]
     ancestors = []
@@ -30,7 +31,7 @@ def linearize(orders_of_bases: Sequence[Sequence[T]]) -> list[T] | None:
 
 
 def _next_ancestor(orders: list[list[T]]) -> T | None:
-    """The first class that heads an order, and that no order has further back."""
+    """The first class that is at the head of one order, and in the tail of none."""
     for head, *_ in orders:
         if not any(head in tail for _, *tail in orders):
             return head

@@ -15,7 +15,8 @@ class Outline(Value):
     imported: tuple[str, ...]  # Every name that an import binds at module level.
     names: frozenset[str]  # Every name that running the module may bind.
     late_names: frozenset[str]  # Those that a function declares `global`.
-    # For a name that one unconditional import binds, and nothing else: that import, of it alone.
+    # For each name that is bound only once, by an unconditional import: a statement that imports
+    # just that name. `from a import b, c` gives {"b": "from a import b", "c": "from a import c"}.
     plain_imports: dict[str, str]
     # For each imported name, what is imported: `from .a import b as c` gives {"c": ".a.b"}.
     # Imports under `if TYPE_CHECKING` are included: a lazy package says there what its names are.
@@ -25,13 +26,14 @@ class Outline(Value):
     # them if that goes for its `import *` statements.
     ambiguous: frozenset[str]
     stars: list[str]  # The module of each `from module import *`, as written.
-    binds_any: bool  # Whether one of those really runs, so that no name can be ruled out.
+    binds_any: bool  # Whether it has an `import *` outside `if TYPE_CHECKING`, which may run.
     exported: frozenset[str] | None  # Its `__all__`, if that is written out and never changed.
 
     def is_ambiguous(self, name: str) -> bool:
         """Whether source leaves open which of several imports or definitions gives this name.
 
-        A name that no statement binds can only come from an `import *`, so those then decide.
+        A name that no statement binds can only come from an `import *`. Such a name is ambiguous if
+        the star imports are, as when a `try` has one and its `except` another.
         """
         may_be_starred = name not in self.names
         return name in self.ambiguous or (may_be_starred and "*" in self.ambiguous)

@@ -20,8 +20,8 @@ from rewriter.locate.syntax import (
 )
 from rewriter.model import Value, replaced
 
-_BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")
-_DEFINED = "<def or class>"
+_BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")  # Where statements nest.
+_DEFINED = "<def or class>"  # Stands in for an import's origin, for a name that is defined here.
 
 
 class _Surroundings(Value):
@@ -32,6 +32,10 @@ class _Surroundings(Value):
     outermost: tuple[int, int] | None = None  # None outside any function.
     context: tuple[int, int] | None = None  # None outside any class.
     runs: bool = True  # False under `if TYPE_CHECKING`.
+
+    @property
+    def is_in_function(self) -> bool:
+        return self.outermost is not None
 
 
 def outline_of(text: str) -> Outline:
@@ -54,7 +58,7 @@ class _Outliner:
         self.import_line = 0  # Where a new import could go, for the statement being visited.
 
     def read(self) -> Outline:
-        """Visits every statement, and puts together what was gathered."""
+        """Visits every statement of the module, and makes the outline from what the visits note."""
         statements = shared_tree(self.text).body
         if statements:
             self.import_line = self._line_before_code(statements[0])
@@ -63,6 +67,7 @@ class _Outliner:
                 self.unconditional_imports |= single_imports(node)
                 self.import_line = node.end_lineno or 0
             self._visit(node, _Surroundings())
+        # The imports whose name nothing else in the module binds.
         plain_imports = {
             name: statement
             for name, statement in self.unconditional_imports.items()
@@ -89,7 +94,10 @@ class _Outliner:
         return first_line(first, self.lines) - 1
 
     def _exported(self, statements: list[ast.stmt]) -> frozenset[str] | None:
-        """The names in `__all__`. None unless it is one list or tuple of literals."""
+        """The names in `__all__`, or None if the module has none or source does not show them all.
+
+        They are known only if `__all__` is assigned a list or tuple of literals at the top level.
+        """
         if self.text.count("__all__") != 1:  # Any further mention may add to it.
             return None
         for node in statements:
@@ -101,7 +109,10 @@ class _Outliner:
         return None
 
     def _visit(self, node: ast.AST, around: _Surroundings) -> None:
-        """Records what a statement defines and binds, and then visits the statements in it."""
+        """Records what a statement or a clause defines and binds, and visits the statements in it.
+
+        `around` describes the classes and functions that the node lies in.
+        """
         if not around.prefix:  # Outside any class or function.
             self._note_module_names(node, around.runs)
         if isinstance(node, ast.Global):
@@ -110,7 +121,7 @@ class _Outliner:
             around = self._enter_function(node, around)
         elif isinstance(node, ast.ClassDef):
             around = self._enter_class(node, around)
-        elif isinstance(node, ast.Assign | ast.AnnAssign) and around.outermost is None:
+        elif isinstance(node, ast.Assign | ast.AnnAssign) and not around.is_in_function:
             self._define_assigned(node, around)
         for field in _BLOCK_FIELDS:
             for child in getattr(node, field, ()):
@@ -120,7 +131,7 @@ class _Outliner:
                     self._visit(child, around)
 
     def _define(self, kind: str, qualname: str, node: ast.stmt, **fields: object) -> None:
-        """Records a definition. `kind` names its class in `definition.py`, which has `fields`."""
+        """Records a definition: its class's name in `definition.py`, and that class's fields."""
         fields |= {"lines": self._lines_of(node), "import_line": self.import_line}
         self.definitions.append((kind, qualname, fields))
 
@@ -128,6 +139,7 @@ class _Outliner:
         return first_line(node, self.lines), node.end_lineno or 0
 
     def _define_assigned(self, node: ast.Assign | ast.AnnAssign, around: _Surroundings) -> None:
+        """Records a definition for each plain name that an assignment binds."""
         if node.value is None:  # `x: int` binds nothing.
             return
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
@@ -141,12 +153,13 @@ class _Outliner:
         decorators = [last_name(decorator) for decorator in node.decorator_list]
         # A property's setter has its getter's name, so `@size.setter` makes it "size.setter".
         accessor = "".join(f".{name}" for name in decorators if name in ("setter", "deleter"))
+        # The lines of the outermost function around this one, or its own lines if there is none.
         outermost = around.outermost or self._lines_of(node)
         self._define(
             "Function",
             qualname + accessor,
             node,
-            is_targetable=around.outermost is None and "overload" not in decorators,
+            is_targetable=not around.is_in_function and "overload" not in decorators,
             name=node.name,
             def_line=node.lineno,
             class_headers=around.class_headers,
@@ -159,16 +172,20 @@ class _Outliner:
         """Records a `class`, and gives the surroundings of the statements in its body."""
         qualname = around.prefix + node.name
         bases = tuple(ast.unparse(base) for base in node.bases)
-        is_in_function = around.outermost is not None
-        self._define("Class", qualname, node, is_targetable=not is_in_function, bases=bases)
+        self._define("Class", qualname, node, is_targetable=not around.is_in_function, bases=bases)
+        # A method is compiled under the headers of its classes. A class inside a function needs no
+        # header there, since that function's whole text is compiled.
         headers = around.class_headers
-        if not is_in_function:  # Otherwise the scaffold has it, with that function's whole text.
+        if not around.is_in_function:
             headers += (self._bare_header(node),)
         context = self._lines_of(node)
         return replaced(around, prefix=f"{qualname}.", class_headers=headers, context=context)
 
     def _bare_header(self, node: ast.ClassDef) -> str:
-        """A class's first line with what affects its methods' code: name and type parameters."""
+        """A class's header with only what affects its methods' bytecode: name and type parameters.
+
+        `class A[T: int](Base):` gives "class A[T]:", at the same indentation.
+        """
         header = f"{indentation(self.lines[node.lineno - 1])}class {node.name}"
         type_parameters = [parameter.name for parameter in getattr(node, "type_params", ())]
         if type_parameters:
@@ -176,7 +193,7 @@ class _Outliner:
         return f"{header}:\n"
 
     def _note_module_names(self, node: ast.AST, runs: bool) -> None:
-        """Records the names that one module-level statement binds, its blocks aside.
+        """Records the names that a module-level statement binds, but not those that its blocks do.
 
         `runs` is False under `if TYPE_CHECKING`, where an import has an origin but binds nothing.
         """
@@ -191,17 +208,19 @@ class _Outliner:
         for child in ast.iter_child_nodes(node):
             if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
                 names += stored_names(child)
-        if runs:
-            self.times_bound.update(names)
-        if runs and isinstance(node, ImportNode | FunctionNode | ast.ClassDef):
+        if not runs:
+            return
+        self.times_bound.update(names)
+        if isinstance(node, ImportNode | FunctionNode | ast.ClassDef):
             for name in names:
                 self._note_way_to_bind(name, node)
 
     def _note_way_to_bind(self, name: str, node: ast.stmt) -> None:
         """Records where an import, a `def` or a `class` gets a name's value from.
 
-        A name that ends with several ways is ambiguous. A statement at the module's top always
-        runs, so it replaces the ways before it. One in an `if` or a `try` adds to them.
+        A "way" is the dotted name that is imported, or `_DEFINED`. An unindented statement always
+        runs, so its way replaces the earlier ones. A statement in an `if` or a `try` adds its way
+        to them. A name that has several ways at the module's end is ambiguous.
         """
         if not isinstance(node, ImportNode):
             way = _DEFINED

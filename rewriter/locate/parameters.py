@@ -44,11 +44,12 @@ class Interface(Value):
 
 def parameters_of(arguments: ast.arguments) -> list[Parameter]:
     """The parameters of a `def` or a lambda, in their order."""
-    # The tree has the defaults apart. Those of positional parameters belong to the last ones.
+    # The tree lists the defaults separately. N positional defaults belong to the last N parameters.
     positional = arguments.posonlyargs + arguments.args
     with_default = positional[len(positional) - len(arguments.defaults) :]
     defaults = dict(zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True))
     defaults.update(zip(with_default, arguments.defaults, strict=True))
+    # A group for each kind in `_KINDS`. `vararg` and `kwarg` are None if the function lacks them.
     groups: list[Iterable[ast.arg | None]] = [
         arguments.posonlyargs,
         arguments.args,
@@ -77,7 +78,10 @@ def interface_of(text: str) -> Interface:
 
 
 def rows_of(arguments: ast.arguments) -> list[ParameterRow]:
-    """The parameters in the form for the cache, which `signature_of` reads."""
+    """The parameters as plain data for the cache: `a=1` gives ("a", the kind's number, [1]).
+
+    The list is empty if there is no default. `signature_of` reads these rows.
+    """
     rows = []
     for parameter in parameters_of(arguments):
         default = [_literal(parameter.default)] if parameter.default is not None else []
@@ -88,9 +92,9 @@ def rows_of(arguments: ast.arguments) -> list[ParameterRow]:
 def signature_of(rows: list[ParameterRow]) -> inspect.Signature:
     """The signature for the rows that `rows_of` made."""
     parameters = []
-    for name, kind, defaults in rows:
-        default = defaults[0] if defaults else inspect.Parameter.empty
-        parameters.append(inspect.Parameter(name, _KINDS[kind], default=default))
+    for name, kind_number, default_if_any in rows:
+        default = default_if_any[0] if default_if_any else inspect.Parameter.empty
+        parameters.append(inspect.Parameter(name, _KINDS[kind_number], default=default))
     return inspect.Signature(parameters)
 
 

@@ -24,7 +24,7 @@ _ENDLESS = Meaning(exists=None, doubt="its imports or bases cannot be followed t
 class Resolver:
     """Answers questions about one library, and remembers the answers.
 
-    Any of them raises `DriftError` if it meets a file that this Python cannot parse.
+    Any method raises `DriftError` if it meets a file that this Python cannot parse.
     """
 
     def __init__(self, library: Library, *, follows_aliases: bool = True) -> None:
@@ -43,7 +43,7 @@ class Resolver:
         if self._depth >= _MAX_DEPTH:
             return _ENDLESS
         # A stand-in while the answer is worked out, which ends the recursion if the question leads
-        # back to itself. It must not outlast an error.
+        # back to itself. An error removes it, so that it is not taken for the answer.
         self._meanings[target] = _ENDLESS
         self._depth += 1
         try:
@@ -56,7 +56,10 @@ class Resolver:
         return self._meanings[target]
 
     def through_aliases(self, meaning: Meaning) -> Meaning:
-        """The meaning of `A` for that of `B` after `B = A`. Any other is given back as it is."""
+        """Follows assignments such as `B = A`: given the meaning of `B`, returns that of `A`.
+
+        It follows a chain of them as far as it can. A name that is no such alias keeps its meaning.
+        """
         visited = []
         while meaning.home and meaning.kind == Kind.VALUE and meaning.home not in visited:
             visited.append(meaning.home)
@@ -66,13 +69,17 @@ class Resolver:
             aliased = self.resolve(self._name_in_scope_of(meaning.home, facts.alias_of))
             if aliased.home is None and aliased.last_import is None:
                 break  # Nothing is known of `A`, so `B` is the better answer.
-            if meaning.has_alternatives or not facts.is_always_alias:
+            may_be_something_else = meaning.has_alternatives or not facts.is_always_alias
+            if may_be_something_else:  # As when `B = A` is in an `if`, and `B = C` in its `else`.
                 aliased = replaced(aliased, has_alternatives=True)
             meaning = aliased
         return meaning
 
     def class_of(self, meaning: Meaning) -> Target | None:
-        """For the meaning of `x` after `x = Class(...)`: where that class is defined."""
+        """Where `Class` is defined, given the meaning of a module's `x = Class(...)`.
+
+        None if `x` is made in another way, or if what is called is not known to be a class.
+        """
         if meaning.home is None or meaning.kind != Kind.VALUE:
             return None
         made_by = self._facts_at(meaning.home).made_by
@@ -84,14 +91,18 @@ class Resolver:
     def ancestors(self, cls: Target) -> list[Ancestor]:
         """A class's bases at any depth, in the order in which Python searches them.
 
-        `cls` is the class's home. A base without source is listed, but its own bases cannot be.
+        `cls` is where the class is defined. A base without source is listed, but of its own bases
+        only `object` is known.
         """
         return self._hierarchy.ancestors(cls)
 
     # Names in modules
 
     def _resolve(self, target: Target) -> Meaning:
-        """Works out the answer that `resolve` remembers."""
+        """Works out what a target means, without the cache and the recursion guard of `resolve`.
+
+        In the answer, `exists` is None where source cannot tell.
+        """
         source = self._library.source(target.module)
         if source is None:
             if self._library.has(target.module):
@@ -100,10 +111,10 @@ class Resolver:
         facts = _facts(source, target)
         if facts.kind is not None:  # The module itself defines it.
             is_ambiguous = source.outline.is_ambiguous(target.qualname)
-            return replaced(_defined(target, facts), has_alternatives=is_ambiguous)
+            return replaced(_meaning_of_definition(target, facts), has_alternatives=is_ambiguous)
         if target.container:  # It may be inherited, or its container may come from elsewhere.
-            return self._in_container(source, target, facts)
-        imported = self._imported(source, target.qualname)
+            return self._resolve_member(source, target, facts)
+        imported = self._follow_imports(source, target.qualname)
         if facts.is_bound is not False:
             # An import binds it: always (True), or only on some paths (None).
             return replaced(imported, exists=facts.is_bound, doubt=facts.doubt)
@@ -111,13 +122,14 @@ class Resolver:
         doubt = facts.doubt or self._doubt_of_unbound(source, target.qualname, imported)
         return replaced(imported, exists=None, doubt=doubt) if doubt else _ABSENT
 
-    def _imported(self, source: Source, name: str) -> Meaning:
-        """What a name's imports lead to. Whether they run is for the caller to say.
+    def _follow_imports(self, source: Source, name: str) -> Meaning:
+        """Follows a name's imports to the module or the definition that they lead to.
 
-        That is the first place on their trail that is a module or defines the name. If there is
-        none, the answer says only where the trail ended.
+        If they lead to neither, the answer has only `last_import`, the place where they end. The
+        caller sets `exists`, since that depends on whether the first import runs.
         """
         last_import = None
+        # Whether any module on the way so far may bind the name to something else.
         is_ambiguous = source.outline.is_ambiguous(name)
         for place in self._imports.trail(source, name):
             last_import = place
@@ -125,22 +137,25 @@ class Resolver:
                 if self._library.has(place.module):
                     return Meaning(exists=True, home=place, kind=Kind.MODULE)
                 continue
-            origin = self._library.source(place.module)
-            if origin is None:
+            place_source = self._library.source(place.module)
+            if place_source is None:
                 continue
-            is_ambiguous = is_ambiguous or origin.outline.is_ambiguous(place.qualname)
-            facts = _facts(origin, place)
-            if facts.kind is not None:
-                return replaced(_defined(place, facts), has_alternatives=is_ambiguous)
+            is_ambiguous = is_ambiguous or place_source.outline.is_ambiguous(place.qualname)
+            facts = _facts(place_source, place)
+            if facts.kind is not None:  # This module defines the name.
+                return replaced(_meaning_of_definition(place, facts), has_alternatives=is_ambiguous)
         return Meaning(exists=None, last_import=last_import)
 
     def _doubt_of_unbound(self, source: Source, name: str, imported: Meaning) -> str:
         """Why a module may have a name that it neither defines nor imports by that name.
 
-        Empty if it cannot have it. `imported` is what following the name's imports has found.
+        The name may come from an `import *`, or be a submodule. The result is empty if it can be
+        neither. `imported` is what `_follow_imports` has found for the name.
         """
         is_submodule = source.is_package and self._library.has(f"{source.module}.{name}")
-        if source.outline.binds_any:
+        runs_star_import = source.outline.binds_any
+        if runs_star_import:
+            # `_follow_imports` finds a submodule too, though no `import *` need bring that.
             is_imported = imported.home is not None or imported.last_import is not None
             is_found_by_star = is_imported and not is_submodule
             if is_found_by_star or self._has_unreadable_star(source):
@@ -148,143 +163,162 @@ class Resolver:
         return "it is a module, which may not have been imported" if is_submodule else ""
 
     def _has_unreadable_star(self, source: Source) -> bool:
-        """Whether an `import *` may bring names that no source shows."""
-        for module, starred in self._imports.starred_modules(source):
-            if starred is not None:
-                if makes_names_at_run_time(starred):
+        """Whether a module star-imports, at any depth, a module whose names cannot all be read."""
+        for module, module_source in self._imports.starred_modules(source):
+            if module_source is not None:
+                if makes_names_at_run_time(module_source):
                     return True
-            # It has no source: it is compiled, or lies elsewhere and is not at hand. Only a missing
-            # submodule of this very package is known to bring nothing.
-            elif self._library.has(module) or not module.startswith(f"{source.module}."):
+                continue
+            is_compiled = self._library.has(module)  # It exists, but has no Python source.
+            if is_compiled:
+                return True
+            # The module was not found. The importing package is at hand whole, so a missing
+            # submodule of it does not exist, and brings no names.
+            is_own_submodule = module.startswith(f"{source.module}.")
+            if not is_own_submodule:  # It may exist at run time, and just not be at hand here.
                 return True
         return False
 
     # Names in classes and other objects, and entries of tables
 
-    def _in_container(self, source: Source, target: Target, facts: Facts) -> Meaning:
-        """For `A.b` or `A[key]`, where the module has no statement that defines it."""
+    def _resolve_member(self, source: Source, target: Target, facts: Facts) -> Meaning:
+        """Resolves `A.b` or `A[key]` by way of `A`, when no statement in `source` defines it.
+
+        `facts` are what `source`, the target's own module, says of the target.
+        """
         container = self.resolve(Target(target.module, target.container))
         if container.exists is False:
             obstacle = container.obstacle or f"{target.module} has no {target.container}"
             return Meaning(exists=False, obstacle=obstacle)
         if self._follows_aliases and target.key is None:
             container = self.through_aliases(container)
-        meaning = self._in_possible_container(source, target, facts, container)
+        meaning = self._look_in_container(source, target, facts, container)
         if container.has_alternatives and meaning.exists is False:
             doubt = f"{target.container} has one of several definitions, and another may have it"
             return Meaning(exists=None, doubt=doubt)
         return meaning
 
-    def _in_possible_container(
+    def _look_in_container(
         self, source: Source, target: Target, facts: Facts, container: Meaning
     ) -> Meaning:
-        """Looks for `A.b` or `A[key]` in `A`, which exists or may, and means `container`.
+        """Resolves `A.b` or `A[key]`, given that `A` exists or may exist.
 
-        `facts` are what the target's own module says of the target.
+        `container` is the meaning of `A`. `facts` are what `source`, the target's own module, says
+        of the target. No statement there defines the target.
         """
-        spelled = Target(target.module, target.container)
+        local_container = Target(target.module, target.container)
         place = container.home or container.last_import
         if place is None:  # Source does not show what `A` is.
             doubt = container.doubt or f"the source of {target.container} is not at hand"
             return Meaning(exists=None, doubt=doubt)
-        if place != spelled:  # `A` is imported, or is another name for something.
-            return self._at_other_place(target, place)
+        if place != local_container:  # `A` is imported, or is another name for something.
+            return self._resolve_where_container_is(target, place)
         if target.key:  # `A` is a table of this module, and the entry is not written in it.
-            if _facts(source, spelled).is_read_only:
+            if _facts(source, local_container).is_read_only:
                 return Meaning(exists=None, obstacle=f"{target.qualname} is a read-only table")
             return Meaning(exists=None, doubt=facts.doubt) if facts.doubt else _ABSENT
         if container.kind != Kind.CLASS:  # Only a class's attributes can be read from source.
             doubt = f"{target.container} is an object that is made at run time"
             return Meaning(exists=None, doubt=doubt)
-        return self._inherited(spelled, target.qualname.removeprefix(f"{target.container}."))
+        attribute = target.qualname.removeprefix(f"{target.container}.")
+        return self._find_in_mro(local_container, attribute)
 
-    def _at_other_place(self, target: Target, container: Target) -> Meaning:
-        """Asks the same question of the module that the target's container comes from.
+    def _resolve_where_container_is(self, target: Target, container: Target) -> Meaning:
+        """Resolves a target whose container is really defined at another place, `container`.
 
-        After `from b import B as A`, the question for `a:A.size` becomes that for `b:B.size`.
+        If module `a` has `from b import B as A`, then `a:A.size` is resolved as `b:B.size`.
         """
         attribute = target.qualname.removeprefix(target.container)
         # A container that is a whole module has an empty name, which would leave a leading dot.
         qualname = (container.qualname + attribute).removeprefix(".")
         moved = Target(container.module, qualname, target.key)
-        if not qualname or not self._library.has(moved.module):
+        is_entry_of_module = not qualname  # As in `A[key]`, where `A` stands for a module.
+        if is_entry_of_module or not self._library.has(moved.module):
             doubt = f"the source of {moved.module} is not at hand"
             return Meaning(exists=None, doubt=doubt, last_import=moved)
         meaning = self.resolve(moved)
-        if meaning.home or meaning.last_import or meaning.exists is not None:
+        has_place = meaning.home is not None or meaning.last_import is not None
+        if has_place or meaning.exists is not None:
             return meaning
-        # Nothing is known there either, so at least say how far it was followed.
+        # Nothing is known there either, so at least say how far the name was followed.
         return replaced(meaning, last_import=moved)
 
-    def _inherited(self, cls: Target, name: str) -> Meaning:
+    def _find_in_mro(self, cls: Target, name: str) -> Meaning:
         """Searches a class and its ancestors for an attribute, as Python does.
 
-        The first that has it gives the answer. If none has, it is absent, unless one of them may
-        have it: then the first such doubt is given.
+        The first class that has or defines the attribute gives the answer. If there is none, the
+        attribute is absent, unless some class may have it. The answer is then the first such doubt.
         """
         name = _mangled(cls, name)
-        doubt = ""
-        doubt_of_earlier_base = ""
+        first_doubt = ""  # For the answer if no class is found to have the attribute.
+        shadowing_doubt = ""  # For a found attribute: an earlier base without source may hide it.
         for ancestor in (Ancestor(cls, written=cls, has_source=True), *self.ancestors(cls)):
             found = self._own_attribute(ancestor, name)
             if found.exists is True or found.home is not None:
-                # Where a base that is searched earlier has no source, that may define it too.
-                return replaced(found, doubt=found.doubt or doubt_of_earlier_base)
-            if found.exists is None:  # This one may have it, and a later one may surely have it.
-                inherited = f"it may be inherited from {ancestor.written.qualname}"
-                doubt = doubt or (found.doubt if ancestor.name == cls else inherited)
+                return replaced(found, doubt=found.doubt or shadowing_doubt)
+            if found.exists is None:  # This class may have it. Go on, as a later one may be sure.
+                may_inherit = f"it may be inherited from {ancestor.written.qualname}"
+                first_doubt = first_doubt or (found.doubt if ancestor.name == cls else may_inherit)
                 if not ancestor.has_source:
-                    doubt_of_earlier_base = doubt_of_earlier_base or inherited
-        return Meaning(exists=None, doubt=doubt) if doubt else _ABSENT
+                    shadowing_doubt = shadowing_doubt or may_inherit
+        return Meaning(exists=None, doubt=first_doubt) if first_doubt else _ABSENT
 
     def _own_attribute(self, ancestor: Ancestor, name: str) -> Meaning:
-        """What a class itself has under a name, its bases aside."""
+        """Resolves an attribute in one class, without searching its bases.
+
+        In the answer, `exists` is None if the class may have the attribute.
+        """
         if ancestor.builtin is not None:
             return Meaning(exists=name in vars(ancestor.builtin))
         # A subclass's module may add to a base that it imports: `Base.name = ...`.
+        # `ancestor.written` is the base as that module spells it.
         added = _attribute_of(ancestor.written, name)
         importer = self._library.source(added.module)
         if importer and is_dotted_name(added.qualname) and importer.may_mention(added.qualname):
             facts = _facts(importer, added)
             if facts.kind is not None:
-                return _defined(added, facts)
+                return _meaning_of_definition(added, facts)
         if not ancestor.has_source:
             return Meaning(exists=None)
         attribute = _attribute_of(ancestor.name, name)
         facts = self._facts_at(attribute)
         if facts.kind is not None:  # The class defines it.
-            return _defined(attribute, facts)
+            return _meaning_of_definition(attribute, facts)
         if facts.is_bound is not False:  # By an import in the class's body.
             return Meaning(exists=facts.is_bound, doubt=facts.doubt)
         if facts.doubt:  # No statement binds it, but `__slots__` or `setattr` may.
             return Meaning(exists=None, doubt=facts.doubt)
         for maker in facts.class_makers:
-            if self._may_add(Target(attribute.module, maker), name):
+            if self._may_add_attribute(Target(attribute.module, maker), name):
                 doubt = f"its decorator or metaclass `{maker}` may add it"
                 return Meaning(exists=None, doubt=doubt)
         return _ABSENT
 
-    def _may_add(self, maker: Target, name: str) -> bool:
+    def _may_add_attribute(self, maker: Target, name: str) -> bool:
         """Whether a class's decorator or metaclass may give it an attribute.
 
-        It may if its source cannot be found, or if that has `setattr(` or `.name`. One that hands
-        the class on to other code is taken to add only what its own text says.
+        `maker` is the decorator or metaclass, as the class's module spells it. The answer is True
+        if its source cannot be found, looks like a metaclass, or has `setattr(` or `.name`. Only
+        the maker's own text is read, not that of the functions which it calls.
         """
         _, _, maker_name = maker.qualname.rpartition(".")
-        if maker_name in ("dataclass", "ABCMeta"):  # They add only such as `__eq__` or `_abc_impl`.
+        if maker_name in ("dataclass", "ABCMeta"):
+            # These add only names with an underscore, such as `__eq__` and `_abc_impl`.
             return name.startswith("_")
         if not is_dotted_name(maker.qualname):  # It is computed, and so cannot be looked up.
             return True
         home = self.through_aliases(self.resolve(maker)).home
         source = self._library.source(home.module) if home else None
         definitions = definitions_named(source, home.qualname) if source and home else []
+        if not definitions:  # The maker's source was not found, so it could add anything.
+            return True
         for definition in definitions:
             header, _, _ = definition.text.partition("\n")
             # As in `class Meta(type):`, which can put anything in a class's namespace.
             may_be_metaclass = "type" in header
             if may_be_metaclass or "setattr(" in definition.text or f".{name}" in definition.text:
                 return True
-        return not definitions
+        return False
 
     def _meaning_of_base(self, cls: Target, written: str) -> Meaning:
         """What one of a class's bases means, given as its `class` statement spells it."""
@@ -294,14 +328,16 @@ class Resolver:
     # What single modules say
 
     def _name_in_scope_of(self, home: Target, dotted: str) -> Target:
-        """What a name means in the statement that defines `home`, which may stand in a class.
+        """The target that the name `dotted` refers to in the statement that defines `home`.
 
-        In a class's body, the class's own names come before the module's. `home` itself is not
-        bound yet, so in `size = size` the right side is the module's.
+        In a class's body, the class's own names come before the module's. So for `size = limit` in
+        class `A`, "limit" is `A.limit` if `A` defines that. `home` itself is not bound yet, so in
+        `size = size` the right side is the module's.
         """
         if home.container:
-            first = Target(home.module, f"{home.container}.{dotted.partition('.')[0]}")
-            if first != home and self._facts_at(first).kind is not None:
+            first_name, _, _ = dotted.partition(".")
+            sibling = Target(home.module, f"{home.container}.{first_name}")
+            if sibling != home and self._facts_at(sibling).kind is not None:  # The class has it.
                 return Target(home.module, f"{home.container}.{dotted}")
         return Target(home.module, dotted)
 
@@ -319,7 +355,7 @@ def _facts(source: Source, target: Target) -> Facts:
         from rewriter.locate.statements import NameInModule
         from rewriter.locate.tables import EntryInModule
 
-        source.outline  # noqa: B018  It raises the proper error for a file that does not parse.
+        source.outline  # noqa: B018  Reading this raises `DriftError` if the file does not parse.
         if target.key:
             return fields(EntryInModule(source, target.qualname, target.key.code).facts())
         return fields(NameInModule(source, target.qualname).facts())
@@ -327,7 +363,7 @@ def _facts(source: Source, target: Target) -> Facts:
     return Facts(**cache.remember(("facts", source.digest, target), compute))
 
 
-def _defined(home: Target, facts: Facts) -> Meaning:
+def _meaning_of_definition(home: Target, facts: Facts) -> Meaning:
     """The meaning of a name that a statement at `home` defines, as `facts` show."""
     assert facts.kind is not None
     return Meaning(exists=facts.is_bound, doubt=facts.doubt, home=home, kind=Kind(facts.kind))

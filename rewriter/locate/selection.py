@@ -1,7 +1,7 @@
 """The `def`s, classes and assignments that a target names, through any re-exports.
 
-Only outlines are read, which keeps a warm start fast. What a class inherits is not its to edit, so
-bases are not followed: `resolver.py` does that.
+Only outlines are read, which keeps a warm start fast. Editing an inherited method would change the
+base class too, so bases are not followed here. `resolver.py` follows them.
 """
 
 from rewriter.errors import DriftError
@@ -29,9 +29,9 @@ class Origin(Value):
 def find_definitions(library: Library, target: Target) -> list[Definition]:
     """Every definition that a target names. A glob has many, and one name can have several."""
     if target.is_glob:
-        return _by_glob(library, target)
+        return _find_by_glob(library, target)
     origin = find_origin(library, target)
-    return _targetable(origin.source, origin.qualname) if origin else []
+    return _targetable_definitions(origin.source, origin.qualname) if origin else []
 
 
 def find_functions(library: Library, target: Target) -> list[Function]:
@@ -39,24 +39,24 @@ def find_functions(library: Library, target: Target) -> list[Function]:
 
 
 def find_origin(library: Library, target: Target) -> Origin | None:
-    """Where the `def` or `class` that a target starts with is written.
+    """Follows a target's first name through imports, to the module with its `def` or `class`.
 
-    If imports lead to neither, that is the target's own module. None if that has no source.
+    If none is found, the result is the target's own module and name. None if that has no source.
     """
     source = library.source(target.module)
     if source is None:
         return None
     own = Origin(source, target.qualname)
-    # A target may name a function by way of an `import *` that does not export it. There is no
-    # doubt which `def` is meant, so that is tried second.
+    # First follow `import *` as Python does. Then let it take private names and ignore `__all__`:
+    # a target may name a function that is not exported, and it is still clear which is meant.
     for stars_take_all in (False, True):
         imports = Imports(library, stars_take_all=stars_take_all)
-        if found := _follow(library, imports, own):
+        if found := _follow_to_definition(library, imports, own):
             return found
     return own
 
 
-def _follow(library: Library, imports: Imports, start: Origin) -> Origin | None:
+def _follow_to_definition(library: Library, imports: Imports, start: Origin) -> Origin | None:
     """Follows the first name of `start` through imports, to a `def` or `class`. None if it fails.
 
     For "Model.forward" it follows `Model`, and adds ".forward" to the name that is found.
@@ -69,7 +69,7 @@ def _follow(library: Library, imports: Imports, start: Origin) -> Origin | None:
         if source is None:
             continue
         if not place.qualname:  # The first name is a module, so the rest is a name in that.
-            return _follow(library, imports, Origin(source, rest)) if rest else None
+            return _follow_to_definition(library, imports, Origin(source, rest)) if rest else None
         if _has_def_or_class(source, place.qualname):
             return Origin(source, place.qualname + dot + rest)
     return None
@@ -80,8 +80,8 @@ def _has_def_or_class(source: Source, name: str) -> bool:
     return any(not isinstance(found, Assignment) for found in definitions_named(source, name))
 
 
-def _by_glob(library: Library, glob: Target) -> list[Definition]:
-    """The definitions that fit a glob, and a stand-in for each module that does not parse."""
+def _find_by_glob(library: Library, glob: Target) -> list[Definition]:
+    """The definitions that fit a glob, and an `Unparsed` for each file that fails to parse."""
     # A file is parsed only if it has all the literal text: "Norm" and "run" for "*Norm.run".
     words = glob.qualname.replace("*", ".").split(".")
     selected: list[Definition] = []
@@ -89,12 +89,12 @@ def _by_glob(library: Library, glob: Target) -> list[Definition]:
         if not all(source.may_mention(word) for word in words):
             continue
         try:
-            selected += _targetable(source, glob.qualname)
+            selected += _targetable_definitions(source, glob.qualname)
         except DriftError as error:
             selected.append(Unparsed.at(source, glob.qualname, str(error)))
     return selected
 
 
-def _targetable(source: Source, glob: str) -> list[Definition]:
+def _targetable_definitions(source: Source, glob: str) -> list[Definition]:
     fitting = definitions_in(source, lambda qualname: fits_glob(qualname, glob))
     return [definition for definition in fitting if definition.is_targetable]

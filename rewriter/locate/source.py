@@ -33,13 +33,13 @@ class Source:
 
     @cached_property
     def name(self) -> str:
-        """The file's path from the directory that holds its top-level package."""
+        """The file's path from its top-level package on, such as "lib/models/big.py"."""
         depth = len(self.module.split("."))
         if self.is_package:
-            depth += 1
-        # A module that was run from a path may have more parts to its name than to its path.
-        # What is then left of "..", of the root or of a drive letter is dropped.
+            depth += 1  # For its `__init__.py`.
         parts = self.path.replace(os.sep, "/").split("/")[-depth:]
+        # A module that was run from a path may have a longer name than path. The slice then reaches
+        # the path's start, so drop parts such as "", ".." and "C:".
         return "/".join(part for part in parts if part.strip(".") and ":" not in part)
 
     @cached_property
@@ -95,8 +95,10 @@ class Source:
 
 
 def split_lines(text: str) -> list[str]:
-    """Python's own lines with their ends: `str.splitlines` also breaks at form feeds and U+2028."""
-    lines = text.splitlines(keepends=True)  # Several times as fast, where it is right.
-    if text.endswith("\n") and len(lines) == text.count("\n"):
+    """Splits a text into lines as Python's compiler does, and keeps the line ends."""
+    # `str.splitlines` is several times as fast, but also breaks at form feeds and U+2028.
+    lines = text.splitlines(keepends=True)
+    broke_only_at_line_feeds = text.endswith("\n") and len(lines) == text.count("\n")
+    if broke_only_at_line_feeds:
         return lines
     return io.StringIO(text, newline="").readlines()

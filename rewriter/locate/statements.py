@@ -30,6 +30,7 @@ class NameInModule:
     """A name such as "LIMIT" or "Class.method", among the statements of one module."""
 
     def __init__(self, source: Source, qualname: str) -> None:
+        """Finds the statements that bind the name. Those that are no imports are `definitions`."""
         self._source = source
         self._qualname = qualname
         self._module_body = shared_tree(source.text).body
@@ -45,6 +46,7 @@ class NameInModule:
         self.values = assigned_values(self.definitions)
 
     def facts(self) -> Facts:
+        """What this module's statements say of the name, in the form that the resolver caches."""
         is_bound, doubt = self._is_bound_and_doubt()
         return Facts(
             is_bound=is_bound,
@@ -58,9 +60,13 @@ class NameInModule:
         )
 
     def _is_bound_and_doubt(self) -> tuple[bool | None, str]:
-        """Whether a statement binds it (None: only on some paths), and any reason for doubt."""
+        """Whether the name is bound once the module has run, and the reason for any doubt of that.
+
+        True means on every path, None only on some, and False that no statement binds the name.
+        """
         if not self._binders:
-            return False, self._doubt_in_class() if self._container else self._doubt_in_module()
+            doubt = self._doubt_in_class() if self._container else self._doubt_in_module()
+            return False, doubt
         if self.classes and any(map(_is_field_without_default, self.values)):
             return None, "a dataclass keeps no attribute for a field without a default"
         if is_surely_bound(self._module_body, self._qualname):
@@ -70,7 +76,7 @@ class NameInModule:
         return None, "it is bound or deleted under a condition"
 
     def _doubt_in_module(self) -> str:
-        """Why a module may have a name that none of its statements binds."""
+        """Why the module may have the name, though no statement binds it. Empty if it cannot."""
         # The outline also counts what `for`, `with`, `:=` and `global` bind.
         if self._name in self._source.outline.names:
             return "it is bound under a condition, or by a function"
@@ -81,7 +87,7 @@ class NameInModule:
         return ""
 
     def _doubt_in_class(self) -> str:
-        """Why a class may have an attribute that none of its statements binds."""
+        """Why the class may have the attribute, though no statement binds it. Else empty."""
         for cls in self.classes:
             if binders(cls.body, "__slots__") or _is_slot_of_dataclass(cls, self._name):
                 return f"{cls.name} has __slots__"
@@ -95,7 +101,10 @@ class NameInModule:
         return ""
 
     def _kind(self) -> str | None:
-        """The value of its `Kind`, or None if nothing defines it. A class outranks a `def`."""
+        """The name's `Kind` as a string, or None if nothing defines the name.
+
+        Among several definitions, a `class` counts first, then a `def`, then an assignment.
+        """
         if any(isinstance(node, ast.ClassDef) for node in self.definitions):
             return Kind.CLASS.value
         if any(isinstance(node, FunctionNode) for node in self.definitions):
@@ -118,7 +127,10 @@ class NameInModule:
         return all(ast.unparse(value) == alias_of for value in self.values)
 
     def _made_by(self) -> str | None:
-        """Gives "Class" if the first definition is `name = Class(...)`, at the module's top."""
+        """Gives "Class" if the first definition is `name = Class(...)`, and else None.
+
+        The statement must stand directly in the module, not in a class or under an `if`.
+        """
         if not self.definitions or self._container:
             return None
         first = self.definitions[0]
@@ -129,7 +141,10 @@ class NameInModule:
         return None
 
     def _class_makers(self) -> Iterator[str]:
-        """The code of its class's decorators, and of class keywords such as `metaclass=`."""
+        """The code of the decorators and keyword values of the class that the name lies in.
+
+        `@register("a")` gives "register", and `metaclass=abc.ABCMeta` gives "abc.ABCMeta".
+        """
         for cls in self.classes:
             for decorator in cls.decorator_list:
                 yield ast.unparse(decorator.func if isinstance(decorator, ast.Call) else decorator)
@@ -160,7 +175,10 @@ def assigned_values(statements: list[ast.stmt]) -> list[ast.expr]:
 
 
 def is_surely_bound(body: list[ast.stmt], spelled: str) -> bool:
-    """Whether a scope leaves a name bound on every way through it."""
+    """Whether every path through a scope binds `spelled`, such as "x", "A.x" or "T['x']".
+
+    A path that raises does not count. Any `del` of the name in the scope makes the answer False.
+    """
     for node in _statements_of_scope(body):
         if isinstance(node, ast.Delete) and spelled in map(ast.unparse, node.targets):
             return False
@@ -168,7 +186,7 @@ def is_surely_bound(body: list[ast.stmt], spelled: str) -> bool:
 
 
 def _always_binds_or_raises(block: list[ast.stmt], spelled: str) -> bool:
-    """Whether no way through a block reaches its end without binding the name."""
+    """Whether every path through a block either binds the name `spelled` or raises."""
     for node in block:
         if isinstance(node, ast.Raise) or _binds(node, spelled):
             return True
@@ -179,7 +197,10 @@ def _always_binds_or_raises(block: list[ast.stmt], spelled: str) -> bool:
 
 
 def _branches(node: ast.stmt) -> list[list[ast.stmt]]:
-    """For an `if` or a `try`: blocks of which one always runs to its end."""
+    """The alternative paths through an `if` or a `try`. Empty for any other statement.
+
+    For a `try`, one path is its body followed by its `else`, and each handler is another.
+    """
     if isinstance(node, ast.If):
         return [node.orelse] if is_type_checking(node) else [node.body, node.orelse]
     if isinstance(node, ast.Try):
@@ -196,19 +217,22 @@ def _statements_of_scope(body: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 
 def _blocks_in_same_scope(node: ast.stmt) -> list[list[ast.stmt]]:
-    """The blocks of a statement that may run, and whose names belong to the scope around it."""
+    """A statement's blocks, except a `def` or `class` body and that of `if TYPE_CHECKING`."""
     if isinstance(node, FunctionNode | ast.ClassDef):
         return []
     if isinstance(node, ast.If) and is_type_checking(node):
         return [node.orelse]
-    # This order is that of the excerpts, and so is part of users' `reviewed=` digests.
+    # Keep this order: it orders a name's definitions, which users' `reviewed=` digests depend on.
     blocks = [getattr(node, field, []) for field in ("body", "orelse", "finalbody")]
     clauses = [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
     return blocks + [clause.body for clause in clauses]
 
 
 def _binds(node: ast.stmt, spelled: str) -> bool:
-    """Whether this statement itself binds it. An `@overload` stub or `x: int` does not count."""
+    """Whether a statement itself, not one in its blocks, binds `spelled`, such as "x" or "A.x".
+
+    A `def`, a `class`, an import or an assignment can. An `@overload` stub or `x: int` does not.
+    """
     if isinstance(node, FunctionNode | ast.ClassDef):
         return node.name == spelled and "overload" not in map(last_name, node.decorator_list)
     if isinstance(node, ImportNode):

@@ -11,17 +11,17 @@ from types import CodeType
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 ImportNode = ast.Import | ast.ImportFrom
 
-_FILENAME = "<rewriter>"
-_ATTEMPTS = 10
+_FILENAME = "<rewriter>"  # What parsed code is said to come from, so its warnings can be filtered.
+_ATTEMPTS = 10  # How often `parse` tries, when other threads disturb it.
 _RARE_COLLECTION = 200_000  # New objects between two runs of the garbage collector.
 
 
 def parse(text: str) -> ast.Module:
     """`ast.parse`, without the library's warnings, and safe to call from several threads."""
     _silence_warnings()
-    # Python 3.11 counts a tree's depth for all threads at once, and raises if another thread has
-    # parsed meanwhile, as it can while the garbage collector runs a finalizer. So try again, and
-    # let only the last attempt raise.
+    # Python 3.11 has one counter of a tree's depth for all threads. It raises `SystemError` if
+    # another thread parses meanwhile, which can happen while the garbage collector runs a
+    # finalizer. So try again, and let only the last attempt raise.
     for _ in range(_ATTEMPTS - 1):
         with suppress(SystemError):
             return ast.parse(text, _FILENAME)
@@ -38,7 +38,7 @@ def parse_statement(text: str) -> ast.stmt:
     """The first statement of some lines from a file, which may be indented."""
     if not indentation(text):
         return parse(text).body[0]
-    # Dedenting would change multi-line strings, so the lines get a block to stand in.
+    # Dedenting would change multi-line strings, so the lines are parsed as the body of an `if`.
     block = parse(f"if 1:\n{text}").body[0]
     assert isinstance(block, ast.If)
     return block.body[0]
@@ -54,8 +54,8 @@ def compile_module(code: str | ast.Module, flags: int) -> CodeType:
 def _silence_warnings() -> None:
     """Keep a library's `SyntaxWarning`s from being shown again when we compile its code.
 
-    `catch_warnings` would swap the filters of every thread. So one filter, which fits only our
-    filename, is put first and left there.
+    `catch_warnings` would swap the filters of every thread. So one filter, which ignores only the
+    warnings from `_FILENAME`, is put first and left there.
     """
     if warnings.filters:
         _action, _message, _category, module, _line = warnings.filters[0]
@@ -66,7 +66,7 @@ def _silence_warnings() -> None:
 
 @contextmanager
 def seldom_collecting() -> Iterator[None]:
-    """Run the garbage collector seldom, which can halve the time that much parsing takes."""
+    """Makes the garbage collector run rarely in a block. That can make parsing twice as fast."""
     before = gc.get_threshold()
     gc.set_threshold(_RARE_COLLECTION)
     try:

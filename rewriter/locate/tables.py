@@ -22,6 +22,7 @@ class EntryInModule:
     """The entry `qualname[key]`, among the statements of one module. `key` is code."""
 
     def __init__(self, source: Source, qualname: str, key: str) -> None:
+        """Finds the entry's `values`: in the table's literals, then in `table[key] = value`."""
         self._source = source
         self._qualname = qualname
         self._key = key
@@ -32,21 +33,24 @@ class EntryInModule:
             bodies = [cls.body for cls in classes_named(self._tree.body, container)]
         else:
             bodies = [self._tree.body]
-        # One for each statement that binds the table. It is empty if that is no dict with entries.
+        # For each statement that binds the table, the entries that it writes out. There are none
+        # for `table = {}` or `table = load()`.
         self._tables = [_entries_of(node) for body in bodies for node in binders(body, self._name)]
         self.values = [table[key] for table in self._tables if key in table]
         self.values += assigned_values(binders(self._tree.body, self._spelled))
 
     def facts(self) -> Facts:
-        """Whether the entry is there: surely, only under a condition, or by no statement.
+        """What this module's statements say of the entry.
 
-        Any of these comes with a doubt if the table is not written out, is changed as the module
-        runs, or has computed keys.
+        `is_bound` is True if they surely set it, None if they may, and False if none sets it. Each
+        of these comes with a doubt if the table is not written out, is changed as the module runs,
+        or has computed keys.
         """
-        # Whether each statement that makes the table writes this key out.
+        # Sure if each statement that makes the table has this key, and nothing may change it later.
         is_sure = bool(self._tables) and all(self._key in table for table in self._tables)
+        is_written_out = bool(self._tables) and all(len(table) > 0 for table in self._tables)
         doubt = ""
-        if not self._tables or not all(self._tables):
+        if not is_written_out:
             doubt = f"{self._qualname} is not written out as a dict with entries"
         elif any(map(self._may_change_entry, ast.walk(self._tree))):
             doubt = f"{self._source.name} changes {self._qualname} as it runs"
@@ -66,7 +70,11 @@ class EntryInModule:
         return not all(_are_different_keys(self._key, other) for other in others)
 
     def _may_change_entry(self, node: ast.AST) -> bool:
-        """Whether a node is such as `table.update`, or sets or deletes a key that may be ours."""
+        """Whether a node may change this entry.
+
+        A method such as `table.update` may. So may `table[k] = ...` and `del table[k]`, unless `k`
+        is surely another key.
+        """
         if isinstance(node, ast.Attribute):
             return node.attr in _CHANGING_METHODS and last_name(node.value) == self._name
         if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
@@ -81,7 +89,10 @@ def _entries_of(statement: ast.stmt) -> _Entries:
 
 
 def _written_entries(node: ast.expr) -> _Entries:
-    """The entries of `{...}`, `dict(...)` or `OrderedDict(...)`. Empty for anything else."""
+    """The values in `{...}`, `dict(...)` or `OrderedDict(...)`, by the code of their keys.
+
+    The result is empty for any other expression.
+    """
     entries = {}
     # In the tree, `**other` has None for its key or its keyword.
     if isinstance(node, ast.Dict):
@@ -96,7 +107,10 @@ def _written_entries(node: ast.expr) -> _Entries:
 
 
 def _entries_of_argument(argument: ast.expr) -> _Entries:
-    """The entries that `dict(argument)` has. The argument may be a list of pairs."""
+    """The entries that `dict(argument)` has, where the argument is a dict or a list of pairs.
+
+    Whatever is not written out in one of those forms is filed under `_UNKNOWN_KEYS`.
+    """
     if not isinstance(argument, ast.List | ast.Tuple | ast.Set):
         return _written_entries(argument) or {_UNKNOWN_KEYS: argument}
     entries = {}
@@ -110,7 +124,10 @@ def _entries_of_argument(argument: ast.expr) -> _Entries:
 
 
 def _are_different_keys(one: str, other: str) -> bool:
-    """Whether two keys surely differ: two different literals do, and two members of one enum."""
+    """Whether two keys, given as code, are known to differ. False if they may be equal.
+
+    Two different literals are taken to differ, and so are two members of one enum.
+    """
     if one == other:
         return False
     # Keys such as `Color.RED` and `Color.BLUE` are taken for members of one enum.

@@ -8,7 +8,7 @@ from rewriter.locate.library import Library
 def modules_matching(library: Library, package: str, regex: str, word: str) -> list[str]:
     """The modules of a top-level package in whose text a regular expression is found.
 
-    `word` is a part of every match. Files without it are passed over.
+    `word` is plain text that every match must contain. For speed, files without it are skipped.
     """
 
     def compute() -> list[str]:

@@ -29,7 +29,10 @@ class File(NamedTuple):
 
 
 def files(place: str, complain: Complain) -> list[File]:
-    """The files at a path, or else in the installed package of that name."""
+    """The Python files to search in `place`: a directory, a file, or else an installed package.
+
+    `complain` is called with the error for each folder or file that has to be skipped.
+    """
     path = os.path.expanduser(place)
     if os.path.isdir(path):
         found = list(in_directory(path, complain))
@@ -38,21 +41,21 @@ def files(place: str, complain: Complain) -> list[File]:
     else:
         found = []
         for package in _installed_packages(place):
-            found += _in_package(package, complain)
+            found += _files_in_package(package, complain)
     if not found:
         raise RewriteError(f"{place} holds no Python source")
     return found
 
 
 def _installed_packages(name: str) -> list[str]:
-    """The packages that a name means: `yaml` as it is imported, or `PyYAML` as it is installed."""
+    """The importable packages for an import name (`yaml`) or a distribution's name (`PyYAML`)."""
     library = Installed()
     if is_dotted_name(name):
         for spelling in (name, name.lower()):
             if library.source(spelling) or library.children(spelling):
                 return [spelling]
         if "." not in name and library.has(name):
-            return [name]  # It is there without source, which the caller will report.
+            return [name]  # A compiled module. The caller will report that it has no source.
 
     from importlib.metadata import packages_distributions  # It is slow to import.
 
@@ -66,13 +69,14 @@ def _installed_packages(name: str) -> list[str]:
     return sorted(package for package in packages if package.isidentifier())
 
 
-def _in_package(package: str, complain: Complain) -> Iterator[File]:
+def _files_in_package(package: str, complain: Complain) -> Iterator[File]:
     """The files of an installed package or module."""
     library = Installed()
-    top = library.source(package)
-    if top and top.is_package and os.path.isfile(top.path):
-        # Going by path also reaches files whose names no `import` could spell.
-        yield from in_directory(os.path.dirname(top.path), complain, tuple(package.split(".")))
+    init_source = library.source(package)
+    if init_source and init_source.is_package and os.path.isfile(init_source.path):
+        # A regular package on disk. Walking its folder also finds files that cannot be imported.
+        folder = os.path.dirname(init_source.path)
+        yield from in_directory(folder, complain, tuple(package.split(".")))
         return
     # It is a single module, a namespace package, or in an archive.
     for source in library.walk(package):
@@ -80,7 +84,7 @@ def _in_package(package: str, complain: Complain) -> Iterator[File]:
 
 
 def is_entered(folder: str) -> bool:
-    """False for the folders that a search passes over: hidden ones and `__pycache__`."""
+    """Whether a search enters a folder. It enters all but hidden ones and `__pycache__`."""
     return not os.path.basename(folder).startswith((".", "__pycache__"))
 
 
@@ -98,16 +102,17 @@ def in_directory(
 ) -> Iterator[File]:
     """The `.py` files under a folder, in order, each named as a module.
 
-    `package` is the folder's own dotted name, if known. `enters` says which subfolders to search.
+    `package` has the parts of the dotted name of `top`, if known. `enters` says which subfolders to
+    search. `complain` is called with the error for each folder or file that has to be skipped.
     """
     package = package or _package_of(Path(os.path.abspath(top)))
     folders = {top: _Folder(package, is_in_regular_package=bool(package))}
     for path, subfolders, filenames in os.walk(top, onerror=complain):
         folder = folders[path]
         if "__init__.py" in filenames and not folder.is_in_regular_package:
-            # A package starts here, so what is above, such as `src`, is no part of its name.
+            # A top-level package starts here. So keep only this folder's name: `src/lib` is "lib".
             folder = _Folder(folder.package[-1:], is_in_regular_package=True)
-        # `os.walk` goes on with what is left in this list.
+        # `os.walk` descends only into the subfolders that are left in this list.
         subfolders[:] = [name for name in sorted(subfolders) if enters(os.path.join(path, name))]
         for name in subfolders:
             inner = _Folder((*folder.package, name), folder.is_in_regular_package)

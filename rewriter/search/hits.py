@@ -44,14 +44,14 @@ class SearchedFile(NamedTuple):
 
 @functools.lru_cache(maxsize=1)
 def query_for(sought: Sought) -> Query:
-    """The query is kept, so that what it learns from one file serves for the next."""
+    """Makes the query. It is cached, so that the lines it has matched serve for later files too."""
     if sought.is_preset:
         return PresetQuery(load_preset(sought.text))
     return pattern_query(sought.text)
 
 
 def search(sought: Sought, files: list[File]) -> Iterator[SearchedFile]:
-    """What each file holds, in the order of the files."""
+    """Searches the files, on every core if they are large. The results are in the files' order."""
     size = sum(file.size for file in files)
     # In a small search there is time to parse every file, and so to name each that is broken.
     always_parse = size <= workers.SMALL_INPUT_BYTES
@@ -64,7 +64,10 @@ def unreadable(error: OSError) -> str:
 
 
 def _search_file(sought: Sought, file: File, always_parse: bool) -> SearchedFile:
-    """The hits in one file, or why it could not be searched. A bad file ends no search."""
+    """The hits in one file, or why it could not be searched. One bad file must not end a search.
+
+    With `always_parse`, a syntax error is reported even if the file could have been skipped.
+    """
     query = query_for(sought)
     try:
         source = file.read()
@@ -76,33 +79,41 @@ def _search_file(sought: Sought, file: File, always_parse: bool) -> SearchedFile
     except RewriteError as error:
         problem = f"{file.path}: was not searched: {error}"
     except (SyntaxError, ValueError, LookupError, RecursionError, MemoryError) as error:
-        problem = _unparsable(file.path, error)
+        problem = _describe_parse_error(file.path, error)
     return SearchedFile([], problem)
 
 
-def _unparsable(path: str, error: Exception) -> str:
+def _describe_parse_error(path: str, error: Exception) -> str:
+    """The message for a file that does not parse, as "path:line: does not parse: cause"."""
     place = path
     cause = str(error)
     if isinstance(error, SyntaxError):
         cause = error.msg or cause
         if error.lineno:
             place = f"{path}:{error.lineno}"
+    # When its stack overflows, Python's parser may raise a `MemoryError` without any text.
     return f"{place}: does not parse: {cause or 'it is nested too deeply'}"
 
 
 def _search_source(query: Query, source: Source) -> list[Hit]:
-    """Search a file cut into lines in the quick way, or, if that fails, by Python's tokenizer."""
+    """The hits in one file.
+
+    The file is cut into logical lines by a regular expression, or by the tokenizer if that fails.
+    """
     if not query.may_hold(source.text):
         return []
     try:
-        return _hits(query, source, lines.cut_quickly(source.text))
+        return _find_hits(query, source, lines.cut_quickly(source.text))
     except (lines.UncutError, SyntaxError):
         parse(source.text)  # If the file itself is broken, this raises with the right line.
-        return _hits(query, source, lines.cut_exactly(source.text))
+        return _find_hits(query, source, lines.cut_exactly(source.text))
 
 
-def _hits(query: Query, source: Source, logical_lines: Iterable[lines.Line]) -> list[Hit]:
-    """The hits in the order of the text, an outer one before those inside it."""
+def _find_hits(query: Query, source: Source, logical_lines: Iterable[lines.Line]) -> list[Hit]:
+    """Runs the query on a file's logical lines, and gives each match its target and line number.
+
+    The hits are in the order of the text, an outer one before those inside it.
+    """
     text = source.text
     file_scopes = scopes(logical_lines)
     extents = sorted(query.search(text, file_scopes), key=lambda found: (found.start, -found.end))
@@ -110,18 +121,22 @@ def _hits(query: Query, source: Source, logical_lines: Iterable[lines.Line]) -> 
     offsets = sorted(targets)
     hits = []
     line = 1
-    counted_to = 0
+    counted_to = 0  # The offset up to which line feeds have been counted.
     for start, end, handled in extents:
         # The matches are in order, so lines are counted on from the previous one.
         line += text.count("\n", counted_to, start)
         counted_to = start
-        last_offset_before = offsets[bisect(offsets, start) - 1]
-        hits.append(Hit(targets[last_offset_before], source.path, line, text[start:end], handled))
+        # The match belongs to the last target that begins at or before its start.
+        target = targets[offsets[bisect(offsets, start) - 1]]
+        hits.append(Hit(target, source.path, line, text[start:end], handled))
     return hits
 
 
 def _targets_by_offset(module: str, file_scopes: list[Scope]) -> dict[int, str]:
-    """Which target the text belongs to from each of these offsets on, up to the next."""
+    """Maps offsets in a file to targets such as "lib.mod:Class.method".
+
+    The text from one offset up to the next larger one belongs to that offset's target.
+    """
     targets = {}
     for scope in file_scopes:
         target = f"{module}:{scope.qualname}" if scope.qualname else module

@@ -18,20 +18,20 @@ _COMMENT = r"#[^\n]*+"
 _MAX_NESTING = 12  # A regular expression cannot count brackets, so each level is written out.
 
 
-def _bracketed(depth: int) -> str:
-    """The regular expression for brackets with all that is in them, to this depth."""
-    contents = [r"""[^()\[\]{}'"#]++"""]
+def _brackets_regex(depth: int) -> str:
+    """The regular expression for a pair of brackets with up to `depth` more levels inside."""
+    contents = [r"""[^()\[\]{}'"#]++"""]  # Anything but a bracket, a quote or a comment's `#`.
     if depth > 0:
-        contents.append(_bracketed(depth - 1))
+        contents.append(_brackets_regex(depth - 1))
     contents += [STRING, _COMMENT]
     return r"[(\[{]" + f"(?:{'|'.join(contents)})*+" + r"[)\]}]"
 
 
 _LINES_WITHOUT_CODE = rf"(?:[ \t\f]*+(?:{_COMMENT})?\n)*+"
 _FORM_FEEDS = r"(?:[ \t]*+\f)*+"  # A form feed resets the column.
-_PLAIN = r"""[^()\[\]{}'"#\\\n]++"""
+_PLAIN = r"""[^()\[\]{}'"#\\\n]++"""  # Code without a bracket, string, comment or line end.
 _ESCAPED_LINE_END = r"\\\n"
-_CODE = f"(?:{_PLAIN}|{_bracketed(_MAX_NESTING)}|{STRING}|{_ESCAPED_LINE_END})++"
+_CODE = f"(?:{_PLAIN}|{_brackets_regex(_MAX_NESTING)}|{STRING}|{_ESCAPED_LINE_END})++"
 # After the indentation comes a logical line, or the end of the file, or text that cannot be cut.
 _LINE = re.compile(
     rf"{_LINES_WITHOUT_CODE}{_FORM_FEEDS}(?P<indent>[ \t]*+)"
@@ -49,7 +49,7 @@ _NEEDED_BEFORE = {
     "finally": "try: pass\n",
 }
 _NEEDED_AFTER = {"try": "\nfinally: pass", "@": "\ndef _(): pass"}
-_BLOCK = "\n  pass"
+_BLOCK = "\n  pass"  # The body that a header such as `if x:` needs in order to parse.
 
 
 class Line(NamedTuple):
@@ -69,7 +69,10 @@ class UncutError(Exception):
 
 
 def cut_quickly(text: str) -> Iterator[Line]:
-    """Cut a file with a regular expression. Raises `UncutError` where that is not enough."""
+    """Cuts a file into logical lines with a regular expression.
+
+    Raises `UncutError` at text that the expression does not fit, such as very deep brackets.
+    """
     new_tuple = tuple.__new__  # `Line(...)` would run Python code, which is slower.
     for found in _LINE.finditer(text):
         indent, code, uncut = found.groups()
@@ -80,14 +83,15 @@ def cut_quickly(text: str) -> Iterator[Line]:
 
 
 def cut_exactly(text: str) -> Iterator[Line]:
-    """Cut a file that is known to parse with Python's own tokenizer, which is slow."""
+    """Cuts a valid Python file into logical lines with Python's own tokenizer, which is slow."""
+    # The offset at which each physical line starts.
     line_starts = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
     start = None  # Where the current logical line began. None between two of them.
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
         row, column = token.start  # Rows are counted from 1.
         if token.type == tokenize.NEWLINE:
             if start is not None:  # The logical line ends, with any comment after it.
-                end = line_starts[row] - 1
+                end = line_starts[row] - 1  # The line feed just before the next row.
                 yield Line(start, text[start:end], _column(text, start))
             start = None
         elif start is None and token.type not in _NO_CODE:
@@ -114,7 +118,10 @@ class ParsedLine:
 
 
 def parse_line(text: str) -> ParsedLine:
-    """Parse the text of a logical line. Raises `UncutError` if it is none."""
+    """Parses one logical line, with whatever code it needs around it, such as a body for an `if`.
+
+    Raises `UncutError` if nothing makes it parse: the file is broken, or was cut wrongly.
+    """
     for before, after in _surroundings(text):
         try:
             return ParsedLine(before, text, after)
@@ -124,11 +131,15 @@ def parse_line(text: str) -> ParsedLine:
 
 
 def _surroundings(text: str) -> Iterator[tuple[str, str]]:
-    """What a line may need before it and after it, the likeliest first."""
+    """Pairs of code to put before and after a logical line to make it parse, the likeliest first.
+
+    For example, `else:` needs an `if` before it and a body after it.
+    """
     first = _FIRST_WORD.match(text)
     assert first is not None
     word = first.group()
-    # The last character is only a hint at a header, since a comment may stand there.
+    # A final colon suggests a header, which needs a block. But a comment may end in a colon, or
+    # follow one, so the line is tried both with and without a block.
     blocks = (_BLOCK, "") if text.endswith(":") else ("", _BLOCK)
     for block in blocks:
         yield _NEEDED_BEFORE.get(word, ""), block + _NEEDED_AFTER.get(word, "")

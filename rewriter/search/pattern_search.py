@@ -13,8 +13,8 @@ from rewriter.search.query import Extent, Query
 from rewriter.search.scopes import Scope
 from rewriter.search.skeleton import Skeletons
 
-# What the source of each type of node must spell. Brackets that layout can add or drop, and
-# `and` and `or`, which a run of operands can do without, are not here.
+# For a type of node, text that its source must contain. Optional brackets, as a tuple's, are not
+# here. Nor are `and` and `or`, since a match of `a and $$$REST` need not contain an `and`.
 _SIGNS: dict[type[ast.AST], str] = {
     ast.Call: "(", ast.Subscript: "[", ast.Attribute: ".", ast.List: "[", ast.Slice: ":",
     ast.Dict: "{", ast.Set: "{", ast.NamedExpr: ":=", ast.Assign: "=", ast.AugAssign: "=",
@@ -33,6 +33,7 @@ def pattern_query(written: str) -> Query:
     """The query for a pattern: by line, unless a match can span several logical lines."""
     wanted = pattern.read("the pattern", written)
     nodes = wanted.snippet.nodes
+    # A match spans lines if the pattern has several statements, or one with a block.
     if wanted.kind is SnippetKind.STATEMENTS and (len(nodes) > 1 or is_compound(nodes[0])):
         return _BlockQuery(wanted)
     return _LineQuery(wanted)
@@ -43,9 +44,9 @@ class _PatternQuery(Query):
         self._pattern = wanted
         self._nodes = [node for top in wanted.snippet.nodes for node in ast.walk(top)]
         signs = {_SIGNS[type(node)] for node in self._nodes if type(node) in _SIGNS}
-        # What the text of every match holds. The longest is first, as the likeliest to be missing.
+        # The strings that every match contains. The longest is first: it is missing most often.
         self._needles = sorted(wanted.words | signs, key=len, reverse=True)
-        # Libraries repeat themselves, so the matches in each piece of code are kept.
+        # Libraries repeat themselves, so the matches in each piece of code are cached by its text.
         self._known: dict[str, list[Span]] = {}
 
     def _may_hold_as_spelled(self, text: str) -> bool:
@@ -66,13 +67,17 @@ class _LineQuery(_PatternQuery):
             self._skeletons = Skeletons(names, self._parse_and_match)
 
     def search(self, text: str, scopes: list[Scope]) -> Iterator[Extent]:
-        """Match each logical line by itself. A line that was met before is not matched again."""
+        """The matches in a file, found in each logical line by itself, and cached by its text.
+
+        `text` is not needed, since the scopes have all the lines.
+        """
         longest_needle = self._needles[0] if self._needles else ""
         for scope in scopes:
             for line_start, code, _ in scope.lines:
-                # Beyond ASCII a name has other spellings, which `may_hold` deals with.
+                # Skip most lines cheaply: they lack a string that every match contains. A line that
+                # is not ASCII may spell a name in another way, so it gets the full test.
                 if longest_needle not in code and code.isascii():
-                    continue  # Most lines end here, without the cost of a call.
+                    continue
                 spans = self._known.get(code)
                 if spans is None:
                     spans = self._known[code] = self._spans_in(code)
@@ -95,9 +100,10 @@ class _LineQuery(_PatternQuery):
 
 
 def _can_use_skeletons(wanted: Pattern) -> bool:
-    """Whether a pattern treats all strings alike, and all names but those that it spells.
+    """Whether masking a line's strings, and the names that the pattern lacks, keeps its matches.
 
-    One with a string does not, nor one with a repeated hole: `$A + $A` tells `a + a` from `a + b`.
+    Masking is wrong if the pattern has a string, or a repeated hole: `$A + $A` tells `a + a` from
+    `a + b`. It is also done only for a pattern in ASCII, where a name has just one spelling.
     """
     text = wanted.snippet.tree.text
     has_string = "'" in text or '"' in text
@@ -113,10 +119,14 @@ class _BlockQuery(_PatternQuery):
                 yield Extent(piece_start + start, piece_start + end)
 
     def _pieces_to_parse(self, text: str, scopes: list[Scope]) -> list[Span]:
-        """Each function by itself if every match must lie in one, and otherwise the whole file."""
+        """The spans of a file to parse: each outermost function, or else the whole file as one.
+
+        Functions are enough if every match must lie inside one of them.
+        """
         has_def = any(isinstance(node, FunctionNode) for node in self._nodes)
         outer_lines = [line for scope in scopes if not scope.is_function for line in scope.lines]
-        # A match with a `def` can span functions, and one outside any function needs the file.
+        # The whole file is needed if the pattern has a `def`, since a match can then reach beyond a
+        # function, or if the lines outside all functions may have a match.
         if has_def or self.may_hold(" ".join(line.text for line in outer_lines)):
             return [(0, len(text))]
         pieces = []
@@ -127,7 +137,7 @@ class _BlockQuery(_PatternQuery):
         return pieces
 
     def _spans_in(self, code: str) -> list[Span]:
-        """The matches in a function or a whole file, by their offsets in it."""
+        """The matches in `code`, a function or a whole file, as offsets in it. They are cached."""
         if code not in self._known:
             if not self.may_hold(code):
                 return []

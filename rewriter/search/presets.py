@@ -18,17 +18,19 @@ class Preset(Protocol):
     SUMMARY: str  # What it finds, for `--help`.
 
     def may_hold(self, text: str, /) -> bool:
-        """False for source that holds no match. Asked of a file, then of each logical line."""
+        """A quick test of a file or a logical line. False only if the text surely has no match."""
 
     def matches(
         self, parents: Mapping[ast.AST, ast.AST], mentions: Callable[[str], Iterable[ast.AST]], /
     ) -> Iterable[tuple[ast.AST, bool | None]]:
-        """The matches in one logical line, and whether a transform handles each.
+        """Yields `(node, handled)` for each match in one logical line.
 
-        That answer is None if the preset has no transform.
+        `handled` says whether the preset's transform rewrites that match. It is None if the preset
+        has no transform.
 
-        `parents` has the line's nodes, each with its parent. `mentions(regex)` gives the
-        statements of the lines in the same function in which the regular expression is found.
+        `parents` maps each node of the line to its parent. `mentions(regex)` lets the preset look
+        beyond the line: it parses the lines of the same function in which `regex` is found, and
+        gives their statements.
         """
 
 
@@ -43,14 +45,18 @@ def load_preset(name: str) -> Preset:
 class PresetQuery(Query):
     def __init__(self, preset: Preset) -> None:
         self._preset = preset
-        # Libraries repeat themselves, so the matches in a line are kept if they depend on no other.
+        # Libraries repeat themselves, so a line's matches are cached by its text, unless they
+        # depend on other lines.
         self._known: dict[str, list[Extent]] = {}
 
     def _may_hold_as_spelled(self, text: str) -> bool:
         return self._preset.may_hold(text)
 
     def search(self, text: str, scopes: list[Scope]) -> Iterator[Extent]:
-        """Ask the preset about each logical line, and move its answers to offsets in the file."""
+        """The preset's matches in each logical line, with their offsets in the file.
+
+        `text` is not needed, since the scopes have all the lines.
+        """
         for scope in scopes:
             for line_start, code, _ in scope.lines:
                 extents = self._known.get(code)
@@ -58,15 +64,18 @@ class PresetQuery(Query):
                     extents = self._ask_preset(code, scope)
                 for extent in extents:
                     start = line_start + extent.start
-                    handled = extent.handled
-                    if handled:  # A transform reaches only the bodies of functions.
+                    handled = extent.handled  # Whether the preset's transform rewrites the match.
+                    if handled:
+                        # The preset sees no scopes, but a transform edits only a function's body.
                         handled = scope.is_editable_at(start)
                     yield Extent(start, line_start + extent.end, handled)
 
     def _ask_preset(self, code: str, scope: Scope) -> list[Extent]:
-        """The matches in one logical line, by their offsets in it.
+        """Parses the logical line `code`, and gives the preset's matches as offsets in that line.
 
-        They are cached by the text of the line, unless the preset has read other lines too.
+        `Preset.matches` gets each node of the line with its parent, and a callback, `mentions`,
+        that reads other lines of `scope`. For each match it gives the node, and whether its
+        transform rewrites that. The result is cached by the line's text unless `mentions` was used.
         """
         if not self.may_hold(code):
             self._known[code] = []
@@ -74,6 +83,7 @@ class PresetQuery(Query):
         has_read_other_lines = False
 
         def mentions(regex: str) -> Iterator[ast.AST]:
+            """The statements of those lines of the scope in which `regex` is found."""
             nonlocal has_read_other_lines
             has_read_other_lines = True
             return _statements_that_mention(re.compile(regex), scope)

@@ -25,7 +25,8 @@ class Query(ABC):
         return not text.isascii() and self._may_hold_as_spelled(unicodedata.normalize("NFKC", text))
 
     @abstractmethod
-    def _may_hold_as_spelled(self, text: str) -> bool: ...
+    def _may_hold_as_spelled(self, text: str) -> bool:
+        """The test of `may_hold`, without regard to other Unicode spellings of a name."""
 
     @abstractmethod
     def search(self, text: str, scopes: list[Scope]) -> Iterable[Extent]:

@@ -33,16 +33,19 @@ class Scope(NamedTuple):
 
 
 def scopes(lines: Iterable[Line]) -> list[Scope]:
-    """The scopes of a file in the order in which they start, the module first."""
+    """Groups a file's logical lines into scopes: the module, each class, each outermost function.
+
+    The scopes are in the order in which they start, the module first.
+    """
     # The module is indented less than any line, so that no line leaves it.
     current = Scope(qualname="", lines=[], indent=-1, body_start=None)
     found = [current]
-    enclosing: list[Scope] = []
-    decorators: list[Line] = []
+    enclosing: list[Scope] = []  # The scopes around `current`, the innermost last.
+    decorators: list[Line] = []  # Held back for the scope of the `def` or `class` that follows.
     for line in lines:
         while line.indent <= current.indent:
             current = enclosing.pop()
-        if current.body_start is not None:  # A function keeps all that is nested in it.
+        if current.body_start is not None:  # In a function, which keeps all that is nested in it.
             current.lines.append(line)
         elif line.text.startswith("@"):
             decorators.append(line)
@@ -67,6 +70,7 @@ def _new_scope(
             name += accessor["suffix"]
     qualname = f"{outer.qualname}.{name}" if outer.qualname else name
 
+    # The offset from which an edit can reach the code. Only a function's body can be edited.
     if definition["keyword"] == "class":
         body_start = None
     elif header.text.endswith(":"):

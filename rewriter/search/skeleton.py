@@ -15,12 +15,12 @@ from typing import NamedTuple
 from rewriter.patterns import STRING, Span
 
 _F_STRING = re.compile(r"""\b[rR]?[fFtT][rR]?['"]""")  # Or a t-string. Both hold code.
-_ANY_STRING = "'s'"
+_ANY_STRING = "'s'"  # What a skeleton has in place of a string.
 _QUOTES = "'\""
 
 
 class _Place(NamedTuple):
-    """An offset in a form that holds for every line with one skeleton. A tuple, for speed.
+    """An offset, in a form that is valid for all lines with the same skeleton. A tuple, for speed.
 
     Names differ in length from line to line, but the text between them does not. So an offset is
     counted back from the start of the next piece into which the line is cut.
@@ -34,9 +34,13 @@ class Skeletons:
     """A cache, by skeleton, in front of a function that finds the matches in a line."""
 
     def __init__(self, names: Iterable[str], search: Callable[[str], list[Span]]) -> None:
-        """`search` must treat all strings alike, and all names but `names`."""
+        """`search` finds the matches in a line. `names` are the names that skeletons must keep.
+
+        The matches must not depend on what a string contains, or on how any other name is spelled.
+        """
         kept = {*names, *keyword.kwlist, *keyword.softkwlist}
-        self._any_name = "x" * (max(map(len, kept)) + 1)  # It is too long to be one of those.
+        # What a skeleton has in place of any other name. It is too long to equal a kept word.
+        self._any_name = "x" * (max(map(len, kept)) + 1)
         self._cutter = _cutter(kept)
         self._search = search
         self._known: dict[str, list[tuple[_Place, _Place]]] = {}
@@ -49,14 +53,16 @@ class Skeletons:
         """
         if not code.isascii() or _F_STRING.search(code):
             return self._search(code)  # Masking could hide a kept name, or code in a string.
+        # The pieces alternate: text that stays, then a name or a string to mask, or else "".
         pieces = list(chain.from_iterable(self._cutter.findall(code)))
-        bare_pieces = pieces.copy()
-        for index in range(1, len(pieces), 2):  # Every second piece is a name, a string or empty.
+        masked_pieces = pieces.copy()
+        for index in range(1, len(pieces), 2):
             if piece := pieces[index]:
-                bare_pieces[index] = _ANY_STRING if piece[-1] in _QUOTES else self._any_name
-        skeleton = "".join(bare_pieces)
+                masked_pieces[index] = _ANY_STRING if piece[-1] in _QUOTES else self._any_name
+        skeleton = "".join(masked_pieces)
         if skeleton not in self._known:
-            self._known[skeleton] = self._places_of_matches(skeleton, bare_pieces)
+            self._known[skeleton] = self._places_of_matches(skeleton, masked_pieces)
+        # A match's start and end are each cached as a distance back from the start of a piece.
         starts = _starts(pieces)
         return [
             (starts[first.piece] - first.distance, starts[last.piece] - last.distance)
@@ -64,7 +70,10 @@ class Skeletons:
         ]
 
     def _places_of_matches(self, skeleton: str, pieces: list[str]) -> list[tuple[_Place, _Place]]:
-        """Where each match in a skeleton starts and ends. `pieces` joined are the skeleton."""
+        """Searches a skeleton, and gives each match's start and end relative to its `pieces`.
+
+        In that form they are valid for every line with this skeleton, however long its names are.
+        """
         starts = _starts(pieces)
 
         def place_of(offset: int) -> _Place:
@@ -75,7 +84,11 @@ class Skeletons:
 
 
 def _cutter(kept_words: set[str]) -> re.Pattern[str]:
-    """A regular expression with two groups: text that stays, then a name or a string, if any."""
+    """The regular expression that cuts a line into the pieces of its skeleton.
+
+    Group 1 is text that the skeleton keeps. Group 2 is the name or string after it, which is
+    masked, or is empty at the line's end. `y = 2 * n` gives ("", "y"), (" = 2 * ", "n"), ("", "").
+    """
     signs = r"""[^\w'"#]++"""
     number = r"\d[\w.]*+"
     # Before a quote, a word is a string's prefix.
