@@ -22,10 +22,10 @@ _SHARDS = 64
 _SHARD_BYTES = 4 * 2**20
 _LEAST_CHARGE = 16 * 2**10  # A smaller entry counts as this many bytes, which bounds their number.
 _SLACK = 2**20  # What a process writes to a shard before it measures the shard again.
-_slack_left: dict[str, int] = {}  # By the shard's path.
+_slack_left: dict[str, int] = {}  # How much of `_SLACK` is unused, by the shard's path.
 
 _NAME_LENGTH = 32  # Hexadecimal digits in an entry's name.
-_SEAL_BYTES = hashlib.sha256().digest_size
+_SEAL_BYTES = hashlib.sha256().digest_size  # The checksum that a value's file starts with.
 _WRITABLE_BY_OTHERS = 0o022
 _PRIVATE_FOLDER = 0o700
 _PRIVATE_FILE = 0o600
@@ -48,19 +48,20 @@ def directory() -> str:
 
 @functools.lru_cache(maxsize=1)
 def _absolute(path: str, home: str | None, working_directory: str | None) -> str:
-    """`path` in full. `home` and `working_directory` are only there to key the `lru_cache`.
+    """Expands `~` in `path`, and makes it absolute.
 
-    The answer depends on both, so it must be worked out anew when either changes.
+    `home` and `working_directory` are unused, and only key the `lru_cache`: the answer depends on
+    both, so it must be worked out anew when either changes.
     """
     return os.path.abspath(os.path.expanduser(path))
 
 
 def remember(key: tuple[object, ...], compute: Callable[[], T]) -> T:
-    """What `compute` returns, from the cache if any process has computed it for this key.
+    """Returns the value cached under `key`, or else calls `compute` and caches its result.
 
-    `marshal` must accept the value. `repr(key)` must say all that the value depends on.
+    `marshal` must accept the value. `repr(key)` must describe everything that the value depends on.
     """
-    entry = _entry(key)
+    entry = _entry_path(key)
     payload = _read_sealed(entry)
     if payload is not None:
         return cast(T, marshal.loads(payload))
@@ -71,11 +72,12 @@ def remember(key: tuple[object, ...], compute: Callable[[], T]) -> T:
 
 
 def keep_file(key: tuple[object, ...], name: str, content: bytes) -> str:
-    """The path, ending in `name`, of a file with this content. It is written if it can be.
+    """Stores `content` as a file in the cache, unless it is there already, and returns its path.
 
-    The path is returned even if writing fails, so the file may not exist.
+    The path ends in `name`, which may have folders in it. It is returned even if writing fails, so
+    the file may not exist.
     """
-    entry = _entry(key)
+    entry = _entry_path(key)
     path = os.path.join(entry, name)
     with suppress(OSError), open(path, "rb") as file:
         if file.read() == content:
@@ -108,7 +110,7 @@ def evict(folder: str, limit: int, spare: Callable[[str], bool], least_charge: i
 
 
 def _size(child: os.DirEntry[str]) -> int:
-    """The bytes in a file, or in all the files of a folder."""
+    """The bytes in a file or, for a folder, in the files that `_file_stats` lists."""
     if child.is_dir():
         return sum(stat.st_size for stat in _file_stats(child.path))
     return child.stat(follow_symlinks=False).st_size
@@ -123,7 +125,7 @@ def _remove(path: str) -> None:
 
 
 def _file_stats(folder: str) -> Iterator[os.stat_result]:
-    """The `stat` of each file below a folder, but for those in `_SKIPPED_FOLDERS`."""
+    """The `stat` of each file below a folder. Subfolders in `_SKIPPED_FOLDERS` are left out."""
     with suppress(OSError), os.scandir(folder) as children:
         for child in children:
             if not child.is_dir(follow_symlinks=False):
@@ -133,10 +135,10 @@ def _file_stats(folder: str) -> Iterator[os.stat_result]:
 
 
 def _toolchain() -> bytes:
-    """The part of every key that stands for this Python and this rewriter.
+    """Bytes that identify this Python and this copy of rewriter. They go into every key.
 
-    In a checkout, rewriter's files change under one version. Reading them would be slow, so their
-    sizes and modification times are taken.
+    The version number would not do, since a checkout's files change without it. Reading the files
+    would be slow, so their sizes and modification times stand for them.
     """
     stats = _file_stats(os.path.dirname(__file__))
     files = tuple(sorted((stat.st_size, stat.st_mtime_ns) for stat in stats))
@@ -147,7 +149,7 @@ def _toolchain() -> bytes:
 _TOOLCHAIN = _toolchain()
 
 
-def _entry(key: tuple[object, ...]) -> str:
+def _entry_path(key: tuple[object, ...]) -> str:
     """The path of the entry for a key."""
     name = hashlib.sha256(_TOOLCHAIN + repr(key).encode()).hexdigest()[:_NAME_LENGTH]
     first_byte = int(name[:2], 16)
@@ -165,13 +167,19 @@ def _folders_above(entry: str) -> list[str]:
 
 
 def _seal(entry: str, payload: bytes) -> bytes:
-    """The checksum that a file starts with. It shows damage, and a file under another's name."""
+    """The checksum that an entry's file starts with, over the entry's name and its payload.
+
+    It reveals a damaged file, and one that was copied from another entry.
+    """
     return hashlib.sha256(os.path.basename(entry).encode() + payload).digest()
 
 
 def _read_sealed(entry: str) -> bytes | None:
-    """What follows an entry's seal. None if it is missing, damaged, or open to other users."""
-    if not _is_in_private_folders(entry):
+    """Reads an entry's file, and returns the payload that follows its checksum.
+
+    None if the file is missing or damaged, or if another user could have written it.
+    """
+    if not _check_private_folders(entry):
         return None
     with suppress(OSError), open(entry, "rb") as file:
         seal = file.read(_SEAL_BYTES)
@@ -188,8 +196,11 @@ def _is_private(stat: os.stat_result) -> bool:
     return stat.st_uid == os.geteuid() and not stat.st_mode & _WRITABLE_BY_OTHERS
 
 
-def _is_in_private_folders(entry: str) -> bool:
-    """Whether only this user can write where an entry lies: it holds code that will run."""
+def _check_private_folders(entry: str) -> bool:
+    """Returns whether only this user can write to the cache's folders above an entry.
+
+    That matters since entries contain code that will run. A folder that fails is logged once.
+    """
     for folder in _folders_above(entry):
         with suppress(OSError):  # A folder that is missing will be made private.
             if not _is_private(os.stat(folder)):
@@ -206,8 +217,12 @@ def _warn_once_of(folder: str) -> None:
 
 
 def _write(entry: str, path: str, content: bytes) -> None:
-    """Writes a file whole or not at all. `path` is the entry itself, or lies inside it."""
-    if len(content) > _SHARD_BYTES or not _is_in_private_folders(entry):
+    """Writes `content` to `path` atomically, after evicting old entries if the shard needs room.
+
+    `path` is the entry itself, or a file inside the entry's folder. Nothing is written, and nothing
+    raised, if the content is too large, the cache is not private, or the system refuses.
+    """
+    if len(content) > _SHARD_BYTES or not _check_private_folders(entry):
         return
     import safer  # A warm start writes nothing.
 
@@ -218,15 +233,15 @@ def _write(entry: str, path: str, content: bytes) -> None:
         _make_room(entry, len(content))
         with safer.open(path, "wb", temp_file=True) as file:
             file.write(content)
-        os.chmod(path, _PRIVATE_FILE)  # It took the mode of any file that it replaced.
+        os.chmod(path, _PRIVATE_FILE)  # `safer` keeps the mode of a file that it replaces.
 
 
 def _make_room(entry: str, size: int) -> None:
-    """Removes the oldest of the other entries in its shard, if `size` bytes might not fit.
+    """Evicts the oldest other entries of the entry's shard, if `size` more bytes might not fit.
 
-    Measuring a shard is slow. So each eviction frees `_SLACK` bytes more than it needs, and the
-    next comes only when this process has written that much. Its first write to a shard always
-    measures.
+    Measuring a shard is slow. So an eviction leaves `_SLACK` bytes free beyond what it needs, and
+    this process measures again only when it has written that much to the shard. Its first write to
+    a shard always measures.
     """
     shard = os.path.dirname(entry)
     charge = max(size, _LEAST_CHARGE)

@@ -32,7 +32,7 @@ class RewriteWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    """Issues a `RewriteWarning` that points at the line outside rewriter that led here."""
+    """Issues a `RewriteWarning`, attributed to the nearest calling line outside rewriter."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and _is_in_rewriter(frame):

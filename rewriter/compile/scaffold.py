@@ -6,6 +6,7 @@ names that the module imports. Python itself then does the scoping and the name 
 
 import ast
 import dis
+from dataclasses import dataclass
 from types import CodeType
 
 from rewriter.errors import DriftError
@@ -14,16 +15,28 @@ from rewriter.locate.syntax import FunctionNode, compile_module, indentation, pa
 from rewriter.model import HOLDER, Draft, holder_attribute
 
 
+@dataclass(frozen=True)
+class CompiledDraft:
+    """The code of an edited function."""
+
+    code: CodeType
+    needs_class: bool  # An edit added `super()`, so the holder must supply `super` and `__class__`.
+
+
 def compile_stock(function: Function, with_imports: bool = True) -> CodeType:
     """The code that a function's unedited source compiles to."""
     return _code_of(function, _scaffold(function, function.text, with_imports))
 
 
-def compile_draft(function: Function, draft: Draft, stock: CodeType) -> tuple[CodeType, bool]:
-    """The draft's code, and whether an added `super()` needs `__class__` to be given.
+def compile_draft(function: Function, draft: Draft, stock: CodeType) -> CompiledDraft:
+    """Compiles a function's edited text into code that can replace `stock`, its unedited code.
 
-    The code has the free variables of `stock`, since a function's closure cannot be changed.
-    Raises `DriftError` where that cannot be had, or the draft does not compile.
+    A function's closure cannot be changed, so the new code must have exactly the free variables of
+    `stock`. The text is compiled once to learn which it has. If they differ, or if the draft has
+    names from `imports=` or `bind=`, its syntax tree is adjusted and compiled again.
+
+    Raises `DriftError` if the draft does not compile, or its free variables cannot be made to
+    agree.
     """
     name = function.qualname
     scaffold = _scaffold(function, draft.text, with_imports=True)
@@ -31,8 +44,8 @@ def compile_draft(function: Function, draft: Draft, stock: CodeType) -> tuple[Co
         code = _code_of(function, scaffold)
         gained = set(code.co_freevars) - set(stock.co_freevars)
         lost = set(stock.co_freevars) - set(code.co_freevars)
-        # `super()` makes the compiler add the free variable `__class__`. That gain alone can be
-        # made up for, since the holder can give the class.
+        # `super()` makes the compiler add the free variable `__class__`. That is the only new one
+        # that is allowed, since the code can read the class from the holder instead.
         needs_class = "__class__" in gained
         gained.discard("__class__")
         if gained:
@@ -41,7 +54,7 @@ def compile_draft(function: Function, draft: Draft, stock: CodeType) -> tuple[Co
                 "rewrite the function around it, or give the value with bind="
             )
         if draft.given_names or code.co_freevars != stock.co_freevars:
-            # These changes are made in the tree, so that every position stays as the text has it.
+            # Adjust the tree and not the text, so that line and column numbers stay the draft's.
             module = parse(scaffold)
             node = _node_of(function, module)
             _read_from_holder(node, draft.given_names, needs_class)
@@ -55,7 +68,7 @@ def compile_draft(function: Function, draft: Draft, stock: CodeType) -> tuple[Co
     if code.co_freevars != stock.co_freevars:
         names = ", ".join(sorted(set(code.co_freevars) ^ set(stock.co_freevars)))
         raise DriftError(f"the edit makes {names} local to {name}, whose closure holds that name")
-    return code, needs_class
+    return CompiledDraft(code=code, needs_class=needs_class)
 
 
 def new_globals(code: CodeType, stock: CodeType) -> tuple[str, ...]:
@@ -64,7 +77,7 @@ def new_globals(code: CodeType, stock: CodeType) -> tuple[str, ...]:
 
 
 def global_reads(code: CodeType) -> set[str]:
-    """The global names that code reads and does not itself assign."""
+    """The global names that `code` or any code nested in it reads, and none of them assigns."""
     loaded = set()
     stored = set()
     for nested in nested_code(code):
@@ -77,12 +90,19 @@ def global_reads(code: CodeType) -> set[str]:
 
 
 def _scaffold(function: Function, text: str, with_imports: bool) -> str:
-    """A module in which `text` stands in the function's place, on the lines that its file has."""
+    """The source of a small module in which `text` stands in the function's place.
+
+    It has the header of each enclosing class and the whole of each enclosing function, and `text`
+    starts on the same line as in the real file. If `with_imports`, it ends with an `import` of each
+    name that the real module imports.
+    """
     source = function.source
+    # The lines of the outermost `def` around the function, or of the function itself.
     outermost_first, outermost_last = function.outermost
     headers = list(function.class_headers)
     first_line = headers[0] if headers else source.lines[outermost_first - 1]
-    if indentation(first_line):  # In the file it stands in a block, such as `try:`.
+    # If the first line is indented, as under a `try:` in the file, it needs a block to stand in.
+    if indentation(first_line):
         headers.insert(0, "if 1:\n")
     # Blank lines bring the function down to its own line number.
     padding = "\n" * (outermost_first - 1 - len(headers))
@@ -97,7 +117,11 @@ def _scaffold(function: Function, text: str, with_imports: bool) -> str:
 
 
 def _code_of(function: Function, scaffold: str | ast.Module) -> CodeType:
-    """Compiles a scaffold, and picks out the first function of that name from its line on."""
+    """Compiles a scaffold, and returns the code object of the function in it.
+
+    An enclosing or nested function may have the same name. So this takes the first of that name
+    that starts at or below the function's line.
+    """
     module = compile_module(scaffold, function.source.outline.future_flags)
     namesakes = [
         code
@@ -108,7 +132,7 @@ def _code_of(function: Function, scaffold: str | ast.Module) -> CodeType:
 
 
 def _node_of(function: Function, scaffold: ast.Module) -> FunctionNode:
-    """The `def` in a scaffold's tree: the first of that name from the function's line on."""
+    """The function's `def` in a scaffold's tree: the first of its name at or below its line."""
     namesakes = [
         node
         for node in ast.walk(scaffold)
@@ -120,7 +144,10 @@ def _node_of(function: Function, scaffold: ast.Module) -> FunctionNode:
 
 
 def _keep_in_closure(node: FunctionNode, names: set[str]) -> None:
-    """Adds `if 0: name` to a function. That compiles to nothing, but keeps a free variable."""
+    """Keeps these names as free variables of a function that no longer uses them.
+
+    It inserts `if 0: name` into the body, which never runs, but counts as a use of the name.
+    """
     if not names:
         return
     reads: list[ast.stmt] = [ast.Expr(ast.Name(name, ast.Load())) for name in sorted(names)]
@@ -130,7 +157,10 @@ def _keep_in_closure(node: FunctionNode, names: set[str]) -> None:
 
 
 def _read_from_holder(node: FunctionNode, given_names: frozenset[str], needs_class: bool) -> None:
-    """Makes a function's body read its given names from the holder, and its class if need be."""
+    """Rewrites a function's body in place, so that it reads `given_names` from the holder.
+
+    If `needs_class`, `super()` is also rewritten to get its class from there.
+    """
     reader = _HolderReader(given_names, needs_class, _first_parameter(node))
     node.body = [reader.visit(statement) for statement in node.body]
 
@@ -139,7 +169,7 @@ class _HolderReader(ast.NodeTransformer):
     """Turns each given name into an attribute of the holder.
 
     A function that had no `super()` has no `__class__` cell, and cannot gain one. If `needs_class`,
-    `super()` becomes `super(__class__, self)`, and the first two names come from the holder too.
+    `super()` becomes `super(__class__, self)`, with `super` and `__class__` read from the holder.
     """
 
     def __init__(self, names: frozenset[str], needs_class: bool, instance: str | None) -> None:
@@ -148,9 +178,10 @@ class _HolderReader(ast.NodeTransformer):
         self.instance = instance  # The first parameter of the innermost function, usually "self".
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        """Turns a given name `n` into `HOLDER.bound_n`, and leaves any other name."""
+        """Turns a given name `n` into `HOLDER.bound_n`. Any other name stays as it is."""
         is_for_super = self.needs_class and node.id in ("super", "__class__")
-        if node.id not in self.names and not is_for_super:
+        comes_from_holder = node.id in self.names or is_for_super
+        if not comes_from_holder:
             return node
         if not isinstance(node.ctx, ast.Load):
             raise DriftError(f"the new code assigns to {node.id}, which an earlier change bound")
@@ -158,7 +189,10 @@ class _HolderReader(ast.NodeTransformer):
         return ast.copy_location(attribute, node)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        """Gives `super()` its two arguments. `visit_Name` then meets `super` and `__class__`."""
+        """Turns `super()` into `super(__class__, self)`, if `needs_class`.
+
+        Visiting the call's children then turns `super` and `__class__` into reads of the holder.
+        """
         calls_super = isinstance(node.func, ast.Name) and node.func.id == "super"
         if self.needs_class and calls_super and not node.args:
             if self.instance is None:
@@ -167,7 +201,7 @@ class _HolderReader(ast.NodeTransformer):
         return self.generic_visit(node)
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        """A nested class gives its methods a `__class__` cell of their own."""
+        """Leaves `super()` alone in a nested class, whose methods get their own `__class__`."""
         return _HolderReader(self.names, needs_class=False, instance=None).generic_visit(node)
 
     def _visit_function(self, node: FunctionNode | ast.Lambda) -> ast.AST:

@@ -1,8 +1,8 @@
 """Trampolines: the code that `wrap` and `override` give a function, to hand each call to another.
 
-A trampoline is of the same kind as the code that it stands for, so a generator function stays one
-and so does a coroutine function. It reaches its callee through the holder. Callers describe the
-call as an expression with `{0}` in the place of the arguments, such as "holder.wrapper({0})".
+Throughout, `inner` is the code that the trampoline replaces. The trampoline is of the same kind, so
+a generator function or a coroutine function stays one. `call` is the expression that it evaluates,
+with `{0}` in the place of the arguments, such as "holder.wrapper({0})".
 """
 
 import inspect
@@ -12,7 +12,7 @@ from rewriter.locate import nested_code, parameter_names
 from rewriter.locate.syntax import compile_module
 from rewriter.model import HOLDER
 
-_PLAIN_FUNCTION = 0
+_PLAIN_FUNCTION = 0  # It has none of the flags in `_KINDS`.
 # The body for each kind of function, by its flag. They are indented to fit `_compile`.
 _BODIES = {
     _PLAIN_FUNCTION: "return {call}",
@@ -54,21 +54,23 @@ _BYTES_IN_UNIT = 2
 
 
 def compile_general(inner: CodeType, call: str) -> CodeType:
-    """A trampoline for `inner` that takes any arguments, and passes them on as they came."""
+    """A trampoline for `inner` that takes `*args, **kwargs`, and passes them on to `call`."""
     names = parameter_names(inner)
     is_plain = (inner.co_flags & _KINDS) == _PLAIN_FUNCTION  # No generator, and no coroutine.
     prelude = ""
-    if is_plain and (names.keyword_only or names.starred):
+    has_only_positional = not names.keyword_only and not names.starred
+    if is_plain and not has_only_positional:  # `torch.fx` calls such a function in its own way.
         prelude = _tracer_prelude(len(names.all))
     return _compile(inner, "*args, **kwargs", call.format("*args, **kwargs"), prelude)
 
 
 def _tracer_prelude(parameter_count: int) -> str:
-    """Statements that let `torch.fx` trace a function that has stars or keyword-only parameters.
+    """The first statements of a trampoline, which let `torch.fx` trace it.
 
-    The tracer calls a copy of the code in which the first locals are positional parameters, one for
-    each parameter in the signature. Dead code declares that many locals. Such a call shows itself
-    by an `args` that is not a tuple, and goes to the holder's `flattened`.
+    For a signature with stars or keyword-only parameters, the tracer calls a copy of the code in
+    which the first `parameter_count` locals are all positional parameters. The first statement
+    never runs, and only makes sure that there are so many locals. The second detects the tracer's
+    call, in which `args` is not a tuple, and hands the values to `holder.flattened`.
     """
     # `args` and `kwargs` are the first two locals. `().__class__` is `tuple`, under a spelling that
     # no global of the library's module can hide.
@@ -79,21 +81,24 @@ def _tracer_prelude(parameter_count: int) -> str:
 
 
 def compile_exact(inner: CodeType, call: str) -> CodeType:
-    """A trampoline with the very parameters of `inner`, for tools that read them from the code."""
+    """A trampoline with the same parameters as `inner`, for tools that read them from the code.
+
+    For `f(a, *, b)`, it evaluates `call` with the arguments `a, b=b`.
+    """
     names = parameter_names(inner)
-    parameters = [_temporary(name) for name in names.positional]
-    arguments = list(parameters)
+    parameters = [_temporary_name(name) for name in names.positional]  # For the `def` line.
+    arguments = list(parameters)  # For the call.
     if inner.co_flags & inspect.CO_VARARGS:
-        star = f"*{_temporary(names.starred[0])}"
+        star = f"*{_temporary_name(names.starred[0])}"
         parameters.append(star)
         arguments.append(star)
     elif names.keyword_only:  # Without `*args`, a bare star must come before them.
         parameters.append("*")
     for name in names.keyword_only:
-        parameters.append(_temporary(name))
-        arguments.append(f"{name}={_temporary(name)}")
+        parameters.append(_temporary_name(name))
+        arguments.append(f"{name}={_temporary_name(name)}")
     if inner.co_flags & inspect.CO_VARKEYWORDS:
-        double_star = f"**{_temporary(names.starred[-1])}"
+        double_star = f"**{_temporary_name(names.starred[-1])}"
         parameters.append(double_star)
         arguments.append(double_star)
     code = _compile(inner, ", ".join(parameters), call.format(", ".join(arguments)))
@@ -104,22 +109,22 @@ def compile_exact(inner: CodeType, call: str) -> CodeType:
     )
 
 
-def _temporary(parameter: str) -> str:
-    """A parameter's name until the code is compiled. Its real name could be `holder`."""
+def _temporary_name(parameter: str) -> str:
+    """A parameter's name while it is compiled. Its real name could clash, say with `holder`."""
     return f"parameter_{parameter}"
 
 
 def _compile(inner: CodeType, parameters: str, call: str, prelude: str = "") -> CodeType:
-    """Code that a function can take in place of `inner`. Tracebacks show it at the first line.
+    """Compiles a trampoline: `def wrapped(parameters)`, which runs `prelude` and then `call`.
 
-    It compiles a `def` of the same kind, with these parameters, that runs `prelude` and then
-    `call`. The result takes the names of `inner`, and reads the real holder where the text has
-    `holder`.
+    Here `call` has its arguments filled in. The code is of the same kind as `inner`, and takes its
+    name and free variables, so a function can use it in place of `inner`. Tracebacks show all of it
+    at the first line of `inner`. The name `holder` in the text becomes the placeholder `HOLDER`.
     """
     kind = inner.co_flags & _KINDS
     keyword = "async def" if kind & _ASYNC_KINDS else "def"
     # A function only takes code with as many free variables as its closure has cells. `nonlocal`
-    # makes that many of the parameters of `outer` free variables, though none is used.
+    # turns the parameters of `outer` into that many free variables, though none is used.
     cells = ", ".join(f"cell_{number}" for number in range(len(inner.co_freevars)))
     declaration = f"nonlocal {cells}" if cells else ""
     text = f"""
@@ -142,7 +147,11 @@ def outer({cells}):
 
 
 def _first_line_only(code: CodeType) -> bytes:
-    """A location table that puts all the instructions of `code` on its first line."""
+    """A `co_linetable` that puts all the instructions of `code` on its first line.
+
+    One entry covers at most 8 code units. Its first byte says how many, and its second that the
+    line number does not change.
+    """
     table = bytearray()
     units_left = len(code.co_code) // _BYTES_IN_UNIT
     while units_left:

@@ -12,10 +12,10 @@ from rewriter.loading import providers, specs
 
 
 def configured() -> list[str]:
-    """The transforms that `apply` lists in the nearest pyproject.toml that has `[tool.rewriter]`.
+    """The `apply` list of the nearest pyproject.toml that has `[tool.rewriter]`, or else [].
 
-    They are in the form of command-line arguments, for `specs.load`. The project's folder is also
-    added to `sys.path`.
+    The items are in the form of command-line arguments, for `specs.load`. As a side effect, the
+    project's folder is added to `sys.path`.
     """
     for path, tools in projects():
         if "rewriter" in tools:
@@ -41,7 +41,7 @@ def _apply_list(path: Path, table: object) -> list[str]:
 
 
 def projects() -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Each pyproject.toml from the working directory upward, with its `tool` table."""
+    """Yields each pyproject.toml from the working directory upward, with its `[tool]` table."""
     start = Path.cwd()
     for folder in (start, *start.parents):
         path = folder / "pyproject.toml"

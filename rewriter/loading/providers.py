@@ -41,27 +41,30 @@ def defaults() -> list[Transform]:
 
 def names() -> list[str]:
     """The name of every transform that can be asked for, the shipped ones first."""
-    return [*shipped().TRANSFORMS, *sorted(_offered())]
+    return [*shipped().TRANSFORMS, *sorted(_offered_references())]
 
 
-def as_transform(given: object) -> Transform:
+def as_transform(argument: object) -> Transform:
     """Checks what a user has passed as a transform, and loads it if it is a name."""
-    if isinstance(given, str):
-        return by_name(given)
-    if isinstance(given, Transform):
-        return given
-    raise RewriteError(f"expected a Transform or its name, not {given!r}")
+    if isinstance(argument, str):
+        return by_name(argument)
+    if isinstance(argument, Transform):
+        return argument
+    raise RewriteError(f"expected a Transform or its name, not {argument!r}")
 
 
 def by_name(name: str) -> Transform:
-    """The shipped transform of this name, or else the one that another package offers."""
+    """Loads the shipped transform of this name, or else one that an entry point offers.
+
+    Raises `RewriteError` if there is none, or if packages offer different ones under this name.
+    """
     # Shipped names come first, also because scanning for other packages' entry points is slow.
     if name in shipped().TRANSFORMS:
         return transform_at(shipped().TRANSFORMS[name])
-    references = _offered().get(name)
+    references = _offered_references().get(name)
     if references is None:
         complaint = no_such_name("transform", name, known=names())
-        # `file.py` and `module:attribute` work only on the command line.
+        # It looks like `file.py` or `module:attribute`, which only the command line takes.
         if name.endswith(".py") or ":" in name:
             complaint += ". Import a transform of your own, and pass the object"
         raise RewriteError(complaint)
@@ -70,8 +73,8 @@ def by_name(name: str) -> Transform:
     return transform_at(references.pop())
 
 
-def _offered() -> dict[str, set[str]]:
-    """For each name that other packages offer, the `module:attribute` that each of them gives."""
+def _offered_references() -> dict[str, set[str]]:
+    """For each transform name in an entry point, every `module:attribute` offered under it."""
     references: dict[str, set[str]] = {}
     for point in metadata.entry_points(group=ENTRY_POINT_GROUP):
         references.setdefault(point.name, set()).add(f"{point.module}:{point.attr}")
@@ -95,7 +98,10 @@ def transform_at(reference: str, resolve: Callable[[str], object] = resolved) ->
 
 
 def no_such_name(kind: str, name: str, known: list[str]) -> str:
-    """The message for a name that is none of `known`. It offers the closest, or else all."""
+    """The message for a name that is not in `known`, such as "there is no transform named ...".
+
+    `kind` is the noun in it. The message suggests the closest known name, or else lists them all.
+    """
     from difflib import get_close_matches  # A warm start does without.
 
     close = get_close_matches(name.lower(), known, n=1)

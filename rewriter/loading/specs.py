@@ -19,7 +19,10 @@ _IN_FILE = re.compile(r"(?P<file>.*\.py)(?::(?P<name>[^/\\]+))?", re.IGNORECASE 
 
 
 def load(specs: Iterable[str]) -> list[Transform]:
-    """The transforms that these arguments name, each once."""
+    """Loads the transforms that these command-line arguments name, each once.
+
+    Raises `RewriteError` if two different transforms have the same name.
+    """
     by_name: dict[str, Transform] = {}
     for spec in specs:
         for transform in _load_one(spec):
@@ -35,7 +38,7 @@ def is_file(spec: str) -> bool:
 
 
 def from_folder(spec: str, folder: str) -> str:
-    """Makes an argument that was meant for `folder` work in any working directory."""
+    """Resolves the path in a `file.py` argument against `folder`. Other arguments stay as is."""
     if is_file(spec):
         return os.path.join(folder, os.path.expanduser(spec))
     return spec
@@ -54,13 +57,19 @@ def _load_one(spec: str) -> list[Transform]:
 
 
 def _import_attribute(spec: str) -> object:
-    # An entry point could not name a module such as my-patches, which Python can import.
+    """Imports `module:attribute`."""
+    # `providers.resolved` follows the syntax of entry points, which rejects a module such as
+    # my-patches, though Python can import it.
     module, _, name = spec.partition(":")
     return attrgetter(name)(importlib.import_module(module))
 
 
 def _from_file(file: Path, chosen: str | None) -> list[Transform]:
-    """All the transforms in a file, or those whose variable or whose own name is `chosen`."""
+    """Runs a file, and returns the transforms in its globals.
+
+    `chosen` is the NAME in `file.py:NAME`. It selects the transform in the variable of that name,
+    or else the transforms that are themselves so named. None selects all.
+    """
     namespace = vars(_import_file(file))
     transforms = _transforms_among(list(namespace.values()))
     if not transforms:
@@ -78,7 +87,7 @@ def _from_file(file: Path, chosen: str | None) -> list[Transform]:
 
 
 def _transforms_among(values: list[object]) -> list[Transform]:
-    """The values that are transforms, and then the transforms in those that are lists or tuples."""
+    """The transforms among these values, followed by those inside any list or tuple among them."""
     transforms = [value for value in values if isinstance(value, Transform)]
     for value in values:
         if isinstance(value, list | tuple):
@@ -87,11 +96,14 @@ def _transforms_among(values: list[object]) -> list[Transform]:
 
 
 def _import_file(file: Path) -> ModuleType:
-    """Runs a file as a module, unless this process has done so already."""
+    """Runs a file as a module and returns it. A file that has been run before is not run again.
+
+    The file's folder is added to `sys.path`. An exception from the file becomes a `RewriteError`.
+    """
     path = file.expanduser().resolve()
     if not path.is_file():
         raise RewriteError(f"there is no file {file}")
-    # So that it can import the modules beside it, and its edits can import from it.
+    # The file may import the modules beside it, and an edit's `imports=` may name the file.
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     name = _module_name(path)
@@ -103,7 +115,7 @@ def _import_file(file: Path) -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     sys.modules[name] = module
     try:
-        # From the source: a .pyc would hide an edit made within the same second.
+        # Compile the source: a .pyc would hide a change to the file made within the same second.
         exec(loader.source_to_code(path.read_bytes(), path), vars(module))
     except Exception as error:
         del sys.modules[name]
@@ -114,7 +126,7 @@ def _import_file(file: Path) -> ModuleType:
 
 
 def _failing_line(error: Exception, path: Path) -> int | None:
-    """The last line of the file at `path` in an error's traceback, if it has one."""
+    """The line number of the traceback's innermost frame in the file at `path`, if it has one."""
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if frame.filename == str(path):
             return frame.lineno
@@ -122,7 +134,11 @@ def _failing_line(error: Exception, path: Path) -> int | None:
 
 
 def _module_name(path: Path) -> str:
-    """The name under which `import` would give this file, or else one that hides no module."""
+    """The key in `sys.modules` for a file of transforms.
+
+    For `fixes.py` that is "fixes", if `import fixes` would find this very file. Otherwise it is a
+    made-up name, which cannot hide a real module.
+    """
     if path.stem.isidentifier() and path.stem != "__main__":
         spec = importlib.util.find_spec(path.stem)
         if spec and spec.origin and Path(spec.origin).resolve() == path:

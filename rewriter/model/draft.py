@@ -22,7 +22,10 @@ class Draft(Value):
 
 
 def holder_attribute(name: str) -> str:
-    """The holder's attribute for a given name. The prefix keeps a class from mangling it."""
+    """The holder's attribute for a given name: "bound_n" for "n".
+
+    With the prefix, a name such as `__n` is not mangled inside a class.
+    """
     return f"bound_{name}"
 
 
@@ -32,13 +35,14 @@ def import_as(name: str, statement: str) -> str:
     With the name "x", "from a import b" gives "from a import b as x".
     """
     without_alias, _, alias = statement.partition(" as ")
-    if not alias:  # Otherwise `name` simply takes the alias's place.
-        _, _, imported = statement.rpartition(" ")
-        top_level, _, submodule = imported.partition(".")
-        if name == top_level:  # It binds that name already.
-            return statement
-        # `import a.b` binds the package a, but `import a.b as c` would bind its module b.
-        # `__import__("a.b")` gives a.
-        if submodule:
-            return f"{name} = __import__({imported!r})"
+    if alias:  # `name` takes the alias's place.
+        return f"{without_alias} as {name}"
+    _, _, imported = statement.rpartition(" ")
+    top_level, _, submodule = imported.partition(".")
+    if name == top_level:  # The statement binds that name already.
+        return statement
+    # `import a.b` binds the package `a`, but `import a.b as x` would bind its module `b`.
+    # `__import__("a.b")` returns the package, as is needed.
+    if submodule:
+        return f"{name} = __import__({imported!r})"
     return f"{without_alias} as {name}"

@@ -148,34 +148,34 @@ def leave_alone(reason: str | Callable[..., str]) -> LeftAlone:
     return LeftAlone(one_text("the reason", reason))
 
 
-def as_edit(given: object) -> Edit:
+def as_edit(argument: object) -> Edit:
     """Checks what a user has passed as an edit, and wraps it if it is a libcst transformer."""
-    if isinstance(given, Edit):
-        return given
-    if is_transformer(given):
-        return Visit(Author(given))
+    if isinstance(argument, Edit):
+        return argument
+    if is_transformer(argument):
+        return Visit(Author(argument))
     raise RewriteError(
-        f"{given!r} is not an edit: give replace(...) or its like, or an instance of a libcst "
+        f"{argument!r} is not an edit: give replace(...) or its like, or an instance of a libcst "
         "CSTTransformer or Codemod"
     )
 
 
-def one_or_more(given: object) -> Iterable[object]:
+def one_or_more(argument: object) -> Iterable[object]:
     """The items of an argument that takes either one item or several. A string is one item."""
-    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
-        return given
-    return [given]
+    if isinstance(argument, Iterable) and not isinstance(argument, str | bytes):
+        return argument
+    return [argument]
 
 
-def texts(what: str, given: object) -> tuple[str, ...]:
-    """Checks an argument that takes no string, one, or several. `what` names it in errors."""
-    if given is None:
+def texts(what: str, argument: object) -> tuple[str, ...]:
+    """Checks an argument that is None, a string or several strings. `what` names it in errors."""
+    if argument is None:
         return ()
-    return tuple(one_text(what, text) for text in one_or_more(given))
+    return tuple(one_text(what, text) for text in one_or_more(argument))
 
 
 def one_text(what: str, text: object) -> str:
-    """Checks an argument that takes one string. `what` names it in errors."""
+    """Returns `text` if it is a string, not blank and not too long. `what` names it in errors."""
     if not isinstance(text, str):
         raise RewriteError(f"{what} must be a string, not {text!r}")
     if len(text) > MAX_SNIPPET:
@@ -186,9 +186,10 @@ def one_text(what: str, text: object) -> str:
 
 
 def name_fields(function: str, options: NameOptions, known: type = NameOptions) -> dict[str, Any]:
-    """The fields of `WithNames`, from the options that a user has passed to `function`.
+    """Checks an edit's options, and returns the `imports` and `bind` fields of `WithNames`.
 
-    `known` is the `TypedDict` of all the options that the function takes.
+    `function` is the name of what the user called, such as "replace", for errors. `known` is the
+    `TypedDict` of all the options that it takes. Any other option is an error.
     """
     unknown = options.keys() - known.__annotations__.keys()
     if unknown:
@@ -208,7 +209,10 @@ def _is_python_name(name: object) -> bool:
 
 
 def _pattern_fields(function: str, pattern: str, options: _PatternOptions) -> dict[str, Any]:
-    """The fields of `ByPattern`, from the arguments that a user has passed to `function`."""
+    """Checks a pattern edit's arguments, and returns them as the fields of `ByPattern`.
+
+    `function` is the name of what the user called, such as "replace", for errors.
+    """
     inside = options.get("inside")
     return {
         **name_fields(function, options, known=_PatternOptions),
@@ -221,7 +225,10 @@ def _pattern_fields(function: str, pattern: str, options: _PatternOptions) -> di
 
 
 def _checked_template(template: Template) -> str | Author:
-    """A template in one of the two forms that edits keep: text, or a function that writes it."""
+    """Checks a template, and returns it as text or as a function in an `Author`.
+
+    A bare `leave_alone(...)` becomes a function that returns the same for every match.
+    """
     if isinstance(template, LeftAlone):
         reason = template.reason
         return Author(lambda captures: leave_alone(reason))
@@ -235,7 +242,7 @@ def _checked_template(template: Template) -> str | Author:
 def _checked_count(count: Count) -> Count:
     """Checks `count=`. A range must ascend, start at 0 or more, and allow at least one match."""
     if isinstance(count, range):
-        is_ascending = bool(count) and count.step > 0
+        is_ascending = bool(count) and count.step > 0  # An empty range is false.
         is_valid = is_ascending and count.start >= 0 and count[-1] > 0
     elif type(count) is int:  # Not `isinstance`, which would let True pass.
         is_valid = count > 0

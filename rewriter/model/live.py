@@ -4,6 +4,7 @@ import sys
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
+# Objects of exactly these types are compared with `==`.
 _BY_VALUE = (str, bytes, int, float, complex, range, frozenset, MethodType, BuiltinMethodType)
 _DEEPEST = 5  # How far nested tuples and closures are compared. A closure may hold itself.
 # With matcher decorators, libcst keeps these tables of a transformer's own bound methods.
@@ -13,8 +14,9 @@ _LIBCST_TABLES = ("_extra_visit_funcs", "_extra_leave_funcs")
 class Live:
     """Holds any object, such as a wrapper or a value of `bind=`, so that edits can be compared.
 
-    Two are equal if they hold the same object, or objects that one line of a program would make
-    when it runs twice. So calling `rewrite(f, wrap(lambda ...))` again does not wrap twice.
+    Two are equal if their objects are identical, or are equal immutable data, or are functions
+    with the same code and closure. So running `rewrite(f, wrap(lambda ...))` again, which makes a
+    new lambda, does not wrap twice. `_are_same` has the exact rules.
     """
 
     def __init__(self, value: Any) -> None:
@@ -40,15 +42,18 @@ class Author(Live):
 
 def is_transformer(value: object) -> bool:
     """Whether this is a libcst `CSTTransformer` or `Codemod`."""
-    # Whoever holds one has imported libcst, which is too slow to import only to ask. Where the
-    # class is not loaded, the empty tuple stands in for it, of which nothing is an instance.
+    # libcst is slow to import, and if it is not loaded, no value can be a transformer. A class
+    # that is not loaded is replaced by the empty tuple, for which `isinstance` is always False.
     transformer = getattr(sys.modules.get("libcst"), "CSTTransformer", ())
     codemod = getattr(sys.modules.get("libcst.codemod"), "Codemod", ())
     return isinstance(value, (transformer, codemod))
 
 
 def held_objects(function: FunctionType) -> tuple[object, ...]:
-    """The values in a function's closure, and its defaults. An empty cell stands for itself."""
+    """The values in a function's closure, followed by its parameters' default values.
+
+    For a closure variable that has no value yet, the empty cell itself is listed.
+    """
     held: list[object] = []
     for cell in function.__closure__ or ():
         try:
@@ -63,10 +68,16 @@ def held_objects(function: FunctionType) -> tuple[object, ...]:
 
 
 def _are_same(one: Any, other: Any, depth: int) -> bool:
-    """Whether two objects are one, or are equal data, functions or transformers.
+    """Whether two of a user's objects count as the same, when edits are compared.
 
-    Functions are equal if they have the same code and globals, and hold the same objects. `depth`
-    is how many more levels of tuples and closures are looked into. Deeper down, only identity
+    They do if they are identical, or if they have the same type and are:
+
+    - equal, for a type in `_BY_VALUE` such as `str`;
+    - tuples whose items count as the same;
+    - functions with equal code and the same globals, whose closures and defaults count as the same;
+    - libcst transformers with equal attributes.
+
+    `depth` is how many more levels of tuples and functions are looked into. At 0, only identity
     counts.
     """
     if one is other:

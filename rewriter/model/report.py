@@ -65,10 +65,11 @@ class Report:
 
     @property
     def diff(self) -> str:
+        """One unified diff of all the results. Empty if none of them changes any text."""
         revisions = [result.revision for result in self._results if result.revision is not None]
         if not revisions:
             return ""
-        # `diff` is a static method of `Revision`, a class that this folder cannot import.
+        # This is `Revision.diff`, reached by an instance since this folder cannot import the class.
         return type(revisions[0]).diff(revisions)
 
     def undo(self) -> None:
@@ -99,6 +100,6 @@ class Report:
 
 
 def gravest(outcomes: Iterable[Outcome]) -> Outcome:
-    """The outcome that sums up several. None at all count as `not-needed`."""
+    """The outcome that comes first in `Outcome`, or `not-needed` if there are no outcomes."""
     by_gravity = list(Outcome)
     return min(outcomes, key=by_gravity.index, default=Outcome.NOT_NEEDED)

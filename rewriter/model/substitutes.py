@@ -18,17 +18,17 @@ from rewriter.model.edits import (
 from rewriter.model.live import Live
 from rewriter.model.target import Target
 
-DIGEST_LENGTH = 10
+DIGEST_LENGTH = 10  # Hexadecimal digits of a digest in `reviewed=`.
 
 # What `reviewed=` gave, as pairs of a release, which may be empty, and a digest of the code in it.
 # None means that upstream's changes do not matter.
 Reviewed = tuple[tuple[str, str], ...] | None
 
 _FINGERPRINT = rf"(?:(?P<release>[\w.+!-]+):)?(?P<digest>[0-9a-fA-F]{{{DIGEST_LENGTH}}})"
-_NO_VALUE: Any = object()
+_NO_VALUE: Any = object()  # The default of `value`, since None is a value that can be assigned.
 _SCALARS = (str, bytes, int, float, bool, type(None))
 _COLLECTIONS = (tuple, list, set, frozenset, dict)
-_DEEPEST_SHOWN = 6  # Levels of nested collections. One may hold itself.
+_DEEPEST_SHOWN = 6  # Levels of nested collections. A collection may contain itself.
 
 
 class Redirect(Edit):
@@ -116,23 +116,30 @@ def define(
     return Define(reviewed=None, **_value_fields("define", value, code, options))
 
 
-def _checked_callee(function: str, given: object) -> Live | Target:
-    """Checks the first argument of `wrap` or `override`."""
-    if isinstance(given, staticmethod | classmethod):
-        given = given.__func__  # The library's own decorator stays around the function.
-    if callable(given):
-        return Live(given)
-    if isinstance(given, str) and ":" in given:
-        target = Target.parse(given)
+def _checked_callee(function: str, argument: object) -> Live | Target:
+    """Checks the first argument of `wrap` or `override`, whose name is `function`.
+
+    Returns a callable in a `Live`, and a "module:function" string as a `Target`.
+    """
+    if isinstance(argument, staticmethod | classmethod):
+        # Drop the user's decorator: the library's own stays around the function.
+        argument = argument.__func__
+    if callable(argument):
+        return Live(argument)
+    if isinstance(argument, str) and ":" in argument:
+        target = Target.parse(argument)
         if not target.is_glob and not target.key:
             return target
-    raise RewriteError(f"{function}() takes a function or 'module:function', not {given!r}")
+    raise RewriteError(f"{function}() takes a function or 'module:function', not {argument!r}")
 
 
 def _value_fields(
     function: str, value: object, code: object, options: NameOptions
 ) -> dict[str, Any]:
-    """The fields of `Rebind` but `reviewed`, from the arguments of `assign` or `define`."""
+    """Checks the arguments of `assign` or `define`, whose name is `function`.
+
+    Returns all the fields of `Rebind` except `reviewed`.
+    """
     names = name_fields(function, options)
     has_value = value is not _NO_VALUE
     has_code = code is not None
@@ -145,16 +152,16 @@ def _value_fields(
     return {**names, "value": Live(value), "code": None}
 
 
-def _parse_reviewed(given: object) -> Reviewed:
+def _parse_reviewed(argument: object) -> Reviewed:
     """Takes `reviewed=` apart, into pairs of a release and a digest.
 
     None stays None, and turns the check off. A blank string gives no pair, which means that nothing
     is reviewed yet: the check then fails, and tells the user the right fingerprint.
     """
-    if given is None:
+    if argument is None:
         return None
     pairs = []
-    for text in one_or_more(given):
+    for text in one_or_more(argument):
         is_blank = isinstance(text, str) and not text.strip()
         if not is_blank:
             pairs.append(_parse_fingerprint(text))
@@ -162,7 +169,7 @@ def _parse_reviewed(given: object) -> Reviewed:
 
 
 def _parse_fingerprint(text: object) -> tuple[str, str]:
-    """The release and the digest in a text such as "2.4.0:3da17e62c1"."""
+    """Splits "2.4.0:3da17e62c1" into release and digest. The release is "" if it is left out."""
     found = re.fullmatch(_FINGERPRINT, text.strip()) if isinstance(text, str) else None
     if found is None:
         raise RewriteError(
@@ -173,7 +180,11 @@ def _parse_fingerprint(text: object) -> tuple[str, str]:
 
 
 def _stable_repr(value: Any, depth: int) -> str:
-    """Like `repr`, but the same in every run: it has no addresses, and sets are sorted."""
+    """Like `repr`, but the same in every run: it has no addresses, and sets are sorted.
+
+    `depth` is how many more levels of collections are spelled out. A deeper list shows as
+    "list(...)".
+    """
     kind = type(value)
     if kind in _SCALARS:
         return repr(value)
@@ -185,7 +196,7 @@ def _stable_repr(value: Any, depth: int) -> str:
 
 
 def _collection_repr(collection: Any, depth: int) -> str:
-    """The display of a built-in collection, whose items are shown by `_stable_repr`."""
+    """Like `repr` of a built-in collection, but with each item shown by `_stable_repr`."""
     if not collection:
         return repr(collection)
     if isinstance(collection, dict):

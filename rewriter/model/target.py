@@ -1,8 +1,8 @@
 """Targets: how a user names something in a library.
 
 lib.models:Model.forward      a function, a class or any other name
-lib.*.layers:*Norm.forward    `*` stands for any text within one dotted part
-lib.**:helper                 `**` stands for any number of parts
+lib.*.layers:*Norm.forward    `*` stands for any text within one segment (between dots)
+lib.**:helper                 `**` stands for any number of segments
 lib.registry:TABLE["key"]     a table's entry
 """
 
@@ -13,10 +13,10 @@ from functools import lru_cache
 from rewriter.errors import RewriteError
 from rewriter.model.value import Value
 
-_ANY_PARTS = "**"
+_ANY_SEGMENTS = "**"
 # Other names for a property's functions, and the suffix that a definition has for each.
 _ACCESSORS = {"fget": "", "getter": "", "fset": ".setter", "fdel": ".deleter"}
-_NOT_IN_MODULES = frozenset("/\\?[]")
+_NOT_IN_MODULES = frozenset("/\\?[]")  # Characters that no module's name may have.
 
 
 class Key(Value, ignoring=("written",)):
@@ -28,7 +28,10 @@ class Key(Value, ignoring=("written",)):
 
     @classmethod
     def parse(cls, written: str) -> "Key | None":
-        """None unless the text is a dotted name or a literal that can be a dictionary's key."""
+        """Parses the text between a target's brackets, such as `"relu"` or `Mode.FAST`.
+
+        Returns None unless it is a dotted name or a hashable literal.
+        """
         written = written.strip()
         try:
             node = ast.parse(written, mode="eval").body
@@ -53,7 +56,7 @@ class Target(Value):
 
     @classmethod
     def parse(cls, text: object) -> "Target":
-        """Takes a user's string apart. Raises `RewriteError` if it is not a target."""
+        """Parses a string such as "module:Class.method". Raises `RewriteError` if it is invalid."""
         if not isinstance(text, str):
             raise RewriteError(f"a target is a string such as 'module:Class.method', not {text!r}")
         module, _, name = text.partition(":")
@@ -78,14 +81,17 @@ class Target(Value):
 
     @property
     def container(self) -> str:
-        """The qualified name of the class, object or table that it lies in. Empty in a module."""
+        """The class, object or table that the target lies in: "A" for both `A.f` and `A["key"]`.
+
+        It is empty for a module-level name.
+        """
         if self.key:
             return self.qualname
         container, _, _ = self.qualname.rpartition(".")
         return container
 
     def lies_in(self, other: "Target") -> bool:
-        """Whether `other` names its container, or a container further out."""
+        """Whether `other` is a container of this target: `m:A.B.f` lies in `m:A.B` and in `m:A`."""
         if other.module != self.module or other.key:
             return False
         # With the dots, "A.B" lies in "A", and "AB" does not.
@@ -104,7 +110,7 @@ class Target(Value):
     @property
     def is_open_ended(self) -> bool:
         """Whether it has `**`, which may stand for modules that do not exist yet."""
-        return _ANY_PARTS in f"{self.module}.{self.qualname}".split(".")
+        return _ANY_SEGMENTS in f"{self.module}.{self.qualname}".split(".")
 
     def covers(self, other: "Target") -> bool:
         """Whether this is `other`, or a glob that `other` fits."""
@@ -116,7 +122,7 @@ class Target(Value):
 
 
 def fits_glob(name: str, glob: str) -> bool:
-    """Whether a dotted name fits a glob, part by part."""
+    """Whether a dotted name fits a glob: "a.b.c" fits "a.*.c" and "a.**", but not "a.*"."""
     if "*" not in glob:
         return name == glob
     return re.fullmatch(as_regex(glob), f"{name}.") is not None
@@ -124,22 +130,23 @@ def fits_glob(name: str, glob: str) -> bool:
 
 @lru_cache
 def as_regex(glob: str) -> str:
-    """A regular expression for the names that fit a glob, each with a dot added at its end.
+    """Turns a glob into a regular expression, to be matched against a name with a dot appended.
 
-    That dot makes all parts alike, so that `**` can stand for none of them.
+    With that dot, every segment ends in one, so `**` is simply any number of segments, even none:
+    "a.**" matches both "a." and "a.b.c.".
     """
     regex = ""
-    for part in glob.split("."):
-        if part == _ANY_PARTS:
+    for segment in glob.split("."):
+        if segment == _ANY_SEGMENTS:
             regex += r"(?:[^.]+\.)*"
         else:
-            literals = [re.escape(literal) for literal in re.split(r"\*+", part)]
+            literals = [re.escape(literal) for literal in re.split(r"\*+", segment)]
             regex += "[^.]*".join(literals) + r"\."
     return regex
 
 
 def _parse_key(text: str, after_bracket: str) -> Key:
-    """The key of the target `text`, from what follows its opening bracket."""
+    """Parses what follows the `[` of a target. `text` is the whole target, for the error."""
     key = Key.parse(after_bracket.removesuffix("]")) if after_bracket.endswith("]") else None
     if key is None:
         raise RewriteError(
@@ -150,13 +157,14 @@ def _parse_key(text: str, after_bracket: str) -> Key:
 
 
 def _check_names(text: str, module: str, qualname: str) -> None:
-    """Raises `RewriteError` unless these two sides of the target `text` can name something."""
+    """Raises `RewriteError` if `module` or `qualname` is malformed. `text` is the whole target."""
     if "<locals>" in qualname:
         raise RewriteError(
             f"the target {text!r} is made anew by each call of the function around it: "
             "target that function, whose edits reach the code nested in it"
         )
-    if not _is_module_name(module) or not _is_dotted_name(qualname.replace("*", "_")):
+    without_stars = qualname.replace("*", "_")  # So that a glob passes as a name.
+    if not _is_module_name(module) or not _is_dotted_name(without_stars):
         raise RewriteError(f"the target {text!r} is not of the form 'module:Class.method'")
     package, _, _ = module.partition(".")
     if "*" in package:
@@ -165,15 +173,15 @@ def _check_names(text: str, module: str, qualname: str) -> None:
 
 def _is_module_name(module: str) -> bool:
     """Whether this can name a module, or a glob of modules, and is no path to a file."""
-    # Its parts need not be identifiers. A module is named after its folder, which for remote code
-    # is a repository or a hash.
+    # The segments need not be identifiers. A package is named after its folder, and downloaded
+    # model code lies in folders that are named after a repository or a hash.
     if not module.isprintable() or " " in module or not _NOT_IN_MODULES.isdisjoint(module):
         return False
     return "" not in module.split(".")
 
 
 def _is_dotted_name(text: str) -> bool:
-    return all(part.isidentifier() for part in text.split("."))
+    return all(segment.isidentifier() for segment in text.split("."))
 
 
 def _with_standard_accessor(qualname: str) -> str:

@@ -38,6 +38,7 @@ class Part(Value):
         unless: Texts = None,
         where: Texts = None,
     ) -> None:
+        """Checks and parses the arguments. Each takes one item or several."""
         super().__init__(
             targets=tuple(map(Target.parse, texts("target=", target))),
             edits=tuple(map(as_edit, one_or_more(edits))),
@@ -53,7 +54,7 @@ class Part(Value):
         """Raises `RewriteError` unless the edits suit each other and the targets.
 
         - Either all the edits are `assign` or `define`, or none is.
-        - A table's entry takes only those two.
+        - A table's entry takes only `assign` or `define`.
         - `define` cannot add a name that has a `*` in it.
         """
         first = self.edits[0]
@@ -117,6 +118,7 @@ class Transform(Value):
         phase: str = AT_IMPORT,
         after: Texts = (),
     ) -> None:
+        """Checks the arguments, and copies `requires`, `unless` and `where` into each part."""
         _check_one_line("a transform's name", name)
         _check_one_line("phase=", phase)
         own_parts = _declared_parts(name, target, edits, parts)
@@ -128,7 +130,7 @@ class Transform(Value):
                 part,
                 requires=requires + part.requires,
                 unless=unless + part.unless,
-                where=part.where or where,  # A part's own replaces the transform's.
+                where=part.where or where,  # A part's own `where=` replaces the transform's.
             )
             for part in own_parts
         )
@@ -147,8 +149,8 @@ class AdHoc(Transform):
     """Edits that were given without a transform. Its name describes it, and need not be unique."""
 
     def __init__(self, target: Target, edits: tuple[Edit, ...]) -> None:
-        # `Part(...)` takes its target as a string, and no string can name a closure. So both
-        # values are filled in without their own constructors.
+        # `Part(...)` and `Transform(...)` parse their targets from strings, and would reject that
+        # of a nested function, "f.<locals>.g". So `Value.__init__` sets the fields directly.
         part = Part.__new__(Part)
         Value.__init__(part, targets=(target,), edits=edits)
         part.check()
@@ -170,7 +172,8 @@ def _declared_parts(
     """The parts of the transform `name`: those in `parts`, or one made of `target` and `edits`."""
     if parts is None and target is not None and edits is not None:
         return [Part(target=target, edits=edits)]
-    if parts is None or target is not None or edits is not None:
+    has_parts_alone = parts is not None and target is None and edits is None
+    if not has_parts_alone:
         raise RewriteError(f"{name}: give both target= and edits=, or else parts= alone")
     listed = list(parts) if isinstance(parts, Iterable) else []
     if not listed or not all(isinstance(part, Part) for part in listed):

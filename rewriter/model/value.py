@@ -7,14 +7,14 @@ V = TypeVar("V", bound="Value")
 
 @dataclass_transform(frozen_default=True)
 class Value:
-    """Acts as a frozen dataclass, but generates no code: that takes a quarter of a warm start.
+    """A frozen dataclass without code generation, which would take a quarter of a warm start.
 
         class Point(Value, ignoring=("label",)):
             x: int
             y: int = 0
             label: str = ""
 
-    The fields named in `ignoring` play no part in comparisons and are not shown.
+    The fields named in `ignoring` are left out of `==`, `hash` and `repr`.
     """
 
     _defaults: ClassVar[dict[str, Any]] = {}  # Every field, in order. A required one has None.
@@ -29,6 +29,8 @@ class Value:
         cls._ignored += ignoring
 
     def __init__(self, /, *values: Any, **named: Any) -> None:
+        """Sets the fields by position or by name. Raises `TypeError` as a dataclass would."""
+        # `_defaults` has every field, in the order of declaration.
         passed = dict(zip(self._defaults, values, strict=False), **named)
         complete = self._defaults | passed
         # Thousands of values are made at each start, so mistakes are found by counting.
@@ -37,11 +39,16 @@ class Value:
             or len(complete) != len(self._defaults)  # A name that is no field.
             or not passed.keys() >= self._required  # A required field is missing.
         ):
-            raise TypeError(f"{type(self).__name__}() {self._mistake(len(values), list(named))}")
+            raise TypeError(
+                f"{type(self).__name__}() {self._describe_mistake(len(values), list(named))}"
+            )
         vars(self).update(complete)
 
-    def _mistake(self, positional: int, named: list[str]) -> str:
-        """What is wrong with a call that has this many positional arguments and these names."""
+    def _describe_mistake(self, positional: int, named: list[str]) -> str:
+        """The end of the `TypeError` message for a constructor call that is known to be wrong.
+
+        `positional` is the number of its positional arguments, and `named` has its keywords.
+        """
         known = list(self._defaults)
         if positional > len(known):
             return f"got {positional} positional arguments, and its fields are ({', '.join(known)})"

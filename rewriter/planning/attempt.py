@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from rewriter.model import Outcome, Part, Result, Target, Transform, replaced
+from rewriter.model import Outcome, Part, Result, Target, Transform, Value, replaced
 from rewriter.planning.decision import Decision
 from rewriter.planning.step import Step
 from rewriter.planning.subject import Change, Layer, Subject
@@ -15,16 +15,21 @@ class Attempt:
     """What a subject's layers would be with one more change. Only `stage` alters the subject."""
 
     def __init__(self, subject: Subject, change: Change, by_glob: bool) -> None:
+        """Works out the layers by replaying the subject's changes together with `change`.
+
+        Nothing is replayed for a duplicate, which is a change with the same edits as one that the
+        subject has already.
+        """
         self.subject = subject
         self.change = change
         self.by_glob = by_glob  # Whether a glob selected the subject, so that it fails by itself.
-        present = [layer.change for layer in subject.layers]
-        self.is_duplicate = any(other.part.edits == change.part.edits for other in present)
-        # They stay empty for a duplicate. If a change drifts, the replay ends with its layer.
+        existing = [layer.change for layer in subject.layers]
+        self.is_duplicate = any(other.part.edits == change.part.edits for other in existing)
+        # Empty for a duplicate. If a change drifts, the replay stops, and its layer is the last.
         self.layers: tuple[Layer, ...] = ()
         if not self.is_duplicate:
-            self.layers = subject.replay([*present, change])
-        # The change's own step. A duplicate has none, nor has a change behind one that drifts.
+            self.layers = subject.replay([*existing, change])
+        # The new change's own step. None for a duplicate, or if the replay stopped before it.
         self.step: Step | None = None
         for layer in self.layers:
             if layer.change is change:
@@ -32,7 +37,7 @@ class Attempt:
 
     @property
     def is_unmatched(self) -> bool:
-        """Whether the part was tried, and found none of its code in the subject."""
+        """Whether the part was tried and matched nothing in the subject: see `Step.matched`."""
         return self.step is not None and not self.step.matched
 
     @property
@@ -42,7 +47,7 @@ class Attempt:
 
     @property
     def drifted(self) -> bool:
-        """Whether the change does not fit, or leaves code that a later change does not fit."""
+        """Whether some change drifted in the replay: the new change, or one that runs after it."""
         return bool(self.layers) and self.layers[-1].step.drifted
 
     @property
@@ -52,16 +57,16 @@ class Attempt:
         return self.step.draft.text
 
     def decision(self, outcome: Outcome, reason: str) -> Decision:
-        """A decision with this outcome, and with the notes that the attempt has gathered."""
+        """Makes a decision with this outcome and the attempt's notes. It stages nothing."""
         target = self.subject.definition.target
         # A step's notes each tell of a match that a template left alone.
-        left_alone = self.step.notes if self.step is not None else ()
+        left_alone_notes = self.step.notes if self.step is not None else ()
         result = Result(
             transform=self.change.transform.name,
             target=str(target),
             outcome=outcome,
             reason=reason,
-            notes=left_alone + self.change.remarks,
+            notes=left_alone_notes + self.change.remarks,
         )
         return Decision(
             result=result,
@@ -69,35 +74,46 @@ class Attempt:
             by_glob=self.by_glob,
             subject=self.subject,
             earlier=self.subject.layers,
-            left_alone=len(left_alone),
+            left_alone=len(left_alone_notes),
         )
 
-    def outdated(self, review: "Review") -> Decision:
-        """The decision on a change that has failed its review."""
+    def failed_review_decision(self, review: "Review") -> Decision:
+        """Makes the `drifted` decision for a change whose review has a complaint."""
         decision = self.decision(Outcome.DRIFTED, review.complaint)
         return replaced(decision, cause=review.cause, stale=review.stale)
 
     def stage(self, doubts: tuple[str, ...]) -> Decision:
-        """Puts the change on its subject, and gives the decision that it applies.
+        """Adds the change to its subject's layers, and returns the decision that it applies.
 
-        `doubts` are the notes from its review, if it had one. The subject adds its own remarks.
+        `doubts` are the notes from the change's review, if it had one. They and the subject's own
+        remarks become notes of the result.
         """
         earlier = self.subject.layers
         self.subject.layers = self.layers
-        doubts += self.subject.remarks()
-        self.change.remarks += doubts
+        doubts += self.subject.remarks()  # They are about the newest layer, so it must be in place.
+        self.change.remarks += doubts  # `decision` reads them from there, as `status()` does later.
         decision = self.decision(Outcome.APPLIES, reason="")
         result = replaced(decision.result, revision=self.subject.revision(earlier, self.layers))
+        # `decision` took the new layers for `earlier`. Holding the change back needs the old ones.
         return replaced(decision, result=result, change=self.change, earlier=earlier, doubts=doubts)
+
+
+class PartAttempts(Value):
+    """All the attempts of one part, in two groups."""
+
+    chosen: list[Attempt]  # At each glob, and at each other target in which the part matches.
+    unmatched: list[Attempt]  # At the remaining targets. They count only if `chosen` is empty.
 
 
 def attempt_part(
     transform: Transform, part: Part, unit: object, subjects: dict[Target, list[Subject]]
-) -> tuple[list[Attempt], list[Attempt]]:
-    """Tries a part on the subjects at each target. Gives the chosen attempts, and the unmatched.
+) -> PartAttempts:
+    """Tries a part on the subjects at each of its targets, and stages nothing.
 
-    Targets that are named in full are alternatives, as for code that has moved between releases.
-    One in which the part matches nothing is passed over. All that a glob selects is chosen.
+    Targets without a `*` are alternatives, as for code that has moved between releases. If the part
+    matches nothing in such a target, its attempts are set aside as `unmatched`. All other attempts
+    are `chosen`, whether or not they fit. `unit` is the token that marks the transform's changes as
+    installed together.
     """
     chosen: list[Attempt] = []
     unmatched: list[Attempt] = []
@@ -112,15 +128,18 @@ def attempt_part(
         passed_over = dict.fromkeys(attempt.subject.definition.target for attempt in unmatched)
         for target in passed_over:
             chosen[0].change.remarks += (f"{target} is a target too, but has no match",)
-    return chosen, unmatched
+    return PartAttempts(chosen=chosen, unmatched=unmatched)
 
 
 def _attempt_at(
     target: Target, subject: Subject, transform: Transform, part: Part, unit: object
 ) -> Attempt:
-    """Tries a part on a subject that `target` has led to. `unit` is that of the whole transform."""
+    """Tries a part on one subject that `target` has led to.
+
+    `unit` is the token that marks the transform's changes as installed and removed together.
+    """
     if target.is_glob:
-        # A unit of its own, since what a glob selects is installed or fails by itself.
+        # A new token, since each definition that a glob selects is installed or fails by itself.
         return Attempt(subject, Change(transform, part, unit=object()), by_glob=True)
     change = Change(transform, part, unit)
     home = subject.definition.target

@@ -14,7 +14,7 @@ from rewriter.planning import keys
 from rewriter.planning.step import Step
 from rewriter.planning.subject import Layer, Subject, changes_made
 
-_MOST_SUGGESTED = 3
+_MOST_SUGGESTED = 3  # Similar names that are offered for a missing one.
 _CLOSE_ENOUGH = 0.7  # difflib's ratio from which another name is suggested.
 
 
@@ -54,23 +54,23 @@ class BindingSubject(Subject):
 
     @cached_property
     def excerpts(self) -> tuple[Excerpt, ...]:
-        """The code that gives the target its stock value."""
+        """The code that gives the target its stock value. Empty if source does not show it."""
         if self.is_obscured:
             return ()
         return excerpts_behind(self.library, self.target)
 
     def exists(self) -> bool | None:
-        """Whether the target exists before any change, or None if that cannot be told.
+        """Whether the target exists before any change, or None if source cannot tell.
 
-        Raises `DriftError` if no value can be put there.
+        Raises `DriftError` if the target could not even be added, as when its class is gone.
         """
         if self.meaning.obstacle:
             raise DriftError(self.meaning.obstacle)
         return self.meaning.exists
 
     def siblings(self) -> Collection[str]:
-        """The names or keys in the target's container, to suggest in the place of a missing one."""
-        if self.target.key:  # An outline does not list a table's keys.
+        """The names in the target's class or module, to suggest in the place of a missing name."""
+        if self.target.key:  # Nothing to suggest: an outline does not list a table's keys.
             return ()
         source = self.definition.source
         if not self.target.container:
@@ -83,25 +83,27 @@ class BindingSubject(Subject):
         return names
 
     def apply(self, draft: Draft, part: Part) -> Step:
-        """Adds to the draft a statement for each `assign` or `define` of the part.
+        """Adds to the draft a statement, such as `LIMIT = 5`, for each of the part's edits.
 
-        `assign` drifts if the target surely does not exist, and `define` if it surely does. Where
+        The draft stays as it is if `unless=` or `where=` exempts the target, or if the part drifts:
+        `assign` on a target that surely does not exist, or `define` on one that surely does. Where
         source cannot tell (`exists` is None), both are let through, and `remarks` tells the user.
         """
         try:
-            # An earlier change has given it a value if the draft has any text.
+            # The draft starts empty, so any text means that an earlier change gave it a value.
             exists = True if draft.text else self.exists()
             if exists is False and not part.defines:
-                raise DriftError(self._say_missing())
-            if reason := self._exemption(part):
+                raise DriftError(self._missing_reason())
+            if reason := self._exemption_reason(part):
                 return Step(draft, reason=reason)  # Not needed, which is no drift.
         except DriftError as error:
-            # With `matched=False`, the planner passes this target over if another one fits.
+            # The target is missing, or cannot take a value. With `matched=False`, the planner
+            # passes this target over if another one fits.
             return Step(draft, matched=False, reason=str(error), drifted=True)
         text = draft.text
         for edit, expression in self.edits_and_expressions(part):
             if isinstance(edit, Define) and exists is True:
-                return Step(draft, reason=self._say_present(), drifted=True)
+                return Step(draft, reason=self._exists_already_reason(), drifted=True)
             if expression is not None:
                 statements = expression.shown
             else:
@@ -111,7 +113,11 @@ class BindingSubject(Subject):
         return Step(Draft(text), rebinds=True)
 
     def edits_and_expressions(self, part: Part) -> list[tuple[Rebind, Expression | None]]:
-        """Each edit of a part with its `code=`, or with None if it was given a value."""
+        """Pairs each edit of a part with its parsed `code=`, or with None if it has a plain value.
+
+        Parsing is cached. The cache takes only plain data, so it keeps the fields of each
+        `Expression` as a dict, under the index of the edit.
+        """
         edits = [edit for edit in part.edits if isinstance(edit, Rebind)]
         if not any(edit.code for edit in edits):  # Nothing to parse, so the cache is not asked.
             return [(edit, None) for edit in edits]
@@ -126,8 +132,8 @@ class BindingSubject(Subject):
             }
 
         key = "expressions", keys.definition_key(self.definition), str(self.target)
-        rows = keys.remember(part, key, compute)
-        expressions = {index: Expression(**row) for index, row in rows.items()}
+        fields_by_index = keys.remember(part, key, compute)
+        expressions = {index: Expression(**fields) for index, fields in fields_by_index.items()}
         return [(edit, expressions.get(index)) for index, edit in enumerate(edits)]
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
@@ -138,22 +144,25 @@ class BindingSubject(Subject):
                     self.check_names(expression.reads, reader="code=")
 
     def defines(self, name: str) -> bool:
-        """Whether the module has this global, or may have it where source cannot tell."""
+        """Whether the module may have this global: False only if source shows that it does not."""
         meaning = Resolver(self.library).resolve(Target(self.target.module, name))
         return meaning.exists is not False
 
     def remarks(self) -> tuple[str, ...]:
         """A note, on the first change only, if source cannot show whether the target exists."""
-        if self.exists() is not None or len(self.layers) > 1:
+        source_can_tell = self.exists() is not None
+        has_earlier_change = len(self.layers) > 1  # The newest change is among the layers.
+        if source_can_tell or has_earlier_change:
             return ()
         unknown = f"source cannot show whether {self.target.spelled} exists"
         return (f"{unknown} ({self.meaning.doubt}): installing it will tell",)
 
-    def _exemption(self, part: Part) -> str:
+    def _exemption_reason(self, part: Part) -> str:
         """Why the part's `unless=` or `where=` says that it is not needed. Empty if it is needed.
 
-        `unless=` looks at the target's own code, and `where=` at that of its container. A name
-        at a module's top has no container, so there both look at its own code.
+        `unless=` is matched against the target's own code, and `where=` against the code of its
+        class or table. Without such code, as for a module-level name, `where=` uses the target's
+        own too.
         """
         if not part.unless and not part.where:
             return ""
@@ -168,14 +177,14 @@ class BindingSubject(Subject):
         return keys.remember(part, ("exemption", self.target.spelled, own, around), compute)
 
     def _container_code(self) -> list[str]:
-        """The statements that define the target's class or table. A module has none."""
+        """The code that defines the target's class or table. Empty for a module-level name."""
         if not self.target.container:
             return []
         container = Target(self.target.module, self.target.container)
         return [excerpt.code for excerpt in excerpts_behind(self.library, container)]
 
-    def _say_missing(self) -> str:
-        """The reason why `assign` drifts on a target that does not exist."""
+    def _missing_reason(self) -> str:
+        """The reason why `assign` drifts on a target that does not exist, with similar names."""
         from difflib import get_close_matches
 
         target = self.target
@@ -191,7 +200,7 @@ class BindingSubject(Subject):
             reason += f"; the nearest there: {', '.join(nearest)}"
         return f"{reason}. To add it, use define()"
 
-    def _say_present(self) -> str:
+    def _exists_already_reason(self) -> str:
         """The reason why `define` drifts on a target that exists."""
         reason = f"{self.target} exists already"
         if self.excerpts:

@@ -16,26 +16,27 @@ from rewriter.planning.step import Build, Step
 def build_step(
     function: Function, draft: Draft, part: Part, compile_stock: Callable[[], CodeType]
 ) -> Step:
-    """Applies a part to a function's draft, and compiles the result if there is one.
+    """Applies a part to a function's draft, and compiles the new text if there is any.
 
-    The step is one of three: not needed, drifted, or made. Only the last has a new draft and a
-    build. `compile_stock` gives the unedited function's code, whose closure the new code must keep.
+    The step says that the part was not needed, drifted, or was made. Only in the last case does it
+    have a new draft and a build. `compile_stock` returns the unedited function's code, whose free
+    variables the new code must keep.
     """
-    work = Workpiece(function, draft, part)
+    work = Workpiece(function, draft, part)  # The edits record in it what they match and add.
     try:
         edited = editor.apply(part, work)
         if isinstance(edited, str):  # The reason why the function needs nothing.
             return Step(draft, matched=work.matched, notes=tuple(work.notes), reason=edited)
         stock = compile_stock()
-        code, needs_class = scaffold.compile_draft(function, edited, stock)
+        compiled = scaffold.compile_draft(function, edited, stock)
     except DriftError as error:
         return Step(
             draft, matched=work.matched, reason=str(error), drifted=True, unmatched=work.unmatched
         )
     build = Build(
-        code=code,
-        needs_class=needs_class,
-        new_globals=scaffold.new_globals(code, stock),
+        code=compiled.code,
+        needs_class=compiled.needs_class,
+        new_globals=scaffold.new_globals(compiled.code, stock),
         binds=work.names.binds,
         parameters=[(added.name, added.default, added.annotation) for added in work.parameters],
         line_map=_line_map(function, edited),
@@ -44,18 +45,24 @@ def build_step(
 
 
 def _line_map(function: Function, draft: Draft) -> str:
-    """Comments for the end of the edited module, which say where the library has its lines."""
-    old = split_lines(function.text)
-    new = split_lines(draft.text)
+    """Comments that map the edited module's line numbers to those in the library's file.
+
+    They go at the end of the file that tracebacks show. There is one for each stretch of unchanged
+    lines, such as "# Lines 12-40 here start at its line 10.", where "it" is the library's file.
+    """
+    old_lines = split_lines(function.text)
+    new_lines = split_lines(draft.text)
     start = function.line
     lines_below = len(function.source.lines) - function.last_line
-    comments = _unchanged_lines(new_start=1, old_start=1, count=start - 1)
-    for old_offset, new_offset, count in Alignment(old, new).get_matching_blocks():
-        comments += _unchanged_lines(start + new_offset, start + old_offset, count)
-    return comments + _unchanged_lines(start + len(new), start + len(old), lines_below)
+    above = _stretch_comment(new_start=1, old_start=1, count=start - 1)
+    inside = ""
+    for old_offset, new_offset, count in Alignment(old_lines, new_lines).get_matching_blocks():
+        inside += _stretch_comment(start + new_offset, start + old_offset, count)
+    below = _stretch_comment(start + len(new_lines), start + len(old_lines), lines_below)
+    return above + inside + below
 
 
-def _unchanged_lines(new_start: int, old_start: int, count: int) -> str:
+def _stretch_comment(new_start: int, old_start: int, count: int) -> str:
     """The comment for `count` lines in a row that both files have. Nothing if there are none."""
     if count == 0:
         return ""

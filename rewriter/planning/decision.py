@@ -18,23 +18,26 @@ class Decision(Value):
 
     result: Result
     target: Target
-    by_glob: bool = False  # A glob selected it, so it applies or fails without the other targets.
+    by_glob: bool = False  # A glob selected the definition, so it applies or fails by itself.
     subject: Subject | None = None  # None if the part met no definition.
 
     # For a change that is staged on the subject:
     change: Change | None = None  # None if nothing is staged, also after it was held back.
-    earlier: tuple[Layer, ...] = ()  # The subject's layers without it.
+    earlier: tuple[Layer, ...] = ()  # The subject's layers before the change was staged.
 
     # The facts behind the result's reason and notes:
     objections: tuple[guard.Objection, ...] = ()  # The requirements that are not met.
     left_alone: int = 0  # How many of the notes tell of a match that was left alone.
-    cause: str | None = None  # Why it failed its review, in a few words.
+    cause: str | None = None  # Why the change failed its review, in a few words.
     stale: "Stale | None" = None  # The code that `reviewed=` does not cover.
-    doubts: tuple[str, ...] = ()  # Those of the notes that say what source leaves open.
+    doubts: tuple[str, ...] = ()  # The notes that came from the review or from the subject.
 
     @property
     def revisions(self) -> list[Revision]:
-        """What it adds to a diff: nothing unless it is staged, so no diff has half a transform."""
+        """The decision's revision for a diff, in a list that is empty unless the change is staged.
+
+        A change that was held back is left out, so that no diff shows half a transform.
+        """
         if self.change is None:
             return []
         assert isinstance(self.result.revision, Revision)
@@ -42,7 +45,7 @@ class Decision(Value):
 
     @property
     def is_out_of_range(self) -> bool:
-        """Whether the release is not one that the part's `requires=` admits."""
+        """Whether the part's `requires=` rules this release out."""
         return bool(self.objections)
 
     @property
@@ -51,14 +54,17 @@ class Decision(Value):
 
 
 def excluded(name: str, target: Target, objections: tuple[guard.Objection, ...]) -> Decision:
-    """The decision that the transform `name` is not meant for the releases at hand."""
+    """The `out-of-range` decision for the transform `name`, given its unmet requirements."""
     reason = "; ".join(str(objection) for objection in objections)
     result = Result(name, str(target), Outcome.OUT_OF_RANGE, reason)
     return Decision(result, target, objections=objections)
 
 
 def not_found(name: str, target: Target, errors: list[Exception]) -> Decision:
-    """The decision on a part of the transform `name`, each of whose targets gave an error."""
+    """The failed decision for a part of the transform `name`, if each target gave an error.
+
+    It is reported under `target`, and its reason lists each distinct error.
+    """
     is_foreign = any(isinstance(error, ForeignError) for error in errors)
     outcome = Outcome.FOREIGN if is_foreign else Outcome.DRIFTED
     reasons = dict.fromkeys(str(error) for error in errors)
@@ -66,7 +72,10 @@ def not_found(name: str, target: Target, errors: list[Exception]) -> Decision:
 
 
 def out_of_range(decisions: list[Decision]) -> Iterator[Decision]:
-    """One decision for each transform that is out of range, with all its parts' objections."""
+    """Merges the `out-of-range` decisions of each transform into one, and skips all others.
+
+    A plan has such a decision for each part. The merged one lists each distinct objection.
+    """
     outside = [decision for decision in decisions if decision.is_out_of_range]
     # A plan lists each transform's decisions in a row, so `groupby` needs no sorting.
     for name, group in groupby(outside, key=lambda decision: decision.result.transform):
@@ -78,8 +87,11 @@ def out_of_range(decisions: list[Decision]) -> Iterator[Decision]:
 
 
 def hold_back(decisions: list[Decision]) -> list[Decision]:
-    """Takes a failed transform's changes off their subjects, and gives decisions that say so."""
-    # The last first, since several may be on one subject.
+    """Unstages all changes of a transform that has failed, given all its decisions.
+
+    Returns the same decisions, with "held back" as the reason of each that was staged.
+    """
+    # In reverse, so that a subject with several of these changes ends with its oldest layers.
     for decision in reversed(decisions):
         if decision.subject is not None and decision.change is not None:
             decision.subject.layers = decision.earlier
@@ -87,7 +99,7 @@ def hold_back(decisions: list[Decision]) -> list[Decision]:
 
 
 def _held_back(decision: Decision) -> Decision:
-    """The decision without its staged change. Its outcome stays `applies`, since it does fit."""
+    """Marks a staged decision as held back. Its outcome stays `applies`: the change does fit."""
     if decision.change is None:
         return decision
     reason = "held back, since another target of the transform does not fit"

@@ -6,29 +6,36 @@ from rewriter.planning.subject import Change, Layer, Subject
 
 
 def explain_drift(attempt: Attempt, library: Library) -> str:
-    """Why an attempt drifted: its last step's own reason, and who or what is to blame."""
+    """The message for an attempt that drifted.
+
+    It is the reason of the step that failed, with the first of the four hints below that applies.
+    """
     failed = attempt.layers[-1]  # A replay stops at the change that drifts.
     reason = failed.step.reason
-    # The new change fits, but `after=` puts it before one that then does not.
+    # Another change failed: `after=` puts the new change first, and the other no longer fits.
     if failed.change is not attempt.change:
         return f"it would make {failed.change.transform.name} drift: {reason}"
-    # It would have fitted, but for an earlier change.
+    # The new change would have fitted, if an earlier change had not edited that code.
     if culprit := _culprit(attempt.subject, attempt.layers):
         return f"{reason}\n{culprit.transform.name}, which runs first, changed that code"
     definition = attempt.subject.definition
-    # A glob does not say which definition is meant. An unparsed module's reason names its file.
+    # A glob selected the definition, so name it. An unparsed module's reason names its file anyway.
     if attempt.by_glob and not isinstance(definition, Unparsed):
         return f"{reason}\nin {definition.target}"
     # The pattern is nowhere in the function, so look whether that code has moved to another.
-    if failed.step.unmatched:
+    if absent_pattern := failed.step.unmatched:
         from rewriter.planning import whereabouts  # It imports the pattern matcher.
 
-        return reason + whereabouts.moved(library, definition.target, failed.step.unmatched)
+        return reason + whereabouts.moved(library, definition.target, absent_pattern)
     return reason
 
 
 def _culprit(subject: Subject, layers: tuple[Layer, ...]) -> Change | None:
-    """The latest change before which the last layer would still have fitted, if there is one."""
+    """Finds the earlier change that made the last layer drift. None if no change is to blame.
+
+    It takes off the earlier layers one by one, the newest first, and tries the drifted part again.
+    The culprit is the change whose removal makes the part fit.
+    """
     part = layers[-1].change.part
     for index in reversed(range(len(layers) - 1)):
         draft_before = subject.draft(layers[:index])

@@ -18,6 +18,8 @@ class FunctionSubject(Subject):
     definition: Function
 
     def apply(self, draft: Draft, part: Part) -> Step:
+        """Edits the draft as the part says and compiles it, or takes that step from the cache."""
+
         def compute() -> dict[str, Any]:
             from rewriter.planning.builder import build_step
 
@@ -27,9 +29,10 @@ class FunctionSubject(Subject):
         return _from_plain_data(keys.remember(part, key, compute))
 
     def stock_code(self, with_imports: bool = True) -> CodeType:
-        """What the function's own source compiles to, with or without its module's imports.
+        """The code object that the function's unedited source compiles to. It is cached.
 
-        They matter since CPython calls `name.method()` with other bytecode if `name` is imported.
+        `with_imports` says whether to compile it as in its module, with the module's imports. They
+        matter since CPython calls `name.method()` with other bytecode if `name` is imported.
         """
 
         def compute() -> CodeType:
@@ -54,23 +57,24 @@ class FunctionSubject(Subject):
 
 
 def _as_plain_data(step: Step) -> dict[str, Any]:
-    """A step in a form that the cache can keep."""
+    """Turns a step into nested dicts, since the cache takes only what `marshal` accepts."""
     build = fields(step.build) if step.build is not None else None
     return {**fields(step), "draft": fields(step.draft), "build": build}
 
 
 def _from_plain_data(data: dict[str, Any]) -> Step:
-    """The step that `_as_plain_data` took apart. It uses `data` up."""
+    """Rebuilds the step that `_as_plain_data` took apart. It removes items from `data`."""
     draft = Draft(**data.pop("draft"))
     build = data.pop("build")
     return Step(draft, Build(**build) if build is not None else None, **data)
 
 
 def trampolines(inner: CodeType, call: str) -> tuple[CodeType, CodeType]:
-    """Two code objects that can stand for `inner`, and that evaluate `call` instead of its body.
+    """Two code objects that can replace `inner` in a function, and that only evaluate `call`.
 
-    The first takes any arguments, and the second has the parameters of `inner`. See
-    `compile/trampoline.py`.
+    `call` is an expression with `{0}` for the arguments, such as "holder.wrapper({0})". The first
+    code object takes `*args, **kwargs`, and the second has the parameters of `inner`. Both are
+    cached. See `compile/trampoline.py`.
     """
 
     def compute() -> tuple[CodeType, CodeType]:
@@ -78,7 +82,7 @@ def trampolines(inner: CodeType, call: str) -> tuple[CodeType, CodeType]:
 
         return compile_general(inner, call), compile_exact(inner, call)
 
-    # All that a trampoline takes from `inner`, whose body plays no part.
+    # The key has only what a trampoline copies from `inner`. The body of `inner` does not matter.
     key = (
         "trampolines",
         call,

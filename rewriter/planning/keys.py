@@ -1,9 +1,9 @@
 """What stands for a part or a definition in a cache key: all that an edited text can depend on.
 
 Text in an edit stands for itself. A template function is harder, since what it writes depends on
-its closure, its defaults and the globals that it reads. So its key holds its bytecode and all those
-values, and the same for each function among them. If it reads anything whose state a key cannot
-hold, such as a list or `os.environ`, the part is not cached.
+its closure, its defaults and the globals that it reads. So its key has its bytecode and all those
+values, and the same for each function among them. If it reads anything mutable, such as a list or
+`os.environ`, no key can describe it, and the part is not cached.
 """
 
 import builtins
@@ -25,31 +25,35 @@ from rewriter.model.edits import leave_alone
 T = TypeVar("T")
 
 _SCALARS = (str, bytes, int, float, bool, type(None))
-# What these give depends on their arguments alone.
+# A template function may use these builtins and modules: their results depend only on arguments.
 _PURE_BUILTINS = frozenset(
     {"all", "any", "bool", "dict", "enumerate", "float", "int", "isinstance", "len", "list"}
     | {"map", "max", "min", "range", "repr", "reversed", "sorted", "str", "sum", "tuple", "zip"}
     | {"filter", "next", "set", "AssertionError"}
 )
 _PURE_MODULES = ("ast", "re")
+# Bytecode instructions: `x.name`; a write to a closure variable; `import`, a write to a global and
+# `class`.
 _ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD")
 _CELL_WRITES = ("STORE_DEREF", "DELETE_DEREF")
 _IMPURE_INSTRUCTIONS = ("IMPORT_NAME", "STORE_GLOBAL", "LOAD_BUILD_CLASS")
-_MOST_FUNCTIONS = 200  # That one part's template functions may lead to.
+_MOST_FUNCTIONS = 200  # A part whose template functions lead to more than these is not cached.
+_SCANS_KEPT = 400  # Code objects for which `_global_reads` remembers its answer.
 
-# The functions that a key holds so far, each with its number. A second mention is just that number,
-# which also ends a recursion.
+# The functions that are in a key so far, numbered in the order in which they were met. A function
+# that is met again is keyed by its number alone, so a recursive function has a finite key.
 _Numbered = dict[FunctionType, int]
 
 
 class _UnkeyableError(Exception):
-    """A template function may depend on something that no key can hold."""
+    """A template function may depend on something that a key cannot describe."""
 
 
 class _Memo(threading.local):
     """The digests that this thread has computed inside `each_part_once`."""
 
-    # By the part's `id`, since hashing a part is slow. The part is held so that its id stays taken.
+    # By the part's `id`, since hashing a part is slow. The part is stored too, so that it stays
+    # alive and no other object gets its id. None outside `each_part_once`.
     digests: dict[int, tuple[Part, str | None]] | None = None
 
 
@@ -65,7 +69,7 @@ def definition_key(definition: Definition, *drafts: Draft) -> tuple[object, ...]
 def remember(part: Part, key: tuple[object, ...], compute: Callable[[], T]) -> T:
     """`cache.remember` for a value that depends on `part` as well as on `key`."""
     digest = _memoized_digest(part)
-    if digest is None:  # No key can hold what the part depends on, so it is never cached.
+    if digest is None:  # No key can describe what the part depends on, so skip the cache.
         return compute()
     return cache.remember((*key, digest), compute)
 
@@ -74,8 +78,9 @@ def remember(part: Part, key: tuple[object, ...], compute: Callable[[], T]) -> T
 def each_part_once() -> Iterator[None]:
     """Inside this block, a part's digest is computed once, however many functions the part meets.
 
-    A digest holds the present values of globals, so the block must end before the user's program
-    goes on. Blocks can nest, as when a plan imports a module for which a transform is scheduled.
+    A digest depends on the current values of globals, so the block must end before the user's
+    program goes on and changes them. Blocks can nest, as when a plan imports a module for which a
+    transform is scheduled.
     """
     outer = _memo.digests
     _memo.digests = {}
@@ -86,6 +91,7 @@ def each_part_once() -> Iterator[None]:
 
 
 def _memoized_digest(part: Part) -> str | None:
+    """`part_digest(part)`, computed only once inside an `each_part_once` block."""
     digests = _memo.digests
     if digests is None:  # Outside `each_part_once`.
         return part_digest(part)
@@ -96,22 +102,28 @@ def _memoized_digest(part: Part) -> str | None:
 
 
 def part_digest(part: Part) -> str | None:
-    """A digest of all that decides what text a part writes. None if that cannot be known."""
+    """A digest of everything that decides what text a part writes.
+
+    None if the part has a transformer, or a template function that may read mutable state.
+    """
     numbered: _Numbered = {}
     try:
         edits = [_edit_key(edit, numbered) for edit in part.edits]
     except (_UnkeyableError, RecursionError):
         return None
-    # The objects of `bind=` stay out of the key, but which of them are equal shows in the text: two
-    # edits that both bind `n` share one alias if their objects are equal, and else get one each. So
-    # the key has, for each name and object, the index of the first equal pair: [0, 0] or [0, 1].
+    # The objects of `bind=` stay out of the key, but the text shows which of them are equal: two
+    # edits that both bind `n` use one name if their objects are equal, and else two names. So the
+    # key has, for each (name, object) pair, the index of the first equal pair: [0, 0] or [0, 1].
     bound = part.bound
     first_equal = [bound.index(pair) for pair in bound]
     return sha256(repr((edits, first_equal, part.unless, part.where)).encode()).hexdigest()
 
 
 def _edit_key(edit: Edit, numbered: _Numbered) -> tuple[object, ...]:
-    """An edit's kind and fields. Of `bind=`, only the names count."""
+    """The key of an edit: its class name and its fields. Of `bind=`, only the names count.
+
+    `numbered` has the functions that are in the part's key so far, and gains this edit's.
+    """
     key = dict(fields(edit))
     for name, value in fields(edit).items():
         if isinstance(value, Author):  # A template function or a transformer.
@@ -122,9 +134,11 @@ def _edit_key(edit: Edit, numbered: _Numbered) -> tuple[object, ...]:
 
 
 def _value_key(value: object, numbered: _Numbered) -> object:
-    """The key of immutable data, or of a function that reads nothing but such data and functions.
+    """Turns a value into plain data whose `repr` describes it fully, for use in a cache key.
 
-    Types are compared exactly, since a subclass may have state. Raises `_UnkeyableError`.
+    The value must be immutable data, code, or a function that reads only such values. Anything else
+    raises `_UnkeyableError`. The types of data are compared exactly, since a subclass may have
+    state. `numbered` has the functions that are in the key so far, and gains those met here.
     """
     if type(value) in _SCALARS or value is ...:
         return repr(value)
@@ -156,34 +170,40 @@ def _set_key(items: frozenset[object], numbered: _Numbered) -> list[str]:
 
 
 def _function_key(function: FunctionType, numbered: _Numbered) -> object:
-    """The key of a function's code, its closure, its defaults and the globals that it reads."""
+    """The key of a function: its code, its closure, its defaults and the globals that it reads.
+
+    The function is added to `numbered`. If it is there already, its key is only its number.
+    """
     has_attributes = bool(vars(function))  # Such as `f.count = 0`, which is state that can change.
     if has_attributes or len(numbered) > _MOST_FUNCTIONS:
         raise _UnkeyableError
-    if function in numbered:  # The key holds it already, as when it calls itself.
+    if function in numbered:  # It was met before, as when it calls itself.
         return "function", numbered[function]
     numbered[function] = len(numbered)
     # `held_objects` has the keyword-only defaults, but not which parameter each belongs to.
     names_with_defaults = tuple(function.__kwdefaults__ or ())
-    inputs = function.__code__, held_objects(function), names_with_defaults, *_globals(function)
+    read_globals = _global_values(function)
+    inputs = function.__code__, held_objects(function), names_with_defaults, *read_globals
     return _value_key(inputs, numbered)
 
 
-def _globals(function: FunctionType) -> Iterator[tuple[str, object]]:
-    """Each global that a function reads, with what stands for it in the key.
+def _global_values(function: FunctionType) -> Iterator[tuple[str, object]]:
+    """Yields the name of each global that a function reads, with a value to put in its key.
 
-    - A pure builtin is left out.
-    - A pure module, such as `re`, stands by its name.
-    - Any other module stands by the attribute that is read: for `config.SIZE`, that value.
-    - Anything else stands by its present value.
+    - A pure builtin, such as `len`, is left out.
+    - For a pure module, such as `re`, the value is the module's name.
+    - For any other module, it is the attribute that is read: the value of `config.SIZE`.
+    - For anything else, it is the global's current value.
 
-    Raises `_UnkeyableError` for any other builtin, a missing name, or a module that is used whole.
+    Raises `_UnkeyableError` for any other builtin, for an undefined name or attribute, and for a
+    module that is used whole, as in `f(config)`.
     """
     for name, attribute in _global_reads(function.__code__):
         if name not in function.__globals__:
-            if name not in _PURE_BUILTINS or not hasattr(builtins, name):
-                raise _UnkeyableError
-            continue
+            is_pure_builtin = name in _PURE_BUILTINS and hasattr(builtins, name)
+            if is_pure_builtin:
+                continue
+            raise _UnkeyableError
         value = function.__globals__[name]
         if type(value) is not ModuleType:
             yield name, value
@@ -195,23 +215,31 @@ def _globals(function: FunctionType) -> Iterator[tuple[str, object]]:
             raise _UnkeyableError
 
 
-@lru_cache(maxsize=2 * _MOST_FUNCTIONS)
+@lru_cache(maxsize=_SCANS_KEPT)
 def _global_reads(outer: CodeType) -> list[tuple[str, str]]:
-    """Each global name that code reads, with the attribute that it then takes, or else "".
+    """Lists the globals that `outer` and the code nested in it read, as (name, attribute) pairs.
 
-    Raises `_UnkeyableError` if it could reach other state, as by an import or `f.__globals__`.
+    `config.SIZE` gives ("config", "SIZE"), and a bare `LIMIT` gives ("LIMIT", ""). Raises
+    `_UnkeyableError` if the code could reach state that this list does not show: if it reads an
+    attribute such as `__globals__`, imports, defines a class, or assigns to a global or to a
+    variable of its closure.
     """
     import dis
 
     reads = []
     for code in nested_code(outer):
-        # `EXTENDED_ARG` only widens the next argument, and would part a name from its attribute.
-        instructions = [one for one in dis.get_instructions(code) if one.opname != "EXTENDED_ARG"]
+        # `EXTENDED_ARG` only widens the next instruction's argument. Drop it, so that it cannot
+        # stand between the load of a name and the load of its attribute.
+        instructions = [
+            instruction
+            for instruction in dis.get_instructions(code)
+            if instruction.opname != "EXTENDED_ARG"
+        ]
         for instruction, following in pairwise(instructions):
             attribute = following.argval if following.opname in _ATTRIBUTE_READS else ""
             if attribute.startswith("__") or instruction.opname in _IMPURE_INSTRUCTIONS:
                 raise _UnkeyableError
-            # After `nonlocal count; count += 1`, what it writes depends on the calls before.
+            # With `nonlocal count; count += 1`, a template's text depends on its earlier calls.
             if instruction.opname in _CELL_WRITES and instruction.argval in outer.co_freevars:
                 raise _UnkeyableError
             if instruction.opname == "LOAD_GLOBAL":

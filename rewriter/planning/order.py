@@ -7,10 +7,10 @@ from rewriter.model import ALL_OTHERS, Transform
 
 
 def ordered(transforms: Iterable[Transform]) -> list[Transform]:
-    """Puts each transform behind those that its `after=` names, and otherwise keeps their order.
+    """Sorts transforms so that each comes after the transforms that its `after=` names.
 
-    One with `after="*"` goes behind all that do not themselves wait for it. Raises `RewriteError`
-    for a cycle.
+    Otherwise they keep their order. A transform with `after="*"` comes after all that do not
+    themselves wait for it. Raises `RewriteError` for a cycle.
     """
     # Those with `after="*"` go to the end. The sort is stable, so the rest keep their order.
     waiting = sorted(transforms, key=lambda transform: ALL_OTHERS in transform.after)
@@ -21,7 +21,10 @@ def ordered(transforms: Iterable[Transform]) -> list[Transform]:
 
 
 def _index_of_first_ready(waiting: list[Transform]) -> int:
-    """Finds the first transform that waits for none of the others."""
+    """The index of the first transform whose `after=` names nothing in `waiting`.
+
+    If there is none, they wait for each other in a cycle, and `RewriteError` is raised.
+    """
     names = {transform.name for transform in waiting}
     for index, transform in enumerate(waiting):
         if names.isdisjoint(transform.after):
@@ -30,7 +33,11 @@ def _index_of_first_ready(waiting: list[Transform]) -> int:
 
 
 def _cycle(stuck: list[Transform]) -> list[str]:
-    """The names along a cycle, such as ["a", "b", "a"]. Each of `stuck` waits for one of them."""
+    """The names along a cycle of `after=`, such as ["a", "b", "a"].
+
+    Each transform in `stuck` waits for some transform in `stuck`, so following `after=` from any of
+    them must come to a name for the second time.
+    """
     by_name = {transform.name: transform for transform in stuck}
     path: list[str] = []
     name = stuck[0].name

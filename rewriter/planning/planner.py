@@ -21,6 +21,7 @@ from rewriter.planning.function_subject import FunctionSubject
 from rewriter.planning.order import ordered
 from rewriter.planning.subject import Change, Subject, changes_made
 
+# How a headline words a failure. Any other outcome is worded as in "is pending".
 _VERBS = {Outcome.DRIFTED: "drifted", Outcome.FOREIGN: "met foreign code"}
 
 
@@ -43,19 +44,24 @@ class Planner:
 
     A change that applies is staged: it is kept on its subject, so that the next transform meets the
     code as this one left it. This class plans from source alone. To plan for live objects,
-    `runtime/` overrides the methods from `parts` to `check_conflicts`.
+    `runtime/` overrides `parts`, `find`, `select`, `standing` and `check_conflicts`.
     """
 
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.staged: dict[object, Subject] = {}  # Each subject met, with or without changes.
+        # Each subject that the plan has met, with or without changes. `subject` explains the keys.
+        self.staged: dict[object, Subject] = {}
         self.promised: set[Target] = set()  # The names that this plan adds, by `define`.
         # Why a part failed on a target when an earlier plan was being installed. The installer sets
         # it before it plans again, so that the failure is reported as a drift.
         self.refusals: dict[tuple[Part, Target], str] = {}
 
     def plan(self, transforms: Iterable[Transform]) -> list[Decision]:
-        """The decisions for all these transforms, in the order in which they would be applied."""
+        """Plans these transforms in the order that `after=` asks for, and returns all decisions.
+
+        Each change that applies stays staged in this planner, so later transforms meet the edited
+        text.
+        """
         decisions = []
         for transform in ordered(transforms):
             with keys.each_part_once():
@@ -71,7 +77,7 @@ class Planner:
         return f"{result.transform} {verb}{where}: {result.reason}"
 
     def parts(self, transform: Transform) -> tuple[Part, ...]:
-        """The parts to plan for a transform."""
+        """The parts to plan for a transform. A subclass may give them other targets."""
         return transform.parts
 
     def find(self, target: Target, part: Part) -> list[Subject]:
@@ -85,10 +91,10 @@ class Planner:
         return _functions_at(self.library, target)
 
     def subject(self, definition: Definition) -> Subject:
-        """This plan's one subject for a definition, which is made when it is first asked for.
+        """Returns this plan's one subject for a definition, and adds it to `staged` if it is new.
 
-        A binding is known by its target. Anything else is known by its file and line, since one
-        name can have several `def`s.
+        In `staged`, a binding's key is its target. Any other definition's key is its file and line,
+        since one name can have several `def`s.
         """
         if isinstance(definition, Binding):
             from rewriter.planning.binding_subject import BindingSubject
@@ -104,34 +110,47 @@ class Planner:
         return self.staged.setdefault(place, FunctionSubject(definition))
 
     def is_obscured(self, target: Target) -> bool:
-        """Whether this plan gives a new value to a container of the target."""
-        return any(target.lies_in(bound) for bound, _ in self._staged_changes(rebinding=True))
+        """Whether this plan has staged a new value for a container of the target.
+
+        After an `assign` to the class `A`, the library's source no longer says what `A.size` is.
+        """
+        return any(target.lies_in(rebound) for rebound, _ in self._staged_changes(rebinding=True))
 
     def standing(self, rebinding: bool) -> Iterable[tuple[Target, Change]]:
-        """The changes made so far to bindings, if `rebinding`, or else those made to functions."""
+        """The earlier changes that a new change could conflict with, each with its target.
+
+        They are the changes to bindings if `rebinding`, and else the changes to functions. Here
+        that means the staged ones. A live planner adds the installed ones.
+        """
         return self._staged_changes(rebinding)
 
     def check_conflicts(self, subject: Subject, change: Change) -> None:
-        """Raises `DriftError` if an `assign` would hide a change to the function of that name.
+        """Raises `DriftError` if an `assign` to a name would hide a change to its function.
 
-        `change` may be either of the two.
+        `change` is the new change on `subject`. If it is to a binding, it is compared with each
+        earlier change to a function, and the other way round.
         """
         target = subject.definition.target
         if change.part.rebinds:
-            for function, editing in self.standing(rebinding=False):
-                conflicts.check_across(target, change, function, editing)
+            for function, function_change in self.standing(rebinding=False):
+                conflicts.check_across(target, change, function, function_change)
         else:
-            for bound, rebinding in self.standing(rebinding=True):
-                conflicts.check_across(bound, rebinding, target, change)
+            for binding, binding_change in self.standing(rebinding=True):
+                conflicts.check_across(binding, binding_change, target, change)
 
     def _staged_changes(self, rebinding: bool) -> Iterator[tuple[Target, Change]]:
+        """Each staged change with its target: to bindings if `rebinding`, else to functions."""
         for subject in self.staged.values():
             if isinstance(subject.definition, Binding) == rebinding:
                 for change in changes_made(subject.layers):
                     yield subject.definition.target, change
 
     def _plan_transform(self, transform: Transform) -> list[Decision]:
-        """Plans all of a transform's parts. If a target named in full fails, nothing is staged."""
+        """Plans all of a transform's parts, and returns the decisions to report.
+
+        If a decision is a failure, the whole transform is held back: what it has staged is taken
+        off again. The exception is a definition that a glob selected, which fails alone.
+        """
         parts = self.parts(transform)
         promised_before = self.promised
         self.promised = promised_before | self._names_defined_by(parts)
@@ -141,23 +160,27 @@ class Planner:
             decisions += self._plan_part(transform, part, unit)
 
         # Trying a part on a function also checks the syntax of its patterns and code. A part that
-        # met no definition, or only a binding, has missed that check. It is made here, or a typo
-        # would stay hidden until the release on which that part applies.
-        all_met_code = all(decision.subject is not None for decision in decisions)
-        if not all_met_code or any(part.rebinds for part in parts):
+        # met no definition, or only a binding, has missed that check. Check here, or a typo would
+        # stay hidden until the release on which that part applies.
+        some_part_met_nothing = any(decision.subject is None for decision in decisions)
+        if some_part_met_nothing or any(part.rebinds for part in parts):
             validate(transform)
 
-        # Parts for other releases are worth a word only if no part is for this one.
+        # A part that is out of range is reported only if no part is in range.
         in_range = [decision for decision in decisions if not decision.is_out_of_range]
         if not in_range:
             return decisions
         if any(decision.failed and not decision.by_glob for decision in in_range):
-            self.promised = promised_before  # Its `define`s are held back too.
+            self.promised = promised_before  # The names that it defines are withdrawn too.
             return hold_back(in_range)
         return in_range
 
     def _names_defined_by(self, parts: Iterable[Part]) -> set[Target]:
-        """What these parts add to the library, which the new code of any of them may read."""
+        """The names that these parts add with `define`, leaving out parts that are out of range.
+
+        They are gathered before any part is planned, so that a part's new code may read a name that
+        a later part defines.
+        """
         names: set[Target] = set()
         for part in parts:
             if part.defines and not guard.objections(part, self.library):
@@ -165,28 +188,41 @@ class Planner:
         return names
 
     def _plan_part(self, transform: Transform, part: Part, unit: object) -> list[Decision]:
-        """Plans a part on those of its targets that hold the code. It fails only if none does."""
-        first_target = part.targets[0]
+        """Tries one part on its targets, stages it where it applies, and returns the decisions.
+
+        A part's targets are alternatives, as for code that has moved between releases. So if the
+        part matches in one target, another that is missing or has no match gets no decision. `unit`
+        is the token that marks the transform's changes as installed and removed together.
+        """
+        first_target = part.targets[0]  # It stands for the part in a decision without a subject.
+
+        # The part's `requires=` rules this release out.
         if objections := guard.objections(part, self.library):
             return [excluded(transform.name, first_target, objections)]
-        # Finding may import modules, which may change what a template function reads. So all of it
-        # comes before the first attempt, which computes the part's cache key.
+
+        # Find every target before the first attempt, which computes the part's cache key: finding
+        # may import modules, and so change the globals that the key is made from.
         subjects, errors = self._find_all(part)
-        if not subjects:
+        if not subjects:  # Every target gave an error.
             return [not_found(transform.name, first_target, errors)]
-        chosen, unmatched = attempt_part(transform, part, unit, subjects)
-        if chosen:
-            return [self._decide(attempt) for attempt in chosen]
-        # No target holds the code, so each says why. If some drift, only those are reported. If
-        # none does, as when `where=` rules each out, the part is not needed.
-        decisions = [self._decide(attempt) for attempt in unmatched]
+
+        # The usual case: the part matches in some target, or a glob has selected definitions. Each
+        # of those gets a decision of its own, which may still be that it drifts.
+        attempts = attempt_part(transform, part, unit, subjects)
+        if attempts.chosen:
+            return self._decide_and_stage_all(attempts.chosen)
+
+        # The part matches in no target. If any target fails for that, report only the failures.
+        # Otherwise, as when `where=` rules every target out, report that each needs nothing.
+        decisions = self._decide_and_stage_all(attempts.unmatched)
         failures = [decision for decision in decisions if decision.failed]
         return failures or decisions
 
     def _find_all(self, part: Part) -> tuple[dict[Target, list[Subject]], list[Exception]]:
-        """The subjects at each of a part's targets that exists, and the errors of the others.
+        """Looks up each of a part's targets.
 
-        A subject that several targets lead to is listed under the first.
+        Returns the subjects for each target that was found, and the error for each that was not. If
+        several targets lead to one subject, it is listed only under the first of them.
         """
         subjects: dict[Target, list[Subject]] = {}
         errors: list[Exception] = []
@@ -201,36 +237,45 @@ class Planner:
             met.update(found)
         return subjects, errors
 
-    def _decide(self, attempt: Attempt) -> Decision:
-        """The decision on an attempt, which is staged if it applies."""
+    def _decide_and_stage_all(self, attempts: list[Attempt]) -> list[Decision]:
+        return [self._decide_and_stage(attempt) for attempt in attempts]
+
+    def _decide_and_stage(self, attempt: Attempt) -> Decision:
+        """Decides an attempt's outcome, and stages its change on the subject if that is `applies`.
+
+        To apply, the change must pass the general checks, and then a review if it has a `wrap`,
+        `override`, `assign` or `define`. A check that raises gives a failed decision.
+        """
         try:
-            against = self._decision_against(attempt)
-            if against is not None:
-                return against
+            rejection = self._check_attempt(attempt)
+            if rejection is not None:
+                return rejection
             doubts: tuple[str, ...] = ()
             if _needs_review(attempt.change.part):
                 from rewriter.planning.review import review
 
                 definition = attempt.subject.definition
-                found = review(definition, attempt.text, attempt.change.part, self.library)
-                if found.complaint:
-                    return attempt.outdated(found)
-                doubts = found.notes
+                findings = review(definition, attempt.text, attempt.change.part, self.library)
+                if findings.complaint:
+                    return attempt.failed_review_decision(findings)
+                doubts = findings.notes
         except ForeignError as error:
             return attempt.decision(Outcome.FOREIGN, str(error))
         except DriftError as error:
             return attempt.decision(Outcome.DRIFTED, str(error))
         return attempt.stage(doubts)
 
-    def _decision_against(self, attempt: Attempt) -> Decision | None:
-        """The decision on an attempt that changes nothing or does not fit. None if it may go on.
+    def _check_attempt(self, attempt: Attempt) -> Decision | None:
+        """Runs the checks that every attempt must pass before it is staged.
 
-        The checks that it calls may also refuse, by raising `DriftError` or `ForeignError`.
+        Returns None if it passes, and else the decision not to stage it: already applied, drifted
+        or not needed. `check_conflicts`, `verify` and `admit` reject an attempt by raising
+        `DriftError` or `ForeignError` instead.
         """
         subject = attempt.subject
         if attempt.is_made:
             self.check_conflicts(subject, attempt.change)
-        subject.verify()
+        subject.verify()  # The running code, if there is any, must be what we expect.
         if attempt.is_duplicate:
             return attempt.decision(Outcome.ALREADY_APPLIED, "an equal change is installed")
         if attempt.drifted:
@@ -239,12 +284,12 @@ class Planner:
             return attempt.decision(Outcome.DRIFTED, explain_drift(attempt, self.library))
         if not attempt.is_made:  # It is exempt, or its edits found nothing to do.
             return attempt.decision(Outcome.NOT_NEEDED, attempt.step.reason if attempt.step else "")
-        # It fits, but failed when an earlier plan was being installed.
+        # The change fits the source. But did it fail when an earlier plan was being installed?
         if self.refusals:  # Nearly always empty, and hashing a part is slow.
             reason = self.refusals.get((attempt.change.part, subject.definition.target))
             if reason:
                 return attempt.decision(Outcome.DRIFTED, reason)
-        # Last, whether the new code could run. It may read names that this plan's `define`s add.
+        # Last, check that the new code could run. It may read names that this plan's `define`s add.
         subject.promised = self.promised
         subject.admit(attempt.layers)
         return None
@@ -253,7 +298,7 @@ class Planner:
 def validate(transform: Transform) -> None:
     """Raises `RewriteError` for a pattern or template that is wrong whatever code it meets."""
     for part in transform.parts:
-        # The cached value is None. That there is one says that the part was read without an error.
+        # An error is never cached. So a cache hit, whose value is None, means the part is valid.
         keys.remember(part, ("valid",), partial(_read_patterns, part))
 
 
@@ -264,12 +309,19 @@ def _read_patterns(part: Part) -> None:
 
 
 def _needs_review(part: Part) -> bool:
-    """Whether a part has edits with no pattern, which go on fitting when the library changes."""
+    """Whether a part has an `assign`, `define`, `wrap` or `override`.
+
+    These edits have no pattern that would stop matching when the library changes.
+    """
     return part.rebinds or any(isinstance(edit, Redirect) for edit in part.edits)
 
 
 def _functions_at(library: Library, target: Target) -> list[Definition]:
-    """The functions that a target names, and a stand-in for each module that does not parse."""
+    """The functions that a target names. Raises `DriftError` if it finds nothing.
+
+    Where a glob reaches a module that does not parse, an `Unparsed` stands for that module's
+    functions.
+    """
     functions: list[Definition] = [
         definition
         for definition in find_definitions(library, target)
@@ -281,7 +333,11 @@ def _functions_at(library: Library, target: Target) -> list[Definition]:
 
 
 def _bindings_at(library: Library, target: Target, part: Part) -> list[Definition]:
-    """The bindings that a target names. Whether one named in full exists is left to its subject."""
+    """The bindings that a target of `assign` or `define` names.
+
+    Raises `DriftError` if a glob selects nothing. For any other target, only the module must exist
+    here: `BindingSubject.apply` checks whether the name does.
+    """
     if target.is_glob:
         from rewriter.locate.bindings import find_bindings
 

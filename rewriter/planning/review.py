@@ -1,8 +1,8 @@
 """The review of edits that have no pattern: `wrap`, `override`, `assign` and `define`.
 
 A pattern stops matching when the library changes. These edits would go on applying, so two other
-things guard them: the callee must take the function's calls, and the library's code must have one
-of the fingerprints in `reviewed=`.
+things guard them. The callee (the wrapper or the replacement) must accept every call that the
+function accepts, and the library's code must have one of the fingerprints in `reviewed=`.
 """
 
 import hashlib
@@ -36,9 +36,11 @@ class Review(Value):
 
 
 def review(definition: Definition, text: str, part: Part, library: Library) -> Review:
-    """Reviews a part on a definition, whose text with the part's edits is `text`.
+    """Checks the callees' parameters and the `reviewed=` of a part's edits on one definition.
 
-    Raises `DriftError` if a callee does not exist, or source does not show what `reviewed=` guards.
+    `text` is the definition's text after those edits. What is wrong is returned as a complaint.
+    `DriftError` is raised only if a callee does not exist, or if source does not show the code that
+    `reviewed=` guards.
     """
     reviewer = _Reviewer(definition, part, library)
     for edit in part.edits:
@@ -62,17 +64,18 @@ class _Reviewer:
         self.stale: Stale | None = None
 
     def check_parameters(self, edit: Redirect, function: Function, text: str) -> None:
-        """Checks that the edit's callee can take every call of the function, whose text is `text`.
+        """Checks that the wrapper or replacement accepts every call that the function accepts.
 
-        If it cannot, an `override` fails, and a `wrap` only gets a note.
+        If it does not, an `override` gets a complaint and so fails, while a `wrap` only gets a
+        note. `text` is the function's edited text, which may have added parameters.
         """
-        callee = signature(edit.callee, self.library)
-        if callee is None:
+        callee_signature = signature(edit.callee, self.library)
+        if callee_signature is None:
             self.notes.append(
                 f"the parameters of {edit.callee} cannot be read, and are not checked"
             )
             return
-        differences = _differences(function, text, edit, callee)
+        differences = _differences(function, text, edit, callee_signature)
         if not differences:
             return
         problem = f"{edit.callee} cannot take every call of {function.qualname}"
@@ -85,7 +88,10 @@ class _Reviewer:
             self.notes.append(problem)
 
     def check_fingerprint(self, reviewed: tuple[tuple[str, str], ...]) -> None:
-        """Compares the library's code with one edit's `reviewed=`. The first miss is kept."""
+        """Sets `self.stale` if the library's code has none of the digests in `reviewed=`.
+
+        `reviewed` has (release, digest) pairs. Only the first stale edit of a part is reported.
+        """
         if self.stale is not None:
             return
         excerpts = _guarded_code(self.definition, self.library)
@@ -101,9 +107,10 @@ class _Reviewer:
         )
 
     def conclude(self) -> Review:
-        """All that was found. Stale code comes last, so the complaint ends in what to paste."""
+        """Returns the review, once every edit has been checked."""
+        # This complaint is added last, so that the message ends with the `reviewed=` to paste.
         if self.stale is not None:
-            self._complain_of(self.stale)
+            self._add_stale_complaint(self.stale)
         return Review(
             notes=tuple(self.notes),
             complaint="\n".join(self.complaints),
@@ -111,10 +118,10 @@ class _Reviewer:
             stale=self.stale,
         )
 
-    def _complain_of(self, stale: Stale) -> None:
-        """Says where the code is, and ends with the `reviewed=` to paste after reading it."""
+    def _add_stale_complaint(self, stale: Stale) -> None:
+        """Tells the user where to read the code, and which `reviewed=` to paste afterwards."""
         state = "not as reviewed" if stale.reviewed else "not reviewed yet"
-        # After other causes it goes on their sentence: "lacks `x`, is not as reviewed".
+        # Causes are joined by commas, so a later one needs a verb: "lacks `x`, is not as reviewed".
         self.causes.append(f"is {state}" if self.causes else state)
         name = self.definition.target.spelled
         first = stale.excerpts[0]
@@ -134,22 +141,22 @@ def fingerprint(excerpts: tuple[Excerpt, ...]) -> str:
 def signature(callee: Live | Target, library: Library) -> Signature | None:
     """The signature of a wrapper or a replacement, or None if it cannot be told.
 
-    One that is given by name is read from source, and not imported. Raises `DriftError` if there is
-    no such name.
+    A callee that is given as "module:function" is read from source, and not imported. Raises
+    `DriftError` if that name surely does not exist.
     """
     if isinstance(callee, Live):
         try:
             return signatures.of_object(callee.value)
         except (TypeError, ValueError):
             return None
-    # The callee is often the user's own code, which a published release does not hold.
-    home = library if library.has(callee.package) else Installed()
-    if functions := find_functions(home, callee):
+    # The callee is often the user's own code, which is not in a published release.
+    callee_library = library if library.has(callee.package) else Installed()
+    if functions := find_functions(callee_library, callee):
         return interface_of(functions[-1].text).signature  # A later `def` replaces an earlier one.
     from rewriter.locate.resolver import Resolver
 
-    # It is no `def`. If it may be there all the same, as a class is, its signature stays unknown.
-    meaning = Resolver(home).resolve(callee)
+    # No `def` has that name. It may still exist, say as a class, with an unknown signature.
+    meaning = Resolver(callee_library).resolve(callee)
     if meaning.exists is False:
         why = f": {meaning.obstacle}" if meaning.obstacle else ""
         raise DriftError(f"there is no {callee} to call{why}")
@@ -157,20 +164,26 @@ def signature(callee: Live | Target, library: Library) -> Signature | None:
 
 
 def _differences(function: Function, text: str, edit: Redirect, callee: Signature) -> list[str]:
-    """Why a callee cannot take every call of a function, whose edited text is `text`."""
+    """Why the callee of `edit` cannot accept every call of a function. Empty if it can.
+
+    `text` is the function's edited text, and `callee` the signature of the wrapper or replacement.
+    The reasons are phrases such as "lacks `mask`".
+    """
     interface = interface_of(text)
-    calls = interface.signature
+    own_signature = interface.signature
     # How many leading arguments always come by position. No caller passes `self` by name, so the
-    # callee may call it what it likes.
-    unnamed = 1 if function.is_method and not interface.is_static else 0
+    # callee may give that parameter any name.
+    always_positional = 1 if function.is_method and not interface.is_static else 0
     if isinstance(edit, Override):
-        return signatures.differences(calls, callee, unnamed, edit.ignore_parameters)
+        return signatures.differences(
+            own_signature, callee, always_positional, edit.ignore_parameters
+        )
     # A wrapper is given the original function first, also by position. Its name here only has to
     # differ from the function's own parameters.
-    name = "original_" if "original" in calls.parameters else "original"
+    name = "original_" if "original" in own_signature.parameters else "original"
     original = Parameter(name, Parameter.POSITIONAL_ONLY)
-    wrapper_calls = Signature([original, *calls.parameters.values()])
-    return signatures.differences(wrapper_calls, callee, unnamed + 1, ignored=())
+    as_wrapper_is_called = Signature([original, *own_signature.parameters.values()])
+    return signatures.differences(as_wrapper_is_called, callee, always_positional + 1, ignored=())
 
 
 def _guarded_code(definition: Definition, library: Library) -> tuple[Excerpt, ...]:

@@ -21,14 +21,14 @@ class Step(Value):
 
     draft: Draft
     build: Build | None = None  # None unless a function was edited.
-    # False if neither an edit nor `unless` matched anything, or if the binding is not there. Such a
-    # target is passed over if the part has another that matches.
+    # False if neither an edit nor `unless=` matched anything in a function, or if a binding is not
+    # there. Such a target is passed over if the part matches in another of its targets.
     matched: bool = True
     notes: tuple[str, ...] = ()  # One for each match that was left alone.
-    reason: str = ""  # Why it drifted, or why it was not needed.
+    reason: str = ""  # Why the part drifted, or why it was not needed.
     drifted: bool = False
     unmatched: str | None = None  # The pattern that was nowhere in the function.
-    rebinds: bool = False  # It gives a binding a value, for which nothing is built.
+    rebinds: bool = False  # The part gave a binding a value, which needs no `build`.
 
     @property
     def is_made(self) -> bool:

@@ -14,8 +14,8 @@ from rewriter.model import Draft, Part, Target, Transform, Value
 from rewriter.planning.order import ordered
 from rewriter.planning.step import Build, Step
 
-_numbers = itertools.count()
-# A module has these without any statement that binds them.
+_numbers = itertools.count()  # The source of `Change.number`.
+# Globals that a module may have without any statement that binds them.
 _IMPLICIT_GLOBALS = {"__file__", "__path__", "__cached__", "__builtins__", "__annotations__"}
 
 
@@ -65,11 +65,11 @@ class Subject:
         self.layers: tuple[Layer, ...] = ()
 
     def apply(self, draft: Draft, part: Part) -> Step:
-        """Applies a part to a draft. If it does not fit, the step says so: that is no exception."""
+        """Applies a part to a draft. A part that does not fit gives a step marked `drifted`."""
         raise NotImplementedError
 
     def lacks(self, part: Part) -> bool:
-        """Whether a glob selected it from source, and the live module turns out not to have it.
+        """Whether a glob selected this subject from source, but the live module does not have it.
 
         Only the subject of a live binding can tell, and overrides this.
         """
@@ -86,10 +86,18 @@ class Subject:
         return ()
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
-        """Raises `DriftError` if the code of these layers could not run."""
+        """Raises `DriftError` if the code that these layers make could not run.
+
+        The planner calls this before it stages them. Subclasses add the checks.
+        """
 
     def check_names(self, names: Iterable[str], reader: str) -> None:
-        """Raises `DriftError` unless new code can read these globals. `reader` names that code."""
+        """Raises `DriftError` if one of the global names that new code reads would be undefined.
+
+        A name passes if the module may have it, if it is a builtin, or if a `define` in the same
+        plan adds it. `reader` is what the message calls the new code, such as "the edited
+        function".
+        """
         module = self.definition.source.module
         for name in names:
             if self.defines(name) or hasattr(builtins, name):
@@ -101,12 +109,16 @@ class Subject:
                 )
 
     def defines(self, name: str) -> bool:
-        """Whether the definition's module has this global, or may have it."""
+        """Whether the definition's module has this global, or may have it by an `import *`."""
         outline = self.definition.source.outline
         return name in outline.names or outline.binds_any or name in _IMPLICIT_GLOBALS
 
     def draft(self, layers: tuple[Layer, ...]) -> Draft:
-        """The text as these layers leave it. With none, that of `beneath`, or the stock text."""
+        """The text after the last of these layers.
+
+        With no layers, it is the text that this subject starts from: the stock text or, for an
+        instance's variant, the text of the class's method with its changes (`beneath`).
+        """
         layers = layers or self.beneath
         if not layers:
             return Draft(self.definition.text)
@@ -116,9 +128,13 @@ class Subject:
         return Revision(self.definition, self.draft(before), self.draft(after))
 
     def replay(self, changes: Iterable[Change]) -> tuple[Layer, ...]:
-        """The layers that these changes would make. If one drifts, it is the last."""
+        """Applies these changes in order, and returns the layers that they make.
+
+        The subject is not altered. The replay stops at a change that drifts, whose layer is then
+        the last.
+        """
         in_order = _in_order(changes)
-        layers = self._layers_that_stay(in_order)
+        layers = self._reusable_layers(in_order)
         for change in in_order[len(layers) :]:
             step = self.apply(self.draft(layers), change.part)
             layers += (Layer(change, step),)
@@ -126,8 +142,11 @@ class Subject:
                 break
         return layers
 
-    def _layers_that_stay(self, changes: list[Change]) -> tuple[Layer, ...]:
-        """The leading layers whose changes are also the first of `changes`. They need no replay."""
+    def _reusable_layers(self, changes: list[Change]) -> tuple[Layer, ...]:
+        """The subject's first layers, as far as their changes are also the first of `changes`.
+
+        With layers for a, b and c, and the changes a, c, only the layer of a can be reused.
+        """
         count = 0
         for layer, change in zip(self.layers, changes, strict=False):
             if layer.change is not change:
@@ -142,8 +161,8 @@ def _in_order(changes: Iterable[Change]) -> list[Change]:
     if not any(change.transform.after for change in waiting):
         return waiting
     in_order = []
-    # `ordered` sorts transforms, and is given each once for every change that it has here. To get
-    # back to changes, each mention of a transform takes the oldest of its changes that is left.
+    # `ordered` sorts transforms, not changes. A transform with two changes here is passed twice,
+    # and so comes back twice. Each time, take the oldest of its changes that is still waiting.
     for transform in ordered([change.transform for change in waiting]):
         oldest = next(change for change in waiting if change.transform is transform)
         waiting.remove(oldest)
@@ -157,7 +176,7 @@ def changes_made(layers: Iterable[Layer]) -> list[Change]:
 
 
 def last_build(layers: tuple[Layer, ...]) -> Build | None:
-    """The newest compiled code in these layers, which holds the edits of all those before it."""
+    """The newest build in these layers, if any. Its code includes the edits of earlier layers."""
     for layer in reversed(layers):
         if layer.step.build is not None:
             return layer.step.build
@@ -165,7 +184,10 @@ def last_build(layers: tuple[Layer, ...]) -> Build | None:
 
 
 def diffs(revisions: Iterable[Revision]) -> Iterator[tuple[Source, str]]:
-    """One diff for each file. Revisions of one definition are given in the order they were made."""
+    """Yields each file that these revisions touch, with one unified diff for all of them.
+
+    The revisions of one definition must come in the order in which they were made.
+    """
     from rewriter.editing import unified_diff
 
     by_file: dict[str, list[Revision]] = {}
@@ -174,19 +196,21 @@ def diffs(revisions: Iterable[Revision]) -> Iterator[tuple[Source, str]]:
         if path := revision.definition.source.path:
             by_file.setdefault(path, []).append(revision)
     for in_file in by_file.values():
-        overall = _overall(in_file)
-        source = overall[0].definition.source
-        before = [(revision.definition, revision.before) for revision in overall]
-        after = [(revision.definition, revision.after) for revision in overall]
+        merged = _merge_by_definition(in_file)
+        source = merged[0].definition.source
+        before = [(revision.definition, revision.before) for revision in merged]
+        after = [(revision.definition, revision.after) for revision in merged]
         yield source, unified_diff.diff(source, before, after)
 
 
-def _overall(revisions: list[Revision]) -> list[Revision]:
-    """One revision for each definition in a file, from its first draft to its last."""
-    overall: dict[tuple[int, Target], Revision] = {}
+def _merge_by_definition(revisions: list[Revision]) -> list[Revision]:
+    """Merges a file's revisions into one for each definition, from its first to its last draft."""
+    merged: dict[tuple[int, Target], Revision] = {}
     for revision in revisions:
         definition = revision.definition
-        place = definition.line, definition.target  # All bindings of a file stand on one line.
-        first = overall.get(place, revision)
-        overall[place] = Revision(definition, before=first.before, after=revision.after)
-    return list(overall.values())
+        # The line tells apart two `def`s of one name, and the target tells apart bindings, which
+        # all count as being on the same line.
+        place = definition.line, definition.target
+        first = merged.get(place, revision)
+        merged[place] = Revision(definition, before=first.before, after=revision.after)
+    return list(merged.values())

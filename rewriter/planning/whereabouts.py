@@ -18,35 +18,39 @@ from rewriter.locate.resolver import Resolver
 from rewriter.model import Target
 from rewriter.patterns import Tree, pattern
 
-_MOST_SHOWN = 3
-_MOST_PARSED = 12  # Files, the nearest first, among those that hold every word sought.
+_MOST_SHOWN = 3  # Places or similar names in one message.
+_MOST_PARSED = 12  # Files that one search parses, out of those that contain every word sought.
 _CLOSE_ENOUGH = 0.8  # difflib's ratio from which another name is offered.
 
 
 @dataclass(frozen=True)
 class _Place:
+    """What a search has found: a function, and a line of it in its file."""
+
     function: Target
     line: int
 
 
 def why_missing(library: Library, target: Target) -> str:
-    """Why a target names no function, and what may have been meant."""
+    """The message for a target that names no function: why, and what may have been meant."""
     if target.is_glob:
         return f"no function fits {target}"
-    origin = find_origin(library, target)
+    origin = find_origin(library, target)  # The module and name that re-exports lead to.
     if origin is None:
         reason = f"there is no module {target.module} with Python source"
-        return reason + _namesakes(library, target)
+        return reason + _same_name_hint(library, target)
 
     home = Target(origin.source.module, origin.qualname)
     no_def = f"{origin.source.name} has no `def` for {origin.qualname}"
 
     def suggestions() -> str:
-        return _near_names(origin.source, origin.qualname) + _namesakes(library, target)
+        return _similar_names_hint(origin.source, origin.qualname) + _same_name_hint(
+            library, target
+        )
 
     # The name is there, but as a class or an assignment.
     if others := find_definitions(library, target):
-        return no_def + _other_kind(others[0]) + suggestions()
+        return no_def + _other_kind_hint(others[0]) + suggestions()
     # A base class defines it, so there is nothing to guess.
     if inherited := _inherited_definition(library, home):
         return (
@@ -64,12 +68,15 @@ def why_missing(library: Library, target: Target) -> str:
 
 
 def moved(library: Library, target: Target, written: str) -> str:
-    """Lines that say in which other functions of the target's package a pattern matches.
+    """Lines for a drift message that name other functions in which a pattern does match.
 
-    `written` is the pattern's text. The result is empty if there are none.
+    `written` is the text of the pattern, which matched nothing in `target`. The search covers the
+    nearest files of the target's package. Each line starts with a line break, and the result is
+    empty if nothing is found.
     """
     wanted = pattern.read("the pattern", written)
-    if not wanted.words:  # With no word to pick files by, the whole package would be parsed.
+    # `words` are the names that any match must contain. Without one, no file can be ruled out.
+    if not wanted.words:
         return ""
 
     def first_matches(source: Source) -> Iterator[_Place]:
@@ -78,26 +85,27 @@ def moved(library: Library, target: Target, written: str) -> str:
             if is_other and all(word in function.text for word in wanted.words):
                 tree = Tree(function.text)
                 if matches := wanted.search(tree):
-                    yield _Place(function.target, function.line + tree.line(matches[0].nodes[0]))
+                    line_in_function = tree.line(matches[0].nodes[0])
+                    yield _Place(function.target, function.line + line_in_function)
 
     places = _search(library, target, ("match", written), wanted.words, first_matches)
     return "".join(f"\nthe pattern does match in {place}" for place in places)
 
 
-def _other_kind(definition: Definition) -> str:
+def _other_kind_hint(definition: Definition) -> str:
     """The end of a sentence that says what stands where a `def` was expected, and what to do."""
     kind = type(definition).__name__.lower()
     return f", but the {kind} at line {definition.line}. To give it another value, use assign()"
 
 
 def _inherited_definition(library: Library, method: Target) -> str | None:
-    """Where a method is defined, if its class inherits it."""
+    """Names the base class's definition of an inherited method. None if it is not inherited."""
     resolver = Resolver(library)
     meaning = resolver.resolve(method)
     is_defined_elsewhere = meaning.home is not None and meaning.home != method
     if _class_of(resolver, method) is None or not is_defined_elsewhere:
         return None
-    # After `__call__ = _call_impl`, only the other name has a `def`.
+    # If the base has `__call__ = _call_impl`, also name `_call_impl`, since only that has a `def`.
     aliased = resolver.through_aliases(meaning)
     if meaning.kind == Kind.VALUE and aliased.kind == Kind.FUNCTION:
         return f"{meaning.home} (assigned from the `def` {aliased.home})"
@@ -105,14 +113,15 @@ def _inherited_definition(library: Library, method: Target) -> str | None:
 
 
 def _bases_without_source(library: Library, method: Target) -> list[str]:
-    """The bases of a method's class whose source is not at hand."""
+    """The names of the ancestors of a method's class that have no Python source to read."""
     resolver = Resolver(library)
     cls = _class_of(resolver, method)
     if cls is None:
         return []
     names = []
     for base in resolver.ancestors(cls):
-        # A base such as `dict` is written in C. `object`, `ABC` and `Generic` are not worth naming.
+        # `builtin` is set for Python's own classes. Of those, list the ones written in C, such as
+        # `dict`. `object`, `ABC` and `Generic` are not worth naming.
         is_in_c = base.name.module == "builtins" and base.builtin is not object
         is_unknown = base.builtin is None and not base.has_source
         if is_in_c or is_unknown:
@@ -128,15 +137,15 @@ def _class_of(resolver: Resolver, method: Target) -> Target | None:
     return container.home if container.kind == Kind.CLASS else None
 
 
-def _near_names(source: Source, qualname: str) -> str:
+def _similar_names_hint(source: Source, qualname: str) -> str:
     """The end of a sentence that offers the module's functions of a similar name, if it has any."""
     names = [function.qualname for function in functions_in(source)]
     close = difflib.get_close_matches(qualname, names, _MOST_SHOWN, _CLOSE_ENOUGH)
     return f"; the nearest names there: {', '.join(close)}" if close else ""
 
 
-def _namesakes(library: Library, target: Target) -> str:
-    """Lines that name the functions of the target's package that are called as it is."""
+def _same_name_hint(library: Library, target: Target) -> str:
+    """Lines for a message that list functions with the target's name in its package."""
     name = _last_name(target)
 
     def definitions(source: Source) -> Iterator[_Place]:
@@ -159,15 +168,17 @@ def _search(
     words: Collection[str],
     places_in: Callable[[Source], Iterator[_Place]],
 ) -> list[str]:
-    """The first few places that `places_in` finds, each as "target (file:line)".
+    """Searches the package of `near`, and returns the first few places as "target (file:line)".
 
-    It is given the files of `near`'s package that hold all these words, the closest to `near`
-    first. `question` stands for `words` and `places_in` in the cache's key.
+    `places_in` finds the places in one file. It is called for up to `_MOST_PARSED` files that may
+    contain all of `words`, starting with the modules closest to `near`. The result is cached. A
+    function cannot be in a cache key, so `question` must identify the search, as ("def", "forward")
+    does.
     """
 
     def compute() -> list[str]:
-        every = library.walk(near.package)
-        sources = [source for source in every if all(map(source.may_mention, words))]
+        all_sources = library.walk(near.package)
+        sources = [source for source in all_sources if all(map(source.may_mention, words))]
         sources.sort(key=lambda source: (-_shared_depth(source.module, near.module), source.module))
         shown = []
         for source in sources[:_MOST_PARSED]:
@@ -184,7 +195,7 @@ def _search(
 
 
 def _shared_depth(one: str, other: str) -> int:
-    """How many leading parts two modules' names have in common."""
+    """How many leading names two dotted paths share: 2 for "a.b.c" and "a.b.d"."""
     depth = 0
     for mine, theirs in zip(one.split("."), other.split("."), strict=False):
         if mine != theirs:
