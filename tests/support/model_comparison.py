@@ -88,9 +88,11 @@ class Comparison:
         for name in [*self.sample(plain, ATTRIBUTES_A_CLASS), "__init__", "never_defined"]:
             target = Target(home.module, f"{home.qualname}.{name}")
             owner = next((base for base in cls.__mro__ if name in vars(base)), None)
+            method = vars(owner)[name] if owner else None
+            if is_monkeypatch(method, owner):
+                continue
             meaning = self.resolver.resolve(target)
             self.check("existence", target, meaning.exists, owner is not None)
-            method = vars(owner)[name] if owner else None
             # What a decorator or a metaclass generates, as a dataclass's `__init__`, has no source.
             if is_written_in(method, owner) and meaning.home:
                 said = object_at(Target(meaning.home.module, meaning.home.container))
@@ -126,6 +128,13 @@ def is_as_written(cls, home):
     """False if a decorator or a later assignment has put another class in its place."""
     (*others, last) = definitions_named(Installed().source(home.module), home.qualname)
     return isinstance(cls, type) and not others and cls.__name__ in last.text
+
+
+def is_monkeypatch(method, owner):
+    """Once it has built a model, transformers has added a local function to `torch.nn.Module`."""
+    if not isinstance(method, FunctionType) or "<locals>" not in method.__qualname__:
+        return False
+    return method.__module__.partition(".")[0] != owner.__module__.partition(".")[0]
 
 
 def is_written_in(method, owner):
