@@ -38,8 +38,9 @@ class AuditedPatch:
 
     project: Project
     patch: Patch
-    # The audit's record of the copy, once for each way through the project's code that leads to
-    # the site. There is at least one, and all are of the same `def` or patch the same source.
+    # The audit's records of what is installed: one for each path through the project's code that
+    # leads to the site. There is at least one record. All describe the same `def`, or all are
+    # string patches of the same function.
     installed: list[New]
     named_original: Target | None  # From `--target`, if that is none of the site's own targets.
 
@@ -55,8 +56,12 @@ class AuditedPatch:
         return self.installed[0].kind == _STRING_PATCH
 
     def originals(self, shelf: Shelf) -> list[Original]:
-        """The definitions in one release that the copy may have been made from."""
-        if self.named_original:
+        """The definitions in one release that the copy may have been made from.
+
+        They are those of the function that the user has named, or else of the function whose source
+        a string patch reads, or else of the function that the patch replaces.
+        """
+        if self.named_original is not None:
             return provenance.originals(shelf, self.named_original)
         # A string patch may install its result in another place than it read the source from.
         path = self.installed[0].path if self.is_string_patch else self.patch.path
@@ -65,14 +70,19 @@ class AuditedPatch:
         return [Original(function.target, function, shelf) for function in functions]
 
     def copy_for(self, original: Function) -> Copy | None:
-        """What the patch installs in place of a function. None if a string patch does not fit."""
+        """The copy that the patch installs in place of `original`.
+
+        An installed `def` is the copy, whatever `original` is. A string patch is replayed on the
+        text of `original`, and the answer is None if the patch does not fit that text.
+        """
         if not self.is_string_patch:
             return Copy.of(self._installed_function())
         users_file = self.project.sources[self.patch.file]
-        # Of the ways through the patch that fit this function, take the one with most replacements.
-        ways = sorted(self.installed, key=lambda way: -len(anchors.sought(way.steps)))
-        for way in ways:
-            if copy := patched_copy(operations(way.steps), original, users_file):
+        # With an `if` among its replacements, a patch has one record for each branch. Try first the
+        # record that looks for the most texts. `steps` are the recorded operations on the source.
+        records = sorted(self.installed, key=lambda record: -len(anchors.sought(record.steps)))
+        for record in records:
+            if copy := patched_copy(operations(record.steps), original, users_file):
                 return copy
         return None
 
@@ -81,12 +91,12 @@ class AuditedPatch:
 
         The audit's verdict on the site tells which of several causes it is.
         """
-        if self.named_original and not self.originals(shelf):
+        if self.named_original is not None and not self.originals(shelf):
             return provenance.why_no_original(shelf, self.named_original)
         # Judge the patch as if it always ran: a version check around it would hide the cause.
         unguarded = self.patch._replace(guard=conditions.TRUE)
         judgement = Judge(shelf)(unguarded, [])  # By itself, without the project's other patches.
-        if judgement is None:  # The audit takes it for no patch, and so finds no fault with it.
+        if judgement is None:  # The audit does not count this as a patch, so it reports no fault.
             judgement = Judgement("holds")
         if judgement.verdict == "unavailable":
             return RewriteError(f"{self.package} is not installed: give --release or --history")
@@ -94,15 +104,17 @@ class AuditedPatch:
             return RefusalError("it adds a new name, and so is a define()")
         if judgement.verdict == "unknown":
             return RefusalError(f"{judgement.reason}: name the original with --target")
-        if judgement.verdict in ("holds", "signature"):  # The target is there.
-            does = "changes nothing in" if self.originals(shelf) else "does not replace"
-            return RefusalError(f"it {does} a `def` of the library")
+        target_exists = judgement.verdict in ("holds", "signature")
+        if target_exists:
+            if self.originals(shelf):  # There is a `def`, so a string patch has not fitted it.
+                return RefusalError("it changes nothing in a `def` of the library")
+            return RefusalError("it does not replace a `def` of the library")
         # The other verdicts say that the patch is broken on this release.
         advice = "give a --history with a release on which the patch held"
         return RefusalError(f"{judgement.reason}\n{advice}")
 
     def _installed_function(self) -> Function:
-        """The `def` that the patch installs. The audit counts lambdas as functions too."""
+        """The `def` that the patch installs. A lambda, which has no `def`, is refused."""
         path, line = self.installed[0].place
         for function in functions_in(self.project.sources[path]):
             if function.line == line:
@@ -126,38 +138,43 @@ def patch_at(
     target: Target | None,
     shelf: Shelf,
 ) -> AuditedPatch:
-    """The patch at one line of a project. Raises unless it installs exactly one copy.
+    """Find the patch at one line of a project. Raises unless it installs exactly one copy.
 
-    A line may patch several targets, as in a loop. `target` is the user's `--target`. If it is one
-    of the line's targets, it picks that one. Otherwise it names the original of the copy.
+    `patches` are all that the audit has found in the project, and `shelf` has the release in which
+    their targets are looked up.
+
+    A line may patch several targets, as in a loop. `target` is the user's `--target`. If the line
+    patches that target, only that patch is considered. Otherwise `target` is taken to name the
+    function that the copy was made from.
     """
     judge = Judge(shelf, explains=False)
     at_line = [_named(patch, judge) for patch in _patches_at(patches, path, line)]
-    picked = [found for found in at_line if target and str(target) in (found.name, found.home)]
-    chosen = picked or at_line
-    installed = _all_installed(chosen, judge)
+    of_target = [named for named in at_line if target and str(target) in (named.name, named.home)]
+    candidates = of_target or at_line
+    installed = _all_installed(candidates, judge)
     copies = _copies_among(installed, target)
-    is_one_copy = len({_identity(new) for new in copies}) <= 1
+    has_several_copies = len({_identity(new) for new in copies}) > 1
 
-    has_several_targets = len({found.home for found in chosen}) > 1
-    # Several targets do no harm if all get the same copy and the user has named its original.
-    if has_several_targets and not (target and is_one_copy):
-        names = "".join(f"\n    {name}" for name in sorted({found.name for found in at_line}))
+    has_several_targets = len({named.home for named in candidates}) > 1
+    # With several targets, the user must name the original, and all must get the same copy.
+    if has_several_targets and (target is None or has_several_copies):
+        names = "".join(f"\n    {name}" for name in sorted({named.name for named in at_line}))
         raise RewriteError(f"line {line} of {path} has several targets; give --target:{names}")
     if not copies:
         raise RefusalError(f"the patch is no copy: {_ADVICE[installed[0].kind]}")
-    if not is_one_copy:
+    if has_several_copies:
         names = ", ".join(sorted({new.name or ".".join(new.path) for new in copies}))
         raise RewriteError(f"it installs one of {names}: name it, as in TARGET FILE.py:NAME")
-    named_original = None if picked else target
-    return AuditedPatch(project, chosen[0].patch, copies, named_original)
+    named_original = None if of_target else target
+    return AuditedPatch(project, candidates[0].patch, copies, named_original)
 
 
 def path_in_project(project: Project, path: str, project_name: str) -> str:
     """The key in `project.sources` for a path that the user has typed.
 
-    The path may start from the current folder, or from the project's root, or be the end of just
-    one file's path. `project_name` is the project as typed: a folder or a file.
+    The path is tried as relative to the current folder, then as relative to the project's root, and
+    then as the end of exactly one file's path. `project_name` is the project as the user typed it,
+    such as a folder or a file.
     """
     folder = project_name if os.path.isdir(project_name) else os.path.dirname(project_name)
     relative = os.path.relpath(os.path.expanduser(path), os.path.expanduser(folder) or ".")
@@ -166,12 +183,12 @@ def path_in_project(project: Project, path: str, project_name: str) -> str:
         with_slashes = spelling.replace("\\", "/")
         if with_slashes in project.sources:
             return with_slashes
-    endings = [known for known in project.sources if known.endswith(f"/{normal}")]
-    if not endings:
+    matching_files = [known for known in project.sources if known.endswith(f"/{normal}")]
+    if not matching_files:
         raise RewriteError(f"{project_name} has no file {path}")
-    if len(endings) > 1:
-        raise RewriteError(f"{project_name} has {counted(len(endings), 'file')} {path}")
-    return endings[0]
+    if len(matching_files) > 1:
+        raise RewriteError(f"{project_name} has {counted(len(matching_files), 'file')} {path}")
+    return matching_files[0]
 
 
 def _patches_at(patches: list[Patch], path: str, line: int) -> list[Patch]:
@@ -194,7 +211,7 @@ def _named(patch: Patch, judge: Judge) -> _NamedPatch:
 
 
 def _all_installed(patches: list[_NamedPatch], judge: Judge) -> list[New]:
-    """What these patches may install on the judge's release, each thing once."""
+    """The audit's records of what these patches may install on the judge's release, each once."""
     installed = []
     for named in patches:
         for new in judge.news(named.patch):
@@ -204,14 +221,17 @@ def _all_installed(patches: list[_NamedPatch], judge: Judge) -> list[New]:
 
 
 def _copies_among(installed: list[New], target: Target | None) -> list[New]:
-    """The copies among what a line installs: its string patches if any, or else its functions."""
+    """The copies among what a line installs: its string patches if any, or else its functions.
+
+    `target` is the user's `--target`, which narrows down the string patches.
+    """
     copies = [new for new in installed if new.kind == _STRING_PATCH]
     if not copies:
         return [new for new in installed if new.kind == _FUNCTION]
     if target is None:
         return copies
-    # A string patch in a loop reads the source of each of its targets. Keep the reads of this
-    # target, or all if it is not among them.
+    # A string patch in a loop has a record for each function whose source it reads, and `path`
+    # names that function. Keep the records that read `target`, or all of them if none does.
     dotted = f"{target.module}.{target.qualname}"
     return [new for new in copies if ".".join(new.path) == dotted] or copies
 

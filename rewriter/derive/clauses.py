@@ -23,7 +23,7 @@ class Clause:
 
     @property
     def has_own_header(self) -> bool:
-        """Whether the node's header stands over it, and not a bare `else:` or `finally:`."""
+        """Whether it is under its node's header, like `if x:`, not `else:` or `finally:`."""
         return self.field == "body"
 
     @property
@@ -45,7 +45,10 @@ class Clause:
 
 
 def clauses(statement: ast.AST) -> Iterator[Clause]:
-    """The clauses of one statement, in the text's order. A chain of `elif` is one statement."""
+    """The clauses of one statement, in the text's order. A simple statement has none.
+
+    An `if` with all its `elif` branches counts as one statement.
+    """
     if isinstance(statement, ast.Match):
         for case in statement.cases:
             yield Clause(case, "body")

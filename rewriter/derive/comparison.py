@@ -1,6 +1,6 @@
 """The places where two functions' bodies differ, each as small as it can be.
 
-Two blocks are compared in three passes, each on what the one before has left:
+Two blocks are compared in three passes. Each pass gets the statements that are still unexplained:
 
 1. Statements that are the same are set aside, as by `diff`.
 2. Statements that went into a block or out of one are a move (`moves.py`).
@@ -22,15 +22,16 @@ from rewriter.derive.sides import Sides
 
 
 class Comparison:
-    """Compares the bodies of two functions, as soon as it is made.
+    """Compares the bodies of two functions. The constructor does all the work.
 
-    `differences` are in the text's order. `distance` is their size: 0 for equal bodies.
+    `differences` are in the text's order. `distance` is how much code they remove and add in all,
+    and is 0 for equal bodies.
     """
 
     def __init__(self, old: NumberedFunction, new: NumberedFunction) -> None:
         self.sides = Sides(old, new)
         self._interior = Interior(self.sides)
-        self.differences = list(self._in_blocks(old.body, new.body))
+        self.differences = list(self._compare_blocks(old.body, new.body))
         self.distance = sum(map(self.sides.cost, self.differences))
 
     def repeats_of(self, difference: Difference) -> list[Difference]:
@@ -44,13 +45,13 @@ class Comparison:
             and new.number(other.new) == new.number(difference.new)
         ]
 
-    def _in_blocks(self, old: Clause, new: Clause) -> Iterator[Difference]:
-        """The differences in two blocks. They lie in the gaps between the unchanged statements."""
+    def _compare_blocks(self, old: Clause, new: Clause) -> Iterator[Difference]:
+        """The differences between two blocks: all that lies between their unchanged statements."""
         if self.sides.old.block_number(old) == self.sides.new.block_number(new):
             return
         old_block, new_block = old.effective, new.effective
         for gap in self.sides.gaps(old_block, new_block):
-            yield from self._in_gap(
+            yield from self._split_gap(
                 Difference(
                     old_block[gap.old],
                     new_block[gap.new],
@@ -60,40 +61,49 @@ class Comparison:
                 )
             )
 
-    def _in_gap(self, gap: Difference) -> Iterator[Difference]:
+    def _split_gap(self, gap: Difference) -> Iterator[Difference]:
         """Split a gap between unchanged statements into smaller differences.
 
-        If it has a move, that is one difference, and what lies before and behind it is split in
-        turn. Otherwise statements that are alike are paired, and what is left over stays whole.
+        `gap` has all the old and all the new statements that lie between two unchanged ones. There
+        are two cases:
+
+        - Some statements have moved into a block or out of one. The move is one difference, and the
+          statements before it and after it are split recursively.
+        - Nothing has moved. Statements that are alike are paired and compared in depth. Each run of
+          unpaired statements is one difference.
         """
         if move := best_move(self.sides, gap.old, gap.new):
             before = _narrowed(gap, slice(0, move.old.start), slice(0, move.new.start))
-            yield from self._in_gap(before)
+            yield from self._split_gap(before)
             moved = _narrowed(gap, move.old, move.new)
             moved.kept = [move.kept]
             yield moved
-            behind = _narrowed(gap, slice(move.old.stop, None), slice(move.new.stop, None))
-            yield from self._in_gap(behind)
+            after = _narrowed(gap, slice(move.old.stop, None), slice(move.new.stop, None))
+            yield from self._split_gap(after)
             return
-        for stretch in stretches(self._pairs_in(gap), len(gap.old), len(gap.new)):
+        for stretch in stretches(self._pair_statements(gap), len(gap.old), len(gap.new)):
             difference = _narrowed(gap, stretch.old, stretch.new)
             if stretch.is_pair:
-                yield from self._in_pair(difference)
+                yield from self._compare_statements(difference)
             else:
                 yield difference
 
-    def _pairs_in(self, gap: Difference) -> list[IndexPair]:
+    def _pair_statements(self, gap: Difference) -> list[IndexPair]:
         """Which of a gap's old statements are versions of which of its new ones."""
         match gap.old, gap.new:
             case [old], [new] if type(old) is type(new) and not is_compound(old):
-                return [IndexPair(0, 0)]  # In one place and of one type, they need not be alike.
+                # One simple statement has replaced another of its type, as a `return` a `return`.
+                # They are paired even if they share no word.
+                return [IndexPair(0, 0)]
         return best_pairs(gap.old, gap.new, self.sides.rate_statements)
 
-    def _in_pair(self, whole: Difference) -> list[Difference]:
-        """The differences between two versions of one statement, which `whole` has as its sides.
+    def _compare_statements(self, whole: Difference) -> list[Difference]:
+        """The differences between two versions of one statement.
 
-        The answer is `[whole]` if only replacing the entire statement will do. For that case
-        `whole.kept` is filled in here, so that the edit need not spell out the blocks that stay.
+        `whole` is the difference that replaces the entire old statement with the new one. The
+        answer is a list of smaller differences, each linked to `whole`, or else `[whole]` if
+        smaller edits cannot do the job. `whole.kept` is set here in both cases, so that an edit for
+        `whole` need not spell out the blocks that stay.
         """
         old, new = whole.old[0], whole.new[0]
         if self.sides.are_same(old, new):
@@ -103,31 +113,34 @@ class Comparison:
         if _keywords(old_clauses) != _keywords(new_clauses):  # As when an `else` is added.
             return [whole]
         found: list[Difference] = []
-        # Code that is in no clause: a simple statement, or the `match x:` line above its cases.
-        if not old_clauses or isinstance(old, ast.Match):
+        # First the code that is in no clause: a simple statement, or the line `match x:`.
+        is_simple = not old_clauses
+        if is_simple or isinstance(old, ast.Match):
             if self._interior.is_editable_inside(old, new):
                 found += self._interior.differences(old, new)
             else:
                 found.append(whole)
         for old_clause, new_clause in zip(old_clauses, new_clauses, strict=True):
             if old_clause.has_own_header:
-                found += self._in_header(old_clause.node, new_clause.node, whole)
-            found += self._in_blocks(old_clause, new_clause)
-        # The statements do differ, so finding nothing means that no smaller edit reaches it.
+                found += self._compare_headers(old_clause.node, new_clause.node, whole)
+            found += self._compare_blocks(old_clause, new_clause)
+        # The statements do differ, so an empty `found` means that no smaller edit can make the
+        # difference. And if one place needs `whole`, that edit covers the other places too.
         if not found or whole in found:
             return [whole]
         for difference in found:
             difference.put_within(whole)
         return found
 
-    def _in_header(self, old: ast.AST, new: ast.AST, whole: Difference) -> list[Difference]:
-        """The differences in two headers, such as `if a:` and `if b:`.
+    def _compare_headers(self, old: ast.AST, new: ast.AST, whole: Difference) -> list[Difference]:
+        """The differences between the headers of two nodes, such as `if a:` and `if b:`.
 
-        They are the smallest that will do: expressions within the header, or the header itself, or
-        `whole`, which replaces the statement.
+        The answer is the smallest that will do: differences within the header's expressions (none
+        for equal headers), or the header as a whole, or else `whole`, the difference that replaces
+        the entire statement.
         """
-        if not self.sides.are_same(_decorators(old), _decorators(new)):  # They are not in a header.
-            return [whole]
+        if not self.sides.are_same(_decorators(old), _decorators(new)):
+            return [whole]  # Decorators stand above the header, so an edit of it cannot reach them.
         if self._interior.is_editable_inside(old, new):
             return self._interior.differences(old, new)
         if isinstance(old, ast.match_case):  # No pattern can be a `case` line.
@@ -135,7 +148,11 @@ class Comparison:
         return [Difference([old], [new], is_header=True)]
 
     def _kept_blocks(self, old: list[Clause], new: list[Clause]) -> list[KeptBlock]:
-        """Pair the blocks of two statements, in any order. The best pairs are taken first."""
+        """Which blocks of an old statement live on as blocks of its new version.
+
+        `old` and `new` are the clauses of the two statements. The best-rated pairs are taken first,
+        and each clause is in one pair at most. Pairs may cross, as when two branches are swapped.
+        """
         ratings = {pair: self.sides.rate_clauses(*pair) for pair in product(old, new)}
         kept = []
         taken: set[Clause] = set()
@@ -148,7 +165,7 @@ class Comparison:
 
 
 def _narrowed(gap: Difference, old: slice, new: slice) -> Difference:
-    """The difference between some of a gap's old statements and some of its new ones."""
+    """The difference between a slice of a gap's old statements and a slice of its new ones."""
     index = gap.index + old.start
     return Difference(
         gap.old[old], gap.new[new], parent=gap.parent, siblings=gap.siblings, index=index

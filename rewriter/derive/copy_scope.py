@@ -12,12 +12,14 @@ from rewriter.locate import definitions_named
 from rewriter.locate.syntax import FunctionNode, ImportNode, parse_statement
 from rewriter.patterns import Tree
 
-# A file is a fork if it has this many of the other lines of the library's module, and this share.
+# A user's file counts as a fork of the library's module if it has at least this many of the
+# module's distinct lines, and at least this share of them. The copied function does not count.
 _FORK_LINES = 10
 _FORK_SHARE = 1 / 3
 
 _OwnScope = FunctionNode | ast.ClassDef | ast.Lambda | ast.comprehension
-# The variables of a function, each with its import if nothing else binds it.
+# The variables of a function by name. The value is the import that binds the variable, or None if
+# anything but an import binds it.
 _Variables = dict[str, SingleImport | None]
 
 
@@ -30,10 +32,12 @@ class CopyScope:
         self._library_file = original.function.source
 
     def import_of(self, name: str) -> SingleImport | None:
-        """An import that gives other code what a name is in the copy. None if nothing binds it.
+        """An import by which other code can get the object that a name means in the copy.
 
-        For a name that the user's file imports, it is that import. For one that the file defines,
-        it is an import from the file.
+        For a name that the user's code imports, the answer is that import. For a name that the
+        user's file defines, it is an import from that file. It is None if the user's code does not
+        bind the name, as for a builtin. A variable of a function around the copy is refused, unless
+        an import binds it.
         """
         source = self._copy.source
         outline = source.outline
@@ -58,10 +62,10 @@ class CopyScope:
         return None
 
     def is_imported(self, name: str) -> bool:
-        """Whether nothing but imports bind a name in the user's file.
+        """Whether the user's code gets a name only by importing it, and does not define it.
 
-        Ask only after `import_of`. That refuses each variable of an enclosing function which is no
-        import, so any such variable that gets here is one.
+        Call this only after `import_of(name)`, which refuses an enclosing function's variable
+        unless an import binds it. So any such variable that gets here counts as imported.
         """
         source = self._copy.source
         if name in source.outline.origins and not definitions_named(source, name):
@@ -71,8 +75,9 @@ class CopyScope:
     def absolute(self, module: str) -> str:
         """The full name of a module such as "..a", which an import in the user's file names.
 
-        The dots count from the user's package. But in a fork, or in a file outside any package, the
-        import can only have been copied from the library, so there they count from the library's.
+        Normally the dots are relative to the user's package. But in a fork, or in a file outside
+        any package, the import can only have been copied from the library, so there the dots are
+        relative to the library's module.
         """
         if not module.startswith("."):
             return module
@@ -85,21 +90,22 @@ class CopyScope:
     def is_fork(self) -> bool:
         """Whether the user's file is a copy of the library's whole module.
 
-        Then the names that it defines stand for the library's own.
+        The copy must have the original's qualified name. Its file must also have the module's name,
+        or many of the module's other lines. The names that a fork defines are taken to mean the
+        library's own.
         """
         function = self._copy.function
         if function is None or function.qualname != self._original.qualname:
             return False
         if function.source.module == self._library_file.module:
             return True
-        # The file has a function of the same name. Has it much of the rest of the module too?
         other_lines = {line.strip() for line in self._library_file.lines}
         other_lines -= {line.strip() for line in self._original.text.split("\n")}
         shared = other_lines & {line.strip() for line in function.source.lines}
         return len(shared) >= max(_FORK_LINES, _FORK_SHARE * len(other_lines))
 
     def _import_of_variable(self, name: str) -> SingleImport:
-        """The import that binds a variable of an enclosing function. Any other is refused."""
+        """The import that binds a variable of an enclosing function. Refuses if there is none."""
         imported = self._enclosing_variables[name]
         if imported is None:
             raise RefusalError(
@@ -113,9 +119,16 @@ class CopyScope:
 
     @cached_property
     def _enclosing_variables(self) -> _Variables:
-        """The variables of the functions around the copy. An inner one hides an outer one."""
+        """The variables of all the functions that the copy is nested in.
+
+        Where two of those functions use one name, the inner function's variable counts.
+        """
         function = self._copy.function
-        if function is None or function.outermost == function.lines:  # It is not nested.
+        if function is None:  # The copy is a string patch's text, which has no `def` in the file.
+            return {}
+        # `outermost` is the line range of the outermost function around the copy, or else its own.
+        is_nested = function.outermost != function.lines
+        if not is_nested:
             return {}
         first_line, last_line = function.outermost
         tree = Tree(function.source.excerpt(first_line, last_line))
@@ -126,14 +139,17 @@ class CopyScope:
             if isinstance(node, FunctionNode) and first_line + tree.line(node) == function.def_line
         )
         variables: _Variables = {}
-        for _, around in tree.ancestors(copy_node):
+        for _, around in tree.ancestors(copy_node):  # From the inside out.
             if isinstance(around, FunctionNode):
                 variables = _variables_of(around) | variables
         return variables
 
 
 def _variables_of(function: FunctionNode) -> _Variables:
-    """A function's parameters and local variables, without those of the scopes nested in it."""
+    """A function's parameters and local variables, without those of the scopes nested in it.
+
+    Each name maps to the import that binds it, or to None if anything but an import binds it.
+    """
     variables: _Variables = {}
     declared_global: set[str] = set()
     pending: list[ast.AST] = [function.args, *function.body]
@@ -145,7 +161,7 @@ def _variables_of(function: FunctionNode) -> _Variables:
         if isinstance(node, ast.Global):
             declared_global.update(node.names)
         for name in new_names.binds(node):
-            variables[name] = None  # No import can give what this binds.
+            variables[name] = None
         if not isinstance(node, _OwnScope):
             pending += ast.iter_child_nodes(node)
     return {name: imported for name, imported in variables.items() if name not in declared_global}

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from rewriter.patterns.sequences import Item
 
-NO_PAIR = 0  # The rating of two items that are no versions of each other. Any other is higher.
+NO_PAIR = 0  # The rating of two items that must not be paired. Every other rating is higher.
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Stretch:
 
     old: slice
     new: slice
-    is_pair: bool = False  # Whether it is one item on each side, and versions of each other.
+    is_pair: bool = False  # Whether it is just one old item and the new version of that item.
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,10 @@ class _Choice:
 
 
 def gaps(old: list[int], new: list[int]) -> Iterator[Stretch]:
-    """The stretches between the runs that two lists share: [2] and [7, 8] in 1 2 3 and 1 7 8 3."""
+    """The stretches in which two lists differ, as `diff` would find them.
+
+    For `[1, 2, 3]` and `[1, 7, 8, 3]` there is one stretch, with the slices for `[2]` and `[7, 8]`.
+    """
     opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
     for tag, old_start, old_end, new_start, new_end in opcodes:
         if tag != "equal":
@@ -45,7 +48,10 @@ def gaps(old: list[int], new: list[int]) -> Iterator[Stretch]:
 def best_pairs(
     old: list[Item], new: list[Item], rate: Callable[[Item, Item], float]
 ) -> list[IndexPair]:
-    """The pairs with the highest sum of ratings that do not cross, and none rated `NO_PAIR`.
+    """Pair old items with new ones, so that the sum of the pairs' ratings is highest.
+
+    `rate` gives the rating of an old and a new item. Items rated `NO_PAIR` are never paired, and
+    the pairs keep the order of both lists.
 
     This is the usual table for a longest common subsequence, with weights. Only two rows are kept:
     `row[n]` is the best choice among the old items so far and the first n new ones.
@@ -68,7 +74,11 @@ def best_pairs(
 
 
 def stretches(pairs: list[IndexPair], old_length: int, new_length: int) -> Iterator[Stretch]:
-    """Cut two lists into their pairs, and what lies before, between and behind those."""
+    """Cut two lists of these lengths into stretches, in order.
+
+    Each pair becomes a stretch with `is_pair` set. The unpaired items before, between and after the
+    pairs form the other stretches, of which one side may be empty.
+    """
     old_start = new_start = 0
     for pair in pairs:
         if pair.old > old_start or pair.new > new_start:

@@ -12,12 +12,12 @@ from rewriter.patterns import Span, Tree, lexer, sequences, snippet, splice
 from rewriter.patterns.sequences import Item
 
 NOWHERE: Span = (-1, -1)  # Stands for no span: it overlaps and contains no code.
-LONG = 40  # Characters above which code that stays is better left to a hole.
+LONG = 40  # Unchanged code with more characters than this is better written as a hole.
 
-_LINE_WIDTH = 100  # Characters up to which brackets are put on one line.
+_LINE_WIDTH = 100  # `compact` joins lines only if the closing bracket ends by this column.
 _INDENT = "    "
 
-# Each of these matches strings first, so that what is inside one is passed over.
+# Each of these also matches a whole string literal, so that the text in a literal is skipped.
 _LINE_START = re.compile(rf"{lexer.PROSE.pattern}|\n(?P<blanks>[ \t]*)", re.DOTALL)
 _COMMENT_OR_BLANK = re.compile(rf"{lexer.STRING}|(?P<drop>\s*#[^\n]*|\n[ \t]*(?=\n))", re.DOTALL)
 _LINE_BREAK = re.compile(rf"{lexer.STRING}|(?P<comma>,?)[ \t]*\n\s*", re.DOTALL)
@@ -44,20 +44,25 @@ def substituted(text: str, substitutions: Iterable[Substitution], offset: int = 
 
 
 def cut(tree: Tree, span: Span, substitutions: Iterable[Substitution] = ()) -> str:
-    """The text of a span, as it would read if its first line had no indentation."""
+    """The text of a span with the substitutions made, dedented as if it started a file.
+
+    The later lines lose the indentation of the line in which the span starts.
+    """
     start, end = span
     text = substituted(tree.text[start:end], substitutions, offset=start)
     return reindented(text, old=margin(tree, start))
 
 
 def extent(tree: Tree, items: list[Item], siblings: Sequence[Item] = ()) -> Span:
-    """The span from the first of some items through the last.
+    """The span from the first of some adjacent items through the last.
 
-    Given the whole list as `siblings`, it takes in the items' own parentheses, as around `a` in
-    `f((a), b)`. It does not for a list's only item, where they may be the list's, as in `f(x)`.
+    If `siblings` is given, which is the whole list that the items are in, the span includes the
+    items' own parentheses, such as those around `a` in `f((a), b)`. A list's only item is the
+    exception, since parentheses around it may be the list's, as in `f(x)`.
     """
     first, last = sequences.span(tree, items[0]), sequences.span(tree, items[-1])
-    if len(siblings) > 1 and not isinstance(items[0], ast.stmt):
+    may_have_own_parentheses = len(siblings) > 1 and not isinstance(items[0], ast.stmt)
+    if may_have_own_parentheses:
         first, last = with_parentheses(tree, first), with_parentheses(tree, last)
     start, _ = first
     _, end = last
@@ -65,7 +70,7 @@ def extent(tree: Tree, items: list[Item], siblings: Sequence[Item] = ()) -> Span
 
 
 def with_parentheses(tree: Tree, span: Span) -> Span:
-    """A span, widened by each pair of parentheses right around it."""
+    """A span, widened by each pair of parentheses right around it: `a` in `((a))` gains both."""
     start, end = span
     while True:
         before = tree.text[:start].rstrip()
@@ -101,11 +106,15 @@ def margin(tree: Tree, offset: int) -> str:
 
 
 def reindented(text: str, *, old: str = "", new: str = "") -> str:
-    """Put `new` in the place of `old` before each line but the first. Strings stay as they are."""
+    """Change the indentation of every line but the first from `old` to `new`.
+
+    A line loses as many leading blanks as `old` has, and gets `new` in front. The lines inside a
+    multi-line string stay as they are.
+    """
 
     def reindent(found: re.Match[str]) -> str:
         blanks = found["blanks"]
-        if blanks is None:  # The match is text to pass over, such as a string.
+        if blanks is None:  # The match is a string or a comment, and not a line's start.
             return found.group()
         if text.startswith("\n", found.end()):  # An empty line gets no indentation.
             return "\n"
@@ -120,20 +129,24 @@ def without_comments(text: str) -> str:
 
 
 def enclosed(expression: str) -> str:
-    """An expression in parentheses, if its lines would otherwise be statements of their own."""
+    """Put parentheses around an expression if it needs them to hold its lines together.
+
+    It does if it has a line break outside all brackets, like a chain of calls that was cut out of
+    its parentheses. Any other expression is returned unchanged.
+    """
     tokens = list(lexer.depths(lexer.tokens(expression)))
-    for (token, depth), (following, _) in pairwise(tokens):
-        # A line break outside all brackets, as in a chain of calls cut from its parentheses.
+    for (token, depth), (following, _) in pairwise(tokens):  # `depth` counts the open brackets.
         if depth == 0 and "\n" in expression[token.end() : following.start()]:
             return f"(\n{_INDENT}{reindented(expression, new=_INDENT)}\n)"
     return expression
 
 
 def compact(text: str) -> str:
-    """Put brackets that are spread over lines on one, where they fit and hold no comment.
+    """Join the lines inside each outermost pair of brackets, if they fit and have no comment.
 
-    `f(⏎ a,⏎ b,⏎)` becomes `f(a, b)`. If any meaning would change, the text stays as it is, as
-    when `(⏎ a,⏎)` would lose the comma that makes it a tuple.
+    With ⏎ for a line break, `f(⏎ a,⏎ b,⏎)` becomes `f(a, b)`. If the joining would change the
+    syntax tree anywhere, the whole text is returned unchanged: `(⏎ a,⏎)` would lose the comma that
+    makes it a tuple.
     """
     joins = []
     for start, end in _outermost_brackets(text):
@@ -150,7 +163,7 @@ def compact(text: str) -> str:
     shorter = substituted(text, joins)
     try:
         return shorter if _shape_of(shorter) == _shape_of(text) else text
-    except RewriteError:  # One of them does not parse, so they cannot be compared.
+    except RewriteError:  # One of the two texts does not parse, so they cannot be compared.
         return text
 
 
@@ -165,9 +178,13 @@ def _outermost_brackets(text: str) -> Iterator[Span]:
 
 
 def _without_break(found: re.Match[str]) -> str:
-    """What stands for a line break, and the comma before it, once brackets are on one line."""
+    """The text that replaces one match of `_LINE_BREAK` when lines are joined.
+
+    The match is a line break, with the comma before it if there is one. Next to a bracket the match
+    is dropped. Elsewhere the comma stays, and the line break becomes a space.
+    """
     comma = found["comma"]
-    if comma is None:  # The match is a string.
+    if comma is None:  # The match is a string literal, which stays as it is.
         return found.group()
     is_before_closing = found.string[found.end()] in ")]}"
     is_after_opening = found.string[found.start() - 1] in "([{" and not comma
@@ -175,5 +192,9 @@ def _without_break(found: re.Match[str]) -> str:
 
 
 def _shape_of(text: str) -> object:
-    """A value that is equal for two patterns or templates with the same syntax tree."""
-    return sequences.shape(snippet.read("", text).nodes)
+    """A value that is equal for two patterns or templates with the same syntax tree.
+
+    Raises `RewriteError` if the text does not parse.
+    """
+    parsed = snippet.read(what="the pattern or template", written=text)
+    return sequences.shape(parsed.nodes)

@@ -1,4 +1,4 @@
-"""From a copy and its original to the text of a module, which is run before it is given out."""
+"""From a copy and its original to the text of a module that declares a transform."""
 
 import ast
 from collections.abc import Iterator
@@ -31,16 +31,18 @@ _OVERRIDE_NOTE = "the copy shares little with the original, so it is kept whole 
 class Derivation:
     """What `rewriter derive` prints: a module with a transform, and notes for the user."""
 
-    module: str  # Its text.
+    module: str  # The module's source text.
     notes: list[str]
-    # What that module declares. None for an override, whose module may import the user's code.
+    # The transform that the module declares. None for an override: that module is never run here,
+    # since it may import the user's code.
     transform: Transform | None = None
 
 
 def derive(copy: Copy, original: Original, body_only: bool = False) -> Derivation:
     """Write a transform that turns the original into the copy, or raise `RefusalError`.
 
-    With `body_only`, differences in the `def` line that no edit makes are noted, not refused.
+    A copy is refused if its `def` line or decorators differ in a way that no edit can make. With
+    `body_only`, such differences are only listed in the notes.
     """
     try:
         return _derive(copy, original, body_only)
@@ -49,11 +51,16 @@ def derive(copy: Copy, original: Original, body_only: bool = False) -> Derivatio
 
 
 def _derive(copy: Copy, original: Original, body_only: bool) -> Derivation:
-    """Check the `def` lines, translate the copy's names, solve for the edits, and verify them."""
+    """Check the `def` lines, translate the copy's names, solve for the edits, and verify them.
+
+    An *obstacle* is a difference in the `def` line or the decorators that no edit can make. A copy
+    that shares little with the original gives an `override` instead of edits.
+    """
     numbering = Numbering()
     old = NumberedFunction(Tree(original.function.text), numbering)
     new = NumberedFunction(Tree(copy.text), numbering)
-    # A string patch starts from the library's own text, with decorators such as `@property`.
+    # For a method, decorators such as `@property` are compared too. A string patch, which has no
+    # `function`, counts as one, since it starts from the library's text with those decorators.
     is_method = copy.function is None or copy.function.is_method
     headers = HeaderComparison(old, new, is_method=is_method)
     obstacles = [f"the copy {obstacle}" for obstacle in headers.obstacles()]
@@ -63,23 +70,27 @@ def _derive(copy: Copy, original: Original, body_only: bool) -> Derivation:
 
     defaults = [parameter.default for parameter in headers.added if parameter.default is not None]
     translation = Translation(copy, original, defaults)
-    # With obstacles, the user has asked for the body alone, and an override would bring them all.
-    if not obstacles and whole_copy.shares_little(old, new):
+    # An override installs the copy's `def` line too. If there are obstacles, the user has asked to
+    # leave that line's differences out.
+    may_override = not obstacles
+    if may_override and whole_copy.shares_little(old, new):
         module = whole_copy.override_module(copy, original, translation)
         return Derivation(module, [*notes, _OVERRIDE_NOTE])
 
     # The goal is what the edits must make of the original: the copy, with its names translated.
     goal = NumberedFunction(Tree(translation.text), numbering)
-    added = HeaderComparison(old, goal, is_method=is_method).added  # With translated defaults.
+    # These are the parameters of `headers.added` again, but with their defaults translated.
+    added = HeaderComparison(old, goal, is_method=is_method).added
     calls = list(_edit_calls(original, goal.tree, added, translation.imports))
     if not calls:
         why = "its body is the original's" if obstacles else "it does what the original does"
         raise RefusalError("\n".join([*obstacles, f"there is nothing to derive: {why}"]))
     for parameter in added:
-        if is_positional(parameter):
+        if is_positional(parameter):  # `add_parameter` makes it keyword-only.
             notes.append(f"`{parameter.name}` can only be given by keyword")
     module = module_text(original, calls)
-    return Derivation(module, notes + translation.notes, _verified(module, original, goal))
+    transform = _run_and_verify(module, original, goal)
+    return Derivation(module, notes + translation.notes, transform)
 
 
 def _edit_calls(
@@ -87,14 +98,16 @@ def _edit_calls(
 ) -> Iterator[EditCall]:
     """The transform's edits, in order: new parameters, edits of the body, and late imports.
 
-    `imports` has the statement for each name that the goal needs. Most are early, which means that
-    they go into `imports=` of the edit whose code uses them.
+    `goal` is the translated copy, and `added` are its new parameters. `imports` maps each name that
+    the goal needs to its import statement. An *early* import goes into `imports=` of each edit
+    whose code uses the name. A *late* import gets an edit of its own, at the end.
     """
-    # A workpiece belongs to a part, and a part needs some edit. This one is never made.
+    # `Workpiece` requires a `Part`, and a `Part` requires an edit. This dummy edit is never made.
     stand_in = Part(target=str(original.target), edits=edits.delete("pass"))
     work = Workpiece(original.function, Draft(original.function.text), stand_in)
-    # If the original uses a name itself, `imports=` on an early edit would give it an alias. So
-    # the import comes late, on `replace(name, name)`, which gives it to the reads that are there.
+    # If the original already uses a name, an early `imports=` would bind the import to an alias,
+    # and the existing uses would not see it. So that import comes late, on an edit that replaces
+    # every use of the name with itself: `replace(name, name, count="all", imports=...)`.
     in_use = _names_used(work.tree)
     late_imports = {name: text for name, text in imports.items() if name in in_use}
     early_imports = {name: text for name, text in imports.items() if name not in in_use}
@@ -120,7 +133,10 @@ def _names_used(tree: Tree) -> set[str]:
 
 
 def _call_of(proposal: Proposal, imports: dict[str, str]) -> EditCall:
-    """A proposal as a call to print, with only the options that differ from their defaults."""
+    """A proposal as a call to print, with only the options that differ from their defaults.
+
+    `imports` maps names to import statements. The call gets those that its new code needs.
+    """
     options: Options = {}
     if proposal.inside:
         options["inside"] = proposal.inside
@@ -133,17 +149,18 @@ def _call_of(proposal: Proposal, imports: dict[str, str]) -> EditCall:
 
 
 def _imports_option(code: str, imports: dict[str, str]) -> Options:
-    """`imports=` with the statements that some new code needs, or nothing if it needs none."""
+    """The option `imports=` with the statement for each name that `code` uses, or no option."""
     nodes = snippet.read("the template", code).tree.parents
     names = {node.id for node in nodes if isinstance(node, ast.Name)}
     needed = [statement for name, statement in imports.items() if name in names]
     return {"imports": needed} if needed else {}
 
 
-def _verified(module: str, original: Original, goal: NumberedFunction) -> Transform:
-    """Run the module's text, and check that planning its transform gives the goal's body.
+def _run_and_verify(module: str, original: Original, goal: NumberedFunction) -> Transform:
+    """Run a module's text and return its transform, if planning that gives the goal's body.
 
-    That is safe, since the module holds nothing but calls of rewriter's functions with literals.
+    Otherwise `RefusalError` is raised. Running the text is safe, since the module has nothing but
+    calls of rewriter's functions with literals. Planning changes nothing.
     """
     namespace: dict[str, object] = {}
     try:

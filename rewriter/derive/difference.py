@@ -11,7 +11,8 @@ from rewriter.patterns.sequences import Item
 class KeptBlock:
     """Statements that stay, although the statement around them is added, removed or replaced.
 
-    They need not be equal: what differs between them is found once they are in their place.
+    `old` and `new` need not be equal. What differs between them is found by a later comparison,
+    once the surrounding statement has been edited.
     """
 
     old: list[ast.stmt]
@@ -33,14 +34,16 @@ class Difference:
     old: list[Item]
     new: list[Item]
     parent: ast.AST | None = None  # The node that has the list.
-    siblings: list[Item] = field(default_factory=list)  # That list, with `old` in it.
-    index: int = 0  # Where the run starts in it.
+    siblings: list[Item] = field(default_factory=list)  # The whole old list, with `old` in it.
+    index: int = 0  # Where the run starts in `siblings`.
     is_header: bool = False
     # The last three are set afterwards: `kept` by `Comparison`, `merged` by `Interior`, and
     # `enclosing` by `put_within`.
     kept: list[KeptBlock] = field(default_factory=list)  # The blocks in `old` that stay.
-    merged: "Difference | None" = None  # This and its neighbours as one, where that reads better.
-    enclosing: "Difference | None" = None  # That of the whole statement which it lies in.
+    # A difference that replaces a whole expression or simple statement, with this difference and
+    # others in it. It is set only where one edit reads better than several.
+    merged: "Difference | None" = None
+    enclosing: "Difference | None" = None  # The one that replaces the statement around this one.
 
     @property
     def is_of_statements(self) -> bool:
@@ -50,23 +53,25 @@ class Difference:
 
     @property
     def smallest_node(self) -> ast.AST:
-        """The smallest old node that contains a difference which lies within a statement."""
+        """The smallest old node around the difference: the list's node, or the replaced node."""
         node: ast.AST = self.parent or self.old[0]
         return node
 
     def ever_wider(self) -> Iterator["Difference"]:
-        """The differences of the statements around it, from the inside out."""
+        """The differences that replace each statement around this one, the innermost first."""
         wider = self.enclosing
         while wider:
             yield wider
             wider = wider.enclosing
 
     def put_within(self, whole: "Difference") -> None:
-        """Record that this lies within the statement that `whole` replaces.
+        """Record that this difference lies within the statement that `whole` replaces.
 
-        Statements are finished from the inside out, so `whole` goes at the outer end of the chain
-        of `enclosing`. It may be there already, since several differences can share a chain.
+        `enclosing` links a difference to ever wider ones, in a chain. The comparison finishes inner
+        statements first, so `whole` is appended at the chain's outer end. It may be there already,
+        since the chains of several differences can join.
         """
-        *_, outermost = self, *self.ever_wider()
+        chain = [self, *self.ever_wider()]
+        outermost = chain[-1]
         if outermost is not whole:
             outermost.enclosing = whole

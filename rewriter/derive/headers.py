@@ -14,9 +14,10 @@ from rewriter.locate.parameters import Parameter, ParameterKind, parameters_of
 from rewriter.locate.syntax import last_name
 from rewriter.wording import shortened
 
-_QUOTED_WIDTH = 80
-# A copy that stands in no class gets these where it is installed.
+_QUOTED_WIDTH = 80  # A message quotes at most this many characters of a default or a decorator.
+# Decorators that a copy outside a class need not have: the patch applies them as it installs it.
 _DESCRIPTORS = {"staticmethod", "classmethod", "property", "cached_property", "setter", "deleter"}
+# How a message names each kind of parameter.
 _KIND_NAMES: dict[ParameterKind, str] = {
     Kinds.POSITIONAL_ONLY: "positional-only",
     Kinds.POSITIONAL_OR_KEYWORD: "positional",
@@ -33,7 +34,10 @@ class HeaderComparison:
     """
 
     def __init__(self, old: NumberedFunction, new: NumberedFunction, *, is_method: bool) -> None:
-        """`is_method` says whether the copy stands in a class."""
+        """`is_method` says whether the copy is defined in a class.
+
+        If it is not, decorators such as `@staticmethod` are ignored on both sides.
+        """
         self._old = old
         self._new = new
         self._is_method = is_method
@@ -48,22 +52,25 @@ class HeaderComparison:
         ]
 
     def obstacles(self) -> Iterator[str]:
-        """The differences that no edit can make, each worded to follow "the copy"."""
+        """The differences that no edit can make, as phrases such as "lacks the parameter `x`".
+
+        A message puts "the copy" before each phrase.
+        """
         old, new = self._old.tree.function, self._new.tree.function
         if type(old) is not type(new):
             yield "is `async`" if isinstance(new, ast.AsyncFunctionDef) else "is not `async`"
-        yield from self._in_decorators()
-        yield from self._in_names()
+        yield from self._obstacles_in_decorators()
+        yield from self._obstacles_in_names()
         for name, parameter in self._old_parameters.items():
             if name in self._new_parameters:
-                yield from self._in_parameter(parameter, self._new_parameters[name])
-        yield from self._in_order()
+                yield from self._obstacles_in_parameter(parameter, self._new_parameters[name])
+        yield from self._obstacles_in_order()
 
     def _trailing_parameters(self) -> list[Parameter]:
-        """The copy's parameters that stand where a new one shifts no caller's positional arguments.
+        """The copy's parameters in the places where a new one shifts no positional argument.
 
-        Those are the ones behind the original's last positional parameter or, if there is a
-        `*args`, the keyword-only ones.
+        They are those after the last parameter that is positional in the original. If the copy has
+        a `*args`, they are its keyword-only parameters.
         """
         parameters = list(self._new_parameters.values())
         if any(parameter.kind == Kinds.VAR_POSITIONAL for parameter in parameters):
@@ -78,8 +85,11 @@ class HeaderComparison:
         old = self._old_parameters.get(name)
         return old is not None and old.kind in (Kinds.POSITIONAL_ONLY, Kinds.POSITIONAL_OR_KEYWORD)
 
-    def _in_names(self) -> Iterator[str]:
-        """Parameters that only one side has. A lost and a gained one read as a renaming."""
+    def _obstacles_in_names(self) -> Iterator[str]:
+        """An obstacle for each parameter that only one side has, except those in `added`.
+
+        Lost and gained parameters are paired in order, and each pair is reported as a renaming.
+        """
         olds, news = self._old_parameters, self._new_parameters
         accounted_for = olds.keys() | {parameter.name for parameter in self.added}
         lost = [parameter for name, parameter in olds.items() if name not in news]
@@ -89,13 +99,13 @@ class HeaderComparison:
                 yield f"has the parameter {_spelled(new)}, where the original has {_spelled(old)}"
             elif old is not None:
                 yield f"lacks the parameter {_spelled(old)}"
-            elif new.default is not None:  # Optional, yet not in `added`: its place is wrong.
+            elif new.default is not None:  # It is optional, so its place kept it out of `added`.
                 where = "before others that can be given by position"
                 yield f"adds the parameter {_spelled(new)} {where}"
             else:
                 yield f"adds the parameter {_spelled(new)}, which has no default"
 
-    def _in_parameter(self, old: Parameter, new: Parameter) -> Iterator[str]:
+    def _obstacles_in_parameter(self, old: Parameter, new: Parameter) -> Iterator[str]:
         """The obstacles in a parameter that both sides have: another kind, or another default."""
         name = old.name
         if old.kind != new.kind:
@@ -110,7 +120,7 @@ class HeaderComparison:
         elif old.default is not None:
             yield f"takes from `{name}` the default {_quoted(old.default)}"
 
-    def _in_order(self) -> Iterator[str]:
+    def _obstacles_in_order(self) -> Iterator[str]:
         """An obstacle if the positional parameters that both sides have are in another order."""
         olds, news = self._old_parameters, self._new_parameters
         old_order = [name for name in olds if self._was_positional(name) and name in news]
@@ -118,10 +128,10 @@ class HeaderComparison:
         if old_order != new_order:
             yield f"has the parameters in another order than ({', '.join(old_order)})"
 
-    def _in_decorators(self) -> Iterator[str]:
+    def _obstacles_in_decorators(self) -> Iterator[str]:
         """The obstacles in decorators: one is lost, one is added, or their order differs."""
         old_nodes, new_nodes = self._decorators(self._old), self._decorators(self._new)
-        # Equal decorators have equal numbers. The dicts below name a repeated one only once.
+        # Equal decorators have equal numbers. The dicts report a repeated decorator only once.
         old_order = [self._old.number(node) for node in old_nodes]
         new_order = [self._new.number(node) for node in new_nodes]
         for number, node in dict(zip(old_order, old_nodes, strict=True)).items():
@@ -136,7 +146,8 @@ class HeaderComparison:
     def _decorators(self, function: NumberedFunction) -> list[ast.expr]:
         """A function's decorators, without those that only help to install a copy.
 
-        Those are `@wraps` and, for a copy outside a class, the likes of `@staticmethod`.
+        `@wraps` is always left out. If the copy is not in a class, so are `@staticmethod` and the
+        other `_DESCRIPTORS`.
         """
         ignored = {"wraps"} if self._is_method else {"wraps", *_DESCRIPTORS}
         decorators = []
@@ -159,8 +170,10 @@ def _parameters_by_name(function: NumberedFunction) -> dict[str, Parameter]:
 
 def _spelled(parameter: Parameter) -> str:
     """A parameter as a message shows it: in backticks, and with its stars if it has any."""
-    if parameter.kind in (Kinds.VAR_POSITIONAL, Kinds.VAR_KEYWORD):
-        return f"`{_KIND_NAMES[parameter.kind]}{parameter.name}`"
+    if parameter.kind == Kinds.VAR_POSITIONAL:
+        return f"`*{parameter.name}`"
+    if parameter.kind == Kinds.VAR_KEYWORD:
+        return f"`**{parameter.name}`"
     return f"`{parameter.name}`"
 
 

@@ -1,6 +1,6 @@
 """One difference as text: the span that is edited, and what stands there before and after.
 
-Code that goes is spelled out, so that the edit drifts when upstream changes it. Long code that
+Removed code is spelled out, so that the edit drifts when upstream changes that code. Long code that
 stays or only moves is a hole, so that upstream's changes to it are kept:
 
     before:  with lock:             after:  if enabled:
@@ -37,19 +37,22 @@ class Hunk:
     difference: Difference
     tree: Tree  # The old function's.
     code: str  # The new code by itself, without indentation or separator.
-    hole_names: HoleNames  # Those that its texts use.
+    hole_names: HoleNames  # The names of the holes in `before` and `after`.
     span: Span = NOWHERE  # Empty for an insertion.
     before: str = ""
     after: str = ""
     neighbour: Span = NOWHERE  # The item beside which it inserts, if a pattern has to show that.
-    # Where the new code has all of the old in it: `code`, with `$MATCH` in that place.
+    # If the new code contains all of the old code: `code`, with `$MATCH` in place of the old code.
     code_with_match: str | None = None
 
 
 def hunk_of(sides: Sides, difference: Difference) -> Hunk:
-    """Write out a difference: a new header, an insertion, a removal of items, or a replacement.
+    """Turn a difference into text. There are four cases, in this order:
 
-    Removing statements counts as replacing them with no text, since no comma goes with them.
+    - A header replaces another.
+    - Items or statements are inserted.
+    - Arguments, elements or operands are removed, and their comma, `and` or `or` with them.
+    - Code is replaced. Removed statements belong here too: the empty text replaces them.
     """
     tree = sides.old.tree
     if difference.is_header:
@@ -64,40 +67,48 @@ def hunk_of(sides: Sides, difference: Difference) -> Hunk:
         return _as_insertion(hunk)
     span = cutouts.extent(tree, difference.old, difference.siblings)
     before = _indented_for(tree, span, cutouts.cut(tree, span, holes.in_old))
-    if not difference.new and not difference.is_of_statements:
+    removes_items = not difference.new and not difference.is_of_statements
+    if removes_items:
         return _with_separator(replace(hunk, span=span, before=before))
     after = _indented_for(tree, span, hunk.code)
-    # An expression that replaces another may need parentheses there: `a + b` for `x` in `x * 2`.
-    if difference.parent is None and isinstance(difference.old[0], ast.expr):
+    replaces_one_expression = difference.parent is None and isinstance(difference.old[0], ast.expr)
+    if replaces_one_expression:  # It may need parentheses, as `a + b` does for `x` in `x * 2`.
         after = parentheses.fit(after, tree, difference.old[0])
     with_match = _code_with_match(sides, difference, span)
     return replace(hunk, span=span, before=before, after=after, code_with_match=with_match)
 
 
 class _SharedHoles:
-    """The holes for what both sides of a difference have: kept blocks and long expressions."""
+    """The holes for code that both sides of a difference have: kept blocks and long expressions.
+
+    `in_old` puts the holes into the old function's text, and `in_new` into the new function's.
+    """
 
     def __init__(self, sides: Sides, difference: Difference) -> None:
         self.names = HoleNames()
         self.in_old: list[Substitution] = []
         self.in_new: list[Substitution] = []
         for kept in difference.kept:
-            # If all the old code is kept, the pattern would be a lone hole. `$MATCH` serves there.
-            if kept.old != difference.old:
-                old_span = cutouts.extent(sides.old.tree, kept.old)
-                self._add("$$$BODY", old_span, cutouts.extent(sides.new.tree, kept.new))
+            if kept.old == difference.old:
+                continue  # The pattern would be a lone hole. `_code_with_match` covers this case.
+            old_span = cutouts.extent(sides.old.tree, kept.old)
+            self._add("$$$BODY", old_span, cutouts.extent(sides.new.tree, kept.new))
         if difference.old and difference.new:
             self._add_expressions(sides, difference)
 
     def _add_expressions(self, sides: Sides, difference: Difference) -> None:
-        """Make a hole of each long expression within the old code that the new code has too."""
+        """Add a hole for each long expression inside the old code that the new code has too.
+
+        Outer expressions come first, and no hole may overlap an earlier one on either side.
+        """
         old, new = sides.old, sides.new
-        new_by_number = defaultdict(list)
+        new_by_number = defaultdict(list)  # Expressions with the same number are the same code.
         for node in _expressions(difference.new):
             new_by_number[new.number(node)].append(node)
         for node in _expressions(difference.old):
             span = old.tree.span(node)
-            is_worth_a_hole = node not in difference.old and cutouts.is_long(old.tree, span)
+            is_inner = node not in difference.old  # The replaced items themselves are spelled out.
+            is_worth_a_hole = is_inner and cutouts.is_long(old.tree, span)
             if not is_worth_a_hole or _is_taken(span, self.in_old):
                 continue
             for twin in new_by_number[old.number(node)]:
@@ -107,16 +118,17 @@ class _SharedHoles:
                     break
 
     def _add(self, hole: str, old_span: Span, new_span: Span) -> None:
-        name = self.names.fresh(hole)
+        name = self.names.take(hole)
         self.in_old.append(Substitution(old_span, name))
         self.in_new.append(Substitution(new_span, name))
 
 
 def _as_insertion(hunk: Hunk) -> Hunk:
-    """Complete the hunk for an insertion: say where it goes, and add its comma or line end.
+    """Complete the hunk for an insertion: set its position, its text and its neighbour.
 
-    It goes after the item before it. At the start of a list, and before `**kwargs`, it goes before
-    the item that follows.
+    The new code is attached to the end of the previous item, with a separator such as a comma or a
+    line break. At the start of a list, and before `**kwargs`, it is attached to the start of the
+    next item instead. The item that it is attached to is the neighbour.
     """
     difference, tree = hunk.difference, hunk.tree
     siblings, index = difference.siblings, difference.index
@@ -133,15 +145,19 @@ def _as_insertion(hunk: Hunk) -> Hunk:
         _, position = neighbour
         text = joint + hunk.code
     after = _indented_for(tree, neighbour, text)
-    # At either end of a list the bracket marks the place, so a pattern need not show the neighbour.
     is_between_items = 0 < index < len(siblings)
-    if not (difference.is_of_statements or is_between_items or precedes_kwargs):
+    needs_neighbour = difference.is_of_statements or is_between_items or precedes_kwargs
+    if not needs_neighbour:  # The place is the start or the end of a list, which marks it enough.
         neighbour = NOWHERE
     return replace(hunk, span=(position, position), after=after, neighbour=neighbour)
 
 
 def _with_separator(removal: Hunk) -> Hunk:
-    """Let the removal of items take the comma before them too or, for the first, the one after."""
+    """Widen the hunk for removed items, so that one separator is removed with them.
+
+    It is the separator before the items: `, b` in `f(a, b)`. If they start the list, it is the
+    separator after them: `a, ` in `f(a, b)`.
+    """
     difference, tree = removal.difference, removal.tree
     siblings = difference.siblings
     start, end = removal.span
@@ -149,14 +165,14 @@ def _with_separator(removal: Hunk) -> Hunk:
         _, previous_end = cutouts.extent(tree, [siblings[difference.index - 1]], siblings)
         before = tree.text[previous_end:start] + removal.before
         return replace(removal, span=(previous_end, end), before=before)
-    # The list's first items go. One follows, since `Interior` never lets a list become empty.
+    # Another item follows the removed ones, since `Interior` never lets a list become empty.
     next_start, _ = cutouts.extent(tree, [siblings[len(difference.old)]], siblings)
     before = removal.before + tree.text[end:next_start]
     return replace(removal, span=(start, next_start), before=before)
 
 
 def _code_with_match(sides: Sides, difference: Difference, old_span: Span) -> str | None:
-    """The new code with `$MATCH` where it repeats all of the old. None if it does not."""
+    """The new code, with `$MATCH` where it contains all of the old code. None if it does not."""
     place = _place_of_old_code(sides, difference, old_span)
     if place is None:
         return None
@@ -164,8 +180,13 @@ def _code_with_match(sides: Sides, difference: Difference, old_span: Span) -> st
 
 
 def _place_of_old_code(sides: Sides, difference: Difference, old_span: Span) -> Span | None:
-    """Where the new code has all of the old, if that is a kept block or a long expression."""
-    if difference.parent is None and cutouts.is_long(sides.old.tree, old_span):
+    """The span in the new function that repeats all of a difference's old code, or None.
+
+    `old_span` is where the old code stands in the old function. Two cases count: a long expression
+    that is now inside a larger one, and statements that have moved into a block.
+    """
+    replaces_one_node = difference.parent is None  # Only a run in a list has a parent.
+    if replaces_one_node and cutouts.is_long(sides.old.tree, old_span):
         for node in _expressions(difference.new):
             if sides.are_same(difference.old[0], node):
                 return sides.new.tree.span(node)
@@ -186,9 +207,9 @@ def _expressions(items: list[Item]) -> Iterator[ast.expr]:
     for node in pending:  # The list grows as children are added.
         if isinstance(node, ast.expr) and not isinstance(node, _NO_HOLE_FOR):
             yield node
-        # No hole is put inside an f-string or a `case` pattern.
-        if not isinstance(node, (*INTERPOLATED, ast.pattern)):
-            pending += ast.iter_child_nodes(node)
+        if isinstance(node, (*INTERPOLATED, ast.pattern)):
+            continue  # No hole is put inside an f-string or a `case` pattern.
+        pending += ast.iter_child_nodes(node)
 
 
 def _indented_for(tree: Tree, place: Span, text: str) -> str:

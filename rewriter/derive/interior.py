@@ -32,44 +32,48 @@ class _FieldPair:
 
 
 class Interior:
-    """Compares two nodes field by field, their blocks aside."""
+    """Compares two nodes field by field, but not the blocks of statements in them."""
 
     def __init__(self, sides: Sides) -> None:
         self._sides = sides
 
     def is_editable_inside(self, old: Item, new: Item) -> bool:
-        """Whether smaller edits inside two nodes or lists can make all that differs between them.
+        """Whether `old` can become `new` by edits inside it, without being replaced as a whole.
 
-        That holds for `f(a)` and `f(b, c)`. It does not for `a + 1` and `a - 1`, nor for plain
-        values such as two attribute names. Blocks are not looked at.
+        Both are nodes, or both are lists. The answer is True for `f(a)` and `f(b, c)`. It is False
+        for `a + 1` and `a - 1`, since no edit replaces an operator, and for values that are no
+        nodes, such as two attribute names. Blocks of statements are not looked at.
         """
         if isinstance(old, tuple | list):
             return len(old) == len(new) and all(map(self._is_editable, old, new))
         if not isinstance(old, ast.AST) or _type_of(old) is not _type_of(new):
             return False
-        # No edit of the operands makes an `or` of an `and`.
+        # No edit of the operands turns an `and` into an `or`.
         if isinstance(old, ast.BoolOp) and type(old.op) is not type(new.op):
             return False
         return all(self._is_field_editable(old, field) for field in _field_pairs(old, new))
 
     def differences(self, old: Item, new: Item) -> list[Difference]:
-        """The differences in two nodes for which `is_editable_inside` holds."""
+        """The differences inside two nodes or lists, for which `is_editable_inside` must hold.
+
+        If a node has several, they may also get a `merged` difference that replaces the node.
+        """
         found: list[Difference] = []
         if isinstance(old, tuple | list):
             for old_child, new_child in zip(old, new, strict=True):
-                found += self._in_child(old_child, new_child)
+                found += self._compare_children(old_child, new_child)
             return found
         for field in _field_pairs(old, new):
             if field.is_item_list:
-                found += self._in_items(old, field.old, field.new)
+                found += self._compare_items(old, field.old, field.new)
             else:
-                found += self._in_child(field.old, field.new)
+                found += self._compare_children(field.old, field.new)
         if len(found) > 1:
-            self._offer_merged(found, old, new)
+            self._set_merged(found, old, new)
         return found
 
     def _is_field_editable(self, node: ast.AST, field: _FieldPair) -> bool:
-        """Whether edits can make one field of `node` into its new version."""
+        """Whether edits can turn one field of the old `node` into that field of the new node."""
         if field.is_item_list:
             # Items can be added and removed freely, as long as neither list is empty: an edit needs
             # an item to go beside. A tuple needs two, since a tuple of one has a comma of its own.
@@ -82,20 +86,25 @@ class Interior:
         return self._is_editable(field.old, field.new)
 
     def _is_editable(self, old: Item, new: Item) -> bool:
-        """Whether edits can make one into the other, and leave what is around it alone."""
+        """Whether `old` can become `new` without an edit of the code around it.
+
+        It can if the two are the same, if one expression can replace the other, or if edits inside
+        `old` will do.
+        """
         if self._sides.are_same(old, new):
             return True
-        if _is_replaceable(old, self._sides.old.tree) and _is_replaceable(
-            new, self._sides.new.tree
-        ):
+        old_tree, new_tree = self._sides.old.tree, self._sides.new.tree
+        if _is_replaceable(old, old_tree) and _is_replaceable(new, new_tree):
             return True
         return self.is_editable_inside(old, new)
 
-    def _offer_merged(self, found: list[Difference], old: Item, new: Item) -> None:
-        """Set `merged` on a node's several differences, where one edit of the node reads better.
+    def _set_merged(self, found: list[Difference], old: Item, new: Item) -> None:
+        """Set `merged` on each difference in `found`, if one edit reads better than several.
 
-        It does if the node is on one line, or mostly new. Only a simple statement or a replaceable
-        expression can be edited as one.
+        `found` are the differences inside the nodes `old` and `new`, and the merged difference
+        replaces `old` as a whole. That reads better if `old` is a single line, or if the
+        differences cover more than half of the code. Only a simple statement or a replaceable
+        expression can be replaced so.
         """
         is_simple_statement = isinstance(old, ast.stmt) and not is_compound(old)
         if not is_simple_statement and not _is_replaceable(old, self._sides.old.tree):
@@ -106,7 +115,7 @@ class Interior:
             for difference in found:
                 difference.merged = merged
 
-    def _in_child(self, old: Item, new: Item) -> list[Difference]:
+    def _compare_children(self, old: Item, new: Item) -> list[Difference]:
         """The differences between two children that stand in the same place of their parents.
 
         The caller has checked that edits can make them: inside the child, or by replacing it.
@@ -116,10 +125,11 @@ class Interior:
         whole = Difference([old], [new])
         if not self.is_editable_inside(old, new):
             return [whole]
-        # The likes of a keyword argument or a slice can only be edited inside.
+        # A node such as a keyword argument or a slice cannot be replaced, only edited inside.
         if not _is_replaceable(old, self._sides.old.tree):
             return self.differences(old, new)
-        # Both ways would work. New code around the old reads best as one edit, with `$MATCH`.
+        # Here the child can be replaced or edited inside. If the new code wraps the old, one
+        # replacement reads best, since its template can use `$MATCH`.
         if self._is_contained(old, new):
             return [whole]
         return self.differences(old, new) or [whole]
@@ -129,10 +139,14 @@ class Interior:
         inner = (node for node in ast.walk(new) if isinstance(node, ast.expr))
         return any(self._sides.are_same(old, node) for node in inner)
 
-    def _in_items(self, parent: ast.AST, old: list[Item], new: list[Item]) -> Iterator[Difference]:
-        """The differences in two lists of arguments, elements or operands.
+    def _compare_items(
+        self, parent: ast.AST, old: list[Item], new: list[Item]
+    ) -> Iterator[Difference]:
+        """The differences between two lists of arguments, elements or operands.
 
-        An item that has one successor is compared in depth. Anything else is a run to replace.
+        `old` is the list of the node `parent`. Where exactly one new item takes the place of one
+        old item, the two are compared in depth if edits allow it. Any other change is one
+        difference that replaces a run of items.
         """
         for gap in self._sides.gaps(old, new):
             old_gap, new_gap = old[gap.old], new[gap.new]
@@ -141,15 +155,20 @@ class Interior:
                 old_run, new_run = old_gap[stretch.old], new_gap[stretch.new]
                 is_one_for_one = len(old_run) == len(new_run) == 1
                 if is_one_for_one and self._is_editable(old_run[0], new_run[0]):
-                    yield from self._in_child(old_run[0], new_run[0])
+                    yield from self._compare_children(old_run[0], new_run[0])
                 else:
                     index = gap.old.start + stretch.old.start
                     yield Difference(old_run, new_run, parent=parent, siblings=old, index=index)
 
 
 def _field_pairs(old: Item, new: Item) -> Iterator[_FieldPair]:
-    """The fields that count in two nodes for which `_type_of` is the same, blocks aside."""
-    if _type_of(old) is ast.Assign:  # Either may be annotated, and then has other fields.
+    """Each field of an old node with the same field of a new node of the same `_type_of`.
+
+    Blocks of statements and `IGNORED_FIELDS` are left out.
+    """
+    if _type_of(old) is ast.Assign:
+        # Either node may be an `AnnAssign`, which has other fields. For both kinds, `topic_of`
+        # gives the list of the assignment's targets.
         yield _FieldPair(topic_of(old), topic_of(new))
         yield _FieldPair(old.value, new.value)
         return
@@ -170,13 +189,13 @@ def _type_of(node: object) -> type:
 
 
 def _is_replaceable(node: object, tree: Tree) -> bool:
-    """Whether it is an expression for which any other could be written."""
+    """Whether a node is an expression in whose place any other expression could be written."""
     if not isinstance(node, ast.expr) or isinstance(node, (ast.Starred, ast.Slice, *FIELD)):
         return False
     parent = tree.parents[node]
-    if isinstance(parent, FIELD):  # In f"{x:>10}" that is `x`, and not the format.
+    if isinstance(parent, FIELD):  # In f"{x:>10}", `x` is replaceable and the format is not.
         return node is parent.value  # type: ignore[attr-defined]
-    # The tuple in `x[a, 1:]` is no ordinary expression, nor is the text of an f-string or a value
-    # in a `case` pattern.
-    is_index = isinstance(node, ast.Tuple) and isinstance(parent, ast.Subscript)
-    return not is_index and not isinstance(parent, (*INTERPOLATED, ast.pattern))
+    is_index_tuple = isinstance(node, ast.Tuple) and isinstance(parent, ast.Subscript)  # `x[a, 1:]`
+    is_f_string_text = isinstance(parent, INTERPOLATED)
+    is_in_case_pattern = isinstance(parent, ast.pattern)
+    return not (is_index_tuple or is_f_string_text or is_in_case_pattern)

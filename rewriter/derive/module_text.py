@@ -29,19 +29,20 @@ class EditCall:
 def module_text(
     original: Original, calls: list[EditCall], *, imports: str = "", definitions: str = ""
 ) -> str:
-    """The whole module, whose one `Transform` has these calls as its edits.
+    """The text of a module that declares one `Transform` of the original, with `calls` as edits.
 
-    `imports` and `definitions` are text to stand before and after the import from rewriter.
+    `imports` is text that goes before the line `from rewriter import ...`, and `definitions` is
+    text that goes after it.
     """
     arguments = [_literal(_transform_name(original)), f"target={_literal(str(original.target))}"]
     if requirement := _requirement(original):
         arguments.append(f"requires={_literal(requirement)}")
     edits = [_call_text(call, indent=2 * _INDENT) for call in calls]
-    arguments.append(f"edits=[{_one_a_line(edits, indent=_INDENT)}]")
+    arguments.append(f"edits=[{_one_per_line(edits, indent=_INDENT)}]")
     used = ", ".join(["Transform", *sorted({call.function for call in calls})])
     return (
         f"{imports}from rewriter import {used}\n\n"
-        f"{definitions}transform = Transform({_one_a_line(arguments, indent='')})\n"
+        f"{definitions}transform = Transform({_one_per_line(arguments, indent='')})\n"
     )
 
 
@@ -51,7 +52,7 @@ def _transform_name(original: Original) -> str:
 
 
 def _requirement(original: Original) -> str | None:
-    """For `requires=`: the original's release or later. None if its version is not known."""
+    """The value for `requires=`, such as "shop>=1.2". None if the original's version is unknown."""
     release = original.release
     if release is None:
         return None
@@ -63,7 +64,7 @@ def _requirement(original: Original) -> str | None:
 
 
 def _call_text(call: EditCall, indent: str) -> str:
-    """A call that starts at this indentation, on one line if it fits."""
+    """A call as source, for a line with this indentation. It is on one line if that fits."""
     inner = indent + _INDENT
     arguments = [call.reference] if call.reference else []
     arguments += [_literal(text, inner) for text in call.texts]
@@ -71,7 +72,7 @@ def _call_text(call: EditCall, indent: str) -> str:
     one_line = f"{call.function}({', '.join(arguments)})"
     if len(f"{indent}{one_line},") <= _LINE_WIDTH and "\n" not in one_line:
         return one_line
-    return f"{call.function}({_one_a_line(arguments, indent)})"
+    return f"{call.function}({_one_per_line(arguments, indent)})"
 
 
 def _option_text(value: str | int | list[str], indent: str) -> str:
@@ -83,20 +84,24 @@ def _option_text(value: str | int | list[str], indent: str) -> str:
     literals = [_literal(text, indent) for text in value]
     if len(literals) == 1:  # An option that takes a list also takes one text alone.
         return literals[0]
-    return f"[{_one_a_line(literals, indent)}]"
+    return f"[{_one_per_line(literals, indent)}]"
 
 
-def _one_a_line(items: list[str], indent: str) -> str:
-    """What stands between two brackets, in a statement with this indentation."""
+def _one_per_line(items: list[str], indent: str) -> str:
+    """The text between two brackets, with each item on a line of its own and a comma after it.
+
+    `indent` is the indentation of the closing bracket. The items are one level deeper.
+    """
     lines = "".join(f"{indent}{_INDENT}{item},\n" for item in items)
     return f"\n{lines}{indent}"
 
 
 def _literal(text: str, indent: str = "") -> str:
-    """A string literal for a pattern or a template.
+    """A text as a Python string literal.
 
-    One line gets double quotes if it has no quotes itself. Several lines become an indented block
-    in triple quotes, since edits ignore that indentation. Anything else falls back on `repr`.
+    A text of one line gets double quotes, if it has no quotes itself. A text of several lines
+    becomes a block in triple quotes, indented by `indent`, since edits ignore a pattern's
+    indentation. A text that cannot be written in these ways falls back on `repr`.
     """
     if "\n" not in text:
         if '"' in text or "'" in text:

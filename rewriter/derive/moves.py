@@ -4,7 +4,7 @@
     use(x)          ->          x = load()
                                 use(x)
 
-Compared line by line, two statements go and another comes. As a move, the edit only adds the `if`.
+A plain comparison sees two statements removed and one added. Seen as a move, only the `if` is new.
 """
 
 import ast
@@ -16,12 +16,16 @@ from rewriter.derive.correspondence import best_pairs
 from rewriter.derive.difference import KeptBlock
 from rewriter.derive.sides import Sides
 
-_MOVED = 0.6  # The likeness above which statements are taken to have moved.
+_MOVED = 0.6  # Statements count as moved only if their old and new text are more alike than this.
 
 
 @dataclass(frozen=True)
 class Move:
-    """On one side a run of statements, and on the other the one statement that has them inside."""
+    """Statements that have moved into a block, or out of one.
+
+    `old` and `new` are slices of the two lists that were compared. One slice has the moved
+    statements, and the other has the single compound statement that contains them.
+    """
 
     old: slice
     new: slice
@@ -29,7 +33,7 @@ class Move:
 
 
 def best_move(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Move | None:
-    """The move between two runs of statements that keeps the most, if there is any."""
+    """The move between old and new statements that keeps the most code. None if there is none."""
     if not old or not new:
         return None
     moves = [*_moves_into_block(sides, old, new), *_moves_out_of_block(sides, old, new)]
@@ -37,15 +41,16 @@ def best_move(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Move | 
 
 
 def _moves_into_block(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Iterator[Move]:
-    """Each way to see some old statements as moved into a block of one new statement."""
+    """The possible moves of some `old` statements into a block of one of the `new` statements."""
     for index, outer in enumerate(new):
-        # The rival reading, which a move has to beat: `outer` is an edit of one old statement.
+        # A move has to keep more code than taking `outer` for an edit of one old statement.
         worth_as_edit = max(sides.worth([statement], [outer]) for statement in old)
         for block in _inner_blocks(outer):
             pairs = best_pairs(old, block, sides.rate_statements)
             if not pairs:
                 continue
             first, last = pairs[0], pairs[-1]
+            # The move reaches from the first statement that has a partner to the last.
             run = slice(first.old, last.old + 1)
             kept = KeptBlock(old[run], block[first.new : last.new + 1])
             if _is_convincing(sides, kept, worth_as_edit):
@@ -53,9 +58,9 @@ def _moves_into_block(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) ->
 
 
 def _moves_out_of_block(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Iterator[Move]:
-    """Each way to see a block of one old statement as moved out, to be some new statements."""
+    """The possible moves in which a block of one `old` statement becomes some `new` statements."""
     for index, outer in enumerate(old):
-        # The rival reading, which a move has to beat: one new statement is an edit of `outer`.
+        # A move has to keep more code than taking one new statement for an edit of `outer`.
         worth_as_edit = max(sides.worth([outer], [statement]) for statement in new)
         for block in _inner_blocks(outer):
             pairs = best_pairs(block, new, sides.rate_statements)
@@ -69,13 +74,17 @@ def _moves_out_of_block(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) 
 
 
 def _is_convincing(sides: Sides, kept: KeptBlock, worth_as_edit: float) -> bool:
-    """Whether a move keeps more than taking the outer statement for an edit of another would."""
+    """Whether to take a block's old and new statements for a move.
+
+    They must be much alike, and their `Sides.worth` must exceed `worth_as_edit`, which is the worth
+    of the best plain pairing of the compound statement with a statement on the other side.
+    """
     is_alike = sides.likeness(kept.old, kept.new) > _MOVED
     return is_alike and sides.worth(kept.old, kept.new) > worth_as_edit
 
 
 def _inner_blocks(statement: ast.stmt) -> Iterator[list[ast.stmt]]:
-    """A statement's blocks, and those of a statement that stands alone in one, and so on."""
+    """A statement's blocks. If a block is a single statement, its blocks follow, recursively."""
     for clause in clauses(statement):
         yield clause.block
         if len(clause.block) == 1:

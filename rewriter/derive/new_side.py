@@ -12,14 +12,17 @@ from rewriter.patterns.sequences import Item
 
 
 def new_code(sides: Sides, difference: Difference, holes: Sequence[Substitution] = ()) -> str:
-    """The new code without indentation, and with these holes in it. Empty for a removal."""
+    """The text of a difference's new side, without indentation. It is empty for a removal.
+
+    `holes` are substitutions in the new function's text, which put holes in the place of some code.
+    """
     tree = sides.new.tree
     if not difference.new:
         return ""
     if difference.is_header:
         return cutouts.cut(tree, tree.header(difference.new[0]))
-    # Items are cut one by one, and joined in the layout of the old list that they go into.
     if difference.parent is not None and not difference.is_of_statements:
+        # Arguments, elements or operands: cut each out, and join them as the old list is laid out.
         texts = [_item_code(tree, item, difference.parent, holes) for item in difference.new]
         return separator(sides.old.tree, difference).join(texts)
     span = cutouts.extent(tree, difference.new)
@@ -29,9 +32,10 @@ def new_code(sides: Sides, difference: Difference, holes: Sequence[Substitution]
 
 
 def separator(old_tree: Tree, difference: Difference) -> str:
-    """What stands between two items of the list that a difference lies in.
+    """The text that goes between two items of the list that a difference lies in.
 
-    A comma is followed by a line end if the old list has one item a line, as its last item shows.
+    It is a line break for statements, `and` or `or` for operands, and otherwise a comma. A line
+    break follows the comma if the old list's last item starts a line.
     """
     if difference.is_of_statements:
         return "\n"
@@ -44,7 +48,11 @@ def separator(old_tree: Tree, difference: Difference) -> str:
 
 
 def _item_code(tree: Tree, item: Item, parent: ast.AST, holes: Sequence[Substitution]) -> str:
-    """The text of one argument, element or operand, with the holes that lie in it."""
+    """The text of one argument, element or operand, with those of `holes` that lie in it.
+
+    `item` is from the new function's `tree`. `parent` is the old node whose list the item goes
+    into.
+    """
     start, end = sequences.span(tree, item)
     if isinstance(item, tuple):  # A dict's key and value. The value may end in parentheses.
         _, value = item
@@ -56,21 +64,22 @@ def _item_code(tree: Tree, item: Item, parent: ast.AST, holes: Sequence[Substitu
 
 
 def _with_comments(tree: Tree, span: Span, old_text: str) -> Span:
-    """Widen a span of statements to take in the comment lines above, and a comment behind.
+    """Widen a span of statements to include the comment lines above, and a trailing comment.
 
-    A comment that the old text has too is left out, so that the edit does not double it.
+    A comment that `old_text`, the old function, has too is left out, so that the edit does not
+    repeat it. Going upwards, the widening stops at such a comment.
     """
     start, end = span
     while _starts_line(tree, start):
-        end_above = tree.line_start(start) - 1  # The end of the line above.
-        above = tree.whole_lines((end_above, end_above))
-        is_comment = above.startswith(cutouts.margin(tree, start) + "#")
-        if not is_comment or above.strip() in old_text:
+        end_above = tree.line_start(start) - 1  # The offset at which the line above ends.
+        line_above = tree.whole_lines((end_above, end_above))
+        is_comment = line_above.startswith(cutouts.margin(tree, start) + "#")
+        if not is_comment or line_above.strip() in old_text:
             break
-        start = end_above - len(above.lstrip())
-    behind = tree.text[end : tree.line_end(end)]
-    if behind.lstrip().startswith("#") and behind.strip() not in old_text:
-        end += len(behind.rstrip())
+        start = end_above - len(line_above.lstrip())
+    rest_of_line = tree.text[end : tree.line_end(end)]
+    if rest_of_line.lstrip().startswith("#") and rest_of_line.strip() not in old_text:
+        end += len(rest_of_line.rstrip())
     return start, end
 
 

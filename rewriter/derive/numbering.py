@@ -25,22 +25,23 @@ class Numbering:
     def __init__(self) -> None:
         self._numbers: dict[tuple[object, tuple[int, ...]], int] = {}
         self.sizes: list[int] = []  # For each number, how many nodes and values it stands for.
-        # `NumberedFunction` keeps each statement's number here, by its indentation and text. An
-        # edit makes a new tree, but leaves most statements as they are.
+        # A cache for `NumberedFunction`: each statement's number, by its indentation and text. It
+        # pays because an edit makes a new tree, but leaves most statements as they are.
         self.statements: dict[tuple[str, str], int] = {}
-        self.words: dict[int, Fragments] = {}  # `NumberedFunction.words` keeps its answers here.
+        self.words: dict[int, Fragments] = {}  # The cache of `NumberedFunction.words`, by number.
 
     def number(self, label: object, children: Iterable[int] = ()) -> int:
-        """The number of a node or value that `label` identifies, given those of its children.
+        """The number of a piece of code, from its label and the numbers of its children.
 
-        The same label and children always get the same number. A label is a node's type, `list`
-        for a list, or any other value that tells one piece from another.
+        The same label and children always get the same number. A new combination gets the next free
+        number, and its size is recorded. A label is a node's type, `list` for a list, or any other
+        hashable value that tells one piece from another.
         """
         child_numbers = tuple(children)
         shape = label, child_numbers
         if shape not in self._numbers:
             size = sum(self.sizes[child] for child in child_numbers)
-            if label is not list:  # A list is no code of its own.
+            if label is not list:  # A node or a value counts itself. A list only sums its items.
                 size += 1
             self._numbers[shape] = len(self.sizes)
             self.sizes.append(size)
@@ -62,7 +63,7 @@ class NumberedFunction:
             if item not in self._numbers:
                 is_statement = isinstance(item, ast.stmt)
                 self._numbers[item] = (
-                    self._of_statement(item) if is_statement else self._of_node(item)
+                    self._number_statement(item) if is_statement else self._number_node(item)
                 )
             return self._numbers[item]
         if isinstance(item, list | tuple):
@@ -73,11 +74,15 @@ class NumberedFunction:
         return self.numbering.number((type(item), item))
 
     def block_number(self, clause: Clause) -> int:
-        """The number of what a block does. A lone `pass` does as little as a lone docstring."""
+        """The number of a block, counting only the statements that do something.
+
+        So a block with only `pass` has the same number as one with only a docstring.
+        """
         statements = clause.effective
         if len(statements) == 1 and isinstance(statements[0], ast.Pass):
             statements = []
-        is_written = bool(clause.block)  # `else: pass` still differs from no `else` at all.
+        # As the label, this keeps `else: pass` apart from no `else` at all.
+        is_written = bool(clause.block)
         return self.numbering.number(is_written, map(self.number, statements))
 
     def size(self, item: Item) -> int:
@@ -85,7 +90,7 @@ class NumberedFunction:
         return self.numbering.sizes[self.number(item)]
 
     def words(self, items: list[Item]) -> Fragments:
-        """The words in some pieces of the function, comments aside."""
+        """The words in some pieces of the function, without comments, as `likeness` takes them."""
         number = self.number(items)
         if number not in self.numbering.words:
             tokens: list[str] = []
@@ -95,22 +100,25 @@ class NumberedFunction:
             self.numbering.words[number] = words(" ".join(tokens))
         return self.numbering.words[number]
 
-    def _of_statement(self, statement: ast.AST) -> int:
-        """A statement's number. `x: int = 1` gets that of `x = 1`, except in a class."""
+    def _number_statement(self, statement: ast.AST) -> int:
+        """A statement's number, which is cached by the statement's text where possible.
+
+        `x: int = 1` gets the number of `x = 1`, except in a class.
+        """
         if isinstance(statement, ast.AnnAssign):
             if isinstance(self.tree.parents[statement], ast.ClassDef):
-                # There the annotation can make it a dataclass's field.
-                return self._of_node(statement)
+                # In a class, having an annotation can make the name a field of a dataclass.
+                return self._number_node(statement)
             as_assignment = [self.number([statement.target]), self.number(statement.value)]
             return self.numbering.number(ast.Assign, as_assignment)
         key = self.tree.indent_of(statement), self.tree.code(statement)
         if key not in self.numbering.statements:
-            self.numbering.statements[key] = self._of_node(statement)
+            self.numbering.statements[key] = self._number_node(statement)
         return self.numbering.statements[key]
 
-    def _of_node(self, node: ast.AST) -> int:
+    def _number_node(self, node: ast.AST) -> int:
         """A node's number, from its type and the numbers of the fields that count."""
-        # One f-string can be parsed into different pieces, so take them in a fixed form.
+        # `ast` can split equal f-strings into different pieces, so the pieces are normalized.
         if isinstance(node, ast.JoinedStr):
             return self.numbering.number(ast.JoinedStr, map(self.number, f_string_pieces(node)))
         has_blocks = not isinstance(node, ast.expr)  # The "body" of a lambda is no block.

@@ -8,7 +8,7 @@ from rewriter.model import Target
 
 
 class RefusalError(RewriteError):
-    """The input is in order, but no transform does what the copy does."""
+    """The input is valid, but no transform does what the copy does."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Copy:
     def is_string_patch(self) -> bool:
         """Whether the text was made by replacements in the library's source.
 
-        Such text is run in the library's module, whose names come before those of `source`.
+        Such text is run in the library's module, so a name is looked up there before `source`.
         """
         return self.function is None
 

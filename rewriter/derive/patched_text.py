@@ -24,30 +24,33 @@ def patched_copy(patch: list[Operation], original: Function, users_file: Source)
     """Replay a string patch on a function, and give the result as a copy.
 
     None means that the patch does not fit this function: it changes nothing, or misses a text that
-    it looks for. A patch that cannot be replayed on any function is refused.
+    it looks for. `RefusalError` is raised if source does not show what the patch does, or if the
+    result is not one function.
     """
     placeholders = Placeholders(original, users_file)
-    patch = [placeholders.filled(operation) for operation in patch]
-    _check_is_known(patch)
-    has_unfollowed = any(operation.action == Action.UNFOLLOWED for operation in patch)
+    filled = []
+    for operation in patch:
+        filled.append(placeholders.fill_in(operation))
+    _check_is_known(filled)
+    has_unfollowed = any(operation.action == Action.UNFOLLOWED for operation in filled)
     # Code that the audit could not follow has most often dedented the text. If the patch does not
     # fit that way, assume that the code left the text alone.
-    text = _patched(original.text, patch, unfollowed_dedents=True)
+    text = _patched(original.text, filled, unfollowed_dedents=True)
     if text is None and has_unfollowed:
-        text = _patched(original.text, patch, unfollowed_dedents=False)
+        text = _patched(original.text, filled, unfollowed_dedents=False)
     if text is None:
         return None
     _check_is_function(text)
     notes = (_UNFOLLOWED_NOTE,) if has_unfollowed else ()
-    return Copy(text, users_file, notes=notes, placeholders=placeholders.used_in(text))
+    return Copy(text, users_file, notes=notes, placeholders=placeholders.check_uses(text))
 
 
 def _check_is_known(patch: list[Operation]) -> None:
-    """Refuse a patch unless source shows every one of its replacements in full."""
-    searches = [operation for operation in patch if operation.searches]
-    if not searches:
+    """Refuse a patch that has no known replacement, or one that is computed at run time."""
+    replacements = [operation for operation in patch if operation.searches]
+    if not replacements:
         raise RefusalError("source does not show how the patch changes the function's text")
-    for operation in searches:
+    for operation in replacements:
         if unknown := _what_is_computed(operation):
             raise RefusalError(
                 f"{unknown} is only known at run time: write that edit by hand, and give it the "
@@ -56,7 +59,7 @@ def _check_is_known(patch: list[Operation]) -> None:
 
 
 def _what_is_computed(operation: Operation) -> str | None:
-    """What of a replacement is only known at run time, in words. None if all of it is known."""
+    """Words for the piece of a replacement that is only known at run time, or None."""
     if operation.old is None:
         return "the text that the patch looks for"
     if operation.new is None:
@@ -67,12 +70,18 @@ def _what_is_computed(operation: Operation) -> str | None:
 
 
 def _patched(stock: str, patch: list[Operation], *, unfollowed_dedents: bool) -> str | None:
-    """The text that the patch makes. None if it misses an anchor, or only changes indentation."""
+    """The text that a patch makes of a function's stock text, at the stock indentation.
+
+    The answer is None if the patch misses a text that it needs, or changes nothing but indentation.
+    `unfollowed_dedents` says whether code that the audit could not follow is assumed to dedent the
+    text, or to leave it alone.
+    """
     try:
         replayed = replay(stock, patch, unfollowed_dedents)
     except (re.error, TypeError) as error:
         raise RefusalError(f"the patch's own replacement fails: {error}") from None
-    if not _found_its_anchors(patch, replayed) or replayed.text == replayed.reindented:
+    only_indentation_changed = replayed.text == replayed.reindented
+    if only_indentation_changed or not _found_its_anchors(patch, replayed):
         return None
     return _at_stock_indentation(stock, replayed)
 
@@ -86,7 +95,8 @@ def _found_its_anchors(patch: list[Operation], replayed: Replay) -> bool:
     wanted, found = set(), set()
     for operation, is_found in zip(patch, replayed.found, strict=True):
         if operation.is_anchor:
-            # Removals all have the new text "", but are no alternatives: each stands for itself.
+            # Alternatives share a purpose, which is their new text. All removals have the new text
+            # "" without being alternatives, so a removal's purpose is the operation itself.
             purpose = operation.new or operation
             wanted.add(purpose)
             if is_found:
@@ -95,10 +105,11 @@ def _found_its_anchors(patch: list[Operation], replayed: Replay) -> bool:
 
 
 def _at_stock_indentation(stock: str, replayed: Replay) -> str:
-    """The patched text, as if it had never been dedented.
+    """The patched text, indented like the stock text again.
 
-    Dedenting has also changed multi-line strings, so each line that the patch has not edited is
-    taken from the stock text.
+    Lines that the patch has edited get back the indentation that dedenting removed. The other lines
+    are taken from the stock text, since dedenting has also changed the inside of multi-line
+    strings.
     """
     # `margin` is what dedenting took from each line. `reindented` is the stock text after that
     # dedenting alone, so its lines are those of the stock text, one for one.

@@ -21,13 +21,18 @@ class Placeholders:
     def __init__(self, original: Function, users_file: Source) -> None:
         self._taken = {*original.source.outline.names, *users_file.outline.names}
         self._taken.update(re.findall(r"\w+", original.text))
-        self._names: dict[str, str] = {}  # By the field of the format string.
+        self._names: dict[str, str] = {}  # From a format field's name to its placeholder.
 
-    def filled(self, operation: Operation) -> Operation:
-        """The operation with a name for each field, if its new text is a plain format string."""
+    def fill_in(self, operation: Operation) -> Operation:
+        """The operation with a placeholder for each format field in its new text.
+
+        `operation.form` is the format string that the patch calls `.format` on. If there is none,
+        or it has a field that is no plain name, the operation is returned unchanged. New
+        placeholders are remembered, so a field has the same placeholder in every operation.
+        """
         if operation.action != Action.REPLACE or not _has_only_plain_fields(operation.form):
             return operation
-        # Each piece is literal text, and then a field's name (or None), format and conversion.
+        # Each piece is a tuple: literal text, the next field's name or None, format, conversion.
         pieces = list(string.Formatter().parse(operation.form))
         literal_text = "".join(literal for literal, _, _, _ in pieces)
         self._taken.update(re.findall(r"\w+", literal_text))
@@ -35,18 +40,17 @@ class Placeholders:
         for literal, field, _, _ in pieces:
             text += literal
             if field:
-                text += self._name_for(field)
+                text += self._reserve_name(field)
         return replace(operation, new=text)
 
-    def used_in(self, text: str) -> tuple[str, ...]:
-        """The placeholders' names, once it is checked that the patched text reads each as a
-        variable.
+    def check_uses(self, text: str) -> tuple[str, ...]:
+        """Check how the patched text uses the placeholders, and return their names.
 
-        In `x.{method}()` or inside a string, a name would not stand for its value, so that is
-        refused.
+        Each placeholder must occur, and only as a variable that is read. In `x.{method}()` or
+        inside a string, a name would not stand for the field's value, so the patch is refused.
         """
-        names = [node for node in Tree(text).parents if isinstance(node, ast.Name)]
-        read = [node.id for node in names if isinstance(node.ctx, ast.Load)]
+        name_nodes = [node for node in Tree(text).parents if isinstance(node, ast.Name)]
+        read = [node.id for node in name_nodes if isinstance(node.ctx, ast.Load)]
         for field, name in self._names.items():
             times_written = len(re.findall(rf"\b{name}\b", text))
             if name not in read or read.count(name) != times_written:
@@ -56,8 +60,11 @@ class Placeholders:
                 )
         return tuple(self._names.values())
 
-    def _name_for(self, field: str) -> str:
-        """A field's placeholder: `START` for `start`, with underscores added until it is free."""
+    def _reserve_name(self, field: str) -> str:
+        """A field's placeholder, which is chosen and reserved on first use.
+
+        The field `start` gets `START`, with underscores appended until the name is free.
+        """
         if field not in self._names:
             name = field.upper()
             while name in self._taken:
@@ -68,7 +75,10 @@ class Placeholders:
 
 
 def _has_only_plain_fields(form: str) -> bool:
-    """Whether it is a format string with fields such as `{a}`, and no `{0}`, `{a.b}` or `{a:3}`."""
+    """Whether `form` is a valid format string whose fields are all plain names, like `{a}`.
+
+    `{0}`, `{a.b}` and `{a:3}` are not plain. An empty `form` means that there is no format string.
+    """
     if not form:
         return False
     try:

@@ -1,4 +1,4 @@
-"""An edit that may make one difference, before the matcher has been asked about it."""
+"""A candidate edit for one difference. The solver still has to check where its pattern matches."""
 
 import ast
 import keyword
@@ -9,12 +9,12 @@ from rewriter.model import edits
 from rewriter.patterns import Match, lexer
 from rewriter.patterns.sequences import Item
 
-_LINE_COST = 20  # How many characters are as much to read as one more line.
+_LINE_COST = 20  # In a proposal's `length`, a line break counts as this many more characters.
 _FEWEST_NAMES = 2  # An expression's pattern with fewer names than this is vague.
 
 
 class Verb(StrEnum):
-    """The function of rewriter's that makes an edit, by its name."""
+    """The name of the rewriter function that declares an edit."""
 
     REPLACE = "replace"
     INSERT_BEFORE = "insert_before"
@@ -35,7 +35,7 @@ class Proposal:
 
     @property
     def length(self) -> int:
-        """How much there is to read."""
+        """How much there is to read: the characters of its texts, and a charge for each line."""
         text = f"{self.pattern}\n{self.code}\n{self.inside or ''}".strip()
         return len(text) + _LINE_COST * text.count("\n")
 
@@ -54,7 +54,8 @@ class Proposal:
     def is_meant_for(self, match: Match) -> bool:
         """Whether a match is at the very nodes that the pattern was written for."""
         match self.nodes:
-            case [ast.Expr(value=expression)]:  # Its pattern is an expression, and matches one.
+            case [ast.Expr(value=expression)]:
+                # The pattern for a statement such as `f()` matches the expression in it.
                 return match.nodes == [expression]
         return match.nodes == self.nodes
 

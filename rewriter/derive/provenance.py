@@ -16,14 +16,14 @@ from rewriter.model import Target
 from rewriter.patterns import Tree
 from rewriter.planning import whereabouts
 
-_OBSTACLE_WORDS = 10  # What a difference in the `def` line weighs, in words of code.
+_OBSTACLE_WORDS = 10  # A difference in the `def` line counts as this many differing words.
 
 
 @dataclass(frozen=True)
 class Provenance:
     """A copy, and the releases that it may have been made from.
 
-    `oldest` and `newest` are the ends of an unbroken row of releases with the same function.
+    `oldest` and `newest` are the ends of a series of consecutive releases with the same function.
     """
 
     copy: Copy
@@ -57,19 +57,23 @@ def why_no_original(library: Library, target: Target) -> RewriteError:
 def trace(
     releases: Iterable[list[Original]], copy_for: Callable[[Function], Copy | None]
 ) -> Provenance | None:
-    """Find the version of a function that is likest to its copy. Of equal ones, the newest wins.
+    """Find the version of a function that a copy was most likely made from.
 
-    `releases` has the function's definitions in each release, the newest release first.
-    `copy_for` gives the copy that goes with a definition, or None if a string patch does not fit.
-    The answer is None if no definition has a copy.
+    `releases` has the function's definitions in each release, the newest release first. `copy_for`
+    gives the copy that goes with a definition, or None if a string patch does not fit it. The
+    answer is None if no definition has a copy.
+
+    For a `def`, the version with the least distance from the copy wins, and on a tie the newer. For
+    a string patch, the newest version that the patch fits wins. The answer names the series of
+    consecutive releases that have the winning version.
     """
     numbering = Numbering()
     best: Provenance | None = None
     best_number: int | None = None  # Definitions with this number are the same code as the best.
     best_distance: _Distance | None = None
-    previous_has_best = False  # Whether the best row of releases reaches the one just before.
+    previous_has_best = False  # Whether the previous (newer) release is in the series of `best`.
     for definitions in releases:
-        has_best = False
+        has_best = False  # Whether this release is in that series.
         for original in definitions:
             copy = copy_for(original.function)
             if copy is None:
@@ -77,18 +81,20 @@ def trace(
             old = NumberedFunction(Tree(original.function.text), numbering)
             number = old.number(old.tree.function)
             if best is not None and number == best_number:
-                # The same function in an older release lengthens the row, unless that has a gap.
+                # The best version again. It extends the series, unless a release in between had
+                # another version.
                 if previous_has_best:
                     best = Provenance(copy, oldest=original, newest=best.newest)
                     has_best = True
             elif best is None or not copy.is_string_patch:
-                # Another version, which starts a new row if it is nearer to the copy.
+                # Another version. It starts a new series if it is the first, or is nearer to the
+                # copy. A string patch stays with the first version that it fits.
                 distance = _distance(old, NumberedFunction(Tree(copy.text), numbering))
                 if best_distance is None or distance < best_distance:
                     best = Provenance(copy, oldest=original, newest=original)
                     best_number, best_distance = number, distance
                     has_best = True
-        # A string patch makes the same edits wherever it fits, so the newest such row will do.
+        # A string patch makes the same edits wherever it fits, so stop where its series ends.
         if best is not None and best.copy.is_string_patch and not has_best:
             break
         previous_has_best = has_best
@@ -96,7 +102,11 @@ def trace(
 
 
 def _distance(old: NumberedFunction, new: NumberedFunction) -> _Distance:
-    """Count the words that only one body has, and the nodes in the bodies' differences."""
+    """How far a copy (`new`) is from one version of the original (`old`).
+
+    The words are those that only one body has, plus a charge for each difference in the `def` line
+    that no edit can make. The nodes are those that the bodies' differences remove and add.
+    """
     obstacles = list(HeaderComparison(old, new, is_method=False).obstacles())
     unshared = old.words(old.body.effective) ^ new.words(new.body.effective)
     return _Distance(

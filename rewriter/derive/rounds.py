@@ -1,4 +1,4 @@
-"""The edits that could make one difference, in rounds that take in more and more around it.
+"""The edits that could make one difference, in rounds with ever more code around it.
 
 For `1` that must become `2` in `x = f(a, 1)`, the first round has `1`, `f(a, 1)` and the whole
 statement as patterns. Later rounds add the neighbouring statements, then the statement around
@@ -23,37 +23,39 @@ from rewriter.patterns import FIELD, INTERPOLATED, Span, Tree
 from rewriter.patterns.sequences import Item
 
 _FUNCTION_START = "def $_($$$_):"  # To insert after this is to insert at the top of the body.
-_ANCHOR_LENGTHS = (1, 2, 3)  # For each round of an insertion, the statements that mark its place.
+_ANCHOR_LENGTHS = (1, 2, 3)  # For each round of an insertion, how many statements mark its place.
 _WHOLE_BLOCK = 1000  # More statements than a block has.
-# For each later round, how many neighbouring statements its patterns take in on either side.
+# For each later round, the numbers of neighbouring statements that it tries on either side.
 _REACHES = ((0, 1), (2, 3), (6, _WHOLE_BLOCK))
 # The levels of detail that matter for a header or an expression, since those have no blocks.
 _WITHOUT_BLOCKS = (Detail.TARGETS, Detail.CALLS, Detail.SHORT_LISTS, Detail.STATEMENTS)
 
 
 def rounds(hunk: Hunk) -> Iterator[list[Proposal]]:
-    """Lists of proposals for a hunk, the narrowest first. Each is made only when it is asked for.
+    """Lists of proposals for a hunk, the narrowest first. Each list is made only on demand.
 
-    The first rounds depend on the kind of difference. All kinds then go on alike, by replacing ever
-    more of the statements around the place.
+    The first rounds depend on the kind of difference. The later rounds are alike for all kinds:
+    they replace the statements at the place together with more and more neighbours, then the
+    compound statement around those, and so on out to the function's body.
     """
     difference, tree = hunk.difference, hunk.tree
     if not difference.is_of_statements:  # Something differs within a statement or header.
-        yield [*_around_match(hunk), *_within_statement(hunk)]
+        yield [*_propose_around_match(hunk), *_propose_within_statement(hunk)]
         statements = [_statement_around(tree, difference.smallest_node)]
     elif difference.old:  # Statements are replaced or removed.
-        keeping_the_old = [*_around_match(hunk), *_without_header(hunk)]
-        yield keeping_the_old or list(_spelled_out(hunk))
+        # An edit that keeps the old statements is preferred to one that spells them out.
+        keeping_the_old = [*_propose_around_match(hunk), *_propose_header_deletion(hunk)]
+        yield keeping_the_old or list(_propose_spelled_out(hunk))
         statements = difference.old
     else:  # Statements are inserted.
         for length in _ANCHOR_LENGTHS:
-            yield list(_insertions(hunk, length))
+            yield list(_propose_insertions(hunk, length))
         if not difference.siblings:  # The block has no statement to widen from.
             return
         # Widen from the statement above the new ones or, at the top, from the one below.
         statements = [difference.siblings[max(difference.index - 1, 0)]]
     while statements[0] is not tree.function:
-        yield from _with_neighbours(hunk, statements)
+        yield from _rounds_with_neighbours(hunk, statements)
         statements = [_statement_around(tree, tree.parents[statements[0]])]
 
 
@@ -70,8 +72,13 @@ def headers_around(tree: Tree, node: ast.AST) -> Iterator[str]:
 # Edits that find the old code, and leave it as it is
 
 
-def _insertions(hunk: Hunk, length: int) -> Iterator[Proposal]:
-    """Insert after the `length` statements above, or before those below, or beside a header."""
+def _propose_insertions(hunk: Hunk, length: int) -> Iterator[Proposal]:
+    """Proposals that insert the hunk's statements, with `length` statements as the anchor.
+
+    The anchor is the statements above the place, for `insert_after`, or those below it, for
+    `insert_before`. With a `length` of 1, a header can be the anchor too. At the top of the
+    function's body, the only anchor is the `def` line.
+    """
     tree, parent = hunk.tree, hunk.difference.parent
     block, index = hunk.difference.siblings, hunk.difference.index
     if index == 0 and parent is tree.function:
@@ -83,19 +90,23 @@ def _insertions(hunk: Hunk, length: int) -> Iterator[Proposal]:
         if len(statements) == length:
             for anchor in _anchors(tree, statements):
                 yield Proposal(verb, anchor, hunk.code, statements)
-    # Headers are tried in the first round only, where `below` is one statement: before that one's
-    # header or, at the top of a block, after the header of the block.
-    if length > 1 or not below:
+    if length > 1 or not below:  # A header is tried only once, and only with a statement below.
         return
+    # Before the header of the next statement, if that has one.
     for anchor in _header_anchors(tree, below[0]):
         yield Proposal(Verb.INSERT_BEFORE, anchor, hunk.code, below)
+    # At the top of a block, after the block's header. An `else` block is not in `parent.body`.
     if index == 0 and isinstance(parent, WithBody) and below[0] in parent.body:
         for anchor in _header_anchors(tree, parent):
             yield Proposal(Verb.INSERT_AFTER, anchor, hunk.code, [parent])
 
 
-def _around_match(hunk: Hunk) -> Iterator[Proposal]:
-    """Put new code around `$MATCH`, so that the old code only has to be found."""
+def _propose_around_match(hunk: Hunk) -> Iterator[Proposal]:
+    """Proposals whose template wraps new code around `$MATCH`.
+
+    The pattern then only has to find the old code, and need not spell it out. There are none unless
+    the new code contains all of the old code.
+    """
     if hunk.code_with_match is None:
         return
     tree, old = hunk.tree, hunk.difference.old
@@ -113,7 +124,7 @@ def _anchors(tree: Tree, nodes: list[Item]) -> Iterator[str]:
 
 
 def _header_anchors(tree: Tree, node: ast.AST) -> Iterator[str]:
-    """Like `_anchors`, for a statement's header alone. There are none if it has no such line."""
+    """Anchors for a statement's header alone. There are none if `_has_header` is False."""
     if isinstance(node, ast.FunctionDef):
         yield f"def {node.name}($$$_):"
     elif isinstance(node, ast.AsyncFunctionDef):
@@ -125,7 +136,11 @@ def _header_anchors(tree: Tree, node: ast.AST) -> Iterator[str]:
 def _folded_patterns(
     tree: Tree, nodes: list[Item], span: Span, details: Iterable[Detail]
 ) -> Iterator[str]:
-    """A span of these nodes as a pattern with unnamed holes, at each detail, without repeats."""
+    """The code in `span` as a pattern with unnamed holes, once for each level in `details`.
+
+    `nodes` are the nodes that the span covers or, for a header, lies in. A pattern that an earlier
+    level has given is not repeated.
+    """
     texts = []
     for detail in details:
         holes = [fold.unnamed() for fold in FoldFinder(tree, detail).folds(nodes, span)]
@@ -137,8 +152,11 @@ def _folded_patterns(
 # Edits that replace the old code
 
 
-def _without_header(hunk: Hunk) -> Iterator[Proposal]:
-    """Delete a header such as `with lock:`, where its block stays and it has no other clause."""
+def _propose_header_deletion(hunk: Hunk) -> Iterator[Proposal]:
+    """The proposal that deletes a header such as `with lock:` and keeps its block, if that fits.
+
+    It fits if the old statement has just one clause, whose block becomes all of the new code.
+    """
     difference, tree = hunk.difference, hunk.tree
     statement = difference.old[0]
     if not isinstance(statement, WithBody) or len(list(clauses(statement))) > 1:
@@ -148,31 +166,42 @@ def _without_header(hunk: Hunk) -> Iterator[Proposal]:
         yield Proposal(Verb.DELETE, cutouts.compact(header), "", difference.old)
 
 
-def _spelled_out(hunk: Hunk) -> Iterator[Proposal]:
-    """Replace or delete the old statements, written in full and with nothing around them."""
+def _propose_spelled_out(hunk: Hunk) -> Iterator[Proposal]:
+    """Proposals that replace or delete exactly the old statements, at full detail."""
     old = hunk.difference.old
-    for proposal in _replacements(hunk, old, cutouts.extent(hunk.tree, old), [Detail.ALL]):
+    for proposal in _propose_replacements(hunk, old, cutouts.extent(hunk.tree, old), [Detail.ALL]):
         is_removal = not hunk.code
         yield replace(proposal, verb=Verb.DELETE) if is_removal else proposal
 
 
-def _within_statement(hunk: Hunk) -> Iterator[Proposal]:
-    """Replace each expression around the difference, and then its statement or header."""
+def _propose_within_statement(hunk: Hunk) -> Iterator[Proposal]:
+    """Proposals for a difference that lies within a statement or header.
+
+    They replace each expression around the difference, from the inside out, and at last the
+    statement or its header.
+    """
     tree = hunk.tree
     node = hunk.difference.smallest_node
     while not isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case):
         if _can_be_pattern(tree, node):
-            yield from _replacements(hunk, [node], tree.span(node), _WITHOUT_BLOCKS)
+            yield from _propose_replacements(hunk, [node], tree.span(node), _WITHOUT_BLOCKS)
         node = tree.parents[node]
     if _has_header(node):
-        yield from _replacements(hunk, [node], tree.header(node), _WITHOUT_BLOCKS)
-    elif not isinstance(node, WithBody | ast.Expr):
-        # A `try` or `case` line is no pattern, and the loop above has done an `Expr`'s expression.
-        yield from _replacements(hunk, [node], tree.span(node), _WITHOUT_BLOCKS)
+        yield from _propose_replacements(hunk, [node], tree.header(node), _WITHOUT_BLOCKS)
+        return
+    if isinstance(node, WithBody):  # A `try` or a `case`, whose first line cannot be a pattern.
+        return
+    if isinstance(node, ast.Expr):  # It is only an expression, which the loop has covered.
+        return
+    yield from _propose_replacements(hunk, [node], tree.span(node), _WITHOUT_BLOCKS)
 
 
-def _with_neighbours(hunk: Hunk, statements: list[Item]) -> Iterator[list[Proposal]]:
-    """Rounds that replace these statements with more and more of their block."""
+def _rounds_with_neighbours(hunk: Hunk, statements: list[Item]) -> Iterator[list[Proposal]]:
+    """Rounds that replace these adjacent statements, with more and more of their block.
+
+    The reaches `(2, 3)` give a round with each combination of 0, 2 or 3 more statements above and
+    0, 2 or 3 more below, as far as the block goes.
+    """
     block = _block_of(hunk.tree, statements[0])
     start, end = block.index(statements[0]), block.index(statements[-1]) + 1
     for reaches in _REACHES:
@@ -181,18 +210,21 @@ def _with_neighbours(hunk: Hunk, statements: list[Item]) -> Iterator[list[Propos
         proposals: list[Proposal] = []
         for wider_start, wider_end in sorted(product(starts, ends)):
             run = block[wider_start:wider_end]
-            proposals += _replacements(hunk, run, cutouts.extent(hunk.tree, run), Detail)
+            proposals += _propose_replacements(hunk, run, cutouts.extent(hunk.tree, run), Detail)
         yield proposals
-        if 0 in starts and len(block) in ends:  # This round has taken in the whole block.
+        if 0 in starts and len(block) in ends:  # This round has reached both ends of the block.
             return
 
 
-def _replacements(
+def _propose_replacements(
     hunk: Hunk, nodes: list[Item], span: Span, details: Iterable[Detail]
 ) -> Iterator[Proposal]:
-    """Replace a span of these nodes that has the hunk in it. The template repeats the rest.
+    """Proposals that replace `span` in order to make the hunk, one for each level in `details`.
 
-    For a new argument, that gives `f($$$BEFORE)` and `f($$$BEFORE, fast=True)`.
+    `nodes` are what the pattern is meant to match, and `span` is their code or their header. The
+    template repeats all that lies around the hunk: a new argument gives the pattern `f($$$BEFORE)`
+    and the template `f($$$BEFORE, fast=True)`. There are no proposals unless the span contains the
+    hunk.
     """
     if not cutouts.contains(span, hunk.span):
         return
@@ -203,7 +235,7 @@ def _replacements(
         if folds in seen:  # This level of detail gives the same pattern as an earlier one.
             continue
         seen.append(folds)
-        names = hunk.hole_names.clone()
+        names = hunk.hole_names.clone()  # Each proposal numbers its holes by itself.
         holes = [fold.named(names) for fold in sorted(folds, key=lambda fold: fold.span)]
         before = cutouts.cut(tree, span, [*holes, Substitution(hunk.span, hunk.before)])
         if span == hunk.span:  # There is nothing around the hunk to repeat.
@@ -215,12 +247,17 @@ def _replacements(
 
 
 def _tidied(text: str, nodes: list[Item]) -> str:
-    """A pattern or template for these nodes, on as few lines as is readable."""
+    """A pattern or template, with its lines joined where they fit.
+
+    `nodes` are what the pattern matches. If that is an expression, a text that still has several
+    lines gets the parentheses that it needs.
+    """
     if not isinstance(nodes[0], ast.expr):
         return cutouts.compact(text)
     enclosed = cutouts.enclosed(text)
     shorter = cutouts.compact(enclosed)
-    if enclosed != text and "\n" not in shorter:  # On one line it needs no parentheses after all.
+    got_parentheses = enclosed != text
+    if got_parentheses and "\n" not in shorter:  # On one line it does not need them after all.
         return shorter[1:-1]
     return shorter
 
@@ -229,12 +266,15 @@ def _tidied(text: str, nodes: list[Item]) -> str:
 
 
 def _has_header(node: ast.AST) -> bool:
-    """Whether a pattern can be its first line, which it cannot for `try`, `match` and `case`."""
+    """Whether a node has a header that can be a pattern by itself, such as `if x:`.
+
+    The first lines of `try`, `match` and `case` cannot be patterns.
+    """
     return isinstance(node, WithBody) and not isinstance(node, TryNode | ast.match_case)
 
 
 def _can_be_pattern(tree: Tree, node: ast.AST) -> bool:
-    """Whether it is an expression that means the same when it is written by itself."""
+    """Whether a node is an expression that means the same when it is written by itself."""
     if not isinstance(node, ast.expr) or isinstance(node, (ast.Starred, ast.Slice, *FIELD)):
         return False
     parent = tree.parents[node]

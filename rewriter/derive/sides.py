@@ -13,16 +13,18 @@ from rewriter.derive.numbering import NumberedFunction
 from rewriter.locate.likeness import likeness
 from rewriter.patterns.sequences import Item
 
-_EDITED = 0.5  # The likeness from which one piece of code is taken for an edit of another.
-_RETESTED = 0.85  # The likeness from which an `if` block is the same branch with a new condition.
+_EDITED = 0.5  # With at least this likeness, one piece of code is taken for an edit of another.
+# With at least this likeness, two `if` blocks are taken for one branch whose condition has changed.
+_RETESTED = 0.85
 
 
 @dataclass(frozen=True)
 class Sides:
-    """Each method takes a piece of `old`, and then a piece of `new`.
+    """The old and the new function, with measures of how their pieces compare.
 
-    The `rate_` methods say how good a pair two pieces make: the higher the better, and `NO_PAIR`
-    for two that are no versions of each other.
+    A method that compares takes a piece of the old function, and then a piece of the new one. The
+    `rate_` methods say how good a pair two pieces make: the higher the better, and `NO_PAIR` if
+    neither is a version of the other.
     """
 
     old: NumberedFunction
@@ -38,7 +40,7 @@ class Sides:
         return correspondence.gaps(old_numbers, new_numbers)
 
     def cost(self, difference: Difference) -> int:
-        """How much code a difference takes away and adds."""
+        """How many nodes and values a difference removes and adds, in all."""
         return self.old.size(difference.old) + self.new.size(difference.new)
 
     def likeness(self, old: list[Item], new: list[Item]) -> float:
@@ -46,50 +48,62 @@ class Sides:
         return likeness(self.old.words(old), self.new.words(new))
 
     def worth(self, old: list[Item], new: list[Item]) -> float:
-        """How much is saved by taking one for a version of the other: more for longer code."""
+        """A score for taking `new` as an edit of `old`: their shared words times their likeness."""
         shared_words = self.old.words(old) & self.new.words(new)
         return self.likeness(old, new) * len(shared_words)
 
     def rate_statements(self, old: ast.stmt, new: ast.stmt) -> float:
-        """Rate two statements by their likeness. A simple one never pairs with a compound one."""
+        """Rate two statements as a pair: by their likeness, or `NO_PAIR` if that is too low.
+
+        A simple statement never pairs with a compound one. Otherwise, statements about the same
+        thing (see `topic_of`), such as two assignments to `x`, always pair.
+        """
         if is_compound(old) != is_compound(new):
             return NO_PAIR
-        alike = self.likeness([old], [new])
-        if self._have_one_topic(old, new):
-            return _EDITED + alike / 2  # Always a pair, rated between `_EDITED` and 1.
-        return alike if alike >= _EDITED else NO_PAIR
+        word_likeness = self.likeness([old], [new])
+        if self._have_same_topic(old, new):
+            return _EDITED + word_likeness / 2  # Always a pair, rated between `_EDITED` and 1.
+        return word_likeness if word_likeness >= _EDITED else NO_PAIR
 
     def rate_clauses(self, old: Clause, new: Clause) -> float:
-        """Rate two clauses by their blocks. Those whose headers have one topic always pair."""
-        alike = self.likeness(old.block, new.block)
-        least = _EDITED
+        """Rate two clauses as a pair: by the likeness of their blocks, or `NO_PAIR` if too low.
+
+        Clauses whose headers are about the same thing (see `topic_of`), such as two `if` clauses
+        with the same condition, always pair, and outrank the other pairs.
+        """
+        word_likeness = self.likeness(old.block, new.block)
+        required_likeness = _EDITED
         if old.has_own_header and new.has_own_header:
-            if self._have_one_topic(old.node, new.node):
-                return 1 + alike  # More than any likeness alone.
+            if self._have_same_topic(old.node, new.node):
+                return 1 + word_likeness  # A likeness alone is at most 1.
             if isinstance(old.node, ast.If):
                 # The conditions differ, and even two different branches are often much alike.
-                least = _RETESTED
-        return alike if alike >= least else NO_PAIR
+                required_likeness = _RETESTED
+        return word_likeness if word_likeness >= required_likeness else NO_PAIR
 
     def rate_items(self, old: Item, new: Item) -> float:
-        """For arguments, elements and operands. Keyword arguments are paired by their name."""
+        """Rate two arguments, elements or operands as a pair: by their likeness, or `NO_PAIR`.
+
+        A keyword argument pairs only with a keyword argument of the same name.
+        """
         if isinstance(old, ast.keyword) and isinstance(new, ast.keyword):
             return 1 if old.arg == new.arg else NO_PAIR
         if isinstance(old, ast.keyword) or isinstance(new, ast.keyword):
             return NO_PAIR
-        alike = self.likeness([old], [new])
-        return alike if alike >= _EDITED else NO_PAIR
+        word_likeness = self.likeness([old], [new])
+        return word_likeness if word_likeness >= _EDITED else NO_PAIR
 
-    def _have_one_topic(self, old: ast.AST, new: ast.AST) -> bool:
+    def _have_same_topic(self, old: ast.AST, new: ast.AST) -> bool:
         """Whether both statements have a topic (see `topic_of`), and it is the same."""
         old_topic, new_topic = topic_of(old), topic_of(new)
         return bool(old_topic and new_topic) and self.are_same(old_topic, new_topic)
 
 
 def topic_of(statement: ast.AST) -> Item:
-    """What a statement is about, if anything: `x` in `x = 1`, in `if x:` and in `def x():`.
+    """What a statement is about: `x` in `x = 1`, in `if x:` and in `def x():`. Otherwise None.
 
-    Two statements with one topic are versions of each other, however else they differ.
+    Statements with the same topic are likely to be versions of each other, however else they
+    differ. The topic is a node, a list of nodes or a name, whichever the statement's field has.
     """
     match statement:
         case ast.AnnAssign():

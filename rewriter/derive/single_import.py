@@ -22,7 +22,10 @@ class SingleImport:
 
     @classmethod
     def of_dotted(cls, dotted: str, bound_to: str) -> "SingleImport":
-        """An import that binds a name to something such as "a.b.c" or "..c"."""
+        """An import that binds the name `bound_to` to a dotted name, which may be relative.
+
+        For "a.b.c" and "x", it is `from a.b import c as x`.
+        """
         without_dots = dotted.lstrip(".")
         dots = dotted.removesuffix(without_dots)
         module, _, name = without_dots.rpartition(".")
@@ -30,7 +33,7 @@ class SingleImport:
 
     @property
     def dotted(self) -> str:
-        """What it binds its name to. `import a.b` gives "a", and `import a.b as c` gives "a.b"."""
+        """The dotted name of what is bound: "a" for `import a.b`, "a.b" for `import a.b as c`."""
         if self.module:
             return f"{self.module}.{self.name}"
         return self.name if self.as_name else self.package

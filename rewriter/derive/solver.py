@@ -1,7 +1,7 @@
 """Chooses edits, one after the other, until a function's body is that of its copy.
 
-Each edit is made with the real editor before it is taken, and the result is compared with the copy
-anew. So the next edit is chosen for the very code that it will meet.
+Each edit is tried with the real editor before it is accepted, and the result is compared with the
+copy again. So the next edit is chosen for exactly the code that it will meet.
 """
 
 import ast
@@ -26,16 +26,16 @@ from rewriter.errors import RewriteError
 from rewriter.model import edits
 from rewriter.patterns import Match, Tree, quote
 
-_QUOTED_LINES = 5
+_QUOTED_LINES = 5  # How many lines of a difference a refusal shows.
 
 
 @dataclass(frozen=True, order=True, slots=True)
 class _Ranked:
-    """A proposal in the queue. The least comes first, and of equal ones the earliest."""
+    """A proposal in the priority queue. Fields compare in order, and the smallest is best."""
 
     is_vague: bool
     length: int
-    arrival: int
+    arrival: int  # A running number, so that the earlier of two equal proposals wins.
     proposal: Proposal = field(compare=False)
 
 
@@ -46,89 +46,99 @@ class Solver:
         self._numbering = Numbering()
         self._goal = NumberedFunction(goal, self._numbering)
         self._arrivals = itertools.count()
-        # The function as edited so far, and how it still differs. `_take_first` replaces both.
+        # The function as edited so far, and how it still differs. Each accepted edit replaces both.
         self._work = work
         self._comparison = self._compare(work)
 
     def solve(self) -> list[Proposal]:
-        """The edits in their order. This ends, since each must leave less to do."""
+        """Make edits until no difference is left, and return them in order.
+
+        The loop ends, since each edit must reduce the distance to the goal.
+        """
         taken = []
         while self._comparison.differences:
-            taken.append(self._advance())
+            taken.append(self._make_next_edit())
         return taken
 
-    def _advance(self) -> Proposal:
+    def _make_next_edit(self) -> Proposal:
         """Make one more edit, by the first approach that works. Refuse if none does."""
         for approach in self._approaches():
-            if proposal := self._take_first(approach):
+            if proposal := self._make_first_accepted(approach):
                 return proposal
         raise RefusalError(self._explain(self._comparison.differences[0]))
 
     def _approaches(self) -> Iterator[Iterator[Proposal]]:
         """Approaches to the first remaining difference, the most readable first.
 
-        An approach is a stream of proposals that all have the same effect, and differ only in how
+        An approach is a stream of proposals that are meant to give the same code, and differ in how
         they find the place. The last resort is to replace the whole body.
         """
         first, *later = self._comparison.differences
         repeats = self._comparison.repeats_of(first)
         inserts_statements = first.is_of_statements and not first.old
-        # One edit with `count=` for all repeats. Kept blocks and the neighbours of inserted
-        # statements differ from place to place, so those cannot share one.
-        if repeats and not first.kept and not inserts_statements:
-            yield self._for_all_places([first, *repeats])
-        if first.merged is not None:  # One edit for it and the others in its expression.
-            yield self._for_one_place(first.merged)
-        yield self._for_one_place(first)
-        if later:  # Make the next difference now. Then the first may have a pattern of its own.
-            yield self._for_one_place(later[0])
+        # Kept blocks, and the statements beside an insertion, differ from place to place.
+        pattern_depends_on_place = bool(first.kept) or inserts_statements
+        if repeats and not pattern_depends_on_place:  # One edit with `count=` for the repeats.
+            yield self._propose_for_repeats([first, *repeats])
+        if first.merged is not None:  # One edit for all the differences in its expression.
+            yield self._propose_for_one_place(first.merged)
+        yield self._propose_for_one_place(first)
+        if later:  # Edit the second difference first. That may make the first one's pattern unique.
+            yield self._propose_for_one_place(later[0])
         for wider in first.ever_wider():  # Replace a whole statement around it.
-            yield self._for_one_place(wider)
+            yield self._propose_for_one_place(wider)
         body = self._comparison.sides.old.body
         whole_body = Difference(
             body.effective, self._goal.body.effective, parent=body.node, siblings=body.effective
         )
-        yield self._for_one_place(whole_body)
+        yield self._propose_for_one_place(whole_body)
 
-    def _take_first(self, approach: Iterator[Proposal]) -> Proposal | None:
-        """Make the first edit of an approach that the editor accepts, and give its proposal.
+    def _make_first_accepted(self, approach: Iterator[Proposal]) -> Proposal | None:
+        """Make the first edit of an approach that the editor accepts, and return its proposal.
 
-        None means that the approach has failed, and nothing has changed: the editor accepts no
-        edit, or the result is no nearer to the copy.
+        `_work` and `_comparison` then reflect the edit. None means that the approach has failed and
+        nothing has changed: either the editor accepts no edit, or the first one that it accepts
+        does not bring the function nearer to the goal.
         """
         for proposal in approach:
-            work = copy.copy(self._work)  # The edit changes it in place, and may be dropped.
+            work = copy.copy(self._work)  # The edit changes this in place, and may be rejected.
             try:
                 editor.action(proposal.as_edit())(work)
             except RewriteError:
                 continue
             comparison = self._compare(work)
             if comparison.distance >= self._comparison.distance:
-                return None  # The others would give the same code.
+                return None  # The approach's other proposals would give the same code.
             self._work = work
             self._comparison = comparison
             return proposal
         return None
 
-    def _for_one_place(self, difference: Difference) -> Iterator[Proposal]:
-        """Edits that match at a difference and nowhere else, the best first."""
+    def _propose_for_one_place(self, difference: Difference) -> Iterator[Proposal]:
+        """Proposals that match at a difference and nowhere else: round by round, the best first."""
         tried: set[tuple[Verb, str]] = set()
         for proposals in rounds(hunk_of(self._comparison.sides, difference)):
-            untried = [new for new in proposals if (new.verb, new.pattern) not in tried]
-            tried.update((new.verb, new.pattern) for new in untried)
+            untried = [edit for edit in proposals if (edit.verb, edit.pattern) not in tried]
+            tried.update((edit.verb, edit.pattern) for edit in untried)
             yield from self._unambiguous(untried)
 
-    def _for_all_places(self, repeats: list[Difference]) -> Iterator[Proposal]:
-        """Edits with a `count=`, which make the same difference in several places."""
+    def _propose_for_repeats(self, repeats: list[Difference]) -> Iterator[Proposal]:
+        """Proposals with a `count=`, which make the same edit in several places at once.
+
+        `repeats` are differences with the same old and the same new code. A proposal qualifies if
+        it has several matches, and each match contains one of the repeats. Shorter proposals come
+        first.
+        """
         places = []
         for difference in repeats:
             node = difference.old[0] if difference.is_of_statements else difference.smallest_node
             places.append(self._work.tree.span(node))
-        # Only the first round is tried: later ones take in neighbours, which differ by place.
+        # Only the first round is tried: later rounds add neighbours, which differ by place.
         first_round = next(rounds(hunk_of(self._comparison.sides, repeats[0])))
         for proposal in sorted(first_round, key=lambda proposal: proposal.length):
-            # A lone name is vague too, but it is allowed: replacing it everywhere is a renaming.
-            if proposal.is_vague and not isinstance(proposal.nodes[0], ast.Name):
+            # A lone name is a vague pattern, but replacing it everywhere is a sensible edit.
+            is_renaming = isinstance(proposal.nodes[0], ast.Name)
+            if proposal.is_vague and not is_renaming:
                 continue
             matches = self._matches(proposal)
             are_all_wanted = all(
@@ -140,7 +150,8 @@ class Solver:
     def _unambiguous(self, proposals: list[Proposal]) -> Iterator[Proposal]:
         """The proposals that match only where they are meant to, the best first.
 
-        One that matches elsewhere too goes back into the queue, once for each possible `inside=`.
+        A proposal that matches elsewhere too is queued again with `inside=`, once for each header
+        around its place. A proposal that misses its own place is dropped.
         """
         queue = [self._ranked(proposal) for proposal in proposals]
         heapq.heapify(queue)
@@ -167,12 +178,12 @@ class Solver:
         )
 
     def _matches(self, proposal: Proposal) -> list[Match]:
-        """Where a proposal's pattern matches in the function's body, as edited so far."""
+        """Where a proposal matches in the body as edited so far. An invalid one matches nowhere."""
         try:
             action = editor.action(proposal.as_edit())
             assert isinstance(action, PatternEdit)
             in_body = action.matches(self._work).editable
-        except RewriteError:  # It is no pattern, or too long for one.
+        except RewriteError:  # The pattern or the template does not parse, or is too long.
             return []
         return in_body
 

@@ -23,14 +23,16 @@ from rewriter.patterns import Tree
 
 
 class Translation:
-    """Translates a copy's global names, as soon as it is made.
+    """Translates a copy's global names. The constructor does the work, and may refuse the copy.
 
-    `text` is the translated copy, and `imports` has the statement for each name that it needs.
-    `global_names` are those that the copy reads, and `notes` is what the user should know of them.
+    - `text` is the translated copy.
+    - `imports` maps each name that `text` needs in the library's module to its import statement.
+    - `global_names` are the globals that the copy reads, before any is renamed.
+    - `notes` is what the user should know about those globals.
     """
 
     def __init__(self, copy: Copy, original: Original, defaults: list[ast.expr]) -> None:
-        """`defaults` are those of the parameters that the copy adds. They read globals too."""
+        """`defaults` are the defaults of the copy's new parameters, which read globals too."""
         self._copy = copy
         self._original = original
         self._library_file = original.function.source
@@ -43,30 +45,31 @@ class Translation:
         tree = Tree(copy.text)
         self._check_global_statements(tree)
         self.global_names = sorted(self._global_reads(tree) | names_in(defaults))
-        aliases = {}  # What each imported name is called in the library's module: often the same.
+        aliases = {}  # From an imported global's name in the copy to its name in `text`.
         for name in self.global_names:
-            if needed := self._needed_import(name):
-                self._note_import(name, needed)
-                alias = self._alias(name, tree)
+            if needed := self._decide_import(name):
+                self._check_and_note_import(name, needed)
+                alias = self._choose_alias(name, tree)
                 aliases[name] = alias
                 self.imports[alias] = import_as(alias, str(needed))
         self.text = self._with_absolute_imports(Tree(new_names.with_names(tree, aliases)))
 
     def import_for_third_module(self, name: str) -> SingleImport | None:
-        """The import by which the printed module of an `override` gets a global of the copy.
+        """The import that gives one of the copy's globals to the printed module of an `override`.
 
-        That module is neither the user's nor the library's, so it has the names of neither. None
-        means that there is nothing to import, as for a builtin.
+        That module is neither the user's nor the library's, so it has to import from one of them,
+        or from wherever the user imports the name. None means that there is nothing to import, as
+        for a builtin.
         """
         from_library = SingleImport(self._library_file.module, name)
-        # A name in `imports` means something else to the copy than it does in the library.
+        # For a name in `self.imports`, the copy does not mean the library's object.
         is_in_library = name in self._library_names and name not in self.imports
         if is_in_library and self._copy.is_string_patch:  # Its text runs in the library's module.
             return from_library
         own = self._scope.import_of(name)
         if own is None:  # The user's file does not bind it.
             return from_library if is_in_library else None
-        # What a fork of the library's module defines stands for the library's own.
+        # A name that a fork of the library's module defines is taken to mean the library's own.
         if self._scope.is_fork and not self._scope.is_imported(name):
             return from_library
         return own
@@ -74,7 +77,11 @@ class Translation:
     # Which globals the copy uses
 
     def _check_global_statements(self, tree: Tree) -> None:
-        """Refuse a `global` for a name of the user's, since it would assign in the library."""
+        """Refuse a `global` statement in the copy, unless it means a global of the library's.
+
+        The edited function runs in the library's module, so it would assign there and not in the
+        user's module.
+        """
         statements = [node for node in tree.parents if isinstance(node, ast.Global)]
         for statement in statements:
             for name in statement.names:
@@ -87,7 +94,7 @@ class Translation:
     def _is_users_global(self, name: str) -> bool:
         """Whether the user's file has a global of its own under this name.
 
-        The globals of a string patch and of a fork are the library's.
+        That is never so for a string patch or a fork, whose globals are taken for the library's.
         """
         if self._copy.is_string_patch or self._scope.is_fork:
             return False
@@ -101,15 +108,18 @@ class Translation:
             module = compile_module(text, self._library_file.outline.future_flags)
         except SyntaxError as error:
             raise RefusalError(f"the copy cannot stand by itself: {error.msg}") from None
-        function = next(code for code in nested_code(module) if code.co_name == tree.function.name)
-        return global_reads(function)
+        function_code = next(
+            code for code in nested_code(module) if code.co_name == tree.function.name
+        )
+        return global_reads(function_code)
 
     # Whether a name means the same in both files
 
-    def _needed_import(self, name: str) -> SingleImport | None:
+    def _decide_import(self, name: str) -> SingleImport | None:
         """The import that the edits need so that a global of the copy keeps its meaning.
 
-        None means that the name is left as the library's module has it.
+        None means that no import is needed, and the name keeps the meaning that it has in the
+        library's module. If a fork has changed the name's definition, that also adds a note.
         """
         is_in_library = name in self._library_names
         if is_in_library and self._copy.is_string_patch:  # Its text runs in the library's module.
@@ -122,31 +132,36 @@ class Translation:
         # Both files bind it.
         if self._means_the_same(name, own):
             return None
-        if self._scope.is_fork:  # The fork has edited that too, but only the function is derived.
+        if self._scope.is_fork:  # The fork has changed the name, but only the function is derived.
             self.notes.append(f"not derived: outside the function, `{name}` has changed too")
             return None
         return own
 
     def _is_hidden_builtin(self, name: str) -> bool:
-        """Whether the copy means a builtin, for whose name the library's module has another use.
+        """Whether the copy means a builtin, such as `filter`, that the library's module redefines.
 
-        If the original uses the name too, the copy has taken it over, and means the library's.
+        The user's file must not bind the name. If the original has the name too, or the user's file
+        is a fork, the name was copied from the library and means the library's object.
         """
-        if name not in self._library_names or not hasattr(builtins, name) or self._scope.is_fork:
+        library_hides_builtin = name in self._library_names and hasattr(builtins, name)
+        if not library_hides_builtin or self._scope.is_fork:
             return False
         return name not in _words_in(self._original.function.text)
 
     def _means_the_same(self, name: str, own: SingleImport) -> bool:
-        """For a name that both files bind: whether the library's will do for the copy's.
+        """For a name that both files bind: whether the library's object will do for the copy.
 
-        `own` is the import that gives the copy's. The library's will do in three cases:
+        `own` is the import that gives the copy's object. The answer is True in three cases:
 
-        - Both lead to the same definition.
-        - The user imports it from a place in the library that this release lacks, so it has moved.
-        - Both files define it, with the same code.
+        - In both files the name leads to the same definition.
+        - The user imports the name from a place in the library that this release lacks. The object
+          is then assumed to have moved.
+        - Both files define the name, with the same code.
         """
         in_library = self._dotted_in_library(name)
-        if own.dotted == in_library or self._followed(own.dotted) == self._followed(in_library):
+        if own.dotted == in_library or self._follow_imports(own.dotted) == self._follow_imports(
+            in_library
+        ):
             return True
         if self._scope.is_imported(name):
             return self._is_from_library(own) and not self._may_exist(own.dotted)
@@ -154,15 +169,22 @@ class Translation:
         return bool(digests) and digests == _digests(self._library_file, name)
 
     def _dotted_in_library(self, name: str) -> str:
-        """What the library's module imports under a name, or else the name in that module."""
+        """The dotted name of what a global means in the library's module.
+
+        After `from a import b` it is "a.b". For a name that the module `m` defines, it is "m.name".
+        """
         source = self._library_file
         imported = source.outline.origins.get(name)
         if imported is None:
             return f"{source.module}.{name}"
         return source.absolute(imported) or imported
 
-    def _followed(self, dotted: str) -> str:
-        """Where a dotted name is defined, or as far as its imports can be followed."""
+    def _follow_imports(self, dotted: str) -> str:
+        """Follow imports from a dotted name, and return the dotted name of its definition.
+
+        If the definition cannot be found, the answer is the last import that could be followed, or
+        else the given name.
+        """
         module, _, name = dotted.rpartition(".")
         if not module:  # A top-level module, such as "torch".
             return dotted
@@ -173,7 +195,7 @@ class Translation:
         return f"{place.module}.{place.qualname}" if place.qualname else place.module
 
     def _may_exist(self, dotted: str) -> bool:
-        """False only if the release surely lacks a dotted name."""
+        """Whether the release may have a dotted name. It is False only if source rules that out."""
         module, _, name = dotted.rpartition(".")
         if not module:  # A top-level module is not looked for.
             return True
@@ -185,8 +207,16 @@ class Translation:
 
     # What is done about a name that has to be imported
 
-    def _note_import(self, name: str, needed: SingleImport) -> None:
-        """Tell the user what an import depends on, and refuse one that cannot work."""
+    def _check_and_note_import(self, name: str, needed: SingleImport) -> None:
+        """Add a note if an import depends on something, and refuse an import that cannot work.
+
+        `needed` is the import for the copy's global `name`. There are three cases:
+
+        - It is from the library. There is a note if this release lacks the name.
+        - The user's file imports the name from elsewhere too. There is nothing to say.
+        - Otherwise the edits import from the module that defines the name. There is a note that
+          they depend on that module, or a refusal if Python cannot import its name.
+        """
         if self._is_from_library(needed):
             if not self._may_exist(needed.dotted):
                 self.notes.append(
@@ -194,9 +224,8 @@ class Translation:
                     "define(), or import it from a module of yours"
                 )
             return
-        if self._scope.is_imported(name):  # It is from elsewhere, and the file is not needed.
+        if self._scope.is_imported(name):
             return
-        # The user's file defines it, so the edits will import from that file.
         if not is_dotted_name(needed.module):
             raise RefusalError(
                 f"the copy uses its file's `{name}`, but {needed.module} is no name that Python "
@@ -207,13 +236,17 @@ class Translation:
             caveat = "where you have to set it: the patch formats that value into its text"
         self.notes.append(f"the edits import `{name}` from {needed.module}, {caveat}")
 
-    def _alias(self, name: str, tree: Tree) -> str:
-        """The name itself if it is free in the library's module, or else one such as `name_1`."""
+    def _choose_alias(self, name: str, tree: Tree) -> str:
+        """The name under which the edits import one of the copy's globals.
+
+        It is `name` itself, unless the library's module or the builtins have that name. Then it is
+        the first free one of `name_1`, `name_2` and so on. `tree` is the copy's.
+        """
         taken = {*self._library_names, *vars(builtins)}
         if name not in taken:
             return name
-        # Renaming goes by spelling, so it would hit a nested function's variable too. That is the
-        # third meaning, beside the user's global and the library's.
+        # The renaming ignores scopes, so it would also rename a nested function's variable of this
+        # name. That variable is a third meaning, beside the user's global and the library's.
         if any(name in new_names.binds(node) for node in tree.parents):
             raise RefusalError(f"`{name}` means three things, here and upstream: rename one")
         taken |= _words_in(tree.text + self._original.function.text)
@@ -225,8 +258,9 @@ class Translation:
     def _with_absolute_imports(self, tree: Tree) -> str:
         """The copy's text, with the relative imports that the user has added made absolute.
 
-        In the library's module, their dots would count from another package. Imports that the
-        original has too, and all those of a fork, are meant that way and stay.
+        In the library's module, such imports would be relative to another package. An import that
+        the original has too was written for the library, and stays. So do all the imports of a
+        fork.
         """
         if self._scope.is_fork:
             return tree.text
@@ -252,9 +286,9 @@ def _words_in(text: str) -> set[str]:
 
 
 def _digests(source: Source, name: str) -> list[str]:
-    """A digest of each definition of a name, which is equal where only the layout differs."""
+    """A digest of each definition of a name in a file. Layout does not affect a digest."""
     try:
         trees = [Tree(definition.text) for definition in definitions_named(source, name)]
-    except SyntaxError:  # An assignment that shares its line may not parse alone. It equals none.
-        return []
+    except SyntaxError:  # An assignment that shares its line may not parse alone.
+        return []  # The caller takes no digests for "not the same".
     return [fingerprint.digest(tree.body[0], in_class=False) for tree in trees]

@@ -1,4 +1,4 @@
-"""For a copy that shares little with its original: a module that holds it whole, as an `override`.
+"""For a copy that shares little with its original: a module with the whole copy as an `override`.
 
 Edits would only spell out the old body, and then the new one.
 """
@@ -18,25 +18,31 @@ from rewriter.locate.parameters import parameters_of
 from rewriter.patterns import Tree, pattern
 from rewriter.planning import review
 
-_FEWEST_STATEMENTS = 3  # A shorter function is one small edit, however it changes.
+_FEWEST_STATEMENTS = 3  # If both bodies have fewer, one small edit will do for any change.
 _LITTLE = 0.25  # The likeness of two bodies below which they share little.
 
 
 def shares_little(old: NumberedFunction, new: NumberedFunction) -> bool:
-    """Whether the copy is new code rather than an edit of the original, judging by their words."""
+    """Whether the copy is new code rather than an edit of the original, judging by their words.
+
+    That is so if the copy keeps at most half of the original's words, and the likeness of the two
+    bodies is low. It is never so for two very short functions.
+    """
     old_words = old.words(old.body.effective)
     new_words = new.words(new.body.effective)
     if max(_statement_count(old), _statement_count(new)) < _FEWEST_STATEMENTS:
         return False
-    keeps_most = len(old_words & new_words) > len(old_words) / 2  # As when it only adds much.
+    # A copy that only adds a lot of code has a low likeness, but is still an edit.
+    keeps_most = len(old_words & new_words) > len(old_words) / 2
     return not keeps_most and likeness(old_words, new_words) < _LITTLE
 
 
 def override_module(copy: Copy, original: Original, translation: Translation) -> str:
     """The text of a module with the copy in it, and a transform that installs it.
 
-    The copy's imports stand inside it, so that `diff` and `check` run without the library. Only
-    those that its defaults need stand at the top.
+    The imports for the copy's globals go inside the function, so that `diff` and `check` can load
+    the module without the library. The imports that its default values need go at the top of the
+    module as well.
     """
     tree = Tree(copy.text)
     name = f"{tree.function.name.strip('_')}_replacement"
@@ -53,14 +59,14 @@ def override_module(copy: Copy, original: Original, translation: Translation) ->
 
 
 def _statement_count(function: NumberedFunction) -> int:
-    """How many statements the body has at any depth, without its docstring and declarations."""
-    with_def = len(list(pattern.statements(function.tree)))
+    """How many statements the body has at any depth, less its own docstring and declarations."""
+    in_body = len(list(pattern.statements(function.tree))) - 1  # The `def` itself is one of them.
     without_effect = len(function.body.block) - len(function.body.effective)
-    return with_def - 1 - without_effect
+    return in_body - without_effect
 
 
 def _imports(translation: Translation, names: Iterable[str]) -> list[str]:
-    """The statements that bind these names of the copy, with `import` before `from`."""
+    """The import statements for these globals of the copy, with `import` before `from`."""
     found = [translation.import_for_third_module(name) for name in names]
     imports = [imported for imported in found if imported is not None]
     imports.sort(key=lambda imported: bool(imported.module))
@@ -68,14 +74,17 @@ def _imports(translation: Translation, names: Iterable[str]) -> list[str]:
 
 
 def _function_text(tree: Tree, name: str, imports: list[str]) -> str:
-    """The function under a new name, without indentation or decorators, and with these imports."""
+    """The text of the function in `tree`, renamed to `name`, without indentation or decorators.
+
+    The statements in `imports` are put at the start of its body.
+    """
     function = tree.function
     header_start, header_end = tree.header(function)
     after_def = tree.text.index("def", header_start) + len("def")
     name_start = tree.text.index(function.name, after_def)
     renaming = Substitution((name_start, name_start + len(function.name)), name)
 
-    # The imports go before the first statement, but behind a docstring.
+    # The imports go before the first statement, but after a docstring.
     first = function.body[0]
     if ast.get_docstring(function) is not None and len(function.body) > 1:
         first = function.body[1]

@@ -13,8 +13,8 @@ class Checkout(Library):
         """`root` is the folder that holds the file's top-level package, if that is known."""
         self.file = file
         self.root = root
-        # For distributions whose version the files do not state: the one to plan with. `port` sets
-        # it anew for each version that it tries.
+        # The version to assume for each distribution whose version the files do not state. `port`
+        # sets this again for each version that it tries.
         self.assumed_versions: dict[str, str] = {}
 
     def source(self, module: str) -> Source | None:
@@ -30,7 +30,11 @@ class Checkout(Library):
         return None
 
     def children(self, package: str) -> list[str]:
-        """Only the child on the way to the file, so that a glob selects nothing in any other."""
+        """The submodules of a package, which the planner searches for a glob's targets.
+
+        Only the submodule that is or contains the edited file is listed, so that a glob selects
+        nothing in other files.
+        """
         if not self.file.module.startswith(f"{package}."):
             return []
         child, _, _ = self.file.module.removeprefix(f"{package}.").partition(".")
@@ -55,10 +59,11 @@ class Checkout(Library):
 
 
 def possible_checkouts(path: Path, data: bytes, packages: set[str]) -> Iterator[Checkout]:
-    """A checkout for each module of these packages that a file may be, the shortest name first.
+    """A checkout for each module name that a file may have, the shortest name first.
 
-    A repository often has its package's name, so `shop/shop/till.py` may be `shop.till` or
-    `shop.shop.till`.
+    `data` is the file's content. A module name starts at a segment of the path that is one of the
+    top-level `packages`. There may be several such segments, since a repository often has its
+    package's name: `shop/shop/till.py` may be `shop.till` or `shop.shop.till`.
     """
     segments = path.with_suffix("").parts
     for index in reversed(range(len(segments))):
@@ -66,12 +71,12 @@ def possible_checkouts(path: Path, data: bytes, packages: set[str]) -> Iterator[
             continue
         # A relative path was made up from a module's name, so there is no folder to read.
         root = Path(*segments[:index]) if path.is_absolute() else None
-        if root is not None and _is_package(root):  # It is a namesake inside another package.
-            continue
+        if root is not None and _is_package(root):
+            continue  # This segment lies inside a package, so it is no top-level package.
         module = ".".join(segments[index:]).removesuffix(".__init__")
         yield Checkout(Source(module, str(path), data), root)
 
 
 def _is_package(folder: Path) -> bool:
-    """Some repositories have a stray `src/__init__.py`, which does not count."""
+    """Whether a folder is a package. A stray `src/__init__.py` does not make `src` one."""
     return folder.name != "src" and (folder / "__init__.py").exists()

@@ -18,7 +18,7 @@ from rewriter.planning.planner import validate
 
 
 class _CodemodType(ABCMeta):
-    """The metaclass of what `as_codemod` makes, so that `_reduce` can say how to pickle that."""
+    """The metaclass of the classes that `as_codemod` makes. `_reduce` is registered for it."""
 
     transform: Transform
 
@@ -29,10 +29,10 @@ class _TransformCommand(CodemodCommand):
     transform: ClassVar[Transform]
 
     def transform_module_impl(self, tree: libcst.Module) -> libcst.Module:
-        """Edit one file, for libcst. Raising `SkipFile` tells libcst to leave the file alone.
+        """Edit one file. libcst calls this, and leaves the file alone if `SkipFile` is raised.
 
-        A path may stand for several modules. The first in which the transform has a target is
-        taken.
+        A path may stand for several module names, each with a checkout of its own. The first
+        checkout in which the transform has a target is edited.
         """
         data = tree.bytes
         transform = self.transform
@@ -44,14 +44,15 @@ class _TransformCommand(CodemodCommand):
             checkouts = self._checkouts(path, data)
         for checkout in checkouts:
             if parts_for(transform, checkout):
-                return self._ported(transform, checkout)
+                return self._edit_file(transform, checkout)
         raise SkipFile(f"{transform.name} has no target here")
 
     def _path(self, data: bytes) -> Path | None:
         """A path that tells which module the file is. None if libcst gave neither path nor name.
 
-        The file's own path is best, if it lies in a package of the transform's targets. Otherwise
-        one is made from the module's name, if libcst knows that.
+        The file's own path is best, if it lies in a package that the transform has targets in.
+        Otherwise a path is made from the module's name, if libcst knows that. `data` is the file's
+        content.
         """
         context = self.context
         path = Path(context.filename).absolute() if context.filename else None
@@ -60,14 +61,14 @@ class _TransformCommand(CodemodCommand):
         if context.full_module_name:
             is_package = context.full_module_name == context.full_package_name
             return _path_of_module(context.full_module_name, data, is_package=is_package)
-        return path  # It lies in no package of the targets, so the file will be skipped.
+        return path  # None, or a path outside the targets' packages, which is then skipped.
 
     def _checkouts(self, path: Path, data: bytes) -> list[Checkout]:
         packages = {target.package for target in self.transform.targets}
         return list(possible_checkouts(path, data, packages))
 
-    def _ported(self, transform: Transform, checkout: Checkout) -> libcst.Module:
-        """The edited file, with the port's notes passed on as libcst's warnings."""
+    def _edit_file(self, transform: Transform, checkout: Checkout) -> libcst.Module:
+        """Return the edited file, and add the port's notes to libcst's warnings."""
         ported = port(transform, checkout)
         if isinstance(ported, NothingToPort):
             raise SkipFile("; ".join(ported.reasons))
@@ -76,7 +77,11 @@ class _TransformCommand(CodemodCommand):
 
 
 def as_codemod(transform: Transform, module: str) -> type[CodemodCommand]:
-    """Make the codemod's class. `module` is the one that asks for it, and so will hold it."""
+    """Make a libcst codemod class that writes a transform's edits into files.
+
+    `module` is the name of the caller's module. It becomes the class's `__module__`, where pickle
+    looks for the class.
+    """
     check_is_portable(transform)
     validate(transform)
     # The transform "static-masks" gives the class `StaticMasks`.
@@ -89,10 +94,10 @@ def as_codemod(transform: Transform, module: str) -> type[CodemodCommand]:
 
 
 def _reduce(codemod: _CodemodType) -> Any:
-    """Tell pickle the variable that holds a codemod's class, or else how to make it again.
+    """Tell pickle which global variable has a codemod's class, or else how to make it again.
 
-    `libcst.tool` pickles the class for its workers. Pickle would look for it under the class's own
-    name, but the user chooses the variable: `Up = as_codemod(...)`.
+    `libcst.tool` pickles the class for its workers. Pickle would look for the class under its
+    `__name__`, but the user chooses the variable's name: `Up = as_codemod(...)`.
     """
     if module := sys.modules.get(codemod.__module__):
         for name, value in vars(module).items():
@@ -105,10 +110,11 @@ copyreg.pickle(_CodemodType, _reduce)
 
 
 def _path_of_module(module: str, data: bytes, *, is_package: bool = False) -> Path:
-    """A path for a module of which only the name and the bytes are known.
+    """A path for a module of which only the name and the content (`data`) are known.
 
-    It is the installed file if that has these very bytes, since its place tells the release.
-    Otherwise it is a relative path such as `shop/till.py`, which need not exist.
+    If the installed module has exactly this content, the answer is its path, so that the release
+    can be read from the files around it. Otherwise it is a relative path such as `shop/till.py`,
+    which need not exist.
     """
     installed = Installed().source(module)
     if installed and installed.data == data:
@@ -118,11 +124,13 @@ def _path_of_module(module: str, data: bytes, *, is_package: bool = False) -> Pa
 
 
 def _for_nameless_text(transform: Transform, data: bytes) -> tuple[Transform, Checkout]:
-    """Guess which module a text is that has no path or name, as in a `CodemodTest`.
+    """Guess the module of a text that has no path or name, as in a `CodemodTest`.
 
-    It is taken for the module of the first target whose function it defines, or else of the first
-    target. Since it may define functions of several modules, the transform that is given back has
-    the targets in all of those moved to that one.
+    The targets that fit are those whose function the text defines, or all targets if it defines
+    none. The text is taken for the module of the first of them. It may mix functions from several
+    modules, so every target in a fitting target's module is pointed at the guessed module.
+
+    Returns the transform with its targets changed so, and a checkout with the text as that module.
     """
     defined = [function.qualname for function in functions_in(Source("", "", data))]
     fitting = [

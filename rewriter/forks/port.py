@@ -20,7 +20,7 @@ class Port:
 
     data: bytes
     notes: list[str]
-    new_lines: int  # How many different lines the file did not have before.
+    new_lines: int  # How many distinct lines are new in the file. It measures how much was edited.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class NothingToPort:
 
 
 def check_is_portable(transform: Transform) -> None:
-    """Raise unless text alone can say what the transform does."""
+    """Raise if a transform needs live objects, and so cannot be written into a file as text."""
     refusal = f"{transform.name} cannot be written into a file"
     for part in transform.parts:
         for edit in part.edits:
@@ -62,11 +62,13 @@ def port(transform: Transform, checkout: Checkout) -> Port | NothingToPort:
 
     Raises `DriftError` if the transform is meant for the file and does not fit it.
 
-    A checkout often does not state its version. Then a requirement that all parts share is not
-    checked. Where parts are for different releases, a version from each range is tried, and
-    it is drift only if none of them gives a port.
+    A checkout often does not state its version, and then `requires=` cannot be checked. Such a
+    requirement is dropped if all parts have it. Otherwise the parts are for different releases, so
+    the transform is planned once for a version from each range, through
+    `checkout.assumed_versions`. A failure for one version counts as drift only if no version gives
+    a port.
     """
-    undecided = _undecided_requirements(transform, checkout)
+    undecided = _undecided_requirements(transform, checkout)  # Such as {"shop>2": "shop"}.
     shared = {
         requirement
         for requirement in undecided
@@ -84,10 +86,10 @@ def port(transform: Transform, checkout: Checkout) -> Port | NothingToPort:
         if headlines:
             failures.append("\n".join(headlines))
         elif any(decision.revisions for decision in decisions):
-            ports.append(_written(decisions, checkout))
+            ports.append(_build_port(decisions, checkout))
         reasons += [decision.result.reason for decision in decisions]
     if ports:
-        # The parts for a wrong version may fit too, with fewer edits. So take the fullest port.
+        # The parts for a wrong version may fit too, with fewer edits. So take the largest port.
         return max(ports, key=lambda fitting: fitting.new_lines)
     if failures:
         raise DriftError(failures[0])
@@ -103,10 +105,11 @@ def _lies_in_file(target: Target, checkout: Checkout) -> bool:
 
 
 def _has_moved_away(part: Part, here: tuple[Target, ...], checkout: Checkout) -> bool:
-    """Whether the function that a part edits lies in another file in this release.
+    """Whether, in this release, the function that a part edits lies in another file.
 
-    A part's targets are alternatives. `here` has those that point at this file. If none of them is
-    found but another target is, or may be, then skipping this file is no drift.
+    A part's targets are alternatives, and `here` has those that point at the checkout's file. The
+    answer is True if none of those is found, but a target in another file is found or cannot be
+    checked. The part is then skipped for this file, instead of being reported as drift.
     """
     if any(find_functions(checkout, target) for target in here):
         return False
@@ -137,10 +140,12 @@ def _without_requirements(part: Part, dropped: set[str]) -> Part:
 def _versions_to_try(requirements: set[str]) -> list[str]:
     """A version from each range that the requirements tell apart, the newest first.
 
-    For `shop>2` and `shop<2`, those are 2.0.0.1, 2 and 0. Without requirements, none is assumed.
+    Each version that a requirement names is tried, and one just above it, and at last "0". For
+    `shop>2` and `shop<2`, that gives 2.0.0.1, 2 and 0. Without requirements, the only entry is the
+    empty string, which stands for no version.
     """
     if not requirements:
-        return [""]  # One try, with the empty string for no version.
+        return [""]
     versions = set()
     for requirement in requirements:
         for specifier in SpecifierSet(guard.parse(requirement).specifier):
@@ -150,8 +155,8 @@ def _versions_to_try(requirements: set[str]) -> list[str]:
     return [*map(str, sorted(versions, reverse=True)), "0"]  # "0" lies below every boundary.
 
 
-def _written(decisions: list[Decision], checkout: Checkout) -> Port:
-    """The file with the planned edits in it."""
+def _build_port(decisions: list[Decision], checkout: Checkout) -> Port:
+    """The port that has the planner's edits in the file's bytes, with the notes for the user."""
     file = checkout.file
     revisions = [revision for decision in decisions for revision in decision.revisions]
     # Of several revisions of one function, the last has the edits of all.
