@@ -18,14 +18,18 @@ _OnDrift = Literal["raise", "warn"]
 def rewrite(
     what: object, *changes: object, on_drift: _OnDrift = "raise", only_instance: bool = False
 ) -> Report:
-    """Install changes, all of them or none.
+    """Install edits or transforms, all of them or none, and return a report that can undo them.
 
-    `what` is a function, method, property or target string, followed by edits, transforms,
-    transform names or libcst transformers and codemods. With nothing after it, it gets the
-    default transforms that name it. Or `what` is a transform or its name, alone.
+    There are two ways to call it:
 
-    With `on_drift="warn"`, a transform that does not fit is warned of and left out. With
-    `only_instance=True`, `what` is an object's method, which changes for that object alone.
+    - `what` is a function, method, property or target string. `changes` are the edits, transforms,
+      transform names, or libcst transformers and codemods to apply to it. Without `changes`, the
+      default transforms that name `what` are applied.
+    - `what` is a transform or its name, and there are no `changes`.
+
+    With `on_drift="warn"`, a transform that does not fit is left out with a warning, and the others
+    are installed. With `only_instance=True`, `what` is an object's method, which changes for that
+    object alone.
     """
     only_warns = _only_warns(on_drift)
     request = arguments.read(what, changes, only_instance)
@@ -55,10 +59,12 @@ def plan(what: object, *changes: object, only_instance: bool = False) -> Report:
 
 
 def restore(function: object, *, only_instance: bool = False) -> None:
-    """Remove every change from a function, or from all that a target string names.
+    """Remove the changes from a function, or from everything that a target string names.
 
-    A transform that was installed on several targets as one goes from all of them. With
-    `only_instance=True`, an object's method loses the changes that this object alone has.
+    A transform that was installed on several targets together is removed from all of them.
+
+    Changes that were made with `only_instance=True` stay. To remove those, and only those, pass the
+    object's method and `only_instance=True`.
     """
     if only_instance:
         from rewriter.runtime.install import variants
@@ -71,7 +77,7 @@ def restore(function: object, *, only_instance: bool = False) -> None:
 
 
 def status() -> list[Result]:
-    """All that is installed or scheduled in this process, as it stands now."""
+    """A result for everything that is installed or scheduled in this process, as it stands now."""
     from rewriter.runtime.status import results
 
     return results()
@@ -80,8 +86,8 @@ def status() -> list[Result]:
 def schedule(*transforms: Transform | str, on_drift: _OnDrift = "raise") -> Report:
     """Install each transform as its modules are imported, once its phase has run.
 
-    What is imported already is rewritten at once. Nothing is imported for this. Undoing the
-    report cancels what is pending and removes what was installed.
+    Modules that are imported already are rewritten at once, and the others are not imported for
+    this. Undoing the report cancels what is pending and removes what was installed.
     """
     from rewriter.runtime import exit_report
     from rewriter.runtime.schedule import scheduler
@@ -94,9 +100,10 @@ def schedule(*transforms: Transform | str, on_drift: _OnDrift = "raise") -> Repo
 
 
 def child_environment(*transforms: str, on_drift: _OnDrift = "raise") -> dict[str, str]:
-    """Variables that put transforms in force in a Python which is started with them added.
+    """The environment variables that put these transforms in force in a child Python process.
 
-    That Python needs rewriter in its site-packages. The arguments are those of `rewriter run`.
+    Add them to the child's environment. The child needs rewriter in its site-packages. Transforms
+    are named as for `rewriter run`.
     """
     from rewriter.runtime.launch import job
 
@@ -104,7 +111,7 @@ def child_environment(*transforms: str, on_drift: _OnDrift = "raise") -> dict[st
 
 
 def run_phase(name: str) -> Report:
-    """Install the transforms that wait for this phase, and from now on any that name it."""
+    """Install the transforms that wait for this phase. Any scheduled later will not wait for it."""
     from rewriter.runtime.schedule import scheduler
 
     if not isinstance(name, str) or not name.strip():

@@ -22,18 +22,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    """Become the command. This returns only if a transform is sure to drift, and then with 1."""
+    """Replace this process with the command. Returns 1 instead if a transform is sure to fail."""
     if not options.command:
         raise RewriteError("give the command after `--`: rewriter run TRANSFORM -- python train.py")
     job = Job(options.transforms)
-    if _may_start(job.transforms):
-        _become(options.command, job)
+    present, absent = dry_run.split_by_installed(job.transforms)
+    _warn_of_missing_libraries(absent)
+    failures = _sure_failures(present)
+    for failure in failures:
+        output.say(f"rewriter: {failure}")
+    if not failures:
+        _exec_command(options.command, job)
     return 1
 
 
-def _become(command: list[str], job: Job) -> NoReturn:
-    """Replace this process with the command, which so keeps its streams and gets its signals."""
-    # Python ignores these two signals, and the command would inherit that.
+def _exec_command(command: list[str], job: Job) -> NoReturn:
+    """Replace this process with the command, so that it keeps our streams and gets our signals."""
+    # Python ignores these two signals. Reset them, or the command would ignore them too.
     for name in ("SIGPIPE", "SIGXFSZ"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_DFL)
@@ -44,39 +49,38 @@ def _become(command: list[str], job: Job) -> NoReturn:
         raise RewriteError(f"cannot run {command[0]}: {error.strerror}") from None
 
 
-def _may_start(transforms: list[Transform]) -> bool:
-    """Print what a dry run finds wrong, and give False if a transform is sure to drift.
+def _warn_of_missing_libraries(absent: list[Transform]) -> None:
+    """Print a line for each of these transforms, whose libraries are not installed.
 
-    A library that is not installed does not stop the command.
+    That does not stop the command, which may start another environment's Python.
     """
-    present, absent = dry_run.split_by_installed(transforms)
-    # A missing library gets only a warning, since the command may start another environment's
-    # Python. A target with `**` gets none, since the command may make its modules.
     for transform in absent:
-        if not any(target.is_open_ended for target in transform.targets):
-            package = transform.targets[0].package
-            output.say(
-                f"rewriter: {transform.name} needs {package}, which is not here: it stays pending"
-            )
+        if any(target.is_open_ended for target in transform.targets):
+            continue  # The command may itself generate the modules for a target with `**`.
+        package = transform.targets[0].package
+        output.say(
+            f"rewriter: {transform.name} needs {package}, which is not here: it stays pending"
+        )
 
+
+def _sure_failures(transforms: list[Transform]) -> list[str]:
+    """Make a dry run, and return a message for each failure that the command is sure to meet."""
     planner = Planner(Installed())
-    decisions = [decision for decision in planner.plan(present) if not _may_come_later(decision)]
+    decisions = [decision for decision in planner.plan(transforms) if not _may_come_later(decision)]
     failures = [decision for decision in decisions if _is_sure_to_fail(decision, decisions)]
-    for failure in failures:
-        output.say(f"rewriter: {planner.headline(failure)}")
-    return not failures
+    return [planner.headline(failure) for failure in failures]
 
 
 def _may_come_later(decision: Decision) -> bool:
-    """Whether it is about a `**` that has found nothing, and whose modules may not exist yet."""
+    """Whether a target with `**` has found no definition. Its modules may not exist yet."""
     return decision.subject is None and decision.target.is_open_ended
 
 
 def _is_sure_to_fail(decision: Decision, decisions: list[Decision]) -> bool:
-    """Whether a decision has failed, and so have all others of its transform on that target.
+    """Whether a decision has failed, as have all of its transform's decisions on the same target.
 
-    A target can have several definitions, as in the branches of an `if`. Source does not show
-    which one will run, so one that fits is enough to go on.
+    A target can have several definitions, as in the branches of an `if`. Source does not show which
+    definition will run, so the command may start if any of them fits.
     """
     if not decision.failed:
         return False

@@ -1,7 +1,8 @@
-"""From the arguments of `rewrite` and `plan` to transforms, and a planner that is aimed as asked.
+"""From the arguments of `rewrite` and `plan` to transforms, and a planner for them.
 
-A caller may name a target and give a transform that has targets of its own. Aiming decides which of
-the transform's parts are then meant, and puts the caller's target in them.
+In `rewrite(MyModel.forward, transform)` the caller names a target, though the transform has targets
+of its own. To *aim* the transform is to choose which of its parts are meant, and to put the
+caller's target in those parts.
 """
 
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from rewriter.runtime.install.live_planner import AimedParts, LivePlanner, Passe
 
 
 class Request(Value):
-    """What one call asks for."""
+    """What one call of `rewrite` or `plan` asks for."""
 
     transforms: list[Transform]
     make_planner: Callable[[], LivePlanner]  # Installing may have to plan more than once.
@@ -37,7 +38,7 @@ def read(what: object, patches: tuple[object, ...], only_instance: bool) -> Requ
     - a function to edit.
     """
     if only_instance:
-        return _for_instance(what, patches)
+        return _request_for_instance(what, patches)
     is_transform_name = isinstance(what, str) and ":" not in what  # Every target has a colon.
     if isinstance(what, Transform) or is_transform_name:
         if patches:
@@ -56,19 +57,22 @@ def read(what: object, patches: tuple[object, ...], only_instance: bool) -> Requ
         live = decorators.real_function(what)
         target = _target_of(live, needs_source=not patches)
         passed_function = PassedFunction(target=target, live=live, passed=what)
-    transforms = _transforms(target, patches)
+    transforms = _as_transforms(target, patches)
     return Request(transforms, partial(LivePlanner, passed_function, _aim(transforms, target)))
 
 
-def _for_instance(what: object, patches: tuple[object, ...]) -> Request:
-    """The request for `only_instance=True`, where `what` is an object's method."""
+def _request_for_instance(what: object, patches: tuple[object, ...]) -> Request:
+    """The request for `only_instance=True`, where `what` is an object's method.
+
+    Raises `RewriteError` if a transform would change anything but that method.
+    """
     # Imported here, for the sake of a warm start.
     from rewriter.runtime.install.instances import eligibility
     from rewriter.runtime.install.variants import InstancePlanner
 
     method = eligibility.bound_method(what)
     target = _target_of(method.live, needs_source=not patches)
-    transforms = _transforms(target, patches)
+    transforms = _as_transforms(target, patches)
     aimed = _aim(transforms, target)
     for transform in transforms:
         eligibility.check_parts(transform, aimed.get(transform, transform.parts), target)
@@ -76,10 +80,10 @@ def _for_instance(what: object, patches: tuple[object, ...]) -> Request:
 
 
 def _binding_of(value: object) -> Target:
-    """The name under which a class or a function was defined."""
+    """The target for the name under which a class or a function was defined."""
     module = getattr(value, "__module__", None)
     qualname = getattr(value, "__qualname__", None)
-    # "<" stands in the name of a lambda, and of all that is defined inside a function.
+    # No module binds a name with "<" in it: "<lambda>", or "f.<locals>.g".
     if not isinstance(module, str) or not isinstance(qualname, str) or "<" in qualname:
         raise RewriteError(
             f"{value!r} does not say which name it goes by: for assign() and define(), "
@@ -89,11 +93,12 @@ def _binding_of(value: object) -> Target:
 
 
 def _target_of(live: FunctionType, needs_source: bool) -> Target:
-    """The target of a function's `def`.
+    """The target of the `def` that made a function.
 
-    Foreign code has no `def`, so the name that it states is used, unless `needs_source`. Callers
-    set that if the target is to choose the default transforms, for which a stated name is not
-    enough.
+    A foreign function has no such `def` in its module's source. With `needs_source`, that raises
+    `ForeignError`; without it, the function's `__module__` and `__qualname__` give the target.
+    Callers set `needs_source` when the target will choose the default transforms, since those two
+    attributes can say anything.
     """
     try:
         return source_lookup.definition_of(live).target
@@ -104,10 +109,10 @@ def _target_of(live: FunctionType, needs_source: bool) -> Target:
         return Target(str(live.__module__), live.__qualname__)
 
 
-def _transforms(target: Target, patches: tuple[object, ...]) -> list[Transform]:
-    """The patches as transforms, in order. Edits that stand side by side become one transform.
+def _as_transforms(target: Target, patches: tuple[object, ...]) -> list[Transform]:
+    """The patches as transforms, in order. Adjacent edits become one `AdHoc` transform on `target`.
 
-    With no patches, it gives the default transforms that name the target.
+    With no patches, the result is the default transforms that name the target.
     """
     if not patches:
         return _default_transforms(target)
@@ -122,7 +127,9 @@ def _transforms(target: Target, patches: tuple[object, ...]) -> list[Transform]:
 
 def _default_transforms(target: Target) -> list[Transform]:
     """The default transforms that name a target. Raises if there is none."""
-    defaults = [transform for transform in providers.defaults() if _names_for(target, transform)]
+    defaults = [
+        transform for transform in providers.defaults() if _targets_naming(target, transform)
+    ]
     if not defaults:
         raise RewriteError(
             f"no default transform names {target}: give edits or a transform too. "
@@ -132,7 +139,7 @@ def _default_transforms(target: Target) -> list[Transform]:
 
 
 def _aim(transforms: list[Transform], target: Target) -> AimedParts:
-    """Each transform's parts, aimed at the target. An `AdHoc` one was made for it already."""
+    """Each transform's parts, aimed at the target. `AdHoc` ones are left out: they have it."""
     return {
         transform: _aimed_parts(transform, target)
         for transform in transforms
@@ -143,10 +150,11 @@ def _aim(transforms: list[Transform], target: Target) -> AimedParts:
 def _aimed_parts(transform: Transform, target: Target) -> tuple[Part, ...]:
     """The parts to install when a caller has passed this target with a transform.
 
-    A transform that names the target is kept whole, with the caller's spelling of that name. Any
-    other gives only the parts that suit the target, and those get it as their one target.
+    If the transform names the target, all its parts are kept, and `target` only replaces the
+    transform's own names for the same function. Otherwise only the parts that suit the target are
+    kept, each with `target` as its only target.
     """
-    names = _names_for(target, transform)
+    names = _targets_naming(target, transform)
     if not names:
         return tuple(replaced(part, targets=(target,)) for part in _parts_for(target, transform))
     aimed = []
@@ -159,8 +167,11 @@ def _aimed_parts(transform: Transform, target: Target) -> tuple[Part, ...]:
 def _parts_for(target: Target, transform: Transform) -> list[Part]:
     """The parts to use on a target that the transform does not name.
 
-    The first of these that exists is taken: the parts with a glob that covers the target; the first
-    part, if all have the same edits; the parts with a glob for methods of the same name.
+    The first rule that gives any parts decides, and `RewriteError` is raised if none does:
+
+    - the parts with a glob that covers the target;
+    - the first part, if all parts have the same edits;
+    - the parts with a glob for methods of the target's name.
     """
     covering = [part for part in transform.parts if any(own.covers(target) for own in part.targets)]
     if covering:
@@ -169,7 +180,7 @@ def _parts_for(target: Target, transform: Transform) -> list[Part]:
     if all(part.edits == first.edits for part in transform.parts):
         return [first]
 
-    # A part for any `*Model.forward` is the one for the `forward` of a user's own class.
+    # For example, a part for `*Model.forward` suits a user's `MyNetwork.forward`.
     ending = "." + target.qualname.rpartition(".")[2]
     for_namesakes = [
         part
@@ -184,14 +195,15 @@ def _parts_for(target: Target, transform: Transform) -> list[Part]:
     return list(dict.fromkeys(for_namesakes))
 
 
-def _names_for(target: Target, transform: Transform) -> list[Target]:
-    """The transform's own targets that mean this one, directly or by way of a re-export."""
+def _targets_naming(target: Target, transform: Transform) -> list[Target]:
+    """The transform's targets, globs aside, that name `target` directly or through a re-export."""
     names = []
     for part in transform.parts:
         for own in part.targets:
             if own.is_glob or own.spelled != target.spelled:  # `spelled` leaves out the module.
                 continue
-            # A re-export is the same function, but another binding.
+            # A re-export names the same function. For `assign` and `define` it does not count,
+            # since each module's name is a binding of its own.
             if own == target or (not part.rebinds and _home_module(own) == _home_module(target)):
                 names.append(own)
     return names

@@ -12,20 +12,24 @@ from rewriter.model import Outcome
 from rewriter.runtime import status
 from rewriter.runtime.schedule import omissions, scheduler
 
-_workers_with_report: set[int] = set()  # Process ids.
+_workers_with_report: set[int] = set()  # Ids of forked workers that have arranged their report.
 
 
 # The cache makes a second call do nothing.
 @functools.cache
 def enable() -> None:
-    """Report at the exit of this process, and of the workers that it forks."""
+    """Arrange a report at the exit of this process, and in a job at that of its forked workers."""
     atexit.register(_report)
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=_follow_into_worker)
+        os.register_at_fork(after_in_child=_after_fork)
 
 
 def _report(already_known: Collection[str] = ()) -> None:
-    """Print or warn of each complaint once, but for those that a parent process will tell."""
+    """Print or warn of each complaint once.
+
+    A forked worker passes the complaints that its parent will report as `already_known`, and these
+    are skipped.
+    """
     for line in dict.fromkeys(_complaints()):
         if line in already_known:
             continue
@@ -36,9 +40,10 @@ def _report(already_known: Collection[str] = ()) -> None:
 
 
 def _complaints() -> list[str]:
-    """A line for each change that was displaced, and for all that a task has not reached.
+    """A line for each displaced change, and for each thing that a task has failed to install.
 
-    Outside a job, what the program has installed itself with `rewrite` is left out.
+    Outside a job, displaced changes count only if they were scheduled, not installed by `rewrite`.
+    If nothing is scheduled, there are no lines.
     """
     tasks = scheduler.scheduled()
     if not tasks:
@@ -62,18 +67,25 @@ def _is_in_job() -> bool:
     return any(task.is_in_job for task in scheduler.scheduled())
 
 
-def _follow_into_worker() -> None:
-    """A forked worker of `multiprocessing` skips `atexit`, but runs finalizers of its own."""
+def _after_fork() -> None:
+    """In a job's forked child, arrange the report for the case that it is a pool's worker.
+
+    A forked worker of `multiprocessing` skips `atexit`, but runs that package's own finalizers.
+    """
     util = sys.modules.get("multiprocessing.util")
     if util is not None and _is_in_job():
-        # A worker drops all finalizers as it starts, and then makes these calls. Each gets the
-        # object that it was registered with.
+        # A finalizer added now would be dropped as the worker starts. Only after that does the
+        # worker run its after-fork callbacks, here `_report_at_worker_exit(util)`.
         util.register_after_fork(util, _report_at_worker_exit)
 
 
 def _report_at_worker_exit(util: ModuleType) -> None:
-    """Arrange to tell what is new since the fork. The parent tells the rest."""
-    if os.getpid() not in _workers_with_report:  # A worker's worker inherits its registration.
+    """Have this worker report, at its exit, the complaints that have arisen since the fork.
+
+    `util` is the module `multiprocessing.util`.
+    """
+    # A worker's own worker inherits this callback and registers it too, and so is called twice.
+    if os.getpid() not in _workers_with_report:
         _workers_with_report.add(os.getpid())
         # With no object and an `exitpriority`, this calls `_report(complaints)` at the exit.
         util.Finalize(None, _report, [_complaints()], exitpriority=0)

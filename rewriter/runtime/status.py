@@ -14,22 +14,23 @@ from rewriter.runtime.schedule import omissions, scheduler
 class _Row(Value):
     """The result for one installed change."""
 
-    number: int  # Changes are numbered in the order in which they came.
+    number: int  # The change's number, which is higher for a later change.
     identity: object  # Equal for the same edits on the same place, as before and after a reload.
     result: Result
 
 
 def results() -> list[Result]:
     """The results for all that is installed, and then for what is scheduled but not installed."""
-    # First, since looking at a lazy module loads it, which may install more.
-    left_stock = {task: omissions.left_stock(task) for task in scheduler.scheduled()}
+    # Results for the modules that were loaded behind the import hook's back. They are found first,
+    # since looking at a lazy module loads it, which may install more.
+    missed_by_task = {task: omissions.left_stock(task) for task in scheduler.scheduled()}
     found = installed_results()
     # A target is listed once: as displaced, or else as failed, or else as pending.
     displaced = {
         (result.transform, result.target) for result in found if result.outcome == Outcome.FOREIGN
     }
-    for task, stock_results in left_stock.items():
-        failures = [*task.failures.values(), *stock_results]
+    for task, missed in missed_by_task.items():
+        failures = [*task.failures.values(), *missed]
         for failure in failures:
             if (failure.transform, failure.target) not in displaced:
                 found.append(failure)
@@ -53,8 +54,9 @@ def installed_results() -> list[Result]:
 
     by_identity: dict[object, Result] = {}
     for row in sorted(rows, key=lambda row: row.number):
-        # A later row replaces an earlier one of its identity, unless the later is displaced.
-        if row.identity not in by_identity or row.result.outcome != Outcome.FOREIGN:
+        # A row that is still in force replaces an earlier row for the same edits and place.
+        is_displaced = row.result.outcome == Outcome.FOREIGN
+        if row.identity not in by_identity or not is_displaced:
             by_identity[row.identity] = row.result
     return list(by_identity.values())
 
@@ -70,8 +72,9 @@ def _function_rows(live: FunctionType, record: FunctionRecord) -> Iterator[_Row]
             displacement = fronts.why_displaced(live, record, layer.change.reexport)
             yield _row(subject, layers[:index], layer, place, displacement, notes)
 
-    # A reloaded module's function takes the place of the one that it has left behind. Closures
-    # share their target without replacing each other.
+    # Rows with the same place and edits are merged. The place is the target, so that a function
+    # is merged with its successor after a reload. But all closures from one `def` share a target,
+    # so each closure is a place of its own.
     is_closure = "<locals>" in record.function.qualname
     place = live if is_closure else record.function.target
     yield from rows(Subject(record.function), record.layers, place)
@@ -83,7 +86,7 @@ def _function_rows(live: FunctionType, record: FunctionRecord) -> Iterator[_Row]
 
 def _binding_rows(record: BindingRecord) -> Iterator[_Row]:
     """A row for each change on a binding."""
-    # Imported here, since few processes have any.
+    # Imported here, since few processes change a binding.
     from rewriter.runtime.install.bindings import live_binding
 
     subject = Subject(record.binding)
@@ -100,10 +103,11 @@ def _row(
     displacement: str | None,
     later_notes: tuple[str, ...] = (),
 ) -> _Row:
-    """The row for one layer, which lies on the `earlier` ones.
+    """The row for one layer. `earlier` are the subject's layers beneath it.
 
     `place` is what the layer changes: a target, one closure or a variant. `displacement` says why
-    the layer does not run any more, or is None if it does.
+    the layer no longer runs, and is None if it still runs. `later_notes` tell of what has happened
+    since it was installed.
     """
     change, step = layer.change, layer.step
     if not step.is_made:

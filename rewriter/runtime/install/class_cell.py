@@ -24,7 +24,7 @@ _STARTS_LOCATION = 0b1000_0000
 _KIND_WITHOUT_LINE = 0b0111_1000
 _NO_LOCATION = bytes([_STARTS_LOCATION | _KIND_WITHOUT_LINE])  # Covers one instruction.
 
-# An exception table is a run of numbers, four to an entry (CPython's exception_handling.md).
+# An exception table is a sequence of numbers, four to an entry (CPython's exception_handling.md).
 _NUMBERS_IN_ENTRY = 4
 _DIGIT_BITS = 6  # A number is written six bits to a byte, the highest first.
 _DIGIT_MASK = 0b0011_1111
@@ -33,10 +33,10 @@ _STARTS_ENTRY = 0b1000_0000
 
 
 def with_class(value: Any, owner: type, keeps_own: bool = False) -> Any:
-    """A copy of a function or descriptor in which `super()` means `owner`.
+    """A copy of a function, descriptor or `partial` in which `super()` works as in class `owner`.
 
-    A value that calls no `super()` is returned as it is. With `keeps_own`, so is a method that was
-    written in another class.
+    The value itself is returned if it calls no `super()`, or is of another kind. With `keeps_own`,
+    a function that was written in some class's body keeps that class for its `super()`.
     """
     convert = partial(with_class, owner=owner, keeps_own=keeps_own)
     kind = type(value)
@@ -58,17 +58,23 @@ def with_class(value: Any, owner: type, keeps_own: bool = False) -> Any:
 
 
 def _function_with_class(function: FunctionType, owner: type, keeps_own: bool) -> FunctionType:
-    """A copy of a plain function with `owner` in its `__class__` cell, if it needs that."""
+    """`with_class` for a plain function: a copy with a new closure, or else the function itself.
+
+    The closure gets `owner` in its `__class__` cell if the function calls `super()`. If the
+    function is a decorator's wrapper, the function that it wraps is converted too.
+    """
     code = function.__code__
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
     has_class_cell = _CLASS_CELL in cells
 
     new_cells = {}
-    if "super" in code.co_names and not (keeps_own and has_class_cell):
+    calls_super = "super" in code.co_names
+    keeps_its_class = keeps_own and has_class_cell
+    if calls_super and not keeps_its_class:
         new_cells[_CLASS_CELL] = CellType(owner)
-    # In a decorator's wrapper, the `super()` is in the function that one of its cells holds.
+    # A decorator's wrapper has the decorated function in a cell, and that may call `super()`.
     wrapped = vars(function).get("__wrapped__")
-    cell_contents = held_objects(function)[: len(cells)]  # The defaults come after them.
+    cell_contents = held_objects(function)[: len(cells)]  # Cut off the defaults that follow.
     for name, content in zip(cells, cell_contents, strict=True):
         if content is wrapped:
             converted = with_class(content, owner, keeps_own)
@@ -105,7 +111,7 @@ def _code_with_class_cell(code: CodeType) -> CodeType:
     """
     names = (*code.co_freevars, _CLASS_CELL)  # Free variables come last, so no other index moves.
     instruction = bytes([_COPY_FREE_VARS, len(names)])
-    if code.co_freevars:  # It starts with that instruction already, for one variable less.
+    if code.co_freevars:  # A closure starts with `COPY_FREE_VARS` already: replace that.
         rest = code.co_code[len(instruction) :]
         return code.replace(co_freevars=names, co_code=instruction + rest)
     # A new first instruction moves all others by one, so both tables of offsets have to follow.
@@ -113,23 +119,25 @@ def _code_with_class_cell(code: CodeType) -> CodeType:
         co_freevars=names,
         co_code=instruction + code.co_code,
         co_linetable=_NO_LOCATION + code.co_linetable,
-        co_exceptiontable=_one_unit_later(code.co_exceptiontable),
+        co_exceptiontable=_shift_by_one_instruction(code.co_exceptiontable),
     )
 
 
-def _one_unit_later(exception_table: bytes) -> bytes:
+def _shift_by_one_instruction(exception_table: bytes) -> bytes:
     """The exception table for the same code with one more instruction at its start."""
-    numbers = list(_decoded(exception_table))
+    numbers = list(_decode_numbers(exception_table))
     moved = bytearray()
     for index in range(0, len(numbers), _NUMBERS_IN_ENTRY):
         start, size, handler, depth = numbers[index : index + _NUMBERS_IN_ENTRY]
-        entry = _encoded(start + 1) + _encoded(size) + _encoded(handler + 1) + _encoded(depth)
+        # `start` and `handler` are positions, counted in instructions. The other two are not.
+        entry = _encode_number(start + 1) + _encode_number(size)
+        entry += _encode_number(handler + 1) + _encode_number(depth)
         entry[0] |= _STARTS_ENTRY
         moved += entry
     return bytes(moved)
 
 
-def _decoded(exception_table: bytes) -> Iterator[int]:
+def _decode_numbers(exception_table: bytes) -> Iterator[int]:
     """The numbers in an exception table, each of which takes one byte or several."""
     number = 0
     for byte in exception_table:
@@ -139,7 +147,7 @@ def _decoded(exception_table: bytes) -> Iterator[int]:
             number = 0
 
 
-def _encoded(number: int) -> bytearray:
+def _encode_number(number: int) -> bytearray:
     """A number as an exception table writes it: six bits to a byte, the highest first."""
     digits = bytearray([number & _DIGIT_MASK])
     number >>= _DIGIT_BITS

@@ -11,7 +11,7 @@ from rewriter.errors import RewriteError
 from rewriter.model import held_objects
 
 STAND_IN = "<stand-in>"  # An attribute that marks the function which `wrap` shows as `__wrapped__`.
-_MAX_VISITS = 500
+_MAX_VISITS = 500  # How many objects a search looks at, since a chain of wrappers may be endless.
 # The attributes in which each kind of descriptor keeps its functions, the main one first.
 _DESCRIPTORS: dict[type, tuple[str, ...]] = {
     MethodType: ("__func__",),
@@ -23,19 +23,23 @@ _DESCRIPTORS: dict[type, tuple[str, ...]] = {
     functools.partialmethod: ("func",),
 }
 
-# A chain of objects, each of which holds the next: a decorator, another, and then a function.
+# A chain of objects, each of which refers to the next, such as (outer wrapper, inner, function).
 Path = tuple[object, ...]
 
 
 def real_function(passed: object) -> FunctionType:
-    """The function whose `def` a user means by an object, such as a decorated method."""
+    """The innermost function behind any decorators, descriptors and bound methods.
+
+    That is the function whose `def` a user means by passing, say, a decorated method. Raises
+    `RewriteError` if there is no such Python function.
+    """
     current = passed
     for _ in range(_MAX_VISITS):
         attributes = function_attributes(current)
         if attributes:
             current = getattr(current, attributes[0])
             continue
-        inner = _wrapped(current) or _decorated_without_wraps(current)
+        inner = _wrapped_by(current) or _decorated_without_wraps(current)
         if inner is None:
             break
         current = inner
@@ -56,7 +60,7 @@ def _why_no_function(passed: object, innermost: object) -> str:
 
 
 def function_attributes(value: object) -> tuple[str, ...]:
-    """The attributes in which a descriptor or a bound method keeps functions. Else empty."""
+    """The names of the attributes in which a descriptor or bound method keeps functions, or ()."""
     for kind, attributes in _DESCRIPTORS.items():
         if issubclass(type(value), kind):
             return attributes
@@ -71,7 +75,11 @@ def without_descriptors(value: object) -> object:
 
 
 def paths_from(start: object) -> Iterator[Path]:
-    """The path from an object to itself and to each object that it may call, the shortest first."""
+    """The path from `start` to each object that it may call, the shortest first.
+
+    The first path is `(start,)`. Classes are not followed, and the search stops at `_MAX_VISITS`
+    paths.
+    """
     seen = {id(start)}
     queue: list[Path] = [(start,)]
     for path in queue:  # The queue grows as it is read.
@@ -104,9 +112,10 @@ def path_to(function: FunctionType, start: object) -> Path:
 
 
 def value_named(namespace: dict[str, Any], qualname: str, inherited: bool = False) -> object:
-    """What a module binds a name such as "Class.method" to, or None. No property is run.
+    """What a name such as "Class.method" is bound to in a module's namespace, or None.
 
-    With `inherited`, a class's bases are searched too.
+    Only `__dict__`s are read, so no property is run. With `inherited`, a class's bases are searched
+    too.
     """
     found: object = None
     class_name = ""
@@ -115,7 +124,7 @@ def value_named(namespace: dict[str, Any], qualname: str, inherited: bool = Fals
         # Python stores `__x` in the class `A` as `_A__x`.
         key = f"_{class_name}{name}" if is_private and class_name else name
         if key not in namespace:
-            # "Class.size.setter" is bound where "Class.size" is.
+            # "Class.size.setter" names a property's setter, and is bound to that property.
             return found if key in ("setter", "deleter") else None
         found = namespace[key]
         class_name = key.lstrip("_")
@@ -134,7 +143,10 @@ def _attributes_with_bases(value: object) -> dict[str, Any]:
 
 
 def namespace_of(value: object) -> dict[str, Any]:
-    """A copy of an object's `__dict__`. The object is not asked: a lazy module would be loaded."""
+    """A copy of an object's `__dict__`, or an empty dict if it has none.
+
+    The object's own `__getattribute__` is bypassed, since that would load a lazy module.
+    """
     try:
         return dict(object.__getattribute__(value, "__dict__"))
     except (AttributeError, TypeError):
@@ -142,10 +154,15 @@ def namespace_of(value: object) -> dict[str, Any]:
 
 
 def owner_of(function: FunctionType, qualname: str) -> type | None:
-    """The class in whose body a function with this qualified name was defined."""
+    """The live class in whose body a method was defined, or None if none is found.
+
+    `qualname` is the method's qualified name, such as "Class.method". The class must have that
+    name, and an attribute that leads to `function`.
+    """
     class_name = qualname.rpartition(".")[0]
 
     def is_owner(candidate: object) -> TypeGuard[type]:
+        # Not `isinstance`, which would ask a proxy for its `__class__`.
         if not issubclass(type(candidate), type):
             return False
         if getattr(candidate, "__qualname__", "") != class_name:
@@ -162,11 +179,12 @@ def owner_of(function: FunctionType, qualname: str) -> type | None:
     return None
 
 
-def _wrapped(value: object) -> object | None:
-    """The object that a value wraps, by its `__wrapped__`. None if it wraps nothing.
+def _wrapped_by(value: object) -> object | None:
+    """The `__wrapped__` of a value, or None if the value does not really wrap anything.
 
-    `functools.wraps` is also used only to borrow a name and a docstring. So a function counts as a
-    wrapper only if it holds or reads the inner object, or is a closure, as decorators make them.
+    `functools.wraps` is also used only to borrow a name and a docstring. So a plain function counts
+    as a wrapper only if it refers to its `__wrapped__`, or was defined inside another function, as
+    a decorator's wrapper is.
     """
     if isinstance(value, type | ModuleType):
         return None
@@ -174,9 +192,10 @@ def _wrapped(value: object) -> object | None:
     if inner is None or type(value) is not FunctionType:
         return inner
     if type(inner) is FunctionType and STAND_IN in vars(inner):
-        return None  # Our own `wrap` or `override` has set it, on what is the real function.
+        return None  # `value` is the real function, to which our redirect gave a `__wrapped__`.
     code = value.__code__
-    # Two closures of one decorator share their code too, and one may well wrap the other.
+    # A copy of a function shares its code, and does not call it. Closures are not taken for
+    # copies: a decorator that is applied twice makes two with one code, and one wraps the other.
     is_clone_of_inner = code is getattr(inner, "__code__", None) and not code.co_freevars
     if is_clone_of_inner:
         return None
@@ -203,19 +222,19 @@ def _decorated_without_wraps(value: object) -> FunctionType | None:
 
 
 def _may_be_wrapper(value: object) -> bool:
-    """Whether a decorator could have made a value: it is a closure, or a callable object."""
+    """Whether a decorator could have made a value: a nested function, or a callable object."""
     if type(value) is FunctionType:
         return "<locals>" in value.__code__.co_qualname
     return callable(value) and not isinstance(value, type)
 
 
 def _references(value: object) -> Iterator[object]:
-    """The objects that a value holds directly, and so may call."""
+    """The objects that a value refers to directly, and so may call. Some may be None."""
     attributes = function_attributes(value)
     if attributes:
         yield from (getattr(value, name) for name in attributes)
     elif type(value) is FunctionType:
-        yield _wrapped(value)
+        yield _wrapped_by(value)
         yield from _objects_used_by(value)
     elif isinstance(value, functools.partial):
         yield from (value.func, *value.args, *value.keywords.values())
@@ -230,8 +249,8 @@ def _references(value: object) -> Iterator[object]:
 def _objects_used_by(function: FunctionType) -> Iterator[object]:
     """The objects that a function may call: its closure, its defaults and the globals it reads.
 
-    A closure that `functools.wraps` has not renamed keeps what it decorates in a cell, so its
-    globals are left out.
+    The globals are left out for a nested function that `functools.wraps` has not renamed. If such a
+    function is a wrapper, the function that it wraps is in its closure.
     """
     yield from held_objects(function)
     code = function.__code__

@@ -10,7 +10,11 @@ _READ_BY_RELATIVE_IMPORTS = ("__name__", "__package__", "__spec__")
 
 
 def run_imports(namespace: dict[str, Any], imports: Iterable[tuple[str, str]]) -> dict[str, Any]:
-    """The object that each import gives, by its alias. The module's namespace gains none."""
+    """Run imports as if in a module with this namespace, and return their objects by alias.
+
+    `imports` are pairs of an alias and an import statement. The namespace is not changed. Raises
+    `DriftError` if an import fails.
+    """
     objects = {}
     for alias, statement in imports:
         scope = {name: namespace.get(name) for name in _READ_BY_RELATIVE_IMPORTS}
@@ -23,7 +27,7 @@ def run_imports(namespace: dict[str, Any], imports: Iterable[tuple[str, str]]) -
 
 
 def evaluate(expression: str, namespace: dict[str, Any], names: dict[str, Any]) -> Any:
-    """The value of an expression that sees a module's namespace, and `names` in front of that."""
+    """Evaluate an expression with a module's namespace as its globals, and `names` as locals."""
     # The names are parameters, since a lambda in the expression would not see the locals of `eval`.
     function = eval(f"lambda {', '.join(names)}: ({expression})", namespace)
     return function(*names.values())

@@ -9,7 +9,7 @@ from typing import Any
 
 from rewriter.model import Value
 
-_MARKS = ("__signature__", "__wrapped__")
+_MARKS = ("__signature__", "__wrapped__")  # The attributes that redirect `inspect`.
 
 
 class AddedParameter(Value):
@@ -24,7 +24,7 @@ class FunctionState(Value):
 
     code: CodeType
     doc: str | None
-    added: dict[str, AddedParameter]
+    added: dict[str, AddedParameter]  # The parameters from `add_parameter`, by name.
     marks: dict[str, Any]  # Its `__signature__` and `__wrapped__`, as far as it has them.
     annotate: Any  # The stock function's `__annotate__`, which exists from Python 3.14.
 
@@ -42,7 +42,7 @@ class FunctionState(Value):
 
 
 def state_of(function: FunctionType) -> FunctionState:
-    """A function's present state, in which all its parameters count as its own."""
+    """A function's present state. `added` is empty: only a record knows of added parameters."""
     attributes = vars(function)
     return FunctionState(
         code=function.__code__,
@@ -54,8 +54,9 @@ def state_of(function: FunctionType) -> FunctionState:
 
 
 def change_state(function: FunctionType, old: FunctionState, new: FunctionState) -> None:
-    """Take a function from one state to another. What the two share is left untouched."""
-    # A thread may call at any moment, so a parameter has its default for as long as it exists.
+    """Change a function in place from state `old` to `new`: code, defaults, docstring and so on."""
+    # Another thread may call the function at any moment. So a new parameter gets its default
+    # before the code is swapped, and a removed parameter loses its default only afterwards.
     defaults = (function.__kwdefaults__ or {}) | new.added_defaults
     if new.added:
         function.__kwdefaults__ = defaults
@@ -77,20 +78,24 @@ def change_state(function: FunctionType, old: FunctionState, new: FunctionState)
 def set_added_annotations(
     function: FunctionType, state: FunctionState, removed: dict[str, object]
 ) -> None:
-    """Give a function the annotations of a state's added parameters, in place of `removed`."""
+    """Annotate a function's added parameters as in `state`, and drop the `removed` annotations."""
     added = state.added_annotations
-    if not state.annotate:
+    if not state.annotate:  # The annotations are a plain dict, as always before Python 3.14.
         for name in removed:
             function.__annotations__.pop(name, None)
         function.__annotations__.update(added)
         return
-    # From Python 3.14 annotations are evaluated when read. That may raise, so we do not read them.
+    # From Python 3.14 annotations are evaluated when read, which may raise. So `__annotate__` is
+    # replaced instead. It is rebuilt from the stock one, which has none of `removed`.
     annotate = partial(_annotate_with, state.annotate, added) if added else state.annotate
     function.__annotate__ = annotate  # type: ignore[attr-defined]
 
 
 def _annotate_with(stock_annotate: Any, added: dict[str, Any], form: int) -> dict[str, Any]:
-    """An `__annotate__` that gives the stock annotations and the added ones."""
+    """An `__annotate__` that gives the stock annotations and the added ones.
+
+    `form` is the `annotationlib.Format` in which Python asks for them.
+    """
     if sys.version_info >= (3, 14):
         import annotationlib
 
@@ -101,7 +106,7 @@ def _annotate_with(stock_annotate: Any, added: dict[str, Any], form: int) -> dic
 
 
 def _set_code(function: FunctionType, code: CodeType) -> None:
-    """Set `__code__`, without the warning that Python 3.13 gives for code of another kind."""
+    """Set `__code__`, without Python 3.13's warning when, say, a function becomes a generator."""
     if sys.version_info >= (3, 13) and function.__code__.co_flags != code.co_flags:
         # An edit that adds a `yield` changes the function's kind, as it would in the file.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):

@@ -26,7 +26,10 @@ class EditedFunction(Value):
 
 
 def edited_functions(staged: Iterable[Subject]) -> list[EditedFunction]:
-    """The functions whose changes are in force, and those that a plan is about to change."""
+    """The functions with changes in force, and those that a plan is about to change.
+
+    `staged` are that plan's subjects. A function that is both appears twice.
+    """
     edited = []
     for live, record in registry.installed():
         if fronts.why_displaced(live, record) is None:
@@ -40,13 +43,17 @@ def edited_functions(staged: Iterable[Subject]) -> list[EditedFunction]:
 
 
 def check(assigned: Target, assignment: Change, functions: Iterable[EditedFunction]) -> None:
-    """Raise `DriftError` if the value that `assigned` has been given hides an edited function."""
+    """Raise `DriftError` if the new value of `assigned` hides one of these edited functions.
+
+    `assignment` is the change that has already given `assigned`, usually a class, that value. A
+    method is hidden if a call of its name no longer leads to it.
+    """
     namespace = decorators.namespace_of(sys.modules.get(assigned.module))
     if not namespace:
         return  # The module is not in `sys.modules`, so there is no new value to look at.
     for function in functions:
-        is_concerned = function.changes and function.target.lies_in(assigned)
-        if is_concerned and not _still_runs(function, namespace):
+        is_edited_member = function.changes and function.target.lies_in(assigned)
+        if is_edited_member and not _still_runs(function, namespace):
             hidden = function.changes[0].transform.name
             raise conflicts.conflict_error(
                 assignment.transform.name, hidden, assigned.qualname, "assigns"

@@ -28,12 +28,13 @@ def install(
     make_planner: Callable[[], Planner],
     tolerated: Collection[str] = (),
 ) -> list[Decision]:
-    """Install the transforms, or raise and install nothing.
+    """Install the transforms and return the decisions, or raise and install nothing.
 
-    Those named in `tolerated` are warned of and left out if they do not fit. A decision that is
-    `applied` has the change that this call installed.
+    A transform whose name is in `tolerated` does not raise if it does not fit: it is left out with
+    a warning. `make_planner` is called once for each try, since a plan can be out of date before it
+    is committed. Each decision with the outcome `applied` has the installed change as its `change`.
     """
-    # What bindings have refused in earlier rounds, which the next plan reports like any drift.
+    # Why writing a binding failed in an earlier round. The next plan reports that as drift.
     refusals: dict[tuple[Part, Target], str] = {}
     while True:
         check_names_and_order(transforms)
@@ -46,12 +47,15 @@ def install(
             raise _error_for(fatal, planner)
         # If this fails, another thread came first or `refusals` has grown. Then plan again.
         if _try_to_commit(planner, decisions):
-            return [_as_installed(decision) for decision in decisions]
+            return [_mark_and_log(decision) for decision in decisions]
 
 
 def _try_to_commit(planner: Planner, decisions: list[Decision]) -> bool:
-    """Put a plan in force. False, with nothing changed, if the plan has to be made anew."""
-    written: list[Change] = []
+    """Put a plan in force, and warn of what it leaves out.
+
+    Returns False, with nothing changed, if the plan has to be made again.
+    """
+    written: list[Change] = []  # `_write_bindings` adds to it, so it is right even after an error.
     is_committed = False
     try:
         if _write_bindings(planner, decisions, written):
@@ -67,10 +71,11 @@ def _try_to_commit(planner: Planner, decisions: list[Decision]) -> bool:
 
 
 def _write_bindings(planner: Planner, decisions: list[Decision], written: list[Change]) -> bool:
-    """Give the bindings their values in turn, since each `code=` may read the one before.
+    """Commit the plan's changes to bindings one by one, since a `code=` may read an earlier value.
 
-    Each change that is committed is added to `written`. False if another thread came first, or if
-    a binding has failed, whose reason is then among the planner's refusals.
+    Each committed change is appended to `written`, for the caller to undo if need be. Returns True
+    if all were committed. Returns False if another thread came first, or if a binding failed; the
+    reason for a failure is added to `planner.refusals`.
     """
     if not any(decision.change and decision.change.part.rebinds for decision in decisions):
         return True
@@ -109,10 +114,12 @@ def _swaps(planner: Planner) -> list[registry.Swap]:
     ]
 
 
-def _as_installed(decision: Decision) -> Decision:
-    """A decision of a plan that is in force: "applies" becomes "applied". Logs what happened."""
+def _mark_and_log(decision: Decision) -> Decision:
+    """Log a decision of a committed plan, and return it with "applies" changed to "applied".
+
+    A scheduled change on a module that is not loaded was only checked, and stays "applies".
+    """
     result = decision.result
-    # A scheduled change on a module that is not loaded was only checked, and stays "applies".
     if decision.change and decision.subject and decision.subject.is_live:
         _log.info("%s applied to %s", result.transform, result.target)
         return replaced(decision, result=replaced(result, outcome=Outcome.APPLIED))
@@ -135,10 +142,11 @@ def _error_for(failures: list[Decision], planner: Planner) -> RewriteError:
 
 
 def check_names_and_order(new: list[Transform]) -> None:
-    """Refuse a transform whose name is taken in this process, or whose `after` makes a cycle."""
-    # An `AdHoc` transform is the bare edits of one call, and has no name of its own to defend.
+    """Raise if a different transform has a new one's name, or if their `after=` make a cycle."""
+    # An `AdHoc` transform is the bare edits of one call. Its name need not be unique.
     named = [transform for transform in new if not isinstance(transform, AdHoc)]
-    by_name = {transform.name: transform for transform in registry.claimed()}
+    scheduled = registry.claimed()
+    by_name = {transform.name: transform for transform in scheduled}
     if named:
         by_name |= {transform.name: transform for transform in _transforms_in_force(named)}
     for transform in named:
@@ -151,9 +159,10 @@ def check_names_and_order(new: list[Transform]) -> None:
 
 
 def _transforms_in_force(new: list[Transform]) -> Iterator[Transform]:
-    """The installed transforms, against whose names the new ones are checked.
+    """The installed transforms, against whose names the `new` transforms are checked.
 
-    One that has been displaced, as by a reload, is left out if a new transform wants its name.
+    A displaced transform gives up its name: it is left out if a new transform has that name. So
+    after a reload, a transform can be installed again with another definition.
     """
 
     def has_new_namesake(old: Transform) -> bool:
@@ -162,12 +171,14 @@ def _transforms_in_force(new: list[Transform]) -> Iterator[Transform]:
     for live, function_record in registry.installed():
         for layer in function_record.layers:
             old = layer.change.transform
-            if not (has_new_namesake(old) and _is_function_displaced(live, function_record)):
+            gives_up_name = has_new_namesake(old) and _is_function_displaced(live, function_record)
+            if not gives_up_name:
                 yield old
     for binding_record in registry.binding_records():
         for layer in binding_record.layers:
             old = layer.change.transform
-            if not (has_new_namesake(old) and _is_binding_displaced(binding_record)):
+            gives_up_name = has_new_namesake(old) and _is_binding_displaced(binding_record)
+            if not gives_up_name:
                 yield old
 
 

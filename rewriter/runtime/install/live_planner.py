@@ -50,7 +50,10 @@ class LivePlanner(Planner):
         return self.aimed.get(transform, transform.parts)
 
     def find(self, target: Target, part: Part) -> list[Subject]:
-        """The subjects that a target selects, one for each name, though it has several `def`s."""
+        """The subjects that a target selects: one for each name, even if it has several `def`s.
+
+        Raises `DriftError` if the target selects nothing.
+        """
         passed = self.passed_function
         if passed is not None and passed.target == target and not part.rebinds:
             return [self._passed_subject(passed)]
@@ -62,20 +65,21 @@ class LivePlanner(Planner):
         subjects = [subject for subject in found if subject is not None]
 
         if subjects and part.rebinds and target.is_glob:
-            # The glob has also selected names that only the live objects can rule out.
+            # The glob was matched against source. Drop the names that the live objects lack.
             subjects = [subject for subject in subjects if not subject.lacks(part)]
             if not subjects:
                 raise DriftError(f"nothing fits {target}")
         return subjects
 
     def subject_among(self, definitions: list[Definition]) -> Subject | None:
-        """The subject for the one of a name's definitions that runs. It imports their module.
+        """Import the module of these definitions of one name, and return the subject for what ran.
 
-        Only `ScheduledPlanner` returns None, which leaves the name out of the plan.
+        If the import fails, the subject is a `NotRunning` with the reason. Only the override in
+        `ScheduledPlanner` returns None, which leaves the name out of the plan.
         """
         first = definitions[0]
         if not isinstance(first, Function | Binding):
-            return self.subject(first)  # No live object stands for it, so source has to do.
+            return self.subject(first)  # Its module does not parse, so only source can be judged.
         name = first.source.module
         try:
             # `unlisted` has the modules that were run without being put in `sys.modules`.
@@ -88,8 +92,8 @@ class LivePlanner(Planner):
         if isinstance(first, Binding):
             return self._binding_subject(first)
         functions = [definition for definition in definitions if isinstance(definition, Function)]
-        return self._staged_once(
-            source_lookup.running_subject(_with_stock_classes(module), functions)
+        return self._stage_once(
+            source_lookup.running_subject(_namespace_with_stock_classes(module), functions)
         )
 
     def standing(self, rebinding: bool) -> Iterator[tuple[Target, Change]]:
@@ -105,7 +109,7 @@ class LivePlanner(Planner):
                 yield function.target, change
 
     def check_conflicts(self, subject: Subject, change: Change) -> None:
-        """Also refuse to edit a method that an installed `assign` of its class has hidden."""
+        """Make the base class's checks, and raise if an installed `assign` hides the function."""
         super().check_conflicts(subject, change)
         if not isinstance(subject, LiveFunction):
             return
@@ -118,26 +122,26 @@ class LivePlanner(Planner):
             hidden_methods.check(assigned, assignment, [edited])
 
     def _passed_subject(self, passed_function: PassedFunction) -> Subject:
-        """The subject for the function that the caller passed as an object."""
+        """Stage and return the subject for the function that the caller passed as an object."""
         definition = source_lookup.definition_of(passed_function.live)
         subject = LiveFunction(passed_function.live, definition, reached_by=passed_function.passed)
         subject.sharing_notes = _sharing_notes(
             passed_function.live, subject.definition.qualname, passed_function.passed
         )
-        return self._staged_once(subject)
+        return self._stage_once(subject)
 
     def _binding_subject(self, binding: Binding) -> Subject:
-        """The plan's one subject for a binding's slot, by whichever name that was reached."""
+        """Stage and return the subject for a binding. Names that lead to one slot share it."""
         from rewriter.runtime.install.bindings.live_binding import LiveBinding
 
         subject = LiveBinding(binding, self.library, self.can_wait)
-        # If this plan replaces the binding's container, its slot is not there yet.
-        if not self.is_obscured(binding.target):
+        is_container_replaced = self.is_obscured(binding.target)  # By this same plan.
+        if not is_container_replaced:  # Otherwise the slot does not exist yet.
             subject.find_slot()
         return self.staged.setdefault(subject.slot or binding.target, subject)
 
-    def _staged_once(self, subject: Subject) -> Subject:
-        """The plan's one subject for this function, by whichever name it was reached."""
+    def _stage_once(self, subject: Subject) -> Subject:
+        """Add a subject to `staged`, unless its function has one there. Returns the staged one."""
         key = subject.live if isinstance(subject, LiveFunction) else subject
         return self.staged.setdefault(key, subject)
 
@@ -150,10 +154,11 @@ def _assignments_in_force() -> Iterator[tuple[Target, Change]]:
                 yield record.binding.target, change
 
 
-def _with_stock_classes(module: ModuleType) -> dict[str, object]:
-    """A module's namespace, with the classes that `assign` has replaced under their old names.
+def _namespace_with_stock_classes(module: ModuleType) -> dict[str, object]:
+    """A module's namespace, as if `assign` had replaced none of its classes.
 
-    A target string names a `def` in the source, also if its class has been swapped for another.
+    A target such as `module:Class.method` names a `def` in the source, even after `Class` has been
+    given another value.
     """
     stock_classes = {}
     for record in registry.binding_records():
@@ -166,7 +171,10 @@ def _with_stock_classes(module: ModuleType) -> dict[str, object]:
 
 
 def _sharing_notes(live: FunctionType, qualname: str, passed: object) -> tuple[str, ...]:
-    """Notes on the instances and subclasses that share a method with what the caller passed."""
+    """Notes that a change to the method `live` also reaches other instances and subclasses.
+
+    `passed` is what the caller gave to `rewrite`, such as `model.forward`.
+    """
     notes = []
     if callable(passed):  # Hooks put a wrapper of the bound method on the instance.
         passed = inspect.unwrap(passed, stop=inspect.ismethod)

@@ -39,9 +39,10 @@ def adopt(real_name: str) -> str:
 
 
 def name_closure(closure: FunctionType, made_by: str) -> None:
-    """Give a closure the names that it is pickled with: it says that `made_by` defined it.
+    """Rename a closure in place, as if the function named `made_by` had defined it.
 
-    A closure is pickled by value, with its qualified name and the name of its file.
+    A closure is pickled by value, with its qualified name and the name of its file, so both have to
+    stay as released. The file's name is made from the pickled name of the closure's module.
     """
     code = closure.__code__
     file = closure.__module__.rpartition(".")[2] + ".py"
@@ -55,7 +56,8 @@ def name_closure(closure: FunctionType, made_by: str) -> None:
 def make_importable(package_path: MutableSequence[str]) -> None:
     """Let a process that loads a pickle import the pickled names.
 
-    The finder stands behind an entry of our own package's path, so no other import meets it.
+    `package_path` is the `__path__` of this package. It gets a made-up entry that only
+    `_PickledNameImporter` accepts, so imports from other packages are not affected.
     """
     package_path.append(_PATH_ENTRY)
     sys.path_hooks.append(_PickledNameImporter)

@@ -15,7 +15,7 @@ from rewriter.locate import nested_code
 from rewriter.model import Value, held_objects
 from rewriter.runtime.install import decorators
 
-_MAX_VISITS = 5_000
+_MAX_VISITS = 5_000  # After this many objects the search gives up, and answers no.
 _IMPLICIT_METHODS = frozenset({"__call__", "__get__", "__getattr__"})  # Run without being spelled.
 
 
@@ -24,21 +24,25 @@ class _Visit(Value):
 
     value: Any
     selves: tuple[object, ...]  # What `self` may stand for in the code behind it, the latest last.
-    names: frozenset[str]  # The names spelled by the function that got hold of it.
+    names: frozenset[str]  # The names in the code of the last function on the way here.
 
     @property
     def key(self) -> tuple[object, ...]:
         """Equal for two visits that would lead to the same objects."""
-        # A function brings its own names.
+        # A function is searched with the names in its own code, so `names` makes no difference.
         names = None if type(self.value) is FunctionType else self.names
         return id(self.value), id(self.selves[-1]), names
 
 
 def can_call(start: object, live: FunctionType, owner: object, method: str = "") -> bool:
-    """Whether a call of `start` may run `live`. `owner` is the class that `start` lies in.
+    """Whether a call of `start` may run `live`, by a breadth-first search from `start`.
 
-    If `start` is a factory, `method` is the name that callers take from what it makes.
-    `__wrapped__` proves nothing: `functools.wraps` also sets it where the original is never called.
+    `owner` is the class that has `start` as an attribute, or None. It stands for `self` in the code
+    of `start`. If `start` is a factory that has replaced a class, `method` is the name of the
+    method that callers will call on its result.
+
+    A Python function's `__wrapped__` proves nothing, since `functools.wraps` also sets it where the
+    original is never called.
     """
     queue = [_Visit(start, (owner,), frozenset([method]))]
     seen = set()
@@ -68,10 +72,10 @@ def _names_spelled_in(function: FunctionType) -> frozenset[str]:
 
 
 def _new_selves(value: Any) -> tuple[object, ...]:
-    """The object that the functions inside a value get as `self`, if the value decides that.
+    """A tuple of the object that the functions behind `value` get as `self`, or an empty tuple.
 
-    That is a bound method's instance, a partial's first argument, or an ordinary object itself.
-    Functions, collections, classes, modules and descriptors bind nothing, and give an empty tuple.
+    That object is a bound method's instance, a partial's first argument, or an ordinary object
+    itself. Functions, collections, classes, modules and descriptors bind no `self`.
     """
     kind = type(value)
     if kind is MethodType:
@@ -86,7 +90,11 @@ def _new_selves(value: Any) -> tuple[object, ...]:
 
 
 def _objects_in(value: Any, selves: tuple[object, ...], names: frozenset[str]) -> list[object]:
-    """The objects that code which spells these names can take from a value."""
+    """The objects to which the search goes on from `value`.
+
+    `names` are the attribute and global names that the calling code uses, or those that `value`
+    uses if it is a function. `selves` are the objects that `self` may stand for.
+    """
     kind = type(value)
     if kind is FunctionType:
         return _objects_in_function(value, selves, names)
@@ -103,8 +111,8 @@ def _objects_in(value: Any, selves: tuple[object, ...], names: frozenset[str]) -
         return [getattr(value, name) for name in attributes]
 
     found = list(_attributes(value, names | _IMPLICIT_METHODS))
-    if callable(value) and type(kind.__call__) is not FunctionType:
-        # It is written in C, as `lru_cache` is, so its `__wrapped__` has to be believed.
+    is_callable_in_c = callable(value) and type(kind.__call__) is not FunctionType
+    if is_callable_in_c:  # Such as `lru_cache`. There is no code to read, so trust `__wrapped__`.
         found.append(getattr(value, "__wrapped__", None))
     return found
 
@@ -114,7 +122,8 @@ def _objects_in_function(
 ) -> list[object]:
     """What a function can reach: its closure, its defaults, and all that `names` may mean.
 
-    A name may be a global, an attribute of the function, a module, or an attribute of `self`.
+    `names` are those in its code. Each may be a global, an attribute of the function, a module, or
+    an attribute of one of `selves`, the objects that `self` may stand for.
     """
     found = list(held_objects(function))
     for table in (function.__globals__, vars(function), sys.modules):  # It may import as it runs.
@@ -127,9 +136,9 @@ def _objects_in_function(
 def _attributes(
     value: Any, names: frozenset[str], with_overridden: bool = False
 ) -> Iterator[object]:
-    """An object's attributes of these names. No property is run.
+    """The values of an object's attributes of these names. No property is run.
 
-    `with_overridden` adds those of base classes that only `super()` reaches.
+    `with_overridden` adds the overridden values in base classes, which `super()` can reach.
     """
     is_class = issubclass(type(value), type)
     if is_class:

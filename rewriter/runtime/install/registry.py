@@ -23,8 +23,9 @@ from rewriter.model import Target, Transform, Value, replaced
 from rewriter.planning.subject import Change, Layer
 from rewriter.runtime.install.function_state import FunctionState, change_state, state_of
 
-# Nothing is imported while this is held, and no code of others runs but a table's or an object's
-# setter. A thread that imports a scheduled module holds that module's lock and waits for this one.
+# Import nothing while holding this lock: a thread that imports a scheduled module has that module's
+# lock and waits for this one, which would deadlock. For that reason, the only outside code that
+# runs under it is what reads and writes a slot.
 LOCK = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
@@ -44,15 +45,15 @@ class VariantRecord:
 
 
 def variant_key(method: Target) -> str:
-    """A variant's name in the `__dict__`. `torch.compile` needs one that source could spell."""
+    """A variant's key in an instance's `__dict__`. `torch.compile` needs it to be an identifier."""
     return "_rewritten_" + re.sub(r"\W", "_", str(method))
 
 
 class Front(Value):
     """What a function's name was bound to when the function was first changed."""
 
-    # None if it did not lead to the function. It keeps the function and its record alive, so that
-    # a function whose place has been taken can be reported.
+    # The object under the name, or None if that did not lead to the function. This reference keeps
+    # the function and its record alive, so that `status()` can report it after it is displaced.
     value: object
     code: CodeType | None  # The code of that object, if it is a function.
     was_in_sys_modules: bool  # Whether the function's module was the one in `sys.modules`.
@@ -101,7 +102,7 @@ class Slot(Protocol):
         """The value that is here, or `slots.ABSENT`."""
 
     def holds(self, value: object) -> bool:
-        """Whether this value is still here."""
+        """Whether the slot still has this value. True also where that cannot be told."""
 
     def siblings(self) -> Iterable[str]:
         """The names or keys in the same container."""
@@ -142,8 +143,8 @@ class Write(Value):
 
 
 _functions: "weakref.WeakKeyDictionary[FunctionType, FunctionRecord]" = weakref.WeakKeyDictionary()
-_bindings: list[BindingRecord] = []
-_claims: list[Collection[Transform]] = []
+_bindings: list[BindingRecord] = []  # The oldest first.
+_claims: list[Collection[Transform]] = []  # See `claim_names`.
 
 
 def record_of(live: FunctionType) -> FunctionRecord | None:
@@ -182,7 +183,8 @@ def changes() -> list[Change]:
 def claim_names(transforms: Collection[Transform]) -> None:
     """Reserve the names of transforms that are scheduled, though not installed yet.
 
-    The collection itself is kept, so whatever its owner adds later is reserved too.
+    The collection is kept and not copied, so transforms that the caller adds later are reserved
+    too.
     """
     _claims.append(transforms)
 
@@ -196,7 +198,8 @@ def claimed() -> list[Transform]:
 def commit(swaps: Sequence[Swap] = (), writes: Sequence[Write] = ()) -> bool:
     """Make every swap and write. False, with nothing changed, if another thread came first.
 
-    Only a write can fail, so the writes come first.
+    A slot that refuses a write raises `DriftError`, also with nothing changed. Swaps cannot fail,
+    so they come after the writes.
     """
     with LOCK:
         if not all(map(_is_swap_current, swaps)) or not all(map(_is_write_current, writes)):
@@ -204,7 +207,7 @@ def commit(swaps: Sequence[Swap] = (), writes: Sequence[Write] = ()) -> bool:
         _write_all(writes)
         for swap in swaps:
             _swap(swap)
-    # These run other people's code, which must not happen under the lock.
+    # The rest runs other people's code, which must not happen under the lock.
     for swap in swaps:
         _clear_caches(swap.record)
     if swaps or writes:
@@ -226,10 +229,10 @@ def _is_write_current(write: Write) -> bool:
 
 
 def _write_all(writes: Sequence[Write]) -> None:
-    """Write the slots and record that. If one slot refuses, the earlier ones are put back."""
+    """Carry out the writes and update `_bindings`. If one raises, the earlier ones are reversed."""
     with ExitStack() as rollback:
         records = [_write(write, rollback) for write in writes]
-        rollback.pop_all()
+        rollback.pop_all()  # All have succeeded, so discard the callbacks that would reverse them.
     for write, record in zip(writes, records, strict=True):
         _bindings[:] = [other for other in _bindings if other is not write.old]
         if record is not None:
@@ -237,10 +240,10 @@ def _write_all(writes: Sequence[Write]) -> None:
 
 
 def _write(write: Write, rollback: ExitStack) -> BindingRecord | None:
-    """Change one slot, and tell `rollback` how to reverse that.
+    """Carry out one write, and add a callback to `rollback` if the slot's value has changed.
 
     Returns the record to keep, with `seen` and `restore_stock` filled in, or None if no change
-    remains on the slot.
+    remains on the slot. There are three cases, which the comments name.
     """
     old, new = write.old, write.new
     slot = new.slot
@@ -266,7 +269,7 @@ def _write(write: Write, rollback: ExitStack) -> BindingRecord | None:
 
 
 def _swap(swap: Swap) -> None:
-    """Put one function in its new state, and keep its record unless it is stock again."""
+    """Run a swap's callbacks, and put its function in the new state. Then update `_functions`."""
     record = swap.record
     for update in swap.also:
         update()
@@ -274,7 +277,7 @@ def _swap(swap: Swap) -> None:
     change_state(swap.live, old_state, record.state)
     if record.layers or record.variant_references:
         _functions[swap.live] = record
-    else:
+    else:  # The function is stock again.
         _functions.pop(swap.live, None)
 
 

@@ -1,4 +1,8 @@
-"""Taking changes out of force. Those that remain are replayed from the stock source or value."""
+"""Taking changes out of force. Those that remain are replayed from the stock source or value.
+
+A unit is a group of changes that are installed and removed together. `units` are always the tokens
+by which such groups are known, as in `Change.unit`.
+"""
 
 from collections.abc import Iterable, Iterator
 from types import ModuleType
@@ -14,7 +18,7 @@ from rewriter.runtime.install.registry import BindingRecord, FunctionRecord, Swa
 
 
 def restore(what: object) -> None:
-    """Remove every change from a function, or from all that a target string names."""
+    """Remove the changes from a function, or from all that a target string names. Variants stay."""
     records = _records_named(Target.parse(what)) if isinstance(what, str) else _records_of(what)
     remove(layer.change for record in records for layer in record.layers)
 
@@ -22,7 +26,7 @@ def restore(what: object) -> None:
 def _records_named(target: Target) -> list[FunctionRecord | BindingRecord]:
     """The records of all functions and bindings that a target stands for."""
     names = {target}
-    if target.key is None:  # No table's entry, so it may be a glob or a re-export of a function.
+    if target.key is None:  # Not `TABLE[key]`, so it may be a glob or a function's re-export.
         names.update(function.target for function in find_functions(Installed(), target))
     functions = [record for _, record in registry.installed() if record.function.target in names]
     bindings = [
@@ -32,10 +36,16 @@ def _records_named(target: Target) -> list[FunctionRecord | BindingRecord]:
 
 
 def _records_of(passed: object) -> list[FunctionRecord | BindingRecord]:
-    """The records of the bindings that have or had this object, or else those of its function."""
+    """The records whose changes `restore(passed)` removes.
+
+    If `passed` is a callable that `assign` or `define` has put in a binding or replaced there, they
+    are the records of those bindings. Otherwise they are those of the function behind `passed`.
+    """
     value = decorators.without_descriptors(passed)
     if callable(value):
-        bindings = [record for record in registry.binding_records() if _has_had(record, value)]
+        bindings = [
+            record for record in registry.binding_records() if _is_old_or_new_value(record, value)
+        ]
         if bindings:
             return [*bindings]
 
@@ -43,14 +53,14 @@ def _records_of(passed: object) -> list[FunctionRecord | BindingRecord]:
     name = Target(str(live.__globals__.get("__name__")), live.__code__.co_qualname)
     records: list[FunctionRecord | BindingRecord] = []
     for other, record in registry.installed():
-        # After a reload, the name still has the changes of the function that was there before.
+        # Include a function of the same name that a reload has displaced, or it would stay listed.
         is_namesake = record.function.target == name
         if other is live or (is_namesake and fronts.why_displaced(other, record)):
             records.append(record)
     return records
 
 
-def _has_had(record: BindingRecord, value: object) -> bool:
+def _is_old_or_new_value(record: BindingRecord, value: object) -> bool:
     """Whether an object is a binding's stock value, or the one that we gave it."""
     old = decorators.without_descriptors(record.stock)
     new = decorators.without_descriptors(record.seen)
@@ -58,7 +68,11 @@ def _has_had(record: BindingRecord, value: object) -> bool:
 
 
 def remove(changes: Iterable[Change]) -> None:
-    """Take changes out of force, each with the others of its unit: all of them or none."""
+    """Remove these changes, and all others of their units, in one commit.
+
+    Raises, with nothing removed, if a change that would remain depends on them. A binding that
+    someone else has overwritten since keeps its value, with a warning.
+    """
     units = {change.unit for change in changes}
     while True:
         swaps = [
@@ -83,7 +97,11 @@ def _has_any(layers: Iterable[Layer], units: set[object]) -> bool:
 
 
 def swap_without(subject: LiveFunction, units: set[object]) -> Swap:
-    """What takes the changes of these units from a function, and from its variants."""
+    """Stage the removal of these units on `subject`, and return the `Swap` that carries it out.
+
+    The function's variants lose them too. Raises `ForeignError` if someone else has swapped the
+    function's code, and `DriftError` if a remaining change depends on them.
+    """
     subject.verify()
     subject.undone_units = units
     subject.layers = _replay_without(subject, units)
@@ -91,10 +109,10 @@ def swap_without(subject: LiveFunction, units: set[object]) -> Swap:
 
 
 def _write_without(record: BindingRecord, units: set[object]) -> Write:
-    """The `Write` that takes the changes of these units from a binding.
+    """The `Write` that removes the changes of these units from a binding.
 
-    If someone else has given it a value since, that stays, and only the record loses the layers.
-    Otherwise the remaining changes are replayed from the stock value.
+    If someone else has given the binding a value since, that value stays, and only the record loses
+    the layers. Otherwise the remaining changes are replayed from the stock value.
     """
     from rewriter.runtime.install.bindings.live_binding import LiveBinding
 
@@ -117,7 +135,7 @@ def _write_without(record: BindingRecord, units: set[object]) -> Write:
 
 
 def _replay_without(subject: Subject, units: set[object]) -> tuple[Layer, ...]:
-    """A subject's layers without these units. Raises if one that remains builds on them."""
+    """A subject's layers without these units. Raises if a remaining change depends on them."""
     changes = [layer.change for layer in subject.layers]
     layers = subject.replay(change for change in changes if change.unit not in units)
     try:
@@ -128,12 +146,16 @@ def _replay_without(subject: Subject, units: set[object]) -> tuple[Layer, ...]:
     except DriftError as error:
         undone = [change for change in changes if change.unit in units]
         dependent = layers[-1].change.transform.name if layers else "another"
-        raise _still_needed(undone, dependent, str(error)) from None
+        raise _still_needed_error(undone, dependent, str(error)) from None
     return layers
 
 
 def _check_nothing_reads(defined: BindingRecord, undone: list[Change], units: set[object]) -> None:
-    """Raise if a name that `define` added to a module is read by an edit that is to remain."""
+    """Raise if a name that `define` added to a module is read by an edit that is to remain.
+
+    `defined` is the name's record. `units` are about to be removed, and `undone` are their changes
+    to that name, for the message.
+    """
     module = defined.slot.container
     name = defined.slot.key
     if not isinstance(module, ModuleType):
@@ -144,22 +166,21 @@ def _check_nothing_reads(defined: BindingRecord, undone: list[Change], units: se
         for change in _changes_that_read(name, record.layers):
             if change.unit not in units:
                 why = f"{record.function.qualname} reads {name}"
-                raise _still_needed(undone, change.transform.name, why)
+                raise _still_needed_error(undone, change.transform.name, why)
 
 
 def _changes_that_read(name: str, layers: tuple[Layer, ...]) -> Iterator[Change]:
-    """The changes that make a function read a global which it did not read before them."""
+    """The changes that make a function read the global `name`, where it did not before them."""
     was_read = False
     for layer in layers:
         if layer.step.build is not None:
-            # `new_globals` covers all layers so far, so only a layer where it turns up is the
-            # cause.
+            # `new_globals` includes those of earlier layers, so compare with the layer before.
             is_read = name in layer.step.build.new_globals
             if is_read and not was_read:
                 yield layer.change
             was_read = is_read
 
 
-def _still_needed(undone: list[Change], dependent: str, why: str) -> DriftError:
+def _still_needed_error(undone: list[Change], dependent: str, why: str) -> DriftError:
     names = ", ".join(change.transform.name for change in undone)
     return DriftError(f"undoing {names} would make {dependent} drift, so undo that first: {why}")

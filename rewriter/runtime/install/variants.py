@@ -1,7 +1,7 @@
 """Planning, unpickling and removing variants: what one instance runs in place of a method.
 
 A variant lies in the instance's `__dict__` and is bound to nothing, so it goes with every kind of
-copy. The class's function looks for it, which puts it beneath any wrapper that holds that function.
+copy. The class's function looks for it at each call, so wrappers around that function still run.
 
 Pickles name `Variant` and this module, so both keep their names.
 """
@@ -33,7 +33,8 @@ class Variant(registry.VariantRecord):
         changes = [layer.change for layer in self.layers]
         # Layers hold compiled code for one release, so each is saved as a transform of one part.
         transforms = [replaced(change.transform, parts=(change.part,)) for change in changes]
-        # They are state and no argument, since an edit may hold the instance.
+        # They are pickled as state, not as arguments: an edit may refer back to the instance, and
+        # pickle can only restore such a cycle through state.
         return Variant, (), (self.target, transforms)
 
     def __setstate__(self, state: tuple[Target, list[Transform]]) -> None:
@@ -43,7 +44,8 @@ class Variant(registry.VariantRecord):
         installer.install(transforms, partial(_UnpicklingPlanner, method.live, self))
         if hasattr(self, "function"):
             return  # Installing has filled this variant, in `InstanceMethod.swap`.
-        # No edit is needed on this release, but the instance will still call the variant.
+        # No edit is needed on this release. The instance will still call the variant, so fill it
+        # with a copy of the class's method.
         while True:  # Until no other thread comes first.
             subject = InstanceMethod(method.live, method.definition, {}, self, is_unpickled=True)
             if registry.commit([subject.swap()]):
@@ -51,7 +53,7 @@ class Variant(registry.VariantRecord):
 
 
 def _running_method(target: Target) -> LiveFunction:
-    """The live method that a pickle names, with its module imported. Raises if there is none."""
+    """Import the module of the method that a pickle names, and return its subject, or raise."""
     planner = LivePlanner()
     definitions: list[Definition] = [*find_functions(planner.library, target)]
     if definitions:
@@ -69,7 +71,7 @@ class InstancePlanner(LivePlanner):
         self.method = method
 
     def find(self, target: Target, part: Part) -> list[Subject]:
-        """The instance's method, whatever the target: `check_parts` has refused all others."""
+        """Stage and return the instance's method. `check_parts` has refused parts for others."""
         live = self.method.live
         instance = self.method.instance
         subject = InstanceMethod(live, source_lookup.definition_of(live), vars(instance), Variant())
@@ -86,14 +88,18 @@ class _UnpicklingPlanner(LivePlanner):
         self.variant = variant
 
     def find(self, target: Target, part: Part) -> list[Subject]:
-        """The variant's method, whatever the target: all pickled parts were made on it."""
+        """Stage and return the variant's method, on which all pickled parts were made."""
         definition = source_lookup.definition_of(self.live)
+        # The empty dict stands in for the instance's `__dict__`, which pickle fills by itself.
         subject = InstanceMethod(self.live, definition, {}, self.variant, is_unpickled=True)
         return [self.staged.setdefault(self.live, subject)]
 
 
 def remove(passed: object, units: set[object] | None = None) -> None:
-    """Take the changes of these units, or all, from one object's method. Its copies keep theirs."""
+    """Remove an object's own changes from its method `passed`. Copies of the object keep theirs.
+
+    `units` are the `Change.unit` tokens of the changes to remove. None means all of them.
+    """
     method = eligibility.bound_method(passed)
     _remove_from_instance(method.live, vars(method.instance), units)
     _stop_dispatching_if_unused(method.live)
@@ -102,7 +108,7 @@ def remove(passed: object, units: set[object] | None = None) -> None:
 def _remove_from_instance(
     live: FunctionType, instance_dict: dict[str, Any], units: set[object] | None
 ) -> None:
-    """Take these units, or all if None, from the variant in an instance's `__dict__`."""
+    """Remove these units, or all if None, from an instance's variant of the method `live`."""
     while True:  # Until no other thread comes first.
         record = registry.record_of(live)
         if record is None or registry.variant_key(record.function.target) not in instance_dict:
@@ -115,13 +121,13 @@ def _remove_from_instance(
 
 
 def _stop_dispatching_if_unused(live: FunctionType) -> None:
-    """With the last variant gone, the class's function need not look for one any more."""
+    """If a method has no variants left, remove the trampoline that looks for them."""
     while True:  # Until no other thread comes first.
         record = registry.record_of(live)
         if record is None or not record.variant_references:
-            return  # It does not look for one.
+            return  # The method has no such trampoline.
         if record.variants():
-            return  # Some instance still has one.
+            return  # Some instance still has a variant.
         # A swap drops the references to dead variants, and with them the trampoline.
         if registry.commit([LiveFunction(live, record.function).swap()]):
             return

@@ -40,11 +40,15 @@ class Job:
         self.folders = _folders_to_import(names, added_by_loading=sys.path[path_length:])
 
     def variables(self, warns: bool, root: lineage.Process | None) -> dict[str, str]:
-        """The variables that make a process part of this job, and of any job around it."""
+        """The variables that make a process part of this job, and of any job around it.
+
+        With `warns`, drift is only a warning. `root` is the job's first process, which is ended if
+        any process fails, or None if there is none to end.
+        """
         return job_variables.encode(self.names, self.folders, warns, root)
 
     def command_environment(self) -> dict[str, str]:
-        """The whole environment with which this process becomes the job's first."""
+        """The whole environment for the command that replaces this process and starts the job."""
         python_path = _SITE_FOLDER
         if os.environ.get("PYTHONPATH"):
             python_path += os.pathsep + os.environ["PYTHONPATH"]
@@ -62,7 +66,11 @@ def _as_name(argument: object) -> str:
 
 
 def _folders_to_import(names: Sequence[str], added_by_loading: list[str]) -> list[str]:
-    """What another process needs on its path, for the transforms named as "module:attribute"."""
+    """The folders that another process needs on `sys.path` to load these transforms.
+
+    Only names of the form "module:attribute" need any. `added_by_loading` are the folders that
+    loading the transforms has added to this process's path.
+    """
     # The other forms, a registered name and "file.py:NAME", need nothing on the path.
     modules = [name.partition(":")[0] for name in names if ":" in name and not specs.is_file(name)]
     if not modules:
@@ -72,7 +80,7 @@ def _folders_to_import(names: Sequence[str], added_by_loading: list[str]) -> lis
 
 
 def _folder_of(module: str) -> str | None:
-    """The folder on the path in which a loaded module was found, unless that is site-packages."""
+    """The `sys.path` folder in which a loaded module was found. None if that is site-packages."""
     top = sys.modules[module.partition(".")[0]]
     package_folders = list(getattr(top, "__path__", ()))
     place = package_folders[0] if package_folders else getattr(top, "__file__", None)
@@ -85,7 +93,7 @@ def _folder_of(module: str) -> str | None:
 def for_children(arguments: Sequence[object], warns: bool) -> dict[str, str]:
     """The variables that `child_environment` returns. `sys.path` is left as it was."""
     path_before = list(sys.path)
-    sys.path.append(os.getcwd())  # As under the command.
+    sys.path.append(os.getcwd())  # `rewriter run` finds modules in the working directory too.
     try:
         return Job(arguments).variables(warns, root=None)
     finally:
@@ -95,9 +103,9 @@ def for_children(arguments: Sequence[object], warns: bool) -> dict[str, str]:
 # Both rewriter.pth and `sitecustomize` may call this. The cache makes the second call do nothing.
 @functools.cache
 def join() -> None:
-    """Schedule the job's transforms in this process, which is just starting. Or else end it."""
+    """Schedule the job's transforms in this process as it starts. If that fails, end the job."""
     exit_report.enable()
-    root = None  # The job's first process, which a failure ends too, once it is known.
+    root = None  # The job's first process. Stays None if reading its variable fails.
     try:
         root = job_variables.root_process()
         scheduler.schedule(_load_tasks(job_variables.transform_lists(), root))
@@ -108,7 +116,11 @@ def join() -> None:
 
 
 def _load_tasks(lists: list[TransformList], root: lineage.Process | None) -> list[Task]:
-    """A task for each transform. Drift only warns if every list that has it says so."""
+    """Add the lists' folders to `sys.path`, load their transforms, and return a task for each.
+
+    A transform's drift is only a warning if every list that names it has `warns`. Otherwise drift
+    ends this process and `root`, the job's first.
+    """
     names = []
     strict_names = []
     for listed in lists:
@@ -132,7 +144,7 @@ def _stop_for(error: RewriteError, root: lineage.Process | None) -> NoReturn:
 
 
 def _stop(message: str, root: lineage.Process | None) -> NoReturn:
-    """End this process at once, and the job's first process too."""
+    """Print a message and end this process at once. Also end `root`, if it is an ancestor."""
     with suppress(Exception):
         print(message, file=sys.stderr, flush=True)
     with suppress(Exception):

@@ -30,7 +30,11 @@ class TransformList(TypedDict):
 def encode(
     transforms: list[str], folders: list[str], warns: bool, root: Process | None
 ) -> dict[str, str]:
-    """The variables for a job with these transforms, and with those of any job around it."""
+    """The variables for a job with these transforms, and with those of any job around it.
+
+    `TransformList` explains the first three arguments. `root` is the job's first process, if it has
+    one that a failure is to end.
+    """
     outer = _lists_by_variable()
     own = {"transforms": transforms, "folders": folders, "warns": warns}
     # A list's variable is named by its content, so asking for the same list twice adds nothing.

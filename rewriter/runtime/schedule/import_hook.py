@@ -7,27 +7,31 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import ModuleType
 from typing import Any, cast
 
-# Takes a module's name, and a table that has the module if `sys.modules` does not list it.
+# Takes a module's name, and `{name: module}` if `sys.modules` does not list the module, else `{}`.
 OnLoaded = Callable[[str, dict[str, ModuleType]], object]
 
 
 class Watcher:
-    """Hears of modules in two ways.
+    """Calls `on_loaded` after a watched module has run. It hooks into imports in two ways.
 
-    It is a finder in `sys.meta_path`, which works for any loader that an import leads to. It is
-    also a descriptor in the place of `SourceFileLoader.exec_module`, for what no finder hears of: a
-    module that is run from a path, or that an import hook in front of this one has found.
+    It is a finder in `sys.meta_path`, which works whatever loader an import uses. It is also a
+    descriptor in the place of `SourceFileLoader.exec_module`, for the modules that this finder is
+    not asked about: those that are run from a path, or found by an earlier finder.
     """
 
     def __init__(self, on_loaded: OnLoaded) -> None:
         self.on_loaded = on_loaded
-        self.running: set[str] = set()  # Modules for which the call back is still to come.
+        self.running: set[str] = set()  # Watched modules whose bodies are being run.
         self._wants: Callable[[str], bool] | None = None  # None while it is stopped.
         self._is_in_loader = False  # Whether `SourceFileLoader.exec_module` leads to this object.
-        self._replaced: Any = None  # The `exec_module` that the loader's class had of its own.
+        self._replaced: Any = None  # `SourceFileLoader`'s own `exec_module`, if not inherited.
 
     def start(self, wants: Callable[[str], bool]) -> None:
-        """Watch the modules whose names `wants` accepts, from the first place among the finders."""
+        """Install both hooks, and watch the modules whose names `wants` accepts.
+
+        Calling it again replaces `wants`, and moves this finder back to the front of
+        `sys.meta_path`.
+        """
         self._wants = wants
         _set_finders([self, *self._other_finders()])
         if not self._is_in_loader:
@@ -37,12 +41,12 @@ class Watcher:
             self._is_in_loader = True
 
     def stop(self) -> None:
-        """Watch nothing, and leave the import system as it was."""
+        """Watch nothing, and remove both hooks, unless another patcher has wrapped the second."""
         self._wants = None
         _set_finders(self._other_finders())
         loader_class: Any = SourceFileLoader
         if vars(loader_class).get("exec_module") is not self:
-            return  # If another patcher has come in front, it still calls this object.
+            return  # Not installed, or wrapped by another patcher, which goes on calling it.
         if self._replaced is None:  # The class had only inherited the method.
             del loader_class.exec_module
         else:
@@ -59,7 +63,11 @@ class Watcher:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        """The spec that the finders behind this one give, with a loader that calls back."""
+        """For a watched module, the spec from the later finders, with its loader wrapped.
+
+        This is the protocol of `sys.meta_path`, in which None passes the module on to the next
+        finder.
+        """
         finders: list[Any] = sys.meta_path
         if not self._is_watched(name) or self not in finders:
             return None
@@ -83,17 +91,18 @@ class Watcher:
             inherited: Any = super(SourceFileLoader, cast(SourceFileLoader, loader))
             plain = inherited.exec_module
         name = getattr(loader, "name", None)
-        # A module in `running` came through our finder, whose loader makes the call back.
-        if isinstance(name, str) and self._is_watched(name) and name not in self.running:
+        is_watched = isinstance(name, str) and self._is_watched(name)
+        # A module in `running` came through our finder, and `_WatchedLoader` has called `run`.
+        if is_watched and name not in self.running:
             return partial(self.run, plain)
         # Other modules get the plain method, or their warnings would name a frame of ours.
         return plain
 
     def run(self, execute: Callable[[ModuleType], None], module: ModuleType) -> None:
-        """Run a module's body, and then call back."""
+        """Run a module's body with `execute`, a loader's `exec_module`. Then call `on_loaded`."""
         name = module.__name__
-        # A module that is run from a path may not be in `sys.modules`, and is then handed over.
-        # That is decided first, since a module may put another object there while it runs.
+        # A module that is run from a path may not be in `sys.modules`, so `on_loaded` needs the
+        # object. Look before it runs, since a module may replace itself in `sys.modules`.
         unlisted = {} if sys.modules.get(name) is module else {name: module}
         self.running.add(name)
         try:
@@ -101,7 +110,8 @@ class Watcher:
         finally:
             self.running.discard(name)
         # Other threads wait for the module's import lock, so none can call stock code meanwhile.
-        if unlisted or name in sys.modules:
+        can_be_found = bool(unlisted) or name in sys.modules  # A module may also remove itself.
+        if can_be_found:
             self.on_loaded(name, unlisted)
 
 
@@ -111,7 +121,7 @@ def _set_finders(finders: list[Any]) -> None:
 
 
 class _WatchedLoader:
-    """Stands in for a module's loader until the module runs, and then gives the place back."""
+    """Wraps a loader to run its module through `Watcher.run`. The module keeps the real loader."""
 
     def __init__(self, inner: Any, watcher: Watcher) -> None:
         self._inner = inner
@@ -127,5 +137,6 @@ class _WatchedLoader:
         self._watcher.run(self._execute, module)
 
     def _execute(self, module: ModuleType) -> None:
-        # Looked up only now that the module counts as running, or it would be reported twice.
+        # `exec_module` is looked up only once the module is in `Watcher.running`. Any earlier,
+        # `Watcher.__get__` would wrap it too, and `on_loaded` would be called twice.
         self._inner.exec_module(module)

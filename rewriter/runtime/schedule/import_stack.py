@@ -14,7 +14,7 @@ def is_initializing(spec: object) -> bool:
 
 
 def unfinished_imports() -> list[ModuleSpec]:
-    """The modules whose bodies this thread is running, the outermost last."""
+    """The specs of the modules that this thread is in the middle of importing, outermost last."""
     specs = []
     frame: FrameType | None = sys._getframe()
     while frame:
@@ -41,7 +41,7 @@ def on_return(spec: ModuleSpec, callback: Callable[[], object]) -> None:
             return
         object.__setattr__(self, "__class__", previous_class)
         try:
-            setattr(self, name, value)  # The previous class may be waiting for it too.
+            setattr(self, name, value)  # The previous class may be from another `on_return`.
         finally:
             callback()
 
@@ -52,10 +52,11 @@ def on_return(spec: ModuleSpec, callback: Callable[[], object]) -> None:
 
 @contextmanager
 def as_if_returned(module: str | None) -> Iterator[None]:
-    """Make a module an attribute of its package, as its import does only when it returns.
+    """Make `package.module` an attribute of its package early, before its import has returned.
 
-    New code that spells `package.module` needs that. If the block fails the import fails too, and
-    the attribute is taken away again.
+    Python sets that attribute only afterwards, but new code that spells `package.module` needs it
+    now. If the block raises, the import fails too, so the attribute is removed again. With None,
+    this does nothing.
     """
     package_name, _, attribute = (module or "").rpartition(".")
     package = sys.modules.get(package_name)

@@ -14,21 +14,27 @@ _MOST_MODULES_SHOWN = 3
 
 
 def left_stock(task: Task) -> list[Result]:
-    """Results for a task's targets in modules that were loaded without the hook hearing of it."""
+    """Failure results for a task's targets in loaded modules that the import hook has missed.
+
+    There are none while the task waits for its phase.
+    """
     if not scheduler.is_phase_open(task):
         return []
     planner = scheduler.new_planner()
     loaded = {module for glob in task.watched for module in planner.due_modules(glob)}
     results = []
     for module in sorted(loaded - task.seen):
-        # The hook may yet call for a module that is still running.
-        if not is_initializing(getattr(sys.modules[module], "__spec__", None)):
-            results += _left_stock_in(module, task)
+        if is_initializing(getattr(sys.modules[module], "__spec__", None)):
+            continue  # The module is still being imported, so the hook may yet report it.
+        results += _left_stock_in(module, task)
     return results
 
 
 def _left_stock_in(module: str, task: Task) -> list[Result]:
-    """What a task would have done in one module that it missed, as failures. It only plans."""
+    """Plan a task for one module that the hook missed, and return its failures there.
+
+    A change that would have applied counts as a failure too, with the outcome `foreign`.
+    """
     results = []
     for decision in scheduler.new_planner(module).plan([task.transform]):
         if decision.target.module != module:
@@ -46,8 +52,12 @@ def _left_stock_in(module: str, task: Task) -> list[Result]:
 def complaints(task: Task) -> list[str]:
     """The lines to say about a task when the process ends.
 
-    There is one for a phase that never came, for each module that the hook missed, for each failure
-    in a job, for a target in the running script, and for a glob that fits nothing.
+    If the task's phase never came, only that is said. Otherwise there is a line for:
+
+    - each target in a module that the import hook missed;
+    - in a job, each failure that was only warned of;
+    - each pending target in the script that was run as `__main__`;
+    - each pending glob that selects nothing, though modules that fit it were imported.
     """
     if not scheduler.is_phase_open(task):
         return _complaints_of_phase(task)
@@ -73,7 +83,10 @@ def complaints(task: Task) -> list[str]:
 
 
 def _complaints_of_phase(task: Task) -> list[str]:
-    """The complaint about a task whose phase was never opened."""
+    """The line about a task whose phase was never opened.
+
+    There is none in a job's process that has imported none of the task's modules.
+    """
     planner = scheduler.new_planner()
     is_library_used = any(planner.due_modules(target.module) for target in task.pending)
     if task.is_in_job and not is_library_used:
@@ -86,9 +99,10 @@ def _complaints_of_phase(task: Task) -> list[str]:
 
 
 def _selects_nothing_anywhere(task: Task, target: Target) -> bool:
-    """Whether a target and its alternatives fit nothing, even in modules that were not imported.
+    """Whether a target and the other targets of its parts select nothing in any module at all.
 
-    If they do fit there, the transform is meant for modules that this process had no use for.
+    Installed modules that were never imported count too. If a target selects something there, the
+    transform is fine, and this process just did not use those modules.
     """
     library = Installed()
     parts = [part for part in task.transform.parts if target in part.targets]
@@ -104,6 +118,7 @@ def _selects_nothing_anywhere(task: Task, target: Target) -> bool:
 
 
 def _selects_any(library: Installed, modules: list[str], glob: Target, part: Part) -> bool:
+    """Whether a glob selects a definition in any of these modules."""
     return any(
         fits_glob(module, glob.module) and select_in_module(library, module, glob, part)
         for module in modules

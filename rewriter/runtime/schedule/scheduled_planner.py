@@ -12,12 +12,16 @@ from rewriter.runtime.schedule.import_stack import is_initializing
 
 
 class ScheduledPlanner(LivePlanner):
-    """A live planner that imports nothing. A module that is not loaded is only checked."""
+    """A live planner that does not load its targets' modules.
+
+    Targets in modules that are not loaded are only checked against their source.
+    """
 
     def __init__(self, just_run: str | None, running: Collection[str], library: Installed) -> None:
-        """`just_run` is the module for which the import hook has called, if it has.
+        """`just_run` is the module that the import hook is reporting, or None outside the hook.
 
-        The modules in `running` are left for the calls that the hook is yet to make for them.
+        `running` are the watched modules that are still being imported. They do not count as
+        loaded, since the hook will report each when it has run.
         """
         super().__init__()
         self.just_run = just_run
@@ -34,10 +38,14 @@ class ScheduledPlanner(LivePlanner):
         # safe outside an import. Inside one it could deadlock, so the module has to be complete.
         # `__dict__` is read, since asking a lazy module for an attribute would load it.
         spec = getattr(sys.modules[module], "__dict__", {}).get("__spec__")
-        return self.just_run is None or not is_initializing(spec)
+        is_outside_import = self.just_run is None
+        return is_outside_import or not is_initializing(spec)
 
     def due_modules(self, glob: str) -> list[str]:
-        """The modules that fit a glob and are for this planner to rewrite."""
+        """The loaded modules that fit a name or a glob, and that this planner is to rewrite.
+
+        Inside the import hook, only the module that has just run is due.
+        """
         if self.just_run is not None:
             candidates = [self.just_run]
         elif "*" in glob:
@@ -47,13 +55,14 @@ class ScheduledPlanner(LivePlanner):
         return [name for name in candidates if fits_glob(name, glob) and self.is_loaded(name)]
 
     def select(self, target: Target, part: Part) -> list[Definition]:
-        """The definitions that a target selects. A glob over modules looks only in the due ones.
+        """The definitions that a target selects. A glob over modules looks only in `due_modules`.
 
-        If such a glob fits no installed module at all, the usual selection reports that as drift.
+        If a glob without `**` fits no loaded or installed module, the base class's selection is
+        used, which reports that as drift.
         """
         modules = self.due_modules(target.module)
-        has_several_modules = "*" in target.module and (modules or is_installed(target.module))
-        if not has_several_modules and not target.is_open_ended:
+        is_glob_with_modules = "*" in target.module and (modules or is_installed(target.module))
+        if not is_glob_with_modules and not target.is_open_ended:
             return super().select(target, part)
         # Finding nothing is no drift here, since another module may yet be imported.
         definitions = []
@@ -62,7 +71,11 @@ class ScheduledPlanner(LivePlanner):
         return definitions
 
     def subject_among(self, definitions: list[Definition]) -> Subject | None:
-        """A live subject if the module is loaded, or else one for source alone, or None."""
+        """The subject for these definitions of one name: live if their module is loaded.
+
+        Otherwise it is a subject for source alone. With several definitions it is None, which
+        leaves the name out of the plan.
+        """
         if self.is_loaded(definitions[0].source.module):
             return super().subject_among(definitions)
         if len(definitions) == 1:
@@ -71,7 +84,10 @@ class ScheduledPlanner(LivePlanner):
         return None
 
     def must_wait(self, transform: Transform, unfinished: Collection[str]) -> bool:
-        """Whether a transform would give a value to, or take one from, a half-imported module."""
+        """Whether an `assign` or `define` of a transform targets or imports a half-imported module.
+
+        `unfinished` are the names of the modules that this thread is in the middle of importing.
+        """
         return any(
             self._assigns_in(part, unfinished) or _imports_from(part, unfinished)
             for part in transform.parts
@@ -90,12 +106,13 @@ def _imports_from(part: Part, modules: Collection[str]) -> bool:
     A package around one of the part's targets does not count. Its `__init__.py` may be about to
     import the old value, so the part is tried at once, and postponed only if that fails.
     """
-    words: set[str] = set()
+    words: set[str] = set()  # "from a.b import c" gives "from", "a.b", "import" and "c".
     for edit in part.edits:
         if isinstance(edit, Rebind):
             words.update(re.findall(r"[\w.]+", " ".join(edit.imports)))
     for module in words.intersection(modules):
-        if not any(target.module.startswith(f"{module}.") for target in part.targets):
+        contains_a_target = any(target.module.startswith(f"{module}.") for target in part.targets)
+        if not contains_a_target:
             return True
     return False
 

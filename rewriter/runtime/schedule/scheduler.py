@@ -1,7 +1,7 @@
 """The schedule of this process, which installs transforms as their modules and phases come.
 
-Three events call `_advance`: `schedule`, `run_phase`, and the import hook when a watched module has
-run. It installs whatever is then due, and each task notes what it still waits for.
+`_advance` installs whatever is due, and has each task note what it still waits for. It is called by
+`schedule` and `run_phase`, when a watched module has run, and when a postponed task is resumed.
 """
 
 import re
@@ -35,12 +35,16 @@ from rewriter.runtime.schedule.task import Task
 _MakePlanner = Callable[[], ScheduledPlanner]
 
 _tasks: dict[Transform, Task] = {}
-_open_phases = {AT_IMPORT}
+_open_phases = {AT_IMPORT}  # The default phase, and those that `run_phase` has announced.
 registry.claim_names(_tasks)
 
 
 def schedule(asked: list[Task]) -> Report:
-    """Add tasks, and install what is due. A transform that is scheduled keeps its old task."""
+    """Add tasks to the schedule, and install what is due. If that raises, they are cancelled.
+
+    A transform that is scheduled already keeps its old task. Neither an error nor undoing the
+    report cancels that task.
+    """
     for task in asked:
         validate(task.transform)
     installer.check_names_and_order([task.transform for task in asked])
@@ -49,7 +53,7 @@ def schedule(asked: list[Task]) -> Report:
     tasks = list(dict.fromkeys(in_schedule))
     new = [task for task in tasks if task in asked]  # The others were scheduled before.
     try:
-        return _start(tasks, cancelled_on_undo=new)
+        return _watch_and_install(tasks, cancelled_on_undo=new)
     except BaseException:
         _cancel(new)
         raise
@@ -63,7 +67,7 @@ def run_phase(name: str) -> Report:
         tasks = [task for task in scheduled() if task.transform.phase == name]
     try:
         # Only the call that has opened the phase can undo it.
-        return _start(tasks, cancelled_on_undo=[] if was_open else tasks)
+        return _watch_and_install(tasks, cancelled_on_undo=[] if was_open else tasks)
     except BaseException:
         if not was_open:
             _open_phases.discard(name)
@@ -74,7 +78,7 @@ def run_phase(name: str) -> Report:
 def isolated() -> Iterator[list[Transform]]:
     """On exit, cancel what was scheduled inside, and close the phases that were opened inside.
 
-    It gives the transforms that were scheduled before.
+    The value of the `with` is the list of transforms that were scheduled before.
     """
     earlier = scheduled()
     earlier_phases = set(_open_phases)
@@ -117,15 +121,21 @@ def _awaited(task: Task, target: Target) -> str:
 def new_planner(
     just_run: str | None = None, unlisted: dict[str, ModuleType] | None = None
 ) -> ScheduledPlanner:
-    """A planner for all loaded modules, or for the one that has just run."""
+    """A planner for all loaded modules, or for `just_run`, the module that has just run.
+
+    `unlisted` has that module by name, if it is not in `sys.modules`.
+    """
     return ScheduledPlanner(just_run, _watcher.running, Installed(unlisted))
 
 
-def _start(tasks: list[Task], cancelled_on_undo: list[Task]) -> Report:
-    """Watch for these tasks' modules, and install what they have for those that are loaded."""
-    _update_watcher()  # First, so that no import falls between the look at `sys.modules` and this.
+def _watch_and_install(tasks: list[Task], cancelled_on_undo: list[Task]) -> Report:
+    """Watch for these tasks' modules, and install the tasks in the modules that are loaded.
+
+    Undoing the returned report cancels the tasks in `cancelled_on_undo`.
+    """
+    _update_watcher()  # First, or a module that another thread imports meanwhile could be missed.
     decisions = _advance(tasks, new_planner)
-    # What only "applies" was checked from source, and is among the pending results.
+    # "applies" means that the module is not loaded yet. Such a target is listed as pending below.
     results = [
         decision.result for decision in decisions if decision.result.outcome != Outcome.APPLIES
     ]
@@ -152,7 +162,7 @@ _watcher = Watcher(_on_module_loaded)
 
 
 def _update_watcher() -> None:
-    """Have the import hook watch the tasks' modules and their top-level packages."""
+    """Have the import hook watch the tasks' modules and top-level packages, or stop it if none."""
     with registry.LOCK:
         names = {name for task in scheduled() for name in task.watched}
         if not names:
@@ -162,17 +172,20 @@ def _update_watcher() -> None:
         names |= {name.partition(".")[0] for name in names}
         # One expression for all globs, since every import in the process is tested.
         globs = re.compile("|".join(as_regex(name) for name in names if "*" in name))
-        # `as_regex` expects a dot after a name's last part too.
+        # `as_regex` matches a name with a dot appended: "a.b." for the module `a.b`.
         _watcher.start(lambda module: module in names or bool(globs.fullmatch(f"{module}.")))
 
 
 def _advance(
     tasks: list[Task], make_planner: _MakePlanner, only_warns: bool = False
 ) -> list[Decision]:
-    """Install what these tasks have for the loaded modules, and return their decisions.
+    """Install these tasks in the modules that are due, and return the tasks' decisions.
+
+    Other pending tasks on the same modules are planned and updated with them. `only_warns` makes
+    drift a warning for every task.
 
     If installing raises, a job is ended. Outside a job, each transform that did not fit loses what
-    it has installed earlier, so that it is not left half applied.
+    it has installed earlier, so that it is not left half applied, and the error goes on.
     """
     planner = make_planner()
     due = [task for task in tasks if is_phase_open(task) and _is_due(task, planner)]
@@ -182,7 +195,7 @@ def _advance(
     tolerated = {task.transform.name for task in batch if task.only_warns or only_warns}
     modules_of = {task: _due_modules(task, planner) for task in batch}
     try:
-        decisions = _install(batch, make_planner, tolerated)
+        decisions = _install_or_postpone(batch, make_planner, tolerated)
     except RewriteError as error:
         for task in batch:
             if task.stop_job is not None:
@@ -194,7 +207,7 @@ def _advance(
     for task, modules in modules_of.items():
         if task in batch:
             _update_task(task, decisions, modules)
-        else:  # `_install` has postponed it, and taken it out of `batch`.
+        else:  # `_install_or_postpone` has postponed the task, and taken it out of `batch`.
             task.seen |= modules
     _update_watcher()
     names = {task.transform.name for task in tasks}
@@ -202,7 +215,7 @@ def _advance(
 
 
 def _is_due(task: Task, planner: ScheduledPlanner) -> bool:
-    """Whether a task has work now: one of its modules is loaded, or can never be."""
+    """Whether a task has work now: a module to rewrite, or a missing module to report."""
     if any(planner.due_modules(glob) for glob in task.watched):
         return True
     # A module that an upgrade has removed is never imported. Its package still is, and that is
@@ -215,6 +228,7 @@ def _is_due(task: Task, planner: ScheduledPlanner) -> bool:
 
 
 def _may_be_imported(target: Target) -> bool:
+    """Whether a target's module is installed, or may be generated later, as with `**`."""
     return target.is_open_ended or is_installed(target.module)
 
 
@@ -223,9 +237,10 @@ def _due_modules(task: Task, planner: ScheduledPlanner) -> set[str]:
 
 
 def _with_others_on_same_modules(due: list[Task]) -> list[Task]:
-    """These tasks and the pending ones that share a module with them, in the schedule's order.
+    """The `due` tasks and the pending tasks that share a module with them, in schedule order.
 
-    What is checked from source must meet the edits that will have run before it.
+    A due task may also target a module that is not loaded yet, and is checked against its source.
+    That check has to see the edits that earlier tasks will have made there.
     """
     modules = {name for task in due for name in task.watched if "*" not in name}
     batch = []
@@ -237,9 +252,13 @@ def _with_others_on_same_modules(due: list[Task]) -> list[Task]:
 
 
 def _update_task(task: Task, decisions: list[Decision], modules: set[str]) -> None:
-    """Bring a task up to date with a round of installing, which was for these modules."""
+    """Record a round of installing in a task, and withdraw the task's changes if it has failed.
+
+    `decisions` are those of the whole batch. `modules` are the task's modules that were due.
+    """
     own = [decision for decision in decisions if decision.result.transform == task.transform.name]
-    # The failure was only warned of, but the transform must still not stay half applied.
+    # Even if a failure was only warned of, the transform must not stay half applied. A definition
+    # that a glob has selected fails alone.
     if any(decision.failed and not decision.by_glob for decision in own):
         task.withdraw()
     with registry.LOCK:
@@ -247,11 +266,14 @@ def _update_task(task: Task, decisions: list[Decision], modules: set[str]) -> No
         task.update(own)
 
 
-def _install(batch: list[Task], make_planner: _MakePlanner, tolerated: set[str]) -> list[Decision]:
-    """Install a batch, but for the tasks whose bindings need a half-imported module.
+def _install_or_postpone(
+    batch: list[Task], make_planner: _MakePlanner, tolerated: set[str]
+) -> list[Decision]:
+    """Install a batch, except for the tasks whose bindings need a half-imported module.
 
-    Those are postponed, and removed from the caller's `batch`. Some are known beforehand, by
-    `must_wait`. The others show when their new code fails, and the rest is then tried again.
+    Those tasks are postponed, and removed from the caller's `batch`. `must_wait` finds some
+    beforehand. Others raise `UnreadyError` when their new code fails, and the remaining tasks are
+    then tried again. For `tolerated`, see `installer.install`.
     """
     # Only bindings are ever postponed.
     if not any(part.rebinds for task in batch for part in task.transform.parts):
@@ -276,14 +298,14 @@ def _install(batch: list[Task], make_planner: _MakePlanner, tolerated: set[str])
             try:
                 return installer.install(transforms, make_waiting_planner, tolerated)
             except UnreadyError as error:
-                (name,) = error.args
+                (name,) = error.args  # The name of the transform that has to wait.
                 unready = next(task for task in batch if task.transform.name == name)
                 batch.remove(unready)
                 _postpone(unready, unfinished[-1], make_planner)
 
 
 def _postpone(task: Task, outermost_import: ModuleSpec, make_planner: _MakePlanner) -> None:
-    """Try a task again when the outermost import returns, by when every module has run."""
+    """Try a task again when the outermost import returns. By then the nested ones have too."""
     task.awaited_import = outermost_import.name
     resume = partial(_resume, task, outermost_import.name, make_planner)
     import_stack.on_return(outermost_import, resume)
@@ -296,11 +318,12 @@ def _resume(task: Task, returned: str, make_planner: _MakePlanner) -> None:
     is_module_gone = planner.just_run and not planner.library.loaded(planner.just_run)
     if task not in scheduled() or is_module_gone:
         return  # It was cancelled meanwhile, or its module's import has failed.
-    # The error of an import that is failing is the better explanation, so ours is only a warning.
+    # If the import is failing, its own error explains more, so our drift is only a warning.
     has_import_failed = returned not in sys.modules  # Python removes a module that has raised.
     try:
         with import_stack.as_if_returned(returned):
             _advance([task], make_planner, only_warns=has_import_failed)
     except RewriteError as error:
-        task.fail(error)  # Its modules stay loaded, so no later import will raise again.
+        # The task's modules stay loaded, so no later import raises again. Keep it for `status()`.
+        task.fail(error)
         raise

@@ -19,15 +19,19 @@ class Task:
         only_warns: bool = False,
         stop_job: Callable[[RewriteError], None] | None = None,
     ) -> None:
-        """In a job, `stop_job` ends the process, since an `except` could swallow an error."""
+        """With `only_warns`, drift is a warning and not an error.
+
+        `stop_job` is given only in a job. It is called with an error to end the process, since the
+        program's own `except` could swallow a raised one.
+        """
         self.transform = transform
         self.only_warns = only_warns
         self.stop_job = stop_job
-        self.pending = transform.targets  # Those that it still waits for.
+        self.pending = transform.targets  # The targets that the task still waits for.
         self.watched = {target.module for target in self.pending}  # Modules' names and globs.
         self.seen: set[str] = set()  # The modules that the scheduler has planned it for.
         self.changes: list[Change] = []  # What it has installed.
-        self.failures: dict[Target, Result] = {}  # What it has only warned of.
+        self.failures: dict[Target, Result] = {}  # Failures to list in `status()` and at exit.
         # While the scheduler postpones it: the module whose import has to return first.
         self.awaited_import: str | None = None
 
@@ -68,12 +72,15 @@ class Task:
         return [target for target in self.pending if self._awaits_a_module(target, decisions)]
 
     def _awaits_a_module(self, target: Target, decisions: list[Decision]) -> bool:
-        """Whether a target stands for many modules, and has selected nothing in those so far."""
+        """Whether a target is a glob over modules that has selected nothing in this round.
+
+        It also counts as having selected something if an alternative has: another target of the
+        same part, with the same glob for modules.
+        """
         stands_for_many_modules = "*" in target.module or target.is_open_ended
         if not stands_for_many_modules:
             return False
-        # Few modules have all of a part's alternatives. So once one has selected something, the
-        # others with the same glob for their modules stop waiting too.
+        # Few modules have all of a part's alternatives, so waiting for each would never end.
         alternatives = [target]
         for part in self.transform.parts:
             if target in part.targets:
@@ -85,9 +92,10 @@ class Task:
         )
 
     def withdraw(self) -> None:
-        """Take out the parts that earlier imports installed, since the rest cannot follow.
+        """Undo what earlier imports installed, since the rest of the transform has failed.
 
-        What a glob has selected stands alone, and stays.
+        The changes of a part that has a glob stay, since each fits or drifts alone. If changes were
+        undone, all targets are pending again.
         """
         all_or_nothing = [
             change
@@ -96,8 +104,8 @@ class Task:
         ]
         if not all_or_nothing:
             return
-        # Undoing fails if another change builds on them. Then they stay, and the user sees the
-        # drift that has led here, which says more.
+        # Undoing fails if another change builds on these. Then they stay, and that error is
+        # dropped: the user learns more from the drift that has led here.
         with suppress(RewriteError):
             undo.remove(all_or_nothing)
             self.pending = self.transform.targets

@@ -15,7 +15,10 @@ _INTERNED = (bool, int, float, str, bytes, tuple, frozenset, type(None))
 
 
 def other_names_of(value: object, slot: Slot) -> Iterator[Target]:
-    """The names in all loaded modules that hold the value of a module's slot, but for the slot."""
+    """The globals of all loaded modules that refer to `value`, except `slot` itself.
+
+    `slot` is the module attribute that has `value`, or had it before an `assign`.
+    """
     for module_name, module in list(sys.modules.items()):
         for name in _names_of(value, slot.key, decorators.namespace_of(module), module_name):
             is_the_slot = module is slot.container and name == slot.key
@@ -26,10 +29,10 @@ def other_names_of(value: object, slot: Slot) -> Iterator[Target]:
 def _names_of(
     value: object, original_name: str, namespace: dict[str, Any], module: str
 ) -> list[str]:
-    """The names under which one module holds a value that was defined as `original_name`.
+    """The names in one module's namespace that refer to a value defined as `original_name`.
 
-    Any module may hold a `1` or a `None` by chance. So such a value counts only under its original
-    name, and only if the module may have imported that.
+    Any module may have a `1` or a `None` by chance. So a value of an `_INTERNED` type counts only
+    under `original_name`, and only if the module may have imported that name.
     """
     if type(value) in _INTERNED:
         has_it = original_name in namespace and namespace[original_name] is value
@@ -42,7 +45,7 @@ def _names_of(
 
 
 def may_import(namespace: dict[str, Any], module: str, name: str) -> bool:
-    """Whether a loaded module may have a name from an import. Without source, it may."""
+    """Whether a loaded module may have got `name` by an import. True if source cannot tell."""
     source = source_of(namespace, module)
     if source is None:
         return True

@@ -21,16 +21,20 @@ _MOST_NAMES_SHOWN = 8
 
 
 class LiveBinding(BindingSubject):
-    """A binding together with its slot in a live object.
+    """A binding together with its slot: the attribute or table entry of a live object.
 
-    It has no slot until `find_slot` is called, nor if that meets a `problem`.
+    `slot` is None until `find_slot` or `resume` is called, and stays None if `find_slot` cannot
+    find the container. `problem` is the error that `find_slot` met, if any.
     """
 
     library: Installed
     is_live = True
 
     def __init__(self, binding: Binding, library: Installed, can_wait: bool = False) -> None:
-        """With `can_wait`, new code that fails is tried again when an import has returned."""
+        """`can_wait` says that an import is under way, after which the scheduler can try again.
+
+        Then a failing `code=` or `imports=` raises `UnreadyError` in place of `DriftError`.
+        """
         super().__init__(binding, library)
         self.can_wait = can_wait
         self.module: Any = library.loaded(self.target.module)
@@ -41,37 +45,45 @@ class LiveBinding(BindingSubject):
         # All records of the slot, also those whose values someone else has overwritten since.
         self.slot_records: list[BindingRecord] = []
         self.installed: tuple[Layer, ...] = ()
-        # Whether it has inherited or imported a value that the same part gave to another target.
-        # `apply` finds that out.
+        # Whether the slot has inherited or imported a value that the same part gave to another
+        # target. `apply` sets it.
         self.has_borrowed_value = False
 
     def find_slot(self) -> None:
-        """Find the binding's slot, and take on the changes that are in force there."""
+        """Set `slot`, and load the changes that are in force there.
+
+        A `DriftError` is not raised but kept in `problem`, for `exists` to raise.
+        """
         try:
             self.slot = slots.resolve(self.module, self.target)
             self.slot_records = registry.binding_records(self.slot)
+            # `seen` is the value that a record left in the slot. The newest record is tried first.
             for record in reversed(self.slot_records):
                 if self.slot.holds(record.seen):
-                    self._take_on(record)
+                    self._load_record(record)
                     return
-            # Over a value that someone else has put there, changes start afresh.
+            # No value of ours is in the slot, so whatever is there counts as stock.
             self.stock = self.slot.read()
         except DriftError as error:
             self.problem = error
 
     def resume(self, record: BindingRecord) -> None:
-        """Take on the slot and the changes of a record, whatever the slot holds by now."""
+        """Load a record's slot and changes, even if someone else has overwritten the slot since."""
         self.slot = record.slot
         self.slot_records = registry.binding_records(record.slot)
-        self._take_on(record)
+        self._load_record(record)
 
-    def _take_on(self, record: BindingRecord) -> None:
+    def _load_record(self, record: BindingRecord) -> None:
         self.record = record
         self.stock = record.stock
         self.layers = self.installed = record.layers
 
     def apply(self, draft: Draft, part: Part) -> Step:
-        """Apply a part, starting from the stock value even if this slot has a borrowed one."""
+        """Apply a part to the draft, after correcting `stock` if the slot's value is borrowed.
+
+        A value is borrowed if this same part gave it to another slot, the lender, from which this
+        slot imports or inherits it. The lender's stock value is then this slot's too.
+        """
         lender = self._lender_of_value(part)
         if lender is not None:
             self.stock = lender.stock
@@ -79,10 +91,10 @@ class LiveBinding(BindingSubject):
         return super().apply(draft, part)
 
     def _lender_of_value(self, part: Part) -> BindingRecord | None:
-        """The record of another slot from which this one has a value that the same part made.
+        """The record of the slot from which this slot has got a value that `part` made, or None.
 
         A glob may select a name both where it is defined and where it is imported or inherited.
-        Both have to start from the stock value, or the part would be applied twice.
+        Both slots have to start from the stock value, or the part would be applied twice.
         """
         slot = self.slot
         if slot is None or self.problem is not None or self.record is not None:
@@ -94,18 +106,19 @@ class LiveBinding(BindingSubject):
         return None
 
     def _borrows_from(self, lender: BindingRecord, slot: Slot) -> bool:
-        """Whether this slot inherits or imports its value, and does not just have the same."""
+        """Whether `slot` may inherit or import the lender's value, and not have it by chance."""
         if isinstance(slot, slots.ClassAttribute):
             cls = slot.container
             is_in_base = lender.slot.container in cls.__mro__ and slot.key == lender.slot.key
             return is_in_base and slot.key not in vars(cls)
-        # An import brings only a name that the library has, and only into a module.
-        if lender.stock is slots.ABSENT or slot.container is not self.module:
-            return False
+        if lender.stock is slots.ABSENT:
+            return False  # `define` added the lender's name, so no import in the library names it.
+        if slot.container is not self.module:
+            return False  # An import binds only a module's globals.
         return importers.may_import(vars(self.module), self.target.module, slot.key)
 
     def exists(self) -> bool | None:
-        """Whether the slot had a value before our changes. Raises if it can take none.
+        """Whether the slot had a value before our changes. Raises `DriftError` if it is unusable.
 
         None means that nobody can tell yet: the plan replaces the container, so no slot was looked
         for.
@@ -118,11 +131,15 @@ class LiveBinding(BindingSubject):
         return self.stock is not slots.ABSENT
 
     def lacks(self, part: Part) -> bool:
-        """Whether a glob selected this name from source, and the live objects do not have it."""
+        """Whether the live objects lack this name, which a glob has selected from source.
+
+        The planner then leaves the name out. A name that `part` is to `define` need not exist, but
+        its container must.
+        """
         if self.problem is not None:
-            return self.slot is None  # Its container is not there.
+            return self.slot is None  # No slot was found if the container is missing.
         if self.slot is None:
-            return False  # The plan replaces its container, which may have it.
+            return False  # The plan replaces the container, and the new one may have the name.
         return self.stock is slots.ABSENT and not part.defines and not self.layers
 
     def siblings(self) -> Collection[str]:
@@ -132,7 +149,7 @@ class LiveBinding(BindingSubject):
         return name in vars(self.module)
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
-        """Raise `DriftError` if a new layer's `code=` needs an import or a name that fails."""
+        """Raise `DriftError` if a new layer's `code=` has a failing import or an undefined name."""
         new_layers = tuple(layer for layer in layers if layer not in self.installed)
         for change in changes_made(new_layers):
             for edit, expression in self.edits_and_expressions(change.part):
@@ -165,13 +182,17 @@ class LiveBinding(BindingSubject):
         return tuple(notes)
 
     def _gives_plain_function(self, part: Part) -> bool:
+        """Whether an edit of the part was given a plain function as the new value."""
         return any(
             edit.value is not None and type(edit.value.value) is FunctionType
             for edit, _ in self.edits_and_expressions(part)
         )
 
     def _names_left_behind(self, slot: Slot, change: Change) -> list[str]:
-        """Other modules' names for the old value, which the change's transform does not target."""
+        """The module globals that will keep the slot's old value, as after `from lib import name`.
+
+        Names that the change's transform targets too are left out.
+        """
         old = self.record.seen if self.record else self.stock
         if old is slots.ABSENT or not isinstance(slot.container, ModuleType):
             return []
@@ -183,23 +204,28 @@ class LiveBinding(BindingSubject):
         )
 
     def write(self, layers: tuple[Layer, ...]) -> Write:
-        """The `Write` that puts these layers in force, once it is committed.
+        """Compute each layer's value, and return the `Write` that `registry.commit` will carry out.
 
-        The first layers keep their values as far as they are installed, so their `code=` is not run
+        Leading layers that are installed already keep their values, so their `code=` is not run
         again.
         """
         values = self._unchanged_values(layers)
         for layer in layers[len(values) :]:
             previous = values[-1] if values else self.stock
             values.append(self._value_after(layer, previous))
-        return self._write(layers, values, changes_slot=True)
+        return self._make_write(layers, values, changes_slot=True)
 
     def write_record_only(self, layers: list[Layer], values: list[object]) -> Write:
         """A `Write` that records these layers, and leaves someone else's value in the slot."""
-        return self._write(tuple(layers), values, changes_slot=False)
+        return self._make_write(tuple(layers), values, changes_slot=False)
 
-    def _write(self, layers: tuple[Layer, ...], values: list[object], changes_slot: bool) -> Write:
-        """The `Write` from the present record to one with these layers, and a value for each."""
+    def _make_write(
+        self, layers: tuple[Layer, ...], values: list[object], changes_slot: bool
+    ) -> Write:
+        """The `Write` from the present record to one with these layers, and a value for each layer.
+
+        With `changes_slot`, committing it also gives the slot the last value.
+        """
         assert self.slot is not None
         record = BindingRecord(
             binding=self.definition,
@@ -214,7 +240,7 @@ class LiveBinding(BindingSubject):
         )
 
     def _unchanged_values(self, layers: tuple[Layer, ...]) -> list[object]:
-        """The values of the first layers, as far as those are the installed ones."""
+        """The recorded values of those leading `layers` that are installed already."""
         if self.record is None:
             return []
         values = []
@@ -225,7 +251,10 @@ class LiveBinding(BindingSubject):
         return values
 
     def _value_after(self, layer: Layer, previous: object) -> object:
-        """The value after a layer. Each of its edits has either a `code=` or an object."""
+        """The binding's value after a layer's edits, given the value before them.
+
+        Each edit has either a `code=`, which is run here, or a ready object.
+        """
         if not layer.step.is_made:
             return previous
         value = previous
@@ -236,18 +265,18 @@ class LiveBinding(BindingSubject):
             elif edit.value is not None:
                 value = edit.value.value  # The user's object, out of its `Live`.
             if isinstance(self.slot, slots.ClassAttribute):
-                value = _as_in_class_body(value, self.slot)
+                value = _adapt_to_class(value, self.slot)
         return value
 
     def _given_objects(self, edit: Rebind, expression: Expression) -> dict[str, Any]:
-        """The objects from an edit's `bind=` and `imports=`, by name."""
+        """Run an edit's `imports=`, and return their objects and those of `bind=`, by name."""
         bound = {name: live.value for name, live in edit.bind}
         return bound | evaluation.run_imports(vars(self.module), expression.imports)
 
     def _evaluate(self, edit: Rebind, expression: Expression, old: object) -> object:
         """Run an edit's `code=`, in which `$MATCH` is the old value."""
         names = self._given_objects(edit, expression)
-        if expression.old is not None:
+        if expression.old is not None:  # The name that stands for `$MATCH` in the code.
             names[expression.old] = old
         try:
             return evaluation.evaluate(expression.code, vars(self.module), names)
@@ -260,9 +289,10 @@ class LiveBinding(BindingSubject):
 
     @contextmanager
     def _drift_as_retry(self, change: Change) -> Iterator[None]:
-        """Raise drift as an `UnreadyError` if a half-imported module may be its cause.
+        """If `can_wait` is set, turn a `DriftError` from the block into an `UnreadyError`.
 
-        The scheduler catches that, and tries the transform again when the import has returned.
+        A half-imported module may be the cause. So the scheduler catches `UnreadyError`, and tries
+        the transform again when the import has returned.
         """
         try:
             yield
@@ -273,9 +303,11 @@ class LiveBinding(BindingSubject):
 
 
 def put_in_force(planned: LiveBinding, change: Change) -> bool:
-    """Commit one change on top of what the slot has by now. False if another thread came first.
+    """Commit one change on top of the slot's present changes. False if another thread came first.
 
-    The slot is found anew, since an earlier change of the plan may have replaced its container.
+    `planned` is the plan's subject for the binding. Its slot is looked up again, since an earlier
+    change of the plan may have replaced the container. Raises `DriftError` if the change no longer
+    fits, its `code=` fails, or the slot refuses the value.
     """
     subject = LiveBinding(planned.definition, planned.library, planned.can_wait)
     subject.find_slot()
@@ -288,15 +320,16 @@ def put_in_force(planned: LiveBinding, change: Change) -> bool:
     slot = subject.slot
     is_imported = subject.has_borrowed_value and not isinstance(slot, slots.ClassAttribute)
     if is_imported and slot is not None:
-        # Undoing puts back what `commit` finds in the slot, and that has to be the stock value.
-        # So this is the one write outside `commit`. An inherited value needs none: undoing
+        # The slot has imported a value that this same part made in another module. Undoing puts
+        # back what `commit` finds in the slot, so the stock value is written first. This is the
+        # only write outside `commit`. An inherited value needs no such reset, since undoing
         # deletes the subclass's own attribute.
         slot.write(subject.stock)
     return registry.commit(writes=[subject.write(layers)])
 
 
 def why_displaced(record: BindingRecord) -> str | None:
-    """Why a binding no longer has the value that it was given, or None if it has."""
+    """Why a binding no longer has the value that we gave it, or None if it still has that value."""
     target = record.binding.target
     module = sys.modules.get(target.module) or record.module
     try:
@@ -320,8 +353,12 @@ def _is_dataclass_field(slot: Slot) -> bool:
     return slot.key in getattr(slot.container, "__dataclass_fields__", ())
 
 
-def _as_in_class_body(value: Any, slot: slots.ClassAttribute) -> object:
-    """Do for a value what Python does in a class's body: `super()` and `__set_name__`."""
+def _adapt_to_class(value: Any, slot: slots.ClassAttribute) -> object:
+    """Treat a value as if it had been written in the body of the slot's class, and return it.
+
+    A function that calls `super()` is replaced by a copy in which that works. If the value has a
+    `__set_name__`, that is called.
+    """
     from rewriter.runtime.install import class_cell
 
     value = class_cell.with_class(value, slot.container, keeps_own=True)

@@ -14,7 +14,10 @@ _IMMUTABLE_TYPE = 1 << 8  # CPython's Py_TPFLAGS_IMMUTABLETYPE.
 
 
 class Attribute:
-    """An attribute of a module or of any object. The other kinds of slot derive from it."""
+    """An attribute of a module or of any object. The other kinds of slot derive from it.
+
+    All of them implement the protocol `registry.Slot`.
+    """
 
     def __init__(self, target: Target, container: Any, key: Any) -> None:
         self.target = target
@@ -30,43 +33,54 @@ class Attribute:
         return id(self.container)
 
     def read(self) -> Any:
+        """The attribute's value, or `ABSENT`. Raises `DriftError` if reading it fails."""
         try:
             return getattr(self.container, self.key, ABSENT)
         except Exception as error:
-            raise _drift(f"{self.target} cannot be read", error) from error
+            raise _drift_error(f"{self.target} cannot be read", error) from error
 
     def holds(self, value: object) -> bool:
-        """Whether this value is still here."""
+        """Whether the slot still has this value. True also where that cannot be told."""
         present = self.read()
         # `Live` compares by identity, but counts objects that one line made twice as the same.
         if Live(present) == Live(value):
             return True
-        # Where each reading makes a new object nobody can tell, and we assume that it is.
-        return present is not ABSENT and Live(present) != Live(self.read())
+        if present is ABSENT:
+            return False
+        # If two reads differ, as when a property makes a new object each time, nobody can tell.
+        # Then assume that the value is still there.
+        return Live(present) != Live(self.read())
 
     def siblings(self) -> Iterable[str]:
         return dir(self.container)
 
     def check(self) -> None:
-        """Raise `DriftError` if it is plain beforehand that nothing can be put here."""
+        """Raise `DriftError` if the container's type shows that it cannot take the attribute."""
         kind = type(self.container)
-        # An offset of 0 means that instances have no `__dict__`. They may still take the name
-        # through `__slots__` or a property, which the class would show.
-        if not kind.__dictoffset__ and not hasattr(kind, self.key):
+        if kind.__dictoffset__ != 0:
+            return  # Instances have a `__dict__`, which takes any name.
+        # Without one, the class has to declare the name, in `__slots__` or as a property.
+        if not hasattr(kind, self.key):
             raise DriftError(
                 f"{self.target.container} is a {kind.__name__} without a __dict__, "
                 f"so it can have no attribute {self.key}"
             )
 
     def write(self, value: object) -> Callable[[], None]:
-        """Put a value here and return a function that takes it back, or raise `DriftError`."""
+        """Put a value in the slot, and return a function that undoes the write.
+
+        Raises `DriftError` if the container refuses the value, or accepts it without effect.
+        """
         old = self.read()
         times_before = self._times_key_is_stored()
         try:
             self._set(value)
         except Exception as error:
-            raise _drift(f"{self.target} is read-only, or refuses this value", error) from error
-        # The old value may still lie behind a new entry, in a base class or in a shared table.
+            raise _drift_error(
+                f"{self.target} is read-only, or refuses this value", error
+            ) from error
+        # If the write has added an entry, any old value came from a base class or a shared table,
+        # and is still there. Deleting the entry then brings that value back.
         has_new_entry = self._times_key_is_stored() > times_before
 
         def take_back() -> None:
@@ -76,7 +90,7 @@ class Attribute:
                 else:
                     self._set(old)
             except Exception as error:
-                raise _drift(f"{self.target} cannot be put back", error) from error
+                raise _drift_error(f"{self.target} cannot be put back", error) from error
 
         present = self.read()
         # A container may accept a write in silence, and go on reading from somewhere else.
@@ -91,7 +105,11 @@ class Attribute:
         return take_back
 
     def _times_key_is_stored(self) -> int:
-        """In how many of the container's own dicts the key stands. A write may add it to one."""
+        """1 if the key is in the container's own `__dict__`, and else 0.
+
+        `write` compares the counts before and after, to see whether it has added an entry. It is a
+        count since a `TableEntry` looks in several dicts.
+        """
         return 1 if self.key in decorators.namespace_of(self.container) else 0
 
     def _set(self, value: object) -> None:
@@ -102,7 +120,7 @@ class Attribute:
 
 
 class ClassAttribute(Attribute):
-    """Its value is what a class's body would hold: a `classmethod`, and not a bound method."""
+    """An attribute of a class. It reads the raw value: a `classmethod`, and not a bound method."""
 
     def read(self) -> Any:
         for base in self.container.__mro__:
@@ -131,17 +149,19 @@ class TableEntry(Attribute):
 
     def __init__(self, target: Target, container: Any, key: Any) -> None:
         super().__init__(target, container, key)
-        # A subclass of `dict` may give something else than it stores, which undo must not write
-        # back. So its storage is read directly, unless it has this key from somewhere else.
+        # A subclass of `dict` may convert values in `__getitem__`, and undo must write back the
+        # stored value. So such a table is read with `dict.get`, unless it claims to have the key
+        # without storing it, as a lazy mapping does.
         self._reads_storage = False
         if isinstance(container, dict):
-            self._reads_storage = dict.__contains__(container, key) or key not in container
+            is_stored = dict.__contains__(container, key)
+            self._reads_storage = is_stored or key not in container
 
     def read(self) -> Any:
         """The entry's value, or `ABSENT`. Raises `DriftError` if the table cannot be read."""
         table = self.container
         if not hasattr(type(table), "__getitem__"):
-            self.check()  # For its plainer message, that this is no table.
+            self.check()  # Raises "... is no table", which is plainer than the error below.
         try:
             # Looking up a missing key would add it to a `defaultdict`.
             if isinstance(table, Mapping) and self.key not in table:
@@ -152,7 +172,7 @@ class TableEntry(Attribute):
         except LookupError:
             return ABSENT
         except Exception as error:
-            raise _drift(f"{self.target} cannot be read", error) from error
+            raise _drift_error(f"{self.target} cannot be read", error) from error
 
     def siblings(self) -> Iterable[str]:
         if type(self.container) is not dict:
@@ -160,6 +180,7 @@ class TableEntry(Attribute):
         return [repr(key) for key in self.container]
 
     def check(self) -> None:
+        """Raise `DriftError` if the container does not support `table[key] = value`."""
         kind = type(self.container)
         if not hasattr(kind, "__setitem__"):
             what = "a read-only table" if hasattr(kind, "__getitem__") else "no table"
@@ -169,12 +190,12 @@ class TableEntry(Attribute):
 
     @property
     def has_own_code(self) -> bool:
-        """Whether Python code of the table's decides where an entry goes, or what it gives."""
+        """Whether the table's `__setitem__` or `__getitem__` is written in Python."""
         kind = type(self.container)
         return type(kind.__setitem__) is FunctionType or type(kind.__getitem__) is FunctionType
 
     def _times_key_is_stored(self) -> int:
-        """In how many dicts the key stands: the table, and those that it holds and may write to."""
+        """How many dicts have the key, of the table itself and those that it may write to."""
         tables = [self.container, *decorators.namespace_of(self.container).values()]
         if isinstance(self.container, Mapping):
             tables += getattr(self.container, "maps", ())  # Those of a `ChainMap`.
@@ -189,7 +210,7 @@ class TableEntry(Attribute):
 
 
 def resolve(module: ModuleType, target: Target) -> Attribute:
-    """The slot that a target names in a loaded module. Raises if its container is not there."""
+    """The slot that a target names in a loaded module. Raises `DriftError` without a container."""
     container = _value_at(module, target.container, target)
     if target.key is not None:
         if target.key.is_name:  # As in `TABLE[SomeClass]`, where the module defines the key.
@@ -199,7 +220,7 @@ def resolve(module: ModuleType, target: Target) -> Attribute:
         try:
             return TableEntry(target, container, key)
         except Exception as error:
-            raise _drift(f"{target} cannot be read", error) from error
+            raise _drift_error(f"{target} cannot be read", error) from error
     name = _mangled(container, target.qualname.rpartition(".")[2])
     if isinstance(container, type):
         return ClassAttribute(target, container, name)
@@ -207,7 +228,10 @@ def resolve(module: ModuleType, target: Target) -> Attribute:
 
 
 def _value_at(module: ModuleType, dotted: str, target: Target) -> Any:
-    """What a dotted name means in the target's module. The empty name means the module."""
+    """The value of a dotted name in a module, or the module itself for the empty name.
+
+    Raises `DriftError` if there is no such value. `target` serves only for the message.
+    """
     if not dotted:
         return module
     value: object = module
@@ -217,7 +241,7 @@ def _value_at(module: ModuleType, dotted: str, target: Target) -> Any:
     except AttributeError:
         raise DriftError(f"{target.module} has no {dotted}") from None
     except Exception as error:
-        raise _drift(f"{target.module}:{dotted} cannot be read", error) from error
+        raise _drift_error(f"{target.module}:{dotted} cannot be read", error) from error
     return value
 
 
@@ -228,5 +252,5 @@ def _mangled(container: object, name: str) -> str:
     return name
 
 
-def _drift(what: str, cause: Exception) -> DriftError:
+def _drift_error(what: str, cause: Exception) -> DriftError:
     return DriftError(f"{what}: {type(cause).__name__}: {cause}")

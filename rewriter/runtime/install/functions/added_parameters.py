@@ -21,9 +21,11 @@ _evaluated = weakref.WeakKeyDictionary()
 def added_by(
     layer: Layer, live: FunctionType, function: Function, stock: CodeType, objects: dict[str, Any]
 ) -> dict[str, AddedParameter]:
-    """The parameters that a layer adds, evaluated in the scope where the `def` ran.
+    """The parameters that a layer adds, by name, evaluated in the scope where the `def` ran.
 
-    `objects` are those from `imports=` and `bind=`, which a default may use.
+    `live` is the function object, `function` its `def`, and `stock` its unedited code. `objects`
+    are those from `imports=` and `bind=`, which a default may use. Raises `DriftError` if a default
+    or an annotation raises.
     """
     if layer.change in _evaluated:
         return _evaluated[layer.change]
@@ -32,8 +34,8 @@ def added_by(
     scope = _class_scope(live, function, stock) | objects
 
     def evaluate(expression: str) -> object:
-        # Pass on only the names that it spells: a class's `__dict__` may have keys that could be no
-        # parameters.
+        # `evaluation.evaluate` makes each name a lambda's parameter, and a class's `__dict__` may
+        # have keys that are not identifiers. So pass only the names that occur in the expression.
         words = set(re.findall(r"\w+", expression))
         names = {name: scope[name] for name in sorted(scope.keys() & words)}
         try:
@@ -59,8 +61,8 @@ def added_by(
 
 
 def _class_scope(live: FunctionType, function: Function, stock: CodeType) -> dict[str, Any]:
-    """The names in the body of the class around a function, if there is one."""
-    # `context` is the lines of the class around a function, or the function's own without one.
+    """The attributes of the class in whose body a function was defined. Empty without a class."""
+    # `context` is the line range of the enclosing class, or of the function if it is in no class.
     is_in_class = function.context != function.lines
     owner = decorators.owner_of(live, stock.co_qualname) if is_in_class else None
     return dict(vars(owner)) if owner else {}

@@ -27,9 +27,11 @@ def assemble(
     layers: tuple[Layer, ...],
     variant_key: str | None = None,
 ) -> FunctionState:
-    """The state in which `live` runs these layers.
+    """The state (code, docstring, signature) that `live` needs in order to run these layers.
 
-    With a `variant_key`, it first looks whether the instance has a variant under that name.
+    `live` itself is not changed. `function` is its `def`, and `stock` its state without any layers.
+    With a `variant_key`, the new code first looks for an attribute of that name on `self`, and runs
+    the variant that it finds there in place of the method.
     """
     build = last_build(layers)
     if build is None:  # No layer changes the function, so its stock code stays.
@@ -50,13 +52,13 @@ def assemble(
     )
     state = FunctionState(
         code=code,
-        doc=_docstring(live, stock, code),
+        doc=_new_docstring(live, stock, code),
         added={},
-        marks=_marks(stock),
+        marks=_marks_to_keep(stock),
         annotate=stock.annotate,
     )
 
-    # The code holds every edit of the text. These kinds of edit need more than that.
+    # Edits of the text are all compiled into `code`. These three kinds need further work.
     for edit, layer in _edits_inside_out(layers):
         match edit:
             case AddParameter():
@@ -74,7 +76,7 @@ def assemble(
 
 
 def given_objects(live: FunctionType, layers: tuple[Layer, ...]) -> dict[str, Any]:
-    """The objects from `bind=` and `imports=`, by the names that the new code has for them."""
+    """Run the layers' `imports=`, and return their objects and those of `bind=`, by alias."""
     objects = {}
     for layer in layers:
         if layer.step.build is None:  # The change was not needed.
@@ -92,7 +94,7 @@ def given_objects(live: FunctionType, layers: tuple[Layer, ...]) -> dict[str, An
 
 
 def class_for_super(live: FunctionType, stock: CodeType) -> type:
-    """The class that a `super()` which an edit has added stands for."""
+    """The class that defines a method, for a `super()` that an edit adds. Raises without one."""
     owner = decorators.owner_of(live, stock.co_qualname)
     if owner is None:
         raise DriftError(
@@ -108,9 +110,9 @@ def _with_coroutine_flag(code: CodeType, stock: CodeType) -> CodeType:
     return code.replace(co_flags=code.co_flags | flag)
 
 
-def _docstring(live: FunctionType, stock: FunctionState, code: CodeType) -> str | None:
-    """The docstring in the new code, unless a decorator has given the function another."""
-    # A new function takes its `__doc__` from its code, which is the way to read it there.
+def _new_docstring(live: FunctionType, stock: FunctionState, code: CodeType) -> str | None:
+    """The edited function's docstring: the one in `code`, unless a decorator has set another."""
+    # A code object has no attribute for its docstring, but a function made from it has.
     in_stock_source = placement.with_code(live, stock.code).__doc__
     in_new_source = placement.with_code(live, code).__doc__
     if in_new_source != in_stock_source and stock.doc == in_stock_source:
@@ -118,8 +120,8 @@ def _docstring(live: FunctionType, stock: FunctionState, code: CodeType) -> str 
     return stock.doc
 
 
-def _marks(stock: FunctionState) -> dict[str, Any]:
-    """The stock `__signature__` and `__wrapped__`, as far as they hold for the edited function."""
+def _marks_to_keep(stock: FunctionState) -> dict[str, Any]:
+    """The stock `__signature__` and `__wrapped__`, without a `__wrapped__` that would mislead."""
     marks = dict(stock.marks)
     shares_code_with_wrapped = getattr(marks.get("__wrapped__"), "__code__", None) is stock.code
     if shares_code_with_wrapped:
@@ -128,7 +130,10 @@ def _marks(stock: FunctionState) -> dict[str, Any]:
 
 
 def _edits_inside_out(layers: tuple[Layer, ...]) -> list[tuple[Edit, Layer]]:
-    """Each edit that was made, with its layer. Wrappers go around the rest, and come last."""
+    """The edits of the layers that changed the function, each with its layer, in order to apply.
+
+    `wrap` edits come last, since a wrapper goes around the result of all other edits.
+    """
     others: list[tuple[Edit, Layer]] = []
     wrappers: list[tuple[Edit, Layer]] = []
     for layer in layers:

@@ -17,15 +17,15 @@ from rewriter.runtime.install.registry import FunctionRecord
 def why_displaced(
     live: FunctionType, record: FunctionRecord, reexport: Target | None = None
 ) -> str | None:
-    """Why a call of a rewritten function's name no longer runs it, or None if it does.
+    """Why a call of a rewritten function's name no longer runs our code, or None if it still does.
 
-    `reexport` is another module's name for the function, which has to lead to it as well.
+    `reexport` is another module's name for the function, which has to lead to the function as well.
     """
     function = record.function
     if live.__code__ is not record.state.code:
-        return _code_was_swapped(function.qualname, live.__code__)
+        return _explain_swapped_code(function.qualname, live.__code__)
     if record.front.value is None:
-        return None  # No name ever led to it, as with a closure, so none can have been taken.
+        return None  # No name led to the function, as with a closure, so none can be rebound.
 
     namespace = _module_namespace(live, record)
     if _is_front_unchanged(record, namespace, function.qualname):
@@ -38,29 +38,29 @@ def why_displaced(
 
 
 def _is_front_unchanged(record: FunctionRecord, namespace: dict[str, Any], qualname: str) -> bool:
+    """Whether a name is bound to the object that was the front when the function was changed."""
     return decorators.value_named(namespace, qualname, inherited=True) is record.front.value
 
 
 def _why_decorator_changed(live: FunctionType, record: FunctionRecord) -> str | None:
-    """A reason if someone else has swapped the code of the outermost decorator."""
+    """A reason if someone else has swapped the code of the outermost decorator, or else None."""
     outermost = decorators.without_descriptors(record.front.value)
     if type(outermost) is not FunctionType:
         return None
-    is_ours = outermost is live or registry.record_of(outermost) is not None
-    if is_ours or outermost.__code__ is record.front.code:
+    is_rewritten_by_us = outermost is live or registry.record_of(outermost) is not None
+    if is_rewritten_by_us or outermost.__code__ is record.front.code:
         return None
     what = f"the decorator around {record.function.qualname}"
-    return _code_was_swapped(what, outermost.__code__)
+    return _explain_swapped_code(what, outermost.__code__)
 
 
 def _why_reexport_misses(
     live: FunctionType, record: FunctionRecord, reexport: Target
 ) -> str | None:
-    """A reason if another module's name for the function has stopped leading to it."""
+    """A reason if another module's name for the function no longer leads to it, or else None."""
     namespace = decorators.namespace_of(sys.modules.get(reexport.module))
-    # A lazy package binds a name only when it is first asked for.
     if reexport.qualname.partition(".")[0] not in namespace:
-        return None
+        return None  # A lazy package binds a name only when it is first asked for.
     if _is_front_unchanged(record, namespace, reexport.qualname):
         return None
     return _why_name_misses(live, record, namespace, reexport)
@@ -69,25 +69,32 @@ def _why_reexport_misses(
 def _why_name_misses(
     live: FunctionType, record: FunctionRecord, namespace: dict[str, Any], target: Target
 ) -> str | None:
-    """For a name that has been rebound: a reason, unless the new value calls the function."""
+    """Why a name that was rebound or deleted no longer leads to `live`, or None if it still may.
+
+    `target` is that name, and `namespace` is its module's.
+    """
     class_name, _, name = target.qualname.rpartition(".")
     front = decorators.value_named(namespace, target.qualname, inherited=True)
     owner = decorators.value_named(namespace, class_name, inherited=True)
-    # The name is gone: by itself, or together with its class.
-    if front is None:
-        if owner is None or isinstance(owner, type):
+    if front is None:  # The name is gone.
+        is_class_replaced = owner is not None and not isinstance(owner, type)
+        if not is_class_replaced:
             return f"{target} has been deleted"
         # Something else has taken the class's place, perhaps a factory of its instances.
         if can_call(owner, live, owner=None, method=name):
             return None
-        return _was_rebound(f"{target.module}:{class_name}", owner)
+        return _explain_rebinding(f"{target.module}:{class_name}", owner)
     if can_call(front, live, owner):
         return None
-    return _module_ran_again(live, record, front) or _was_rebound(str(target), front)
+    return _explain_reload(live, record, front) or _explain_rebinding(str(target), front)
 
 
-def _module_ran_again(live: FunctionType, record: FunctionRecord, front: object) -> str | None:
-    """A reason if `front` leads to a second function from the same `def`."""
+def _explain_reload(live: FunctionType, record: FunctionRecord, front: object) -> str | None:
+    """A reason if the module has run a second time, or else None.
+
+    That shows when `front`, the name's present value, leads to another function from the same
+    `def`.
+    """
     stock = record.stock.code
     for other in decorators.functions_behind(front):
         code = other.__code__
@@ -101,12 +108,12 @@ def _module_ran_again(live: FunctionType, record: FunctionRecord, front: object)
     return None
 
 
-def _code_was_swapped(what: str, code: CodeType) -> str:
+def _explain_swapped_code(what: str, code: CodeType) -> str:
     return f"another patcher has swapped the code of {what}, for code from {code.co_filename}"
 
 
-def _was_rebound(name: str, value: object) -> str:
-    shown = _described(value)
+def _explain_rebinding(name: str, value: object) -> str:
+    shown = _describe(value)
     return f"{name} has been rebound to {shown}, which does not call the rewritten function"
 
 
@@ -120,16 +127,19 @@ def notes_on_new_wrappers(live: FunctionType, record: FunctionRecord) -> tuple[s
 
 
 def notes_on_wrappers(live: FunctionType, function: Function, front: object) -> tuple[str, ...]:
-    """A note on each wrapper that others have put between a function's name and the function."""
+    """A note on each wrapper that others have put between a function's name and the function.
+
+    `front` is what that name is bound to. The library's own decorators get no note.
+    """
     wrappers = decorators.path_to(live, front)[:-1]
-    if not wrappers:  # The front holds no way to the function, or is the function itself.
+    if not wrappers:  # The front does not lead to the function, or is the function itself.
         wrappers = (decorators.without_descriptors(front),)
     owner = decorators.value_named(live.__globals__, function.qualname.rpartition(".")[0])
     notes = []
     for wrapper in wrappers:
         if wrapper is live or not _is_from_outside(wrapper, function):
             continue
-        note = f"{_described(wrapper)} stands in front of {function.qualname}"
+        note = f"{_describe(wrapper)} stands in front of {function.qualname}"
         if not can_call(wrapper, live, owner):
             note += ", and does not seem to call it"
         notes.append(note)
@@ -137,7 +147,7 @@ def notes_on_wrappers(live: FunctionType, function: Function, front: object) -> 
 
 
 def _is_from_outside(wrapper: object, function: Function) -> bool:
-    """Whether someone other than the library has put a wrapper around its function."""
+    """Whether a wrapper seems to have been put around a function by others than its library."""
     if decorators.function_attributes(wrapper):
         return False  # A `classmethod`, a `property` or the like is nobody's patch.
     package = _module_of(wrapper).partition(".")[0]
@@ -146,8 +156,9 @@ def _is_from_outside(wrapper: object, function: Function) -> bool:
     # The library may have taken a decorator from another package.
     imported_names = function.source.outline.origins.values()  # Dotted, as in "os.path.join".
     imported_packages = {dotted.partition(".")[0] for dotted in imported_names}
-    is_at_hand = package in imported_packages or package in sys.stdlib_module_names
-    return not (is_at_hand and _is_decorated_in_source(function))
+    is_available_to_library = package in imported_packages or package in sys.stdlib_module_names
+    is_own_decorator = is_available_to_library and _is_decorated_in_source(function)
+    return not is_own_decorator
 
 
 def _is_decorated_in_source(function: Function) -> bool:
@@ -159,7 +170,11 @@ def _is_decorated_in_source(function: Function) -> bool:
 
 
 def _module_namespace(live: FunctionType, record: FunctionRecord) -> dict[str, Any]:
-    """The namespace in which callers find the function: that of a module imported anew, if any."""
+    """The module namespace in which callers look the function up.
+
+    That is the function's own globals, unless another module has replaced its module in
+    `sys.modules`.
+    """
     module = sys.modules.get(record.function.source.module)
     if record.front.was_in_sys_modules and type(module) is ModuleType:
         return vars(module)
@@ -172,7 +187,7 @@ def _module_of(value: object) -> str:
     return str(type(value).__module__)
 
 
-def _described(value: object) -> str:
+def _describe(value: object) -> str:
     """A wrapper as a message names it: by its code, since `functools.wraps` changes its name."""
     function = decorators.without_descriptors(value)
     if type(function) is not FunctionType:

@@ -34,14 +34,17 @@ class Lease:
         self.name = name
 
     def begin(self, objects: dict[str, Any]) -> None:
+        """Publish a holder of these objects under the lease's name, while the lease lives."""
         self.objects = objects
         with registry.LOCK:
             _leases.setdefault(self.name, weakref.WeakSet()).add(self)
             _publish(self.name)
+        # A collected lease drops out of `_leases`, so `_publish` then updates or deletes the name.
         weakref.finalize(self, _publish, self.name).atexit = False
 
     def __reduce__(self) -> tuple[object, ...]:
-        # The objects are state and no argument, since one of them may lead back to the code.
+        # The objects are pickled as state, not as arguments: one may refer back to the code, and
+        # pickle can only restore such a cycle through state.
         return Lease, (self.name,), self.objects
 
     def __setstate__(self, objects: dict[str, Any]) -> None:
@@ -49,7 +52,10 @@ class Lease:
 
 
 class _ByCaller:
-    """The holder for a name whose leases differ. It reads the lease in the calling code."""
+    """The holder for a name that several leases share with different objects, after unpickling.
+
+    It finds the right objects through the lease among the constants of the calling code.
+    """
 
     def __getattr__(self, name: str) -> Any:
         caller = sys._getframe(1).f_code
@@ -60,9 +66,10 @@ class _ByCaller:
 
 
 def new_lease(code: CodeType, objects: dict[str, Any]) -> Lease:
-    """Put a holder of these objects in the builtins, under a free name.
+    """Put a holder of these objects in the builtins under a free name, and return its lease.
 
-    The name is the same in every run of a program, since `datasets` hashes it with the code.
+    The name comes from a digest of `code`, which will use the holder. It has to be the same in
+    every run of a program, since `datasets` hashes it with the code.
     """
     digest = hashlib.sha256(code.co_qualname.encode() + code.co_code).hexdigest()[:_DIGEST_LENGTH]
     with registry.LOCK:
@@ -80,7 +87,11 @@ def _holder_name(digest: str, number: int) -> str:
 
 
 def _publish(name: str) -> None:
-    """Set a name in the builtins to a holder of its leases' objects, or delete it without any."""
+    """Bring a holder's name in the builtins up to date with the leases that are alive for it.
+
+    Without a lease, the name is deleted. If the leases have different objects, it gets a
+    `_ByCaller`. Otherwise it gets a holder with their objects as attributes.
+    """
     with registry.LOCK:
         leases = list(_leases.get(name, ()))
         if not leases:

@@ -24,6 +24,7 @@ class Late(ModuleType):
         self.owner = owner
 
     def __getattr__(self, name: str) -> Any:
+        """Import the function at the first read of `loaded`. Later reads find it in `__dict__`."""
         if name != "loaded":
             raise AttributeError(name)
         function = _import_function(self.target)
@@ -49,5 +50,5 @@ def _import_function(target: Target) -> Any:
     except Exception as error:
         raise DriftError(f"{target} cannot be imported: {type(error).__name__}: {error}") from error
     is_class_method = isinstance(container, type) and getattr(found, "__self__", None) is container
-    # A class method is to take `cls` from the call, as its source says.
+    # Unbind a class method, so that the redirected call's first argument becomes its `cls`.
     return found.__func__ if is_class_method else found

@@ -25,8 +25,8 @@ from rewriter.runtime.install.registry import Front, FunctionRecord, Swap, Varia
 class LiveFunction(FunctionSubject):
     """A function object together with the `def` that it was compiled from.
 
-    It starts with the layers that are `installed`. The planner stages others in `layers`, and
-    `swap` gives what puts those in force.
+    `installed` are the layers in force. `layers` starts equal to that, and the planner stages more
+    there. `swap` returns the `Swap` with which `registry.commit` puts `layers` in force.
     """
 
     is_live = True
@@ -46,9 +46,9 @@ class LiveFunction(FunctionSubject):
         self.stock = self.record.stock if self.record else self.state
         self.installed = self.record.layers if self.record else ()
         self.layers = self.installed
-        # `LivePlanner` sets these: who else has the method that the caller passed.
+        # Notes on the instances and subclasses that share the method. `LivePlanner` sets them.
         self.sharing_notes: tuple[str, ...] = ()
-        # `undo.swap_without` sets these: the units that the function's variants are to lose.
+        # The `Change.unit` tokens to remove from the variants too. `undo.swap_without` sets them.
         self.undone_units: Collection[object] = ()
 
     @property
@@ -56,7 +56,11 @@ class LiveFunction(FunctionSubject):
         return self.layers != self.installed
 
     def verify(self) -> None:
-        """Raise `ForeignError` unless the function runs our last code, or else its source's."""
+        """Raise `ForeignError` if someone else has changed the function's code.
+
+        A function that we have rewritten must still have the code that we gave it. Any other must
+        have the code that its source compiles to.
+        """
         code = self.state.code
         function = self.definition
         if self.record:
@@ -65,7 +69,8 @@ class LiveFunction(FunctionSubject):
             return
         if runs_alike(code, self.stock_code(with_imports=True)):
             return
-        # A notebook compiles each statement apart from the imports around it.
+        # A module's imports affect the bytecode, and a notebook compiles each statement without
+        # them. So try that way too.
         if not runs_alike(code, self.stock_code(with_imports=False)):
             raise ForeignError(explain_foreign(function.source, function.qualname, code))
 
@@ -83,12 +88,12 @@ class LiveFunction(FunctionSubject):
         self.check_variants(layers)
 
     def check_variants(self, layers: tuple[Layer, ...]) -> None:
-        """Raise `DriftError` if some instance's own changes would not fit on these layers."""
+        """Raise `DriftError` if an instance's own changes would not fit on top of these layers."""
         for variant in self._variants():
             self._replay_variant(variant, layers)
 
     def defines(self, name: str) -> bool:
-        """Whether the function's module has this global, or is yet to bind it."""
+        """Whether the function's module has this global, or may still bind it."""
         namespace = self.live.__globals__
         if name in namespace:
             return True
@@ -114,7 +119,7 @@ class LiveFunction(FunctionSubject):
         return notes
 
     def _notes_on_replacements(self) -> tuple[str, ...]:
-        """Notes on an `override` that would call itself for ever, or that differs in `async`."""
+        """Notes if the newest `override` may recurse for ever, or is `async` for a plain `def`."""
         name = self.definition.qualname
         replacements = _newest_replacements(self.layers)
         notes = []
@@ -129,7 +134,7 @@ class LiveFunction(FunctionSubject):
         return tuple(notes)
 
     def swap(self) -> Swap:
-        """What puts the staged layers in force, and rebuilds each instance's variant on them."""
+        """A `Swap` that installs the staged layers, and rebuilds each variant on top of them."""
         updates = []
         for variant in self._variants():
             own_layers = self._replay_variant(variant, self.layers)
@@ -144,7 +149,11 @@ class LiveFunction(FunctionSubject):
         also: Sequence[Callable[[], object]],
         new_variant: VariantRecord | None = None,
     ) -> Swap:
-        """What gives the function these layers, for all instances. `also` runs at the same time."""
+        """A `Swap` that gives the function these layers, once `registry.commit` carries it out.
+
+        `also` are callbacks for `commit` to run with the swap, which update variants or instances.
+        `new_variant` is a variant that an instance gets in the same commit.
+        """
         variants = self._variants()
         if new_variant is not None:
             variants.append(new_variant)
@@ -160,12 +169,15 @@ class LiveFunction(FunctionSubject):
             variant_references=tuple(weakref.ref(variant) for variant in variants),
         )
         updates = list(also)
-        # The first variant comes, or the last one goes: the class gains or loses its default.
+        # With the first variant, the class gets None under the variants' key. With the last
+        # variant, it loses that attribute again.
         if dispatches != self._dispatches_now():
             owner = decorators.owner_of(self.live, self.stock.code.co_qualname)
             key = registry.variant_key(self.definition.target)
             if owner:
-                updates.append(partial(_set_variant_default, owner, key, is_needed=dispatches))
+                updates.append(
+                    partial(_set_or_delete_variant_default, owner, key, is_needed=dispatches)
+                )
         return Swap(live=self.live, expected=self.record, record=record, also=tuple(updates))
 
     def copy_with(self, layers: tuple[Layer, ...]) -> FunctionType:
@@ -174,7 +186,10 @@ class LiveFunction(FunctionSubject):
         return placement.copy_in_state(self.live, state)
 
     def _state_with(self, layers: tuple[Layer, ...], dispatches: bool) -> FunctionState:
-        """The state for these layers. It is the installed one, if only a variant changes."""
+        """The function's state with these layers. With `dispatches`, its code looks for a variant.
+
+        If both are as installed, as when only a variant changes, the installed state is reused.
+        """
         if self.record and layers is self.record.layers and dispatches == self._dispatches_now():
             return self.record.state
         key = registry.variant_key(self.definition.target) if dispatches else None
@@ -190,14 +205,17 @@ class LiveFunction(FunctionSubject):
     def _replay_variant(
         self, variant: VariantRecord, class_layers: tuple[Layer, ...]
     ) -> tuple[Layer, ...]:
-        """An instance's own layers, made anew on top of these layers of its class."""
+        """An instance's own layers, made again on top of these layers of its class's method.
+
+        Changes of `undone_units` are dropped. Raises `DriftError` if another no longer fits.
+        """
         subject = FunctionSubject(self.definition)
         subject.beneath = class_layers
         changes = [layer.change for layer in variant.layers]
         layers = subject.replay(
             change for change in changes if change.unit not in self.undone_units
         )
-        if layers and layers[-1].step.drifted:
+        if layers and layers[-1].step.drifted:  # A replay stops at the first drift.
             name = layers[-1].change.transform.name
             reason = layers[-1].step.reason
             raise DriftError(f"it would make {name} drift, which one instance has: {reason}")
@@ -218,7 +236,7 @@ class LiveFunction(FunctionSubject):
         )
 
     def _caches(self) -> tuple["weakref.ref[Any]", ...]:
-        """The decorators around the function that remember its results, as `lru_cache` does."""
+        """Weak references to the caching decorators around the function, such as `lru_cache`."""
         caches = set(self.record.caches) if self.record else set()
         for start in (self._front_value(), self.reached_by):
             for wrapper in decorators.path_to(self.live, start):
@@ -227,8 +245,12 @@ class LiveFunction(FunctionSubject):
         return tuple(caches)
 
 
-def _set_variant_default(owner: type, key: str, is_needed: bool) -> None:
-    """Give the class None under a variant's key, so that looking for one runs no `__getattr__`."""
+def _set_or_delete_variant_default(owner: type, key: str, is_needed: bool) -> None:
+    """Set the class attribute `key` to None if `is_needed`, and else delete it.
+
+    `key` is the name under which instances keep a variant. With None on the class, looking it up on
+    an instance that has no variant runs no `__getattr__`.
+    """
     # By way of `type`, so that no metaclass can refuse it or act on it.
     if is_needed:
         type.__setattr__(owner, key, None)
@@ -237,7 +259,7 @@ def _set_variant_default(owner: type, key: str, is_needed: bool) -> None:
 
 
 def _newest_replacements(layers: tuple[Layer, ...]) -> list[object]:
-    """The function objects that the last layer gives to `override`."""
+    """The replacements in the last layer's `override` edits, except those named by a string."""
     if not layers:
         return []
     return [

@@ -32,7 +32,11 @@ _listings: "weakref.WeakValueDictionary[str, Listing]" = weakref.WeakValueDictio
 
 
 def make_listing(function: Function, draft: Draft, line_map: str) -> Listing:
-    """Put the edited module's text in `linecache`, and in a file in rewriter's cache."""
+    """Put the edited module's text in `linecache`, and in a file in rewriter's cache.
+
+    That text is the module's source with `draft` in the place of `function`, and a footer.
+    `line_map` goes in the footer: it is comments that map the new line numbers to the library's.
+    """
     source = function.source
     first, last = function.lines
     escaped_path = ascii(source.path)[1:-1]  # Without the quotes.
@@ -40,7 +44,7 @@ def make_listing(function: Function, draft: Draft, line_map: str) -> Listing:
 
     # The same text is made twice: as lines for `linecache`, and as bytes for the file.
     lines = source.lines[: first - 1] + split_lines(draft.text) + source.lines[last:]
-    lines += footer.splitlines(keepends=True)  # It is ASCII, with no other line ends.
+    lines += footer.splitlines(keepends=True)  # Safe, as the footer has only "\n" line ends.
 
     before, after = _bytes_around(source, first, last)
     encoded_draft = draft.text.encode(source.encoding, "backslashreplace")
@@ -48,13 +52,15 @@ def make_listing(function: Function, draft: Draft, line_map: str) -> Listing:
     content = b"".join((before, encoded_draft, after, encoded_footer))
 
     filename = cache.keep_file((keys.definition_key(function, draft), footer), source.name, content)
-    if "coverage" in sys.modules:  # It would credit these lines to the file of the same name.
+    # coverage.py would credit these lines to the library's file, but skips names that start with <.
+    if "coverage" in sys.modules:
         filename = f"<rewritten>{filename}"
     with registry.LOCK:
         listing = _listings.get(filename)
         if listing is None:
             listing = _listings[filename] = Listing(filename)
-    # Without a modification time, `linecache.checkcache` keeps the entry when the file is gone.
+    # An entry is (size, modification time, lines, path). Without a modification time,
+    # `linecache.checkcache` keeps the entry even when the file is gone.
     linecache.cache[filename] = (len(content), None, lines, filename)
     return listing
 
@@ -67,7 +73,11 @@ def _bytes_around(source: Source, first: int, last: int) -> tuple[bytes, bytes]:
 
 
 def place(code: CodeType, listing: Listing, objects: dict[str, Any]) -> CodeType:
-    """A copy of `code` that has `listing` as its file, and finds `objects` on its holder."""
+    """A copy of `code` that has `listing` as its file, and can reach `objects`.
+
+    If there are any objects, they become the attributes of a new holder in the builtins: see
+    `holder.py`. Nested code, such as that of a lambda, gets the same treatment.
+    """
     lease = None
     if objects:
         from rewriter.runtime.install.functions import holder
@@ -75,10 +85,10 @@ def place(code: CodeType, listing: Listing, objects: dict[str, Any]) -> CodeType
         lease = holder.new_lease(code, objects)
 
     def place_one(nested: CodeType) -> CodeType:
-        # Compiled code calls the holder `HOLDER`. Code that uses it gets the real name instead, and
-        # the lease as a constant, which keeps that name in the builtins.
         if lease is None or HOLDER not in nested.co_names:
             return nested.replace(co_filename=listing.filename)
+        # `HOLDER` is a placeholder, to be replaced by the holder's name in the builtins. The lease
+        # is added as a constant, so that the holder stays there for as long as this code lives.
         return nested.replace(
             co_filename=listing.filename,
             co_names=tuple(lease.name if name == HOLDER else name for name in nested.co_names),
@@ -87,7 +97,7 @@ def place(code: CodeType, listing: Listing, objects: dict[str, Any]) -> CodeType
 
     placed = replace_in_code(code, place_one)
     for nested in nested_code(placed):
-        # The finalizer does nothing, but holds the listing for as long as the code lives.
+        # `id(listing)` does nothing. The finalizer only keeps the listing alive with the code.
         weakref.finalize(nested, id, listing).atexit = False
     return placed
 
@@ -98,7 +108,7 @@ def with_code(live: FunctionType, code: CodeType) -> FunctionType:
 
 
 def copy_in_state(live: FunctionType, state: FunctionState) -> FunctionType:
-    """A new function that is to a caller what `live` would be in this state."""
+    """A new function that behaves and looks as `live` would in this state. `live` is unchanged."""
     copy = with_code(live, state.code)
     keyword_defaults = (live.__kwdefaults__ or {}) | state.added_defaults
     copy.__kwdefaults__ = keyword_defaults or None

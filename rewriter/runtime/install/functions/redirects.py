@@ -26,11 +26,15 @@ from rewriter.runtime.install.functions import placement
 
 __name__ = pickled_names.adopt(__name__)
 
-_ARGUMENTS = "{0}"  # Where a trampoline's call gets the arguments that it was given.
+_ARGUMENTS = "{0}"  # In the text of a call, the placeholder for the trampoline's own arguments.
 
 
 class Redirector:
-    """Makes the states in which a function redirects its calls. Each is built on an inner state."""
+    """Makes the `FunctionState`s in which a function redirects its calls.
+
+    Each method takes `inner`, the function's state without that redirect, and returns a new state.
+    The function itself is not changed.
+    """
 
     def __init__(self, live: FunctionType, edited: CodeType, listing: placement.Listing) -> None:
         """`edited` is the function's code inside all redirects."""
@@ -52,14 +56,15 @@ class Redirector:
         )
 
     def overridden(self, inner: FunctionState, edit: Override, function: Function) -> FunctionState:
-        """The state in which a replacement gets each call."""
-        owner = None
+        """The state in which a replacement gets each call. `function` is the overridden `def`."""
+        owner = None  # The class for a `super()` in the replacement.
         if function.is_method:
             owner = decorators.owner_of(self.live, self.edited.co_qualname)
         replacement = _callee(edit, owner or None)
         names = parameter_names(self.edited)
         flattened = partial(_flat_replacement, replacement, names.positional, names.keyword_only)
 
+        # Show the function's own signature, with any parameters that the replacement adds.
         signature = signatures.stated(placement.copy_in_state(self.live, inner))
         replacement_signature = review.signature(edit.callee, Installed())
         if replacement_signature:
@@ -72,7 +77,11 @@ class Redirector:
         )
 
     def dispatching(self, inner: FunctionState, key: str) -> FunctionState:
-        """The state in which an instance runs its variant under `key`, or else `inner`."""
+        """The state in which each call runs the variant of its instance, or else `inner`.
+
+        An instance has its variant, if any, as the attribute `key`. The trampoline calls `choose`
+        to get the function to run, and then calls that function with the same arguments.
+        """
         original = placement.copy_in_state(self.live, inner)
         first = self.edited.co_varnames[0]  # The name of `self`.
 
@@ -99,8 +108,14 @@ class Redirector:
     def _with_trampoline(
         self, inner: FunctionState, call: str, objects: dict[str, Any], signature: inspect.Signature
     ) -> FunctionState:
-        """The state whose code evaluates `call`, in which `holder` has `objects` as attributes."""
+        """`inner` with a trampoline as its code, which returns the value of the expression `call`.
+
+        In `call`, the name `holder` has `objects` as its attributes. `signature` is what
+        `inspect.signature` is to show.
+        """
+        # The trampoline of a coroutine function needs these two to await what the call returns.
         objects = objects | {"isawaitable": inspect.isawaitable, "coroutine": CoroutineType}
+        # Two code objects: one takes `*args, **kwargs`, and the other the real parameters.
         with_stars, with_parameters = trampolines(self.edited, call)
         code = placement.place(with_stars, self.listing, objects)
         stand_in = self._stand_in(inner, placement.place(with_parameters, self.listing, objects))
@@ -123,7 +138,11 @@ class Redirector:
 
 
 def _callee(edit: Redirect, owner: type | None) -> Any:
-    """The user's function as a trampoline holds it. `owner` is the class for its `super()`."""
+    """The user's wrapper or replacement, ready to be put on a trampoline's holder.
+
+    One that is named by a string becomes a `Late`, which imports it at the first call. If `owner`
+    is given, a `super()` in the function works as in that class.
+    """
     if not isinstance(edit.callee, Live):
         from rewriter.runtime.install.functions.late_import import Late
 
@@ -136,12 +155,15 @@ def _callee(edit: Redirect, owner: type | None) -> Any:
 
 
 def _callee_expression(edit: Redirect) -> str:
-    """How a trampoline's code gets from what `_callee` gave to a function."""
+    """The expression by which a trampoline reaches the user's function: see `_callee`."""
     return "holder.wrapper" if isinstance(edit.callee, Live) else "holder.wrapper.loaded"
 
 
 def _flat(function: Any, values: tuple[object, ...]) -> Callable[..., Any]:
-    """A copy of a function that takes these values by position, as torch.fx makes one."""
+    """A copy of a function with one positional parameter for each value, as torch.fx makes it.
+
+    For example, `f(a, *args, b, **kwargs)` becomes `f(a, b, args, kwargs)`.
+    """
     # dill pickles the globals that this reads along with `dispatching`'s lambda: add none.
     code = function.__code__
     flat_code = code.replace(
@@ -156,7 +178,11 @@ def _flat(function: Any, values: tuple[object, ...]) -> Callable[..., Any]:
 def _flat_replacement(
     replacement: Any, positional: tuple[str, ...], keyword_only: tuple[str, ...], *values: Any
 ) -> Any:
-    """Call a replacement with a tracer's values, but for those of the starred parameters."""
+    """Call a replacement with the values that torch.fx has passed, all by position.
+
+    `positional` and `keyword_only` are the names of the function's parameters, and `values` come in
+    that order. Any further values stand for `*args` and `**kwargs`, and are dropped.
+    """
     args = values[: len(positional)]
     kwargs = dict(zip(keyword_only, values[len(positional) :], strict=False))
     return replacement(*args, **kwargs)
@@ -169,7 +195,11 @@ def _flat_wrapper(
     keyword_only: tuple[str, ...],
     *values: Any,
 ) -> Any:
-    """Call a wrapper with a tracer's values. Those of the starred parameters go past it."""
+    """Call a wrapper with the values that torch.fx has passed, as `_flat_replacement` does.
+
+    The wrapper does not get the values that stand for `*args` and `**kwargs`. They are added when
+    the wrapper calls the original function.
+    """
     names = positional + keyword_only
     starred_values = values[len(names) :]
     flat_original = _flat(original, values)

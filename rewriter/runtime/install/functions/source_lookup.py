@@ -22,17 +22,21 @@ class NotRunning(Subject):
 
     def apply(self, draft: Draft, part: Part) -> Step:
         """Try the part on the source alone. The failure comes afterwards, from `verify`."""
-        # Whether the edits match still decides among alternative targets.
+        # The planner needs to know whether the edits match, to choose among a part's targets.
         if isinstance(self.definition, Function):
             return FunctionSubject(self.definition).apply(draft, part)
         return Step(draft)
 
     def verify(self) -> None:
+        """Raise the reason why there is no object. The planner calls this for every attempt."""
         raise self.error
 
 
 def definition_of(live: FunctionType) -> Function:
-    """The `def` that made a function. Raises `ForeignError` if its module's source has none."""
+    """The `def` that made a function.
+
+    Raises `ForeignError` if the module's source has no such `def`, and `RewriteError` for a lambda.
+    """
     record, state = registry.record_and_state(live)
     if record:
         return record.function
@@ -70,7 +74,9 @@ def _is_source_of(function: Function, code: CodeType) -> bool:
 def running_subject(namespace: dict[str, object], definitions: list[Function]) -> Subject:
     """The subject for the function that a loaded module has under a name.
 
-    `definitions` are all the `def`s of that name, as in the branches of an `if`. One of them ran.
+    `namespace` is the module's. `definitions` are all the `def`s of that name, as in the branches
+    of an `if`. The result is a `LiveFunction` if the name leads to a function that one of them
+    made, and otherwise a `NotRunning` with the reason.
     """
     source = definitions[0].source
     qualname = definitions[0].qualname
@@ -82,7 +88,8 @@ def running_subject(namespace: dict[str, object], definitions: list[Function]) -
     outermost: FunctionType | None = None
     for live in decorators.functions_behind(front):
         outermost = outermost or live
-        if live.__globals__.get("__name__") == namespace.get("__name__"):
+        is_from_this_module = live.__globals__.get("__name__") == namespace.get("__name__")
+        if is_from_this_module:
             definition = _definition_among(definitions, live)
             if definition is not None:
                 return LiveFunction(live, definition, reached_by=front)
@@ -96,7 +103,7 @@ def running_subject(namespace: dict[str, object], definitions: list[Function]) -
 
 
 def _definition_among(definitions: list[Function], live: FunctionType) -> Function | None:
-    """The one of a name's definitions that made this function, if any did."""
+    """Which of these `def`s, all of one name, made this function. None if none of them did."""
     record, state = registry.record_and_state(live)
     # A rewritten function's code has other line numbers, so its record has to tell.
     if record and record.function.qualname == definitions[0].qualname:

@@ -7,6 +7,7 @@ from rewriter.errors import RewriteError
 from rewriter.model import Part, Target, Transform, Value
 from rewriter.runtime.install import decorators
 
+# The methods through which a class controls how its instances are copied and pickled.
 _COPY_METHODS = ("__getstate__", "__reduce__", "__reduce_ex__")
 # A method whose code has one of these names is taken to hand on the whole `__dict__`.
 _WAYS_TO_WHOLE_DICT = {"__dict__", "vars", "super"}
@@ -20,7 +21,11 @@ class BoundMethod(Value):
 
 
 def bound_method(passed: object) -> BoundMethod:
-    """The method that a user means by `model.forward`, which a hook may have wrapped."""
+    """The instance and the function behind `model.forward`, even if a hook has wrapped the method.
+
+    Raises `RewriteError` for what `only_instance=True` cannot change: a special method such as
+    `__call__`, or an instance without a `__dict__`.
+    """
     instance = _instance_behind(passed)
     live = _method_behind(passed, type(instance))
     name = live.__code__.co_name
@@ -38,7 +43,7 @@ def bound_method(passed: object) -> BoundMethod:
 
 
 def _instance_behind(passed: object) -> object:
-    """The `self` of the nearest bound method behind an object."""
+    """The `self` of the nearest bound method behind an object. Raises without an instance."""
     refusal = "only_instance=True takes an object's method, as in model.forward, not"
     for found in decorators.objects_behind(passed):
         if type(found) is MethodType:
@@ -49,7 +54,10 @@ def _instance_behind(passed: object) -> object:
 
 
 def _method_behind(passed: object, cls: type) -> FunctionType:
-    """The function behind an object that was defined in the body of this class or of a base."""
+    """The function behind `passed` that was defined in the body of `cls` or of a base class.
+
+    If there is none, as for a method that was assigned later, it is the innermost function.
+    """
     real = decorators.real_function(passed)
     class_names = {base.__qualname__ for base in cls.__mro__}
     # A wrapper without `functools.wraps` looks like the real function, but lies in no such class.
@@ -60,7 +68,7 @@ def _method_behind(passed: object, cls: type) -> FunctionType:
 
 
 def check_parts(transform: Transform, parts: tuple[Part, ...], method: Target) -> None:
-    """Raise unless all these parts of a transform edit this one method."""
+    """Raise if one of these parts gives a binding a value, or lacks `method` among its targets."""
     for part in parts:
         if part.rebinds:
             raise RewriteError(
@@ -75,9 +83,11 @@ def check_parts(transform: Transform, parts: tuple[Part, ...], method: Target) -
 
 
 def notes_on_class(cls: type) -> tuple[str, ...]:
-    """Notes on a class that copies only a part of an instance's `__dict__`, or saves all of it.
+    """Notes on the methods of a class that may lose a variant, or save it by mistake.
 
-    A variant lies in that `__dict__`. The first kind of class loses it, and the second leaks it.
+    A variant lies in the instance's `__dict__`. A `__getstate__` that picks some attributes loses
+    it, and a `to_dict` that exports the whole `__dict__` saves it. Both are guessed from the names
+    in the method's code.
     """
     attributes: dict[str, object] = {}
     for base in reversed(cls.__mro__):

@@ -12,7 +12,11 @@ from rewriter.runtime.install.registry import Swap, VariantRecord
 
 
 class InstanceMethod(LiveFunction):
-    """Its `layers` are the instance's own. Those of the class lie `beneath` them, and stay."""
+    """A method of one instance.
+
+    `layers` are the instance's own. The layers of the class's method lie `beneath` them, and are
+    not changed.
+    """
 
     def __init__(
         self,
@@ -22,11 +26,11 @@ class InstanceMethod(LiveFunction):
         blank: VariantRecord,
         is_unpickled: bool = False,
     ) -> None:
-        """`blank` is an empty variant for `swap` to fill.
+        """`instance_dict` is the instance's `__dict__`, and `blank` a variant for `swap` to fill.
 
-        The instance's present variant is never altered, since copies of the instance may share it.
-        With `is_unpickled`, `blank` is in an instance already, and is filled even without any
-        layers.
+        The instance's present variant is replaced and never altered, since copies of the instance
+        may share it. With `is_unpickled`, pickle puts `blank` in an instance itself, so `blank` has
+        to be filled even if there are no layers.
         """
         super().__init__(live, function)
         self.instance_dict = instance_dict
@@ -45,7 +49,11 @@ class InstanceMethod(LiveFunction):
         return "for one instance alone", *self.class_notes, *super().remarks()
 
     def swap(self) -> Swap:
-        """What gives the instance a variant with the staged layers, or takes its variant away."""
+        """Fill `blank` with the staged layers, and return a `Swap` that stores it in the instance.
+
+        If no layers are staged, the `Swap` removes the instance's variant instead, except during
+        unpickling. Either way the class's method keeps its own layers.
+        """
         if not self.layers and not self.is_unpickled:
             remove_variant = partial(self.instance_dict.pop, self.key, None)
             return self.swap_to(self.beneath, also=[remove_variant])

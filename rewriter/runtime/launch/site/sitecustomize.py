@@ -1,7 +1,7 @@
 """Runs at the start of each Python process under `rewriter run`, which puts it on PYTHONPATH.
 
-rewriter.pth reaches a Python that has rewriter installed. This reaches one that has it on its path,
-and speaks up in one that lacks it, which may be an old one.
+rewriter.pth covers a Python that has rewriter installed. This file also covers a Python that only
+has rewriter on its path, and prints a warning in one that lacks it. That may be an old Python.
 """
 
 import importlib
@@ -9,8 +9,8 @@ import os
 import sys
 
 
-def _run_the_hidden_one() -> None:
-    """Run the environment's own `sitecustomize`, if it has one behind this on the path."""
+def _run_shadowed_sitecustomize() -> None:
+    """Take this folder off `sys.path`, and run the environment's own `sitecustomize`, if any."""
     # With this module and its folder out of the way, importing the same name finds the next one.
     this = sys.modules.pop(__name__)
     here = os.path.dirname(os.path.abspath(__file__))
@@ -38,6 +38,6 @@ def _join_the_job() -> None:
 
 
 try:
-    _run_the_hidden_one()
+    _run_shadowed_sitecustomize()
 finally:
     _join_the_job()
