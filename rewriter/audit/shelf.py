@@ -65,6 +65,10 @@ class Shelf(Library):
         held = self.holder(module.partition(".")[0])
         return ReleaseId(held.name, str(held.version)) if held else self.rest.release(module)
 
+    def requires_python(self, module: str) -> str | None:
+        release = self.holder(module.partition(".")[0])
+        return self.wheel(release).requires_python if release else self.rest.requires_python(module)
+
     def walk(self, package: str) -> list[Source]:
         return self._walk(package)
 

@@ -47,6 +47,10 @@ class Library(ABC):
     def release(self, module: str) -> ReleaseId | None:
         """The release that a module belongs to."""
 
+    def requires_python(self, module: str) -> str | None:
+        """The `Requires-Python` of a module's release, such as ">=3.12". None if none is known."""
+        return None
+
     def has(self, module: str) -> bool:
         """Whether there is such a module, with or without Python source."""
         return bool(self.source(module) or self.children(module))

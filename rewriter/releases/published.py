@@ -44,6 +44,10 @@ class Published(Library):
         release = self._release_with(module)
         return ReleaseId(release.name, str(release.version)) if release else None
 
+    def requires_python(self, module: str) -> str | None:
+        wheel = self._wheel_with(module)
+        return wheel.requires_python if wheel else None
+
     def identity(self, package: str) -> str | None:
         wheel = self._wheel_with(package)
         return wheel.sha256 if wheel else None

@@ -96,6 +96,14 @@ class Wheel:
         """Whether there is such a module, with or without Python source."""
         return self._paths.has(module)
 
+    @functools.cached_property
+    def requires_python(self) -> str | None:
+        """The metadata's `Requires-Python`, such as ">=3.12". None if it has none."""
+        if self._metadata is None:
+            return None
+        stated = BytesHeaderParser().parsebytes(self._read(self._metadata))["Requires-Python"]
+        return None if stated is None else str(stated)
+
     def versions_allowed(self, distribution: str) -> SpecifierSet:
         """The versions of another distribution that this wheel's `Requires-Dist` lines allow.
 
