@@ -1,4 +1,4 @@
-"""The files that are audited: from a folder or a published wheel, each lowered once."""
+"""The files that are audited: from a folder or a published release, each lowered once."""
 
 import hashlib
 import os
@@ -11,7 +11,8 @@ from rewriter import cache, workers
 from rewriter.audit.lowering import Lowered, lower
 from rewriter.errors import RewriteError
 from rewriter.locate import Source
-from rewriter.releases.wheel import MAX_MODULE_BYTES, Wheel
+from rewriter.releases.archive import Archive
+from rewriter.releases.limits import MAX_MODULE_BYTES
 from rewriter.search import files
 
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
@@ -48,8 +49,8 @@ class Project:
             yield member, result if isinstance(result, str) else Lowered(*result)
 
 
-def from_wheel(wheel: Wheel) -> Project:
-    return Project(list(map(Member, wheel.sources())), [])
+def from_archive(archive: Archive) -> Project:
+    return Project(list(map(Member, archive.sources())), [])
 
 
 def from_path(given: str) -> Project:

@@ -12,8 +12,8 @@ from rewriter.audit.judging import BROKEN, VERDICTS, Judge, Judgement
 from rewriter.audit.project import Progress
 from rewriter.audit.recording import Patch
 from rewriter.audit.shelf import Shelf
+from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release
-from rewriter.releases.wheel import UnavailableError
 
 _UNSPELLED = (v.CALLED, v.INSTANCE, "__module__", "__class__")
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from rewriter.errors import RewriteError
 from rewriter.locate import Library, ReleaseId, Source
 from rewriter.locate.distributions import canonical
+from rewriter.releases.archive import Archive
 from rewriter.releases.release import Release
-from rewriter.releases.wheel import Wheel
 
 # Run by the other Python. Finding a top-level package imports nothing of it.
 _QUESTION = """
@@ -36,10 +36,10 @@ print(json.dumps([spec and spec.origin, folders, release]))
 
 class Shelf(Library):
     def __init__(
-        self, releases: list[Release], wheel: Callable[[Release], Wheel], rest: Library
+        self, releases: list[Release], archive: Callable[[Release], Archive], rest: Library
     ) -> None:
         self.releases, self.rest = releases, rest
-        self.wheel = functools.cache(wheel)
+        self.archive = functools.cache(archive)
         self.holder = functools.cache(self._holder)
         self._walk = functools.lru_cache(maxsize=2)(self._texts)
         self._source = functools.lru_cache(maxsize=256)(self._read)
@@ -53,7 +53,7 @@ class Shelf(Library):
 
     def children(self, package: str) -> list[str]:
         held = self.holder(package.partition(".")[0])
-        return self.wheel(held).children(package) if held else self.rest.children(package)
+        return self.archive(held).children(package) if held else self.rest.children(package)
 
     def version(self, distribution: str, module: str) -> str | None:
         named = (each for each in self.releases if each.name == distribution)
@@ -67,27 +67,29 @@ class Shelf(Library):
 
     def requires_python(self, module: str) -> str | None:
         release = self.holder(module.partition(".")[0])
-        return self.wheel(release).requires_python if release else self.rest.requires_python(module)
+        return (
+            self.archive(release).requires_python if release else self.rest.requires_python(module)
+        )
 
     def walk(self, package: str) -> list[Source]:
         return self._walk(package)
 
     def identity(self, package: str) -> str | None:
-        return self.wheel(held).sha256 if (held := self.holder(package)) else None
+        return self.archive(held).identity if (held := self.holder(package)) else None
 
     def _holder(self, package: str) -> Release | None:
         alike = sorted(self.releases, key=lambda each: each.name != canonical(package))
-        return next((each for each in alike if self.wheel(each).holds(package)), None)
+        return next((each for each in alike if self.archive(each).holds(package)), None)
 
     def _read(self, module: str) -> Source | None:
         held = self.holder(module.partition(".")[0])
         with suppress(ImportError, ValueError):  # A name that no finder can take.
-            return self.wheel(held).source(module) if held else self.rest.source(module)
+            return self.archive(held).source(module) if held else self.rest.source(module)
         return None
 
     def _is_there(self, module: str) -> bool:
         if held := self.holder(module.partition(".")[0]):
-            return self.wheel(held).has(module)
+            return self.archive(held).has(module)
         with suppress(ImportError, ValueError):
             return self.rest.has(module)
         return False
@@ -97,7 +99,7 @@ class Shelf(Library):
         held = self.holder(package)
         if package in sys.stdlib_module_names and not held:
             return list(filter(None, [self.source(package)]))
-        return list(self.wheel(held).sources(package) if held else self.rest.walk(package))
+        return list(self.archive(held).sources(package) if held else self.rest.walk(package))
 
 
 class Elsewhere(Library):

@@ -25,8 +25,8 @@ from rewriter.errors import RewriteError
 from rewriter.locate import Function, ReleaseId, Source, functions_in
 from rewriter.model import Target, Transform
 from rewriter.planning.planner import Planner
+from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release
-from rewriter.releases.wheel import UnavailableError
 from rewriter.search import files
 
 _USAGE_HINT = "give TARGET FILE.py:QUALNAME, or PATH:LINE as `rewriter audit` lists it"

@@ -7,7 +7,7 @@ first needed.
 import argparse
 import functools
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 from rewriter.audit.shelf import Elsewhere, Shelf
@@ -15,14 +15,15 @@ from rewriter.commands import output
 from rewriter.errors import RewriteError
 from rewriter.locate import Installed
 from rewriter.locate.syntax import seldom_collecting
+from rewriter.releases.archive import Archive
+from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release, ReleaseRange, parse_ranges
-from rewriter.releases.wheel import UnavailableError, Wheel
 
 if TYPE_CHECKING:
     from rewriter.audit.project import Project
     from rewriter.releases.index import Index
 
-_OPEN_WHEELS = 16  # How many of the most recently used wheels are kept open.
+_OPEN_ARCHIVES = 16  # How many of the most recently used archives are kept open.
 
 
 def add_libraries(parser: argparse.ArgumentParser, use_of_history: str) -> None:
@@ -62,7 +63,7 @@ class Libraries:
         self._history_ranges = parse_ranges(options.history)
         self._installed = Elsewhere(options.python) if options.python else Installed()
         self._stack = stack
-        self._open_wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
+        self._open_archive = functools.lru_cache(_OPEN_ARCHIVES)(self._open)
         stack.enter_context(seldom_collecting())  # Both commands parse much source from here on.
 
     def project(self, path_or_pin: str) -> "Project":
@@ -72,7 +73,7 @@ class Libraries:
         if "==" not in path_or_pin or os.path.exists(path_or_pin):
             return project.from_path(path_or_pin)
         (wanted,) = parse_ranges([path_or_pin])
-        return project.from_wheel(self._open_wheel(self._fetch_exact_release(wanted)))
+        return project.from_archive(self._open_archive(self._fetch_exact_release(wanted)))
 
     @functools.cached_property
     def history(self) -> dict[str, list[Release]]:
@@ -84,19 +85,19 @@ class Libraries:
         """The libraries to judge against: the releases of --release, and else what is installed.
 
         If a distribution is in --history, but neither in --release nor installed, the newest of its
-        history's releases that has a wheel is used.
+        history's releases that can be read is used.
         """
         releases = [self._fetch_exact_release(wanted) for wanted in self._release_ranges]
         named = {release.name for release in releases}
         for name, history in self.history.items():
             if name not in named and not self._is_installed(name):
-                releases.append(_newest_with_wheel(history))
-        return Shelf(releases, self._open_wheel, self._installed)
+                releases.append(self._newest_readable(history))
+        return Shelf(releases, self._open_archive, self._installed)
 
     def shelf_with(self, release: Release) -> Shelf:
         """Like `shelf`, but with one distribution at the given release, such as an earlier one."""
         others = [other for other in self.shelf.releases if other.name != release.name]
-        return Shelf([release, *others], self._open_wheel, self._installed)
+        return Shelf([release, *others], self._open_archive, self._installed)
 
     @functools.cached_property
     def _index(self) -> "Index":
@@ -112,33 +113,35 @@ class Libraries:
         likely_package = distribution.replace("-", "_")
         return bool(self._installed.version(distribution, likely_package))
 
+    def _newest_readable(self, releases: list[Release]) -> Release:
+        """The newest release that can be opened, or the newest of all if none can."""
+        for release in reversed(releases):
+            with suppress(UnavailableError):
+                self._open_archive(release)
+                return release
+        return releases[-1]
+
     def _releases_in(self, wanted: ReleaseRange) -> list[Release]:
         return wanted.select_or_raise(self._index.releases(wanted.name))
 
     def _fetch_exact_release(self, wanted: ReleaseRange) -> Release:
-        """Find the one release that a range such as "lib==1.2" names, and fetch its wheel.
+        """Find the one release that a range such as "lib==1.2" names, and open it.
 
-        It is an error if the range is not exact, or if the wheel cannot be read.
+        It is an error if the range is not exact, or if the release cannot be read.
         """
         if not wanted.is_exact:
             raise RewriteError(f"give one release, as in {wanted.name}==1.2.3, not {wanted}")
         # "==1.2" can also select local builds such as 1.2+cpu, of which the last is taken.
         release = self._releases_in(wanted)[-1]
         try:
-            self._open_wheel(release)  # Opened here only to fail early. The wheel stays cached.
+            self._open_archive(release)  # Opened here only to fail early. It stays cached.
         except UnavailableError as error:
             raise RewriteError(f"{release} cannot be read: {error}") from None
         return release
 
-    def _open(self, release: Release) -> Wheel:
-        """Open a wheel. `__init__` caches this, and not `_index.open`, to keep the index lazy."""
+    def _open(self, release: Release) -> Archive:
+        """Open a release. `__init__` caches this, and not `_index.open`, to keep the index lazy."""
         return self._index.open(release)
-
-
-def _newest_with_wheel(releases: list[Release]) -> Release:
-    """The newest release that has a wheel, or the newest of all if none has."""
-    with_wheel = [release for release in releases if release.wheel]
-    return with_wheel[-1] if with_wheel else releases[-1]
 
 
 def _print_notices(index: "Index") -> None:

@@ -1,5 +1,5 @@
-"""Published releases, read as data: nothing in a wheel is imported, executed or built.
+"""Published releases, read as data: nothing in them is imported, executed or built.
 
-`index.py` lists releases and fetches their wheels, `wheel.py` reads one, and `survey.py` plans
-transforms on one release after another.
+`index.py` lists releases and opens one as an `Archive`, which is a wheel or a source archive.
+`survey.py` plans transforms on one release after another.
 """

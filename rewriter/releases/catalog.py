@@ -1,15 +1,18 @@
-"""The releases and wheels that one survey works with."""
+"""The releases and archives that one survey works with."""
 
 import functools
-from contextlib import suppress
 
 from packaging.specifiers import SpecifierSet
 
+from rewriter.releases.archive import Archive
 from rewriter.releases.index import Index
+from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release, ReleaseRange
-from rewriter.releases.wheel import UnavailableError, Wheel
 
-_OPEN_WHEELS = 8  # How many of the most recently used wheels are kept open.
+LOOK_AHEAD = 8  # How many releases a survey may open before their turn.
+# How many of the most recently used archives are kept open. An archive that is opened ahead must
+# outlast the opening of later ones, and the use of earlier ones and their companions.
+_OPEN_ARCHIVES = 2 * LOOK_AHEAD + 4
 
 
 class Catalog:
@@ -20,9 +23,10 @@ class Catalog:
 
     def __init__(self, index: Index, ranges: list[ReleaseRange]) -> None:
         self._list_releases = functools.cache(index.releases)
-        self._fetch_wheel = functools.cache(index.fetch)
-        # `open_wheel(release)` returns a `Wheel`, or raises `UnavailableError`.
-        self.open_wheel = functools.lru_cache(_OPEN_WHEELS)(self._open)
+        self._index = index
+        self._why_unavailable: dict[Release, str] = {}
+        # `open_archive(release)` returns an `Archive`, or raises `UnavailableError`.
+        self.open_archive = functools.lru_cache(_OPEN_ARCHIVES)(self._open)
         # For each named distribution, its releases in range, the oldest first.
         self.named = {
             wanted.name: wanted.select_or_raise(self._list_releases(wanted.name))
@@ -40,14 +44,11 @@ class Catalog:
         unlimited = ReleaseRange(distribution, SpecifierSet())
         return unlimited.select(self._list_releases(distribution))
 
-    def prefetch(self, release: Release) -> None:
-        """Download a wheel ahead of its use. If it is unavailable, opening it will say so."""
-        with suppress(UnavailableError):
-            self._fetch_wheel(release)
-
-    def _open(self, release: Release) -> Wheel:
-        """Fetch and open a wheel. If that is unavailable, the error names the distribution."""
-        try:
-            return Wheel(self._fetch_wheel(release), release.wheel or "")
-        except UnavailableError as error:
-            raise UnavailableError(f"{release.name}: {error}") from None
+    def _open(self, release: Release) -> Archive:
+        """Fetch and open a release. If it is unavailable, the error names the distribution."""
+        if release not in self._why_unavailable:
+            try:
+                return self._index.open(release)
+            except UnavailableError as error:
+                self._why_unavailable[release] = f"{release.name}: {error}"
+        raise UnavailableError(self._why_unavailable[release])

@@ -1,79 +1,97 @@
-"""Downloads of wheels into the store, each within a limit and checked against its hashes."""
+"""Downloads of whole wheels and source archives, within a limit and checked by their hashes."""
 
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import astuple
 from http import HTTPStatus
 from pathlib import Path
 
 from rewriter.errors import RewriteError
 from rewriter.releases.faults import FetchError
+from rewriter.releases.limits import UnavailableError
 from rewriter.releases.offers import OfferedFile
 from rewriter.releases.session import IndexSession
-from rewriter.releases.store import Store, file_digest
-from rewriter.releases.wheel import UnavailableError
+from rewriter.releases.store import Store, file_digest, suffix_for
 
 MAX_DOWNLOAD_BYTES = 2 * 2**30
 
 
 class Downloads:
-    """Downloads wheels into the store. Several threads may share an instance."""
+    """Downloads whole files into the store. Several threads may share an instance."""
 
     def __init__(self, session: IndexSession, store: Store) -> None:
         self._session = session
         self._store = store
 
-    def fetch(self, wheel: OfferedFile, sha256: str | None) -> Path:
-        """Get a wheel into the store, and return its path there.
+    def fetch(self, file: OfferedFile, sha256: str | None) -> Path:
+        """Get a file into the store, and return its path there.
 
-        `sha256` is the hash that the wheel must have. If it is given, the wheel is always
-        downloaded, since the caller has already looked for that hash in the store. If it is None,
-        the hash of each download is saved, so that a later run can find the wheel in the store.
+        `sha256` is the hash that the file must have. If it is given, the file is always downloaded,
+        since the caller has already looked for that hash in the store.
         """
-        if sha256:
-            return self._download(wheel, sha256)
-        without_secrets = wheel.without_secrets()
-        store_key = astuple(without_secrets)
-        path = None
-        is_remote = not without_secrets.url.startswith("file:")
-        # Only a remote wheel is reused. A local one may have been rebuilt under the same name.
-        if is_remote:
-            earlier_sha256 = self._store.read_json(store_key)
-            path = self._store.find_wheel(earlier_sha256)
-        if path is None:
-            path = self._download(wheel, sha256=None)
-        self._store.write_json(store_key, path.stem)  # The store names a wheel by its SHA-256.
-        return path
+        path = self.find_unhashed(file) if sha256 is None else None
+        if path is not None:
+            return path
+        download = self._store.scratch_path()
+        with _failures_reworded(file):
+            self._session.attempt(lambda: self._download_to(download, file))
+            return self._check_and_keep(download, file, sha256)
 
-    def _download(self, wheel: OfferedFile, sha256: str | None) -> Path:
-        """Download a wheel into the store, with retries, and return its path.
+    def find_unhashed(self, file: OfferedFile) -> Path | None:
+        """The path of an earlier download of a file whose SHA-256 the index does not state."""
+        if is_local(file):  # It may have been rebuilt under the same name.
+            return None
+        earlier_sha256 = self._store.read_json(store_key(file))
+        return self._store.find(earlier_sha256, suffix_for(file.filename))
 
-        A wheel over the size limit raises `UnavailableError`, which callers can report as one
-        release's outcome. Any other failure of the download raises a plain `RewriteError`.
+    def _download_to(self, path: Path, file: OfferedFile) -> None:
+        with path.open("wb") as sink:
+            self._session.download(file.url, sink, MAX_DOWNLOAD_BYTES)
+
+    def _check_and_keep(self, download: Path, file: OfferedFile, sha256: str | None) -> Path:
+        """Move a download into the store and return its path there, or raise `FetchError`.
+
+        It must have the hashes that the index states, and a wheel must be a zip file. `sha256`, if
+        given, takes the place of the index's. If not, the file's own is saved for `find_unhashed`.
         """
-        try:
-            return self._session.attempt(lambda: self._download_once(wheel, sha256))
-        except FetchError as error:
-            # `IndexSession.download` gives this status to what is over the limit.
-            if error.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-                raise UnavailableError(f"the wheel was not fetched: {error}") from None
-            url = wheel.without_secrets().url
-            raise RewriteError(f"cannot fetch {wheel.filename} from {url!r}: {error}") from None
-
-    def _download_once(self, wheel: OfferedFile, sha256: str | None) -> Path:
-        """Download to a scratch file, and move that into the store if it passes the checks.
-
-        The file must be a zip archive, and have the hashes that the index states. `sha256`, if
-        given, takes the place of the index's SHA-256.
-        """
-        path = self._store.scratch_path()
-        with path.open("xb") as sink:
-            self._session.download(wheel.url, sink, MAX_DOWNLOAD_BYTES)
-        if not zipfile.is_zipfile(path):
+        if file.is_wheel and not zipfile.is_zipfile(download):
             raise FetchError("it is truncated, or no wheel")
-        expected = dict(wheel.hashes)
+        expected = dict(file.hashes)
         if sha256:
             expected["sha256"] = sha256
-        return self._store.keep_wheel(path, _verified_sha256(path, expected))
+        actual_sha256 = _verified_sha256(download, expected)
+        path = self._store.keep(download, actual_sha256, suffix_for(file.filename))
+        if not sha256:
+            self._store.write_json(store_key(file), actual_sha256)
+        return path
+
+
+def is_local(file: OfferedFile) -> bool:
+    return file.url.startswith("file:")
+
+
+def store_key(file: OfferedFile) -> tuple[object, ...]:
+    """What identifies an offered file from one run to the next. It has no password or token."""
+    return astuple(file.without_secrets())
+
+
+@contextmanager
+def _failures_reworded(file: OfferedFile) -> Iterator[None]:
+    """Turn the failure of a download into the error that the user sees.
+
+    A file over the size limit raises `UnavailableError`, which callers can report as one release's
+    outcome. Any other failure raises a plain `RewriteError`.
+    """
+    try:
+        yield
+    except (FetchError, OSError) as error:
+        # `IndexSession.download` gives this status to what is over the limit.
+        if isinstance(error, FetchError) and error.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+            noun = "wheel" if file.is_wheel else "source archive"
+            raise UnavailableError(f"the {noun} was not fetched: {error}") from None
+        url = file.without_secrets().url
+        raise RewriteError(f"cannot fetch {file.filename} from {url!r}: {error}") from None
 
 
 def _verified_sha256(path: Path, expected: dict[str, str]) -> str:

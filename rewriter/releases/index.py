@@ -1,4 +1,4 @@
-"""The releases that pip's and uv's indexes offer, and their wheels."""
+"""The releases that pip's and uv's indexes offer, and their files."""
 
 from pathlib import Path
 from typing import Self
@@ -6,22 +6,25 @@ from typing import Self
 from packaging.version import Version
 
 from rewriter.errors import RewriteError
+from rewriter.releases.archive import Archive
 from rewriter.releases.downloads import Downloads
 from rewriter.releases.inventory import Inventory
+from rewriter.releases.limits import UnavailableError
 from rewriter.releases.offers import OfferedFile, best_wheel
 from rewriter.releases.pip_settings import PipSettings
 from rewriter.releases.precedence import Precedence
 from rewriter.releases.release import Release
 from rewriter.releases.session import IndexSession
-from rewriter.releases.store import Store
+from rewriter.releases.source_archive import SOURCE_SUFFIXES, SourceArchive
+from rewriter.releases.store import Store, suffix_for
 from rewriter.releases.uv_settings import UvSettings
-from rewriter.releases.wheel import UnavailableError, Wheel
+from rewriter.releases.wheel import Wheel
 
 
 class Index:
     """All of the user's package indexes, as one.
 
-    The path of a fetched wheel is valid until the `with` block ends:
+    The path of a fetched file is valid until the `with` block ends:
 
         with Index() as index:
             newest = index.releases("lib")[-1]
@@ -55,46 +58,63 @@ class Index:
         return [_make_release(name, version, files[version]) for version in sorted(files)]
 
     def fetch(self, release: Release) -> Path:
-        """The path of a release's wheel, which is downloaded unless the store has it already.
+        """The path of a release's whole file, which is downloaded unless the store has it already.
 
-        The file is named by its SHA-256. A release without a wheel raises `UnavailableError`.
+        The file is named by its SHA-256. A release without a file raises `UnavailableError`.
         """
-        if release.wheel is None:
-            raise UnavailableError("the release has no wheel")
-        stored_path = self._store.find_wheel(release.sha256)
+        stored_path = self._store.find(release.sha256, suffix_for(_filename(release)))
         if stored_path is not None:
             return stored_path
-        return self._downloads.fetch(self._offered_wheel(release), release.sha256)
+        return self._downloads.fetch(self._offered_file(release), release.sha256)
 
-    def open(self, release: Release) -> Wheel:
-        """A release's wheel, fetched and ready to be read."""
-        return Wheel(self.fetch(release), release.wheel or "")
+    def open(self, release: Release) -> Archive:
+        """A release's wheel or source archive, fetched and ready to be read."""
+        path = self.fetch(release)
+        filename = _filename(release)
+        if filename.endswith(".whl"):
+            return Wheel(path, filename, identity=path.stem)
+        return SourceArchive(path, filename, identity=path.stem, distribution=release.name)
 
-    def _offered_wheel(self, release: Release) -> OfferedFile:
-        """Find the index's link to a release's wheel, by the wheel's file name.
+    def _offered_file(self, release: Release) -> OfferedFile:
+        """Find the index's link to a release's file, by the file's name.
 
         Several indexes may offer a file of that name. The one with the release's hash is preferred.
         Otherwise the first is taken, and the download checks its hash.
         """
         files = self._inventory.files(release.name).get(release.version, [])
-        namesakes = [file for file in files if file.filename == release.wheel]
+        namesakes = [file for file in files if file.filename == release.filename]
         if not namesakes:
             indexes_asked = self._precedence.describe(release.name)
-            raise RewriteError(f"{release.wheel} is not offered by {indexes_asked}")
+            raise RewriteError(f"{release.filename} is not offered by {indexes_asked}")
         for file in namesakes:
             if file.sha256 == release.sha256:
                 return file
         return namesakes[0]
 
 
-def _make_release(name: str, version: Version, files: list[OfferedFile]) -> Release:
-    """Make a `Release` from the files of one version, and choose its wheel.
+def _filename(release: Release) -> str:
+    """The name of a release's file. This raises `UnavailableError` if it has none."""
+    if release.filename is None:
+        raise UnavailableError(f"the release has no wheel, {' or '.join(SOURCE_SUFFIXES)}")
+    return release.filename
 
-    The release counts as yanked if all its files are. Only then can a yanked wheel be chosen.
+
+def _make_release(name: str, version: Version, files: list[OfferedFile]) -> Release:
+    """Make a `Release` from the files of one version: with a wheel, or else a source archive.
+
+    The release counts as yanked if all its files are. Only then can a yanked file be chosen.
     """
     is_yanked = all(file.yanked for file in files)
     candidates = files if is_yanked else [file for file in files if not file.yanked]
-    wheel = best_wheel(candidates)
-    if wheel is None:
+    chosen = best_wheel(candidates) or _best_source_archive(candidates)
+    if chosen is None:
         return Release(name, version, yanked=is_yanked)
-    return Release(name, version, wheel=wheel.filename, sha256=wheel.sha256, yanked=is_yanked)
+    return Release(name, version, filename=chosen.filename, sha256=chosen.sha256, yanked=is_yanked)
+
+
+def _best_source_archive(files: list[OfferedFile]) -> OfferedFile | None:
+    for suffix in SOURCE_SUFFIXES:
+        for file in files:
+            if file.filename.endswith(suffix):
+                return file
+    return None

@@ -13,12 +13,13 @@ from rewriter.errors import RewriteError
 
 @dataclass(frozen=True)
 class Release:
-    """One version of a distribution, with the wheel from which it is read."""
+    """One version of a distribution, with the file from which it is read."""
 
     name: str  # The distribution's, in canonical form.
     version: Version
-    wheel: str | None = None  # The name of the file. None if the release has no wheel.
-    sha256: str | None = None  # The wheel's hash, if that is known before the download.
+    # Of a wheel, or else of a source archive. None if the release has no file that can be read.
+    filename: str | None = None
+    sha256: str | None = None  # The file's hash, if that is known before the download.
     yanked: bool = False
 
     def __str__(self) -> str:

@@ -1,8 +1,8 @@
-"""The folder of the cache that holds wheels, and what the indexes last answered.
+"""The folder of the cache that holds releases' files, and what the indexes last answered.
 
 A file gets its final name only when it is complete, so concurrent processes need no lock and may
-be killed at any point. Each run of rewriter has a scratch folder of its own. It reads a wheel
-through a hard link in that folder, which still works after another run has evicted the wheel.
+be killed at any point. Each run of rewriter has a scratch folder of its own. It reads a file
+through a hard link in that folder, which still works after another run has evicted the file.
 """
 
 import hashlib
@@ -12,6 +12,7 @@ import shutil
 import tempfile
 import time
 from contextlib import suppress
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,20 @@ _SCRATCH_PREFIX = "partial-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
+class Suffix(StrEnum):
+    """How a stored file's name ends, after its SHA-256."""
+
+    WHEEL = ".whl"
+    SOURCE_ARCHIVE = ".sdist"
+
+
+def suffix_for(filename: str) -> Suffix:
+    """The suffix under which a published file is stored."""
+    return Suffix.WHEEL if filename.endswith(".whl") else Suffix.SOURCE_ARCHIVE
+
+
 class Store:
-    """Keeps wheels by their SHA-256, and JSON by key. A read-only cache is not an error."""
+    """Keeps files by their SHA-256, and JSON by key. A read-only cache is not an error."""
 
     def __init__(self) -> None:
         """Make the store's folder, private to the user, and this run's scratch folder in it."""
@@ -50,17 +63,17 @@ class Store:
         """An unused path to download to. Unless it is kept, the file is removed by `close`."""
         return self._scratch / os.urandom(8).hex()
 
-    def find_wheel(self, sha256: str | None) -> Path | None:
-        """The path of the stored wheel with this hash, or None if the store has no intact one.
+    def find(self, sha256: str | None, suffix: Suffix) -> Path | None:
+        """The path of the stored file with this hash, or None if the store has no intact one.
 
-        The wheel is also marked as recently used, and linked into this run's scratch folder. A
+        The file is also marked as recently used, and linked into this run's scratch folder. A
         caller that does not know the hash may pass None, which finds nothing.
         """
         # The hash comes from an index and becomes a file name, so it must not hold "../".
         if not sha256 or not sha256.isalnum():
             return None
-        shared = self._shared_path(sha256)
-        own = self._own_path(sha256)
+        shared = self._folder / f"{sha256}{suffix}"  # For all runs, any of which may evict it.
+        own = self._scratch / shared.name  # This run's hard link, safe from eviction.
         with suppress(OSError):
             os.utime(shared)  # Eviction takes what has been unused the longest.
             os.link(shared, own)
@@ -71,12 +84,12 @@ class Store:
                     return path
         return None
 
-    def keep_wheel(self, download: Path, sha256: str) -> Path:
+    def keep(self, download: Path, sha256: str, suffix: Suffix) -> Path:
         """Move a finished download into the store, and give the path from which to read it."""
-        shared = self._shared_path(sha256)
-        own = self._own_path(sha256)
+        shared = self._folder / f"{sha256}{suffix}"
+        own = self._scratch / shared.name
         download.replace(own)
-        # The wheel moves on to the shared folder, and is linked back into the scratch folder. If
+        # The file moves on to the shared folder, and is linked back into the scratch folder. If
         # the move fails, only `own` exists. If the link fails, only `shared` does.
         with suppress(OSError):
             own.replace(shared)
@@ -93,14 +106,6 @@ class Store:
         """Save a value as JSON, in a file named by a hash of `repr(key)`. `OSError` is ignored."""
         with suppress(OSError), safer.open(self._json_path(key), "wb", temp_file=True) as file:
             file.write(json.dumps(value).encode())
-
-    def _shared_path(self, sha256: str) -> Path:
-        """Where a wheel lies for all runs, any of which may evict it."""
-        return self._folder / f"{sha256}.whl"
-
-    def _own_path(self, sha256: str) -> Path:
-        """Where this run keeps its hard link to a wheel, safe from eviction."""
-        return self._scratch / f"{sha256}.whl"
 
     def _json_path(self, key: object) -> Path:
         name = hashlib.sha256(repr(key).encode()).hexdigest()

@@ -1,7 +1,7 @@
 """Which distribution supplies the top-level package that a target lies in.
 
 Usually the distribution and the package have the same name. Where they differ, as with PyYAML and
-yaml, only the files in a wheel can tell.
+yaml, only the files in a release can tell.
 """
 
 import sys
@@ -12,13 +12,13 @@ from rewriter.errors import RewriteError
 from rewriter.locate import distributions
 from rewriter.releases.catalog import Catalog
 from rewriter.releases.inventory import NoSuchPackageError
-from rewriter.releases.wheel import UnavailableError
+from rewriter.releases.limits import UnavailableError
 
 
 class Suppliers:
     """Finds and remembers the *supplier* of each targeted package: the distribution that has it.
 
-    A search downloads wheels, so it has two stages. `look_among_named` runs for every transform,
+    A search opens releases, so it has two stages. `look_among_named` runs for every transform,
     to tell which transforms concern the user's ranges. `settle` runs only when a package's source
     is needed.
     """
@@ -44,7 +44,7 @@ class Suppliers:
         """Record a package's supplier, if the first stage of the search finds one.
 
         A distribution with the package's own name is taken if the user has given a range for it,
-        or a transform requires it. Otherwise the wheels of the user's distributions are searched
+        or a transform requires it. Otherwise the archives of the user's distributions are searched
         for the package. If none has it, the supplier stays unknown.
         """
         same_name = distributions.canonical(package)
@@ -58,7 +58,7 @@ class Suppliers:
     def settle(self, package: str) -> str:
         """Return a package's supplier. If that is still unknown, decide on one and record it.
 
-        This second stage of the search looks in the wheels of the required distributions that are
+        This second stage of the search looks in the archives of the required distributions that are
         not yet the supplier of any package. If none has the package, the supplier is assumed to
         have the package's name.
         """
@@ -71,16 +71,16 @@ class Suppliers:
         return self._by_package[package]
 
     def _find_supplier_among(self, package: str, names: Iterable[str]) -> str | None:
-        """The first of these distributions whose wheel has the package, or None if none has."""
+        """The first of these distributions whose archive has the package, or None if none has."""
         for name in names:
             with suppress(NoSuchPackageError):
-                if self._newest_wheel_has(name, package):
+                if self._newest_archive_has(name, package):
                     return name
         return None
 
-    def _newest_wheel_has(self, distribution: str, package: str) -> bool:
-        """Whether the package is in the distribution's newest wheel that can be read."""
+    def _newest_archive_has(self, distribution: str, package: str) -> bool:
+        """Whether the package is in the distribution's newest archive that can be read."""
         for release in reversed(self._catalog.candidates(distribution)):
             with suppress(UnavailableError):
-                return self._catalog.open_wheel(release).holds(package)
+                return self._catalog.open_archive(release).holds(package)
         return False

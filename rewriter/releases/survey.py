@@ -6,10 +6,11 @@ distribution that a transform targets or requires is held at a single release, i
 """
 
 import functools
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.pool import ThreadPool
+from multiprocessing.pool import AsyncResult, ThreadPool
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -22,15 +23,15 @@ from rewriter.planning.decision import Decision
 from rewriter.planning.order import ordered
 from rewriter.planning.planner import Planner, validate
 from rewriter.releases.assessment import Assessment
-from rewriter.releases.catalog import Catalog
+from rewriter.releases.catalog import LOOK_AHEAD, Catalog
 from rewriter.releases.index import Index
 from rewriter.releases.inventory import NoSuchPackageError
+from rewriter.releases.limits import UnavailableError
 from rewriter.releases.published import Published
 from rewriter.releases.release import Release, ReleaseRange
 from rewriter.releases.suppliers import Suppliers
 from rewriter.releases.trial import Trial
 from rewriter.releases.upstream import UpstreamDiffs
-from rewriter.releases.wheel import UnavailableError
 
 _PARALLEL_DOWNLOADS = 6
 
@@ -39,7 +40,7 @@ _PARALLEL_DOWNLOADS = 6
 class _Merit:
     """How good a companion a release is. The fields are compared in order, and more is better."""
 
-    has_wheel: bool
+    has_file: bool  # Whether it has a wheel or a source archive.
     is_allowed: bool  # Whether the metadata of the surveyed release allows this version.
     transforms_in_range: int  # How many transforms have a `requires` that this version meets.
     version: Version
@@ -104,11 +105,8 @@ class Survey:
         The rounds follow the order of the user's ranges, and each starts at its oldest release.
         """
         for distribution, transforms in self._rounds.items():
-            # The pool downloads later wheels while this thread plans. `ThreadPool` has daemon
-            # threads, so that an error or an interrupt need not wait for a download.
-            with ThreadPool(_PARALLEL_DOWNLOADS) as pool:
-                for release in pool.imap(self._prefetch, self.named[distribution]):
-                    yield self._assess(release, transforms)
+            for release in self._prefetched(self.named[distribution], transforms):
+                yield self._assess(release, transforms)
 
     def trial(self, release: Release, transforms: list[Transform]) -> Trial:
         """Plan the transforms on one release and its companions."""
@@ -116,7 +114,7 @@ class Survey:
         try:
             trial = Trial.on(library, transforms)
         except UnavailableError:
-            # A wheel is unavailable, but some of the transforms may not need it.
+            # A release is unavailable, but some of the transforms may not need it.
             trial = _plan_one_by_one(library, transforms)
         if self._upstream is not None:
             return self._upstream.added_to(trial)
@@ -126,7 +124,7 @@ class Survey:
         """The named distributions that a transform targets or requires, the targeted ones first.
 
         To tell, it has `Suppliers` search for the distribution of each targeted package and record
-        it. That may download wheels.
+        it. That may download files.
         """
         packages = [target.package for target in transform.targets]
         for package in packages:
@@ -151,19 +149,38 @@ class Survey:
         if unused:
             raise RewriteError(f"none of the transforms targets or requires {' or '.join(unused)}")
 
-    def _prefetch(self, release: Release) -> Release:
-        """Download a release's wheel if it will be read, and return the release for `imap`."""
-        # Only a targeted distribution's source is read. One that is merely required, whose wheel
-        # may be huge, is judged by its version.
-        if self._suppliers.supplies_a_target(release.name):
-            self._catalog.prefetch(release)
+    def _prefetched(
+        self, releases: list[Release], transforms: list[Transform]
+    ) -> Iterator[Release]:
+        """Yield each release once it is fetched, while other threads fetch the next few."""
+        # `ThreadPool` has daemon threads, so an error or an interrupt need not wait for a download.
+        with ThreadPool(_PARALLEL_DOWNLOADS) as pool:
+            started: deque[AsyncResult[Release]] = deque()
+            for release in releases:
+                started.append(pool.apply_async(self._prefetch, (release, transforms)))
+                if len(started) > LOOK_AHEAD:
+                    yield started.popleft().get()
+            while started:
+                yield started.popleft().get()
+
+    def _prefetch(self, release: Release, transforms: list[Transform]) -> Release:
+        """Fetch the modules of a release that the transforms target, and return the release.
+
+        A distribution that is merely required has no such modules, and is not even opened.
+        """
+        library = self._make_library(release, transforms)
+        targets = [target for transform in transforms for target in transform.targets]
+        with suppress(UnavailableError):  # Planning meets the error again, and reports it.
+            for target in targets:
+                if self._suppliers.known(target.package) == release.name:
+                    library.prefetch(target.module)
         return release
 
     def _assess(self, release: Release, transforms: list[Transform]) -> list[Assessment]:
         with seldom_collecting():
             return self.trial(release, transforms).by_transform(release.name)
 
-    def _make_library(self, release: Release, transforms: list[Transform]) -> Library:
+    def _make_library(self, release: Release, transforms: list[Transform]) -> Published:
         """A library that has `release`, and a companion release of every other distribution.
 
         Each companion is chosen on first use, to suit `release` and the transforms' `requires`.
@@ -178,13 +195,13 @@ class Survey:
         return Published(
             distribution_of=self._find_supplier,
             release_of=release_of,
-            wheel_of=self._catalog.open_wheel,
+            archive_of=self._catalog.open_archive,
         )
 
     def _find_supplier(self, package: str) -> str | None:
         """The distribution that has a top-level package, or None if that is not known.
 
-        A search may download wheels, so it is made only for a package that a transform targets.
+        A search may download files, so it is made only for a package that a transform targets.
         """
         if package in self._targeted_packages:
             return self._suppliers.settle(package)
@@ -215,7 +232,7 @@ class Survey:
             version = candidate.version
             in_range = [ranges for ranges in ranges_by_transform if _is_in_any(version, ranges)]
             return _Merit(
-                has_wheel=candidate.wheel is not None,
+                has_file=candidate.filename is not None,
                 is_allowed=allowed.contains(version, prereleases=True),
                 transforms_in_range=len(in_range),
                 version=version,
@@ -226,12 +243,12 @@ class Survey:
     def _versions_allowed(self, surveyed: Release, distribution: str) -> SpecifierSet:
         """The versions of a distribution that the surveyed release's metadata allows.
 
-        The metadata is in the wheel, which is opened only if a transform targets its source anyway.
-        Otherwise, or if the wheel is unavailable, the result is empty and so allows every version.
+        The metadata is in the archive, which is opened only if a transform targets its source.
+        Otherwise, or if that is unavailable, the result is empty and so allows every version.
         """
         if self._suppliers.supplies_a_target(surveyed.name):
             with suppress(UnavailableError):
-                return self._catalog.open_wheel(surveyed).versions_allowed(distribution)
+                return self._catalog.open_archive(surveyed).versions_allowed(distribution)
         return SpecifierSet()
 
 
@@ -260,7 +277,7 @@ def _assign_rounds(
 
 
 def _plan_one_by_one(library: Library, transforms: list[Transform]) -> Trial:
-    """Plan the transforms one at a time. Each that needs an unavailable wheel is `unavailable`.
+    """Plan the transforms one at a time. Each that needs an unavailable file is `unavailable`.
 
     They share one planner, so each transform still meets the edits of those before it.
     """

@@ -1,7 +1,7 @@
 """What upstream has changed in a definition since the release that a user reviewed.
 
 `reviewed=` keeps only a version and a digest of the code. A definition whose code no longer has
-that digest is *stale*. The reviewed text is then read from that version's wheel, so that the user
+that digest is *stale*. The reviewed text is then read from that version's archive, so that the user
 sees a diff.
 """
 
@@ -100,14 +100,14 @@ class UpstreamDiffs:
         """
         try:
             release = self._find_release(wanted)
-            wheel = self._index.open(release)
+            archive = self._index.open(release)
         except RewriteError as error:
             return error
-        # There is only one release and one wheel, so the last two lookups ignore their argument.
+        # There is only one release and one archive, so the last two lookups ignore their argument.
         return Published(
             distribution_of=lambda asked: wanted.name if asked == package else None,
             release_of=lambda distribution: release,
-            wheel_of=lambda release: wheel,
+            archive_of=lambda release: archive,
         )
 
     def _find_release(self, wanted: ReleaseId) -> Release:

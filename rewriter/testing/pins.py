@@ -1,4 +1,4 @@
-"""The releases that golden files are about, pinned in a file with the hash of each wheel."""
+"""The releases that golden files are about, pinned in a file with the hash of each one's file."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,8 +10,8 @@ from rewriter.errors import RewriteError
 from rewriter.locate import ReleaseId
 from rewriter.releases.index import Index
 from rewriter.releases.inventory import NoSuchPackageError
+from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release
-from rewriter.releases.wheel import UnavailableError
 from rewriter.testing import toml_files
 from rewriter.testing.toml_files import Table
 
@@ -51,9 +51,9 @@ class PinnedIndex(Index):
         if self._update:
             for release in super().releases(name):
                 key = _PinKey(name, release.version)
-                has_pinned_wheel = key in listed and bool(listed[key].wheel)
-                if not has_pinned_wheel:
-                    # The release is new, or was pinned without a wheel and may have got one since.
+                has_pinned_file = key in listed and listed[key].filename is not None
+                if not has_pinned_file:
+                    # The release is new, or was pinned without a file and may have got one since.
                     listed[key] = release
                     self._gained[key] = release
         if not listed:
@@ -65,7 +65,7 @@ class PinnedIndex(Index):
     def pin(self, used: Iterable[ReleaseId]) -> None:
         """Add releases to the file of pins. `used` has the releases that a test has depended on.
 
-        A release is written only if the method `releases` took it from the real indexes. So a wheel
+        A release is written only if the method `releases` took it from the real indexes. So a file
         that was already pinned keeps its hash.
         """
         new: _Pins = {}
@@ -77,17 +77,17 @@ class PinnedIndex(Index):
         _write_pins(self._path, _read_pins(self._path) | new)
 
     def _with_hash(self, release: Release) -> Release:
-        """The release with its wheel's hash filled in, which may take a download.
+        """The release with its file's hash filled in, which may take a download.
 
-        If the wheel is unavailable, the release is returned as one without a wheel.
+        If the file is unavailable, the release is returned as one without a file.
         """
         if release.sha256:
             return release
         try:
-            # The index states no hash, but a fetched wheel's file is named by it.
+            # The index states no hash, but a fetched file is named by it.
             return replace(release, sha256=self.fetch(release).stem)
         except UnavailableError:
-            return replace(release, wheel=None)
+            return replace(release, filename=None)
 
 
 def _read_pins(path: Path) -> _Pins:
@@ -109,22 +109,22 @@ def _read_pins(path: Path) -> _Pins:
 def _pinned_release(name: str, version: Version, pin: Table) -> Release:
     """Make a `Release` from a pin such as `{ wheel = "...", sha256 = "..." }`.
 
-    An empty pin stands for a release without a wheel. A malformed one raises an error such as
-    `KeyError` or `ValueError`, which the caller rewords.
+    `wheel` may name a source archive too. An empty pin stands for a release without a file. A
+    malformed one raises an error such as `KeyError` or `ValueError`, which the caller rewords.
     """
     if not pin:
         return Release(name, version)
     sha256 = pin["sha256"]
     if not isinstance(sha256, str) or not sha256.isalnum():
         raise ValueError(f"{sha256!r} is not a hash")
-    return Release(name, version, wheel=pin["wheel"], sha256=sha256)
+    return Release(name, version, filename=pin["wheel"], sha256=sha256)
 
 
 def _write_pins(path: Path, pins: _Pins) -> None:
-    """Write the pins in order. A release without a wheel gets an empty table."""
+    """Write the pins in order. A release without a file gets an empty table."""
     tables: dict[str, Table] = {}
     for key in sorted(pins):
         release = pins[key]
-        pin = {"wheel": release.wheel, "sha256": release.sha256} if release.wheel else {}
+        pin = {"wheel": release.filename, "sha256": release.sha256} if release.filename else {}
         tables.setdefault(key.distribution, {})[str(key.version)] = pin
     toml_files.write(path, {"releases": tables})

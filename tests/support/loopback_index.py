@@ -8,6 +8,7 @@ import os
 import select
 import socket
 import sys
+import tarfile
 import threading
 import zipfile
 from contextlib import suppress
@@ -38,6 +39,22 @@ def wheel_bytes(name, version, members, requires=(), method=zipfile.ZIP_DEFLATED
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, content in (members | {f"{name}-{version}.dist-info/METADATA": metadata}).items():
             archive.writestr(zipfile.ZipInfo(path), content, method)
+    return buffer.getvalue()
+
+
+def sdist_bytes(members, top="shop-1.0/", suffix=".tar.gz"):
+    """A source archive with these members, each under the folder `top`."""
+    buffer = io.BytesIO()
+    if suffix == ".zip":
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path, text in members.items():
+                archive.writestr(top + path, text)
+    else:
+        with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+            for path, text in members.items():
+                header = tarfile.TarInfo(top + path)
+                header.size = len(text.encode())
+                archive.addfile(header, io.BytesIO(text.encode()))
     return buffer.getvalue()
 
 
@@ -77,6 +94,15 @@ class LoopbackIndex:
         usual = {f"{name}/__init__.py": "raise SystemExit(99)\n", f"{name}/cart.py": source}
         content = wheel_bytes(name, version, usual if members is None else members, requires)
         return self.add_file(f"{name}-{version}-py3-none-any.whl", content, **entry)
+
+    def add_sdist(
+        self, version, source=STOCK, name="shop", members=None, suffix=".tar.gz", **entry
+    ):
+        """Publish a source archive that would fail if it were built or imported."""
+        usual = {f"{name}/__init__.py": "raise SystemExit(99)\n", f"{name}/cart.py": source}
+        members = {"setup.py": "raise SystemExit(99)\n"} | (usual if members is None else members)
+        content = sdist_bytes(members, f"{name}-{version}/", suffix)
+        return self.add_file(f"{name}-{version}{suffix}", content, **entry)
 
     @property
     def downloads(self):

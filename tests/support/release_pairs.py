@@ -14,7 +14,6 @@ from rewriter.locate import Function, Installed, functions_in
 from rewriter.model import Transform, replaced
 from rewriter.planning.planner import Planner
 from rewriter.releases.release import parse_ranges
-from rewriter.releases.wheel import Wheel
 
 # The release before the older one, the older one, and the newer one.
 PAIRS = {
@@ -102,7 +101,7 @@ def _plain_function(text):
 def shelf(index, name, version):
     (wanted,) = parse_ranges([f"{name}=={version}"])
     (release,) = wanted.select_or_raise(index.releases(name))
-    return Shelf([release], lambda held: Wheel(index.fetch(held), held.wheel), Installed())
+    return Shelf([release], index.open, Installed())
 
 
 def changed_modules(old, new, package):

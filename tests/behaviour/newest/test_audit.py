@@ -111,3 +111,16 @@ def test_the_imported_libraries_confirm_the_verdicts():
         takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
         for name in re.findall(r"`(\w+)`", row["reason"]):
             assert (name in parameters or takes_any) == (" lacks " in row["reason"]), row
+
+
+def test_a_project_that_has_only_a_source_archive():
+    arguments = ["audit", "axolotl==0.12.2", "--release=transformers==4.55.2", "--format=json"]
+    variables = os.environ | {"REWRITER_CACHE_DIR": shipped_goldens.USER_CACHE}
+    command = [sys.executable, "-m", "rewriter", *arguments]
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 1, done.stderr
+    verdicts = {f"{row['path']}:{row['line']}": row["verdict"] for row in json.loads(done.stdout)}
+    assert {site.partition("/")[0] for site in verdicts} == {"axolotl"}
+    assert verdicts["axolotl/monkeypatch/llama_expand_mask.py:24"] == "target-missing"
+    assert verdicts["axolotl/monkeypatch/trainer_fsdp_optim.py:77"] == "anchor-missing"
+    assert verdicts["axolotl/monkeypatch/transformers/trainer_loss_calc.py:111"] == "holds"

@@ -39,7 +39,7 @@ def test_neighbours_fold_and_the_first_drift_is_explained(index, command):
     sources = [STOCK, STOCK, STOCK, "import os\n" + STOCK, renamed, DRIFTED, DRIFTED, FIXED, STOCK]
     for version, source in zip(["0.1", "0.2", *"1234567"], sources, strict=True):
         index.add(version, source)
-    index.add_file("shop-8.tar.gz", b"")
+    index.add_file("shop-8.tar.bz2", b"")
     done = command("check", "fix.py", "--releases", "shop")
     assert rows(done) == [
         ["shop 0.1 to 0.2", "2", "out-of-range", "requires shop>=1"],
@@ -48,7 +48,7 @@ def test_neighbours_fold_and_the_first_drift_is_explained(index, command):
         ["shop 4 to 5", "2", "drifted", "in total"],
         ["shop 6", "1", "not-needed"],
         ["shop 7", "1", "applies", "+1 -1 in total"],
-        ["shop 8", "1", "unavailable", "shop: the release has no wheel"],
+        ["shop 8", "1", "unavailable", "shop: the release has no wheel, .tar.gz or .zip"],
     ]
     assert re.findall(r"fix drifted on (.*?):", done.out) == ["shop 4"]
     assert "shop/cart.py:3" in done.out and "sum(kept, start=1)" in done.out
@@ -233,9 +233,12 @@ def test_the_diff_across_packages(spanning, index, command):
         ("shop==2.0", {"shop": "2.0", "till": "1"}, "applies"),
         ("till==1", {"shop": "2.0", "till": "1"}, "applies"),
     ]
-    index.add_file("till-5.tar.gz", b"")
+    index.add_file("till-5.tar.bz2", b"")
     (found,) = command(*diff, "till==5").out
-    assert (found["outcome"], found["reason"]) == ("unavailable", "till: the release has no wheel")
+    assert (found["outcome"], found["reason"]) == (
+        "unavailable",
+        "till: the release has no wheel, .tar.gz or .zip",
+    )
 
 
 @pytest.mark.parametrize(

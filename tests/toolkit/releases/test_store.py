@@ -48,7 +48,7 @@ def test_a_fetched_wheel_outlasts_its_eviction_by_another_run(index, check, monk
         release = running.releases("shop")[0]
         path = running.fetch(release)
         assert (check("shop==2").status, kept()) == (0, [])
-        assert (path.stem, path.read_bytes()) == (release.sha256, index.files[release.wheel])
+        assert (path.stem, path.read_bytes()) == (release.sha256, index.files[release.filename])
 
 
 def test_a_file_system_without_hard_links_still_caches(index, check, monkeypatch):

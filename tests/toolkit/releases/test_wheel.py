@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from loopback_index import DRIFTED, STOCK, wheel_bytes
-from rewriter.releases import downloads, wheel
+from rewriter.releases import downloads, limits
 
 WHEEL = "shop-1.0-py3-none-any.whl"
 
@@ -22,10 +22,10 @@ def with_stated_sizes(members, size):
 
 
 UNUSABLE = {
-    "source archive alone": ("shop-1.0.tar.gz", lambda: b"never read", "has no wheel"),
+    "archive of another format": ("shop-1.0.tar.bz2", lambda: b"never read", "has no wheel"),
     "one large module": (
         WHEEL,
-        lambda: wheel_bytes("shop", "1.0", {"shop/cart.py": b"#" * (wheel.MAX_MODULE_BYTES + 1)}),
+        lambda: wheel_bytes("shop", "1.0", {"shop/cart.py": b"#" * (limits.MAX_MODULE_BYTES + 1)}),
         "limit of 16 MiB",
     ),
     "many modules": (
@@ -57,7 +57,7 @@ def test_an_unusable_release_is_named_and_the_rest_go_on(index, check, file, con
     ]
     assert words in done.out[0]["reason"]
     assert (done.status, check("shop", "--strict").status) == (0, 1)
-    assert "shop-1.0.tar.gz" not in index.downloads
+    assert "shop-1.0.tar.bz2" not in index.downloads
 
 
 def test_a_download_stops_at_its_limit(index, check, monkeypatch):
@@ -103,3 +103,11 @@ def test_a_wheel_for_this_platform_is_preferred_and_another_will_do(index, check
         index.add_file(f"shop-{version}-cp27-cp27m-win32.whl", content)
     index.add("1.0")
     assert [each["outcome"] for each in check().out] == ["applies", "applies"]
+
+
+@pytest.mark.parametrize("extension", ["shop/_fast.abi3.so", "shop-1.0.data/platlib/shop/_fast.abi3.so", "shop-1.0.data/platlib/shop/_fast.pyd"])  # fmt: skip
+def test_a_compiled_module_is_there(index, command, tmp_path, extension):
+    (tmp_path / "patch.py").write_text("import shop._fast\nshop._fast.total = max\n")
+    index.add("1.0", members={"shop/__init__.py": "", extension: b"\x7fELF"})
+    (site,) = command("audit", "patch.py", "--release", "shop==1.0", "--format", "json").out
+    assert site["verdict"] == "unknown"
