@@ -35,7 +35,7 @@ class Index:
         pip = PipSettings.read()
         self._precedence = Precedence(pip, UvSettings.read())
         urls = [location.url for location in self._precedence.configured]
-        self._session = IndexSession(pip, urls)
+        self._session = IndexSession(self._precedence.connection, urls)
         self._store = Store()
         self._inventory = Inventory(self._precedence, self._session, self._store)
         self._downloads = Downloads(self._session, self._store)

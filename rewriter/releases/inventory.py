@@ -12,9 +12,9 @@ from packaging.version import Version
 
 from rewriter.errors import RewriteError
 from rewriter.releases.faults import FetchError
-from rewriter.releases.location import IndexLocation
+from rewriter.releases.location import REFUSAL_STATUSES, IndexLocation
 from rewriter.releases.offers import OfferedFile, read_offers
-from rewriter.releases.precedence import Group, Precedence
+from rewriter.releases.precedence import Group, Precedence, describe_locations
 from rewriter.releases.session import IndexSession
 from rewriter.releases.store import Store
 
@@ -31,6 +31,16 @@ class _SavedAnswer:
 
     date: str
     files: list[OfferedFile]
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """What a location, or a group of locations, offers of a distribution."""
+
+    files: list[OfferedFile]
+    # Whether one of uv's indexes has a page for the distribution. uv then asks no later index, even
+    # if the page lists no files.
+    is_claimed: bool = False
 
 
 class Inventory:
@@ -50,53 +60,66 @@ class Inventory:
         return self._known[distribution]
 
     def _ask_groups_in_order(self, distribution: str) -> FilesByVersion:
-        """The files from the first group of locations that has any for the distribution.
+        """Search for a distribution's files, in the order that pip's and uv's settings give.
 
-        Later groups are not asked. If no group has files, this raises `NoSuchPackageError`.
+        If none are found, this raises `NoSuchPackageError`.
         """
         earlier_notice_count = len(self.notices)
-        for group in self._precedence.groups(distribution):
-            if files := self._ask_group(group, distribution):
-                return files
-        indexes_asked = self._precedence.describe(distribution)
-        problem = f"no package named {distribution} was found in {indexes_asked}"
+        order = self._precedence.search_order(distribution)
+        added_files = self._ask_group(order.additions, distribution).files
+        asked = list(order.additions)
+        files: FilesByVersion = {}
+        for group in order.groups:
+            answer = self._ask_group(group, distribution)
+            asked += group
+            files = _by_version(answer.files) | files  # A version stays with its first group.
+            has_distribution = bool(answer.files) or answer.is_claimed
+            if has_distribution and not order.asks_every_group:
+                break
+        for version, additions in _by_version(added_files).items():
+            files[version] = [*additions, *files.get(version, [])]
+        if files:
+            return files
+        problem = f"no package named {distribution} was found in {describe_locations(asked)}"
         # Asking adds a notice for a location that is ignored or down, which may be the cause.
         new_notices = self.notices[earlier_notice_count:]
         raise NoSuchPackageError("; ".join([problem, *new_notices]))
 
-    def _ask_group(self, group: Group, distribution: str) -> FilesByVersion:
-        """The files of all the locations in a group, merged."""
-        files: FilesByVersion = {}
-        for location in group:
-            for file in self._ask_location(location, distribution):
-                files.setdefault(Version(file.version), []).append(file)
-        return files
+    def _ask_group(self, group: Group, distribution: str) -> _Answer:
+        """The answers of all the locations in a group, merged."""
+        answers = [self._ask_location(location, distribution) for location in group]
+        return _Answer(
+            files=[file for answer in answers for file in answer.files],
+            is_claimed=any(answer.is_claimed for answer in answers),
+        )
 
-    def _ask_location(self, location: IndexLocation, distribution: str) -> list[OfferedFile]:
+    def _ask_location(self, location: IndexLocation, distribution: str) -> _Answer:
         """Ask one location for a distribution's files, and save the answer on disk.
 
         A missing folder or an insecure URL is ignored, as by pip: it adds a notice, and gives no
         files. If the request fails, the answer that was saved earlier may be returned instead.
         """
+        if location.obstacle is not None:
+            raise RewriteError(f"cannot list {distribution} at {location}: {location.obstacle}")
         if location.is_missing:
             notice = f"{location} is ignored: there is no such folder"
             if notice not in self.notices:
                 self.notices.append(notice)
-            return []
+            return _Answer([])
         try:
             files = self._session.attempt(
                 lambda: read_offers(self._session, location, distribution)
             )
         except FetchError as error:
-            lacks_distribution = error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
-            if not lacks_distribution:
-                return self._fall_back_or_raise(location, distribution, error)
-            files = []  # "Not found" is a valid answer, and is saved like any other.
+            if not location.means_not_found(error.status):
+                return _Answer(self._fall_back_or_raise(location, distribution, error))
+            self._save(location, distribution, [])  # "Not found" is an answer like any other.
+            return _Answer([])
         if files is None:  # `read_offers` has not asked, since the location is insecure.
             self.notices.append(f"{location} is ignored, as by pip: it is not HTTPS or trusted")
-            return []
+            return _Answer([])
         self._save(location, distribution, files)
-        return files
+        return _Answer(files, is_claimed=location.follows_uv and location.has_page(distribution))
 
     def _fall_back_or_raise(
         self, location: IndexLocation, distribution: str, error: FetchError
@@ -104,24 +127,28 @@ class Inventory:
         """After a request to a location has failed, return the files to go on with, or raise.
 
         The first case that fits decides:
-        - The login was rejected (401), and the location is not one of pip's extra ones: raise.
+        - The login was rejected (401), and the location does not tolerate that: raise.
         - The location's saved answer has files: add a notice, and return those files.
-        - No answer is saved, and the status is not 401 or 403: raise, since releases may be missed.
-        - Otherwise: add a notice, and return no files.
+        - The location tolerates the status: add a notice, and return no files.
+        - It is out of reach, and lacked the distribution when it last answered: the same.
+        - Otherwise: raise, since a later index may have a stranger's package of the same name.
         """
         problem = f"cannot list {distribution} at {location}: {error}"
-        if error.status == HTTPStatus.UNAUTHORIZED and not location.is_extra:
+        is_refusal = error.status in REFUSAL_STATUSES
+        if is_refusal and location.uses_keyring:
+            problem += " (keyring-provider is set, but rewriter asks no keyring)"
+        is_tolerated = error.status in location.tolerated_statuses
+        if error.status == HTTPStatus.UNAUTHORIZED and not is_tolerated:
             raise RewriteError(problem) from None
         saved = self._load(location, distribution)
         if saved is not None and saved.files:
             self.notices.append(f"{problem}; using its list of {saved.date}")
             return saved.files
-        # A refusal is tolerated, since an index in an object store answers 403 for what it lacks.
-        is_refusal = error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-        if saved is None and not is_refusal:
-            raise RewriteError(problem) from None
-        self.notices.append(problem)
-        return []
+        lacked_it_before = saved is not None
+        if is_tolerated or (lacked_it_before and not is_refusal):
+            self.notices.append(problem)
+            return []
+        raise RewriteError(problem) from None
 
     def _save(self, location: IndexLocation, distribution: str, files: list[OfferedFile]) -> None:
         date = time.strftime("%Y-%m-%d %H:%M")
@@ -135,6 +162,13 @@ class Inventory:
             return None
         date, rows = stored
         return _SavedAnswer(date, [OfferedFile(*row) for row in rows])
+
+
+def _by_version(files: list[OfferedFile]) -> FilesByVersion:
+    by_version: FilesByVersion = {}
+    for file in files:
+        by_version.setdefault(Version(file.version), []).append(file)
+    return by_version
 
 
 def _store_key(location: IndexLocation, distribution: str) -> str:

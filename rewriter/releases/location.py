@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
@@ -10,6 +11,9 @@ from urllib.parse import urlsplit
 from unearth import Link
 
 from rewriter.errors import RewriteError
+
+# The statuses by which an index refuses a login, or the lack of one.
+REFUSAL_STATUSES: frozenset[int] = frozenset({HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN})
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,21 +27,29 @@ class IndexLocation:
     # A flat location is one page or folder for all files, as find-links is. Any other has a page
     # for each distribution.
     is_flat: bool
-    # True for pip's extra-index-url and find-links. If such a location rejects the login, the
-    # user gets a notice. From any other, that is an error.
-    is_extra: bool
+    # True if it is from uv's settings. Unlike pip, uv asks over plain HTTP, takes only a 404 for
+    # "no such distribution", and stops at an index that has a page for it, even an empty one.
+    follows_uv: bool = False
+    # The error statuses after which the search goes on, with a notice.
+    tolerated_statuses: frozenset[int] = frozenset()
+    # Whether pip or uv is set to ask a keyring for the login, which rewriter never does.
+    uses_keyring: bool = False
+    # If a setting for this location cannot be followed, words that name it. Reaching the location
+    # in a search is then an error.
+    obstacle: str | None = None
 
     @classmethod
-    def parse(cls, setting: str, *, is_flat: bool = False, is_extra: bool = True) -> Self:
+    def parse(cls, setting: str, *, is_flat: bool = False, folder: Path = Path()) -> Self:
         """Make a location from a setting's value, which is a URL or a local path.
 
-        A path becomes a `file:` URL. A malformed URL raises `RewriteError`.
+        A path is counted from `folder`, and becomes a `file:` URL. A malformed URL raises
+        `RewriteError`.
         """
         if "://" in setting or setting.startswith("file:"):
             url = setting
         else:
-            url = Path(os.path.abspath(os.path.expanduser(setting))).as_uri()
-        location = cls(url, is_flat=is_flat, is_extra=is_extra)
+            url = Path(os.path.abspath(folder / os.path.expanduser(setting))).as_uri()
+        location = cls(url, is_flat=is_flat)
         try:
             _ = urlsplit(url).port  # urlsplit checks the port only when it is read.
         except ValueError:
@@ -56,6 +68,23 @@ class IndexLocation:
         """Whether it is a local path that does not exist."""
         link = Link(self.url)
         return link.is_file and not link.file_path.exists()
+
+    def means_not_found(self, status: int | None) -> bool:
+        """Whether an error status from this location says that it lacks a distribution."""
+        if self.is_flat:
+            return False  # Its one page is for all distributions, so the address must be wrong.
+        if status == HTTPStatus.GONE:
+            return not self.follows_uv
+        return status == HTTPStatus.NOT_FOUND
+
+    def has_page(self, distribution: str) -> bool:
+        """For a location that answered without an error, whether it has the distribution's page.
+
+        A flat location has no page for one distribution, and a local folder may lack it.
+        """
+        page = self.page(distribution)
+        is_missing_locally = page.is_file and not page.file_path.exists()
+        return not self.is_flat and not is_missing_locally
 
     def page(self, distribution: str) -> Link:
         """The page or folder that lists a distribution's files."""

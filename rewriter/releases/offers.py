@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from typing import Self, cast
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 from packaging.utils import parse_wheel_filename
 from unearth import Link, TargetPython
@@ -14,6 +14,7 @@ from unearth.link import SUPPORTED_HASHES
 
 from rewriter.releases.faults import FetchError
 from rewriter.releases.location import IndexLocation
+from rewriter.releases.page_reader import PageReader
 from rewriter.releases.session import IndexSession
 
 # The tags of the wheels that this Python can install. The best fit has rank 0.
@@ -83,11 +84,12 @@ def read_offers(
 ) -> list[OfferedFile] | None:
     """Read a location's page or folder, and list the distribution's wheels and source archives.
 
-    If pip would refuse the location as insecure, no request is made and the result is None. That
-    differs from an empty list, which says that the location has no such files.
+    If the location is pip's, and pip would refuse it as insecure, no request is made and the result
+    is None. That differs from an empty list, which says that the location has no such files.
     """
     page = location.page(distribution)
-    fetcher = cast(Fetcher, session)  # unearth's protocol for an HTTP client.
+    reader = PageReader(session, allows_plain_http=location.follows_uv)
+    fetcher = cast(Fetcher, reader)  # unearth's protocol for an HTTP client.
     if not is_secure_origin(fetcher, page):
         return None
     # Wheels are only read, so any platform's will do. A yanked one may be asked for with `==`.
@@ -96,7 +98,7 @@ def read_offers(
     try:
         # With `expand`, a local folder stands for the files in it.
         for link in collect_links_from_location(fetcher, page, expand=location.is_flat):
-            file = _offered_file(link, evaluator)
+            file = _offered_file(link, reader.possible_names(link), evaluator)
             is_web_link = link.parsed.scheme in ("http", "https")
             # Only a local page may link to local files. A remote one must not make us read them.
             is_allowed = page.is_file or is_web_link
@@ -107,25 +109,24 @@ def read_offers(
     return files
 
 
-def _offered_file(link: Link, evaluator: Evaluator) -> OfferedFile | None:
-    """Describe the file that a link points to. None if its name rules it out.
+def _offered_file(link: Link, names: list[str], evaluator: Evaluator) -> OfferedFile | None:
+    """Describe a linked file, under the first of its possible `names` that fits. None if none does.
 
     unearth's `evaluator` accepts the name of a wheel or source archive of one distribution.
     """
-    # `@` is escaped, since unearth would take it for the start of a revision, as in "repo@main".
-    path_link = Link(link.parsed.path.replace("@", "%40"))
-    package = evaluator.evaluate_link(path_link)
-    if package is None:  # The file is not a release of this distribution.
-        return None
-    if not path_link.filename.isprintable():
-        return None  # Messages show file names, and a control character could command the terminal.
-    return OfferedFile(
-        url=link.url,
-        filename=path_link.filename,
-        version=str(package.version),
-        hashes=_stated_hashes(link),
-        yanked=link.is_yanked,
-    )
+    # Messages show file names, and a control character could command the terminal.
+    for name in filter(str.isprintable, names):
+        # Quoted, since unearth reads it as a URL, in which `@`, `#` and `?` have meanings.
+        package = evaluator.evaluate_link(Link(quote(name)))
+        if package is not None:
+            return OfferedFile(
+                url=link.url,
+                filename=name,
+                version=str(package.version),
+                hashes=_stated_hashes(link),
+                yanked=link.is_yanked,
+            )
+    return None
 
 
 def _stated_hashes(link: Link) -> dict[str, str]:

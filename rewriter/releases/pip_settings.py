@@ -5,7 +5,7 @@ import os
 import ssl
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -14,12 +14,14 @@ import platformdirs
 from unearth import PackageFinder
 
 from rewriter.errors import RewriteError
+from rewriter.releases.requirements_files import read_index_options
 
 _SECTIONS = ("global", "download", "install")  # A later one overrides an earlier one.
 _DEFAULTS = {"timeout": "15", "retries": "5"}
 # Other spellings that pip accepts for an option.
 _SYNONYMS = {"default-timeout": "timeout", "pypi-url": "index-url"}
 _TRUE_WORDS = ("1", "y", "yes", "t", "true", "on")
+_KEYRING_PROVIDERS = ("import", "subprocess")  # The values by which a user asks for a keyring.
 _LONGEST_TIMEOUT_SECONDS = 1e9  # A socket raises OverflowError for a huge timeout, such as "inf".
 _BAD_NUMBER_MESSAGE = "pip's timeout must be a positive number, and its retries a count"
 
@@ -38,6 +40,7 @@ class PipSettings:
     proxy: str | None
     timeout: float  # In seconds.
     retries: int
+    uses_keyring: bool
 
     @classmethod
     def read(cls) -> Self:
@@ -45,8 +48,8 @@ class PipSettings:
         options = _read_options()
         # pip takes its certificate authorities from these variables if `cert` is not set.
         ca_bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE", "")
-        return cls(
-            no_index=options.get("no-index", "").lower() in _TRUE_WORDS,
+        settings = cls(
+            no_index=is_true(options.get("no-index", "")),
             index_url=options.get("index-url") or _public_index_url(),
             extra_index_urls=options.get("extra-index-url", "").split(),
             find_links=options.get("find-links", "").split(),
@@ -56,6 +59,23 @@ class PipSettings:
             proxy=_proxy_url(options.get("proxy")),
             timeout=_parse_timeout(options["timeout"]),
             retries=_parse_retries(options["retries"]),
+            uses_keyring=options.get("keyring-provider") in _KEYRING_PROVIDERS,
+        )
+        files = [*options.get("constraint", "").split(), *options.get("requirement", "").split()]
+        return settings._with_options_in([Path(file) for file in files])
+
+    def _with_options_in(self, requirements_files: list[Path]) -> Self:
+        """These settings, changed by the index options in some requirements files."""
+        in_files = read_index_options(requirements_files)
+        # In pip, a file's `--index-url` replaces the configured extra indexes too.
+        kept_extras = self.extra_index_urls if in_files.index_url is None else []
+        return replace(
+            self,
+            no_index=self.no_index or in_files.no_index,
+            index_url=in_files.index_url or self.index_url,
+            extra_index_urls=[*kept_extras, *in_files.extra_index_urls],
+            find_links=[*self.find_links, *in_files.find_links],
+            trusted_hosts=[*self.trusted_hosts, *in_files.trusted_hosts],
         )
 
     def tls_context(self, *, verify: bool) -> ssl.SSLContext:
@@ -78,6 +98,11 @@ class PipSettings:
         except OSError as error:
             raise RewriteError(f"cannot load pip's cert or client-cert: {error}") from None
         return context
+
+
+def is_true(text: str) -> bool:
+    """Whether a setting's text means "yes", to pip and to uv."""
+    return text.lower() in _TRUE_WORDS
 
 
 def _public_index_url() -> str:

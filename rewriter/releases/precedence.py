@@ -1,11 +1,32 @@
 """Which indexes are asked for a distribution, and in what order, by pip's and uv's settings."""
 
+from dataclasses import dataclass, field, replace
+from http import HTTPStatus
+
+from packaging.utils import canonicalize_name
+
 from rewriter.releases.location import IndexLocation
 from rewriter.releases.pip_settings import PipSettings
 from rewriter.releases.uv_settings import UvSettings
 
-# Locations that are asked together. The first group that has a distribution gives all its releases.
+# Locations that are asked together, and whose files are merged.
 Group = list[IndexLocation]
+
+
+@dataclass(frozen=True)
+class SearchOrder:
+    """Where to look for one distribution."""
+
+    # Asked in order. The first group that has the distribution gives all its releases.
+    groups: list[Group]
+    # If True, the later groups are asked as well, and add the releases that the earlier ones lack.
+    asks_every_group: bool = False
+    # uv's find-links, whose files are added to whatever the groups give.
+    additions: Group = field(default_factory=list)
+
+    @property
+    def locations(self) -> list[IndexLocation]:
+        return [location for group in (self.additions, *self.groups) for location in group]
 
 
 class Precedence:
@@ -16,36 +37,63 @@ class Precedence:
     """
 
     def __init__(self, pip: PipSettings, uv: UvSettings) -> None:
-        find_links = [IndexLocation.parse(url, is_flat=True) for url in pip.find_links]
-        if uv.default is None:
-            main = [IndexLocation.parse(pip.index_url, is_extra=False)]
-        else:  # uv's settings replace pip's main index, or remove it with an empty list.
-            main = uv.default
-        extras = [IndexLocation.parse(url) for url in pip.extra_index_urls]
+        find_links = [_extra_location(url, pip, is_flat=True) for url in pip.find_links]
+        extras = [_extra_location(url, pip, is_flat=False) for url in pip.extra_index_urls]
+        # uv's settings may replace pip's main index, or remove it with an empty list.
+        main = [_main_location(pip)] if uv.default is None else uv.default
         groups = [[location] for location in uv.ahead]
         groups.append([*find_links, *main, *extras])
 
+        self._uv = uv
+        self._usual_order = SearchOrder(groups, uv.asks_every_index, additions=uv.find_links)
+        self._no_index = pip.no_index or uv.no_index
+        self._order_without_indexes = SearchOrder([find_links], additions=uv.find_links)
         # Every location in the settings, even those that no-index rules out. The session takes its
         # logins from their URLs, since a find-links page may lie on the same host.
-        self.configured = [
-            location for group in (*groups, *uv.pinned.values()) for location in group
-        ]
-        # With no-index, pip asks only its find-links.
-        self._groups = [find_links] if pip.no_index else groups
-        self._pinned = {} if pip.no_index else uv.pinned
+        self.configured = [*self._usual_order.locations, *uv.pinnable]
+        # The settings for the session, which knows only pip's name for a host that is not verified.
+        self.connection = replace(pip, trusted_hosts=[*pip.trusted_hosts, *uv.insecure_hosts])
 
-    def groups(self, distribution: str) -> list[Group]:
-        """The groups to ask for a distribution, in order."""
-        if distribution in self._pinned:
-            return [self._pinned[distribution]]
-        return self._groups
+    def search_order(self, distribution: str) -> SearchOrder:
+        """Where to look for a distribution. This raises if uv would take it from elsewhere."""
+        name = canonicalize_name(distribution)
+        pinned = self._uv.sources.pinned_locations(name)
+        if self._no_index:
+            return self._order_without_indexes
+        if pinned:
+            return SearchOrder([pinned])
+        self._uv.refuse_torch_backend(name)
+        return self._usual_order
 
     def describe(self, distribution: str) -> str:
-        """The locations that are asked, in words that can follow "was not found in"."""
-        shown = [str(location) for group in self.groups(distribution) for location in group]
-        if shown:
-            return ", ".join(shown)
-        return (
-            "any index, since pip's no-index or uv's settings leave none: "
-            "an index named in [tool.uv.sources] must be declared in the same file"
-        )
+        """The locations that may be asked, in words that can follow "was not found in"."""
+        return describe_locations(self.search_order(distribution).locations)
+
+
+def describe_locations(locations: list[IndexLocation]) -> str:
+    """Words for some locations, which can follow "was not found in"."""
+    if locations:
+        return ", ".join(str(location) for location in locations)
+    return "any index, since no-index or uv's settings leave none"
+
+
+def _main_location(pip: PipSettings) -> IndexLocation:
+    """pip's `index-url`. A 403 is tolerated, as an object store answers so for what it lacks."""
+    return replace(
+        IndexLocation.parse(pip.index_url),
+        tolerated_statuses=frozenset({HTTPStatus.FORBIDDEN}),
+        uses_keyring=pip.uses_keyring,
+    )
+
+
+def _extra_location(url: str, pip: PipSettings, *, is_flat: bool) -> IndexLocation:
+    """One of pip's `extra-index-url` or `find-links`, which pip passes over if it refuses.
+
+    With a keyring, pip would answer a 401 by logging in, so a 401 is not tolerated then. pip also
+    passes over a `find-links` page that does not exist.
+    """
+    tolerated = {HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.GONE}
+    if not pip.uses_keyring:
+        tolerated.add(HTTPStatus.UNAUTHORIZED)
+    location = IndexLocation.parse(url, is_flat=is_flat)
+    return replace(location, tolerated_statuses=frozenset(tolerated), uses_keyring=pip.uses_keyring)

@@ -1,24 +1,26 @@
-"""Where uv would look for packages, by its variables and the nearest pyproject.toml."""
+"""Where uv would look for packages. uv is not needed."""
 
-import os
-import re
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
-from urllib.parse import quote
-
-from packaging.markers import Marker
-from packaging.utils import canonicalize_name
+from typing import Self
 
 from rewriter.errors import RewriteError
-from rewriter.loading.configuration import projects
+from rewriter.releases import uv_indexes
 from rewriter.releases.location import IndexLocation
+from rewriter.releases.settings_table import SettingsTable
+from rewriter.releases.uv_indexes import DeclaredIndex
+from rewriter.releases.uv_options import UvOptions
+from rewriter.releases.uv_sources import UvSources
 
-_Table = dict[str, Any]  # As it was read from TOML, and so of any shape.
-_NAME_AND_URL = re.compile(r"(?:([\w.-]+)=)?(\S+)")  # "URL" or "name=URL".
+# The distributions that `torch-backend` takes from an index of PyTorch's.
+_TORCH_DISTRIBUTIONS = frozenset({
+    "fbgemm-gpu", "fbgemm-gpu-genai", "pytorch-triton", "pytorch-triton-rocm", "pytorch-triton-xpu",
+    "torch", "torch-tensorrt", "torchao", "torcharrow", "torchaudio", "torchcodec", "torchcsprng",
+    "torchdistx", "torchrec", "torchserve", "torchtext", "torchtune", "torchvision",
+    "triton", "triton-rocm", "triton-xpu", "xformers",
+})  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class UvSettings:
     """The indexes that uv is configured with, by the role that each has."""
 
@@ -27,103 +29,51 @@ class UvSettings:
     # What replaces pip's main index. None leaves that in place, [location] replaces it, and []
     # removes it.
     default: list[IndexLocation] | None
-    # The only indexes of the distributions that `[tool.uv.sources]` ties to some.
-    pinned: dict[str, list[IndexLocation]]
+    # Their files are added to those of whichever index has the distribution.
+    find_links: list[IndexLocation]
+    # Every index that a distribution may be pinned to.
+    pinnable: list[IndexLocation]
+    no_index: bool
+    asks_every_index: bool
+    insecure_hosts: list[str]  # Each is "host" or "host:port". Its certificate is not checked.
+    sources: UvSources
+    torch_backend: SettingsTable | None  # The table that sets `torch-backend`, if one does.
 
     @classmethod
     def read(cls) -> Self:
-        """Read the indexes from UV_INDEX, UV_DEFAULT_INDEX and the nearest pyproject.toml."""
-        # `projects` yields the path and the `[tool]` table of each pyproject.toml, nearest first.
-        path, tool_table = next(projects(), (Path(), {}))
-        try:
-            uv_table = tool_table.get("uv", {})
-            in_project = [
-                _declared_index(declaration, path.parent)
-                for declaration in uv_table.get("index", [])
-            ]
-            indexes = [  # In uv's order: the variables win over the project.
-                *_indexes_in_variable("UV_INDEX", is_default=False),
-                *_indexes_in_variable("UV_DEFAULT_INDEX", is_default=True),
-                *in_project,
-            ]
-            return cls(
-                ahead=[index.location for index in indexes if index.is_asked_ahead],
-                default=_default_locations(indexes),
-                pinned=_pinned_locations(uv_table.get("sources", {}), in_project),
-            )
-        except (ValueError, KeyError, TypeError, AttributeError):
-            # The error itself might quote a value, and with it a password.
+        """The settings that uv would have in this process."""
+        options = UvOptions.read()
+        indexes = uv_indexes.declared_indexes(options)
+        sources = UvSources(options, indexes)
+        # Only `uv pip` obeys `torch-backend`, and a locked project is installed by `uv sync`.
+        is_locked = options.workspace.is_locked
+        return cls(
+            ahead=[
+                index.location
+                for index in indexes
+                if not index.is_default and not index.is_explicit
+            ],
+            default=_default_locations(indexes),
+            find_links=uv_indexes.find_links(options),
+            pinnable=sources.pinnable_locations(),
+            no_index=bool(options.get("no-index", bool)),
+            asks_every_index=uv_indexes.asks_every_index(options),
+            insecure_hosts=[_host_and_port(url) for url in options.strings("allow-insecure-host")],
+            sources=sources,
+            torch_backend=None if is_locked else options.table_that_sets("torch-backend"),
+        )
+
+    def refuse_torch_backend(self, distribution: str) -> None:
+        """Raise if `torch-backend` chooses the distribution's index, as it may by the hardware."""
+        if self.torch_backend is not None and distribution in _TORCH_DISTRIBUTIONS:
             raise RewriteError(
-                f"cannot read uv's indexes from {path}: each is a [[tool.uv.index]] with a url"
-            ) from None
+                f"uv's torch-backend in {self.torch_backend.origin} chooses the index for "
+                f"{distribution}, which is not supported; unset it, or pin {distribution} to an "
+                "index in [tool.uv.sources]"
+            )
 
 
-@dataclass(frozen=True)
-class _DeclaredIndex:
-    """One `[[tool.uv.index]]`, or one URL in UV_INDEX or UV_DEFAULT_INDEX."""
-
-    name: str | None
-    location: IndexLocation
-    is_default: bool
-    is_explicit: bool  # It serves only the distributions that are pinned to it.
-
-    @property
-    def is_asked_ahead(self) -> bool:
-        return not self.is_default and not self.is_explicit
-
-
-def _declared_index(declaration: _Table, folder: Path) -> _DeclaredIndex:
-    """The index that a `[[tool.uv.index]]` declares. A relative path starts at `folder`."""
-    url = declaration["url"]
-    if "://" not in url:
-        url = str(folder / url)
-    location = IndexLocation.parse(
-        _with_login(url, declaration.get("name", "")),
-        is_flat=declaration.get("format") == "flat",
-        # A rejected login must be an error. Going on to the next index could find a stranger's
-        # package with the name of a private one.
-        is_extra=False,
-    )
-    return _DeclaredIndex(
-        name=declaration.get("name"),
-        location=location,
-        is_default=bool(declaration.get("default")),
-        is_explicit=bool(declaration.get("explicit")),
-    )
-
-
-def _indexes_in_variable(variable: str, *, is_default: bool) -> list[_DeclaredIndex]:
-    """Parse an environment variable that lists indexes, as in "URL name=URL".
-
-    An index without a name gets the name "". `is_default` marks each as uv's default index.
-    """
-    names_and_urls = _NAME_AND_URL.findall(os.environ.get(variable, ""))
-    return [
-        _declared_index({"name": name, "url": url, "default": is_default}, Path())
-        for name, url in names_and_urls
-    ]
-
-
-def _with_login(url: str, index_name: str) -> str:
-    """Put into an index's URL the login that uv's environment variables give it, if any.
-
-    For "my-index" the variables are UV_INDEX_MY_INDEX_USERNAME and UV_INDEX_MY_INDEX_PASSWORD. If
-    either is set, any login already in the URL is replaced. Only an HTTP or HTTPS URL is changed.
-
-    `index_name` is "" for an index without a name. Its variables, such as UV_INDEX__USERNAME, are
-    not normally set, so its URL stays as it is.
-    """
-    prefix = "UV_INDEX_" + re.sub(r"\W", "_", index_name).upper()
-    username = quote(os.environ.get(f"{prefix}_USERNAME", ""), safe="")
-    password = quote(os.environ.get(f"{prefix}_PASSWORD", ""), safe="")
-    if not username and not password:
-        return url
-    login = f"{username}:{password}" if password else username
-    # The first group is the scheme, which is kept. The second is the old login, if there is one.
-    return re.sub(r"^(https?://)([^/]*@)?", rf"\g<1>{login}@", url)
-
-
-def _default_locations(indexes: list[_DeclaredIndex]) -> list[IndexLocation] | None:
+def _default_locations(indexes: list[DeclaredIndex]) -> list[IndexLocation] | None:
     """What replaces pip's main index, by the first of uv's indexes that is marked as default.
 
     The result is `[location]` to replace it, `[]` to remove it, or None to leave it in place.
@@ -135,24 +85,8 @@ def _default_locations(indexes: list[_DeclaredIndex]) -> list[IndexLocation] | N
     return None
 
 
-def _pinned_locations(
-    sources: _Table, indexes: list[_DeclaredIndex]
-) -> dict[str, list[IndexLocation]]:
-    """For each distribution that `[tool.uv.sources]` ties to indexes, their locations.
-
-    An entry of `sources` is a table such as `{ index = "name", marker = "..." }`, or a list of such
-    tables. A table whose marker is false on this platform is skipped. An index name that is not in
-    `indexes` adds no location, but still pins the distribution, so that no other index is asked.
-    """
-    pinned: dict[str, list[IndexLocation]] = {}
-    for distribution, one_or_several in sources.items():
-        alternatives = one_or_several if isinstance(one_or_several, list) else [one_or_several]
-        for source in alternatives:
-            if "index" in source and _marker_holds(source):
-                named = [index.location for index in indexes if index.name == source["index"]]
-                pinned.setdefault(canonicalize_name(distribution), []).extend(named)
-    return pinned
-
-
-def _marker_holds(source: _Table) -> bool:
-    return "marker" not in source or Marker(source["marker"]).evaluate()
+def _host_and_port(host_or_url: str) -> str:
+    """The host of an entry of `allow-insecure-host`: "https://host:8/simple" gives "host:8"."""
+    _, _, without_scheme = host_or_url.rpartition("://")
+    host, _, _ = without_scheme.partition("/")
+    return host

@@ -217,12 +217,14 @@ def index(tmp_path, monkeypatch):
         "PIP_INDEX_URL": served.url,
         "PIP_RETRIES": "0",
         "PIP_CERT": tmp_path / "no-authorities",
+        "UV_NO_SYSTEM_CONFIG": "1",
+        "XDG_CONFIG_HOME": tmp_path / "user",
         "NETRC": tmp_path / "netrc",
         "REWRITER_CACHE_DIR": tmp_path / "cache",
     }.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "pyproject.toml").touch()  # One further up might name indexes.
+    (tmp_path / "pyproject.toml").write_text("[tool.uv]\n")  # Hides any indexes further up.
     (tmp_path / "fix.py").write_text(FIX)
     yield served
     served.stop()

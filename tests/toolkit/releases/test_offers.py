@@ -40,3 +40,22 @@ def test_a_page_is_read_whatever_type_it_claims(index, versions, kind):
     index.html, index.faults["shop"] = True, mislabelled
     index.add("1.0")
     assert versions() == ["1.0"]
+
+
+# Whether the page is HTML, the name that it states, and the last part of the file's URL.
+NAMES = {
+    "JSON, opaque URL": (False, WHEEL, "1234"),
+    "JSON, URL of another version": (False, WHEEL, "shop-9.0-py3-none-any.whl"),
+    "JSON, useless name": (False, "download", WHEEL),
+    "HTML, opaque URL": (True, f"\n  <b>{WHEEL}</b> ", "1234"),
+    "HTML, folder in the text": (True, f"cpu/{WHEEL}", "1234"),
+    "HTML, shortened text": (True, "shop-1.0-py3-no..&gt;", WHEEL),
+}
+
+
+@pytest.mark.parametrize(("is_html", "stated", "url_end"), NAMES.values(), ids=NAMES)
+def test_a_name_that_differs_from_the_url(index, versions, is_html, stated, url_end):
+    index.html = is_html
+    index.add("1.0", filename=stated, url=f"../../files/{url_end}?token=1")
+    index.files[url_end] = index.files.pop(WHEEL)
+    assert versions() == ["1.0"]

@@ -1,5 +1,6 @@
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -64,3 +65,44 @@ def test_a_wrong_file_is_an_error_that_does_not_quote_it(configure, text):
     with pytest.raises(RewriteError, match="pip's") as raised:
         PipSettings.read()
     assert "hunter2" not in str(raised.value)
+
+
+# The main index has 1, the configured extra index 2, and <own> 3.
+CONSTRAINTS = {
+    "no options": ("shop>0  # --index-url <own>", "1 2"),
+    "extra index": ("--extra-index-url=<own>", "1 2 3"),
+    "index replaces the extras too": ("-i \\\n  <own>", "3"),
+    "variable": ("--index-url ${OWN_INDEX}", "3"),
+    "included file": ("-c constraints.txt\n-r more.txt", "3"),
+    "no index": ("--no-index --find-links <own>/shop/", "3"),
+}
+
+
+@pytest.mark.parametrize(("text", "expected"), CONSTRAINTS.values(), ids=CONSTRAINTS)
+def test_index_options_in_a_constraints_file(index, serve, versions, monkeypatch, text, expected):
+    extra, own = serve(), serve()
+    for version, server in enumerate([index, extra, own], start=1):
+        server.add(str(version))
+    Path("constraints.txt").write_text(text.replace("<own>", own.url))
+    Path("more.txt").write_text(f"-i{own.url}")
+    monkeypatch.setenv("OWN_INDEX", own.url)
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", extra.url)
+    monkeypatch.setenv("PIP_CONSTRAINT", "constraints.txt")
+    assert versions() == expected.split()
+
+
+def test_an_extra_index_that_needs_the_keyring_is_an_error(index, serve, check, monkeypatch):
+    index.add("1.0")
+    private = serve()
+    private.credentials = b"ada:hunter2"
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private.url)
+    monkeypatch.setenv("PIP_KEYRING_PROVIDER", "subprocess")
+    done = check()
+    assert done.status == 2 and "keyring-provider is set" in done.err
+
+
+def test_a_find_links_page_that_is_missing_is_named(index, check, monkeypatch):
+    index.add("1.0")
+    monkeypatch.setenv("PIP_FIND_LINKS", f"{index.url}/nope/")
+    done = check()
+    assert done.status == 0 and done.err.endswith("/nope/: it answers 404 Not Found\n")

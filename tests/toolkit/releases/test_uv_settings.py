@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from loopback_index import STOCK, wheel_bytes
+from rewriter.releases.uv_settings import UvSettings
 
 
 def declare(name, more=""):
@@ -21,7 +22,7 @@ CASES = {
     "no indexes": ({}, "[tool.uv]\nmanaged = true", "1 2"),
     "explicit": ({}, declare("a", EXPLICIT), "1 2"),
     "another package is pinned": ({}, declare("a", EXPLICIT) + pin('x = {index = "a"}'), "1 2"),
-    "a source that is no index": ({}, pin('shop = {path = "shop"}'), "1 2"),
+    "another package is a path": ({}, pin('x = {path = "x"}'), "1 2"),
     "default variable": ({"UV_DEFAULT_INDEX": "<a>"}, "", "2 3"),
     "default table": ({}, declare("a", DEFAULT), "2 3"),
     "default variable before table": ({"UV_DEFAULT_INDEX": "b=<b>"}, declare("a", DEFAULT), "2 4"),
@@ -122,3 +123,56 @@ def test_a_folder_that_is_missing_is_named(index, check):
     Path("pyproject.toml").write_text('[[tool.uv.index]]\nurl = "nope"\nformat = "flat"')
     done = check()
     assert done.status == 0 and done.err.endswith("/nope is ignored: there is no such folder\n")
+
+
+def test_a_403_stops_the_search_though_the_index_once_lacked_the_package(
+    index, serve, check, monkeypatch
+):
+    index.add("1.0")
+    private = serve()
+    monkeypatch.setenv("UV_INDEX", private.url)
+    assert check().status == 0
+    private.faults["shop"] = 403
+    done = check()
+    assert done.status == 2 and "403 Forbidden" in done.err
+
+
+@pytest.fixture
+def proxy(index, serve, monkeypatch):
+    """A proxy on loopback, which answers for every host but that of the main index."""
+    started = serve(proxy=True)
+    monkeypatch.setenv("http_proxy", f"http://{started.host}")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return started
+
+
+def test_uv_s_index_is_asked_over_plain_http(index, proxy, versions, monkeypatch):
+    index.add("1.0")
+    proxy.add("2.0")
+    monkeypatch.setenv("UV_INDEX", "http://private.invalid/simple")
+    assert versions() == ["2.0"]
+
+
+@pytest.mark.parametrize(
+    ("host", "more", "tolerated"),
+    [
+        pytest.param("test.pytorch.org", "", {403}, id="pytorch"),
+        pytest.param(
+            "test.pytorch.org", "ignore-error-codes = []", set(), id="pytorch with codes of its own"
+        ),
+        pytest.param("notpytorch.org", "", set(), id="a host that only ends alike"),
+    ],
+)
+def test_only_pytorch_s_403_is_tolerated_unasked(index, host, more, tolerated):
+    Path("uv.toml").write_text(f'[[index]]\nurl = "https://{host}/whl"\n{more}')
+    (location,) = UvSettings.read().ahead  # Reading the settings makes no request.
+    assert location.tolerated_statuses == tolerated
+
+
+def test_a_login_in_netrc_satisfies_authenticate(index, serve, versions):
+    private = serve()
+    private.credentials = b"ada:hunter2"
+    private.add("3")
+    Path("netrc").write_text("machine 127.0.0.1 login ada password hunter2")
+    Path("uv.toml").write_text(f'[[index]]\nurl = "{private.url}"\nauthenticate = "always"')
+    assert versions() == ["3"]

@@ -1,0 +1,82 @@
+"""The index options in a requirements or constraints file, such as `--extra-index-url URL`.
+
+pip and uv obey them even in a file that only a setting names, as PIP_CONSTRAINT does.
+"""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rewriter.errors import RewriteError
+
+_COMMENT = re.compile(r"(^|\s)#.*")
+# An option and its value, in any of the forms "-iURL", "-i URL", "--index-url=URL".
+_OPTION = re.compile(r"""(?<!\S)(--[a-z-]+|-[a-z])[\s=]*("[^"]*"|'[^']*'|[^-\s]\S*)?""")
+_VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+
+
+@dataclass(repr=False)  # The URLs may hold passwords.
+class IndexOptions:
+    """The index options that some requirements files have, taken together."""
+
+    index_url: str | None = None
+    extra_index_urls: list[str] = field(default_factory=list)
+    find_links: list[str] = field(default_factory=list)
+    trusted_hosts: list[str] = field(default_factory=list)
+    no_index: bool = False
+
+
+def read_index_options(paths: list[Path]) -> IndexOptions:
+    """Collect the index options of these files, and of the files that they include.
+
+    Whatever is not a local file is skipped. That includes a file that is given by its URL.
+    """
+    options = IndexOptions()
+    seen: set[Path] = set()  # Files may include each other in a circle.
+    pending = list(paths)
+    while pending:
+        path = Path(os.path.realpath(pending.pop(0)))
+        if path not in seen and os.path.isfile(path):
+            seen.add(path)
+            pending += _add_options_of_file(path, options)
+    return options
+
+
+def _add_options_of_file(path: Path, options: IndexOptions) -> list[Path]:
+    """Add one file's index options to `options`, and return the files that it includes."""
+    included = []
+    for name, written_value in _OPTION.findall(_option_lines(path)):
+        value = _VARIABLE.sub(_expand_variable, written_value.strip("\"'"))
+        match name:
+            case "-i" | "--index-url" | "--pypi-url":
+                options.index_url = value
+            case "--extra-index-url":
+                options.extra_index_urls.append(value)
+            case "-f" | "--find-links":
+                # A path is counted from the file's folder, if it exists there.
+                beside_file = path.parent / value
+                exists_there = os.path.exists(beside_file)
+                options.find_links.append(str(beside_file) if exists_there else value)
+            case "--trusted-host":
+                options.trusted_hosts.append(value)
+            case "--no-index":
+                options.no_index = True
+            case "-r" | "--requirement" | "-c" | "--constraint":
+                included.append(path.parent / value)
+    return included
+
+
+def _option_lines(path: Path) -> str:
+    """The lines of a file that start with an option, without their comments."""
+    try:
+        text = path.read_text("utf-8-sig", errors="replace")
+    except OSError as error:
+        raise RewriteError(f"cannot read {path}: {error}") from None
+    lines = [_COMMENT.sub("", line).strip() for line in text.replace("\\\n", "").splitlines()]
+    return "\n".join(line for line in lines if line.startswith("-"))
+
+
+def _expand_variable(reference: re.Match[str]) -> str:
+    """The value for `${NAME}`. As in pip, the reference stays if the variable is not set."""
+    return os.environ.get(reference.group(1)) or reference.group()

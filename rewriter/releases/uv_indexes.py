@@ -1,0 +1,188 @@
+"""The indexes that uv's options declare, each with its login and its rules for errors."""
+
+import netrc
+import os
+import re
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+from urllib.parse import quote, urlsplit
+
+from rewriter.releases.location import REFUSAL_STATUSES, IndexLocation
+from rewriter.releases.settings_table import SettingsTable
+from rewriter.releases.uv_options import UvOptions
+
+_FIRST_INDEX = "first-index"
+_STRATEGIES = (_FIRST_INDEX, "unsafe-first-match", "unsafe-best-match")
+_PYTORCH_DOMAIN = ".pytorch.org"
+
+
+@dataclass(frozen=True)
+class DeclaredIndex:
+    """One `[[index]]`, or one URL in an option such as `extra-index-url`."""
+
+    name: str  # Empty if it has none.
+    location: IndexLocation
+    is_default: bool
+    is_explicit: bool  # It serves only the distributions that are pinned to it.
+    is_from_variable: bool
+
+
+def declared_indexes(options: UvOptions) -> list[DeclaredIndex]:
+    """All of uv's indexes in its order: each `index`, each `extra-index-url`, then `index-url`.
+
+    An index is left out if an earlier one has the same name.
+    """
+    declarations = [index for table in options.tables for index in table.tables("index")]
+    declarations = [_resolve_name(declaration, declarations) for declaration in declarations]
+    for table in options.tables:
+        declarations += [table.nested({"url": url}) for url in table.array("extra-index-url", str)]
+    table_with_url = options.table_that_sets("index-url")
+    if table_with_url is not None:
+        url = table_with_url.get("index-url", str)
+        declarations.append(table_with_url.nested({"url": url, "default": True}))
+
+    indexes: list[DeclaredIndex] = []
+    for declaration in declarations:
+        index = read_index(declaration, options)
+        is_hidden = index.name != "" and any(earlier.name == index.name for earlier in indexes)
+        if not is_hidden:
+            indexes.append(index)
+    return indexes
+
+
+def find_links(options: UvOptions) -> list[IndexLocation]:
+    """The pages and folders in uv's `find-links`."""
+    return [
+        read_index(table.nested({"url": url, "format": "flat"}), options).location
+        for table in options.tables
+        for url in table.array("find-links", str)
+    ]
+
+
+def asks_every_index(options: UvOptions) -> bool:
+    """Whether `index-strategy` makes uv go on after the first index that has a distribution."""
+    table = options.table_that_sets("index-strategy")
+    if table is None:
+        return False
+    strategy = table.get("index-strategy", str)
+    if strategy not in _STRATEGIES:
+        raise table.invalid("index-strategy")
+    return strategy != _FIRST_INDEX
+
+
+def read_index(declaration: SettingsTable, options: UvOptions) -> DeclaredIndex:
+    """The index that an `[[index]]` table declares."""
+    name = declaration.get("name", str) or ""
+    url = declaration.get("url", str)
+    if url is None:
+        raise declaration.invalid("url")
+    location = IndexLocation.parse(
+        _with_login(url, name),
+        folder=declaration.folder,
+        is_flat=declaration.get("format", str) == "flat",
+    )
+    location = replace(
+        location,
+        follows_uv=True,
+        tolerated_statuses=_tolerated_statuses(declaration, location, options),
+        uses_keyring=options.get("keyring-provider", str) == "subprocess",
+        obstacle=_login_obstacle(declaration, location) or _proxy_obstacle(name, options),
+    )
+    return DeclaredIndex(
+        name=name,
+        location=location,
+        is_default=bool(declaration.get("default", bool)),
+        is_explicit=bool(declaration.get("explicit", bool)),
+        is_from_variable=declaration.is_from_variable,
+    )
+
+
+def _proxy_obstacle(index_name: str, options: UvOptions) -> str | None:
+    """Why an index cannot be asked, if a `proxy-index` sends uv elsewhere in its place."""
+    for table in options.tables:
+        for proxy in table.tables("proxy-index"):
+            variable = f"UV_PROXY_INDEX_{_as_in_variable(proxy.get('name', str) or '')}_PROXY_FOR"
+            proxied_name = os.environ.get(variable) or proxy.get("proxy-for", str)
+            if proxied_name == index_name:
+                return f"uv's proxy-index in {table.origin} replaces it, which is not supported"
+    return None
+
+
+def _as_in_variable(index_name: str) -> str:
+    """An index's name as uv's environment variables spell it: "my-index" gives "MY_INDEX"."""
+    return re.sub(r"\W", "_", index_name).upper()
+
+
+def _resolve_name(declaration: SettingsTable, declarations: list[SettingsTable]) -> SettingsTable:
+    """Replace a variable's bare name, as in UV_INDEX=private, by the declaration of that name.
+
+    The index then serves every distribution, even if its own declaration says `explicit`. Any other
+    declaration is returned as it is, and so is a name that is also an existing path.
+    """
+    word = declaration.get("url", str)
+    if not declaration.is_from_variable or not word or os.path.exists(declaration.folder / word):
+        return declaration
+    for named in declarations:
+        if named.get("name", str) == word:
+            role = {"explicit": False, "default": declaration.get("default", bool)}
+            return named.nested(named.values | role)
+    return declaration
+
+
+def _tolerated_statuses(
+    declaration: SettingsTable, location: IndexLocation, options: UvOptions
+) -> frozenset[int]:
+    """The error statuses after which uv goes on to the next index, besides 404."""
+    statuses = set(declaration.array("ignore-error-codes", int))
+    host = urlsplit(location.url).hostname or ""
+    is_pytorch = f".{host}".endswith(_PYTORCH_DOMAIN)
+    if is_pytorch and "ignore-error-codes" not in declaration.values:
+        statuses.add(HTTPStatus.FORBIDDEN)  # PyTorch's index answers so for what it lacks.
+    if asks_every_index(options):
+        statuses |= REFUSAL_STATUSES
+    return frozenset(statuses)
+
+
+def _login_obstacle(declaration: SettingsTable, location: IndexLocation) -> str | None:
+    """Why an index cannot be asked, if it has `authenticate = "always"` and no login is at hand.
+
+    Such an index may forward a request without a login to the public index, as GitLab does.
+    """
+    url = urlsplit(location.url)
+    needs_login = declaration.get("authenticate", str) == "always" and url.scheme != "file"
+    if not needs_login:
+        return None
+    if url.username or url.password or _is_in_netrc(url.hostname or ""):
+        return None
+    return (
+        f'it has authenticate = "always" in {declaration.origin}, and no login is in its URL, '
+        "uv's variables or .netrc; a keyring and `uv auth` are not asked"
+    )
+
+
+def _is_in_netrc(host: str) -> bool:
+    """Whether .netrc has a login for a host. unearth's reader would log a malformed line."""
+    path = os.path.expanduser(os.environ.get("NETRC") or "~/.netrc")
+    try:
+        return netrc.netrc(path).authenticators(host) is not None
+    except (OSError, ValueError, netrc.NetrcParseError):
+        return False
+
+
+def _with_login(url: str, index_name: str) -> str:
+    """Put into an index's URL the login that uv's environment variables give it, if any.
+
+    For "my-index" the variables are UV_INDEX_MY_INDEX_USERNAME and UV_INDEX_MY_INDEX_PASSWORD. If
+    either is set, any login already in the URL is replaced. Only an HTTP or HTTPS URL is changed.
+
+    `index_name` is "" for an index without a name. Its variables, such as UV_INDEX__USERNAME, are
+    not normally set, so its URL stays as it is.
+    """
+    prefix = f"UV_INDEX_{_as_in_variable(index_name)}"
+    username = quote(os.environ.get(f"{prefix}_USERNAME", ""), safe="")
+    password = quote(os.environ.get(f"{prefix}_PASSWORD", ""), safe="")
+    if not username and not password:
+        return url
+    login = f"{username}:{password}" if password else username
+    # The first group is the scheme, which is kept. The second is the old login, if there is one.
+    return re.sub(r"^(https?://)([^/]*@)?", rf"\g<1>{login}@", url)

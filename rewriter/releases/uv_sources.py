@@ -1,0 +1,134 @@
+"""What a uv workspace says about the source of one distribution: an index, git, a path or a URL."""
+
+from contextlib import suppress
+
+from packaging.markers import Marker
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from rewriter.errors import RewriteError
+from rewriter.releases.location import IndexLocation
+from rewriter.releases.settings_table import SettingsTable
+from rewriter.releases.uv_indexes import DeclaredIndex, read_index
+from rewriter.releases.uv_options import UvOptions
+from rewriter.releases.uv_workspace import tool_uv
+
+# The arrays of requirements in `[tool.uv]` that apply to every installation.
+_REQUIREMENT_KEYS = ("override-dependencies", "constraint-dependencies")
+
+
+class UvSources:
+    """Reads `[tool.uv.sources]`, and requirements of the form `name @ URL`.
+
+    Only what concerns the distribution in question is read, so a source that rewriter cannot follow
+    is no obstacle to other distributions.
+    """
+
+    def __init__(self, options: UvOptions, indexes: list[DeclaredIndex]) -> None:
+        self._options = options
+        self._indexes_in_variables = [index for index in indexes if index.is_from_variable]
+        self._projects = options.workspace.projects()
+
+    def pinnable_locations(self) -> list[IndexLocation]:
+        """Every index that a source may name."""
+        in_projects = [
+            read_index(declaration, self._options)
+            for project in self._projects
+            for declaration in tool_uv(project).tables("index")
+        ]
+        return [index.location for index in (*self._indexes_in_variables, *in_projects)]
+
+    def pinned_locations(self, distribution: str) -> list[IndexLocation]:
+        """The indexes that a distribution is pinned to. Empty if it is not pinned.
+
+        There are several if the index depends on an extra or a group. If the distribution does not
+        come from an index at all, this raises, since an index's package of that name is another.
+        """
+        exempt_names = [
+            canonicalize_name(name) for name in self._options.strings("no-sources-package")
+        ]
+        if self._options.get("no-sources", bool) or distribution in exempt_names:
+            return []
+        for project in self._projects:
+            sources = _sources_that_apply(project, distribution)
+            if sources:
+                return [self._location_of(source, project, distribution) for source in sources]
+        for project in self._projects:
+            _refuse_url_requirements(project, distribution)
+        return []
+
+    def _location_of(
+        self, source: SettingsTable, project: SettingsTable, distribution: str
+    ) -> IndexLocation:
+        """The index that a source in a project's `[tool.uv.sources]` names.
+
+        uv looks for the name in its variables, then in that project, then in the workspace's root.
+        """
+        name = source.get("index", str)
+        if name is None:
+            raise _not_from_an_index(distribution, f"[tool.uv.sources] in {source.origin}")
+        for index in self._indexes_in_variables:
+            if index.name == name:
+                return index.location
+        for pyproject in (project, self._options.workspace.root):
+            for declaration in tool_uv(pyproject).tables("index"):
+                if declaration.get("name", str) == name:
+                    return read_index(declaration, self._options).location
+        raise RewriteError(
+            f"no index can be asked for {distribution}, since uv's settings leave none: the index "
+            f"that [tool.uv.sources] names in {source.origin} must be declared in that file or in "
+            "the workspace's root"
+        )
+
+
+def _sources_that_apply(project: SettingsTable, distribution: str) -> list[SettingsTable]:
+    """A project's sources for a distribution, without those whose marker is false here.
+
+    An entry of `[tool.uv.sources]` is a table such as `{ index = "name", marker = "..." }`, or an
+    array of such tables.
+    """
+    entries = tool_uv(project).table("sources")
+    sources = []
+    for name, entry in entries.values.items():
+        if canonicalize_name(name) == distribution:
+            sources += entries.tables(name) if isinstance(entry, list) else [entries.table(name)]
+    extras = list(project.table("project").table("optional-dependencies").values)
+    return [source for source in sources if _marker_can_hold(source, extras)]
+
+
+def _marker_can_hold(source: SettingsTable, extras: list[str]) -> bool:
+    """Whether a source's marker is true on this platform, with no extra or with one of `extras`."""
+    text = source.get("marker", str)
+    if text is None:
+        return True
+    try:
+        return any(Marker(text).evaluate({"extra": extra}) for extra in ("", *extras))
+    except (ValueError, KeyError):
+        raise source.invalid("marker") from None
+
+
+def _refuse_url_requirements(project: SettingsTable, distribution: str) -> None:
+    """Raise if a project always requires the distribution in the form `name @ URL`."""
+    arrays = {key: tool_uv(project).get(key, list) for key in _REQUIREMENT_KEYS}
+    arrays["dependencies"] = project.table("project").get("dependencies", list)
+    for key, requirements in arrays.items():
+        if any(_gives_url(requirement, distribution) for requirement in requirements or []):
+            raise _not_from_an_index(distribution, f"`{key}` in {project.origin}")
+
+
+def _gives_url(text: object, distribution: str) -> bool:
+    """Whether an item of an array of requirements takes the distribution from a URL here."""
+    if isinstance(text, str):
+        with suppress(InvalidRequirement):
+            requirement = Requirement(text)
+            if requirement.url is not None and canonicalize_name(requirement.name) == distribution:
+                return requirement.marker is None or requirement.marker.evaluate()
+    return False
+
+
+def _not_from_an_index(distribution: str, setting: str) -> RewriteError:
+    return RewriteError(
+        f"{setting} takes {distribution} from git, a path, a URL or the workspace, so an index's "
+        f"{distribution} may be another package; to read the index's all the same, set "
+        f"UV_NO_SOURCES_PACKAGE={distribution}"
+    )
