@@ -114,6 +114,15 @@ def test_a_trusted_host_through_a_proxy(index, serve, tls, check, versions, monk
     assert proxy.requests == [secure.host] * len(secure.requests)
 
 
+def test_uv_s_insecure_host_is_not_verified(index, serve, tls, check, versions, monkeypatch):
+    secure = serve(tls=tls)
+    secure.add("1.0")
+    monkeypatch.setenv("UV_INDEX", secure.url)
+    assert "CERTIFICATE_VERIFY_FAILED" in check().err
+    monkeypatch.setenv("UV_INSECURE_HOST", f"https://{secure.host}")
+    assert versions() == ["1.0"]
+
+
 def test_a_plain_host_is_ignored_unless_trusted(index, serve, check, versions, monkeypatch):
     proxy = serve(proxy=True)
     proxy.add("1.0")
