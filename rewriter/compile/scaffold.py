@@ -32,43 +32,55 @@ def compile_draft(function: Function, draft: Draft, stock: CodeType) -> Compiled
     """Compiles a function's edited text into code that can replace `stock`, its unedited code.
 
     A function's closure cannot be changed, so the new code must have exactly the free variables of
-    `stock`. The text is compiled once to learn which it has. If they differ, or if the draft has
-    names from `imports=` or `bind=`, its syntax tree is adjusted and compiled again.
-
-    Raises `DriftError` if the draft does not compile, or its free variables cannot be made to
-    agree.
+    `stock`. Raises `DriftError` if it cannot have those, or if the draft does not compile.
     """
     name = function.qualname
-    scaffold = _scaffold(function, draft.text, with_imports=True)
     try:
-        code = _code_of(function, scaffold)
-        gained = set(code.co_freevars) - set(stock.co_freevars)
-        lost = set(stock.co_freevars) - set(code.co_freevars)
-        # `super()` makes the compiler add the free variable `__class__`. That is the only new one
-        # that is allowed, since the code can read the class from the holder instead.
-        needs_class = "__class__" in gained
-        gained.discard("__class__")
-        if gained:
-            raise DriftError(
-                f"the new code uses {min(gained)}, which the closure of {name} does not hold: "
-                "rewrite the function around it, or give the value with bind="
-            )
-        if draft.given_names or code.co_freevars != stock.co_freevars:
-            # Adjust the tree and not the text, so that line and column numbers stay the draft's.
-            module = parse(scaffold)
-            node = _node_of(function, module)
-            _read_from_holder(node, draft.given_names, needs_class)
-            _keep_in_closure(node, lost)
-            code = _code_of(function, module)
+        compiled = _compile_for_closure(function, draft, stock.co_freevars)
     except SyntaxError as error:
         raise DriftError(f"the edited {name} does not compile: {error.msg}") from None
     except RecursionError:
         raise DriftError(f"the edited {name} does not compile: it is nested too deeply") from None
-    # A lost variable cannot be kept if the new code assigns to it, since that makes it a local.
-    if code.co_freevars != stock.co_freevars:
-        names = ", ".join(sorted(set(code.co_freevars) ^ set(stock.co_freevars)))
+    # If the new code assigns to one of the closure's variables, that has become a local.
+    if compiled.code.co_freevars != stock.co_freevars:
+        names = ", ".join(sorted(set(compiled.code.co_freevars) ^ set(stock.co_freevars)))
         raise DriftError(f"the edit makes {names} local to {name}, whose closure holds that name")
-    return CompiledDraft(code=code, needs_class=needs_class)
+    return compiled
+
+
+def _compile_for_closure(
+    function: Function, draft: Draft, closure: tuple[str, ...]
+) -> CompiledDraft:
+    """Compiles a draft, and tries to give it the free variables that are named in `closure`.
+
+    The text is first compiled as it is, which shows its free variables. Then, if the edits have:
+
+    - removed the last use of a variable of the closure, dead code is added that uses it;
+    - added a `super()`, and with it the free variable `__class__`, that is read from the holder;
+    - used any other variable of an enclosing function that the closure lacks, this raises
+      `DriftError`;
+    - used names from `imports=` or `bind=`, those are read from the holder.
+    """
+    scaffold = _scaffold(function, draft.text, with_imports=True)
+    as_written = _code_of(function, scaffold)
+    if as_written.co_freevars == closure and not draft.given_names:
+        return CompiledDraft(code=as_written, needs_class=False)
+
+    lost = set(closure) - set(as_written.co_freevars)
+    gained = set(as_written.co_freevars) - set(closure)
+    needs_class = "__class__" in gained
+    unreachable = gained - {"__class__"}
+    if unreachable:
+        raise DriftError(
+            f"the new code uses {min(unreachable)}, which the closure of {function.qualname} does "
+            "not hold: rewrite the function around it, or give the value with bind="
+        )
+    # Adjust the tree and not the text, so that line and column numbers stay the draft's.
+    module = parse(scaffold)
+    node = _node_of(function, module)
+    _read_from_holder(node, draft.given_names, needs_class)
+    _keep_in_closure(node, lost)
+    return CompiledDraft(code=_code_of(function, module), needs_class=needs_class)
 
 
 def new_globals(code: CodeType, stock: CodeType) -> tuple[str, ...]:
@@ -94,26 +106,41 @@ def _scaffold(function: Function, text: str, with_imports: bool) -> str:
 
     It has the header of each enclosing class and the whole of each enclosing function, and `text`
     starts on the same line as in the real file. If `with_imports`, it ends with an `import` of each
-    name that the real module imports.
+    name that the real module imports. For a method on line 4 of a module that imports `os`:
+
+        1  class A:
+        2
+        3
+        4      def f(self): ...
+        5  import os
     """
     source = function.source
     # The lines of the outermost `def` around the function, or of the function itself.
     outermost_first, outermost_last = function.outermost
-    headers = list(function.class_headers)
-    first_line = headers[0] if headers else source.lines[outermost_first - 1]
-    # If the first line is indented, as under a `try:` in the file, it needs a block to stand in.
-    if indentation(first_line):
-        headers.insert(0, "if 1:\n")
-    # Blank lines bring the function down to its own line number.
-    padding = "\n" * (outermost_first - 1 - len(headers))
-    # For a nested function, these are the rest of the functions around it.
+    headers = _block_headers(function, outermost_first)
+    lines_before_outermost = outermost_first - 1
+    blank_lines = "\n" * (lines_before_outermost - len(headers))
+    # For a nested function, these are the rest of the functions around it. Otherwise they are "".
     above = source.excerpt(outermost_first, function.line - 1)
     below = source.excerpt(function.last_line + 1, outermost_last)
-    module = "".join(headers) + padding + above + text + below
+    module = "".join(headers) + blank_lines + above + text + below
     # CPython calls `name.method()` with other bytecode when the module imports `name`.
     if with_imports and source.outline.imported:
         module += f"import {', '.join(source.outline.imported)}\n"
     return module
+
+
+def _block_headers(function: Function, outermost_line: int) -> list[str]:
+    """The lines that must open a scaffold, for the `def` on `outermost_line` to keep its indent.
+
+    They are the headers of the classes around that `def`, such as "class A:". If the first class,
+    or a `def` without one, is itself indented, as under a `try:`, then "if 1:" comes before them.
+    """
+    headers = list(function.class_headers)
+    first_line = headers[0] if headers else function.source.lines[outermost_line - 1]
+    if indentation(first_line):
+        return ["if 1:\n", *headers]
+    return headers
 
 
 def _code_of(function: Function, scaffold: str | ast.Module) -> CodeType:

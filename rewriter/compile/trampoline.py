@@ -6,6 +6,7 @@ with `{0}` in the place of the arguments, such as "holder.wrapper({0})".
 """
 
 import inspect
+from dataclasses import dataclass
 from types import CodeType
 
 from rewriter.locate import nested_code, parameter_names
@@ -68,14 +69,21 @@ def _tracer_prelude(parameter_count: int) -> str:
     """The first statements of a trampoline, which let `torch.fx` trace it.
 
     For a signature with stars or keyword-only parameters, the tracer calls a copy of the code in
-    which the first `parameter_count` locals are all positional parameters. The first statement
-    never runs, and only makes sure that there are so many locals. The second detects the tracer's
-    call, in which `args` is not a tuple, and hands the values to `holder.flattened`.
+    which the first `parameter_count` locals are all positional parameters. `f(a, b, *, c)` has 3,
+    and its trampoline starts:
+
+        def wrapped(*args, **kwargs):
+            if 0: args = kwargs = parameter_2 = None
+            if args.__class__ is not ().__class__:
+                return holder.flattened(args, kwargs, parameter_2)
+
+    The first statement never runs, and only makes sure that there are 3 locals. In the tracer's
+    call they hold `a`, `b` and `c`. So `args` is no tuple, by which the second statement knows that
+    call. `().__class__` is `tuple`, spelled so that no global of the library's module can hide it.
     """
-    # `args` and `kwargs` are the first two locals. `().__class__` is `tuple`, under a spelling that
-    # no global of the library's module can hide.
-    further = [f"parameter_{number}" for number in range(2, parameter_count)]
-    local_names = ["args", "kwargs", *further][:parameter_count]
+    own_locals = ["args", "kwargs"]
+    further = [f"parameter_{number}" for number in range(len(own_locals), parameter_count)]
+    local_names = (own_locals + further)[:parameter_count]  # For `f(*values)`, only "args".
     return f"""if 0: {" = ".join(local_names)} = None
         if args.__class__ is not ().__class__: return holder.flattened({", ".join(local_names)})"""
 
@@ -83,11 +91,39 @@ def _tracer_prelude(parameter_count: int) -> str:
 def compile_exact(inner: CodeType, call: str) -> CodeType:
     """A trampoline with the same parameters as `inner`, for tools that read them from the code.
 
-    For `f(a, *, b)`, it evaluates `call` with the arguments `a, b=b`.
+    For `f(a, *, b)`, it evaluates `call` with the arguments `a, b=b`. It is compiled with temporary
+    names for the parameters, which then get their real ones. The bytecode reads locals by number,
+    so it still fits.
+    """
+    lists = _forwarding_lists(inner)
+    code = _compile(inner, lists.parameters, call.format(lists.arguments))
+    real_names = parameter_names(inner).all
+    other_locals = code.co_varnames[len(real_names) :]  # The parameters come first.
+    return code.replace(
+        co_varnames=real_names + other_locals, co_posonlyargcount=inner.co_posonlyargcount
+    )
+
+
+@dataclass(frozen=True)
+class _ForwardingLists:
+    """The text between the parentheses of a `def`, and of a call that passes all of that on."""
+
+    parameters: str
+    arguments: str
+
+
+def _forwarding_lists(inner: CodeType) -> _ForwardingLists:
+    """The parameters of `inner` under temporary names, and the arguments that pass them on.
+
+    For `f(a, *, b, **rest)`:
+
+        parameters   parameter_a, *, parameter_b, **parameter_rest
+        arguments    parameter_a, b=parameter_b, **parameter_rest
     """
     names = parameter_names(inner)
-    parameters = [_temporary_name(name) for name in names.positional]  # For the `def` line.
-    arguments = list(parameters)  # For the call.
+    parameters = [_temporary_name(name) for name in names.positional]
+    arguments = list(parameters)
+    # `names.starred` has the name of `*args` and then that of `**kwargs`, as far as they exist.
     if inner.co_flags & inspect.CO_VARARGS:
         star = f"*{_temporary_name(names.starred[0])}"
         parameters.append(star)
@@ -101,12 +137,7 @@ def compile_exact(inner: CodeType, call: str) -> CodeType:
         double_star = f"**{_temporary_name(names.starred[-1])}"
         parameters.append(double_star)
         arguments.append(double_star)
-    code = _compile(inner, ", ".join(parameters), call.format(", ".join(arguments)))
-    # Give the parameters their real names. The bytecode reads locals by number, so it still fits.
-    other_locals = code.co_varnames[len(names.all) :]
-    return code.replace(
-        co_varnames=names.all + other_locals, co_posonlyargcount=inner.co_posonlyargcount
-    )
+    return _ForwardingLists(parameters=", ".join(parameters), arguments=", ".join(arguments))
 
 
 def _temporary_name(parameter: str) -> str:
@@ -150,11 +181,14 @@ def _first_line_only(code: CodeType) -> bytes:
     """A `co_linetable` that puts all the instructions of `code` on its first line.
 
     One entry covers at most 8 code units. Its first byte says how many, and its second that the
-    line number does not change.
+    line number does not change. Code of 22 bytes has 11 units, and so gets two entries:
+
+        0b1_1101_111, 0     starts an entry, has no columns, covers 8 units; same line
+        0b1_1101_010, 0     the same for the other 3 units
     """
     table = bytearray()
     units_left = len(code.co_code) // _BYTES_IN_UNIT
-    while units_left:
+    while units_left > 0:
         units = min(units_left, _MOST_UNITS_IN_ENTRY)
         table.extend([_ENTRY_WITHOUT_COLUMNS | (units - 1), _SAME_LINE])
         units_left -= units

@@ -87,7 +87,12 @@ def resolved(reference: str) -> Any:
 
 
 def transform_at(reference: str, resolve: Callable[[str], object] = resolved) -> Transform:
-    """Imports `module:attribute` by means of `resolve`, and checks that it is a transform."""
+    """Imports `module:attribute`, and checks that it is a transform.
+
+    `resolve` is the function that does the import. The default is `resolved`, above, which follows
+    the syntax of entry points. That syntax rejects a module named "my-patches", though Python can
+    import it, so `specs.py` passes a function of its own for references from the command line.
+    """
     try:
         found = resolve(reference)
     except Exception as error:

@@ -32,17 +32,22 @@ def holder_attribute(name: str) -> str:
 def import_as(name: str, statement: str) -> str:
     """Rewords a statement that imports one thing, so that it binds that thing to `name`.
 
-    With the name "x", "from a import b" gives "from a import b as x".
+        name   statement              result
+        x      from a import b        from a import b as x
+        x      from a import b as c   from a import b as x
+        a      import a.b             import a.b
+        x      import a.b             x = __import__('a.b')
+
+    In the last row, the statement imports the package `a`. `import a.b as x` would bind its module
+    `b` instead, while `__import__` returns the package.
     """
     without_alias, _, alias = statement.partition(" as ")
-    if alias:  # `name` takes the alias's place.
+    if alias:
         return f"{without_alias} as {name}"
-    _, _, imported = statement.rpartition(" ")
-    top_level, _, submodule = imported.partition(".")
-    if name == top_level:  # The statement binds that name already.
+    _, _, imported = statement.rpartition(" ")  # The last word: "b", or "a.b".
+    bound_name, _, submodule = imported.partition(".")
+    if name == bound_name:
         return statement
-    # `import a.b` binds the package `a`, but `import a.b as x` would bind its module `b`.
-    # `__import__("a.b")` returns the package, as is needed.
     if submodule:
         return f"{name} = __import__({imported!r})"
-    return f"{without_alias} as {name}"
+    return f"{statement} as {name}"

@@ -133,7 +133,8 @@ def as_regex(glob: str) -> str:
     """Turns a glob into a regular expression, to be matched against a name with a dot appended.
 
     With that dot, every segment ends in one, so `**` is simply any number of segments, even none:
-    "a.**" matches both "a." and "a.b.c.".
+    "a.**" matches both "a." and "a.b.c.". Within a segment, a star is any text without a dot: the
+    segment "*Norm" is split into the literals "" and "Norm", which are joined by `[^.]*`.
     """
     regex = ""
     for segment in glob.split("."):

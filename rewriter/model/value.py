@@ -29,7 +29,12 @@ class Value:
         cls._ignored += ignoring
 
     def __init__(self, /, *values: Any, **named: Any) -> None:
-        """Sets the fields by position or by name. Raises `TypeError` as a dataclass would."""
+        """Sets the fields by position or by name. Raises `TypeError` as a dataclass would.
+
+        For `Point(1, label="a")`, `passed` is `{"x": 1, "label": "a"}`, and `complete` adds `y`.
+        In `Point(1, x=2)`, two arguments make one entry of `passed`. In `Point(1, z=2)`, `complete`
+        gets four entries for three fields.
+        """
         # `_defaults` has every field, in the order of declaration.
         passed = dict(zip(self._defaults, values, strict=False), **named)
         complete = self._defaults | passed
