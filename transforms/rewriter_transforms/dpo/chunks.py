@@ -91,6 +91,10 @@ def gradient_of(logits: Tensor, normaliser: Tensor, labels: Tensor, incoming: Te
     It is `(one_hot(label) - softmax) * incoming`, computed in fp32 chunks and stored in the logits'
     dtype. A loss may pick several sets of labels from the same logits, so `labels` and `incoming`
     are `(batch, sequence, sets)`, and the sets' gradients are summed.
+
+    Take a token with the softmax `[0.5, 0.3, 0.2]`, the labels `[0, 2]` and `incoming` of `[1, 3]`.
+    The softmax times -(1 + 3) is `[-2, -1.2, -0.8]`. Adding 1 at word 0 and 3 at word 2 gives the
+    gradient, `[-1, -1.2, 2.2]`.
     """
     normaliser = normaliser[..., None]
     softmax_factor = -incoming.sum(-1, keepdim=True)

@@ -73,13 +73,13 @@ def _find_bypasses(modules: list["Module"]) -> list[_Bypass]:
         for attribute in _FORWARD_ATTRIBUTES:
             if attribute not in vars(module):  # accelerate puts its chain on the instance.
                 continue
-            below_converter = _below_converter(module, attribute)
+            below_converter = _forward_without_converter(module, attribute)
             if below_converter is not None:
                 bypasses.append(_Bypass(module, attribute, below_converter))
     return bypasses
 
 
-def _below_converter(module: "Module", attribute: str) -> Callable[..., Any] | None:
+def _forward_without_converter(module: "Module", attribute: str) -> Callable[..., Any] | None:
     """What to call in place of `module.<attribute>` to skip its converter. None if it has none."""
     first_link = vars(module)[attribute]
     below = _link_after_last_converter(module, first_link)
@@ -89,31 +89,48 @@ def _below_converter(module: "Module", attribute: str) -> Callable[..., Any] | N
     return below
 
 
-def _link_after_last_converter(module: "Module", link: Any) -> Callable[..., Any] | None:
-    """Follow a chain of wrappers inwards from `link`, and give what its last converter calls.
+def _link_after_last_converter(module: "Module", first_link: object) -> Callable[..., Any] | None:
+    """What the last converter in a chain of wrappers calls. None if the chain has no converter.
 
-    None if the chain has no converter. A model that was prepared twice has two converters, with
-    autocast below each. Raises if someone else's wrapper stands before a converter, since a bypass
-    would skip that wrapper too. `module` is only for the error message.
+        converter -> autocast -> forward                           the autocast
+        converter -> autocast -> converter -> autocast -> forward  the second (prepared twice)
+        converter -> autocast -> user's wrapper -> forward         the autocast
+        user's wrapper -> converter -> autocast -> forward         raises
+
+    A bypass skips all that comes before the result. That does no harm to an autocast, since the
+    result is one too, but the user's wrapper would be lost. `module` is only for the error message.
     """
-    below = None
-    first_unknown = None  # The outermost link so far that is neither a converter nor autocast.
-    while link is not None and not _is_device_hook(link):
+    after_converter = None
+    outermost_unknown = None
+    for link in _chain_from(first_link):
+        if outermost_unknown is None and not _is_from_accelerate(link):
+            outermost_unknown = link
         if _wraps_converter(link):
-            if first_unknown is not None:
-                raise _cannot_bypass(module, f"is inside {_defined_as(first_unknown)}")
-            if _defined_as(link) != _CONVERTER:  # Someone else's function wraps the converter.
-                raise _cannot_bypass(module, f"is inside {_defined_as(link)}")
-            converter = link.__wrapped__
-            below = converter.model_forward
-            link = below
-        elif _defined_as(link) == _AUTOCAST:  # Safe to skip: each converter has its own below it.
+            if outermost_unknown is not None:
+                raise _cannot_bypass(module, f"is inside {_defined_as(outermost_unknown)}")
+            after_converter = link.__wrapped__.model_forward
+    return after_converter
+
+
+def _chain_from(link: Any) -> Iterator[Any]:
+    """`link`, the link that it calls, and so on, as far as that shows, or up to a device hook.
+
+    The converter is an object, and is not yielded. The function that wraps it stands for it.
+    """
+    while link is not None and not _is_device_hook(link):
+        yield link
+        if _wraps_converter(link):
+            link = link.__wrapped__.model_forward
+        elif _defined_as(link) == _AUTOCAST:
             link = getattr(link, "__wrapped__", None)
         else:  # Someone else's wrapper, or the model's own forward.
-            if first_unknown is None:
-                first_unknown = link
             link = _link_inside_unknown(link)
-    return below
+
+
+def _is_from_accelerate(link: object) -> bool:
+    """Whether a link is accelerate's own function around the converter, or its autocast."""
+    expected_name = _CONVERTER if _wraps_converter(link) else _AUTOCAST
+    return _defined_as(link) == expected_name
 
 
 def _wraps_converter(link: object) -> bool:

@@ -136,15 +136,18 @@ def weights_of(product: Product, tensors: Mapping[TensorKey, Tensor]) -> Weights
     return Weights(weight=tensors[product.weight].to(product.dtype), bias=bias)
 
 
-def evaluate(node: Node, known: dict[Any, Tensor]) -> Tensor:
-    """Compute the value of a node.
+def evaluate(node: Node, known: dict[Node | TensorKey, Tensor]) -> Tensor:
+    """Compute the value of a node, after those of the nodes that it takes as arguments.
 
     The caller puts the value of each `Product` and `TensorKey` into `known`. This function adds the
-    value of each `Operation` to `known`, so that no operation is computed twice.
+    value of each `Operation`, so that none is computed twice. For `y = product / 2` and
+    `z = y * y`, `known` starts with `product`, and evaluating `z` adds `y` and then `z`.
     """
-    if node not in known and isinstance(node, Operation):
-        args = [_value_of(argument, known) for argument in node.args]
-        kwargs = {name: _value_of(argument, known) for name, argument in node.kwargs.items()}
+    if isinstance(node, Operation) and node not in known:
+        for input_node in _inputs_of(node):
+            evaluate(input_node, known)
+        args = [_look_up(argument, known) for argument in node.args]
+        kwargs = {name: _look_up(argument, known) for name, argument in node.kwargs.items()}
         with node.autocast():
             known[node] = node.function(*args, **kwargs)
     return known[node]
@@ -155,7 +158,7 @@ def evaluate_at_once(node: Node, tensors: Mapping[TensorKey, Tensor], rows: Tens
 
     `rows` has one dimension, and the result is `(len(rows), words)`.
     """
-    known: dict[Any, Tensor] = dict(tensors)
+    known: dict[Node | TensorKey, Tensor] = dict(tensors.items())
     with without_autocast(rows.device):
         for product in products(node):
             known[product] = _evaluate_product(product, tensors, rows)
@@ -171,13 +174,17 @@ def _evaluate_product(
     return torch.nn.functional.linear(hidden, weights.weight, weights.bias)
 
 
-def _value_of(argument: object, known: dict[Any, Tensor]) -> Any:
+def _look_up(argument: object, known: Mapping[Node | TensorKey, Tensor]) -> object:
     """What to pass for an operation's argument: a tensor for a node or key, or the constant."""
-    if isinstance(argument, Node):
-        return evaluate(argument, known)
-    if isinstance(argument, TensorKey):
+    if isinstance(argument, Node | TensorKey):
         return known[argument]
     return argument
+
+
+def _inputs_of(operation: Operation) -> list[Node]:
+    """The nodes among an operation's arguments."""
+    arguments = (*operation.args, *operation.kwargs.values())
+    return [argument for argument in arguments if isinstance(argument, Node)]
 
 
 def _graph_of(last: Node) -> list[Node]:
@@ -186,7 +193,7 @@ def _graph_of(last: Node) -> list[Node]:
     for node in nodes:  # The list grows as the loop goes through it.
         if not isinstance(node, Operation):
             continue
-        for argument in (*node.args, *node.kwargs.values()):
-            if isinstance(argument, Node) and argument not in nodes:
-                nodes.append(argument)
+        for input_node in _inputs_of(node):
+            if input_node not in nodes:
+                nodes.append(input_node)
     return nodes

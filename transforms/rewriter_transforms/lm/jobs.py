@@ -24,18 +24,18 @@ class Job(ABC):
     is_summed = False  # Whether the result is the sum over the tokens.
 
     @abstractmethod
-    def function(self, span: slice, logits: Tensor) -> Tensor:
+    def differentiable_values(self, span: slice, logits: Tensor) -> Tensor:
         """The values, computed so that autograd can differentiate them."""
 
     def values(self, span: slice, logits: Tensor) -> Tensor:
-        """The values, in the forward pass."""
-        return self.function(span, logits)
+        """The same values in the forward pass, where a job may also note what it sees."""
+        return self.differentiable_values(span, logits)
 
     def gradient(self, span: slice, logits: Tensor, incoming: Tensor) -> Tensor:
         """The gradient of the logits, found by autograd from `incoming`, the values' gradient."""
         with torch.enable_grad():
             leaf = logits.detach().requires_grad_()
-            values = self.function(span, leaf)
+            values = self.differentiable_values(span, leaf)
         (gradient,) = torch.autograd.grad(values, leaf, incoming)
         return gradient
 
@@ -46,7 +46,7 @@ class FunctionJob(Job):
     def __init__(self, of_logits: Callable[[Tensor], Tensor]) -> None:
         self.of_logits = of_logits
 
-    def function(self, span: slice, logits: Tensor) -> Tensor:
+    def differentiable_values(self, span: slice, logits: Tensor) -> Tensor:
         return self.of_logits(logits)
 
 
@@ -65,7 +65,7 @@ class CrossEntropy(Job):
         self.is_summed = is_summed
         self.observe = observe
 
-    def function(self, span: slice, logits: Tensor) -> Tensor:
+    def differentiable_values(self, span: slice, logits: Tensor) -> Tensor:
         return self._losses(span, log_probs_of(logits))
 
     def values(self, span: slice, logits: Tensor) -> Tensor:
@@ -84,15 +84,24 @@ class CrossEntropy(Job):
         """
         log_probs = self._observed_log_probs(span, logits)
         losses = self._losses(span, log_probs)
-        if self.counted is not None:
-            # `_scaled_gradient` gives the tokens that are not counted a gradient of 0.
-            return losses, self._scaled_gradient(span, log_probs, torch.ones_like(losses))
-        out = log_probs if into is None else into  # Either way, no new tensor is made.
+        if self.counted is None:
+            out = log_probs if into is None else into  # Either way, no new tensor is made.
+            return losses, self._unscaled_gradient(span, log_probs, losses, out)
+        # `_scaled_gradient` gives the tokens that are not counted a gradient of 0.
+        return losses, self._scaled_gradient(span, log_probs, torch.ones_like(losses))
+
+    def _unscaled_gradient(
+        self, span: slice, log_probs: Tensor, losses: Tensor, out: Tensor
+    ) -> Tensor:
+        """Write `softmax - one_hot(label)` for each token into `out`, and give `out`.
+
+        The probabilities `[0.0001, 0.9999]` and the label 1 give `[0.0001, -0.0001]`. If `out` is
+        in half precision, it holds 0.9999 as 1, and subtracting 1 there would give 0. So the
+        label's entry is computed from the fp32 loss, which is `-log(p)`: `p - 1` is `expm1(-loss)`.
+        """
         softmax = torch.exp(log_probs, out=out)
-        # At the label the gradient is `p - 1`, where `p = exp(-loss)`. It is taken from the loss,
-        # since `into` may be in half precision, where a `p` near 1 has been rounded to 1.
         at_label = torch.expm1(-losses[:, None]).to(softmax.dtype)
-        return losses, softmax.scatter_(-1, self.labels[span], at_label)
+        return softmax.scatter_(-1, self.labels[span], at_label)
 
     def _scaled_gradient(self, span: slice, log_probs: Tensor, incoming: Tensor) -> Tensor:
         """`(softmax - one_hot(label)) * incoming` for each token. It overwrites `log_probs`."""

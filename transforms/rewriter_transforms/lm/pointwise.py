@@ -42,30 +42,36 @@ def apply(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
     base_formula = _common_formula(all_logits)
     if base_formula is None or not _other_tensors_fit_any_chunk(args, kwargs, first):
         return None
+    return _with_operation(function, _Operands(base_formula, args, kwargs), first)
 
-    operands = _Operands(base_formula)
+
+def _with_operation(function: Any, operands: "_Operands", first: Unread) -> Unread | None:
+    """New logits whose formula ends in a call of `function`. `first` is its first `Unread` operand.
+
+    The call is tried on logits of zero tokens, which shows what it would give:
+
+    - `.float()` on fp32 logits gives its own argument back. So the result is `first` itself.
+    - `.to(torch.int64)` gives integers, which are no logits. The result is None.
+    - `.float()` on bf16 logits gives fp32. The result has that dtype, and is marked as exact.
+    """
     operation = Operation(
-        dtype=first.dtype,  # Until the sample below shows the real one.
+        dtype=first.dtype,  # Until the trial shows the real one.
         function=function,
-        args=tuple(operands.add(argument) for argument in args),
-        kwargs={name: operands.add(argument) for name, argument in kwargs.items()},
+        args=operands.args,
+        kwargs=operands.kwargs,
         autocast=current_autocast(first.device),
     )
-    # A trial on logits of zero tokens shows the result's dtype, width and device.
     with torch.no_grad():
         sample = formula.evaluate(operation, operands.samples)
-    # The function may give its own argument back, as `.float()` does on fp32 logits.
     if sample is operands.samples[first.formula.node]:
         return first
     if not sample.is_floating_point():
         return None
     operation.dtype = sample.dtype
-    is_cast_of_first = function.__name__ in _CASTS and args[0] is first
+    # In `other.to(logits)` the logits only lend their dtype, and are not what is cast.
+    is_cast_of_first = function.__name__ in _CASTS and operands.args[0] is first.formula.node
     operation.is_exact = is_cast_of_first and _can_hold_exactly(sample, first)
-
-    longer_formula = Formula(
-        operation, operands.tensors, frozenset(operands.witnesses), base_formula.call
-    )
+    longer_formula = operands.formula_ending_in(operation)
     return Unread.of(longer_formula, first.rows, sample.shape[-1], sample.device)
 
 
@@ -85,14 +91,24 @@ def clone(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
 
 
 class _Operands:
-    """Turns a call's arguments into those of an `Operation`, and gathers what that will need."""
+    """A call's arguments as an `Operation` takes them, with all that its formula will need.
 
-    def __init__(self, base_formula: Formula) -> None:
+    For `torch.add(logits, bias, alpha=2)`, `args` has the logits' node and a new key for `bias`,
+    and `kwargs` is `{"alpha": 2}`. `tensors` and `witnesses` gain an entry for `bias`.
+    """
+
+    def __init__(self, base_formula: Formula, args: Args, kwargs: Kwargs) -> None:
+        self.call = base_formula.call
         self.tensors = dict(base_formula.tensors)
         self.witnesses = set(base_formula.witnesses)
         self.samples: dict[Node | TensorKey, Tensor] = {}  # Inputs for a trial of the operation.
+        self.args = tuple(self._register(argument) for argument in args)
+        self.kwargs = {name: self._register(argument) for name, argument in kwargs.items()}
 
-    def add(self, argument: Any) -> object:
+    def formula_ending_in(self, operation: Operation) -> Formula:
+        return Formula(operation, self.tensors, frozenset(self.witnesses), self.call)
+
+    def _register(self, argument: object) -> object:
         """Register one argument of the call, and give what stands for it in the `Operation`.
 
         That is a node for logits, a key for another tensor, and the argument itself for a constant.
@@ -101,10 +117,10 @@ class _Operands:
             self.samples[argument.formula.node] = empty_sample(argument)
             return argument.formula.node
         if torch.is_tensor(argument):
-            return self._add_tensor(argument)
+            return self._register_tensor(argument)
         return argument
 
-    def _add_tensor(self, tensor: Tensor) -> TensorKey:
+    def _register_tensor(self, tensor: Tensor) -> TensorKey:
         """Add an ordinary tensor to the formula, and give its key.
 
         The caller has checked that it is the same for every token. So a shape such as

@@ -61,7 +61,7 @@ def _differentiable_gradients(
     # and the gradient of the weight itself would then include the path through the hidden states.
     views = {key: tensor.view_as(tensor) for key, tensor in tensors.items()}
     all_tokens = slice(None)
-    values = job.function(all_tokens, formula.evaluate_at_once(node, views, rows))
+    values = job.differentiable_values(all_tokens, formula.evaluate_at_once(node, views, rows))
     wanted = _requiring_grad(tensors)
     leaves = [views[key] for key in wanted]
     view_gradients = torch.autograd.grad(

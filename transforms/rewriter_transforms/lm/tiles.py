@@ -4,13 +4,13 @@ A *tile* is the logits of enough tokens for the matrix products to run at full s
 on in smaller *chunks*, since each chunk is copied to fp32. If gradients are wanted, each chunk is
 then overwritten by its gradient, so that the backward products need no memory of their own for it.
 
-A `Product` is a linear layer in the logits' formula. Most heads have one; LoRA adds another.
+A `Product` is a linear layer in the logits' formula. Most heads have one; LoRA adds another. Each
+product has a tile of its own, and a *piece* is the rows of that tile which belong to one chunk.
 """
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -94,16 +94,18 @@ class _Sweep:
         # gradients. Those of a product's hidden states, weight and bias come from `_add_gradients`.
         self.wanted_outside_products = [key for key in wanted if not self._is_in_product(key)]
 
+        # The limits count logits, and each token has one for every word. On a CPU with 32768 words,
+        # that allows 2**24 / 2**15 = 512 tokens in a tile, and 2**19 / 2**15 = 16 in a chunk.
         limits = _ON_CPU if rows.device.type == "cpu" else _ON_ACCELERATOR
-        width = max(len(weights.weight) for weights in self.weights.values())
-        tokens = max(len(self.tensors[product.hidden]) for product in self.products)
-        self.tokens_per_tile = _tokens_per_tile(limits.per_tile // width, tokens)
-        self.tokens_per_chunk = max(1, limits.per_chunk // width)
+        words = max(len(weights.weight) for weights in self.weights.values())
+        tokens_in_batch = max(len(self.tensors[product.hidden]) for product in self.products)
+        self.tokens_per_tile = _tokens_per_tile(limits.per_tile // words, tokens_in_batch)
+        self.tokens_per_chunk = max(1, limits.per_chunk // words)
         self.buffers = {product: self._new_buffer(product) for product in self.products}
 
     def run(self) -> dict[TensorKey, Tensor]:
-        for span in _spans(0, len(self.rows), self.tokens_per_tile):
-            self._visit_tile(span)
+        for span in _spans(len(self.rows), self.tokens_per_tile):
+            self._process_tile(span)
         return self.gradients
 
     def _wants_gradients(self) -> bool:
@@ -119,10 +121,10 @@ class _Sweep:
         weight = self.weights[product].weight
         return weight.new_empty(min(self.tokens_per_tile, len(self.rows)), len(weight))
 
-    def _visit_tile(self, span: slice) -> None:
-        """Compute one tile of each product, visit its chunks, and add up the tile's gradients.
+    def _process_tile(self, span: slice) -> None:
+        """Compute each product's tile for `self.rows[span]`, and visit it chunk by chunk.
 
-        `span` and each `chunk` count within `self.rows`.
+        If gradients are wanted, the tile's share is then added to `self.gradients`.
         """
         rows = self.rows[span]
         hidden = {}
@@ -131,12 +133,17 @@ class _Sweep:
             hidden[product] = self.tensors[product.hidden].index_select(0, rows).to(product.dtype)
             tiles[product] = self._multiply(product, hidden[product])
 
-        for chunk in _spans(span.start, span.stop, self.tokens_per_chunk):
-            within_tile = slice(chunk.start - span.start, chunk.stop - span.start)
-            pieces = {product: tile[within_tile] for product, tile in tiles.items()}
-            self._visit_chunk(chunk, pieces)
+        # If `span` is 80:120 and a chunk has 16 tokens, the second chunk is 16:32 in the tile,
+        # and 96:112 in `self.rows`.
+        for chunk_in_tile in _spans(len(rows), self.tokens_per_chunk):
+            chunk_in_rows = _shifted(chunk_in_tile, by=span.start)
+            pieces = {product: tile[chunk_in_tile] for product, tile in tiles.items()}
+            if self._wants_gradients():
+                self._overwrite_with_gradients(chunk_in_rows, pieces)
+            else:
+                self.visit(chunk_in_rows, self._logits_from(pieces), None)
 
-        if self._wants_gradients():  # The visits have overwritten each tile with its gradient.
+        if self._wants_gradients():  # Each tile has been overwritten with its gradient.
             for product in self.products:
                 self._add_gradients(product, rows, hidden[product], tiles[product])
 
@@ -148,29 +155,29 @@ class _Sweep:
             return torch.mm(hidden, weights.weight.T, out=out)
         return torch.addmm(weights.bias, hidden, weights.weight.T, out=out)
 
-    def _visit_chunk(self, span: slice, pieces: dict[Product, Tensor]) -> None:
-        """Call `visit` on one chunk. `pieces` has the chunk's rows of each product's tile.
+    def _overwrite_with_gradients(self, span: slice, pieces: dict[Product, Tensor]) -> None:
+        """Get one chunk's gradient from `visit`, and replace each piece by its own gradient.
 
-        `span` is the chunk's place in `self.rows`. If gradients are wanted, each piece is then
-        overwritten with its own gradient.
+        `span` is the chunk's place in `self.rows`. There are two cases:
+
+        - The logits are `product` or `product.float()`. Their gradient is the product's too, so
+          `visit` may write it straight into the piece.
+        - The logits are more, such as `product / 2`. Autograd takes their gradient back from there.
         """
-        uncast = formula.before_exact_casts(self.node)  # Without a final `.float()` or the like.
-        if not self._wants_gradients():
-            self.visit(span, self._evaluate(pieces), None)
-        elif isinstance(uncast, Product):
-            # The logits are the product's own values, so their gradient is the product's too.
+        uncast = formula.before_exact_casts(self.node)
+        if isinstance(uncast, Product):
             piece = pieces[uncast]
-            gradient = self.visit(span, self._evaluate(pieces), piece)
+            gradient = self.visit(span, self._logits_from(pieces), piece)
             if gradient is not piece:  # The visit has made a new tensor instead of using `into`.
                 piece.copy_(gradient)
-        else:  # Operations such as scaling lie between the products and the logits.
-            self._visit_with_autograd(span, pieces)
+        else:
+            self._backpropagate_operations(span, pieces)
 
-    def _visit_with_autograd(self, span: slice, pieces: dict[Product, Tensor]) -> None:
-        """Visit a chunk, and backpropagate through the operations that follow the products.
+    def _backpropagate_operations(self, span: slice, pieces: dict[Product, Tensor]) -> None:
+        """Get a chunk's gradient from `visit`, and take it back through the formula's operations.
 
-        Each of the `pieces`, the chunk's rows of a product's tile, is overwritten with its
-        gradient. The gradients of tensors that the operations use are added to `self.gradients`.
+        For the logits `product * scale` with a learned `scale`, autograd gives two gradients. That
+        of `product` overwrites its piece, and that of `scale` is added to `self.gradients`.
         """
         leaves: dict[TensorKey | Product, Tensor] = {}
         for key in self.wanted_outside_products:
@@ -178,7 +185,7 @@ class _Sweep:
         for product, piece in pieces.items():
             leaves[product] = piece.detach().requires_grad_()
         with torch.enable_grad():
-            logits = self._evaluate(leaves)
+            logits = self._logits_from(leaves)
 
         gradient = self.visit(span, logits.detach(), None)
         assert gradient is not None  # A visit gives one whenever gradients are wanted.
@@ -193,9 +200,11 @@ class _Sweep:
             else:
                 self.gradients[leaf].add_(leaf_gradient)
 
-    def _evaluate(self, values: Mapping[Any, Tensor]) -> Tensor:
-        """A chunk's logits. `values` has each product's piece, and may override `self.tensors`."""
-        return formula.evaluate(self.node, {**self.tensors, **values})
+    def _logits_from(
+        self, inputs: Mapping[Product, Tensor] | Mapping[TensorKey | Product, Tensor]
+    ) -> Tensor:
+        """A chunk's logits. `inputs` has each product's piece, and may override `self.tensors`."""
+        return formula.evaluate(self.node, dict([*self.tensors.items(), *inputs.items()]))
 
     def _add_gradients(
         self, product: Product, rows: Tensor, hidden: Tensor, gradient: Tensor
@@ -203,6 +212,11 @@ class _Sweep:
         """Add one tile's share to the gradients of a product's tensors, as autograd would.
 
         `hidden` is `(len(rows), features)`, and the tile's `gradient` is `(len(rows), words)`.
+        Since the tile is `hidden @ weight.T + bias`, the shares are:
+
+            hidden states   gradient @ weight     (len(rows), features), added at `rows`
+            bias            gradient.sum(0)       (words,)
+            weight          gradient.T @ hidden   (words, features)
         """
         if product.hidden in self.gradients:
             total = self.gradients[product.hidden]
@@ -225,7 +239,7 @@ def _add_weight_gradient(total: Tensor, hidden: Tensor, gradient: Tensor) -> Non
     # `addmm_` cannot add a half-precision product to an fp32 total. So the product is made
     # separately, for a block of words at a time to keep it small.
     words_per_block = math.ceil(len(total) / _WORD_BLOCKS)
-    for words in _spans(0, len(total), words_per_block):
+    for words in _spans(len(total), words_per_block):
         total[words].add_(gradient[:, words].T @ hidden)
 
 
@@ -240,7 +254,11 @@ def _tokens_per_tile(most: int, tokens: int) -> int:
     return size
 
 
-def _spans(start: int, stop: int, size: int) -> Iterator[slice]:
-    """Cut a range into slices of `size`. The last may be shorter."""
-    for first in range(start, stop, size):
-        yield slice(first, min(first + size, stop))
+def _spans(length: int, size: int) -> Iterator[slice]:
+    """Cut `range(length)` into slices of `size`: a length of 5 and a size of 3 give 0:3 and 3:5."""
+    for start in range(0, length, size):
+        yield slice(start, min(start + size, length))
+
+
+def _shifted(span: slice, by: int) -> slice:
+    return slice(span.start + by, span.stop + by)

@@ -87,21 +87,32 @@ class Unread(Tensor):  # type: ignore[misc]
         """The formula from which a rule may compute its result. None if the logits must be read.
 
         The gradient of a rule's result goes straight to the formula's tensors, and bypasses these
-        logits. So no rule may be used if something needs the gradient of the logits themselves,
-        such as a user's hook.
+        logits. So the result is None if something needs the gradient of the logits themselves:
+
+        - An autograd function has returned them, and waits for that gradient.
+        - They are a leaf of autograd's graph, which would store that gradient in their `.grad`.
+        - `register_hook` was called on them. Under a sharded head the hook is taken to be FSDP's,
+          which needs only to be called.
         """
-        if not (torch.is_grad_enabled() and self.requires_grad):  # No gradient will flow.
+        will_get_gradient = torch.is_grad_enabled() and self.requires_grad
+        if not will_get_gradient:
             return self.formula.detached()
-        is_from_other_function = self.grad_fn is not self.link  # From another autograd function.
-        is_leaf = self.grad_fn is None  # Autograd would store a leaf's gradient in `.grad`.
+        is_from_other_function = self.grad_fn is not self.link
+        is_leaf = self.grad_fn is None
         if is_from_other_function or is_leaf:
             return None
-        if not self._backward_hooks:  # The usual case: nobody has called `register_hook`.
+        if not self._backward_hooks:  # The usual case.
             return self.formula
-        if not self.formula.call.is_sharded:  # The hook is not FSDP's, and may want the gradient.
-            return None
-        # FSDP's hook does not use the gradient, but must be called in the backward pass. So the
-        # formula gets an extra tensor, which no node uses, but which depends on these logits.
+        if self.formula.call.is_sharded:
+            return self._tethered_formula()
+        return None
+
+    def _tethered_formula(self) -> Formula:
+        """The formula, altered so that a backward pass through it calls these logits' hooks.
+
+        It gets one more tensor, a `_Tether`, which no node uses. Autograd visits every tensor of a
+        formula, and from this one it goes on to these logits, though it brings them no gradient.
+        """
         tether = {TensorKey(): _Tether.apply(self)}
         return replace(self.formula, tensors=self.formula.tensors | tether)
 

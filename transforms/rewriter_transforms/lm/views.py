@@ -47,8 +47,14 @@ def index(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
     """The rule for `logits[...]`. None unless the index takes all the words, or a slice of them.
 
     The index is written out for every dimension. Its last item then cuts the words, and the other
-    items pick from `rows`. So `logits[:, :-1]` has the rows `rows[:, :-1]`. `function` is always
-    `__getitem__`, and there are no `kwargs`.
+    items pick from `rows`. For logits `(batch, sequence, words)`:
+
+        as written     in full          result
+        [:, :-1]       [:, :-1, :]      `rows[:, :-1]`, with all the words
+        [..., :100]    [:, :, :100]     all the rows, with the first 100 words
+        [..., 7]       [:, :, 7]        None, since no dimension is left for the words
+
+    `function` is always `__getitem__`, and there are no `kwargs`.
     """
     logits, written_index = args
     items = list(written_index) if isinstance(written_index, tuple) else [written_index]

@@ -15,6 +15,7 @@ for `x`, then `__iadd__` on the stand-in `t`, and last `__setitem__` on the stan
 import logging
 import operator
 from collections.abc import Callable
+from numbers import Number
 from typing import Any
 
 import torch
@@ -141,16 +142,17 @@ class _Paired(_Indexed):
         return _Selection(region)
 
 
-def _spread(value: Any, region: Region) -> Any:
+def _as_whole(value: Any, region: Region) -> Tensor | Number | None:
     """The right side of a store, as a number or tensor that broadcasts over the region's view.
 
-    `value` is a number, a tensor, or the `_Selection` for the `y[m]` of `x[m] = y[m]`. None if it
-    has no such form, as for a tensor with a different value for each selected element.
+    None if it has no such form, as for a list, or a tensor with a value for each selected element.
     """
-    if type(value) is not _Selection:
-        return region.spread(value)
-    if region.accepts(value.region):
-        return value.values
+    if type(value) is _Selection:  # The `y[m]` of `x[m] = y[m]`, which has the full shape of `y`.
+        return value.values if region.accepts(value.region) else None
+    if is_plain(value):
+        return region.spread_tensor(value)
+    if isinstance(value, Number):
+        return value
     return None
 
 
@@ -158,7 +160,7 @@ def _storable(value: Any, region: Region) -> Tensor | None:
     """The right side of a store, as `region.write` takes it. None if there is no static form."""
     if not region.is_writable():
         return None
-    whole = _spread(value, region)
+    whole = _as_whole(value, region)
     if whole is None:
         return None
     if type(value) is _Selection and value.values.dtype != region.view.dtype:
@@ -221,32 +223,28 @@ class _Selection(_Boxed):
 
     def update(self, apply: _Operator, operand: Any) -> Any:
         """Apply an augmented operator at the full shape, or else to the stock selection."""
-        whole = self._whole_operand(apply, operand)
+        whole = self._masked_operand(apply, operand)
         if whole is None:
             return apply(self.stock_value(), _stock_value(operand))
         self.values = apply(self.values, whole)
         return self
 
-    def _whole_operand(self, apply: _Operator, operand: Any) -> Any:
+    def _masked_operand(self, apply: _Operator, operand: Any) -> Tensor | Number | None:
         """The `v` of `x[m] += v`, in a form that broadcasts over the full shape of `x`.
 
-        `apply` is the operator. A tensor gets ones outside the mask, like `self.values`, except for
-        a scalar tensor that does not need them. None if the update has no static form.
+        `apply` is the operator. A tensor with dimensions gets ones outside the mask, as
+        `self.values` has, so that `/=` divides 1 by 1 there. None if the update has no static form.
         """
-        whole = _spread(operand, self.region)
+        whole = _as_whole(operand, self.region)
         if not isinstance(whole, Tensor):  # A Python number, or None.
             return whole
-        if whole.ndim > 0:
-            return self.region.filled_outside(whole, 1)
-        # A scalar tensor gets its gradient from all places, also those outside the mask. Their
-        # share is 0 under a linear operator, but may be NaN under another, which needs the mask.
-        is_linear = apply is operator.iadd or apply is operator.isub or apply is operator.imul
-        if is_linear or not whole.requires_grad:
-            return whole
-        # Masking turns the scalar into a tensor with dimensions. Unlike a scalar's, such a tensor's
-        # dtype counts in torch's type promotion, so the result could differ from stock's.
-        if whole.dtype != self.values.dtype:
-            return None
+        if whole.ndim == 0:
+            if not _needs_mask(whole, apply):
+                return whole
+            # Masking gives the scalar dimensions, and then its dtype counts in torch's type
+            # promotion: fp16 with an fp32 scalar is fp16, but with an fp32 vector it is fp32.
+            if whole.dtype != self.values.dtype:
+                return None
         return self.region.filled_outside(whole, 1)
 
     def sum(self) -> Tensor:
@@ -282,14 +280,27 @@ class _Selection(_Boxed):
         found = reduce(self._filled(filling))
         if not dtype.is_floating_point:
             return found
-        # The mean takes the place of the result in two cases:
-        # - All that is selected equals the filling, such as -inf. torch would share the gradient
-        #   among the filled places too, while the mean has the same value and the right gradient.
-        # - Nothing is selected. The mean is NaN, which stands for the error that XLA cannot raise.
-        return torch.where((found == filling) | ~selects_any, self.mean(), found)
+        # If all that is selected is the filling, such as -inf, the filled places tie with it, and
+        # torch would share the gradient among them too. The mean is the same value, with the right
+        # gradient.
+        ties_with_filling = found == filling
+        # If nothing is selected, the mean is NaN. That stands for the error that XLA cannot raise.
+        selects_nothing = ~selects_any
+        return torch.where(ties_with_filling | selects_nothing, self.mean(), found)
 
     def _filled(self, filling: float) -> Tensor:
         return self.region.filled_outside(self.values, filling)
+
+
+def _needs_mask(scalar: Tensor, apply: _Operator) -> bool:
+    """Whether the scalar tensor `v` in `x[m] /= v`, or the like, must be kept to the mask's places.
+
+    The gradient of `v` is a sum over all the places at which it is used. Those outside the mask add
+    0 times the operator's derivative. For `+`, `-` and `*` that is 0. Another operator's
+    derivative may be infinite, and 0 times that is NaN.
+    """
+    is_linear = apply is operator.iadd or apply is operator.isub or apply is operator.imul
+    return bool(scalar.requires_grad) and not is_linear
 
 
 def _lowest(dtype: torch.dtype) -> float:

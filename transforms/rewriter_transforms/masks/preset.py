@@ -9,6 +9,7 @@ import ast
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from rewriter_transforms.masks.sites import (
     can_be_static,
@@ -75,56 +76,75 @@ def matches(parents: _Parents, mentions: _Mentions) -> Iterator[tuple[ast.AST, b
             yield use.node, is_rewritten
 
 
+class _Evidence(Enum):
+    """What one statement shows of a variable."""
+
+    IS_MASK = auto()
+    IS_NO_MASK = auto()
+    NOTHING = auto()
+
+
 @dataclass(frozen=True)
 class _Variables:
-    """Tells from a function's other statements which of its variables hold masks."""
+    """Tells from a function's other statements which of its variables hold masks.
+
+    It follows one variable to the next. Asked about `m` in
+
+        hits = scores > 0
+        m = hits.view(-1)
+
+    it passes `hits.view(-1)` to `looks_like_mask`, which asks back about `hits`. That leads to
+    `scores > 0`, which is evidently a mask. So `hits` holds one, and so does `m`.
+    """
 
     mentions: _Mentions
-    followed: tuple[str, ...] = ()  # The variables whose assignments have led here.
+    followed: tuple[str, ...] = ()  # Those that led here: `("m",)` while `hits` is asked about.
 
     def holds_mask(self, name: str) -> bool | None:
         """Whether the variable `name` holds a mask, or None if the function does not show that.
 
-        The answer is True if any statement gives the variable a mask. Otherwise it is False if some
-        statement gives it a value that cannot be a mask, as `n = len(x)` does.
+        One statement that gives the variable a mask outweighs any that give it something else.
         """
         is_circular = name in self.followed  # As in `m = m.view(-1)`.
         if is_circular or len(self.followed) >= _MOST_VARIABLES_FOLLOWED:
             return None
-        escaped = re.escape(name)
-        # For `m`, this finds `m = ...`, `m: T = ...`, `for m in range(...)`, and a `def` that has a
-        # `BoolTensor` among its annotations.
-        defining_statement = (
-            rf"(?s)^{escaped}\s*[:=]|^for {escaped} in range|^(async )?def .*BoolTensor"
-        )
         is_ruled_out = False
-        for statement in self.mentions(defining_statement):
-            gives_mask = self._gives_mask(statement, name)
-            if gives_mask is True:
+        for statement in self._statements_that_may_set(name):
+            evidence = self._evidence_in(statement, name)
+            if evidence is _Evidence.IS_MASK:
                 return True
-            if gives_mask is False:
+            if evidence is _Evidence.IS_NO_MASK:
                 is_ruled_out = True
         return False if is_ruled_out else None
 
-    def _gives_mask(self, statement: ast.AST, name: str) -> bool | None:
-        """Whether a statement gives the variable `name` a mask. None if it does not show that.
+    def _statements_that_may_set(self, name: str) -> Iterable[ast.AST]:
+        """The function's statements whose text suggests that they give `name` a value."""
+        escaped = re.escape(name)
+        assignment = rf"^{escaped}\s*[:=]"  # `m = ...` or `m: T = ...`
+        counting_loop = rf"^for {escaped} in range"
+        def_with_bool_tensor = r"^(async )?def .*BoolTensor"
+        return self.mentions(f"(?s){assignment}|{counting_loop}|{def_with_bool_tensor}")
 
-        `holds_mask` has picked the statement by its text, so an assignment here is one to `name`,
-        and a loop is `for name in range(...)`.
+    def _evidence_in(self, statement: ast.AST, name: str) -> _Evidence:
+        """What a statement from `_statements_that_may_set` shows of the variable `name`.
+
+        - A mask: `m = x > 0`, and `def f(m: BoolTensor)`.
+        - No mask: `m = len(x)`, and `for m in range(3)`.
+        - Nothing: `m = f(x)`, and `m = None`, since a placeholder may be replaced by a mask.
         """
         match statement:
             case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
                 other_variables = _Variables(self.mentions, (*self.followed, name))
                 if looks_like_mask(value, other_variables.holds_mask):
-                    return True
+                    return _Evidence.IS_MASK
                 if isinstance(value, ast.Call) and not can_hold_mask(value):
-                    return False
-            case ast.For():  # A `range` gives integers.
-                return False
+                    return _Evidence.IS_NO_MASK
+            case ast.For():
+                return _Evidence.IS_NO_MASK
             case ast.FunctionDef(args=parameters) | ast.AsyncFunctionDef(args=parameters):
                 if _is_annotated_as_mask(name, parameters):
-                    return True
-        return None
+                    return _Evidence.IS_MASK
+        return _Evidence.NOTHING
 
 
 def _is_annotated_as_mask(name: str, parameters: ast.arguments) -> bool:
@@ -172,13 +192,12 @@ def _use_of(selection: ast.Subscript | ast.Call, parents: _Parents) -> _Use:
     if isinstance(parent, _Store) and _left_side(parent) is selection:
         assert isinstance(selection, ast.Subscript)  # A call cannot be assigned to.
         return _Use(parent, has_static_form=_is_static_store(parent, selection.slice))
-    # The call is the selection's grandparent in `x[m].sum()`, and its parent in `torch.sum(x[m])`.
-    call = parents[parent] if isinstance(parent, ast.Attribute) else parent
-    if isinstance(call, ast.Call):
-        if reduced_operand(call) is selection:
-            return _Use(call, has_static_form=True)
-        if call.func is parent:  # Another method of the selection is called.
-            return _Use(call, has_static_form=False)
+    if isinstance(parent, ast.Call) and reduced_operand(parent) is selection:  # `torch.sum(x[m])`
+        return _Use(parent, has_static_form=True)
+    if isinstance(parent, ast.Attribute):
+        call = parents[parent]
+        if isinstance(call, ast.Call) and call.func is parent:  # `x[m].sum()` or `x[m].tolist()`
+            return _Use(call, has_static_form=reduced_operand(call) is selection)
     return _Use(selection, has_static_form=False)
 
 

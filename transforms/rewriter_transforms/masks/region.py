@@ -79,38 +79,35 @@ class Region:
             and _broadcasts(other.leading + other.trailing, self.leading + self.trailing)
         )
 
-    def spread(self, value: object) -> Any:
-        """Reshape the `value` of `x[mask] = value`, so that it broadcasts over the whole view.
+    def spread_tensor(self, value: Tensor) -> Tensor | None:
+        """Reshape the tensor in `x[mask] = value`, so that it broadcasts over the whole view.
 
-        A number is returned as it is. A tensor must be the same for each true entry of the mask.
-        The result is None for any other value, whose store then has no static form.
-        """
-        if is_plain(value):
-            return self._spread_tensor(value)
-        return value if isinstance(value, Number) else None
+        None unless it is dense, on a fitting device, and the same for each true entry of the mask.
+        With a view `(2, 3, 4, 5)` and a mask `(3, 4)` that has n true entries, the selection is
+        `(2, n, 5)`, and a value's shape is lined up with that from the right:
 
-    def _spread_tensor(self, value: Tensor) -> Tensor | None:
-        """Reshape a tensor from the selection's dimensions to the view's. None if it cannot be.
-
-        With a view `(2, 3, 4, 5)` and a mask `(3, 4)`, a value `(2, 1, 5)` becomes `(2, 1, 1, 5)`.
+            (5,)         stays as it is
+            (1, 5)       becomes (1, 1, 5)
+            (2, 1, 5)    becomes (2, 1, 1, 5)
+            (2, 7, 5)    gives None, since each of 7 entries has its own values
         """
         is_host_scalar = value.is_cpu and value.ndim == 0  # torch takes that on any device.
         is_on_usable_device = is_host_scalar or _on_same_device(value, self.view)
         if not _is_dense(value) or not is_on_usable_device:
             return None
         shape = tuple(value.shape)
-        shape_of_one_entry = (*self.leading, 1, *self.trailing)  # If the mask had one true entry.
+        shape_of_one_entry = (*self.leading, 1, *self.trailing)  # The selection's, if n were 1.
         if not _broadcasts(shape, shape_of_one_entry):
             return None
-        # The value's dimension for the selected entries has length 1. It is replaced by a 1 for
-        # each of the mask's dimensions.
-        selected_at = len(shape) - len(self.trailing) - 1
-        if selected_at < 0:  # The value has only trailing dimensions, and broadcasts as it is.
+        if value.ndim <= len(self.trailing):  # It has no dimension in the place of n.
             return value
-        ones = (1,) * self.mask.ndim
-        return value.reshape(shape[:selected_at] + ones + shape[selected_at + 1 :])
+        first_trailing = value.ndim - len(self.trailing)
+        own_leading = shape[: first_trailing - 1]  # Without the 1 that stands in the place of n.
+        own_trailing = shape[first_trailing:]
+        ones_for_mask = (1,) * self.mask.ndim
+        return value.reshape(own_leading + ones_for_mask + own_trailing)
 
-    def cast(self, value: Any) -> Tensor | None:
+    def cast(self, value: Tensor | Number) -> Tensor | None:
         """Convert a number or a tensor to the view's dtype and device, as `x[mask] = value` does.
 
         None if torch's own store may refuse the value's dtype. The caller then leaves the store to
@@ -120,13 +117,21 @@ class Region:
             scalar = self.view.new_zeros(())
             scalar[...] = value  # Unlike `masked_fill`, this lets -1e9 become -inf in fp16.
             return scalar
-        # torch refuses to store a tensor of another dtype through a mask. The exception is a single
-        # number on the CPU, for which it takes a shortcut through `masked_fill_`.
-        is_host_number = value.is_cpu and value.numel() == 1 and not value.is_complex()
-        takes_shortcut = is_host_number and self.mask_has_dimensions and not self.view.is_xla
-        if value.dtype != self.view.dtype and not takes_shortcut:
+        if value.dtype != self.view.dtype and not self._is_converted_by_torch(value):
             return None
         return value.to(self.view.device, self.view.dtype)
+
+    def _is_converted_by_torch(self, value: Tensor) -> bool:
+        """Whether torch's own `x[mask] = value` is sure to convert `value` to the dtype of `x`.
+
+        As a rule torch refuses another dtype. But for a single real number on the CPU, such as
+        `torch.tensor(2)`, it takes a shortcut through `masked_fill_`, which converts.
+        """
+        if not self.mask_has_dimensions:  # torch turns a scalar mask into an index of integers.
+            return False
+        if self.view.is_xla:  # XLA implements the store by itself.
+            return False
+        return bool(value.is_cpu and value.numel() == 1 and not value.is_complex())
 
     def is_writable(self) -> bool:
         """Whether `write` is safe: True if no two elements of the view can share memory.
@@ -179,13 +184,13 @@ def _region_between(
     """The region of `tensor[*before, mask, *after]`, where `before` and `after` are basic items.
 
     None if the index does not fit the tensor's shape, or if the view has no elements.
+
+    For a tensor `(9, 2, 3, 4, 5)` and a mask `(3, 4)`, the index `[0, ..., mask, :]` has the view
+    `tensor[0, ..., :, :, :]`, which is `(2, 3, 4, 5)`. The `0` leaves no dimension in the view, and
+    the `...` leaves one. So the mask starts at dimension 1, where the view does have `(3, 4)`.
     """
-    ellipses = [item for item in before + after if item is ...]
-    integers_and_slices = [item for item in before + after if _takes_dimension(item)]
-    # The dimensions that no item uses up, and that a `...` would stand for.
-    spare_dimensions = tensor.ndim - mask.ndim - len(integers_and_slices)
-    has_too_many_items = spare_dimensions < 0
-    if has_too_many_items or len(ellipses) > 1:
+    ellipsis_dimensions = _ellipsis_dimensions(tensor, mask, before + after)
+    if ellipsis_dimensions is None:
         return None
 
     # Index with `:` in place of the mask, which keeps the dimensions that the mask covers.
@@ -197,12 +202,25 @@ def _region_between(
         covered_shape = (1,)
     view = _basic_view(tensor, before + in_place_of_mask + after)
 
-    start = _dimensions_left_by(before, spare_dimensions)
+    start = _dimensions_left_by(before, ellipsis_dimensions)
     stop = start + len(covered_shape)
     mask_fits = tuple(view.shape[start:stop]) == covered_shape
     if not mask_fits or view.numel() == 0:
         return None
     return Region(view, mask.to(view.device), start)
+
+
+def _ellipsis_dimensions(tensor: Tensor, mask: Tensor, basic_items: tuple[Any, ...]) -> int | None:
+    """How many dimensions a `...` in the index stands for: all that the other items do not use up.
+
+    None if the index is invalid, since it needs more dimensions than there are, or has two `...`.
+    """
+    ellipses = [item for item in basic_items if item is ...]
+    integers_and_slices = [item for item in basic_items if _takes_dimension(item)]
+    used_up = mask.ndim + len(integers_and_slices)
+    if used_up > tensor.ndim or len(ellipses) > 1:
+        return None
+    return int(tensor.ndim - used_up)
 
 
 def _is_usable_mask(mask: Any, tensor: Tensor) -> bool:
@@ -221,15 +239,15 @@ def _basic_view(tensor: Tensor, items: tuple[Any, ...]) -> Tensor:
     return tensor[items]
 
 
-def _dimensions_left_by(items: tuple[Any, ...], spare_dimensions: int) -> int:
+def _dimensions_left_by(items: tuple[Any, ...], ellipsis_dimensions: int) -> int:
     """How many dimensions of the view come from these basic items.
 
-    An integer gives none, and `...` gives `spare_dimensions`. So `[0, :, None]` gives 2.
+    An integer gives none, and `...` gives `ellipsis_dimensions`. So `[0, :, None]` gives 2.
     """
     count = 0
     for item in items:
         if item is ...:
-            count += spare_dimensions
+            count += ellipsis_dimensions
         elif not isinstance(item, int):  # A slice keeps a dimension, and `None` adds one.
             count += 1
     return count

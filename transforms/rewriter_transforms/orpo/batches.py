@@ -35,27 +35,25 @@ class _Padding:
     def __call__(self, batch: _Batch) -> _Batch:
         """A copy of the batch, with each of `columns` padded as far as the model's RoPE allows.
 
-        - Without a bound, a column is padded to its fixed length.
-        - In a batch within the bound, padding stops at the bound.
-        - A batch beyond the bound is padded in full under LongRoPE, and not at all under dynamic
-          RoPE.
+        With a fixed length of 512 and a bound of 256, a batch of length 100 is padded to 256. A
+        batch of length 300 is padded to 512 under LongRoPE, and stays at 300 under dynamic RoPE.
         """
+        if self.bound is None:
+            return self._pad_columns(batch)
+        longest = max(batch[key].shape[1] for key in self.columns)
+        if longest <= self.bound:
+            return self._pad_columns(batch, at_most=self.bound)
+        if self.is_dynamic:
+            return dict(batch)
+        return self._pad_columns(batch)  # LongRoPE, beyond its bound.
+
+    def _pad_columns(self, batch: _Batch, at_most: int | None = None) -> _Batch:
+        """A copy of the batch, with each column padded to its fixed length, or to `at_most`."""
         result = dict(batch)
-        limit = self._limit_for(batch)
-        # Dynamic RoPE always has a bound, so there a limit of None means a batch beyond it.
-        if self.is_dynamic and limit is None:
-            return result
         for key, (fixed_length, filler) in self.columns.items():
-            length = fixed_length if limit is None else min(fixed_length, limit)
+            length = fixed_length if at_most is None else min(fixed_length, at_most)
             result[key] = _pad_rows(batch[key], length, filler)
         return result
-
-    def _limit_for(self, batch: _Batch) -> int | None:
-        """The length that padding must stop at. None without a bound, or for a batch beyond it."""
-        if self.bound is None:
-            return None
-        longest = max(batch[key].shape[1] for key in self.columns)
-        return self.bound if longest <= self.bound else None
 
 
 @dataclass(frozen=True)
@@ -94,6 +92,9 @@ def mean_without_padding(trainer: Any, batch: _Batch, logits: torch.Tensor) -> t
     `logits` is `(examples, length, vocabulary)`. trl logs its mean, which the padding that
     `orpo-xla` adds would change. The added positions are masked out, since cutting them off would
     give a shape that depends on data.
+
+    If the longest chosen row has 5 tokens and the longest rejected row has 7, trl alone would have
+    padded to 7. So positions 0 to 6 count, in every row.
     """
     if _padding_for(trainer) is None:
         return logits.mean()
@@ -112,8 +113,11 @@ def mean_without_padding(trainer: Any, batch: _Batch, logits: torch.Tensor) -> t
 
 
 def _last_used_position(rows: torch.Tensor, filler: int, positions: torch.Tensor) -> torch.Tensor:
-    """The last position at which any row has something other than `filler`."""
-    # `positions` is 0, 1, 2, ... for the logits, which may be longer than these rows.
+    """The last position at which any row has something other than `filler`.
+
+    `positions` is 0, 1, 2, ..., and may be longer than the rows. With the filler 0, the rows
+    `[[1, 1, 0, 0], [1, 1, 1, 0]]` become `[[0, 1, 0, 0], [0, 1, 2, 0]]`, whose maximum is 2.
+    """
     return torch.where(rows != filler, positions[: rows.shape[1]], 0).max()
 
 

@@ -110,12 +110,17 @@ def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
 def _slices_only_tokens(index: object, dimensions: int) -> bool:
     """Whether an index has only slices and `...`, and leaves the vocabulary's dimension whole.
 
-    `dimensions` is the number that the logits have. With 3, `[:, :-1]` and `[..., :-1, :]` qualify,
-    and `[0]` and `[..., :100]` do not.
+    `dimensions` is the number that the logits have. With 3:
+
+        [:, :-1]        True, since no item reaches the vocabulary
+        [..., :-1, :]   True, since the vocabulary's item is `:`
+        [..., :100]     False, since it cuts the vocabulary
+        [0]             False, since it is no slice
     """
     items = index if isinstance(index, tuple) else (index,)
     if not all(item is ... or isinstance(item, slice) for item in items):
         return False
+    # A `...` pushes the items after it to the last dimensions.
     last_item_is_for_vocabulary = len(items) >= dimensions or ... in items
     if not last_item_is_for_vocabulary:
         return True
@@ -162,8 +167,9 @@ class _Pick(torch.autograd.Function):  # type: ignore[misc]
         """Each label's logit, minus its token's normaliser.
 
         `normaliser` covers all of the model's tokens. `label_logits` and `labels` may cover only a
-        slice of them, and `places` has the number of each token in that slice. `reads` is the
-        tally's list, for `backward`.
+        slice of them, and `places` has the number of each token in that slice. Two sequences of 3
+        have the tokens `[[0, 1, 2], [3, 4, 5]]`, so `logits[:, :-1]` has the places
+        `[[0, 1], [3, 4]]`. `reads` is the tally's list, for `backward`.
         """
         ctx.save_for_backward(places, labels)
         ctx.reads = reads
