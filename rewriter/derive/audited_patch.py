@@ -145,12 +145,16 @@ def patch_at(
 
     A line may patch several targets, as in a loop. `target` is the user's `--target`. If the line
     patches that target, only that patch is considered. Otherwise `target` is taken to name the
-    function that the copy was made from.
+    function that the copy was made from. For `for cls in (A, B): cls.run = my_run`:
+
+    - `--target lib:A.run` selects the patch of `A.run`, which is then the original too.
+    - `--target lib:Base.go` selects none, and says that `my_run` is a copy of `Base.go`.
+    - Without `--target`, an error lists `A.run` and `B.run`.
     """
     judge = Judge(shelf, explains=False)
     at_line = [_named(patch, judge) for patch in _patches_at(patches, path, line)]
-    of_target = [named for named in at_line if target and str(target) in (named.name, named.home)]
-    candidates = of_target or at_line
+    selected = [named for named in at_line if target and str(target) in (named.name, named.home)]
+    candidates = selected or at_line
     installed = _all_installed(candidates, judge)
     copies = _copies_among(installed, target)
     has_several_copies = len({_identity(new) for new in copies}) > 1
@@ -165,7 +169,7 @@ def patch_at(
     if has_several_copies:
         names = ", ".join(sorted({new.name or ".".join(new.path) for new in copies}))
         raise RewriteError(f"it installs one of {names}: name it, as in TARGET FILE.py:NAME")
-    named_original = None if of_target else target
+    named_original = None if selected else target
     return AuditedPatch(project, candidates[0].patch, copies, named_original)
 
 

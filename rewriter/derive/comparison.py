@@ -112,14 +112,7 @@ class Comparison:
         whole.kept = self._kept_blocks(old_clauses, new_clauses)
         if _keywords(old_clauses) != _keywords(new_clauses):  # As when an `else` is added.
             return [whole]
-        found: list[Difference] = []
-        # First the code that is in no clause: a simple statement, or the line `match x:`.
-        is_simple = not old_clauses
-        if is_simple or isinstance(old, ast.Match):
-            if self._interior.is_editable_inside(old, new):
-                found += self._interior.differences(old, new)
-            else:
-                found.append(whole)
+        found = self._compare_outside_clauses(whole)
         for old_clause, new_clause in zip(old_clauses, new_clauses, strict=True):
             if old_clause.has_own_header:
                 found += self._compare_headers(old_clause.node, new_clause.node, whole)
@@ -132,6 +125,20 @@ class Comparison:
             difference.put_within(whole)
         return found
 
+    def _compare_outside_clauses(self, whole: Difference) -> list[Difference]:
+        """The differences in the code of a statement that belongs to none of its clauses.
+
+        That is all of a simple statement, and the line `match x:` of a `match`, whose clauses are
+        its cases. Other statements have no such code. `whole` replaces the entire statement, and is
+        the answer if no smaller edit will do.
+        """
+        old, new = whole.old[0], whole.new[0]
+        if is_compound(old) and not isinstance(old, ast.Match):
+            return []
+        if self._interior.is_editable_inside(old, new):
+            return self._interior.differences_inside(old, new)
+        return [whole]
+
     def _compare_headers(self, old: ast.AST, new: ast.AST, whole: Difference) -> list[Difference]:
         """The differences between the headers of two nodes, such as `if a:` and `if b:`.
 
@@ -142,7 +149,7 @@ class Comparison:
         if not self.sides.are_same(_decorators(old), _decorators(new)):
             return [whole]  # Decorators stand above the header, so an edit of it cannot reach them.
         if self._interior.is_editable_inside(old, new):
-            return self._interior.differences(old, new)
+            return self._interior.differences_inside(old, new)
         if isinstance(old, ast.match_case):  # No pattern can be a `case` line.
             return [whole]
         return [Difference([old], [new], is_header=True)]

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from typing import TypeVar
 
-from rewriter.patterns.sequences import Item
+_Item = TypeVar("_Item")  # A statement, an argument, or whatever else the two lists have.
 
 NO_PAIR = 0  # The rating of two items that must not be paired. Every other rating is higher.
 
@@ -46,12 +47,13 @@ def gaps(old: list[int], new: list[int]) -> Iterator[Stretch]:
 
 
 def best_pairs(
-    old: list[Item], new: list[Item], rate: Callable[[Item, Item], float]
+    old: list[_Item], new: list[_Item], rate: Callable[[_Item, _Item], float]
 ) -> list[IndexPair]:
     """Pair old items with new ones, so that the sum of the pairs' ratings is highest.
 
     `rate` gives the rating of an old and a new item. Items rated `NO_PAIR` are never paired, and
-    the pairs keep the order of both lists.
+    the pairs keep the order of both lists. So of `[a, b]` and `[B, A]` only one pair can be made:
+    `a` with `A` or `b` with `B`, whichever is rated higher.
 
     This is the usual table for a longest common subsequence, with weights. Only two rows are kept:
     `row[n]` is the best choice among the old items so far and the first n new ones.
@@ -77,13 +79,14 @@ def stretches(pairs: list[IndexPair], old_length: int, new_length: int) -> Itera
     """Cut two lists of these lengths into stretches, in order.
 
     Each pair becomes a stretch with `is_pair` set. The unpaired items before, between and after the
-    pairs form the other stretches, of which one side may be empty.
+    pairs form the other stretches, of which one side may be empty. For `[a, b]` and `[x, y, B, z]`
+    with `b` and `B` paired, there are three: `[a]` to `[x, y]`, the pair, and `[]` to `[z]`.
     """
-    old_start = new_start = 0
+    old_start = new_start = 0  # The first item of each list that is in no stretch yet.
     for pair in pairs:
         if pair.old > old_start or pair.new > new_start:
             yield Stretch(slice(old_start, pair.old), slice(new_start, pair.new))
+        yield Stretch(slice(pair.old, pair.old + 1), slice(pair.new, pair.new + 1), is_pair=True)
         old_start, new_start = pair.old + 1, pair.new + 1
-        yield Stretch(slice(pair.old, old_start), slice(pair.new, new_start), is_pair=True)
     if old_start < old_length or new_start < new_length:
         yield Stretch(slice(old_start, old_length), slice(new_start, new_length))

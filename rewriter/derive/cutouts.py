@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from rewriter.derive.piece import Code
 from rewriter.errors import RewriteError
 from rewriter.locate.syntax import indentation
 from rewriter.patterns import Span, Tree, lexer, sequences, snippet, splice
-from rewriter.patterns.sequences import Item
 
 NOWHERE: Span = (-1, -1)  # Stands for no span: it overlaps and contains no code.
 LONG = 40  # Unchanged code with more characters than this is better written as a hole.
@@ -34,7 +34,8 @@ class Substitution:
 def substituted(text: str, substitutions: Iterable[Substitution], offset: int = 0) -> str:
     """The text with these substitutions made.
 
-    `offset` is where `text` starts, if it was cut from the text that the spans refer to.
+    `offset` is where `text` starts, if it was cut from the text that the spans refer to. With an
+    offset of 100, the span `(102, 105)` means `text[2:5]`.
     """
     rows = []
     for substitution in substitutions:
@@ -53,7 +54,7 @@ def cut(tree: Tree, span: Span, substitutions: Iterable[Substitution] = ()) -> s
     return reindented(text, old=margin(tree, start))
 
 
-def extent(tree: Tree, items: list[Item], siblings: Sequence[Item] = ()) -> Span:
+def extent(tree: Tree, items: Sequence[Code], siblings: Sequence[Code] = ()) -> Span:
     """The span from the first of some adjacent items through the last.
 
     If `siblings` is given, which is the whole list that the items are in, the span includes the
@@ -73,14 +74,11 @@ def with_parentheses(tree: Tree, span: Span) -> Span:
     """A span, widened by each pair of parentheses right around it: `a` in `((a))` gains both."""
     start, end = span
     while True:
-        before = tree.text[:start].rstrip()
-        if not before.endswith("("):
+        follows_opening = tree.text[:start].rstrip().endswith("(")
+        if not follows_opening or not tree.text[end:].lstrip().startswith(")"):
             return start, end
-        after = tree.text[end:].lstrip()
-        if not after.startswith(")"):
-            return start, end
-        start = len(before) - 1
-        end = len(tree.text) - len(after) + 1
+        start = tree.text.rindex("(", 0, start)
+        end = tree.text.index(")", end) + 1
 
 
 def overlap(one: Span, other: Span) -> bool:
@@ -154,9 +152,9 @@ def compact(text: str) -> str:
         if "\n" not in spread:
             continue
         joined = _LINE_BREAK.sub(_without_break, spread)
-        column = start - (text.rfind("\n", 0, start) + 1)
+        _, _, left_of_bracket = text[:start].rpartition("\n")
         has_no_comment = without_comments(spread) == spread
-        if column + len(joined) <= _LINE_WIDTH and has_no_comment:
+        if len(left_of_bracket + joined) <= _LINE_WIDTH and has_no_comment:
             joins.append(Substitution((start, end), joined))
     if not joins:
         return text
@@ -181,13 +179,14 @@ def _without_break(found: re.Match[str]) -> str:
     """The text that replaces one match of `_LINE_BREAK` when lines are joined.
 
     The match is a line break, with the comma before it if there is one. Next to a bracket the match
-    is dropped. Elsewhere the comma stays, and the line break becomes a space.
+    is dropped. Elsewhere the comma stays, and the line break becomes a space. With ⏎ for a line
+    break, `f(⏎ a,⏎ b,⏎)` has three matches, which become "", ", " and "".
     """
     comma = found["comma"]
     if comma is None:  # The match is a string literal, which stays as it is.
         return found.group()
     is_before_closing = found.string[found.end()] in ")]}"
-    is_after_opening = found.string[found.start() - 1] in "([{" and not comma
+    is_after_opening = not comma and found.string[found.start() - 1] in "([{"
     return "" if is_after_opening or is_before_closing else f"{comma} "
 
 

@@ -101,13 +101,15 @@ def _edit_calls(
     `goal` is the translated copy, and `added` are its new parameters. `imports` maps each name that
     the goal needs to its import statement. An *early* import goes into `imports=` of each edit
     whose code uses the name. A *late* import gets an edit of its own, at the end.
+
+    An import is late if the original uses its name already. Say that the original has `import json`
+    in its body, and the user has moved that to the top of their file. An early `imports=` would
+    bind an alias, which the existing uses of `json` would not see. So a last edit replaces each use
+    with itself: `replace("json", "json", count="all", imports="import json")`.
     """
     # `Workpiece` requires a `Part`, and a `Part` requires an edit. This dummy edit is never made.
     stand_in = Part(target=str(original.target), edits=edits.delete("pass"))
     work = Workpiece(original.function, Draft(original.function.text), stand_in)
-    # If the original already uses a name, an early `imports=` would bind the import to an alias,
-    # and the existing uses would not see it. So that import comes late, on an edit that replaces
-    # every use of the name with itself: `replace(name, name, count="all", imports=...)`.
     in_use = _names_used(work.tree)
     late_imports = {name: text for name, text in imports.items() if name in in_use}
     early_imports = {name: text for name, text in imports.items() if name not in in_use}

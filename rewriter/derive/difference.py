@@ -28,6 +28,9 @@ class Difference:
     - A run in a list is replaced: statements of a block, arguments of a call, and the like. Then
       `parent` is set, `old` is empty for an insertion, and `new` is empty for a removal.
 
+    The lists have `piece.Code`: statements, expressions, keyword arguments or a dict's items. They
+    are typed as `Item`, which is `Any`, since the form says which of those a reader may expect.
+
     It is not frozen, since the comparison finds the small ones first and links them afterwards.
     """
 
@@ -68,8 +71,11 @@ class Difference:
         """Record that this difference lies within the statement that `whole` replaces.
 
         `enclosing` links a difference to ever wider ones, in a chain. The comparison finishes inner
-        statements first, so `whole` is appended at the chain's outer end. It may be there already,
-        since the chains of several differences can join.
+        statements first, so `whole` is appended at the chain's outer end.
+
+        Take two differences in one `if`, inside a `for`. Both chains end at the `if`. The call for
+        the first difference links the `if` to the `for`, and so the call for the second finds the
+        `for` at the end of its chain already.
         """
         chain = [self, *self.ever_wider()]
         outermost = chain[-1]

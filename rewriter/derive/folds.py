@@ -8,15 +8,15 @@ places. So each pattern is tried at several levels of `Detail`.
 import ast
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 from rewriter.derive import cutouts
 from rewriter.derive.cutouts import LONG, NOWHERE, Substitution
-from rewriter.derive.interior import WithItems
+from rewriter.derive.piece import Code, ListExpression, Piece
 from rewriter.patterns import BLOCKS, INTERPOLATED, Span, Tree, sequences
-from rewriter.patterns.sequences import Item
+from rewriter.patterns.sequences import DictItem
 
 _SHORT = 12  # Code of up to this many characters is as easily read as a hole.
 # The two extremes for the length above which a run is folded.
@@ -82,27 +82,38 @@ class FoldFinder:
     # The item beside which the edit inserts. It marks the place, so it is not folded as a whole.
     neighbour: Span = NOWHERE
 
-    def folds(self, nodes: list[Item], within: Span) -> list[Fold]:
+    def find(self, nodes: Sequence[ast.AST], within: Span) -> list[Fold]:
         """The folds in these nodes that lie inside the span `within`, such as a header's."""
-        return [fold for fold in self._folds_in(nodes) if cutouts.contains(within, fold.span)]
+        found = self._walk(list(nodes))
+        return [fold for fold in found if cutouts.contains(within, fold.span)]
 
-    def _folds_in(self, item: Item) -> Iterator[Fold]:
-        """The folds anywhere in a node or a list. Anything else, such as a name, has none."""
-        if isinstance(item, list | tuple):
-            for child in item:
-                yield from self._folds_in(child)
-        elif isinstance(item, ast.AST) and self._may_have_folds(item):
-            for field, value in sequences.fields(item):
-                if not isinstance(value, list):
-                    yield from self._folds_in_value(item, field, value)
-                elif field in BLOCKS and value and not self.tree.is_elif(value[0]):
-                    yield from self._folds_in_block(value)
-                elif isinstance(item, WithItems) and value:
-                    yield from self._folds_in_items(item, value)
-                else:
-                    # A list that gets no `$$$` hole itself: an assignment's targets, say, or an
-                    # `elif`, which `ast` stores as an `else` block.
-                    yield from self._folds_in(value)
+    def _walk(self, piece: Piece) -> Iterator[Fold]:
+        """The folds at any depth in a piece of code. The walk does not go on inside a fold.
+
+        Three kinds of field can be folded. Take `total = add(first_price, second_price)`:
+
+        - The value of an assignment or a `return`: `total = $_`.
+        - Arguments, elements or operands: `total = add($$$_)`.
+        - A block of statements, such as the one that this statement stands in.
+        """
+        if isinstance(piece, list | DictItem):
+            for child in piece:
+                yield from self._walk(child)
+            return
+        if not isinstance(piece, ast.AST) or not self._may_have_folds(piece):
+            return
+        for field, value in sequences.fields(piece):
+            is_list = isinstance(value, list) and len(value) > 0
+            if field == "value" and (fold := self._fold_for_value(piece)):
+                yield fold
+            elif is_list and isinstance(piece, ListExpression):
+                name = "ARGS" if isinstance(piece, ast.Call) else "ITEMS"
+                yield from self._fold_untouched_runs(value, name, self._longest_kept(piece, value))
+            # `ast` stores an `elif` as an `else` block, but no hole can stand in its place.
+            elif is_list and field in BLOCKS and not self.tree.is_elif(value[0]):
+                yield from self._fold_block(value)
+            else:
+                yield from self._walk(value)
 
     def _may_have_folds(self, node: ast.AST) -> bool:
         """Whether to look for folds in a node. F-strings and the edited code have none."""
@@ -112,56 +123,51 @@ class FoldFinder:
         is_edited = has_position and cutouts.contains(self.edited, self.tree.span(node))
         return not is_edited
 
-    def _folds_in_value(self, node: ast.AST, field: str, value: Item) -> Iterator[Fold]:
-        """The folds in `value`, which is the content of a field of `node` and is no list.
+    def _fold_for_value(self, node: ast.AST) -> Fold | None:
+        """One fold for the whole value of an assignment or a `return`, as in `x = $_`, or None.
 
-        At `Detail.TARGETS`, the whole value of an assignment or a `return` is one fold, unless it
-        is short or overlaps the edit.
+        Only `Detail.TARGETS` has such folds, and not for a value that is short or is being edited.
         """
-        is_whole_value = isinstance(node, _WithValue) and field == "value" and value is not None
-        if is_whole_value and self.detail == Detail.TARGETS:
-            span = self.tree.span(value)
-            if _length(span) > _SHORT and not cutouts.overlap(span, self.edited):
-                yield Fold(cutouts.with_parentheses(self.tree, span), "$", "VALUE")
-                return
-        yield from self._folds_in(value)
+        if self.detail != Detail.TARGETS or not isinstance(node, _WithValue) or node.value is None:
+            return None
+        span = self.tree.span(node.value)
+        if _length(span) <= _SHORT or cutouts.overlap(span, self.edited):
+            return None
+        return Fold(cutouts.with_parentheses(self.tree, span), "$", "VALUE")
 
-    def _folds_in_block(self, block: list[Item]) -> Iterator[Fold]:
+    def _longest_kept(self, parent: ast.AST, items: list[Code]) -> float:
+        """Up to how many characters a run of the `items` of `parent` stays spelled out."""
+        # One hole for all the operands of an `and` or `or` would match any expression.
+        is_vague = isinstance(parent, ast.BoolOp) and not self._touched_indices(items)
+        if is_vague or self.detail >= Detail.STATEMENTS:
+            return _FOLD_NEVER
+        return LONG if self.detail == Detail.SHORT_LISTS else _SHORT
+
+    def _fold_block(self, block: list[Code]) -> Iterator[Fold]:
         """The folds in a block of statements.
 
         Below `Detail.ALL`, each run of statements that the edit does not touch is a fold. At
         `Detail.OPENINGS`, an untouched block keeps its first statement.
         """
         if self.detail == Detail.OPENINGS and not self._touched_indices(block):
-            yield from self._folds_in(block[0])  # The first statement stays spelled out.
+            yield from self._walk(block[0])  # The first statement stays spelled out.
             block = block[1:]
-        longer_than = _FOLD_ALWAYS if self.detail < Detail.ALL else _FOLD_NEVER
-        yield from self._folds_in_list(block, "BODY", longer_than)
+        longest_kept = _FOLD_ALWAYS if self.detail < Detail.ALL else _FOLD_NEVER
+        yield from self._fold_untouched_runs(block, "BODY", longest_kept)
 
-    def _folds_in_items(self, parent: ast.AST, items: list[Item]) -> Iterator[Fold]:
-        """The folds in arguments, elements or operands. More detail spells out longer lists."""
-        # One hole for all the operands of an `and` or `or` would match any expression.
-        is_vague = isinstance(parent, ast.BoolOp) and not self._touched_indices(items)
-        longer_than: float
-        if is_vague or self.detail >= Detail.STATEMENTS:
-            longer_than = _FOLD_NEVER
-        elif self.detail == Detail.SHORT_LISTS:
-            longer_than = LONG
-        else:
-            longer_than = _SHORT
-        name = "ARGS" if isinstance(parent, ast.Call) else "ITEMS"
-        yield from self._folds_in_list(items, name, longer_than)
+    def _fold_untouched_runs(
+        self, items: list[Code], name: str, longest_kept: float
+    ) -> Iterator[Fold]:
+        """Fold a list as a whole or, if the edit touches it, the run on either side of the edit.
 
-    def _folds_in_list(self, items: list[Item], name: str, longer_than: float) -> Iterator[Fold]:
-        """The folds in a list: the whole list or, if the edit touches it, the runs on either side.
-
-        Such a run becomes one `$$$` fold if it has more characters than `longer_than`. Otherwise
-        smaller folds are sought inside it. `name` is the hole's name if the whole list is folded.
+        With the `name` "ARGS", `f(a, b, c, d)` gives `f($$$ARGS)`. If `c` is being edited, it gives
+        `f($$$BEFORE, c, $$$AFTER)`. A run of up to `longest_kept` characters stays spelled out.
+        Whatever stays spelled out is walked for smaller folds.
         """
         touched = self._touched_indices(items)
         if touched:
             start, end = touched[0], touched[-1] + 1
-            yield from self._folds_in(items[start:end])
+            yield from self._walk(items[start:end])
             runs = {"BEFORE": items[:start], "AFTER": items[end:]}
         else:
             runs = {name: items}
@@ -171,14 +177,14 @@ class FoldFinder:
             # In `f(x for x in xs)` the generator's span includes the call's parentheses, which a
             # hole must not replace.
             starts_with_generator = isinstance(run[0], ast.GeneratorExp)
-            if longer_than != _FOLD_NEVER and not starts_with_generator:
+            if longest_kept != _FOLD_NEVER and not starts_with_generator:
                 span = cutouts.extent(self.tree, run, items)
-                if _length(span) > longer_than:
+                if _length(span) > longest_kept:
                     yield Fold(span, "$$$", run_name)
                     continue
-            yield from self._folds_in(run)
+            yield from self._walk(run)
 
-    def _touched_indices(self, items: list[Item]) -> list[int]:
+    def _touched_indices(self, items: list[Code]) -> list[int]:
         """The indices of the items that overlap the edited code or an insertion's neighbour."""
         indices = []
         for index, item in enumerate(items):

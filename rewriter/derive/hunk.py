@@ -9,18 +9,19 @@ stays or only moves is a hole, so that upstream's changes to it are kept:
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from rewriter.derive import cutouts
 from rewriter.derive.cutouts import NOWHERE, Substitution
 from rewriter.derive.difference import Difference
 from rewriter.derive.folds import HoleNames
-from rewriter.derive.new_side import new_code, separator
+from rewriter.derive.new_side import joint_between_items, new_code
+from rewriter.derive.piece import Code
 from rewriter.derive.sides import Sides
 from rewriter.editing import parentheses
 from rewriter.patterns import INTERPOLATED, Span, Tree
-from rewriter.patterns.sequences import Item
+from rewriter.patterns.sequences import DictItem
 
 # Expressions that need their place or their brackets, so that they cannot be moved as a `$VALUE`.
 _NO_HOLE_FOR = ast.Starred | ast.Slice | ast.Tuple | ast.GeneratorExp
@@ -62,20 +63,17 @@ def hunk_of(sides: Sides, difference: Difference) -> Hunk:
         before = tree.text[start:end]
         return Hunk(difference, tree, code, HoleNames(), span=span, before=before, after=after)
     holes = _SharedHoles(sides, difference)
+    # The new code is known. What follows fills in `span`, `before` and `after`.
     hunk = Hunk(difference, tree, new_code(sides, difference, holes.in_new), holes.names)
     if not difference.old:
         return _as_insertion(hunk)
     span = cutouts.extent(tree, difference.old, difference.siblings)
     before = _indented_for(tree, span, cutouts.cut(tree, span, holes.in_old))
+    hunk = replace(hunk, span=span, before=before)
     removes_items = not difference.new and not difference.is_of_statements
     if removes_items:
-        return _with_separator(replace(hunk, span=span, before=before))
-    after = _indented_for(tree, span, hunk.code)
-    replaces_one_expression = difference.parent is None and isinstance(difference.old[0], ast.expr)
-    if replaces_one_expression:  # It may need parentheses, as `a + b` does for `x` in `x * 2`.
-        after = parentheses.fit(after, tree, difference.old[0])
-    with_match = _code_with_match(sides, difference, span)
-    return replace(hunk, span=span, before=before, after=after, code_with_match=with_match)
+        return _with_separator(hunk)
+    return _as_replacement(hunk, sides)
 
 
 class _SharedHoles:
@@ -89,8 +87,11 @@ class _SharedHoles:
         self.in_old: list[Substitution] = []
         self.in_new: list[Substitution] = []
         for kept in difference.kept:
-            if kept.old == difference.old:
-                continue  # The pattern would be a lone hole. `_code_with_match` covers this case.
+            # If the old statements only move into a block, they are all kept. A hole for them would
+            # be the entire pattern, so the template gets `$MATCH` instead (`_code_with_match`).
+            keeps_all_old_code = kept.old == difference.old
+            if keeps_all_old_code:
+                continue
             old_span = cutouts.extent(sides.old.tree, kept.old)
             self._add("$$$BODY", old_span, cutouts.extent(sides.new.tree, kept.new))
         if difference.old and difference.new:
@@ -99,7 +100,9 @@ class _SharedHoles:
     def _add_expressions(self, sides: Sides, difference: Difference) -> None:
         """Add a hole for each long expression inside the old code that the new code has too.
 
-        Outer expressions come first, and no hole may overlap an earlier one on either side.
+        From `f(LONG) + 1` to `g(LONG) - 1`, where `LONG` is a long expression, the hunk gets
+        `f($VALUE) + 1` and `g($VALUE) - 1`. Outer expressions come first, and no hole may overlap
+        an earlier one on either side.
         """
         old, new = sides.old, sides.new
         new_by_number = defaultdict(list)  # Expressions with the same number are the same code.
@@ -109,11 +112,11 @@ class _SharedHoles:
             span = old.tree.span(node)
             is_inner = node not in difference.old  # The replaced items themselves are spelled out.
             is_worth_a_hole = is_inner and cutouts.is_long(old.tree, span)
-            if not is_worth_a_hole or _is_taken(span, self.in_old):
+            if not is_worth_a_hole or _overlaps_a_hole(span, self.in_old):
                 continue
             for twin in new_by_number[old.number(node)]:
                 twin_span = new.tree.span(twin)
-                if not _is_taken(twin_span, self.in_new):
+                if not _overlaps_a_hole(twin_span, self.in_new):
                     self._add("$VALUE", span, twin_span)
                     break
 
@@ -128,14 +131,18 @@ def _as_insertion(hunk: Hunk) -> Hunk:
 
     The new code is attached to the end of the previous item, with a separator such as a comma or a
     line break. At the start of a list, and before `**kwargs`, it is attached to the start of the
-    next item instead. The item that it is attached to is the neighbour.
+    next item instead. The item that it is attached to is the neighbour. For a new argument `x`:
+
+        f(a, b)      ->  f(a, x, b)      ", x" after `a`, and a pattern must show that neighbour
+        f(a, **kw)   ->  f(a, x, **kw)   "x, " before `**kw`, and a pattern must show it
+        f(a, b)      ->  f(x, a, b)      "x, " before `a`, and `f($$$AFTER)` marks the place
     """
     difference, tree = hunk.difference, hunk.tree
     siblings, index = difference.siblings, difference.index
     if not siblings:  # A block with nothing but a docstring has no item to go beside.
         return hunk
     precedes_kwargs = index < len(siblings) and _is_double_starred(siblings[index])
-    joint = separator(tree, difference)
+    joint = joint_between_items(tree, difference)
     if index == 0 or precedes_kwargs:
         neighbour = cutouts.extent(tree, [siblings[index]], siblings)
         position, _ = neighbour
@@ -165,10 +172,22 @@ def _with_separator(removal: Hunk) -> Hunk:
         _, previous_end = cutouts.extent(tree, [siblings[difference.index - 1]], siblings)
         before = tree.text[previous_end:start] + removal.before
         return replace(removal, span=(previous_end, end), before=before)
-    # Another item follows the removed ones, since `Interior` never lets a list become empty.
-    next_start, _ = cutouts.extent(tree, [siblings[len(difference.old)]], siblings)
+    # Some item remains, since `Interior` never lets a list become empty.
+    remaining = siblings[len(difference.old) :]
+    next_start, _ = cutouts.extent(tree, remaining, siblings)
     before = removal.before + tree.text[end:next_start]
     return replace(removal, span=(start, next_start), before=before)
+
+
+def _as_replacement(hunk: Hunk, sides: Sides) -> Hunk:
+    """Complete a hunk that has its `span` and `before`: set `after` and `code_with_match`."""
+    difference, tree = hunk.difference, hunk.tree
+    after = _indented_for(tree, hunk.span, hunk.code)
+    replaces_one_expression = difference.parent is None and isinstance(difference.old[0], ast.expr)
+    if replaces_one_expression:  # It may need parentheses, as `a + b` does for `x` in `x * 2`.
+        after = parentheses.fit(after, tree, difference.old[0])
+    with_match = _code_with_match(sides, difference, hunk.span)
+    return replace(hunk, after=after, code_with_match=with_match)
 
 
 def _code_with_match(sides: Sides, difference: Difference, old_span: Span) -> str | None:
@@ -196,11 +215,11 @@ def _place_of_old_code(sides: Sides, difference: Difference, old_span: Span) -> 
     return None
 
 
-def _expressions(items: list[Item]) -> Iterator[ast.expr]:
+def _expressions(items: Sequence[Code]) -> Iterator[ast.expr]:
     """The expressions in some items that a hole can stand for, the outer ones first."""
     pending: list[ast.AST] = []
     for item in items:
-        if isinstance(item, tuple):  # A dict's key and value. After `**` there is no key.
+        if isinstance(item, DictItem):  # Its key and its value. After `**` there is no key.
             pending += [node for node in item if node is not None]
         else:
             pending.append(item)
@@ -218,9 +237,9 @@ def _indented_for(tree: Tree, place: Span, text: str) -> str:
     return cutouts.reindented(text, new=cutouts.margin(tree, start))
 
 
-def _is_taken(span: Span, holes: list[Substitution]) -> bool:
+def _overlaps_a_hole(span: Span, holes: list[Substitution]) -> bool:
     return any(cutouts.overlap(span, hole.span) for hole in holes)
 
 
-def _is_double_starred(item: Item) -> bool:
+def _is_double_starred(item: Code) -> bool:
     return isinstance(item, ast.keyword) and item.arg is None

@@ -12,100 +12,139 @@ from rewriter.derive.clauses import is_compound
 from rewriter.derive.correspondence import best_pairs, stretches
 from rewriter.derive.difference import Difference
 from rewriter.derive.numbering import IGNORED_FIELDS
-from rewriter.derive.sides import Sides, topic_of
+from rewriter.derive.piece import Code, ListExpression, Piece
+from rewriter.derive.sides import Sides
 from rewriter.patterns import BLOCKS, FIELD, INTERPOLATED, Tree, sequences
-from rewriter.patterns.sequences import Item
-
-# The expressions with a list from which a `$$$` hole can take a run.
-WithItems = ast.Call | ast.List | ast.Tuple | ast.Set | ast.Dict | ast.BoolOp
+from rewriter.patterns.sequences import DictItem
 
 _BLOCK_FIELDS = frozenset({*BLOCKS, "handlers", "cases"})
 
 
 @dataclass(frozen=True, slots=True)
-class _FieldPair:
-    """One field of two nodes of the same type."""
+class _ChildPair:
+    """The old and the new piece in the same place of two nodes, such as their left operands."""
 
-    old: Item
-    new: Item
-    is_item_list: bool = False  # Whether it is the list of a `WithItems`.
+    old: Piece
+    new: Piece
+
+
+@dataclass(frozen=True, slots=True)
+class _ResizableList:
+    """The old and the new arguments, elements or operands, where edits can add and remove any."""
+
+    parent: ast.AST  # The node that has the old list.
+    old: list[Code]
+    new: list[Code]
 
 
 class Interior:
-    """Compares two nodes field by field, but not the blocks of statements in them."""
+    """Compares two nodes child by child, but not the blocks of statements in them."""
 
     def __init__(self, sides: Sides) -> None:
         self._sides = sides
 
-    def is_editable_inside(self, old: Item, new: Item) -> bool:
+    def is_editable_inside(self, old: Piece, new: Piece) -> bool:
         """Whether `old` can become `new` by edits inside it, without being replaced as a whole.
 
-        Both are nodes, or both are lists. The answer is True for `f(a)` and `f(b, c)`. It is False
-        for `a + 1` and `a - 1`, since no edit replaces an operator, and for values that are no
-        nodes, such as two attribute names. Blocks of statements are not looked at.
-        """
-        if isinstance(old, tuple | list):
-            return len(old) == len(new) and all(map(self._is_editable, old, new))
-        if not isinstance(old, ast.AST) or _type_of(old) is not _type_of(new):
-            return False
-        # No edit of the operands turns an `and` into an `or`.
-        if isinstance(old, ast.BoolOp) and type(old.op) is not type(new.op):
-            return False
-        return all(self._is_field_editable(old, field) for field in _field_pairs(old, new))
+        The two must line up child by child. Each child must then be unchanged, or an expression
+        that can be replaced, or itself editable inside:
 
-    def differences(self, old: Item, new: Item) -> list[Difference]:
-        """The differences inside two nodes or lists, for which `is_editable_inside` must hold.
-
-        If a node has several, they may also get a `merged` difference that replaces the node.
+            a + 1     b + 1       True: the child `a` can be replaced.
+            f(a)      f(b, c)     True: arguments can be added and removed.
+            a + 1     a - 1       False: the child `+` is no expression, and has no inside.
+            x.a       x.b         False: the same holds for the child "a", which is a string.
         """
+        children = _line_up(old, new)
+        if children is None:
+            return False
+        for child in children:
+            if isinstance(child, _ResizableList):
+                continue
+            if self._is_same_or_replaceable(child.old, child.new):
+                continue
+            if not self.is_editable_inside(child.old, child.new):
+                return False
+        return True
+
+    def differences_inside(self, old: Piece, new: Piece) -> list[Difference]:
+        """The differences between the children of two nodes. `is_editable_inside` must hold.
+
+        From `f(a) + 1` to `f(b) + 2` there are two: `a` becomes `b`, and `1` becomes `2`. Several
+        differences may also get a `merged` one, which replaces `old` as a whole.
+        """
+        children = _line_up(old, new)
+        assert children is not None
         found: list[Difference] = []
-        if isinstance(old, tuple | list):
-            for old_child, new_child in zip(old, new, strict=True):
-                found += self._compare_children(old_child, new_child)
-            return found
-        for field in _field_pairs(old, new):
-            if field.is_item_list:
-                found += self._compare_items(old, field.old, field.new)
+        for child in children:
+            if isinstance(child, _ResizableList):
+                found += self._compare_resizable(child)
             else:
-                found += self._compare_children(field.old, field.new)
+                found += self._replace_or_descend(child.old, child.new)
         if len(found) > 1:
             self._set_merged(found, old, new)
         return found
 
-    def _is_field_editable(self, node: ast.AST, field: _FieldPair) -> bool:
-        """Whether edits can turn one field of the old `node` into that field of the new node."""
-        if field.is_item_list:
-            # Items can be added and removed freely, as long as neither list is empty: an edit needs
-            # an item to go beside. A tuple needs two, since a tuple of one has a comma of its own.
-            fewest = 2 if isinstance(node, ast.Tuple) else 1
-            if min(len(field.old), len(field.new)) >= fewest:
-                return True
-        # Any other list must keep its length, and is edited item by item.
-        if isinstance(field.old, list):
-            return self.is_editable_inside(field.old, field.new)
-        return self._is_editable(field.old, field.new)
-
-    def _is_editable(self, old: Item, new: Item) -> bool:
-        """Whether `old` can become `new` without an edit of the code around it.
-
-        It can if the two are the same, if one expression can replace the other, or if edits inside
-        `old` will do.
-        """
+    def _is_same_or_replaceable(self, old: Piece, new: Piece) -> bool:
+        """Whether two pieces are the same, or are expressions that can replace each other."""
         if self._sides.are_same(old, new):
             return True
         old_tree, new_tree = self._sides.old.tree, self._sides.new.tree
-        if _is_replaceable(old, old_tree) and _is_replaceable(new, new_tree):
-            return True
-        return self.is_editable_inside(old, new)
+        return _is_replaceable(old, old_tree) and _is_replaceable(new, new_tree)
 
-    def _set_merged(self, found: list[Difference], old: Item, new: Item) -> None:
+    def _replace_or_descend(self, old: Piece, new: Piece) -> list[Difference]:
+        """The differences for one child: one that replaces it, or else smaller ones inside it.
+
+        The caller has checked that at least one of the two ways is open.
+        """
+        if self._sides.are_same(old, new):
+            return []
+        replacement = Difference([old], [new])
+        if not self.is_editable_inside(old, new):  # As from `a + 1` to `a - 1`.
+            return [replacement]
+        if not _is_replaceable(old, self._sides.old.tree):  # As from `key=a` to `key=b`.
+            return self.differences_inside(old, new)
+        # Both ways are open. If the new code wraps the old, as `x.f().g()` does `x.f()`, then one
+        # replacement reads best, since its template can use `$MATCH`.
+        assert isinstance(new, ast.expr)  # It lines up with `old`, so it has the same type.
+        new_expressions = (node for node in ast.walk(new) if isinstance(node, ast.expr))
+        if any(self._sides.are_same(old, node) for node in new_expressions):
+            return [replacement]
+        return self.differences_inside(old, new) or [replacement]
+
+    def _compare_resizable(self, items: _ResizableList) -> Iterator[Difference]:
+        """The differences between two lists of arguments, elements or operands.
+
+        Where exactly one new item takes the place of one old item, the two are compared in depth if
+        edits allow it. Any other change is one difference that replaces a run of items. From
+        `f(a, b, x, key=1)` to `f(a, c, d, x, key=2)`, the run `b` becomes `c, d`, and `1` becomes
+        `2`.
+        """
+        for gap in self._sides.gaps(items.old, items.new):
+            old_gap, new_gap = items.old[gap.old], items.new[gap.new]
+            pairs = best_pairs(old_gap, new_gap, self._sides.rate_items)
+            for stretch in stretches(pairs, len(old_gap), len(new_gap)):
+                old_run, new_run = old_gap[stretch.old], new_gap[stretch.new]
+                if len(old_run) == len(new_run) == 1:
+                    old, new = old_run[0], new_run[0]
+                    if self._is_same_or_replaceable(old, new) or self.is_editable_inside(old, new):
+                        yield from self._replace_or_descend(old, new)
+                        continue
+                # The stretch's indices count from the start of the gap.
+                index = gap.old.start + stretch.old.start
+                yield Difference(
+                    old_run, new_run, parent=items.parent, siblings=items.old, index=index
+                )
+
+    def _set_merged(self, found: list[Difference], old: Piece, new: Piece) -> None:
         """Set `merged` on each difference in `found`, if one edit reads better than several.
 
-        `found` are the differences inside the nodes `old` and `new`, and the merged difference
-        replaces `old` as a whole. That reads better if `old` is a single line, or if the
-        differences cover more than half of the code. Only a simple statement or a replaceable
-        expression can be replaced so.
+        `found` are the differences inside `old` and `new`, and the merged difference replaces `old`
+        as a whole. That reads better if `old` is a single line, or if the differences cover more
+        than half of the code. Only a simple statement or a replaceable expression can be replaced
+        so.
         """
+        if not isinstance(old, ast.stmt | ast.expr):
+            return
         is_simple_statement = isinstance(old, ast.stmt) and not is_compound(old)
         if not is_simple_statement and not _is_replaceable(old, self._sides.old.tree):
             return
@@ -115,80 +154,69 @@ class Interior:
             for difference in found:
                 difference.merged = merged
 
-    def _compare_children(self, old: Item, new: Item) -> list[Difference]:
-        """The differences between two children that stand in the same place of their parents.
 
-        The caller has checked that edits can make them: inside the child, or by replacing it.
-        """
-        if self._sides.are_same(old, new):
-            return []
-        whole = Difference([old], [new])
-        if not self.is_editable_inside(old, new):
-            return [whole]
-        # A node such as a keyword argument or a slice cannot be replaced, only edited inside.
-        if not _is_replaceable(old, self._sides.old.tree):
-            return self.differences(old, new)
-        # Here the child can be replaced or edited inside. If the new code wraps the old, one
-        # replacement reads best, since its template can use `$MATCH`.
-        if self._is_contained(old, new):
-            return [whole]
-        return self.differences(old, new) or [whole]
+def _line_up(old: Piece, new: Piece) -> list[_ChildPair | _ResizableList] | None:
+    """Put each child of `old` beside the child in the same place of `new`, one level deep.
 
-    def _is_contained(self, old: ast.expr, new: ast.AST) -> bool:
-        """Whether the new expression is built around the old, as `x.f().g()` is around `x.f()`."""
-        inner = (node for node in ast.walk(new) if isinstance(node, ast.expr))
-        return any(self._sides.are_same(old, node) for node in inner)
+    `a + 1` and `b - 1` give three pairs: `a` and `b`, `+` and `-`, `1` and `1`. `f(a)` and
+    `g(b, c)` give the pair `f` and `g`, and the arguments as a resizable list.
 
-    def _compare_items(
-        self, parent: ast.AST, old: list[Item], new: list[Item]
-    ) -> Iterator[Difference]:
-        """The differences between two lists of arguments, elements or operands.
-
-        `old` is the list of the node `parent`. Where exactly one new item takes the place of one
-        old item, the two are compared in depth if edits allow it. Any other change is one
-        difference that replaces a run of items.
-        """
-        for gap in self._sides.gaps(old, new):
-            old_gap, new_gap = old[gap.old], new[gap.new]
-            pairs = best_pairs(old_gap, new_gap, self._sides.rate_items)
-            for stretch in stretches(pairs, len(old_gap), len(new_gap)):
-                old_run, new_run = old_gap[stretch.old], new_gap[stretch.new]
-                is_one_for_one = len(old_run) == len(new_run) == 1
-                if is_one_for_one and self._is_editable(old_run[0], new_run[0]):
-                    yield from self._compare_children(old_run[0], new_run[0])
-                else:
-                    index = gap.old.start + stretch.old.start
-                    yield Difference(old_run, new_run, parent=parent, siblings=old, index=index)
-
-
-def _field_pairs(old: Item, new: Item) -> Iterator[_FieldPair]:
-    """Each field of an old node with the same field of a new node of the same `_type_of`.
-
-    Blocks of statements and `IGNORED_FIELDS` are left out.
+    None means that the two do not line up. They are no nodes, or are nodes of different types, or
+    differ in the length of a list that is not resizable, as `a < b` and `a < b < c` do.
     """
-    if _type_of(old) is ast.Assign:
-        # Either node may be an `AnnAssign`, which has other fields. For both kinds, `topic_of`
-        # gives the list of the assignment's targets.
-        yield _FieldPair(topic_of(old), topic_of(new))
-        yield _FieldPair(old.value, new.value)
-        return
-    new_fields = dict(sequences.fields(new))
-    for name, value in sequences.fields(old):
+    if isinstance(old, DictItem) and isinstance(new, DictItem):
+        return [_ChildPair(old.key, new.key), _ChildPair(old.value, new.value)]
+    if not (isinstance(old, ast.AST) and isinstance(new, ast.AST)):
+        return None
+    if _type_of(old) is not _type_of(new):
+        return None
+    children: list[_ChildPair | _ResizableList] = []
+    new_fields = _compared_fields(new)
+    for name, old_value in _compared_fields(old).items():
+        new_value = new_fields[name]
+        if not (isinstance(old_value, list) and isinstance(new_value, list)):
+            children.append(_ChildPair(old_value, new_value))
+        elif _is_resizable(old, shorter_length=min(len(old_value), len(new_value))):
+            children.append(_ResizableList(old, old_value, new_value))
+        elif len(old_value) == len(new_value):
+            children += map(_ChildPair, old_value, new_value)
+        else:
+            return None
+    return children
+
+
+def _compared_fields(node: ast.AST) -> dict[str, Piece]:
+    """A node's fields by name, without its blocks of statements and the `IGNORED_FIELDS`."""
+    if isinstance(node, ast.AnnAssign) and node.value is not None:
+        return {"targets": [node.target], "value": node.value}  # `x: int = 1` counts as `x = 1`.
+    fields = {}
+    for name, value in sequences.fields(node):
         # A lambda and `a if b else c` have a "body" too, but it is no block.
-        is_block = name in _BLOCK_FIELDS and not isinstance(old, ast.expr)
+        is_block = name in _BLOCK_FIELDS and not isinstance(node, ast.expr)
         if name not in IGNORED_FIELDS and not is_block:
-            is_item_list = isinstance(old, WithItems) and isinstance(value, list)
-            yield _FieldPair(value, new_fields[name], is_item_list)
+            fields[name] = value
+    return fields
 
 
-def _type_of(node: object) -> type:
+def _is_resizable(node: ast.AST, shorter_length: int) -> bool:
+    """Whether edits can add and remove the items in a node's list.
+
+    `shorter_length` is the length of the old list or of the new one, whichever is shorter.
+    """
+    if isinstance(node, ast.Tuple):
+        return shorter_length >= 2  # A tuple of one has a comma of its own.
+    # Neither list may be empty, since an edit needs an item to go beside.
+    return isinstance(node, ListExpression) and shorter_length >= 1
+
+
+def _type_of(node: ast.AST) -> type:
     """A node's type, with `x: int = 1` counted as a plain assignment."""
     if isinstance(node, ast.AnnAssign) and node.value is not None:
         return ast.Assign
     return type(node)
 
 
-def _is_replaceable(node: object, tree: Tree) -> bool:
+def _is_replaceable(node: Piece, tree: Tree) -> bool:
     """Whether a node is an expression in whose place any other expression could be written."""
     if not isinstance(node, ast.expr) or isinstance(node, (ast.Starred, ast.Slice, *FIELD)):
         return False

@@ -41,7 +41,11 @@ def best_move(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Move | 
 
 
 def _moves_into_block(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Iterator[Move]:
-    """The possible moves of some `old` statements into a block of one of the `new` statements."""
+    """The possible moves of some `old` statements into a block of one of the `new` statements.
+
+    With `old` as `a; b; c` and `new` as just `if x: log(); b; c`, the move has `old[1:3]` and
+    `new[0:1]`, and it keeps `b; c`.
+    """
     for index, outer in enumerate(new):
         # A move has to keep more code than taking `outer` for an edit of one old statement.
         worth_as_edit = max(sides.worth([statement], [outer]) for statement in old)
@@ -58,7 +62,12 @@ def _moves_into_block(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) ->
 
 
 def _moves_out_of_block(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) -> Iterator[Move]:
-    """The possible moves in which a block of one `old` statement becomes some `new` statements."""
+    """The possible moves in which a block of one `old` statement becomes some `new` statements.
+
+    With `old` as just `if x: log(); b; c` and `new` as `a; b; c`, the move has `old[0:1]` and
+    `new[1:3]`. It keeps all of `log(); b; c`, so that one edit can delete the header alone. The
+    next comparison then finds that `log()` has to go.
+    """
     for index, outer in enumerate(old):
         # A move has to keep more code than taking one new statement for an edit of `outer`.
         worth_as_edit = max(sides.worth([outer], [statement]) for statement in new)
@@ -67,7 +76,6 @@ def _moves_out_of_block(sides: Sides, old: list[ast.stmt], new: list[ast.stmt]) 
             if not pairs:
                 continue
             run = slice(pairs[0].new, pairs[-1].new + 1)
-            # The whole block is kept. What the copy drops from it is a later difference.
             kept = KeptBlock(block, new[run])
             if _is_convincing(sides, kept, worth_as_edit):
                 yield Move(old=slice(index, index + 1), new=run, kept=kept)

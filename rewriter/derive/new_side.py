@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from rewriter.derive import cutouts
 from rewriter.derive.cutouts import Substitution
 from rewriter.derive.difference import Difference
+from rewriter.derive.piece import Code
 from rewriter.derive.sides import Sides
 from rewriter.patterns import Span, Tree, sequences
-from rewriter.patterns.sequences import Item
+from rewriter.patterns.sequences import DictItem
 
 
 def new_code(sides: Sides, difference: Difference, holes: Sequence[Substitution] = ()) -> str:
@@ -24,14 +25,14 @@ def new_code(sides: Sides, difference: Difference, holes: Sequence[Substitution]
     if difference.parent is not None and not difference.is_of_statements:
         # Arguments, elements or operands: cut each out, and join them as the old list is laid out.
         texts = [_item_code(tree, item, difference.parent, holes) for item in difference.new]
-        return separator(sides.old.tree, difference).join(texts)
+        return joint_between_items(sides.old.tree, difference).join(texts)
     span = cutouts.extent(tree, difference.new)
     if difference.is_of_statements:
         span = _with_comments(tree, span, old_text=sides.old.tree.text)
     return cutouts.cut(tree, span, holes)
 
 
-def separator(old_tree: Tree, difference: Difference) -> str:
+def joint_between_items(old_tree: Tree, difference: Difference) -> str:
     """The text that goes between two items of the list that a difference lies in.
 
     It is a line break for statements, `and` or `or` for operands, and otherwise a comma. A line
@@ -41,22 +42,21 @@ def separator(old_tree: Tree, difference: Difference) -> str:
         return "\n"
     assert difference.parent is not None
     sign = sequences.separator(difference.parent)
-    if sign != ",":  # It is `and` or `or`.
+    if sign != sequences.Separator.COMMA:  # It is `and` or `or`.
         return f" {sign} "
     start, _ = sequences.span(old_tree, difference.siblings[-1])
     return ",\n" if _starts_line(old_tree, start) else ", "
 
 
-def _item_code(tree: Tree, item: Item, parent: ast.AST, holes: Sequence[Substitution]) -> str:
+def _item_code(tree: Tree, item: Code, parent: ast.AST, holes: Sequence[Substitution]) -> str:
     """The text of one argument, element or operand, with those of `holes` that lie in it.
 
     `item` is from the new function's `tree`. `parent` is the old node whose list the item goes
     into.
     """
     start, end = sequences.span(tree, item)
-    if isinstance(item, tuple):  # A dict's key and value. The value may end in parentheses.
-        _, value = item
-        _, end = cutouts.with_parentheses(tree, tree.span(value))
+    if isinstance(item, DictItem):  # The span of `key: (a + b)` stops short of the `)`.
+        _, end = cutouts.with_parentheses(tree, tree.span(item.value))
     elif isinstance(parent, ast.BoolOp):  # An operand may need its own, as in `a and (b or c)`.
         start, end = cutouts.with_parentheses(tree, (start, end))
     own_holes = [hole for hole in holes if cutouts.overlap(hole.span, (start, end))]
@@ -70,17 +70,30 @@ def _with_comments(tree: Tree, span: Span, old_text: str) -> Span:
     repeat it. Going upwards, the widening stops at such a comment.
     """
     start, end = span
-    while _starts_line(tree, start):
-        end_above = tree.line_start(start) - 1  # The offset at which the line above ends.
-        line_above = tree.whole_lines((end_above, end_above))
-        is_comment = line_above.startswith(cutouts.margin(tree, start) + "#")
-        if not is_comment or line_above.strip() in old_text:
+    while (comment_start := _start_of_comment_above(tree, start)) is not None:
+        comment = tree.text[comment_start : tree.line_end(comment_start)]
+        if comment.strip() in old_text:
             break
-        start = end_above - len(line_above.lstrip())
+        start = comment_start
     rest_of_line = tree.text[end : tree.line_end(end)]
     if rest_of_line.lstrip().startswith("#") and rest_of_line.strip() not in old_text:
         end += len(rest_of_line.rstrip())
     return start, end
+
+
+def _start_of_comment_above(tree: Tree, offset: int) -> int | None:
+    """The offset of the `#` on the line above, if that line is a comment that starts right above.
+
+    None if the line above is anything else, or if `offset` is not at the start of its line's code.
+    """
+    if not _starts_line(tree, offset):
+        return None
+    line_break = tree.line_start(offset) - 1  # The one that ends the line above.
+    start_of_line_above = tree.line_start(line_break)
+    margin = cutouts.margin(tree, offset)
+    if tree.text.startswith(f"{margin}#", start_of_line_above):
+        return start_of_line_above + len(margin)
+    return None
 
 
 def _starts_line(tree: Tree, offset: int) -> bool:

@@ -5,13 +5,14 @@ comments, docstrings and annotations do not count: `x: int = (1)` has the number
 """
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from rewriter.derive.clauses import Clause
+from rewriter.derive.piece import Code, Piece
 from rewriter.locate.fingerprint import f_string_pieces
 from rewriter.locate.likeness import Fragments, words
 from rewriter.patterns import BLOCKS, Tree, lexer, sequences
-from rewriter.patterns.sequences import Item
+from rewriter.patterns.sequences import DictItem
 
 # The fields of nodes that hold types, or that only say how something was spelled.
 IGNORED_FIELDS = frozenset(
@@ -57,21 +58,21 @@ class NumberedFunction:
         self.body = Clause(tree.function, "body")
         self._numbers: dict[ast.AST, int] = {}
 
-    def number(self, item: Item) -> int:
+    def number(self, piece: Piece) -> int:
         """The number of a node, of a list of nodes, or of a plain value in a node's field."""
-        if isinstance(item, ast.AST):
-            if item not in self._numbers:
-                is_statement = isinstance(item, ast.stmt)
-                self._numbers[item] = (
-                    self._number_statement(item) if is_statement else self._number_node(item)
-                )
-            return self._numbers[item]
-        if isinstance(item, list | tuple):
-            return self.numbering.number(list, map(self.number, item))
-        if item is None:  # A field that is left out counts as an empty list, and so has no size.
+        if isinstance(piece, ast.AST):
+            if piece not in self._numbers:
+                if isinstance(piece, ast.stmt):
+                    self._numbers[piece] = self._number_by_text(piece)
+                else:
+                    self._numbers[piece] = self._number_by_fields(piece)
+            return self._numbers[piece]
+        if isinstance(piece, list | DictItem):  # A dict's item counts as the list `[key, value]`.
+            return self.numbering.number(list, map(self.number, piece))
+        if piece is None:  # A field that is left out counts as an empty list, and so has no size.
             return self.numbering.number(list)
         # The type is in the label to keep 1, 1.0 and True apart, which are equal to Python.
-        return self.numbering.number((type(item), item))
+        return self.numbering.number((type(piece), piece))
 
     def block_number(self, clause: Clause) -> int:
         """The number of a block, counting only the statements that do something.
@@ -85,13 +86,13 @@ class NumberedFunction:
         is_written = bool(clause.block)
         return self.numbering.number(is_written, map(self.number, statements))
 
-    def size(self, item: Item) -> int:
+    def size(self, piece: Piece) -> int:
         """How many nodes and values a piece has."""
-        return self.numbering.sizes[self.number(item)]
+        return self.numbering.sizes[self.number(piece)]
 
-    def words(self, items: list[Item]) -> Fragments:
+    def words(self, items: Sequence[Code]) -> Fragments:
         """The words in some pieces of the function, without comments, as `likeness` takes them."""
-        number = self.number(items)
+        number = self.number(list(items))
         if number not in self.numbering.words:
             tokens: list[str] = []
             for item in items:
@@ -100,24 +101,24 @@ class NumberedFunction:
             self.numbering.words[number] = words(" ".join(tokens))
         return self.numbering.words[number]
 
-    def _number_statement(self, statement: ast.AST) -> int:
-        """A statement's number, which is cached by the statement's text where possible.
-
-        `x: int = 1` gets the number of `x = 1`, except in a class.
-        """
-        if isinstance(statement, ast.AnnAssign):
-            if isinstance(self.tree.parents[statement], ast.ClassDef):
-                # In a class, having an annotation can make the name a field of a dataclass.
-                return self._number_node(statement)
-            as_assignment = [self.number([statement.target]), self.number(statement.value)]
-            return self.numbering.number(ast.Assign, as_assignment)
+    def _number_by_text(self, statement: ast.stmt) -> int:
+        """A statement's number, from the cache if a statement with the same text has been met."""
+        if isinstance(statement, ast.AnnAssign):  # In a class, the same text gets another number.
+            return self._number_by_fields(statement)
         key = self.tree.indent_of(statement), self.tree.code(statement)
         if key not in self.numbering.statements:
-            self.numbering.statements[key] = self._number_node(statement)
+            self.numbering.statements[key] = self._number_by_fields(statement)
         return self.numbering.statements[key]
 
-    def _number_node(self, node: ast.AST) -> int:
+    def _number_by_fields(self, node: ast.AST) -> int:
         """A node's number, from its type and the numbers of the fields that count."""
+        if isinstance(node, ast.AnnAssign):
+            # `x: int = 1` gets the number of `x = 1`. A class is the exception, since an annotation
+            # there can make the name a field of a dataclass.
+            is_in_class = isinstance(self.tree.parents[node], ast.ClassDef)
+            if not is_in_class:
+                as_assignment = [self.number([node.target]), self.number(node.value)]
+                return self.numbering.number(ast.Assign, as_assignment)
         # `ast` can split equal f-strings into different pieces, so the pieces are normalized.
         if isinstance(node, ast.JoinedStr):
             return self.numbering.number(ast.JoinedStr, map(self.number, f_string_pieces(node)))

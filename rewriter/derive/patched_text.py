@@ -107,20 +107,23 @@ def _found_its_anchors(patch: list[Operation], replayed: Replay) -> bool:
 def _at_stock_indentation(stock: str, replayed: Replay) -> str:
     """The patched text, indented like the stock text again.
 
-    Lines that the patch has edited get back the indentation that dedenting removed. The other lines
-    are taken from the stock text, since dedenting has also changed the inside of multi-line
-    strings.
+    A patch usually dedents a method before it edits it. Adding the margin back to each line would
+    not undo that, since a line inside a multi-line string may have lost less than the margin. So
+    only the edited lines get the margin, and each other line is taken from the stock text.
     """
-    # `margin` is what dedenting took from each line. `reindented` is the stock text after that
-    # dedenting alone, so its lines are those of the stock text, one for one.
-    margin = indentation(stock).removesuffix(indentation(replayed.reindented))
     stock_lines = stock.split("\n")
+    # The stock text after the patch's dedenting alone. Its line n comes from `stock_lines[n]`.
     dedented_lines = replayed.reindented.split("\n")
     patched_lines = replayed.text.split("\n")
-    lines = [margin + line if line.strip() else line for line in patched_lines]
+    margin = indentation(stock).removesuffix(indentation(replayed.reindented))
+    lines: list[str] = []
     matcher = SequenceMatcher(None, dedented_lines, patched_lines, autojunk=False)
-    for in_stock, in_patched, length in matcher.get_matching_blocks():
-        lines[in_patched : in_patched + length] = stock_lines[in_stock : in_stock + length]
+    for tag, stock_start, stock_end, patched_start, patched_end in matcher.get_opcodes():
+        if tag == "equal":
+            lines += stock_lines[stock_start:stock_end]
+        else:
+            edited = patched_lines[patched_start:patched_end]
+            lines += [margin + line if line.strip() else line for line in edited]
     return "\n".join(lines)
 
 

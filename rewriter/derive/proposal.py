@@ -2,12 +2,12 @@
 
 import ast
 import keyword
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from rewriter.model import edits
 from rewriter.patterns import Match, lexer
-from rewriter.patterns.sequences import Item
 
 _LINE_COST = 20  # In a proposal's `length`, a line break counts as this many more characters.
 _FEWEST_NAMES = 2  # An expression's pattern with fewer names than this is vague.
@@ -29,7 +29,7 @@ class Proposal:
     verb: Verb
     pattern: str
     code: str  # Empty for `delete`.
-    nodes: list[Item]  # What the pattern is meant to match.
+    nodes: Sequence[ast.AST]  # What the pattern is meant to match.
     inside: str | None = None
     count: int = 1
 
@@ -57,7 +57,7 @@ class Proposal:
             case [ast.Expr(value=expression)]:
                 # The pattern for a statement such as `f()` matches the expression in it.
                 return match.nodes == [expression]
-        return match.nodes == self.nodes
+        return match.nodes == list(self.nodes)
 
     def as_edit(self) -> edits.Edit:
         pattern, code, inside, count = self.pattern, self.code, self.inside, self.count

@@ -65,40 +65,53 @@ def trace(
 
     For a `def`, the version with the least distance from the copy wins, and on a tie the newer. For
     a string patch, the newest version that the patch fits wins. The answer names the series of
-    consecutive releases that have the winning version.
+    consecutive releases that have the winning version. If releases 5, 4, 3, 2 and 1 have the
+    versions A, B, B, C and B, and B wins, the series is from 3 to 4.
     """
-    numbering = Numbering()
-    best: Provenance | None = None
-    best_number: int | None = None  # Definitions with this number are the same code as the best.
-    best_distance: _Distance | None = None
-    previous_has_best = False  # Whether the previous (newer) release is in the series of `best`.
+    best = _BestVersion()
+    newer_is_in_series = False  # Whether the release of the last iteration is in the best series.
     for definitions in releases:
-        has_best = False  # Whether this release is in that series.
+        is_in_series = False
         for original in definitions:
             copy = copy_for(original.function)
-            if copy is None:
-                continue
-            old = NumberedFunction(Tree(original.function.text), numbering)
-            number = old.number(old.tree.function)
-            if best is not None and number == best_number:
-                # The best version again. It extends the series, unless a release in between had
-                # another version.
-                if previous_has_best:
-                    best = Provenance(copy, oldest=original, newest=best.newest)
-                    has_best = True
-            elif best is None or not copy.is_string_patch:
-                # Another version. It starts a new series if it is the first, or is nearer to the
-                # copy. A string patch stays with the first version that it fits.
-                distance = _distance(old, NumberedFunction(Tree(copy.text), numbering))
-                if best_distance is None or distance < best_distance:
-                    best = Provenance(copy, oldest=original, newest=original)
-                    best_number, best_distance = number, distance
-                    has_best = True
+            if copy is not None and best.offer(original, copy, is_adjacent=newer_is_in_series):
+                is_in_series = True
         # A string patch makes the same edits wherever it fits, so stop where its series ends.
-        if best is not None and best.copy.is_string_patch and not has_best:
+        if best.series is not None and best.series.copy.is_string_patch and not is_in_series:
             break
-        previous_has_best = has_best
-    return best
+        newer_is_in_series = is_in_series
+    return best.series
+
+
+class _BestVersion:
+    """The best version of a function so far, in a search from the newest release to the oldest."""
+
+    def __init__(self) -> None:
+        self.series: Provenance | None = None  # The releases that have the best version.
+        self._numbering = Numbering()
+        self._number: int | None = None  # A definition with this number is the same code.
+        self._distance: _Distance | None = None  # From the copy.
+
+    def offer(self, original: Original, copy: Copy, *, is_adjacent: bool) -> bool:
+        """Let a definition extend the series or start a better one, and return whether it did.
+
+        `is_adjacent` says whether the next newer release is in the series, so that there is no gap.
+        """
+        old = NumberedFunction(Tree(original.function.text), self._numbering)
+        number = old.number(old.tree.function)
+        if self.series is not None and number == self._number:  # The best version again.
+            if is_adjacent:
+                self.series = Provenance(copy, oldest=original, newest=self.series.newest)
+            return is_adjacent
+        if self.series is not None and copy.is_string_patch:
+            return False  # A string patch stays with the first version that it fits.
+        distance = _distance(old, NumberedFunction(Tree(copy.text), self._numbering))
+        if self._distance is not None and distance >= self._distance:
+            return False
+        self.series = Provenance(copy, oldest=original, newest=original)
+        self._number = number
+        self._distance = distance
+        return True
 
 
 def _distance(old: NumberedFunction, new: NumberedFunction) -> _Distance:

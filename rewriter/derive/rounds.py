@@ -8,7 +8,7 @@ An *anchor* is a pattern that only finds a place: the code that it matches stays
 """
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -20,13 +20,12 @@ from rewriter.derive.folds import Detail, Fold, FoldFinder
 from rewriter.derive.hunk import Hunk
 from rewriter.derive.proposal import Proposal, Verb
 from rewriter.patterns import FIELD, INTERPOLATED, Span, Tree
-from rewriter.patterns.sequences import Item
 
 _FUNCTION_START = "def $_($$$_):"  # To insert after this is to insert at the top of the body.
 _ANCHOR_LENGTHS = (1, 2, 3)  # For each round of an insertion, how many statements mark its place.
 _WHOLE_BLOCK = 1000  # More statements than a block has.
 # For each later round, the numbers of neighbouring statements that it tries on either side.
-_REACHES = ((0, 1), (2, 3), (6, _WHOLE_BLOCK))
+_REACHES = ((0, 1), (0, 2, 3), (0, 6, _WHOLE_BLOCK))
 # The levels of detail that matter for a header or an expression, since those have no blocks.
 _WITHOUT_BLOCKS = (Detail.TARGETS, Detail.CALLS, Detail.SHORT_LISTS, Detail.STATEMENTS)
 
@@ -90,13 +89,25 @@ def _propose_insertions(hunk: Hunk, length: int) -> Iterator[Proposal]:
         if len(statements) == length:
             for anchor in _anchors(tree, statements):
                 yield Proposal(verb, anchor, hunk.code, statements)
-    if length > 1 or not below:  # A header is tried only once, and only with a statement below.
-        return
-    # Before the header of the next statement, if that has one.
-    for anchor in _header_anchors(tree, below[0]):
-        yield Proposal(Verb.INSERT_BEFORE, anchor, hunk.code, below)
-    # At the top of a block, after the block's header. An `else` block is not in `parent.body`.
-    if index == 0 and isinstance(parent, WithBody) and below[0] in parent.body:
+    if length == 1 and below:
+        yield from _propose_insertions_at_headers(hunk, next_statement=below[0])
+
+
+def _propose_insertions_at_headers(hunk: Hunk, next_statement: ast.stmt) -> Iterator[Proposal]:
+    """Proposals that insert the hunk's statements above `next_statement`, with a header as anchor.
+
+    Two headers can mark the place:
+
+        with lock:          <- `insert_after`, since the place is the top of this block
+            NEW
+            if ready:       <- `insert_before`, since this is the header of `next_statement`
+    """
+    tree, parent = hunk.tree, hunk.difference.parent
+    for anchor in _header_anchors(tree, next_statement):
+        yield Proposal(Verb.INSERT_BEFORE, anchor, hunk.code, [next_statement])
+    is_at_top = hunk.difference.index == 0
+    # An `else` block has the same `parent`, but is not in its `body`, nor right under its header.
+    if is_at_top and isinstance(parent, WithBody) and next_statement in parent.body:
         for anchor in _header_anchors(tree, parent):
             yield Proposal(Verb.INSERT_AFTER, anchor, hunk.code, [parent])
 
@@ -118,7 +129,7 @@ def _propose_around_match(hunk: Hunk) -> Iterator[Proposal]:
             yield Proposal(Verb.REPLACE, f"{first}\n$$$_\n{last}", code, old)
 
 
-def _anchors(tree: Tree, nodes: list[Item]) -> Iterator[str]:
+def _anchors(tree: Tree, nodes: Sequence[ast.AST]) -> Iterator[str]:
     """Patterns that find code which stays as it is, the least detailed first."""
     return _folded_patterns(tree, nodes, cutouts.extent(tree, nodes), Detail)
 
@@ -134,7 +145,7 @@ def _header_anchors(tree: Tree, node: ast.AST) -> Iterator[str]:
 
 
 def _folded_patterns(
-    tree: Tree, nodes: list[Item], span: Span, details: Iterable[Detail]
+    tree: Tree, nodes: Sequence[ast.AST], span: Span, details: Iterable[Detail]
 ) -> Iterator[str]:
     """The code in `span` as a pattern with unnamed holes, once for each level in `details`.
 
@@ -143,7 +154,7 @@ def _folded_patterns(
     """
     texts = []
     for detail in details:
-        holes = [fold.unnamed() for fold in FoldFinder(tree, detail).folds(nodes, span)]
+        holes = [fold.unnamed() for fold in FoldFinder(tree, detail).find(nodes, span)]
         texts.append(cutouts.without_comments(cutouts.cut(tree, span, holes)))
     for text in dict.fromkeys(texts):
         yield _tidied(text, nodes)
@@ -196,17 +207,18 @@ def _propose_within_statement(hunk: Hunk) -> Iterator[Proposal]:
     yield from _propose_replacements(hunk, [node], tree.span(node), _WITHOUT_BLOCKS)
 
 
-def _rounds_with_neighbours(hunk: Hunk, statements: list[Item]) -> Iterator[list[Proposal]]:
+def _rounds_with_neighbours(hunk: Hunk, statements: list[ast.stmt]) -> Iterator[list[Proposal]]:
     """Rounds that replace these adjacent statements, with more and more of their block.
 
-    The reaches `(2, 3)` give a round with each combination of 0, 2 or 3 more statements above and
-    0, 2 or 3 more below, as far as the block goes.
+    A round has each combination of its `_REACHES` above and below, as far as the block goes. For
+    the statement at index 5, the first round replaces `block[4:6]`, `block[4:7]`, `block[5:6]` and
+    `block[5:7]`. The runs of the second round start at 2, 3 or 5, and end at 6, 8 or 9.
     """
     block = _block_of(hunk.tree, statements[0])
     start, end = block.index(statements[0]), block.index(statements[-1]) + 1
     for reaches in _REACHES:
-        starts = {start} | {max(start - reach, 0) for reach in reaches}
-        ends = {end} | {min(end + reach, len(block)) for reach in reaches}
+        starts = {max(start - reach, 0) for reach in reaches}
+        ends = {min(end + reach, len(block)) for reach in reaches}
         proposals: list[Proposal] = []
         for wider_start, wider_end in sorted(product(starts, ends)):
             run = block[wider_start:wider_end]
@@ -217,7 +229,7 @@ def _rounds_with_neighbours(hunk: Hunk, statements: list[Item]) -> Iterator[list
 
 
 def _propose_replacements(
-    hunk: Hunk, nodes: list[Item], span: Span, details: Iterable[Detail]
+    hunk: Hunk, nodes: Sequence[ast.AST], span: Span, details: Iterable[Detail]
 ) -> Iterator[Proposal]:
     """Proposals that replace `span` in order to make the hunk, one for each level in `details`.
 
@@ -231,12 +243,13 @@ def _propose_replacements(
     tree = hunk.tree
     seen: list[list[Fold]] = []
     for detail in details:
-        folds = FoldFinder(tree, detail, hunk.span, hunk.neighbour).folds(nodes, span)
+        folds = FoldFinder(tree, detail, hunk.span, hunk.neighbour).find(nodes, span)
         if folds in seen:  # This level of detail gives the same pattern as an earlier one.
             continue
         seen.append(folds)
         names = hunk.hole_names.clone()  # Each proposal numbers its holes by itself.
         holes = [fold.named(names) for fold in sorted(folds, key=lambda fold: fold.span)]
+        # Both texts are the old code with the same holes. They differ only in the hunk's span.
         before = cutouts.cut(tree, span, [*holes, Substitution(hunk.span, hunk.before)])
         if span == hunk.span:  # There is nothing around the hunk to repeat.
             after = hunk.code
@@ -246,7 +259,7 @@ def _propose_replacements(
         yield Proposal(Verb.REPLACE, pattern, _tidied(after, nodes), nodes)
 
 
-def _tidied(text: str, nodes: list[Item]) -> str:
+def _tidied(text: str, nodes: Sequence[ast.AST]) -> str:
     """A pattern or template, with its lines joined where they fit.
 
     `nodes` are what the pattern matches. If that is an expression, a text that still has several

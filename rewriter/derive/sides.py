@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rewriter.derive import correspondence
@@ -10,8 +10,8 @@ from rewriter.derive.clauses import Clause, is_compound
 from rewriter.derive.correspondence import NO_PAIR, Stretch
 from rewriter.derive.difference import Difference
 from rewriter.derive.numbering import NumberedFunction
+from rewriter.derive.piece import Code, Piece
 from rewriter.locate.likeness import likeness
-from rewriter.patterns.sequences import Item
 
 _EDITED = 0.5  # With at least this likeness, one piece of code is taken for an edit of another.
 # With at least this likeness, two `if` blocks are taken for one branch whose condition has changed.
@@ -30,10 +30,10 @@ class Sides:
     old: NumberedFunction
     new: NumberedFunction
 
-    def are_same(self, old: Item, new: Item) -> bool:
+    def are_same(self, old: Piece, new: Piece) -> bool:
         return self.old.number(old) == self.new.number(new)
 
-    def gaps(self, old: list[Item], new: list[Item]) -> Iterator[Stretch]:
+    def gaps(self, old: Sequence[Code], new: Sequence[Code]) -> Iterator[Stretch]:
         """The stretches of two lists that lie between the items which are the same."""
         old_numbers = [self.old.number(item) for item in old]
         new_numbers = [self.new.number(item) for item in new]
@@ -43,12 +43,16 @@ class Sides:
         """How many nodes and values a difference removes and adds, in all."""
         return self.old.size(difference.old) + self.new.size(difference.new)
 
-    def likeness(self, old: list[Item], new: list[Item]) -> float:
+    def likeness(self, old: Sequence[Code], new: Sequence[Code]) -> float:
         """How alike two pieces are by their words, from 0 to 1."""
         return likeness(self.old.words(old), self.new.words(new))
 
-    def worth(self, old: list[Item], new: list[Item]) -> float:
-        """A score for taking `new` as an edit of `old`: their shared words times their likeness."""
+    def worth(self, old: Sequence[Code], new: Sequence[Code]) -> float:
+        """A score for taking `new` as an edit of `old`: their shared words times their likeness.
+
+        Likeness alone would prefer one short statement that is unchanged (likeness 1, 3 words) to a
+        long block that is a little changed (likeness 0.8, 50 words). Their worths are 3 and 40.
+        """
         shared_words = self.old.words(old) & self.new.words(new)
         return self.likeness(old, new) * len(shared_words)
 
@@ -56,7 +60,7 @@ class Sides:
         """Rate two statements as a pair: by their likeness, or `NO_PAIR` if that is too low.
 
         A simple statement never pairs with a compound one. Otherwise, statements about the same
-        thing (see `topic_of`), such as two assignments to `x`, always pair.
+        thing (see `_topic_of`), such as two assignments to `x`, always pair.
         """
         if is_compound(old) != is_compound(new):
             return NO_PAIR
@@ -68,7 +72,7 @@ class Sides:
     def rate_clauses(self, old: Clause, new: Clause) -> float:
         """Rate two clauses as a pair: by the likeness of their blocks, or `NO_PAIR` if too low.
 
-        Clauses whose headers are about the same thing (see `topic_of`), such as two `if` clauses
+        Clauses whose headers are about the same thing (see `_topic_of`), such as two `if` clauses
         with the same condition, always pair, and outrank the other pairs.
         """
         word_likeness = self.likeness(old.block, new.block)
@@ -81,7 +85,7 @@ class Sides:
                 required_likeness = _RETESTED
         return word_likeness if word_likeness >= required_likeness else NO_PAIR
 
-    def rate_items(self, old: Item, new: Item) -> float:
+    def rate_items(self, old: Code, new: Code) -> float:
         """Rate two arguments, elements or operands as a pair: by their likeness, or `NO_PAIR`.
 
         A keyword argument pairs only with a keyword argument of the same name.
@@ -94,12 +98,12 @@ class Sides:
         return word_likeness if word_likeness >= _EDITED else NO_PAIR
 
     def _have_same_topic(self, old: ast.AST, new: ast.AST) -> bool:
-        """Whether both statements have a topic (see `topic_of`), and it is the same."""
-        old_topic, new_topic = topic_of(old), topic_of(new)
+        """Whether both statements have a topic (see `_topic_of`), and it is the same."""
+        old_topic, new_topic = _topic_of(old), _topic_of(new)
         return bool(old_topic and new_topic) and self.are_same(old_topic, new_topic)
 
 
-def topic_of(statement: ast.AST) -> Item:
+def _topic_of(statement: ast.AST) -> Piece:
     """What a statement is about: `x` in `x = 1`, in `if x:` and in `def x():`. Otherwise None.
 
     Statements with the same topic are likely to be versions of each other, however else they

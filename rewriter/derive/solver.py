@@ -128,6 +128,9 @@ class Solver:
         `repeats` are differences with the same old and the same new code. A proposal qualifies if
         it has several matches, and each match contains one of the repeats. Shorter proposals come
         first.
+
+        Say that `f(a, 1)` becomes `f(a, 2)` in two places. The pattern `f(a, 1)` qualifies, with
+        `count=2`, unless the function has a third such call that stays as it is.
         """
         places = []
         for difference in repeats:

@@ -47,19 +47,19 @@ class Translation:
         self.global_names = sorted(self._global_reads(tree) | names_in(defaults))
         aliases = {}  # From an imported global's name in the copy to its name in `text`.
         for name in self.global_names:
-            if needed := self._decide_import(name):
+            if needed := self._decide_import_for_edits(name):
                 self._check_and_note_import(name, needed)
                 alias = self._choose_alias(name, tree)
                 aliases[name] = alias
                 self.imports[alias] = import_as(alias, str(needed))
         self.text = self._with_absolute_imports(Tree(new_names.with_names(tree, aliases)))
 
-    def import_for_third_module(self, name: str) -> SingleImport | None:
+    def import_for_override(self, name: str) -> SingleImport | None:
         """The import that gives one of the copy's globals to the printed module of an `override`.
 
         That module is neither the user's nor the library's, so it has to import from one of them,
         or from wherever the user imports the name. None means that there is nothing to import, as
-        for a builtin.
+        for a builtin. Edits run in the library's module instead, so they need only `self.imports`.
         """
         from_library = SingleImport(self._library_file.module, name)
         # For a name in `self.imports`, the copy does not mean the library's object.
@@ -115,7 +115,7 @@ class Translation:
 
     # Whether a name means the same in both files
 
-    def _decide_import(self, name: str) -> SingleImport | None:
+    def _decide_import_for_edits(self, name: str) -> SingleImport | None:
         """The import that the edits need so that a global of the copy keeps its meaning.
 
         None means that no import is needed, and the name keeps the meaning that it has in the
@@ -159,14 +159,16 @@ class Translation:
         - Both files define the name, with the same code.
         """
         in_library = self._dotted_in_library(name)
-        if own.dotted == in_library or self._follow_imports(own.dotted) == self._follow_imports(
-            in_library
-        ):
+        if self._lead_to_same_definition(own.dotted, in_library):
             return True
         if self._scope.is_imported(name):
             return self._is_from_library(own) and not self._may_exist(own.dotted)
         digests = _digests(self._copy.source, name)
         return bool(digests) and digests == _digests(self._library_file, name)
+
+    def _lead_to_same_definition(self, one: str, other: str) -> bool:
+        """Whether two dotted names mean one object, as "shop.Till" and "shop.till.Till" may."""
+        return one == other or self._follow_imports(one) == self._follow_imports(other)
 
     def _dotted_in_library(self, name: str) -> str:
         """The dotted name of what a global means in the library's module.

@@ -67,7 +67,7 @@ def _statement_count(function: NumberedFunction) -> int:
 
 def _imports(translation: Translation, names: Iterable[str]) -> list[str]:
     """The import statements for these globals of the copy, with `import` before `from`."""
-    found = [translation.import_for_third_module(name) for name in names]
+    found = [translation.import_for_override(name) for name in names]
     imports = [imported for imported in found if imported is not None]
     imports.sort(key=lambda imported: bool(imported.module))
     return [str(imported) for imported in imports]
@@ -78,23 +78,33 @@ def _function_text(tree: Tree, name: str, imports: list[str]) -> str:
 
     The statements in `imports` are put at the start of its body.
     """
-    function = tree.function
-    header_start, header_end = tree.header(function)
-    after_def = tree.text.index("def", header_start) + len("def")
-    name_start = tree.text.index(function.name, after_def)
-    renaming = Substitution((name_start, name_start + len(function.name)), name)
+    text = cutouts.substituted(tree.text, [_renaming(tree, name), _importing(tree, imports)])
+    # Cut off the decorators. The substitutions lie after the header's start, and do not move it.
+    header_start, _ = tree.header(tree.function)
+    return cutouts.reindented(text[header_start:].rstrip(), old=tree.indent)
 
-    # The imports go before the first statement, but after a docstring.
+
+def _renaming(tree: Tree, new_name: str) -> Substitution:
+    """The substitution that gives the function in `tree` a new name."""
+    old_name = tree.function.name
+    header_start, _ = tree.header(tree.function)
+    # The search starts after the keyword, in which it would find a name such as `f`.
+    after_def = tree.text.index("def", header_start) + len("def")
+    start = tree.text.index(old_name, after_def)
+    return Substitution((start, start + len(old_name)), new_name)
+
+
+def _importing(tree: Tree, imports: list[str]) -> Substitution:
+    """The substitution that puts import statements first in the body, but after a docstring."""
+    function = tree.function
     first = function.body[0]
     if ast.get_docstring(function) is not None and len(function.body) > 1:
         first = function.body[1]
-    body_start, _ = tree.span(first)
-    is_on_def_line = body_start < tree.line_end(header_end)  # As in `def f(): return x`.
+    start, _ = tree.span(first)
+    _, header_end = tree.header(function)
+    is_on_def_line = start < tree.line_end(header_end)  # As in `def f(): return x`.
     joint = "; " if is_on_def_line else f"\n{tree.indent_of(first)}"
-    importing = Substitution((body_start, body_start), "".join(line + joint for line in imports))
-
-    text = cutouts.substituted(tree.text, [renaming, importing])
-    return cutouts.reindented(text[header_start:].rstrip(), old=tree.indent)
+    return Substitution((start, start), "".join(line + joint for line in imports))
 
 
 def _reviewed(original: Original) -> str:

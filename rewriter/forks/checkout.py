@@ -69,11 +69,12 @@ def possible_checkouts(path: Path, data: bytes, packages: set[str]) -> Iterator[
     for index in reversed(range(len(segments))):
         if segments[index] not in packages:
             continue
+        folders_above, module_segments = segments[:index], segments[index:]
         # A relative path was made up from a module's name, so there is no folder to read.
-        root = Path(*segments[:index]) if path.is_absolute() else None
+        root = Path(*folders_above) if path.is_absolute() else None
         if root is not None and _is_package(root):
             continue  # This segment lies inside a package, so it is no top-level package.
-        module = ".".join(segments[index:]).removesuffix(".__init__")
+        module = ".".join(module_segments).removesuffix(".__init__")
         yield Checkout(Source(module, str(path), data), root)
 
 

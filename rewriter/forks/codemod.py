@@ -130,6 +130,9 @@ def _for_nameless_text(transform: Transform, data: bytes) -> tuple[Transform, Ch
     none. The text is taken for the module of the first of them. It may mix functions from several
     modules, so every target in a fitting target's module is pointed at the guessed module.
 
+    With the targets `shop.a:f`, `shop.b:g` and `shop.c:h`, a text that defines `f` and `g` is taken
+    for `shop.a`. The targets become `shop.a:f`, `shop.a:g` and `shop.c:h`.
+
     Returns the transform with its targets changed so, and a checkout with the text as that module.
     """
     defined = [function.qualname for function in functions_in(Source("", "", data))]

@@ -62,38 +62,54 @@ def port(transform: Transform, checkout: Checkout) -> Port | NothingToPort:
 
     Raises `DriftError` if the transform is meant for the file and does not fit it.
 
-    A checkout often does not state its version, and then `requires=` cannot be checked. Such a
-    requirement is dropped if all parts have it. Otherwise the parts are for different releases, so
-    the transform is planned once for a version from each range, through
-    `checkout.assumed_versions`. A failure for one version counts as drift only if no version gives
-    a port.
+    A checkout often does not state its version, and then `requires=` cannot be checked. If one part
+    requires `shop<2` and another `shop>=2`, the transform is planned once for a version from each
+    range. A failure for one version counts as drift only if no version gives a port.
     """
     undecided = _undecided_requirements(transform, checkout)  # Such as {"shop>2": "shop"}.
+    # A requirement that all parts have cannot choose among them, and so is dropped.
     shared = {
         requirement
         for requirement in undecided
         if all(requirement in part.requires for part in transform.parts)
     }
     parts = tuple(_without_requirements(part, shared) for part in parts_for(transform, checkout))
-    ports: list[Port] = []
-    failures: list[str] = []
-    reasons: list[str] = []
+    for_this_file = replaced(transform, parts=parts)
+    trials = []
     for version in _versions_to_try(undecided.keys() - shared):
         checkout.assumed_versions = dict.fromkeys(undecided.values(), version)
-        planner = Planner(checkout)
-        decisions = planner.plan([replaced(transform, parts=parts)])
-        headlines = [planner.headline(decision) for decision in decisions if decision.failed]
-        if headlines:
-            failures.append("\n".join(headlines))
-        elif any(decision.revisions for decision in decisions):
-            ports.append(_build_port(decisions, checkout))
-        reasons += [decision.result.reason for decision in decisions]
+        trials.append(_try_port(for_this_file, checkout))
+    return _best_trial(trials, transform.name)
+
+
+def _try_port(transform: Transform, checkout: Checkout) -> Port | NothingToPort | DriftError:
+    """Plan a transform for the checkout's assumed versions. A drift is returned, and not raised."""
+    planner = Planner(checkout)
+    decisions = planner.plan([transform])
+    headlines = [planner.headline(decision) for decision in decisions if decision.failed]
+    if headlines:
+        return DriftError("\n".join(headlines))
+    if any(decision.revisions for decision in decisions):
+        return _build_port(decisions, checkout)
+    return NothingToPort([decision.result.reason for decision in decisions])
+
+
+def _best_trial(trials: list[Port | NothingToPort | DriftError], name: str) -> Port | NothingToPort:
+    """Choose among what the transform called `name` gave for each version that was tried.
+
+    A port wins. Without one, the first drift is raised. Without that, there is nothing to port.
+    """
+    ports = [trial for trial in trials if isinstance(trial, Port)]
     if ports:
         # The parts for a wrong version may fit too, with fewer edits. So take the largest port.
         return max(ports, key=lambda fitting: fitting.new_lines)
-    if failures:
-        raise DriftError(failures[0])
-    return NothingToPort(list(dict.fromkeys(reasons)) or [f"{transform.name} has no target here"])
+    reasons = []
+    for trial in trials:
+        if isinstance(trial, DriftError):
+            raise trial
+        if isinstance(trial, NothingToPort):
+            reasons += trial.reasons
+    return NothingToPort(list(dict.fromkeys(reasons)) or [f"{name} has no target here"])
 
 
 def _lies_in_file(target: Target, checkout: Checkout) -> bool:
