@@ -31,7 +31,7 @@ class Archive(ABC):
         """
         self.name = name
         self.identity = identity
-        self._metadata_member = metadata_member
+        self.metadata_member = metadata_member
         self._python_members = {path: modules[path] for path in modules if path.endswith(".py")}
         # "lib/_fast.cpython-312-x86_64-linux-gnu.so" is the module at "lib/_fast".
         extensions = {path.partition(".")[0] for path in modules if not path.endswith(".py")}
@@ -104,6 +104,6 @@ class Archive(ABC):
     @functools.cached_property
     def _metadata(self) -> Message:
         """The headers of METADATA or PKG-INFO. There are none if the archive lacks that file."""
-        if self._metadata_member is None:
+        if self.metadata_member is None:
             return Message()
-        return BytesHeaderParser().parsebytes(self.read(self._metadata_member))
+        return BytesHeaderParser().parsebytes(self.read(self.metadata_member))

@@ -8,6 +8,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 from rewriter.errors import RewriteError
+from rewriter.releases.byte_ranges import RangeError, measure_or_download
 from rewriter.releases.faults import FetchError
 from rewriter.releases.limits import UnavailableError
 from rewriter.releases.offers import OfferedFile
@@ -37,6 +38,26 @@ class Downloads:
         with _failures_reworded(file):
             self._session.attempt(lambda: self._download_to(download, file))
             return self._check_and_keep(download, file, sha256)
+
+    def measure_or_fetch(self, wheel: OfferedFile) -> int | None:
+        """A wheel's size if its server takes ranges, and else None.
+
+        A server that ignores the range sends the whole wheel, which is then put into the store.
+        """
+        download = self._store.scratch_path()
+
+        def ask() -> int | None:
+            with download.open("wb") as sink:
+                return measure_or_download(self._session, wheel.url, sink, MAX_DOWNLOAD_BYTES)
+
+        with _failures_reworded(wheel):
+            try:
+                size = self._session.attempt(ask)
+            except RangeError:
+                return None
+            if size is None:
+                self._check_and_keep(download, wheel, wheel.sha256)
+            return size
 
     def find_unhashed(self, file: OfferedFile) -> Path | None:
         """The path of an earlier download of a file whose SHA-256 the index does not state."""

@@ -7,16 +7,17 @@ from packaging.version import Version
 
 from rewriter.errors import RewriteError
 from rewriter.releases.archive import Archive
-from rewriter.releases.downloads import Downloads
+from rewriter.releases.downloads import Downloads, is_local
 from rewriter.releases.inventory import Inventory
 from rewriter.releases.limits import UnavailableError
 from rewriter.releases.offers import OfferedFile, best_wheel
+from rewriter.releases.partial_downloads import PartialDownloads
 from rewriter.releases.pip_settings import PipSettings
 from rewriter.releases.precedence import Precedence
 from rewriter.releases.release import Release
 from rewriter.releases.session import IndexSession
 from rewriter.releases.source_archive import SOURCE_SUFFIXES, SourceArchive
-from rewriter.releases.store import Store, suffix_for
+from rewriter.releases.store import Store, Suffix, suffix_for
 from rewriter.releases.uv_settings import UvSettings
 from rewriter.releases.wheel import Wheel
 
@@ -39,6 +40,7 @@ class Index:
         self._store = Store()
         self._inventory = Inventory(self._precedence, self._session, self._store)
         self._downloads = Downloads(self._session, self._store)
+        self._partial_downloads = PartialDownloads(self._session, self._store, self._downloads)
 
     def __enter__(self) -> Self:
         return self
@@ -68,12 +70,28 @@ class Index:
         return self._downloads.fetch(self._offered_file(release), release.sha256)
 
     def open(self, release: Release) -> Archive:
-        """A release's wheel or source archive, fetched and ready to be read."""
-        path = self.fetch(release)
+        """A release, ready to be read. Of a wheel, only the files that are read may be fetched."""
+        if not _filename(release).endswith(".whl"):
+            return self.open_whole(release)
+        stored_path = self._store.find(release.sha256, Suffix.WHEEL)
+        if stored_path is not None:
+            return Wheel(stored_path, _filename(release), identity=stored_path.stem)
+        wheel = self._offered_file(release)
+        if is_local(wheel) or self._downloads.find_unhashed(wheel) is not None:
+            return self._open_whole_wheel(release)
+        return self._partial_downloads.open(wheel, lambda: self._open_whole_wheel(release))
+
+    def open_whole(self, release: Release) -> Archive:
+        """A release, read from its whole file, whose hashes have been checked."""
         filename = _filename(release)
         if filename.endswith(".whl"):
-            return Wheel(path, filename, identity=path.stem)
+            return self._open_whole_wheel(release)
+        path = self.fetch(release)
         return SourceArchive(path, filename, identity=path.stem, distribution=release.name)
+
+    def _open_whole_wheel(self, release: Release) -> Wheel:
+        path = self.fetch(release)
+        return Wheel(path, _filename(release), identity=path.stem)
 
     def _offered_file(self, release: Release) -> OfferedFile:
         """Find the index's link to a release's file, by the file's name.

@@ -137,17 +137,21 @@ class IndexSession(PyPIClient):
         closed, so only its headers and its request can be used.
         """
         with self.stream("GET", url, **options) as response:
-            response.raise_for_status()
-            deadline = _Deadline(self._pip.timeout)
-            for chunk in response.iter_bytes():
-                sink.write(chunk)
-                announced_size = int(response.headers.get("Content-Length", 0))
-                if sink.tell() > limit or announced_size > limit:
-                    problem = f"it is larger than the limit of {limit // _MIB} MiB"
-                    # The server has not sent this status. It lets callers recognize the case.
-                    raise FetchError(problem, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-                deadline.extend_or_raise(len(chunk))
+            self.receive(response, sink, limit)
         return response
+
+    def receive(self, response: httpx2.Response, sink: IO[bytes], limit: int) -> None:
+        """Write the body of a streamed response into `sink`. It raises as `download` does."""
+        response.raise_for_status()
+        deadline = _Deadline(self._pip.timeout)
+        for chunk in response.iter_bytes():
+            sink.write(chunk)
+            announced_size = int(response.headers.get("Content-Length", 0))
+            if sink.tell() > limit or announced_size > limit:
+                problem = f"it is larger than the limit of {limit // _MIB} MiB"
+                # The server has not sent this status. It lets callers recognize the case.
+                raise FetchError(problem, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+            deadline.extend_or_raise(len(chunk))
 
     def get(self, url: Any, **options: Any) -> httpx2.Response:
         """Fetch an index's page for unearth, which calls this in place of httpx's `get`.

@@ -21,6 +21,7 @@ import safer
 from rewriter import cache
 
 MAX_BYTES = 2 * 2**30  # `Store.close` evicts files until the store is no larger than this.
+_BLOCK_BYTES = 4096  # Even the smallest file takes this much of a disk.
 _SCRATCH_PREFIX = "partial-"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
@@ -30,6 +31,7 @@ class Suffix(StrEnum):
 
     WHEEL = ".whl"
     SOURCE_ARCHIVE = ".sdist"
+    PIECE = ".piece"  # A member of a wheel, or a span of the wheel's bytes.
 
 
 def suffix_for(filename: str) -> Suffix:
@@ -57,7 +59,7 @@ class Store:
         self._remove_abandoned_scratch()
         # Eviction waits until here, or a survey of more wheels than fit would evict wheels that it
         # has yet to read. Folders are spared, since they are the scratch folders of other runs.
-        cache.evict(str(self._folder), MAX_BYTES, spare=os.path.isdir)
+        cache.evict(str(self._folder), MAX_BYTES, spare=os.path.isdir, least_charge=_BLOCK_BYTES)
 
     def scratch_path(self) -> Path:
         """An unused path to download to. Unless it is kept, the file is removed by `close`."""
@@ -69,20 +71,29 @@ class Store:
         The file is also marked as recently used, and linked into this run's scratch folder. A
         caller that does not know the hash may pass None, which finds nothing.
         """
-        # The hash comes from an index and becomes a file name, so it must not hold "../".
-        if not sha256 or not sha256.isalnum():
-            return None
-        shared = self._folder / f"{sha256}{suffix}"  # For all runs, any of which may evict it.
-        own = self._scratch / shared.name  # This run's hard link, safe from eviction.
-        with suppress(OSError):
-            os.utime(shared)  # Eviction takes what has been unused the longest.
-            os.link(shared, own)
-        # The shared file is the fallback where linking fails, as on some file systems.
-        for path in (own, shared):
+        for path in self._claim(sha256, suffix):
             with suppress(OSError):
                 if file_digest(path, "sha256") == sha256:
                     return path
         return None
+
+    def read_piece(self, sha256: str | None) -> bytes | None:
+        """The bytes with this hash that `keep_piece` has stored, or None. Otherwise like `find`."""
+        for path in self._claim(sha256, Suffix.PIECE):
+            with suppress(OSError):
+                content = path.read_bytes()
+                if hashlib.sha256(content).hexdigest() == sha256:
+                    return content
+        return None
+
+    def keep_piece(self, content: bytes) -> str:
+        """Store a part of a wheel, and return its SHA-256. `OSError` is ignored."""
+        sha256 = hashlib.sha256(content).hexdigest()
+        path = self.scratch_path()
+        with suppress(OSError):
+            path.write_bytes(content)
+            self.keep(path, sha256, Suffix.PIECE)
+        return sha256
 
     def keep(self, download: Path, sha256: str, suffix: Suffix) -> Path:
         """Move a finished download into the store, and give the path from which to read it."""
@@ -98,14 +109,30 @@ class Store:
 
     def read_json(self, key: object) -> Any:
         """What `write_json` has saved under a key. None if that is missing or damaged."""
+        path = self._json_path(key)
+        with suppress(OSError):
+            os.utime(path)  # So that it is not evicted before the files that it names.
         with suppress(OSError, ValueError):
-            return json.loads(self._json_path(key).read_bytes())
+            return json.loads(path.read_bytes())
         return None
 
     def write_json(self, key: object, value: object) -> None:
         """Save a value as JSON, in a file named by a hash of `repr(key)`. `OSError` is ignored."""
         with suppress(OSError), safer.open(self._json_path(key), "wb", temp_file=True) as file:
             file.write(json.dumps(value).encode())
+
+    def _claim(self, sha256: str | None, suffix: Suffix) -> list[Path]:
+        """Mark a stored file as used and link it for this run. Return the paths where it may be."""
+        # The hash comes from an index and becomes a file name, so it must not hold "../".
+        if not sha256 or not sha256.isalnum():
+            return []
+        shared = self._folder / f"{sha256}{suffix}"  # For all runs, any of which may evict it.
+        own = self._scratch / shared.name  # This run's hard link, safe from eviction.
+        with suppress(OSError):
+            os.utime(shared)  # Eviction takes what has been unused the longest.
+            os.link(shared, own)
+        # The shared file is the fallback where linking fails, as on some file systems.
+        return [own, shared]
 
     def _json_path(self, key: object) -> Path:
         name = hashlib.sha256(repr(key).encode()).hexdigest()

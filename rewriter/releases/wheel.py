@@ -2,8 +2,8 @@
 
 import re
 import zipfile
+from io import BufferedIOBase
 from pathlib import Path
-from typing import IO
 
 from rewriter.errors import RewriteError
 from rewriter.releases.archive import Archive
@@ -18,7 +18,7 @@ _LIBRARY_FOLDER = re.compile(r"^[^/]+\.data/(?:purelib|platlib)/")
 class Wheel(Archive):
     """An open wheel. One that would unpack past the limits is refused before any file is read."""
 
-    def __init__(self, file: Path | IO[bytes], name: str, identity: str) -> None:
+    def __init__(self, file: Path | BufferedIOBase, name: str, identity: str) -> None:
         """Open the zip file, list its modules, and check their sizes. `Archive` has the rest."""
         try:
             self._zip = zipfile.ZipFile(file)

@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from rewriter.errors import RewriteError
 from rewriter.locate import ReleaseId
+from rewriter.releases.archive import Archive
 from rewriter.releases.index import Index
 from rewriter.releases.inventory import NoSuchPackageError
 from rewriter.releases.limits import UnavailableError
@@ -61,6 +62,10 @@ class PinnedIndex(Index):
                 f"{self._path} pins no release of {name}: run pytest with --update-golden"
             )
         return [listed[key] for key in sorted(listed)]
+
+    def open(self, release: Release) -> Archive:
+        """A release, always read whole, since the pinned hash covers only the whole file."""
+        return self.open_whole(release)
 
     def pin(self, used: Iterable[ReleaseId]) -> None:
         """Add releases to the file of pins. `used` has the releases that a test has depended on.

@@ -73,6 +73,9 @@ class LoopbackIndex:
         self.authorizations = []
         self.credentials = None
         self.html = False
+        self.takes_ranges = False
+        self.ranges = []  # The `Range` header of each request for a file, or None.
+        self.file_bytes_sent = 0
         self.ended = threading.Event()
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _ProxyHandler if proxy else _Handler)
         self.server.index = self
@@ -140,16 +143,35 @@ class _Handler(BaseHTTPRequestHandler):
             fault = 401
         is_file = path.startswith("/files/")
         self.body, self.kind = (index.files.get(last), "") if is_file else index.page(last)
+        if is_file:
+            index.ranges.append(self.headers["Range"])
         with suppress(ConnectionError):  # A test may kill the client.
             if callable(fault):
                 fault(self)
             elif fault or self.body is None:
                 self.send_error(fault or 404)
+            elif is_file and index.takes_ranges and self.headers["Range"]:
+                self.answer_range()
             else:
                 self.answer()
 
-    def answer(self, sent=None):
-        self.send_response(200)
+    @property
+    def asked(self):
+        """The slice of the file that the `Range` header asks for. Only "bytes=A-B" is taken."""
+        first, last = self.headers["Range"].removeprefix("bytes=").split("-")
+        return slice(int(first), int(last) + 1)
+
+    def answer_range(self, status=206, sent=None, **headers):
+        stated = f"bytes {self.asked.start}-{self.asked.stop - 1}/{len(self.body)}"
+        self.body = self.body[self.asked]
+        self.answer(sent, status, **{"Content_Range": stated} | headers)
+
+    def answer(self, sent=None, status=200, **headers):
+        if not self.kind:
+            self.server.index.file_bytes_sent += len(self.body[:sent])
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name.replace("_", "-"), value)
         self.send_header("Content-Type", self.kind or "application/octet-stream")
         self.send_header("Content-Length", str(len(self.body)))
         self.end_headers()
