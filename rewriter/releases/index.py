@@ -77,7 +77,8 @@ class Index:
         if stored_path is not None:
             return Wheel(stored_path, _filename(release), identity=stored_path.stem)
         wheel = self._offered_file(release)
-        if is_local(wheel) or self._downloads.find_unhashed(wheel) is not None:
+        is_pinned = wheel.url in self._inventory.pinned_urls
+        if is_pinned or is_local(wheel) or self._downloads.find_unhashed(wheel) is not None:
             return self._open_whole_wheel(release)
         return self._partial_downloads.open(wheel, lambda: self._open_whole_wheel(release))
 

@@ -52,6 +52,8 @@ class Inventory:
         self._store = store
         self._known: dict[str, FilesByVersion] = {}
         self.notices: list[str] = []  # Which indexes were left out or out of reach, for the user.
+        # The URLs for which a local page states a hash. Such a hash is the user's own pin.
+        self.pinned_urls: set[str] = set()
 
     def files(self, distribution: str) -> FilesByVersion:
         """The files of each release of a distribution. It is an error if there are none."""
@@ -118,6 +120,8 @@ class Inventory:
         if files is None:  # `read_offers` has not asked, since the location is insecure.
             self.notices.append(f"{location} is ignored, as by pip: it is not HTTPS or trusted")
             return _Answer([])
+        if location.page(distribution).is_file:
+            self.pinned_urls.update(file.url for file in files if file.hashes)
         self._save(location, distribution, files)
         return _Answer(files, is_claimed=location.follows_uv and location.has_page(distribution))
 

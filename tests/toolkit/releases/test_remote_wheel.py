@@ -261,6 +261,17 @@ def test_a_golden_file_takes_the_whole_wheel_which_is_then_used(index, check, pu
     assert (outcomes(check()), len(index.ranges)) == (["applies"], 4)
 
 
+def test_a_hash_on_a_local_page_takes_the_whole_wheel(index, check, publish, monkeypatch):
+    file = publish()
+    sha256 = hashlib.sha256(index.files[file]).hexdigest()
+    Path("links.html").write_text(
+        f'<a href="http://{index.host}/files/{file}#sha256={sha256}">x</a>'
+    )
+    monkeypatch.setenv("PIP_FIND_LINKS", "links.html")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    assert (outcomes(check()), index.ranges) == (["applies"], [None])
+
+
 def test_pieces_that_are_damaged_or_evicted_are_fetched_again(index, check, publish, monkeypatch):
     publish()
     first = check()
