@@ -32,10 +32,10 @@ class Archive(ABC):
         self.name = name
         self.identity = identity
         self.metadata_member = metadata_member
-        self._python_members = {path: modules[path] for path in modules if path.endswith(".py")}
+        self.python_members = {path: modules[path] for path in modules if path.endswith(".py")}
         # "lib/_fast.cpython-312-x86_64-linux-gnu.so" is the module at "lib/_fast".
         extensions = {path.partition(".")[0] for path in modules if not path.endswith(".py")}
-        self._paths = ModulePaths(self._python_members, extensions)
+        self._paths = ModulePaths(self.python_members, extensions)
 
     @abstractmethod
     def read(self, member: str) -> bytes:
@@ -47,7 +47,7 @@ class Archive(ABC):
     def prefetch(self, modules: Iterable[str]) -> None:
         """Get ready to read these modules. Names that have no Python source are ignored."""
         paths = [self._paths.file_of(module) for module in modules]
-        self.prefetch_members([self._python_members[path] for path in paths if path is not None])
+        self.prefetch_members([self.python_members[path] for path in paths if path is not None])
 
     # A `Source` remembers its digest and outline, so reusing the object saves working them out.
     @functools.lru_cache(maxsize=16)  # noqa: B019
@@ -56,7 +56,7 @@ class Archive(ABC):
         path = self._paths.file_of(module)
         if path is None:
             return None
-        return Source(module, f"{self.name}/{path}", self.read(self._python_members[path]))
+        return Source(module, f"{self.name}/{path}", self.read(self.python_members[path]))
 
     def sources(self, package: str = "") -> Iterator[Source]:
         """The source of each module in a top-level package, or in the whole archive by default.
@@ -64,9 +64,9 @@ class Archive(ABC):
         Each has a path such as "lib/train.py", without the archive's name in front.
         """
         paths = self._paths.files_in(package)
-        self.prefetch_members([self._python_members[path] for path in paths])
+        self.prefetch_members([self.python_members[path] for path in paths])
         for path in paths:
-            yield Source(module_name(path), path, self.read(self._python_members[path]))
+            yield Source(module_name(path), path, self.read(self.python_members[path]))
 
     def children(self, package: str) -> list[str]:
         """The full names of the modules and packages directly in a package, sorted."""

@@ -1,4 +1,10 @@
-"""A file on a server, which zipfile can read as if it lay on disk."""
+"""A file on a server, which zipfile can read as if it lay on disk.
+
+Why not remotezip or zipwire? Both ask the server anew for each member, so a glob over 400 modules
+would take 400 requests where one span covers them. And neither has the retries, limits and
+silenced logs of `session.py`, so the requests would still be ours. That leaves them only this class
+to replace, since zipfile reads the format.
+"""
 
 import errno
 import io

@@ -59,7 +59,7 @@ class RemoteWheel(Wheel):
         if recorded != self.module_members:
             raise RangeError("RECORD and the table of contents list different modules")
         # Not the index's hash, which has not been checked: golden files trust what is cached there.
-        checksums = [(member.filename, member.CRC) for member in self._zip.infolist()]
+        checksums = [(member.filename, member.CRC) for member in self.zip_file.infolist()]
         self.identity = hashlib.sha256(record + repr(checksums).encode()).hexdigest()
 
     def read(self, member: str) -> bytes:
@@ -85,7 +85,7 @@ class RemoteWheel(Wheel):
         if not missing:
             return
         if self._requests_left <= 0:
-            missing = self._missing(list({*members, *self._python_members.values()}))
+            missing = self._missing(list({*members, *self.python_members.values()}))
         try:
             self._fetch_members(missing)
         except (RangeError, RewriteError):  # The second is for a member that fails its CRC.
@@ -117,7 +117,7 @@ class RemoteWheel(Wheel):
         """A member's content, if the store has it. It may have come from another release."""
         content = self._store.read_piece(self._sha256_by_member.get(member))
         # A wheel that was repacked by hand may have an edited file, and the old hash in RECORD.
-        if content is not None and zlib.crc32(content) == self._zip.getinfo(member).CRC:
+        if content is not None and zlib.crc32(content) == self.zip_file.getinfo(member).CRC:
             return content
         return None
 
@@ -143,7 +143,7 @@ class RemoteWheel(Wheel):
     def _read_record(self, member: str) -> bytes:
         """Read the member that is the wheel's RECORD. `RangeError` if it is absent or too large."""
         try:
-            record = self._zip.getinfo(member)
+            record = self.zip_file.getinfo(member)
         except KeyError:
             raise RangeError("the wheel has no RECORD") from None
         if record.file_size > MAX_MODULE_BYTES:
@@ -154,7 +154,7 @@ class RemoteWheel(Wheel):
 
     def _span_of(self, member: str) -> Span:
         """Where a member lies in the file, with its header. The span may reach a little further."""
-        entry = self._zip.getinfo(member)
+        entry = self.zip_file.getinfo(member)
         if not 0 <= entry.header_offset < self._file.size:
             raise RangeError(f"{member} lies outside the file")
         length = _HEADER_ALLOWANCE + len(member.encode()) + entry.compress_size

@@ -21,14 +21,14 @@ class Wheel(Archive):
     def __init__(self, file: Path | BufferedIOBase, name: str, identity: str) -> None:
         """Open the zip file, list its modules, and check their sizes. `Archive` has the rest."""
         try:
-            self._zip = zipfile.ZipFile(file)
+            self.zip_file = zipfile.ZipFile(file)
         except ZIP_DAMAGE as error:
             raise RewriteError(f"{name} is damaged: {error}") from None
 
         modules: dict[str, str] = {}
         metadata_member = None
         sizes = SizeTally("the wheel")
-        for member in self._zip.infolist():
+        for member in self.zip_file.infolist():
             filename = member.filename
             # A METADATA that lies deeper belongs to a vendored package.
             is_metadata = filename.endswith(".dist-info/METADATA") and filename.count("/") == 1
@@ -45,6 +45,6 @@ class Wheel(Archive):
 
     def read(self, member: str) -> bytes:
         try:
-            return read_member(self._zip, self._zip.getinfo(member))
+            return read_member(self.zip_file, self.zip_file.getinfo(member))
         except ZIP_DAMAGE as error:
             raise RewriteError(f"{self.name} is damaged: {error}") from None
