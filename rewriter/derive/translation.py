@@ -62,13 +62,12 @@ class Translation:
         for a builtin. Edits run in the library's module instead, so they need only `self.imports`.
         """
         from_library = SingleImport(self._library_file.module, name)
-        # For a name in `self.imports`, the copy does not mean the library's object.
-        is_in_library = name in self._library_names and name not in self.imports
+        is_in_library = name in self._library_names
         if is_in_library and self._copy.is_string_patch:  # Its text runs in the library's module.
             return from_library
         own = self._scope.import_of(name)
-        if own is None:  # The user's file does not bind it.
-            return from_library if is_in_library else None
+        if own is None:  # The user's file does not bind it, so it is a builtin or the library's.
+            return from_library if is_in_library and not self._is_hidden_builtin(name) else None
         # A name that a fork of the library's module defines is taken to mean the library's own.
         if self._scope.is_fork and not self._scope.is_imported(name):
             return from_library
@@ -215,7 +214,7 @@ class Translation:
         `needed` is the import for the copy's global `name`. There are three cases:
 
         - It is from the library. There is a note if this release lacks the name.
-        - The user's file imports the name from elsewhere too. There is nothing to say.
+        - It is a builtin, or the user's file imports it too. There is nothing to say.
         - Otherwise the edits import from the module that defines the name. There is a note that
           they depend on that module, or a refusal if Python cannot import its name.
         """
@@ -226,7 +225,7 @@ class Translation:
                     "define(), or import it from a module of yours"
                 )
             return
-        if self._scope.is_imported(name):
+        if needed.module == "builtins" or self._scope.is_imported(name):
             return
         if not is_dotted_name(needed.module):
             raise RefusalError(

@@ -136,6 +136,28 @@ def test_a_name_that_means_something_else_in_the_copy_keeps_that_meaning(lib, de
     assert (lib.RATE, lib.total([1])) == (2, 2)
 
 
+@pytest.mark.parametrize(
+    ("copy", "verb", "expected"),
+    [
+        pytest.param(TOTAL.replace("sum(kept)", "max(kept)"), "replace(", 6, id="as edits"),
+        pytest.param(
+            "def total(prices, digits=2):\n    a, b = prices\n    c = max(a, b)\n    return c\n",
+            "override(",
+            3,
+            id="as an override",
+        ),
+    ],
+)
+def test_a_builtin_that_the_library_hides_stays_the_builtin(toy, derive, copy, verb, expected):
+    toy.release("lib", "2.4.0", "lib.py")
+    lib = toy.load(f"{LIB}\n\ndef max(*values):\n    return -1\n")
+    done = derive(copy, "lib:total", "mine.py:total")
+    assert verb in done.out
+    assert "builtins" not in done.err
+    with rewrite(made(done)):
+        assert lib.total([1, 3]) == expected
+
+
 def test_a_new_parameter(lib, derive):
     copy = TOTAL.replace("digits=2", "digits=2, tax=0").replace("(amount,", "(amount + tax,")
     done = derive(copy, "lib:total", "mine.py:total")
