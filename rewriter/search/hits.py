@@ -117,32 +117,33 @@ def _find_hits(query: Query, source: Source, logical_lines: Iterable[lines.Line]
     text = source.text
     file_scopes = scopes(logical_lines)
     extents = sorted(query.search(text, file_scopes), key=lambda found: (found.start, -found.end))
-    targets = _targets_by_offset(source.module, file_scopes)
-    offsets = sorted(targets)
+    targets = _TargetMap(source.module, file_scopes)
     hits = []
-    line = 1
-    counted_to = 0  # The offset up to which line feeds have been counted.
+    line = 1  # That of the previous match. The matches are in order, so counting goes on from it.
+    previous_start = 0
     for start, end, handled in extents:
-        # The matches are in order, so lines are counted on from the previous one.
-        line += text.count("\n", counted_to, start)
-        counted_to = start
-        # The match belongs to the last target that begins at or before its start.
-        target = targets[offsets[bisect(offsets, start) - 1]]
-        hits.append(Hit(target, source.path, line, text[start:end], handled))
+        line += text.count("\n", previous_start, start)
+        previous_start = start
+        hits.append(Hit(targets.at(start), source.path, line, text[start:end], handled))
     return hits
 
 
-def _targets_by_offset(module: str, file_scopes: list[Scope]) -> dict[int, str]:
-    """Maps offsets in a file to targets such as "lib.mod:Class.method".
+class _TargetMap:
+    """Tells which target, such as "lib.mod:Class.method", an offset in a file lies in."""
 
-    The text from one offset up to the next larger one belongs to that offset's target.
-    """
-    targets = {}
-    for scope in file_scopes:
-        target = f"{module}:{scope.qualname}" if scope.qualname else module
-        if scope.is_function:  # Its lines lie together, so the first stands for them all.
-            targets[scope.lines[0].start] = target
-        else:  # The lines of a class or a module lie between its functions.
-            for line in scope.lines:
-                targets[line.start] = target
-    return targets
+    def __init__(self, module: str, file_scopes: list[Scope]) -> None:
+        """Notes each offset at which the text may pass into another target, with that target."""
+        self._target_from: dict[int, str] = {}
+        for scope in file_scopes:
+            target = f"{module}:{scope.qualname}" if scope.qualname else module
+            if scope.is_function:  # Its lines lie together, so the first stands for them all.
+                self._target_from[scope.lines[0].start] = target
+            else:  # The lines of a class or a module lie between its functions.
+                for line in scope.lines:
+                    self._target_from[line.start] = target
+        self._starts = sorted(self._target_from)
+
+    def at(self, offset: int) -> str:
+        """The last target that begins at or before an offset."""
+        latest_start = self._starts[bisect(self._starts, offset) - 1]
+        return self._target_from[latest_start]

@@ -83,26 +83,31 @@ def cut_quickly(text: str) -> Iterator[Line]:
 
 
 def cut_exactly(text: str) -> Iterator[Line]:
-    """Cuts a valid Python file into logical lines with Python's own tokenizer, which is slow."""
-    # The offset at which each physical line starts.
-    line_starts = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
+    """Cuts a valid Python file into logical lines with Python's own tokenizer, which is slow.
+
+    A logical line goes from its first token of code to the next `NEWLINE` token. A line break
+    within brackets is another token, `NL`, and so ends nothing.
+    """
+    # The tokenizer calls the lines of the file "rows", and numbers them from 1.
+    row_lengths = (len(row) + len("\n") for row in text.split("\n"))
+    offset_of_row = dict(enumerate(accumulate(row_lengths, initial=0), start=1))
     start = None  # Where the current logical line began. None between two of them.
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
-        row, column = token.start  # Rows are counted from 1.
+        row, column = token.start
         if token.type == tokenize.NEWLINE:
             if start is not None:  # The logical line ends, with any comment after it.
-                end = line_starts[row] - 1  # The line feed just before the next row.
-                yield Line(start, text[start:end], _column(text, start))
+                end_of_row = offset_of_row[row + 1] - len("\n")
+                yield Line(start, text[start:end_of_row], indent=_column(text, start))
             start = None
         elif start is None and token.type not in _NO_CODE:
-            start = line_starts[row - 1] + column
+            start = offset_of_row[row] + column
 
 
 def _column(text: str, offset: int) -> int:
-    """The number of characters since the last line feed or form feed."""
-    line_feed = text.rfind("\n", 0, offset)
-    form_feed = text.rfind("\f", line_feed + 1, offset)
-    return offset - max(line_feed, form_feed) - 1
+    """The column of an offset, from 0. Python starts counting anew after a form feed."""
+    line_start = text.rfind("\n", 0, offset) + 1
+    _, _, counted = text[line_start:offset].rpartition("\f")
+    return len(counted)
 
 
 class ParsedLine:
@@ -113,6 +118,7 @@ class ParsedLine:
         self._line_start = len(before)
 
     def span_in_line(self, span_in_tree: Span) -> Span:
+        """A span in the tree's text, counted instead from the start of the logical line in it."""
         start, end = span_in_tree
         return start - self._line_start, end - self._line_start
 
@@ -133,7 +139,11 @@ def parse_line(text: str) -> ParsedLine:
 def _surroundings(text: str) -> Iterator[tuple[str, str]]:
     """Pairs of code to put before and after a logical line to make it parse, the likeliest first.
 
-    For example, `else:` needs an `if` before it and a body after it.
+    the line    before          after
+    x = 1       nothing         nothing
+    else:       `if 1: pass`    a block
+    try:        nothing         a block, and `finally: pass`
+    case 1:     `match 1:`      a block
     """
     first = _FIRST_WORD.match(text)
     assert first is not None

@@ -41,10 +41,14 @@ def pattern_query(written: str) -> Query:
 
 class _PatternQuery(Query):
     def __init__(self, wanted: Pattern) -> None:
+        """Works out the *needles*: the strings without which a text cannot have a match.
+
+        For the pattern `max($A) + $B`, they are "max", "(" and "+".
+        """
         self._pattern = wanted
         self._nodes = [node for top in wanted.snippet.nodes for node in ast.walk(top)]
         signs = {_SIGNS[type(node)] for node in self._nodes if type(node) in _SIGNS}
-        # The strings that every match contains. The longest is first: it is missing most often.
+        # The longest is first, since it is missing most often.
         self._needles = sorted(wanted.words | signs, key=len, reverse=True)
         # Libraries repeat themselves, so the matches in each piece of code are cached by its text.
         self._known: dict[str, list[Span]] = {}
@@ -89,7 +93,7 @@ class _LineQuery(_PatternQuery):
         if not self.may_hold(code):
             return []
         if self._skeletons is not None:
-            return self._skeletons.search(code)
+            return self._skeletons.spans_in(code)
         return self._parse_and_match(code)
 
     def _parse_and_match(self, code: str) -> list[Span]:
@@ -121,19 +125,22 @@ class _BlockQuery(_PatternQuery):
     def _pieces_to_parse(self, text: str, scopes: list[Scope]) -> list[Span]:
         """The spans of a file to parse: each outermost function, or else the whole file as one.
 
-        Functions are enough if every match must lie inside one of them.
+        Functions are better, since most can be passed over unparsed. But they are enough only if
+        every match must lie inside one of them.
         """
-        has_def = any(isinstance(node, FunctionNode) for node in self._nodes)
+        whole_file = [(0, len(text))]
+        if any(isinstance(node, FunctionNode) for node in self._nodes):
+            return whole_file  # A pattern with a `def` may match a function and what is around it.
         outer_lines = [line for scope in scopes if not scope.is_function for line in scope.lines]
-        # The whole file is needed if the pattern has a `def`, since a match can then reach beyond a
-        # function, or if the lines outside all functions may have a match.
-        if has_def or self.may_hold(" ".join(line.text for line in outer_lines)):
-            return [(0, len(text))]
+        may_match_outside_functions = self.may_hold(" ".join(line.text for line in outer_lines))
+        if may_match_outside_functions:
+            return whole_file
         pieces = []
         for scope in scopes:
             if scope.is_function:
                 first, last = scope.lines[0], scope.lines[-1]
-                pieces.append((first.start - first.indent, last.end))
+                start_with_indentation = first.start - first.indent
+                pieces.append((start_with_indentation, last.end))
         return pieces
 
     def _spans_in(self, code: str) -> list[Span]:
@@ -151,4 +158,5 @@ class _StatementTree(Tree):
 
     @cached_property
     def parents(self) -> dict[ast.AST, Any]:
+        """The parent of each statement. `Tree` has that of every node, which takes much longer."""
         return dict(pattern.statements(self))

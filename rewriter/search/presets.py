@@ -63,12 +63,7 @@ class PresetQuery(Query):
                 if extents is None:
                     extents = self._ask_preset(code, scope)
                 for extent in extents:
-                    start = line_start + extent.start
-                    handled = extent.handled  # Whether the preset's transform rewrites the match.
-                    if handled:
-                        # The preset sees no scopes, but a transform edits only a function's body.
-                        handled = scope.is_editable_at(start)
-                    yield Extent(start, line_start + extent.end, handled)
+                    yield _placed_in_file(extent, line_start, scope)
 
     def _ask_preset(self, code: str, scope: Scope) -> list[Extent]:
         """Parses the logical line `code`, and gives the preset's matches as offsets in that line.
@@ -96,6 +91,18 @@ class PresetQuery(Query):
         if not has_read_other_lines:
             self._known[code] = extents
         return extents
+
+
+def _placed_in_file(in_line: Extent, line_start: int, scope: Scope) -> Extent:
+    """Turns a match in a logical line into a match in the file, given where that line stands.
+
+    `handled` says whether the preset's transform rewrites the match. The preset judged that by the
+    line alone, but a transform edits only the body of a function. Elsewhere True becomes False.
+    """
+    start, end = line_start + in_line.start, line_start + in_line.end
+    if in_line.handled and not scope.is_editable_at(start):
+        return Extent(start, end, handled=False)
+    return Extent(start, end, in_line.handled)
 
 
 def _statements_that_mention(regex: re.Pattern[str], scope: Scope) -> Iterator[ast.stmt]:

@@ -35,7 +35,14 @@ class Scope(NamedTuple):
 def scopes(lines: Iterable[Line]) -> list[Scope]:
     """Groups a file's logical lines into scopes: the module, each class, each outermost function.
 
-    The scopes are in the order in which they start, the module first.
+    The scopes are in the order in which they start, the module first. This file has three:
+
+        import os                 the module
+        class A:                  A
+            @property             A.size
+            def size(self):       A.size
+                def inner(): ...  A.size
+            limit = 1             A
     """
     # The module is indented less than any line, so that no line leaves it.
     current = Scope(qualname="", lines=[], indent=-1, body_start=None)
@@ -43,7 +50,7 @@ def scopes(lines: Iterable[Line]) -> list[Scope]:
     enclosing: list[Scope] = []  # The scopes around `current`, the innermost last.
     decorators: list[Line] = []  # Held back for the scope of the `def` or `class` that follows.
     for line in lines:
-        while line.indent <= current.indent:
+        while line.indent <= current.indent:  # The line is not in this scope's block.
             current = enclosing.pop()
         if current.body_start is not None:  # In a function, which keeps all that is nested in it.
             current.lines.append(line)

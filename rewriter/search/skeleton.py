@@ -29,12 +29,22 @@ class _Place(NamedTuple):
     piece: int  # The index of the next piece that starts here or later.
     distance: int  # How many characters later that is.
 
+    @classmethod
+    def of(cls, offset: int, piece_starts: list[int]) -> "_Place":
+        """The place of an offset. If pieces start at 0, 3 and 10, then 6 is 4 before piece 2."""
+        next_piece = bisect_left(piece_starts, offset)
+        return cls(next_piece, distance=piece_starts[next_piece] - offset)
+
+    def offset_in(self, piece_starts: list[int]) -> int:
+        """The offset of this place in a line whose pieces start at these offsets."""
+        return piece_starts[self.piece] - self.distance
+
 
 class Skeletons:
     """A cache, by skeleton, in front of a function that finds the matches in a line."""
 
-    def __init__(self, names: Iterable[str], search: Callable[[str], list[Span]]) -> None:
-        """`search` finds the matches in a line. `names` are the names that skeletons must keep.
+    def __init__(self, names: Iterable[str], parse_and_match: Callable[[str], list[Span]]) -> None:
+        """`parse_and_match` is that slow function. `names` are the names that skeletons must keep.
 
         The matches must not depend on what a string contains, or on how any other name is spelled.
         """
@@ -42,45 +52,53 @@ class Skeletons:
         # What a skeleton has in place of any other name. It is too long to equal a kept word.
         self._any_name = "x" * (max(map(len, kept)) + 1)
         self._cutter = _cutter(kept)
-        self._search = search
-        self._known: dict[str, list[tuple[_Place, _Place]]] = {}
+        self._parse_and_match = parse_and_match
+        # For each skeleton met so far, the start and the end of each match in it.
+        self._matches: dict[str, list[tuple[_Place, _Place]]] = {}
 
-    def search(self, code: str) -> list[Span]:
-        """The spans of the matches in a logical line.
+    def spans_in(self, line: str) -> list[Span]:
+        """The spans of the matches in a logical line. It is parsed only if its skeleton is new.
 
-        The line is cut into pieces, its names and strings are masked, and the matches in that
-        skeleton are carried back to the line's own offsets.
+        The matches are found in the skeleton, whose names have other lengths than the line's. So
+        their offsets are carried over by way of the pieces, which the two have in common. For the
+        pattern `2 * $X`, with `xxx` as the mask of a name:
+
+                       text             pieces start at    the match
+            skeleton   xxx = 2 * xxx    0, 3, 10, 13       from 6 to 13
+            line       y = 2 * rate     0, 1, 8, 12        from 4 to 12
+
+        In both, the match starts 4 characters before the last name, and ends where that ends.
         """
-        if not code.isascii() or _F_STRING.search(code):
-            return self._search(code)  # Masking could hide a kept name, or code in a string.
-        # The pieces alternate: text that stays, then a name or a string to mask, or else "".
-        pieces = list(chain.from_iterable(self._cutter.findall(code)))
-        masked_pieces = pieces.copy()
-        for index in range(1, len(pieces), 2):
-            if piece := pieces[index]:
-                masked_pieces[index] = _ANY_STRING if piece[-1] in _QUOTES else self._any_name
-        skeleton = "".join(masked_pieces)
-        if skeleton not in self._known:
-            self._known[skeleton] = self._places_of_matches(skeleton, masked_pieces)
-        # A match's start and end are each cached as a distance back from the start of a piece.
-        starts = _starts(pieces)
+        if not line.isascii() or _F_STRING.search(line):
+            # Masking could hide a kept name, or code in a string.
+            return self._parse_and_match(line)
+        pieces = list(chain.from_iterable(self._cutter.findall(line)))
+        skeleton_pieces = self._masked(pieces)
+        skeleton = "".join(skeleton_pieces)
+        if skeleton not in self._matches:
+            starts_in_skeleton = _piece_starts(skeleton_pieces)
+            self._matches[skeleton] = [
+                (_Place.of(start, starts_in_skeleton), _Place.of(end, starts_in_skeleton))
+                for start, end in self._parse_and_match(skeleton)
+            ]
+        starts_in_line = _piece_starts(pieces)
         return [
-            (starts[first.piece] - first.distance, starts[last.piece] - last.distance)
-            for first, last in self._known[skeleton]
+            (start.offset_in(starts_in_line), end.offset_in(starts_in_line))
+            for start, end in self._matches[skeleton]
         ]
 
-    def _places_of_matches(self, skeleton: str, pieces: list[str]) -> list[tuple[_Place, _Place]]:
-        """Searches a skeleton, and gives each match's start and end relative to its `pieces`.
+    def _masked(self, pieces: list[str]) -> list[str]:
+        """The pieces of a line's skeleton, given those of the line.
 
-        In that form they are valid for every line with this skeleton, however long its names are.
+        The pieces alternate: text that stays, then a name or a string to mask, or "" if there is
+        none. So ["", "y", " = ", "'abc'"] gives ["", "xxx", " = ", "'s'"].
         """
-        starts = _starts(pieces)
-
-        def place_of(offset: int) -> _Place:
-            piece = bisect_left(starts, offset)
-            return _Place(piece, starts[piece] - offset)
-
-        return [(place_of(start), place_of(end)) for start, end in self._search(skeleton)]
+        masked = pieces.copy()
+        for index in range(1, len(pieces), 2):
+            if piece := pieces[index]:
+                is_string = piece[-1] in _QUOTES
+                masked[index] = _ANY_STRING if is_string else self._any_name
+        return masked
 
 
 def _cutter(kept_words: set[str]) -> re.Pattern[str]:
@@ -99,6 +117,6 @@ def _cutter(kept_words: set[str]) -> re.Pattern[str]:
     return re.compile(rf"((?:{staying})*+)(\w++|{STRING}|)", re.DOTALL)
 
 
-def _starts(pieces: list[str]) -> list[int]:
-    """The offset of each piece in their joined text, and then its end."""
+def _piece_starts(pieces: list[str]) -> list[int]:
+    """The offset of each piece in their joined text, then its end: [0, 2, 3] for ["ab", "c"]."""
     return list(accumulate(map(len, pieces), initial=0))
