@@ -14,16 +14,14 @@ def find_bindings(library: Library, glob: Target, is_new: bool) -> Iterator[Targ
     """Expands the glob of an `assign` or a `define` (`is_new`) into targets without wildcards.
 
     `assign` gets the targets that exist or may exist. `define` also gets the missing ones, if their
-    container can take a value. For a module that does not parse, only the module is expanded.
+    container can take a value. So `assign` gets "lib.a:LIMIT" for "lib.*:LIMIT" only if `lib.a` has
+    that name, and `define` gets it in any case.
+
+    For a module that does not parse, only the module's part of the glob is expanded.
     """
     resolver = Resolver(library)
-    # What the source must already have. To define "A.x", that is only "A". To define 'T["k"]', it
-    # is the table "T", which is the glob's whole qualified name.
-    adds_name = is_new and not glob.key
-    must_be_there = glob.container if adds_name else glob.qualname
-    # A file is parsed only if it has the literal text of the outermost name: "Norm" for "*Norm.x".
-    outermost, _, _ = must_be_there.partition(".")
-    words = outermost.split("*")
+    adds_name = is_new and not glob.key  # As opposed to an entry of a table.
+    words = _required_words(glob, adds_name)
 
     def is_wanted(target: Target) -> bool:
         meaning = resolver.resolve(target)
@@ -41,6 +39,17 @@ def find_bindings(library: Library, glob: Target, is_new: bool) -> Iterator[Targ
         except DriftError:  # The file does not parse, which planning for it will report.
             wanted = [replaced(glob, module=source.module)]
         yield from wanted
+
+
+def _required_words(glob: Target, adds_name: bool) -> list[str]:
+    """The words that a file must contain to be worth parsing for a glob: "Norm" for "*Norm.x".
+
+    They are the literal text of the outermost name that has to exist already. With `adds_name`,
+    the glob's last name is new, so "LIMIT" requires nothing.
+    """
+    must_exist = glob.container if adds_name else glob.qualname
+    outermost, _, _ = must_exist.partition(".")
+    return outermost.split("*")
 
 
 def _candidates(source: Source, glob: str, adds_name: bool) -> list[str]:
@@ -62,4 +71,5 @@ def _candidates(source: Source, glob: str, adds_name: bool) -> list[str]:
         classes = [found for found in fitting if isinstance(found, Class) and found.is_targetable]
         return [f"{cls.qualname}.{name}" for cls in classes]
     # As in "Model.size": the wildcards were in the module's name. This module must have `Model`.
-    return [glob] if container.partition(".")[0] in module_names else []
+    outermost, _, _ = container.partition(".")
+    return [glob] if outermost in module_names else []

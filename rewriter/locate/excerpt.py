@@ -1,7 +1,7 @@
 """The code behind a name, which `reviewed=` guards and `rewriter check` shows."""
 
 import ast
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rewriter import cache
 from rewriter.locate.definition import Function, definitions_named
@@ -9,6 +9,9 @@ from rewriter.locate.library import Library
 from rewriter.locate.source import Source
 from rewriter.locate.syntax import FunctionNode, first_line, shared_tree
 from rewriter.model import Target, Value, fields
+
+if TYPE_CHECKING:
+    from rewriter.locate.resolver import Resolver
 
 
 class Excerpt(Value):
@@ -54,32 +57,41 @@ def excerpts_behind(library: Library, target: Target) -> tuple[Excerpt, ...]:
 
     After `LIMIT = DEFAULT`, a change of `DEFAULT` is a change of `LIMIT`, so both are given. Users'
     `reviewed=` digests are made of these, so which they are, and their order, must never change.
+
+    The target is resolved through aliases, and right-hand sides are not, for no better reason than
+    that released digests were made so. After `B = A` and `X = B.size`, the target `B.size` gives
+    the definition of `A.size`, but the target `X` gives only `X = B.size`.
     """
     # Imported here, since a warm start with only a `wrap` or an `override` needs no resolver.
     from rewriter.locate.resolver import Resolver
 
-    # After `B = A` and `X = B.name`, users' digests for `X` do not cover `A.name`. So right-hand
-    # sides are resolved without following such aliases.
-    resolver_of_values = Resolver(library, follows_aliases=False)
+    home = Resolver(library, follows_aliases=True).resolve(target).home
+    without_aliases = Resolver(library, follows_aliases=False)
+    return tuple(_follow_assignments(library, without_aliases, home, visited=()))
 
-    def collect(home: Target | None, visited: tuple[Target, ...]) -> list[Excerpt]:
-        """The excerpts of the definition at `home`, then those of the names that it is set from."""
-        if home is None:  # No statement that defines the name was found.
-            return []
-        is_whole_module = not home.qualname
-        if is_whole_module or home in visited:  # Assignments can go in a circle.
-            return []
-        source = library.source(home.module)
-        assert source is not None
-        own = _own_excerpts(source, home)
-        excerpts = list(own)
-        for excerpt in own:
-            if excerpt.assigned_from:
-                meaning = resolver_of_values.resolve(Target(home.module, excerpt.assigned_from))
-                excerpts += collect(meaning.home, (*visited, home))
-        return excerpts
 
-    return tuple(collect(Resolver(library).resolve(target).home, visited=()))
+def _follow_assignments(
+    library: Library, resolver: "Resolver", home: Target | None, visited: tuple[Target, ...]
+) -> list[Excerpt]:
+    """The excerpts of the definition at `home`, then those of the names that it is set from.
+
+    For `A`, after `C = 1`, `B = C` and `A = B`, they are `A = B`, `B = C` and `C = 1`. `resolver`
+    finds where each right-hand side is defined. `visited` has the definitions that led here.
+    """
+    if home is None:  # No statement that defines the name was found.
+        return []
+    is_whole_module = not home.qualname
+    if is_whole_module or home in visited:  # Assignments can go in a circle.
+        return []
+    source = library.source(home.module)
+    assert source is not None
+    own = _own_excerpts(source, home)
+    excerpts = list(own)
+    for excerpt in own:
+        if excerpt.assigned_from:
+            right_side = resolver.resolve(Target(home.module, excerpt.assigned_from))
+            excerpts += _follow_assignments(library, resolver, right_side.home, (*visited, home))
+    return excerpts
 
 
 def _own_excerpts(source: Source, home: Target) -> list[Excerpt]:

@@ -16,6 +16,9 @@ _IGNORED_FIELDS = {"annotation", "returns", "type_params", "type_comment", "kind
 def digest(node: ast.AST, in_class: bool) -> str:
     """Hashes a syntax tree, written out as a word for each node, list and plain value.
 
+    A node's word names its type and its fields. The fields' values follow, the last one first. So
+    the expression `-x` is written `UnaryOp(op,operand) Name(id) 'x' USub()`.
+
     `in_class` says that the node stands in a class's body, where having an annotation counts.
     """
     words: list[str] = []
@@ -42,7 +45,7 @@ def _telling_fields(node: ast.AST) -> Iterator[tuple[str, Any]]:
     Empty fields are left out, so that a field which a new Python adds changes no digest.
     """
     for name, value in ast.iter_fields(node):
-        if isinstance(node, ast.JoinedStr):
+        if isinstance(node, ast.JoinedStr):  # An f-string, whose only field has its pieces.
             value = list(f_string_pieces(node))
         elif isinstance(value, list):
             value = list(_without_inert(value, in_class=isinstance(node, ast.ClassDef)))
@@ -59,17 +62,19 @@ def _without_inert(items: list[Any], in_class: bool) -> Iterator[Any]:
         is_docstring = isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant)
         if is_docstring or isinstance(item, ast.Pass):
             continue
-        # In a class, that a name has an annotation makes it a dataclass's field.
-        if in_class or not isinstance(item, ast.AnnAssign):
+        # In a class an annotation counts, since it can make the name a dataclass's field.
+        has_idle_annotation = isinstance(item, ast.AnnAssign) and not in_class
+        if not has_idle_annotation:
             yield item
-        elif item.value:
+        elif item.value is not None:
             yield ast.Assign([item.target], item.value)
 
 
 def f_string_pieces(string: ast.JoinedStr) -> Iterator[str | ast.expr]:
     """An f-string as text, field, text, ..., field, text, where any text may be empty.
 
-    Pythons differ in where they cut the text, and in whether they keep empty pieces.
+    Pythons differ in where they cut the text, and in whether they keep empty pieces. On all of
+    them, `f"a{x}{y}"` gives "a", the node of `{x}`, "", the node of `{y}`, and "".
     """
     text = ""
     for value in string.values:

@@ -107,11 +107,17 @@ def _is_within(specifier: str, version: str) -> bool:
     if parsed.post is not None:
         final += f".post{parsed.post}"
     for clause in SpecifierSet(specifier):
-        if clause.operator == "===":
-            is_exact = True
-        else:
-            limit = Version(clause.version.removesuffix(".*"))
-            is_exact = limit.is_prerelease or limit.local is not None
-        if not clause.contains(version if is_exact else final, prereleases=True):
+        compared = version if _asks_for_exact_build(clause.operator, clause.version) else final
+        if not clause.contains(compared, prereleases=True):
             return False
     return True
+
+
+def _asks_for_exact_build(operator: str, limit: str) -> bool:
+    """Whether a clause tells builds of one release apart, as ">=2.1rc2" and "==2.1+cpu" do."""
+    from packaging.version import Version
+
+    if operator == "===":  # It compares texts, so its limit need not be a valid version.
+        return True
+    parsed = Version(limit.removesuffix(".*"))
+    return parsed.is_prerelease or parsed.local is not None

@@ -53,38 +53,41 @@ class Hierarchy:
     def _compute_ancestors(self, cls: Target) -> list[Ancestor]:
         """Works out a class's ancestors from the bases in its `class` statement.
 
-        An `if` may hold several such statements with different bases. The result then starts with
-        an unknown ancestor, so that no attribute is ruled out, and has the ancestors of them all.
+        An `if` may hold several such statements with different bases. Source does not show which
+        runs, so their ancestors are merged.
         """
         source = self._library.source(cls.module)
         definitions = definitions_named(source, cls.qualname) if source else []
-        alternatives = []  # A list of ancestors for each distinct list of bases.
         distinct_bases = dict.fromkeys(found.bases for found in definitions if type(found) is Class)
+        alternatives = []  # A list of ancestors for each distinct list of bases.
         for written_bases in distinct_bases:
             orders = [self._mro_of(base) for base in self._direct_bases(cls, written_bases)]
-            alternatives.append(linearize(orders) or [_unknown_ancestor(cls)])
+            ancestors = linearize(orders)  # None if no order suits all the bases.
+            alternatives.append(ancestors or [_unknown_ancestor(cls)])
         if len(alternatives) == 1:
             return alternatives[0]
-        possible = [ancestor for order in alternatives for ancestor in order]
-        # Keep the last of any repeats, so that a shared base such as `object` stays at the end.
-        without_repeats = reversed(dict.fromkeys(reversed(possible)))
-        return [_unknown_ancestor(cls), *without_repeats]
+        return _merge_alternatives(cls, alternatives)
 
     def _direct_bases(self, cls: Target, written_bases: tuple[str, ...]) -> Iterator[Ancestor]:
         """A class's `__bases__`, from the code of each base in its `class` statement.
 
-        `Base[int]` counts as `Base`, and a class without bases has `object`.
+        They are the bases as written, with three exceptions:
+
+            class A:                          object
+            class A(Base[int]):               Base
+            class A(Generic[T], Base[T]):     Base, since `typing` drops a redundant `Generic`
+
+        `Generic` is redundant if another base brings it: `Protocol`, or a later subscripted base.
         """
-        bases = [self._resolve_base(cls, written.partition("[")[0]) for written in written_bases]
-        if not bases:
+        if not written_bases:
             yield _builtin_ancestor(object)
-        is_protocol = any(base.builtin is _PROTOCOL for base in bases)
+        without_subscripts = [written.partition("[")[0] for written in written_bases]
+        bases = [self._resolve_base(cls, code) for code in without_subscripts]
+        has_protocol = any(base.builtin is _PROTOCOL for base in bases)
         for index, base in enumerate(bases):
-            # `typing` drops `Generic[T]` from the bases if `Protocol` is among them, or if a later
-            # base is subscripted, since those inherit from `Generic` themselves.
-            is_generic_later = any("[" in later for later in written_bases[index + 1 :])
-            is_dropped = base.builtin is _GENERIC and (is_protocol or is_generic_later)
-            if not is_dropped:
+            has_later_subscript = any("[" in later for later in written_bases[index + 1 :])
+            is_redundant = base.builtin is _GENERIC and (has_protocol or has_later_subscript)
+            if not is_redundant:
                 yield base
 
     def _resolve_base(self, cls: Target, code: str) -> Ancestor:
@@ -93,36 +96,52 @@ class Hierarchy:
         If the base cannot be followed, the result has no source, and `code` serves as its name.
         """
         written = Target(cls.module, code)
+        not_followed = Ancestor(name=written, written=written)
         if not is_dotted_name(code):  # It is computed, as in `class A(make_base())`.
-            return Ancestor(written, written)
+            return not_followed
         meaning = self._meaning_of_base(cls, code)
-        place = meaning.home or meaning.last_import
+        place = meaning.home or meaning.last_import  # Its definition, or where its imports end.
+        if place is None:  # The module neither defines nor imports it. It may be `dict`, say.
+            builtin = vars(builtins).get(code)
+            return _builtin_ancestor(builtin) if isinstance(builtin, type) else not_followed
         if place in _WELL_KNOWN_BASES:
             return _builtin_ancestor(_WELL_KNOWN_BASES[place])
-        # The module neither defines nor imports it, so it may be a builtin such as `dict`.
-        if place is None and isinstance(builtin := vars(builtins).get(code), type):
-            return _builtin_ancestor(builtin)
-        leads_to_itself = place == cls  # As in `class Model(Model)`, after an import of `Model`.
-        if place is None or leads_to_itself:
-            return Ancestor(written, written)
-        has_source = meaning.kind == Kind.CLASS
-        return Ancestor(place, written, has_source, meaning.has_alternatives)
+        if place == cls:  # As in `class Model(Model)`, after an import of another `Model`.
+            return not_followed
+        return Ancestor(
+            name=place,
+            written=written,
+            has_source=meaning.kind == Kind.CLASS,
+            has_alternatives=meaning.has_alternatives,
+        )
 
     def _mro_of(self, base: Ancestor) -> list[Ancestor]:
         """A base's own method resolution order, which includes the base itself."""
         if base.builtin is not None:
             return [_builtin_ancestor(kind) for kind in base.builtin.__mro__]
-        if base.has_source and base.has_alternatives:
-            # The base's name may mean another class at run time. A made-up ancestor without source
-            # stands for that class, so that no attribute is ruled out.
-            other = Ancestor(
-                Target(base.name.module, f"another {base.name.qualname}"), base.written
-            )
-            return [other, base, *self.ancestors(base.name)]
-        if base.has_source:
-            return [base, *self.ancestors(base.name)]
-        # Without source, all that is known of its bases is `object`.
-        return [base, _builtin_ancestor(object)]
+        if not base.has_source:  # All that is known of its bases is `object`.
+            return [base, _builtin_ancestor(object)]
+        order = [base, *self.ancestors(base.name)]
+        if not base.has_alternatives:
+            return order
+        # The base's name may mean another class at run time, as when a `try` imports it and the
+        # `except` defines a fallback. A made-up ancestor without source stands for that class, so
+        # that no attribute is ruled out.
+        made_up_name = Target(base.name.module, f"another {base.name.qualname}")
+        return [Ancestor(made_up_name, base.written), *order]
+
+
+def _merge_alternatives(cls: Target, alternatives: list[list[Ancestor]]) -> list[Ancestor]:
+    """One list of ancestors for a class that may have any of these lists.
+
+    [A, object] and [B, object] give [unknown, A, B, object]. The unknown ancestor may have any
+    attribute, so that none is ruled out. A repeated ancestor keeps its last place.
+    """
+    possible = [ancestor for ancestors in alternatives for ancestor in ancestors]
+    merged = [
+        ancestor for index, ancestor in enumerate(possible) if ancestor not in possible[index + 1 :]
+    ]
+    return [_unknown_ancestor(cls), *merged]
 
 
 def _builtin_ancestor(kind: type) -> Ancestor:

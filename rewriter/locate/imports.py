@@ -34,26 +34,23 @@ class Imports:
         stands for a module, the last place has an empty `qualname`. A module on the way may both
         import and define the name, so callers stop at the first definition that they want.
         """
-        current = Target(source.module, name)
-        visited = []
-        while current not in visited:
-            visited.append(current)
-            origin = self._direct_origin(source, current.qualname)
-            if origin is None:
+        visited = [Target(source.module, name)]
+        while origin := self._direct_origin(source, name):
+            if origin in visited:
+                # The imports go round, as `from . import name` does in a package's own file. Python
+                # then imports the submodule of that name.
+                yield from self._first_submodule(visited)
                 return
-            if origin not in visited:  # Otherwise the loop is about to end.
-                yield origin
-            next_source = self._library.source(origin.module) if origin.qualname else None
+            visited.append(origin)
+            yield origin
+            if not origin.qualname:  # The name stands for a module.
+                return
+            next_source = self._library.source(origin.module)
             if next_source is None:
-                # The trail ends. But `origin.module` may be a folder without an `__init__.py`, and
-                # the name a module in that folder.
+                # It may be a folder without an `__init__.py`, and the name a module in that folder.
                 yield from self._first_submodule([origin])
                 return
-            source = next_source
-            current = origin
-        # The imports go round, as `from . import name` does in a package's own file. Python then
-        # imports the submodule of that name.
-        yield from self._first_submodule(visited)
+            source, name = next_source, origin.qualname
 
     def stars(self, source: Source) -> list[str]:
         """The full name of the module of each `import *`, in the file's order."""
@@ -80,7 +77,11 @@ class Imports:
     def _direct_origin(self, source: Source, name: str) -> Target | None:
         """The place that a module gets a name from directly. None if it does not import it.
 
-        It looks for an import of that very name, then a submodule, and then an `import *`.
+        There are three ways, of which the first that applies counts. For the name `x` in `lib`:
+
+            `from a import b as x`                 a:b
+            there is a submodule `lib.x`           the module lib.x
+            `from a import *`, and `a` has `x`     a:x
         """
         if name in source.outline.origins:
             dotted = source.absolute(source.outline.origins[name])
@@ -100,7 +101,10 @@ class Imports:
         return None
 
     def _first_submodule(self, names: list[Target]) -> list[Target]:
-        """A list of one module, for the first name `a:b` for which module `a.b` exists. Else []."""
+        """Finds the first of some names that is a submodule: `a:b` is one if module `a.b` exists.
+
+        The result is a list with just that module, or an empty list.
+        """
         for name in names:
             submodule = f"{name.module}.{name.qualname}"
             if name.qualname and self._library.has(submodule):
@@ -142,23 +146,29 @@ class Imports:
             return []
         package = source.module.partition(".")[0]
 
-        def mentions(module: str, visited: set[str]) -> bool:
-            if module.partition(".")[0] != package:
-                # Another package's files must not affect the answer: they are not in its cache key.
-                return True
-            module_source = self._star_source(module)
-            if module_source is None or module in visited:
-                return False
-            visited.add(module)
-            if module_source.may_mention(name):
-                return True
-            inner_modules = self.stars(module_source) if _may_have_star(module_source) else []
-            return any(mentions(inner, visited) for inner in inner_modules)
-
         def compute() -> list[str]:
-            return [module for module in self.stars(source) if mentions(module, set())]
+            starred = self.stars(source)
+            return [module for module in starred if self._may_supply(module, name, package, set())]
 
         return self._library.remember(package, ("stars", source.module, name), compute)
+
+    def _may_supply(self, module: str, name: str, package: str, visited: set[str]) -> bool:
+        """A quick test, mostly by text, of whether `from module import *` could bind a name.
+
+        `package` is the top-level package in which the search began, and for which the answer is
+        cached. `visited` has the modules asked already, since star imports can go in a circle.
+        """
+        top_level, _, _ = module.partition(".")
+        if top_level != package:  # Its files are not in the cache's key, so they must not be read.
+            return True
+        source = self._star_source(module)
+        if source is None or module in visited:
+            return False
+        visited.add(module)
+        if source.may_mention(name):
+            return True
+        starred = self.stars(source) if _may_have_star(source) else []
+        return any(self._may_supply(inner, name, package, visited) for inner in starred)
 
 
 def _may_have_star(source: Source) -> bool:

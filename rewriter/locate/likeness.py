@@ -31,7 +31,10 @@ def words(code: str) -> Fragments:
 
 
 def runs(code: str) -> Fragments:
-    """The fragments of a long piece: each distinct sequence of four tokens in a row."""
+    """The fragments of a long piece: each distinct sequence of four tokens in a row.
+
+    `a + b * c` gives ("a", "+", "b", "*") and ("+", "b", "*", "c").
+    """
     tokens = _TOKEN.findall(code)
     shifted = [tokens[offset:] for offset in range(_RUN_LENGTH)]
     return frozenset(zip(*shifted, strict=False))

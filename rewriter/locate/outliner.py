@@ -58,7 +58,11 @@ class _Outliner:
         self.import_line = 0  # Where a new import could go, for the statement being visited.
 
     def read(self) -> Outline:
-        """Visits every statement of the module, and makes the outline from what the visits note."""
+        """Visits every statement of the module, and makes the outline from what the visits note.
+
+        Each definition records `import_line`, the line after which an import for it could be added.
+        That is the end of the latest top-level import above it, or else of the file's opening text.
+        """
         statements = shared_tree(self.text).body
         if statements:
             self.import_line = self._line_before_code(statements[0])
@@ -148,13 +152,17 @@ class _Outliner:
                 self._define("Assignment", around.prefix + name, node, is_targetable=True)
 
     def _enter_function(self, node: FunctionNode, around: _Surroundings) -> _Surroundings:
-        """Records a `def`, and gives the surroundings of the statements in its body."""
+        """Records a `def`, and gives the surroundings of the statements in its body.
+
+        Two ranges of lines go with it. `outermost` is that of the outermost function around it, and
+        `context` that of the innermost class. Where there is none, each is the `def`'s own range.
+        """
+        own_lines = self._lines_of(node)
         qualname = around.prefix + node.name
         decorators = [last_name(decorator) for decorator in node.decorator_list]
         # A property's setter has its getter's name, so `@size.setter` makes it "size.setter".
         accessor = "".join(f".{name}" for name in decorators if name in ("setter", "deleter"))
-        # The lines of the outermost function around this one, or its own lines if there is none.
-        outermost = around.outermost or self._lines_of(node)
+        outermost = around.outermost or own_lines
         self._define(
             "Function",
             qualname + accessor,
@@ -164,7 +172,7 @@ class _Outliner:
             def_line=node.lineno,
             class_headers=around.class_headers,
             outermost=outermost,
-            context=around.context or self._lines_of(node),
+            context=around.context or own_lines,
         )
         return replaced(around, prefix=f"{qualname}.<locals>.", outermost=outermost)
 
@@ -218,9 +226,14 @@ class _Outliner:
     def _note_way_to_bind(self, name: str, node: ast.stmt) -> None:
         """Records where an import, a `def` or a `class` gets a name's value from.
 
-        A "way" is the dotted name that is imported, or `_DEFINED`. An unindented statement always
-        runs, so its way replaces the earlier ones. A statement in an `if` or a `try` adds its way
-        to them. A name that has several ways at the module's end is ambiguous.
+        A "way" is the dotted name that is imported, or `_DEFINED`. A name that has several ways at
+        the module's end is ambiguous. An indented statement may not run, so it adds its way to the
+        earlier ones. An unindented statement always runs, so its way replaces them:
+
+            try: from fast import f         the ways of f are {"fast.f"}
+            except ImportError:
+                def f(): ...                {"fast.f", _DEFINED}
+            from other import f             {"other.f"}
         """
         if not isinstance(node, ImportNode):
             way = _DEFINED

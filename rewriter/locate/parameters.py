@@ -44,7 +44,8 @@ class Interface(Value):
 
 def parameters_of(arguments: ast.arguments) -> list[Parameter]:
     """The parameters of a `def` or a lambda, in their order."""
-    # The tree lists the defaults separately. N positional defaults belong to the last N parameters.
+    # The tree lists the defaults separately. N positional defaults belong to the last N parameters:
+    # `(a, b=1, c=2)` has the defaults [1, 2]. Keyword-only parameters have one each, or else None.
     positional = arguments.posonlyargs + arguments.args
     with_default = positional[len(positional) - len(arguments.defaults) :]
     defaults = dict(zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True))

@@ -59,6 +59,7 @@ class Resolver:
         """Follows assignments such as `B = A`: given the meaning of `B`, returns that of `A`.
 
         It follows a chain of them as far as it can. A name that is no such alias keeps its meaning.
+        If any link of the chain could be something else, the answer has `has_alternatives` set.
         """
         visited = []
         while meaning.home and meaning.kind == Kind.VALUE and meaning.home not in visited:
@@ -101,7 +102,13 @@ class Resolver:
     def _resolve(self, target: Target) -> Meaning:
         """Works out what a target means, without the cache and the recursion guard of `resolve`.
 
-        In the answer, `exists` is None where source cannot tell.
+        In the answer, `exists` is None where source cannot tell. The cases, in their order:
+
+        1. The target's module has no source.
+        2. That module defines the target.
+        3. The target is `A.b` or `A[key]`, so the answer depends on what `A` is.
+        4. It is a plain name that the module imports.
+        5. It is a plain name that no statement binds.
         """
         source = self._library.source(target.module)
         if source is None:
@@ -149,8 +156,11 @@ class Resolver:
     def _doubt_of_unbound(self, source: Source, name: str, imported: Meaning) -> str:
         """Why a module may have a name that it neither defines nor imports by that name.
 
-        The name may come from an `import *`, or be a submodule. The result is empty if it can be
-        neither. `imported` is what `_follow_imports` has found for the name.
+        The result is empty if it cannot. There are three reasons:
+
+        - An `import *` leads to the name. `imported`, from `_follow_imports`, then has a place.
+        - An `import *` takes from a module whose names cannot all be read.
+        - The name is that of a submodule, which becomes an attribute once anyone imports it.
         """
         is_submodule = source.is_package and self._library.has(f"{source.module}.{name}")
         runs_star_import = source.outline.binds_any
@@ -192,19 +202,24 @@ class Resolver:
             return Meaning(exists=False, obstacle=obstacle)
         if self._follows_aliases and target.key is None:
             container = self.through_aliases(container)
-        meaning = self._look_in_container(source, target, facts, container)
+        meaning = self._look_in_container(source, target, container, doubt_of_entry=facts.doubt)
         if container.has_alternatives and meaning.exists is False:
             doubt = f"{target.container} has one of several definitions, and another may have it"
             return Meaning(exists=None, doubt=doubt)
         return meaning
 
     def _look_in_container(
-        self, source: Source, target: Target, facts: Facts, container: Meaning
+        self, source: Source, target: Target, container: Meaning, doubt_of_entry: str
     ) -> Meaning:
-        """Resolves `A.b` or `A[key]`, given that `A` exists or may exist.
+        """Resolves `A.b` or `A[key]`, which no statement in `source`, the target's module, defines.
 
-        `container` is the meaning of `A`. `facts` are what `source`, the target's own module, says
-        of the target. No statement there defines the target.
+        `container` is the meaning of `A`, which exists or may exist. `doubt_of_entry` says why a
+        table may have the entry all the same, and is empty if it cannot. If `A` is:
+
+            defined elsewhere          the question is asked again there
+            a table of this module     the entry is absent, unless there is that doubt
+            a class of this module     its ancestors are searched
+            anything else              source cannot tell
         """
         local_container = Target(target.module, target.container)
         place = container.home or container.last_import
@@ -213,20 +228,21 @@ class Resolver:
             return Meaning(exists=None, doubt=doubt)
         if place != local_container:  # `A` is imported, or is another name for something.
             return self._resolve_where_container_is(target, place)
-        if target.key:  # `A` is a table of this module, and the entry is not written in it.
+        if target.key:
             if _facts(source, local_container).is_read_only:
                 return Meaning(exists=None, obstacle=f"{target.qualname} is a read-only table")
-            return Meaning(exists=None, doubt=facts.doubt) if facts.doubt else _ABSENT
-        if container.kind != Kind.CLASS:  # Only a class's attributes can be read from source.
-            doubt = f"{target.container} is an object that is made at run time"
-            return Meaning(exists=None, doubt=doubt)
-        attribute = target.qualname.removeprefix(f"{target.container}.")
-        return self._find_in_mro(local_container, attribute)
+            return Meaning(exists=None, doubt=doubt_of_entry) if doubt_of_entry else _ABSENT
+        if container.kind == Kind.CLASS:
+            attribute = target.qualname.removeprefix(f"{target.container}.")
+            return self._find_in_mro(local_container, attribute)
+        doubt = f"{target.container} is an object that is made at run time"
+        return Meaning(exists=None, doubt=doubt)
 
     def _resolve_where_container_is(self, target: Target, container: Target) -> Meaning:
         """Resolves a target whose container is really defined at another place, `container`.
 
-        If module `a` has `from b import B as A`, then `a:A.size` is resolved as `b:B.size`.
+        If module `a` has `from b import B as A`, then `a:A.size` is resolved as `b:B.size`. If it
+        has `import b as A`, then `container` is the whole module, and that is resolved as `b:size`.
         """
         attribute = target.qualname.removeprefix(target.container)
         # A container that is a whole module has an empty name, which would leave a leading dot.
@@ -246,22 +262,30 @@ class Resolver:
     def _find_in_mro(self, cls: Target, name: str) -> Meaning:
         """Searches a class and its ancestors for an attribute, as Python does.
 
-        The first class that has or defines the attribute gives the answer. If there is none, the
-        attribute is absent, unless some class may have it. The answer is then the first such doubt.
+        The first class that has or defines the attribute gives the answer. A class that only may
+        have it adds a doubt. Take `class C(A, B)`, where `A` has no source and may have anything:
+
+            C defines it     it exists
+            B defines it     it exists, with the doubt that it may be inherited from A instead
+            neither does     source cannot tell, with that same doubt
         """
         name = _mangled(cls, name)
-        first_doubt = ""  # For the answer if no class is found to have the attribute.
-        shadowing_doubt = ""  # For a found attribute: an earlier base without source may hide it.
+        doubt_if_not_found = ""  # That of the first class which may have the attribute.
+        doubt_if_found = ""  # That of the first base without source, which may hide a later one's.
         for ancestor in (Ancestor(cls, written=cls, has_source=True), *self.ancestors(cls)):
-            found = self._own_attribute(ancestor, name)
-            if found.exists is True or found.home is not None:
-                return replaced(found, doubt=found.doubt or shadowing_doubt)
-            if found.exists is None:  # This class may have it. Go on, as a later one may be sure.
-                may_inherit = f"it may be inherited from {ancestor.written.qualname}"
-                first_doubt = first_doubt or (found.doubt if ancestor.name == cls else may_inherit)
-                if not ancestor.has_source:
-                    shadowing_doubt = shadowing_doubt or may_inherit
-        return Meaning(exists=None, doubt=first_doubt) if first_doubt else _ABSENT
+            own = self._own_attribute(ancestor, name)
+            if own.exists is True or own.home is not None:
+                return replaced(own, doubt=own.doubt or doubt_if_found)
+            if own.exists is False:
+                continue
+            # This class may have it. The search goes on, since a later one may surely have it.
+            doubt = own.doubt
+            if ancestor.name != cls:
+                doubt = f"it may be inherited from {ancestor.written.qualname}"
+            doubt_if_not_found = doubt_if_not_found or doubt
+            if not ancestor.has_source:
+                doubt_if_found = doubt_if_found or doubt
+        return Meaning(exists=None, doubt=doubt_if_not_found) if doubt_if_not_found else _ABSENT
 
     def _own_attribute(self, ancestor: Ancestor, name: str) -> Meaning:
         """Resolves an attribute in one class, without searching its bases.
@@ -270,14 +294,8 @@ class Resolver:
         """
         if ancestor.builtin is not None:
             return Meaning(exists=name in vars(ancestor.builtin))
-        # A subclass's module may add to a base that it imports: `Base.name = ...`.
-        # `ancestor.written` is the base as that module spells it.
-        added = _attribute_of(ancestor.written, name)
-        importer = self._library.source(added.module)
-        if importer and is_dotted_name(added.qualname) and importer.may_mention(added.qualname):
-            facts = _facts(importer, added)
-            if facts.kind is not None:
-                return _meaning_of_definition(added, facts)
+        if added := self._added_by_subclass_module(ancestor, name):
+            return added
         if not ancestor.has_source:
             return Meaning(exists=None)
         attribute = _attribute_of(ancestor.name, name)
@@ -288,11 +306,26 @@ class Resolver:
             return Meaning(exists=facts.is_bound, doubt=facts.doubt)
         if facts.doubt:  # No statement binds it, but `__slots__` or `setattr` may.
             return Meaning(exists=None, doubt=facts.doubt)
-        for maker in facts.class_makers:
+        for maker in facts.class_makers:  # Its decorators and its metaclass.
             if self._may_add_attribute(Target(attribute.module, maker), name):
                 doubt = f"its decorator or metaclass `{maker}` may add it"
                 return Meaning(exists=None, doubt=doubt)
         return _ABSENT
+
+    def _added_by_subclass_module(self, base: Ancestor, name: str) -> Meaning | None:
+        """An attribute that a base gets in the module of its subclass. None if it gets none there.
+
+        A module with `class Model(nn.Module)` may also have `nn.Module.size = 1`. `base.written` is
+        the base as that module spells it.
+        """
+        attribute = _attribute_of(base.written, name)
+        source = self._library.source(attribute.module)
+        if source is None or not is_dotted_name(attribute.qualname):
+            return None
+        if not source.may_mention(attribute.qualname):  # A quick test, which saves parsing.
+            return None
+        facts = _facts(source, attribute)
+        return _meaning_of_definition(attribute, facts) if facts.kind is not None else None
 
     def _may_add_attribute(self, maker: Target, name: str) -> bool:
         """Whether a class's decorator or metaclass may give it an attribute.

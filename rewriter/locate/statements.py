@@ -154,7 +154,10 @@ class NameInModule:
 
 
 def classes_named(module_body: list[ast.stmt], qualname: str) -> list[ast.ClassDef]:
-    """The `class` statements for a name such as "Outer.Inner". An `if` may hold several."""
+    """The `class` statements for a name such as "Outer.Inner". An `if` may hold several.
+
+    It goes down a level for each name: `Outer` in the module, then `Inner` in every `Outer` found.
+    """
     bodies = [module_body]
     classes: list[ast.ClassDef] = []
     for name in qualname.split("."):
@@ -186,7 +189,10 @@ def is_surely_bound(body: list[ast.stmt], spelled: str) -> bool:
 
 
 def _always_binds_or_raises(block: list[ast.stmt], spelled: str) -> bool:
-    """Whether every path through a block either binds the name `spelled` or raises."""
+    """Whether every path through a block either binds the name `spelled` or raises.
+
+    For "x", that holds for `if a: x = 1` with `else: raise Error`, but not without the `else`.
+    """
     for node in block:
         if isinstance(node, ast.Raise) or _binds(node, spelled):
             return True

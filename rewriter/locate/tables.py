@@ -42,24 +42,30 @@ class EntryInModule:
     def facts(self) -> Facts:
         """What this module's statements say of the entry.
 
-        `is_bound` is True if they surely set it, None if they may, and False if none sets it. Each
-        of these comes with a doubt if the table is not written out, is changed as the module runs,
-        or has computed keys.
+        For the entry `T["a"]`:
+
+            T = {"a": 1}                    bound
+            T = {"a": 1}; T.pop(x)          perhaps bound (None), since T is changed
+            T = {"b": 1}                    not bound
+            T = {"b": 1, NAME: 2}           not bound, with the doubt that a key is computed
+            T = load()                      not bound, with the doubt that T is not written out
         """
-        # Sure if each statement that makes the table has this key, and nothing may change it later.
-        is_sure = bool(self._tables) and all(self._key in table for table in self._tables)
         is_written_out = bool(self._tables) and all(len(table) > 0 for table in self._tables)
-        doubt = ""
+        is_changed = is_written_out and any(map(self._may_change_entry, ast.walk(self._tree)))
         if not is_written_out:
             doubt = f"{self._qualname} is not written out as a dict with entries"
-        elif any(map(self._may_change_entry, ast.walk(self._tree))):
+        elif is_changed:
             doubt = f"{self._source.name} changes {self._qualname} as it runs"
-            is_sure = False
         elif self._may_be_under_another_key():
             doubt = f"some keys of {self._qualname} are computed"
+        else:
+            doubt = ""
         if not self.values:  # Neither in the table's text, nor by `table[key] = ...`.
             return Facts(is_bound=False, doubt=doubt, kind=None)
-        if is_sure or is_surely_bound(self._tree.body, self._spelled):
+        # An `if` may make the table in several ways.
+        is_in_every_table = is_written_out and all(self._key in table for table in self._tables)
+        is_always_assigned = is_surely_bound(self._tree.body, self._spelled)
+        if (is_in_every_table and not is_changed) or is_always_assigned:
             return Facts(is_bound=True, doubt=doubt, kind=Kind.VALUE.value)
         doubt = doubt or "it is there only under a condition"
         return Facts(is_bound=None, doubt=doubt, kind=Kind.VALUE.value)
@@ -84,6 +90,7 @@ class EntryInModule:
 
 
 def _entries_of(statement: ast.stmt) -> _Entries:
+    """The entries that `table = {...}` writes out. Empty for any other statement."""
     values = assigned_values([statement])
     return _written_entries(values[0]) if values else {}
 
