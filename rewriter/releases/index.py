@@ -12,8 +12,10 @@ from rewriter.releases.inventory import Inventory
 from rewriter.releases.limits import UnavailableError
 from rewriter.releases.offers import OfferedFile, best_wheel
 from rewriter.releases.partial_downloads import PartialDownloads
+from rewriter.releases.patience import Patience
 from rewriter.releases.pip_settings import PipSettings
 from rewriter.releases.precedence import Precedence
+from rewriter.releases.published import Published
 from rewriter.releases.release import Release
 from rewriter.releases.session import IndexSession
 from rewriter.releases.source_archive import SOURCE_SUFFIXES, SourceArchive
@@ -25,18 +27,18 @@ from rewriter.releases.wheel import Wheel
 class Index:
     """All of the user's package indexes, as one.
 
-    The path of a fetched file is valid until the `with` block ends:
+    A library, an archive and the path of a fetched file are valid until the `with` block ends:
 
         with Index() as index:
             newest = index.releases("lib")[-1]
-            path = index.fetch(newest)
+            source = index.library(newest).source("lib.train")
     """
 
-    def __init__(self) -> None:
+    def __init__(self, patience: Patience = Patience.FULL) -> None:
         pip = PipSettings.read()
         self._precedence = Precedence(pip, UvSettings.read())
         urls = [location.url for location in self._precedence.configured]
-        self._session = IndexSession(self._precedence.connection, urls)
+        self._session = IndexSession(self._precedence.connection, urls, patience)
         self._store = Store()
         self._inventory = Inventory(self._precedence, self._session, self._store)
         self._downloads = Downloads(self._session, self._store)
@@ -52,7 +54,7 @@ class Index:
     @property
     def notices(self) -> list[str]:
         """Warnings for the user, such as that an index was down and its saved answer was used."""
-        return self._inventory.notices
+        return [*self._precedence.notices, *self._inventory.notices]
 
     def releases(self, name: str) -> list[Release]:
         """Every release of a distribution, the oldest first."""
@@ -69,13 +71,17 @@ class Index:
             return stored_path
         return self._downloads.fetch(self._offered_file(release), release.sha256)
 
+    def library(self, release: Release) -> Published:
+        """A release as a `Library`, whose modules are fetched as they are read."""
+        return Published.of_one_release(release, self.open(release))
+
     def open(self, release: Release) -> Archive:
         """A release, ready to be read. Of a wheel, only the files that are read may be fetched."""
         if not _filename(release).endswith(".whl"):
             return self.open_whole(release)
         stored_path = self._store.find(release.sha256, Suffix.WHEEL)
         if stored_path is not None:
-            return Wheel(stored_path, _filename(release), identity=stored_path.stem)
+            return self._partial_downloads.open_stored(stored_path, _filename(release))
         wheel = self._offered_file(release)
         is_pinned = wheel.url in self._inventory.pinned_urls
         if is_pinned or is_local(wheel) or self._downloads.find_unhashed(wheel) is not None:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 
 from rewriter.errors import RewriteError
 from rewriter.releases import downloads
@@ -9,7 +10,7 @@ from rewriter.releases.byte_ranges import RangeError, Span, read_span
 from rewriter.releases.downloads import Downloads, store_key
 from rewriter.releases.offers import OfferedFile
 from rewriter.releases.remote_file import RemoteFile
-from rewriter.releases.remote_wheel import RemoteWheel
+from rewriter.releases.remote_wheel import RemoteWheel, identity_key
 from rewriter.releases.session import IndexSession
 from rewriter.releases.store import Store
 from rewriter.releases.wheel import Wheel
@@ -44,6 +45,16 @@ class PartialDownloads:
         if saved_file is None:
             self._save_file(wheel, file)
         return remote_wheel
+
+    def open_stored(self, path: Path, filename: str) -> Wheel:
+        """Open a wheel that the store has whole, under a path that is named by its SHA-256.
+
+        Results are cached by a wheel's identity. So if an earlier run began to read this wheel in
+        parts, it keeps the identity that it had then.
+        """
+        sha256 = path.stem
+        earlier_identity = self._store.read_json(identity_key(sha256))
+        return Wheel(path, filename, identity=earlier_identity or sha256)
 
     def _file_with_tail(self, wheel: OfferedFile) -> RemoteFile | None:
         """Ask the server for a wheel's size and its tail. None if it is to be taken whole."""

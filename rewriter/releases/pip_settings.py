@@ -41,6 +41,7 @@ class PipSettings:
     timeout: float  # In seconds.
     retries: int
     uses_keyring: bool
+    has_remote_file: bool = False  # A requirements file is on a server, and has not been read.
 
     @classmethod
     def read(cls) -> Self:
@@ -62,11 +63,11 @@ class PipSettings:
             uses_keyring=options.get("keyring-provider") in _KEYRING_PROVIDERS,
         )
         files = [*options.get("constraint", "").split(), *options.get("requirement", "").split()]
-        return settings._with_options_in([Path(file) for file in files])
+        return settings._with_options_in(files)
 
-    def _with_options_in(self, requirements_files: list[Path]) -> Self:
+    def _with_options_in(self, requirements_files: list[str]) -> Self:
         """These settings, changed by the index options in some requirements files."""
-        in_files = read_index_options(requirements_files)
+        in_files = read_index_options(requirements_files, Path())
         # In pip, a file's `--index-url` replaces the configured extra indexes too.
         kept_extras = self.extra_index_urls if in_files.index_url is None else []
         return replace(
@@ -76,6 +77,7 @@ class PipSettings:
             extra_index_urls=[*kept_extras, *in_files.extra_index_urls],
             find_links=[*self.find_links, *in_files.find_links],
             trusted_hosts=[*self.trusted_hosts, *in_files.trusted_hosts],
+            has_remote_file=in_files.has_remote_file,
         )
 
     def tls_context(self, *, verify: bool) -> ssl.SSLContext:

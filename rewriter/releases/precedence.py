@@ -53,6 +53,7 @@ class Precedence:
         self.configured = [*self._usual_order.locations, *uv.pinnable]
         # The settings for the session, which knows only pip's name for a host that is not verified.
         self.connection = replace(pip, trusted_hosts=[*pip.trusted_hosts, *uv.insecure_hosts])
+        self.notices = _remote_file_notices(pip, uv)
 
     def search_order(self, distribution: str) -> SearchOrder:
         """Where to look for a distribution. This raises if uv would take it from elsewhere."""
@@ -75,6 +76,22 @@ def describe_locations(locations: list[IndexLocation]) -> str:
     if locations:
         return ", ".join(str(location) for location in locations)
     return "any index, since no-index or uv's settings leave none"
+
+
+def _remote_file_notices(pip: PipSettings, uv: UvSettings) -> list[str]:
+    """A warning for each tool that is set to read a requirements file from a server.
+
+    Such a file may name an index. Most only pin versions, so this is no error.
+    """
+    settings = []
+    if pip.has_remote_file:
+        settings.append("pip's constraint or requirement")
+    if uv.has_remote_file:
+        settings.append("UV_CONSTRAINT or UV_OVERRIDE")
+    return [
+        f"{setting} leads to a file on a server, whose index options are not read"
+        for setting in settings
+    ]
 
 
 def _main_location(pip: PipSettings) -> IndexLocation:

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
 from rewriter.locate import Library, ReleaseId, Source
 from rewriter.releases.archive import Archive
@@ -15,12 +16,26 @@ class Published(Library):
 
     A module is found in three lookups: from its top-level package to a distribution, from there to
     a release, and from there to its archive. Each lookup is a function, so that nothing is chosen
-    or downloaded until a transform needs it. The public methods are `Library`'s, and `prefetch`.
+    or downloaded until a transform needs it. `prefetch` is added to `Library`'s methods.
     """
 
     distribution_of: Callable[[str], str | None]  # Given a top-level package.
     release_of: Callable[[str], Release | None]  # Given a distribution.
     archive_of: Callable[[Release], Archive]
+
+    @classmethod
+    def of_one_release(cls, release: Release, archive: Archive) -> Self:
+        """A library that has the packages in one release's archive, and no others."""
+        return cls(
+            distribution_of=lambda package: release.name if archive.holds(package) else None,
+            release_of=lambda distribution: release if distribution == release.name else None,
+            archive_of=lambda _: archive,
+        )
+
+    def has(self, module: str) -> bool:
+        # The list of files tells, so no module is fetched. It also shows compiled modules.
+        archive = self._archive_with(module)
+        return archive is not None and archive.has(module)
 
     def source(self, module: str) -> Source | None:
         archive = self._archive_with(module)

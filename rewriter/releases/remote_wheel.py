@@ -59,8 +59,7 @@ class RemoteWheel(Wheel):
         if recorded != self.module_members:
             raise RangeError("RECORD and the table of contents list different modules")
         # Not the index's hash, which has not been checked: golden files trust what is cached there.
-        checksums = [(member.filename, member.CRC) for member in self.zip_file.infolist()]
-        self.identity = hashlib.sha256(record + repr(checksums).encode()).hexdigest()
+        self.identity = hashlib.sha256(record + repr(_checksums(self)).encode()).hexdigest()
 
     def read(self, member: str) -> bytes:
         """A member's content: from the store, or else by a range, or else from the whole wheel."""
@@ -127,6 +126,8 @@ class RemoteWheel(Wheel):
             whole = self._open_whole()
             if not self._agrees_with(whole):
                 raise RewriteError(f"{self.name} has changed on the server: run the command again")
+            if _checksums(whole) == _checksums(self):
+                self._store.write_json(identity_key(whole.identity), self.identity)
             self._whole = whole
         return self._whole
 
@@ -159,6 +160,16 @@ class RemoteWheel(Wheel):
             raise RangeError(f"{member} lies outside the file")
         length = _HEADER_ALLOWANCE + len(member.encode()) + entry.compress_size
         return Span(entry.header_offset, min(entry.header_offset + length, self._file.size))
+
+
+def identity_key(sha256: str) -> tuple[str, str]:
+    """Where the store has the identity that the wheel with this hash had while read in parts."""
+    return ("identity in parts", sha256)
+
+
+def _checksums(wheel: Wheel) -> list[tuple[str, int]]:
+    """The name and the CRC of each member, from the wheel's table of contents."""
+    return [(member.filename, member.CRC) for member in wheel.zip_file.infolist()]
 
 
 def _joined(spans: list[Span]) -> list[Span]:

@@ -8,6 +8,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from unearth import Link
+
 from rewriter.errors import RewriteError
 
 _COMMENT = re.compile(r"(^|\s)#.*")
@@ -25,26 +27,39 @@ class IndexOptions:
     find_links: list[str] = field(default_factory=list)
     trusted_hosts: list[str] = field(default_factory=list)
     no_index: bool = False
+    has_remote_file: bool = False  # One of the files is on a server, and has not been read.
 
 
-def read_index_options(paths: list[Path]) -> IndexOptions:
-    """Collect the index options of these files, and of the files that they include.
+def read_index_options(names: list[str], folder: Path) -> IndexOptions:
+    """Collect the index options of some files, and of the files that they include.
 
-    Whatever is not a local file is skipped. That includes a file that is given by its URL.
+    Each name is a URL, or a path from `folder`. A file that is missing, or is on a server, is
+    not read.
     """
     options = IndexOptions()
     seen: set[Path] = set()  # Files may include each other in a circle.
-    pending = list(paths)
+    pending = [(folder, name) for name in names]
     while pending:
-        path = Path(os.path.realpath(pending.pop(0)))
+        start, name = pending.pop(0)
+        if name.lower().startswith(("http:", "https:")):
+            options.has_remote_file = True
+            continue
+        path = _local_path(name, start)
         if path not in seen and os.path.isfile(path):
             seen.add(path)
-            pending += _add_options_of_file(path, options)
+            included_names = _add_options_of_file(path, options)
+            pending += [(path.parent, included) for included in included_names]
     return options
 
 
-def _add_options_of_file(path: Path, options: IndexOptions) -> list[Path]:
-    """Add one file's index options to `options`, and return the files that it includes."""
+def _local_path(name: str, folder: Path) -> Path:
+    """The real path for a `file:` URL, or for a path that is counted from `folder`."""
+    path = Link(name).file_path if name.startswith("file:") else folder / name
+    return Path(os.path.realpath(path))
+
+
+def _add_options_of_file(path: Path, options: IndexOptions) -> list[str]:
+    """Add one file's index options to `options`, and return the names of the files it includes."""
     included = []
     for name, written_value in _OPTION.findall(_option_lines(path)):
         value = _VARIABLE.sub(_expand_variable, written_value.strip("\"'"))
@@ -63,7 +78,7 @@ def _add_options_of_file(path: Path, options: IndexOptions) -> list[Path]:
             case "--no-index":
                 options.no_index = True
             case "-r" | "--requirement" | "-c" | "--constraint":
-                included.append(path.parent / value)
+                included.append(value)
     return included
 
 

@@ -18,12 +18,14 @@ from unearth.utils import get_netrc_auth
 from rewriter.errors import RewriteError
 from rewriter.releases import faults
 from rewriter.releases.faults import FetchError
+from rewriter.releases.patience import Patience
 from rewriter.releases.pip_settings import PipSettings
 
 T = TypeVar("T")
 
 _MIB = 2**20
 _MOST_RETRIES = 2  # Even if pip's `retries` setting is higher.
+_BRIEF_TIMEOUT_SECONDS = 3.0  # For `Patience.BRIEF`, unless pip's is shorter.
 _LEAST_BYTES_A_SECOND = 1024  # A download that stays slower than this is ended.
 _MAX_PAGE_BYTES = 64 * _MIB
 _JSON_CONTENT_TYPE = "application/vnd.pypi.simple.v1+json"
@@ -70,7 +72,8 @@ class _Deadline:
     to more than one timeout from the present moment.
     """
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, request: httpx2.Request, timeout: float) -> None:
+        self._request = request
         self._timeout = timeout
         self._end = time.monotonic() + timeout
 
@@ -80,18 +83,25 @@ class _Deadline:
         extra_seconds = bytes_received / _LEAST_BYTES_A_SECOND
         self._end = min(self._end + extra_seconds, now + self._timeout)
         if self._end < now:
-            raise httpx2.ReadTimeout("a trickle")
+            raise httpx2.ReadTimeout("a trickle", request=self._request)
 
 
 class IndexSession(PyPIClient):
     """The connections to all indexes. Every request is to be made inside `attempt`."""
 
-    def __init__(self, pip: PipSettings, index_urls: list[str]) -> None:
+    def __init__(self, pip: PipSettings, index_urls: list[str], patience: Patience) -> None:
         """Configure the client with pip's proxy, certificates, trusted hosts and timeout.
 
         `index_urls` is read only for logins, as in "https://user:password@host/simple".
         """
-        self._pip = pip
+        self._patience = patience
+        if patience is Patience.FULL:
+            self._timeout_seconds = pip.timeout
+            self._retries_allowed = min(pip.retries, _MOST_RETRIES)
+        else:
+            self._timeout_seconds = min(pip.timeout, _BRIEF_TIMEOUT_SECONDS)
+            self._retries_allowed = 0
+        self._why_given_up: dict[bytes, str] = {}  # By host and port. Only for `Patience.BRIEF`.
         self._urls_with_login = [url for url in index_urls if "@" in url]
         try:
             # pip does not check the certificate of a trusted host.
@@ -104,7 +114,8 @@ class IndexSession(PyPIClient):
                 verify=pip.tls_context(verify=True),
                 proxy=pip.proxy,
                 auth=self._authorize,
-                timeout=pip.timeout,
+                timeout=self._timeout_seconds,
+                event_hooks={"request": [self._refuse_if_out_of_patience]},
                 follow_redirects=True,
             )
         except (ValueError, ImportError, httpx2.InvalidURL):
@@ -117,15 +128,16 @@ class IndexSession(PyPIClient):
         The HTTP libraries' loggers are silenced meanwhile. A fault that is not transient, or that
         outlasts the retries, is raised as a `FetchError`.
         """
-        retries_allowed = min(self._pip.retries, _MOST_RETRIES)
         retries_made = 0
         while True:
             try:
                 with _unlogged():
                     return action()
             except faults.REQUEST_FAULTS as fault:
-                if retries_made >= retries_allowed or not faults.is_transient(fault):
-                    raise faults.as_fetch_error(fault, self._pip.timeout) from None
+                if retries_made >= self._retries_allowed or not faults.is_transient(fault):
+                    error = faults.as_fetch_error(fault, self._timeout_seconds)
+                    self._note_unreachable_host(fault, str(error))
+                    raise error from None
                 time.sleep(faults.pause_after(fault, retries_made))
                 retries_made += 1
 
@@ -143,7 +155,7 @@ class IndexSession(PyPIClient):
     def receive(self, response: httpx2.Response, sink: IO[bytes], limit: int) -> None:
         """Write the body of a streamed response into `sink`. It raises as `download` does."""
         response.raise_for_status()
-        deadline = _Deadline(self._pip.timeout)
+        deadline = _Deadline(response.request, self._timeout_seconds)
         for chunk in response.iter_bytes():
             sink.write(chunk)
             announced_size = int(response.headers.get("Content-Length", 0))
@@ -170,6 +182,25 @@ class IndexSession(PyPIClient):
             text = re.sub(r"data-yanked(?!\s*=)", 'data-yanked=""', text)
         headers = {"Content-Type": content_type}
         return httpx2.Response(HTTPStatus.OK, headers=headers, text=text, request=answer.request)
+
+    def _note_unreachable_host(self, fault: Exception, problem: str) -> None:
+        """With `Patience.BRIEF`, give up a host that has stalled or has taken no connection."""
+        if self._patience is not Patience.BRIEF:
+            return
+        if isinstance(fault, httpx2.TimeoutException | httpx2.ConnectError):
+            self._why_given_up[fault.request.url.netloc] = problem
+
+    def _refuse_if_out_of_patience(self, request: httpx2.Request) -> None:
+        """Raise `FetchError` if we are offline, or have given up the request's host.
+
+        httpx calls this before it sends each request, also one that follows a redirect.
+        """
+        if request.url.scheme == "file":
+            return
+        if self._patience is Patience.OFFLINE:
+            raise FetchError("rewriter is offline")
+        if request.url.netloc in self._why_given_up:
+            raise FetchError(self._why_given_up[request.url.netloc])
 
     def _authorize(self, request: httpx2.Request) -> httpx2.Request:
         """Add to a request the login that an index's URL or .netrc has for its host, if any.

@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 
 from rewriter.errors import RewriteError
 from rewriter.releases.pip_settings import is_true
-from rewriter.releases.requirements_files import read_index_options
+from rewriter.releases.requirements_files import IndexOptions, read_index_options
 from rewriter.releases.settings_table import SettingsTable
 from rewriter.releases.uv_workspace import (
     Workspace,
@@ -69,6 +69,7 @@ class UvOptions:
 
     tables: list[SettingsTable]  # An earlier one has priority.
     workspace: Workspace
+    has_remote_file: bool = False  # A requirements file is on a server, and has not been read.
 
     @classmethod
     def read(cls) -> Self:
@@ -84,8 +85,9 @@ class UvOptions:
         if workspace.is_locked:
             return cls([*variables, *files], workspace)
         pip_tables = [file.table("pip") for file in files]
-        requirements = _requirements_table(working_folder)
-        return cls([*variables, *pip_tables, *files, requirements], workspace)
+        in_requirements = read_index_options(_requirements_files(), working_folder)
+        tables = [*variables, *pip_tables, *files, _as_table(in_requirements, working_folder)]
+        return cls(tables, workspace, in_requirements.has_remote_file)
 
     def table_that_sets(self, key: str) -> SettingsTable | None:
         """Of the tables that have an option, the one with the highest priority."""
@@ -123,10 +125,17 @@ def _variable_tables(working_folder: Path) -> list[SettingsTable]:
     return tables
 
 
-def _requirements_table(working_folder: Path) -> SettingsTable:
-    """The index options in the files that uv's variables name, under the keys of uv.toml."""
-    names = " ".join(os.environ.get(variable, "") for variable in _REQUIREMENTS_VARIABLES).split()
-    options = read_index_options([working_folder / name for name in names])
+def _requirements_files() -> list[str]:
+    """The paths and URLs in UV_CONSTRAINT and UV_OVERRIDE."""
+    return [
+        name
+        for variable in _REQUIREMENTS_VARIABLES
+        for name in os.environ.get(variable, "").split()
+    ]
+
+
+def _as_table(options: IndexOptions, working_folder: Path) -> SettingsTable:
+    """The index options of some requirements files, under the keys that uv.toml has for them."""
     values: dict[str, object] = {
         "extra-index-url": options.extra_index_urls,
         "find-links": options.find_links,

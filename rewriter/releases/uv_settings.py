@@ -38,6 +38,7 @@ class UvSettings:
     insecure_hosts: list[str]  # Each is "host" or "host:port". Its certificate is not checked.
     sources: UvSources
     torch_backend: SettingsTable | None  # The table that sets `torch-backend`, if one does.
+    has_remote_file: bool  # A requirements file is on a server, and has not been read.
 
     @classmethod
     def read(cls) -> Self:
@@ -61,6 +62,7 @@ class UvSettings:
             insecure_hosts=[_host_and_port(url) for url in options.strings("allow-insecure-host")],
             sources=sources,
             torch_backend=None if is_locked else options.table_that_sets("torch-backend"),
+            has_remote_file=options.has_remote_file,
         )
 
     def refuse_torch_backend(self, distribution: str) -> None:

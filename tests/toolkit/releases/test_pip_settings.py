@@ -74,6 +74,7 @@ CONSTRAINTS = {
     "index replaces the extras too": ("-i \\\n  <own>", "3"),
     "variable": ("--index-url ${OWN_INDEX}", "3"),
     "included file": ("-c constraints.txt\n-r more.txt", "3"),
+    "file URL": ("-r ${MORE_URL}", "3"),
     "no index": ("--no-index --find-links <own>/shop/", "3"),
 }
 
@@ -86,9 +87,28 @@ def test_index_options_in_a_constraints_file(index, serve, versions, monkeypatch
     Path("constraints.txt").write_text(text.replace("<own>", own.url))
     Path("more.txt").write_text(f"-i{own.url}")
     monkeypatch.setenv("OWN_INDEX", own.url)
+    monkeypatch.setenv("MORE_URL", Path("more.txt").absolute().as_uri())
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", extra.url)
     monkeypatch.setenv("PIP_CONSTRAINT", "constraints.txt")
     assert versions() == expected.split()
+
+
+@pytest.mark.parametrize("is_included", [False, True], ids=["named", "included"])
+@pytest.mark.parametrize(
+    ("variable", "setting"),
+    [
+        ("PIP_CONSTRAINT", "pip's constraint or requirement"),
+        ("UV_CONSTRAINT", "UV_CONSTRAINT or UV_OVERRIDE"),
+    ],
+)
+def test_a_file_on_a_server_is_named(index, check, monkeypatch, variable, setting, is_included):
+    index.add("1.0")
+    url = f"http://{index.host}/constraints.txt"
+    Path("constraints.txt").write_text(f"-c {url}")
+    monkeypatch.setenv(variable, "constraints.txt" if is_included else url)
+    done = check()
+    notice = f"rewriter: {setting} leads to a file on a server, whose index options are not read\n"
+    assert (done.status, done.err) == (0, notice)
 
 
 def test_an_extra_index_that_needs_the_keyring_is_an_error(index, serve, check, monkeypatch):

@@ -16,9 +16,11 @@ from pathlib import Path
 
 import pytest
 
-from loopback_index import DRIFTED, FIX, FIXED, STOCK, reply
-from rewriter import Transform, replace, testing
-from rewriter.releases import store
+from loopback_index import DRIFTED, FIX, FIXED, STOCK, reply, stall
+from rewriter import RewriteError, Transform, replace, testing
+from rewriter.releases import session, store
+from rewriter.releases.index import Index
+from rewriter.releases.patience import Patience
 
 NOISE = random.Random(0).randbytes(600_000)  # More than a request is worth, so no span crosses it.
 CHECK = [sys.executable, "-m", "rewriter", "check", "fix.py", "--releases", "shop"]
@@ -316,3 +318,68 @@ def test_of_two_checks_that_share_a_cache_one_is_killed(index, check, publish):
         process.kill()
     killed.set()
     assert (outcomes(beside), check(), len(index.ranges)) == (["applies"], beside, 4)
+
+
+def newest_library(opened):
+    return opened.library(opened.releases("shop")[-1])
+
+
+def test_a_library_tells_which_modules_exist_without_fetching_them(index, publish):
+    publish({"shop/cart.py": STOCK, "shop/_fast.abi3.so": ""})
+    with Index() as opened:
+        library = newest_library(opened)
+        modules = ["shop", "shop.cart", "shop._fast", "shop.gone", "till"]
+        assert [library.has(module) for module in modules] == [True, True, True, False, False]
+        assert (str(library.release("shop.cart")), library.release("till")) == ("shop 1.0", None)
+    assert len(index.ranges) == 2
+
+
+def test_a_wheel_keeps_its_identity_once_it_is_stored_whole(index, publish):
+    publish(BULKY)
+    with Index() as opened:
+        library = newest_library(opened)
+        in_parts = library.identity("shop")
+        assert len(list(library.walk("shop"))) == len(BULKY)
+    assert index.ranges[2:] == [None]
+    with Index() as opened:
+        assert newest_library(opened).identity("shop") == in_parts
+        assert opened.open_whole(opened.releases("shop")[-1]).identity != in_parts
+
+
+def test_offline_only_the_cache_is_read(index, publish):
+    publish({"shop/cart.py": STOCK, "shop/till.py": FIXED})
+    with Index(Patience.OFFLINE) as opened, pytest.raises(RewriteError, match="is offline"):
+        opened.releases("shop")
+    assert index.requests == []
+    with Index() as opened:
+        newest_library(opened).source("shop.cart")
+    index.requests.clear()
+    with Index(Patience.OFFLINE) as opened:
+        library = newest_library(opened)
+        assert library.source("shop.cart").text == STOCK
+        with pytest.raises(RewriteError, match="is offline"):
+            library.source("shop.till")
+    assert index.requests == []
+
+
+def test_offline_a_local_folder_is_read(index, monkeypatch):
+    Path("wheels").mkdir()
+    Path("wheels/shop-1.0-py3-none-any.whl").write_bytes(large_wheel({"shop/cart.py": STOCK}))
+    monkeypatch.setenv("PIP_FIND_LINKS", "wheels")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    with Index(Patience.OFFLINE) as opened:
+        assert newest_library(opened).source("shop.cart").text == STOCK
+
+
+def test_with_brief_patience_a_host_that_stalls_is_asked_once(index, publish, monkeypatch):
+    monkeypatch.setenv("PIP_RETRIES", "2")
+    for version in "123":
+        index.faults[publish(version=version)] = stall
+    with Index() as opened:
+        releases = opened.releases("shop")  # Saved, in case the short timeout ends this too.
+    monkeypatch.setattr(session, "_BRIEF_TIMEOUT_SECONDS", 0.3)
+    with Index(Patience.BRIEF) as opened:
+        for release in releases:
+            with pytest.raises(RewriteError, match=r"it stalled for 0\.3 s"):
+                opened.library(release)
+    assert len(index.downloads) <= 1
