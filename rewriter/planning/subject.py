@@ -81,6 +81,13 @@ class Subject:
         Source alone shows nothing of that, so only live subjects override this.
         """
 
+    def is_current(self) -> bool:
+        """Whether the changes in force are still those that this subject started from.
+
+        Another thread may install or undo some. Only live subjects override this.
+        """
+        return True
+
     def remarks(self) -> tuple[str, ...]:
         """Notes on the newest change: what else it reaches, or what may keep it from running."""
         return ()

@@ -200,7 +200,8 @@ def _targets_naming(target: Target, transform: Transform) -> list[Target]:
     names = []
     for part in transform.parts:
         for own in part.targets:
-            if own.is_glob or own.spelled != target.spelled:  # `spelled` leaves out the module.
+            has_same_name = own.qualname == target.qualname and own.key == target.key
+            if own.is_glob or not has_same_name:
                 continue
             # A re-export names the same function. For `assign` and `define` it does not count,
             # since each module's name is a binding of its own.

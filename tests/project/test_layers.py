@@ -79,6 +79,7 @@ def private_reads(text):
         "_exit",
     }  # Public in the standard library.
     own.add("_matchers")  # libcst's, which has no public way to say what a function lies inside.
+    own.add("_is_owned")  # An `RLock` has no public way to say whether this thread holds it.
     read = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
     read |= {part for name in imports(text) for part in name.split(".")}
     return {name for name in read - own if re.match("_[^_]", name)}

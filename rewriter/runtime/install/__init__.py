@@ -2,6 +2,7 @@
 
 The folders `functions/`, `bindings/` and `instances/` each change one kind of thing. They stand on:
 
+    transaction      the lock, and the journal that reverses a change which was cut short
     registry         what is in force, and `commit`, which changes that
     function_state   the attributes of a function that a change replaces
     decorators       the real function behind decorators and descriptors
@@ -15,6 +16,7 @@ and are driven by:
     live_planner     planning for the objects of this process
     hidden_methods   refusing a new class that would hide changed methods
     installer        installing a plan, all of it or none
+    provisional      a plan's bindings, which are written one by one before its functions
     undo             removing changes
     variants         all of that for `only_instance=True`
 

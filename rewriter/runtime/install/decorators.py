@@ -1,7 +1,6 @@
 """Finding the real function behind decorators and descriptors, and what a name is bound to."""
 
 import functools
-import gc
 from collections.abc import Iterator
 from contextlib import suppress
 from types import FunctionType, MethodType, ModuleType
@@ -123,10 +122,11 @@ def value_named(namespace: dict[str, Any], qualname: str, inherited: bool = Fals
         is_private = name.startswith("__") and not name.endswith("__")
         # Python stores `__x` in the class `A` as `_A__x`.
         key = f"_{class_name}{name}" if is_private and class_name else name
-        if key not in namespace:
+        try:
+            found = namespace[key]
+        except KeyError:
             # "Class.size.setter" names a property's setter, and is bound to that property.
             return found if key in ("setter", "deleter") else None
-        found = namespace[key]
         class_name = key.lstrip("_")
         namespace = _attributes_with_bases(found) if inherited else getattr(found, "__dict__", {})
     return found
@@ -135,7 +135,7 @@ def value_named(namespace: dict[str, Any], qualname: str, inherited: bool = Fals
 def _attributes_with_bases(value: object) -> dict[str, Any]:
     """An object's `__dict__`. For a class, it includes all that the class inherits."""
     if not isinstance(value, type):
-        return dict(getattr(value, "__dict__", {}).items())
+        return dict(getattr(value, "__dict__", {}))
     attributes: dict[str, Any] = {}
     for base in reversed(value.__mro__):
         attributes.update(vars(base))
@@ -167,16 +167,30 @@ def owner_of(function: FunctionType, qualname: str) -> type | None:
             return False
         if getattr(candidate, "__qualname__", "") != class_name:
             return False
-        return any(path_to(function, attribute) for attribute in vars(candidate).values())
+        attributes = list(vars(candidate).values())  # A copy, since another thread may add one.
+        return any(path_to(function, attribute) for attribute in attributes)
 
     by_name = value_named(function.__globals__, class_name)
     if is_owner(by_name):
         return by_name
     # A class made inside a function, or one that a decorator replaced, has no name to be found by.
-    for candidate in gc.get_objects():
+    for candidate in _all_classes():
         if is_owner(candidate):
             return candidate
     return None
+
+
+def _all_classes() -> Iterator[type]:
+    """Every class of this process."""
+    # Not from `gc.get_objects()`: that holds tuples which other threads are still building, and
+    # those threads then fail with a `SystemError`.
+    seen = {id(object)}
+    queue: list[type] = [object]
+    for cls in queue:  # The queue grows as it is read.
+        yield cls
+        subclasses: list[type] = type.__subclasses__(cls)
+        queue += [subclass for subclass in subclasses if id(subclass) not in seen]
+        seen.update(map(id, subclasses))
 
 
 def _wrapped_by(value: object) -> object | None:
@@ -256,5 +270,5 @@ def _objects_used_by(function: FunctionType) -> Iterator[object]:
     code = function.__code__
     is_plain_closure = code.co_name == function.__name__ and "<locals>" in function.__qualname__
     if not is_plain_closure:
-        namespace = function.__globals__
-        yield from (namespace[name] for name in code.co_names if name in namespace)
+        values = map(function.__globals__.get, code.co_names)
+        yield from (value for value in values if value is not None)

@@ -3,13 +3,14 @@
 import sys
 import warnings
 from functools import partial
-from inspect import Parameter
+from inspect import CO_ASYNC_GENERATOR, CO_COROUTINE, CO_GENERATOR, Parameter
 from types import CodeType, FunctionType
 from typing import Any
 
 from rewriter.model import Value
 
 _MARKS = ("__signature__", "__wrapped__")  # The attributes that redirect `inspect`.
+_KIND_FLAGS = CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR
 
 
 class AddedParameter(Value):
@@ -54,7 +55,10 @@ def state_of(function: FunctionType) -> FunctionState:
 
 
 def change_state(function: FunctionType, old: FunctionState, new: FunctionState) -> None:
-    """Change a function in place from state `old` to `new`: code, defaults, docstring and so on."""
+    """Change a function in place from state `old` to `new`: code, defaults, docstring and so on.
+
+    If that is cut short, a call with the two states exchanged gives the state `old` again.
+    """
     # Another thread may call the function at any moment. So a new parameter gets its default
     # before the code is swapped, and a removed parameter loses its default only afterwards.
     defaults = (function.__kwdefaults__ or {}) | new.added_defaults
@@ -107,7 +111,9 @@ def _annotate_with(stock_annotate: Any, added: dict[str, Any], form: int) -> dic
 
 def _set_code(function: FunctionType, code: CodeType) -> None:
     """Set `__code__`, without Python 3.13's warning when, say, a function becomes a generator."""
-    if sys.version_info >= (3, 13) and function.__code__.co_flags != code.co_flags:
+    # The filters of `warnings` are shared by all threads, so they are touched only if need be.
+    changes_kind = function.__code__.co_flags & _KIND_FLAGS != code.co_flags & _KIND_FLAGS
+    if sys.version_info >= (3, 13) and changes_kind:
         # An edit that adds a `yield` changes the function's kind, as it would in the file.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             function.__code__ = code

@@ -11,7 +11,7 @@ from typing import Any
 from rewriter.model import Target, Value
 from rewriter.planning import conflicts
 from rewriter.planning.subject import Change, Subject, changes_made
-from rewriter.runtime.install import decorators, registry
+from rewriter.runtime.install import decorators, registry, transaction
 from rewriter.runtime.install.functions import fronts
 from rewriter.runtime.install.functions.live_function import LiveFunction
 from rewriter.runtime.install.reachability import can_call
@@ -30,15 +30,20 @@ def edited_functions(staged: Iterable[Subject]) -> list[EditedFunction]:
 
     `staged` are that plan's subjects. A function that is both appears twice.
     """
+    edited = transaction.at_one_moment(_functions_in_force)
+    for subject in staged:
+        if isinstance(subject, LiveFunction) and subject.has_staged_changes:
+            changes = changes_made(subject.layers)
+            edited.append(EditedFunction(subject.live, subject.definition.target, changes))
+    return edited
+
+
+def _functions_in_force() -> list[EditedFunction]:
     edited = []
     for live, record in registry.installed():
         if fronts.why_displaced(live, record) is None:
             changes = changes_made(record.all_layers())
             edited.append(EditedFunction(live, record.function.target, changes))
-    for subject in staged:
-        if isinstance(subject, LiveFunction) and subject.has_staged_changes:
-            changes = changes_made(subject.layers)
-            edited.append(EditedFunction(subject.live, subject.definition.target, changes))
     return edited
 
 

@@ -1,7 +1,7 @@
 """Putting a plan in force: all of it or none.
 
-Bindings come first, one by one, since only a write shows whether a table takes a value. Then all
-functions are swapped in one commit. If anything fails in between, the bindings are taken back.
+All functions are swapped in one commit. Bindings come before that, one by one, and are taken back
+if that commit is not reached: see `provisional.py`.
 
 What a plain text edit does not need is imported where it is used, for the sake of a warm start.
 """
@@ -15,8 +15,7 @@ from rewriter.model import AdHoc, Outcome, Part, Target, Transform, replaced
 from rewriter.planning.decision import Decision, out_of_range
 from rewriter.planning.order import ordered
 from rewriter.planning.planner import Planner
-from rewriter.planning.subject import Change
-from rewriter.runtime.install import registry
+from rewriter.runtime.install import registry, transaction
 from rewriter.runtime.install.functions.live_function import LiveFunction
 
 _log = logging.getLogger("rewriter")
@@ -27,12 +26,16 @@ def install(
     transforms: list[Transform],
     make_planner: Callable[[], Planner],
     tolerated: Collection[str] = (),
+    on_commit: Callable[[list[Decision]], object] | None = None,
 ) -> list[Decision]:
     """Install the transforms and return the decisions, or raise and install nothing.
 
     A transform whose name is in `tolerated` does not raise if it does not fit: it is left out with
     a warning. `make_planner` is called once for each try, since a plan can be out of date before it
     is committed. Each decision with the outcome `applied` has the installed change as its `change`.
+
+    `on_commit` gets the decisions within the transaction that puts them in force, so that no thread
+    and no interrupt finds the one done without the other. If it raises, nothing is installed.
     """
     # Why writing a binding failed in an earlier round. The next plan reports that as drift.
     refusals: dict[tuple[Part, Target], str] = {}
@@ -40,62 +43,85 @@ def install(
         check_names_and_order(transforms)
         planner = make_planner()
         planner.refusals = refusals
-        decisions = planner.plan(transforms)
-        failures = [decision for decision in decisions if decision.failed]
-        fatal = [failure for failure in failures if failure.result.transform not in tolerated]
-        if fatal:
-            raise _error_for(fatal, planner)
+        decisions = [_as_installed(decision) for decision in planner.plan(transforms)]
         # If this fails, another thread came first or `refusals` has grown. Then plan again.
-        if _try_to_commit(planner, decisions):
-            return [_mark_and_log(decision) for decision in decisions]
+        if _Plan(planner, decisions, tolerated, on_commit).try_to_commit():
+            for decision in decisions:
+                _log_decision(decision)
+            return decisions
 
 
-def _try_to_commit(planner: Planner, decisions: list[Decision]) -> bool:
-    """Put a plan in force, and warn of what it leaves out.
+class _Plan:
+    """A planner's decisions, on their way into force. The arguments are as in `install`."""
 
-    Returns False, with nothing changed, if the plan has to be made again.
-    """
-    written: list[Change] = []  # `_write_bindings` adds to it, so it is right even after an error.
-    is_committed = False
-    try:
-        if _write_bindings(planner, decisions, written):
-            # Before the swap, since a filter may turn a warning into an error.
-            _warn_of_left_out(planner, decisions)
-            is_committed = registry.commit(_swaps(planner))
-    finally:
-        if written and not is_committed:
-            from rewriter.runtime.install import undo
+    def __init__(
+        self,
+        planner: Planner,
+        decisions: list[Decision],
+        tolerated: Collection[str],
+        on_commit: Callable[[list[Decision]], object] | None,
+    ) -> None:
+        self.planner = planner
+        self.decisions = decisions
+        self.tolerated = tolerated
+        self.on_commit = on_commit
 
-            undo.remove(written)
-    return is_committed
+    def try_to_commit(self) -> bool:
+        """Put the plan in force and warn of what it leaves out, or raise for its failures.
 
-
-def _write_bindings(planner: Planner, decisions: list[Decision], written: list[Change]) -> bool:
-    """Commit the plan's changes to bindings one by one, since a `code=` may read an earlier value.
-
-    Each committed change is appended to `written`, for the caller to undo if need be. Returns True
-    if all were committed. Returns False if another thread came first, or if a binding failed; the
-    reason for a failure is added to `planner.refusals`.
-    """
-    if not any(decision.change and decision.change.part.rebinds for decision in decisions):
-        return True
-    from rewriter.runtime.install import hidden_methods
-    from rewriter.runtime.install.bindings.live_binding import LiveBinding, put_in_force
-
-    functions = hidden_methods.edited_functions(planner.staged.values())
-    for decision in decisions:
-        subject, change = decision.subject, decision.change
-        if change is None or not isinstance(subject, LiveBinding):
-            continue
-        try:
-            if not put_in_force(subject, change):
-                return False
-            written.append(change)
-            hidden_methods.check(subject.target, change, functions)
-        except DriftError as error:
-            planner.refusals[change.part, subject.target] = str(error)
+        Returns False, with nothing changed, if the plan has to be made again.
+        """
+        subjects = self.planner.staged.values()
+        if any(subject.is_live and not isinstance(subject, LiveFunction) for subject in subjects):
+            return self._commit_with_bindings()
+        if not self._is_current():
             return False
-    return True
+        self._raise_for_failures()
+        return self._commit_functions(also=self._tell_caller)
+
+    def _commit_with_bindings(self) -> bool:
+        """`try_to_commit` for a plan that has looked at a live binding."""
+        from rewriter.runtime.install.provisional import ProvisionalBindings
+
+        bindings = ProvisionalBindings(self.planner, self.decisions)
+
+        def finish() -> None:
+            self._tell_caller()
+            bindings.close()
+
+        def commit_all() -> bool:
+            bindings.open()
+            if not self._is_current():
+                return False
+            self._raise_for_failures()
+            return bindings.write() and self._commit_functions(also=finish)
+
+        return bindings.run(commit_all)
+
+    @transaction.atomic
+    def _is_current(self) -> bool:
+        """Whether each live subject is still as the planner found it.
+
+        Subjects that the plan leaves alone count too. Otherwise a transform that another thread is
+        installing or undoing could pass for half "already applied".
+        """
+        return all(subject.is_current() for subject in self.planner.staged.values())
+
+    def _raise_for_failures(self) -> None:
+        """Raise if a transform has failed that is not tolerated."""
+        failures = [decision for decision in self.decisions if decision.failed]
+        fatal = [failure for failure in failures if failure.result.transform not in self.tolerated]
+        if fatal:
+            raise _error_for(fatal, self.planner)
+
+    def _commit_functions(self, also: Callable[[], None]) -> bool:
+        # Before the swap, since a filter may turn a warning into an error.
+        _warn_of_left_out(self.planner, self.decisions)
+        return registry.commit(_swaps(self.planner), also=also)
+
+    def _tell_caller(self) -> None:
+        if self.on_commit is not None:
+            self.on_commit(self.decisions)
 
 
 def _warn_of_left_out(planner: Planner, decisions: list[Decision]) -> None:
@@ -114,18 +140,22 @@ def _swaps(planner: Planner) -> list[registry.Swap]:
     ]
 
 
-def _mark_and_log(decision: Decision) -> Decision:
-    """Log a decision of a committed plan, and return it with "applies" changed to "applied".
+def _as_installed(decision: Decision) -> Decision:
+    """A decision as it will read once its plan is committed: "applies" becomes "applied".
 
     A scheduled change on a module that is not loaded was only checked, and stays "applies".
     """
-    result = decision.result
     if decision.change and decision.subject and decision.subject.is_live:
-        _log.info("%s applied to %s", result.transform, result.target)
-        return replaced(decision, result=replaced(result, outcome=Outcome.APPLIED))
-    if result.outcome == Outcome.NOT_NEEDED:
-        _log.info("%s is not needed: %s", result.transform, result.reason)
+        return replaced(decision, result=replaced(decision.result, outcome=Outcome.APPLIED))
     return decision
+
+
+def _log_decision(decision: Decision) -> None:
+    result = decision.result
+    if result.outcome == Outcome.APPLIED:
+        _log.info("%s applied to %s", result.transform, result.target)
+    elif result.outcome == Outcome.NOT_NEEDED:
+        _log.info("%s is not needed: %s", result.transform, result.reason)
 
 
 def _error_for(failures: list[Decision], planner: Planner) -> RewriteError:
@@ -148,7 +178,8 @@ def check_names_and_order(new: list[Transform]) -> None:
     scheduled = registry.claimed()
     by_name = {transform.name: transform for transform in scheduled}
     if named:
-        by_name |= {transform.name: transform for transform in _transforms_in_force(named)}
+        in_force = transaction.at_one_moment(lambda: list(_transforms_in_force(named)))
+        by_name |= {transform.name: transform for transform in in_force}
     for transform in named:
         if by_name.setdefault(transform.name, transform) != transform:
             raise RewriteError(

@@ -14,7 +14,7 @@ from rewriter.locate import Binding, Definition, Function, Installed
 from rewriter.model import Part, Target, Transform, Value
 from rewriter.planning.planner import Planner
 from rewriter.planning.subject import Change, Subject, changes_made
-from rewriter.runtime.install import decorators, registry
+from rewriter.runtime.install import decorators, registry, transaction
 from rewriter.runtime.install.functions import source_lookup
 from rewriter.runtime.install.functions.live_function import LiveFunction
 
@@ -92,9 +92,8 @@ class LivePlanner(Planner):
         if isinstance(first, Binding):
             return self._binding_subject(first)
         functions = [definition for definition in definitions if isinstance(definition, Function)]
-        return self._stage_once(
-            source_lookup.running_subject(_namespace_with_stock_classes(module), functions)
-        )
+        namespace = transaction.at_one_moment(lambda: _namespace_with_stock_classes(module))
+        return self._stage_once(source_lookup.running_subject(namespace, functions))
 
     def standing(self, rebinding: bool) -> Iterator[tuple[Target, Change]]:
         """The staged and the installed changes: on bindings if `rebinding`, else on functions."""
@@ -148,14 +147,18 @@ class LivePlanner(Planner):
 
 def _assignments_in_force() -> Iterator[tuple[Target, Change]]:
     """Each change on a binding that still has the value which we gave it, with its target."""
-    for record in registry.binding_records():
-        if record.is_in_place:
-            for change in changes_made(record.layers):
-                yield record.binding.target, change
+    records = transaction.at_one_moment(_records_in_place)
+    for record in records:
+        for change in changes_made(record.layers):
+            yield record.binding.target, change
+
+
+def _records_in_place() -> list[registry.BindingRecord]:
+    return [record for record in registry.binding_records() if record.is_in_place]
 
 
 def _namespace_with_stock_classes(module: ModuleType) -> dict[str, object]:
-    """A module's namespace, as if `assign` had replaced none of its classes.
+    """A copy of a module's namespace, as if `assign` had replaced none of its classes.
 
     A target such as `module:Class.method` names a `def` in the source, even after `Class` has been
     given another value.
@@ -165,8 +168,6 @@ def _namespace_with_stock_classes(module: ModuleType) -> dict[str, object]:
         is_class_here = record.slot.container is module and isinstance(record.stock, type)
         if is_class_here and record.is_in_place:
             stock_classes[record.slot.key] = record.stock
-    if not stock_classes:
-        return vars(module)
     return vars(module) | stock_classes
 
 

@@ -3,17 +3,12 @@
 Planning imports modules, so it runs outside the lock. It ends in `Swap`s for functions and `Write`s
 for bindings, each of which says what it expects to find here. If another thread came first,
 `commit` changes nothing, and its caller plans again.
-
-One write goes past `commit`: `live_binding.put_in_force` first resets a name to the stock value, if
-it was imported after the same part had changed it in its home module.
 """
 
-import os
 import re
-import threading
 import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import ExitStack
+from functools import partial
 from types import CodeType, FunctionType
 from typing import Any, Protocol
 
@@ -21,16 +16,8 @@ from rewriter.loading import providers
 from rewriter.locate import Binding, Function
 from rewriter.model import Target, Transform, Value, replaced
 from rewriter.planning.subject import Change, Layer
+from rewriter.runtime.install import transaction
 from rewriter.runtime.install.function_state import FunctionState, change_state, state_of
-
-# Import nothing while holding this lock: a thread that imports a scheduled module has that module's
-# lock and waits for this one, which would deadlock. For that reason, the only outside code that
-# runs under it is what reads and writes a slot.
-LOCK = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release
-    )
 
 
 class VariantRecord:
@@ -42,6 +29,7 @@ class VariantRecord:
     target: Target
     layers: tuple[Layer, ...] = ()  # The instance's own, which lie on those of the class.
     function: Any  # A function, which mypy would take for a method of this class.
+    instance_class: type | None = None  # None after unpickling, which does not show the instance.
 
 
 def variant_key(method: Target) -> str:
@@ -89,7 +77,7 @@ class Swap(Value):
     live: Any  # A function, which mypy would take for a method of this class.
     expected: FunctionRecord | None  # The record that the plan started from.
     record: FunctionRecord
-    also: tuple[Callable[[], object], ...]  # Updates of its variants, none of which can fail.
+    also: tuple[Callable[[], object], ...]  # Updates of its variants, which use the journal.
 
 
 class Slot(Protocol):
@@ -110,8 +98,11 @@ class Slot(Protocol):
     def check(self) -> None:
         """Raise `DriftError` if it is plain beforehand that nothing can be put here."""
 
-    def write(self, value: object) -> Callable[[], None]:
-        """Put a value here and return a function that takes it back, or raise `DriftError`."""
+    def restorer(self) -> Callable[[], None]:
+        """A function that makes the slot as it is now. It is safe to call at any time."""
+
+    def write(self, value: object) -> None:
+        """Put a value here, or raise `DriftError`."""
 
 
 class BindingRecord(Value):
@@ -140,44 +131,73 @@ class Write(Value):
     old: BindingRecord | None  # The record that `new` replaces. None for the first change.
     new: BindingRecord
     changes_slot: bool  # False where someone else's value stays, and only the record changes.
+    # Whether the slot has imported its value from one that the same part has changed. What undoing
+    # has to put back is then `new.stock`, and not the value that is found there.
+    has_imported_value: bool
 
 
 _functions: "weakref.WeakKeyDictionary[FunctionType, FunctionRecord]" = weakref.WeakKeyDictionary()
 _bindings: list[BindingRecord] = []  # The oldest first.
 _claims: list[Collection[Transform]] = []  # See `claim_names`.
+_provisional: set[Change] = set()  # See `set_provisional`.
 
 
+@transaction.atomic
 def record_of(live: FunctionType) -> FunctionRecord | None:
-    with LOCK:
-        return _functions.get(live)
+    return _functions.get(live)
 
 
+@transaction.atomic
 def record_and_state(live: FunctionType) -> tuple[FunctionRecord | None, FunctionState]:
     """A function's record, and its state at that same moment."""
-    with LOCK:
-        return _functions.get(live), state_of(live)
+    return _functions.get(live), state_of(live)
 
 
+@transaction.atomic
 def installed() -> list[tuple[FunctionType, FunctionRecord]]:
     """Each function that has changes, with its record."""
-    with LOCK:
-        return list(_functions.items())
+    return list(_functions.items())
 
 
+@transaction.atomic
 def binding_records(slot: Slot | None = None) -> list[BindingRecord]:
     """The records of all bindings or of one slot, the oldest first."""
-    with LOCK:
-        return [record for record in _bindings if slot is None or record.slot == slot]
+    return [record for record in _bindings if slot is None or record.slot == slot]
 
 
+def has_records(slot: Slot, expected: list[BindingRecord]) -> bool:
+    """Whether a slot still has exactly these records."""
+    # By identity, since comparing records would compare users' values.
+    return list(map(id, binding_records(slot))) == list(map(id, expected))
+
+
+@transaction.atomic
 def changes() -> list[Change]:
-    """Every change that is installed, on functions, instances and bindings."""
+    """Every change that is installed on functions, instances and bindings, and not provisional."""
     layers: list[Layer] = []
     for _, function_record in installed():
         layers += function_record.all_layers()
     for binding_record in binding_records():
         layers += binding_record.layers
-    return [layer.change for layer in layers]
+    return [layer.change for layer in layers if not is_provisional(layer.change)]
+
+
+@transaction.atomic
+def set_provisional(changes: Collection[Change], is_provisional: bool) -> None:
+    """Mark changes as belonging to an installation that is not finished, or remove that mark."""
+    mark = partial(_provisional.update, changes)
+    unmark = partial(_provisional.difference_update, changes)
+    if is_provisional:
+        transaction.on_failure(unmark)
+        mark()
+    else:
+        transaction.on_failure(mark)
+        unmark()
+
+
+@transaction.atomic
+def is_provisional(change: Change) -> bool:
+    return change in _provisional
 
 
 def claim_names(transforms: Collection[Transform]) -> None:
@@ -189,30 +209,56 @@ def claim_names(transforms: Collection[Transform]) -> None:
     _claims.append(transforms)
 
 
+@transaction.atomic
 def claimed() -> list[Transform]:
     """The transforms that `claim_names` has made known."""
-    with LOCK:
-        return [transform for transforms in _claims for transform in transforms]
+    return [transform for transforms in _claims for transform in transforms]
 
 
-def commit(swaps: Sequence[Swap] = (), writes: Sequence[Write] = ()) -> bool:
+def commit(
+    swaps: Sequence[Swap] = (),
+    writes: Sequence[Write] = (),
+    also: Callable[[], object] | None = None,
+) -> bool:
     """Make every swap and write. False, with nothing changed, if another thread came first.
 
-    A slot that refuses a write raises `DriftError`, also with nothing changed. Swaps cannot fail,
-    so they come after the writes.
+    `also` is called first, in the same transaction, for the caller's own bookkeeping. Whatever is
+    raised, as by a slot that refuses a write or by an interrupt, all of it is made or none.
     """
-    with LOCK:
-        if not all(map(_is_swap_current, swaps)) or not all(map(_is_write_current, writes)):
-            return False
-        _write_all(writes)
+    is_refused = False
+
+    def make_all() -> bool:
+        nonlocal is_refused
+        is_refused = not _make_if_current(swaps, writes, also)
+        return not is_refused
+
+    # This runs other people's code, which must not happen under the lock. It is needed after a
+    # failure too, since another thread may have called the new code before it was taken out.
+    def forget_old_code() -> None:
+        if is_refused or not (swaps or writes):
+            return
         for swap in swaps:
-            _swap(swap)
-    # The rest runs other people's code, which must not happen under the lock.
-    for swap in swaps:
-        _clear_caches(swap.record)
-    if swaps or writes:
+            _clear_caches(swap.record)
         # The provider lets torch know, which may have compiled the old code.
         providers.shipped().after_swap()
+
+    return transaction.run_with_clean_up(make_all, forget_old_code)
+
+
+@transaction.atomic
+def _make_if_current(
+    swaps: Sequence[Swap], writes: Sequence[Write], also: Callable[[], object] | None
+) -> bool:
+    """The part of `commit` that runs under the lock, with the same arguments and result."""
+    if not all(map(_is_swap_current, swaps)) or not all(map(_is_write_current, writes)):
+        return False
+    if also is not None:
+        also()
+    # Only an undo has both. Its functions go first, since they may read a name that it deletes.
+    for swap in swaps:
+        _swap(swap)
+    for write in writes:
+        _replace_record(write.old, _write(write))
     return True
 
 
@@ -223,24 +269,26 @@ def _is_swap_current(swap: Swap) -> bool:
 
 def _is_write_current(write: Write) -> bool:
     """Whether the slot still has the records from which the write was planned."""
-    # By identity, since comparing records would compare users' values.
-    present = binding_records(write.new.slot)
-    return list(map(id, present)) == list(map(id, write.expected))
+    is_old_gone = write.old is not None and id(write.old) not in map(id, write.expected)
+    return not is_old_gone and has_records(write.new.slot, write.expected)
 
 
-def _write_all(writes: Sequence[Write]) -> None:
-    """Carry out the writes and update `_bindings`. If one raises, the earlier ones are reversed."""
-    with ExitStack() as rollback:
-        records = [_write(write, rollback) for write in writes]
-        rollback.pop_all()  # All have succeeded, so discard the callbacks that would reverse them.
-    for write, record in zip(writes, records, strict=True):
-        _bindings[:] = [other for other in _bindings if other is not write.old]
-        if record is not None:
-            _bindings.append(record)
+def _replace_record(old: BindingRecord | None, new: BindingRecord | None) -> None:
+    """Take `old` out of `_bindings`, and append `new`. Either may be None, for no record."""
+    before = list(_bindings)
+    after = [record for record in before if record is not old]
+    if new is not None:
+        after.append(new)
+    transaction.on_failure(partial(_set_bindings, before))
+    _set_bindings(after)
 
 
-def _write(write: Write, rollback: ExitStack) -> BindingRecord | None:
-    """Carry out one write, and add a callback to `rollback` if the slot's value has changed.
+def _set_bindings(records: list[BindingRecord]) -> None:
+    _bindings[:] = records
+
+
+def _write(write: Write) -> BindingRecord | None:
+    """Carry out one write on its slot.
 
     Returns the record to keep, with `seen` and `restore_stock` filled in, or None if no change
     remains on the slot. There are three cases, which the comments name.
@@ -253,18 +301,19 @@ def _write(write: Write, rollback: ExitStack) -> BindingRecord | None:
             return None
         return replaced(new, seen=old.seen, restore_stock=old.restore_stock)
 
+    transaction.on_failure(slot.restorer())
     # An undo of the last change that gave the slot a value.
     returns_to_stock = not any(layer.step.is_made for layer in new.layers)
     if old is not None and returns_to_stock:
         old.restore_stock()
-        rollback.callback(slot.write, old.values[-1])
         return None
 
     # The slot gets the value of the last layer.
-    restore_previous = slot.write(new.values[-1])
-    rollback.callback(restore_previous)
-    # Only before the first write was the previous value the stock one.
-    restore_stock = restore_previous if old is None else old.restore_stock
+    if write.has_imported_value:
+        slot.write(new.stock)
+    # Only before the first write does the slot have the stock value.
+    restore_stock = slot.restorer() if old is None else old.restore_stock
+    slot.write(new.values[-1])
     return replaced(new, seen=slot.read(), restore_stock=restore_stock)
 
 
@@ -274,7 +323,9 @@ def _swap(swap: Swap) -> None:
     for update in swap.also:
         update()
     old_state = swap.expected.state if swap.expected else record.stock
-    change_state(swap.live, old_state, record.state)
+    transaction.on_failure(partial(change_state, swap.live, old=record.state, new=old_state))
+    change_state(swap.live, old=old_state, new=record.state)
+    transaction.keep_entry(_functions, swap.live)
     if record.layers or record.variant_references:
         _functions[swap.live] = record
     else:  # The function is stock again.

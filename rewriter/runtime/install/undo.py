@@ -4,14 +4,14 @@ A unit is a group of changes that are installed and removed together. `units` ar
 by which such groups are known, as in `Change.unit`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType
 
 from rewriter.errors import DriftError, warn
 from rewriter.locate import Installed, find_functions
 from rewriter.model import Define, Target
 from rewriter.planning.subject import Change, Layer, Subject, changes_made
-from rewriter.runtime.install import decorators, registry
+from rewriter.runtime.install import decorators, registry, transaction
 from rewriter.runtime.install.functions import fronts
 from rewriter.runtime.install.functions.live_function import LiveFunction
 from rewriter.runtime.install.registry import BindingRecord, FunctionRecord, Swap, Write
@@ -20,7 +20,8 @@ from rewriter.runtime.install.registry import BindingRecord, FunctionRecord, Swa
 def restore(what: object) -> None:
     """Remove the changes from a function, or from all that a target string names. Variants stay."""
     records = _records_named(Target.parse(what)) if isinstance(what, str) else _records_of(what)
-    remove(layer.change for record in records for layer in record.layers)
+    changes = [layer.change for record in records for layer in record.layers]
+    remove(change for change in changes if not registry.is_provisional(change))
 
 
 def _records_named(target: Target) -> list[FunctionRecord | BindingRecord]:
@@ -67,11 +68,12 @@ def _is_old_or_new_value(record: BindingRecord, value: object) -> bool:
     return value is old or value is new
 
 
-def remove(changes: Iterable[Change]) -> None:
+def remove(changes: Iterable[Change], also: Callable[[], object] | None = None) -> None:
     """Remove these changes, and all others of their units, in one commit.
 
     Raises, with nothing removed, if a change that would remain depends on them. A binding that
-    someone else has overwritten since keeps its value, with a warning.
+    someone else has overwritten since keeps its value, with a warning. `also` is called within the
+    commit: see `registry.commit`.
     """
     units = {change.unit for change in changes}
     while True:
@@ -85,7 +87,7 @@ def remove(changes: Iterable[Change]) -> None:
             for record in registry.binding_records()
             if _has_any(record.layers, units)
         ]
-        if registry.commit(swaps, writes):  # Otherwise another thread came first.
+        if registry.commit(swaps, writes, also):  # Otherwise another thread came first.
             break
     for write in writes:
         if not write.changes_slot:
@@ -120,7 +122,7 @@ def _write_without(record: BindingRecord, units: set[object]) -> Write:
     library = Installed({record.binding.source.module: record.module})
     subject = LiveBinding(record.binding, library)
     subject.resume(record)
-    if not record.is_in_place:
+    if not transaction.at_one_moment(lambda: record.is_in_place):
         layers, values = [], []
         for layer, value in zip(record.layers, record.values, strict=True):
             if layer.change.unit not in units:

@@ -8,13 +8,13 @@ Pickles name `Variant` and this module, so both keep their names.
 
 from functools import partial
 from types import FunctionType
-from typing import Any, Self
+from typing import Self
 
 from rewriter.errors import DriftError
-from rewriter.locate import Definition, find_functions
+from rewriter.locate import Definition, Function, find_functions
 from rewriter.model import Part, Target, Transform, replaced
 from rewriter.planning.subject import Subject
-from rewriter.runtime.install import installer, registry, undo
+from rewriter.runtime.install import installer, registry, transaction, undo
 from rewriter.runtime.install.functions import source_lookup
 from rewriter.runtime.install.functions.live_function import LiveFunction
 from rewriter.runtime.install.instances import eligibility
@@ -73,10 +73,16 @@ class InstancePlanner(LivePlanner):
     def find(self, target: Target, part: Part) -> list[Subject]:
         """Stage and return the instance's method. `check_parts` has refused parts for others."""
         live = self.method.live
-        instance = self.method.instance
-        subject = InstanceMethod(live, source_lookup.definition_of(live), vars(instance), Variant())
-        subject.class_notes = eligibility.notes_on_class(type(instance))
+        subject = _subject_for(self.method, source_lookup.definition_of(live))
+        subject.class_notes = eligibility.notes_on_class(type(self.method.instance))
         return [self.staged.setdefault(live, subject)]
+
+
+def _subject_for(method: BoundMethod, function: Function) -> InstanceMethod:
+    """The subject for an instance's method, whose `def` is `function`."""
+    blank = Variant()
+    blank.instance_class = type(method.instance)
+    return InstanceMethod(method.live, function, vars(method.instance), blank)
 
 
 class _UnpicklingPlanner(LivePlanner):
@@ -101,19 +107,21 @@ def remove(passed: object, units: set[object] | None = None) -> None:
     `units` are the `Change.unit` tokens of the changes to remove. None means all of them.
     """
     method = eligibility.bound_method(passed)
-    _remove_from_instance(method.live, vars(method.instance), units)
-    _stop_dispatching_if_unused(method.live)
+    transaction.run_with_clean_up(
+        partial(_remove_from_instance, method, units),
+        partial(_stop_dispatching_if_unused, method.live),
+    )
 
 
-def _remove_from_instance(
-    live: FunctionType, instance_dict: dict[str, Any], units: set[object] | None
-) -> None:
-    """Remove these units, or all if None, from an instance's variant of the method `live`."""
+def _remove_from_instance(method: BoundMethod, units: set[object] | None) -> None:
+    """Remove these units, or all if None, from an instance's variant of a method."""
     while True:  # Until no other thread comes first.
-        record = registry.record_of(live)
-        if record is None or registry.variant_key(record.function.target) not in instance_dict:
+        record = registry.record_of(method.live)
+        if record is None:
             return
-        subject = InstanceMethod(live, record.function, instance_dict, Variant())
+        subject = _subject_for(method, record.function)
+        if not subject.has_variant:
+            return
         all_units = {layer.change.unit for layer in subject.layers}
         swap = undo.swap_without(subject, all_units if units is None else units)
         if registry.commit([swap]):

@@ -36,7 +36,9 @@ class Watcher:
         _set_finders([self, *self._other_finders()])
         if not self._is_in_loader:
             loader_class: Any = SourceFileLoader
-            self._replaced = vars(loader_class).get("exec_module")
+            present = vars(loader_class).get("exec_module")
+            if present is not self:  # It is after an interrupt in `start` or `stop`.
+                self._replaced = present
             loader_class.exec_module = self
             self._is_in_loader = True
 
@@ -47,11 +49,11 @@ class Watcher:
         loader_class: Any = SourceFileLoader
         if vars(loader_class).get("exec_module") is not self:
             return  # Not installed, or wrapped by another patcher, which goes on calling it.
+        self._is_in_loader = False
         if self._replaced is None:  # The class had only inherited the method.
             del loader_class.exec_module
         else:
             loader_class.exec_module = self._replaced
-        self._is_in_loader = False
 
     def _other_finders(self) -> list[Any]:
         return [finder for finder in sys.meta_path if finder is not self]

@@ -7,7 +7,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -26,17 +26,23 @@ from rewriter.model import (
 )
 from rewriter.planning.decision import Decision
 from rewriter.planning.planner import validate
-from rewriter.runtime.install import installer, registry, undo
+from rewriter.planning.subject import Change
+from rewriter.runtime.install import installer, registry, transaction, undo
 from rewriter.runtime.schedule import import_stack
 from rewriter.runtime.schedule.import_hook import Watcher
 from rewriter.runtime.schedule.scheduled_planner import ScheduledPlanner, is_installed
 from rewriter.runtime.schedule.task import Task
 
 _MakePlanner = Callable[[], ScheduledPlanner]
+_OnCommit = Callable[[list[Decision]], None]  # See `installer.install`.
 
 _tasks: dict[Transform, Task] = {}
 _open_phases = {AT_IMPORT}  # The default phase, and those that `run_phase` has announced.
 registry.claim_names(_tasks)
+
+
+class _OvertakenError(Exception):
+    """Another thread has advanced or cancelled a task, so the present commit is out of date."""
 
 
 def schedule(asked: list[Task]) -> Report:
@@ -48,30 +54,59 @@ def schedule(asked: list[Task]) -> Report:
     for task in asked:
         validate(task.transform)
     installer.check_names_and_order([task.transform for task in asked])
-    with registry.LOCK:
-        in_schedule = [_tasks.setdefault(task.transform, task) for task in asked]
-    tasks = list(dict.fromkeys(in_schedule))
-    new = [task for task in tasks if task in asked]  # The others were scheduled before.
-    try:
-        return _watch_and_install(tasks, cancelled_on_undo=new)
-    except BaseException:
-        _cancel(new)
-        raise
+
+    def add_and_install() -> Report:
+        tasks = _add(asked)
+        new = [task for task in tasks if task in asked]  # The others were scheduled before.
+        return _install_in_loaded(tasks, cancelled_on_undo=new)
+
+    def cancel_unless_installed() -> None:
+        unfinished = [task for task in asked if task.is_new and _is_scheduled(task)]
+        if unfinished:
+            _cancel(unfinished)
+
+    return transaction.run_with_clean_up(add_and_install, cancel_unless_installed)
+
+
+@transaction.atomic
+def _add(asked: list[Task]) -> list[Task]:
+    """Schedule and watch for these tasks. Returns the task that each transform has from now on."""
+    _keep_schedule()
+    tasks = [_tasks.setdefault(task.transform, task) for task in asked]
+    _update_watcher()  # Before installing, or a module that another thread imports could be missed.
+    return list(dict.fromkeys(tasks))
 
 
 def run_phase(name: str) -> Report:
-    """Open a phase, and install what was waiting for it."""
-    with registry.LOCK:
-        was_open = name in _open_phases
-        _open_phases.add(name)
+    """Open a phase, and install what was waiting for it. If that fails, it is closed again."""
+    started: list[Task] = []  # Stays empty if the phase was open already.
+
+    @transaction.atomic
+    def open_phase() -> list[Task]:
         tasks = [task for task in scheduled() if task.transform.phase == name]
-    try:
+        if name not in _open_phases:
+            transaction.on_failure(partial(_open_phases.discard, name))
+            _open_phases.add(name)
+            transaction.on_failure(started.clear)
+            started.extend(tasks)
+        for task in started:
+            task.set_fields(is_starting=True)
+        _update_watcher()
+        return tasks
+
+    def open_and_install() -> Report:
         # Only the call that has opened the phase can undo it.
-        return _watch_and_install(tasks, cancelled_on_undo=[] if was_open else tasks)
-    except BaseException:
-        if not was_open:
+        return _install_in_loaded(open_phase(), cancelled_on_undo=started)
+
+    @transaction.atomic
+    def close_unless_installed() -> None:
+        unfinished = [task for task in started if task.is_starting and _is_scheduled(task)]
+        if unfinished:
             _open_phases.discard(name)
-        raise
+        for task in unfinished:
+            task.set_fields(is_starting=False)
+
+    return transaction.run_with_clean_up(open_and_install, close_unless_installed)
 
 
 @contextmanager
@@ -89,9 +124,14 @@ def isolated() -> Iterator[list[Transform]]:
         _cancel([task for task in scheduled() if task not in earlier])
 
 
+@transaction.atomic
 def scheduled() -> list[Task]:
-    with registry.LOCK:
-        return list(_tasks.values())
+    return list(_tasks.values())
+
+
+@transaction.atomic
+def _is_scheduled(task: Task) -> bool:
+    return task in _tasks.values()
 
 
 def is_phase_open(task: Task) -> bool:
@@ -128,13 +168,19 @@ def new_planner(
     return ScheduledPlanner(just_run, _watcher.running, Installed(unlisted))
 
 
-def _watch_and_install(tasks: list[Task], cancelled_on_undo: list[Task]) -> Report:
-    """Watch for these tasks' modules, and install the tasks in the modules that are loaded.
+def _install_in_loaded(tasks: list[Task], cancelled_on_undo: list[Task]) -> Report:
+    """Install these tasks in the modules that are loaded, which ends their start.
 
     Undoing the returned report cancels the tasks in `cancelled_on_undo`.
     """
-    _update_watcher()  # First, or a module that another thread imports meanwhile could be missed.
-    decisions = _advance(tasks, new_planner)
+
+    @transaction.atomic
+    def end_start() -> None:
+        for task in tasks:
+            task.set_fields(is_starting=False, is_new=False)
+
+    decisions = _advance(tasks, new_planner, also=end_start)
+    end_start()  # If nothing was due, there has been no commit.
     # "applies" means that the module is not loaded yet. Such a target is listed as pending below.
     results = [
         decision.result for decision in decisions if decision.result.outcome != Outcome.APPLIES
@@ -145,12 +191,34 @@ def _watch_and_install(tasks: list[Task], cancelled_on_undo: list[Task]) -> Repo
 
 
 def _cancel(tasks: list[Task]) -> None:
-    """Remove what these tasks have installed, and take them off the schedule."""
-    undo.remove(change for task in tasks for change in task.changes)
-    with registry.LOCK:
-        for task in tasks:
-            if _tasks.get(task.transform) is task:
-                del _tasks[task.transform]
+    """Remove what these tasks have installed, and take them off the schedule, in one commit."""
+    while True:  # Until no other thread installs more of them meanwhile.
+        changes = _changes_of(tasks)
+        with suppress(_OvertakenError):
+            undo.remove(changes, also=partial(_unschedule, tasks, changes))
+            return
+
+
+def _changes_of(tasks: list[Task]) -> list[Change]:
+    return [change for task in tasks for change in task.changes]
+
+
+def _unschedule(tasks: list[Task], removed: list[Change]) -> None:
+    """Take tasks off the schedule, within the commit that removes their changes, `removed`."""
+    if _changes_of(tasks) != removed:
+        raise _OvertakenError
+    _keep_schedule()
+    _set_schedule({transform: task for transform, task in _tasks.items() if task not in tasks})
+
+
+def _keep_schedule() -> None:
+    """If the transaction fails, have the present tasks scheduled and watched for again."""
+    transaction.on_failure(partial(_set_schedule, dict(_tasks)))
+
+
+def _set_schedule(tasks: dict[Transform, Task]) -> None:
+    _tasks.clear()  # In place, since the registry has this dict too.
+    _tasks.update(tasks)
     _update_watcher()
 
 
@@ -161,41 +229,71 @@ def _on_module_loaded(module: str, unlisted: dict[str, ModuleType]) -> None:
 _watcher = Watcher(_on_module_loaded)
 
 
+@transaction.atomic
 def _update_watcher() -> None:
     """Have the import hook watch the tasks' modules and top-level packages, or stop it if none."""
-    with registry.LOCK:
-        names = {name for task in scheduled() for name in task.watched}
-        if not names:
-            _watcher.stop()
-            return
-        # A package's import is the moment to report a module that it has lost. See `_is_due`.
-        names |= {name.partition(".")[0] for name in names}
-        # One expression for all globs, since every import in the process is tested.
-        globs = re.compile("|".join(as_regex(name) for name in names if "*" in name))
-        # `as_regex` matches a name with a dot appended: "a.b." for the module `a.b`.
-        _watcher.start(lambda module: module in names or bool(globs.fullmatch(f"{module}.")))
+    names = {name for task in scheduled() for name in task.watched}
+    if not names:
+        _watcher.stop()
+        return
+    # A package's import is the moment to report a module that it has lost. See `_is_due`.
+    names |= {name.partition(".")[0] for name in names}
+    # One expression for all globs, since every import in the process is tested.
+    globs = re.compile("|".join(as_regex(name) for name in names if "*" in name))
+    # `as_regex` matches a name with a dot appended: "a.b." for the module `a.b`.
+    _watcher.start(lambda module: module in names or bool(globs.fullmatch(f"{module}.")))
 
 
 def _advance(
-    tasks: list[Task], make_planner: _MakePlanner, only_warns: bool = False
+    tasks: list[Task],
+    make_planner: _MakePlanner,
+    only_warns: bool = False,
+    also: Callable[[], None] | None = None,
 ) -> list[Decision]:
     """Install these tasks in the modules that are due, and return the tasks' decisions.
 
     Other pending tasks on the same modules are planned and updated with them. `only_warns` makes
-    drift a warning for every task.
+    drift a warning for every task. `also` is called within the commit, if anything is due.
+    """
+    names = {task.transform.name for task in tasks}
+    while True:  # Until no other thread cancels one of the batch meanwhile.
+        planner = make_planner()
+        due = [task for task in tasks if is_phase_open(task) and _is_due(task, planner)]
+        if not due:
+            return []
+        batch = _with_others_on_same_modules(due)
+        with suppress(_OvertakenError):
+            decisions = _install_batch(batch, make_planner, only_warns, also)
+            return [decision for decision in decisions if decision.result.transform in names]
+
+
+def _install_batch(
+    batch: list[Task], make_planner: _MakePlanner, only_warns: bool, also: Callable[[], None] | None
+) -> list[Decision]:
+    """Install a batch, and update its tasks in the same commit. The rest is as in `_advance`.
 
     If installing raises, a job is ended. Outside a job, each transform that did not fit loses what
     it has installed earlier, so that it is not left half applied, and the error goes on.
     """
-    planner = make_planner()
-    due = [task for task in tasks if is_phase_open(task) and _is_due(task, planner)]
-    if not due:
-        return []
-    batch = _with_others_on_same_modules(due)
     tolerated = {task.transform.name for task in batch if task.only_warns or only_warns}
+    planner = make_planner()
+    seen_before = {task: task.seen for task in batch}
     modules_of = {task: _due_modules(task, planner) for task in batch}
+
+    def update_tasks(decisions: list[Decision]) -> None:
+        if not all(map(_is_scheduled, batch)):
+            raise _OvertakenError
+        _keep_schedule()
+        for task in batch:  # `_install_or_postpone` has taken the postponed tasks out of it.
+            task.update(_news_for(task, decisions, seen_before[task]))
+        for task, modules in modules_of.items():
+            task.set_fields(seen=task.seen | modules)
+        _update_watcher()
+        if also is not None:
+            also()
+
     try:
-        decisions = _install_or_postpone(batch, make_planner, tolerated)
+        decisions = _install_or_postpone(batch, make_planner, tolerated, update_tasks)
     except RewriteError as error:
         for task in batch:
             if task.stop_job is not None:
@@ -203,15 +301,9 @@ def _advance(
             if task.transform.name in error.transforms:
                 task.withdraw()
         raise
-
-    for task, modules in modules_of.items():
-        if task in batch:
-            _update_task(task, decisions, modules)
-        else:  # `_install_or_postpone` has postponed the task, and taken it out of `batch`.
-            task.seen |= modules
-    _update_watcher()
-    names = {task.transform.name for task in tasks}
-    return [decision for decision in decisions if decision.result.transform in names]
+    for task in batch:
+        _withdraw_if_failed(task, decisions)
+    return decisions
 
 
 def _is_due(task: Task, planner: ScheduledPlanner) -> bool:
@@ -251,33 +343,47 @@ def _with_others_on_same_modules(due: list[Task]) -> list[Task]:
     return batch
 
 
-def _update_task(task: Task, decisions: list[Decision], modules: set[str]) -> None:
-    """Record a round of installing in a task, and withdraw the task's changes if it has failed.
+def _news_for(task: Task, decisions: list[Decision], seen_before: set[str]) -> list[Decision]:
+    """The task's own among a batch's decisions, without those that are out of date.
 
-    `decisions` are those of the whole batch. `modules` are the task's modules that were due.
+    `seen_before` is the task's `seen` from before the planning. A module that was only checked from
+    source may since have been imported by another thread, which has installed the task there.
+    """
+    imported_since = task.seen - seen_before
+    news = []
+    for decision in decisions:
+        was_only_checked = decision.result.outcome == Outcome.APPLIES
+        is_outdated = was_only_checked and decision.target.module in imported_since
+        if decision.result.transform == task.transform.name and not is_outdated:
+            news.append(decision)
+    return news
+
+
+def _withdraw_if_failed(task: Task, decisions: list[Decision]) -> None:
+    """Withdraw a task's earlier changes, if a batch's decisions have a failure of it.
+
+    Even if the failure was only warned of, the transform must not stay half applied. A definition
+    that a glob has selected fails alone.
     """
     own = [decision for decision in decisions if decision.result.transform == task.transform.name]
-    # Even if a failure was only warned of, the transform must not stay half applied. A definition
-    # that a glob has selected fails alone.
     if any(decision.failed and not decision.by_glob for decision in own):
         task.withdraw()
-    with registry.LOCK:
-        task.seen |= modules
-        task.update(own)
+        task.update(own)  # Withdrawing has made the failed targets pending too.
 
 
 def _install_or_postpone(
-    batch: list[Task], make_planner: _MakePlanner, tolerated: set[str]
+    batch: list[Task], make_planner: _MakePlanner, tolerated: set[str], on_commit: _OnCommit
 ) -> list[Decision]:
     """Install a batch, except for the tasks whose bindings need a half-imported module.
 
     Those tasks are postponed, and removed from the caller's `batch`. `must_wait` finds some
     beforehand. Others raise `UnreadyError` when their new code fails, and the remaining tasks are
-    then tried again. For `tolerated`, see `installer.install`.
+    then tried again. For `tolerated` and `on_commit`, see `installer.install`.
     """
     # Only bindings are ever postponed.
     if not any(part.rebinds for task in batch for part in task.transform.parts):
-        return installer.install([task.transform for task in batch], make_planner, tolerated)
+        transforms = [task.transform for task in batch]
+        return installer.install(transforms, make_planner, tolerated, on_commit)
 
     unfinished = import_stack.unfinished_imports()
     unfinished_names = [spec.name for spec in unfinished]
@@ -296,7 +402,7 @@ def _install_or_postpone(
         while True:
             transforms = [task.transform for task in batch]
             try:
-                return installer.install(transforms, make_waiting_planner, tolerated)
+                return installer.install(transforms, make_waiting_planner, tolerated, on_commit)
             except UnreadyError as error:
                 (name,) = error.args  # The name of the transform that has to wait.
                 unready = next(task for task in batch if task.transform.name == name)
@@ -323,7 +429,8 @@ def _resume(task: Task, returned: str, make_planner: _MakePlanner) -> None:
     try:
         with import_stack.as_if_returned(returned):
             _advance([task], make_planner, only_warns=has_import_failed)
-    except RewriteError as error:
-        # The task's modules stay loaded, so no later import raises again. Keep it for `status()`.
-        task.fail(error)
+    except BaseException as error:
+        # The task's modules stay loaded, so no later import tries again. Keep it for `status()`.
+        is_ours = isinstance(error, RewriteError)
+        task.fail(str(error) if is_ours else f"{type(error).__name__} cut its installation short")
         raise

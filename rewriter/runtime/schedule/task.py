@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from rewriter.errors import RewriteError
 from rewriter.model import Outcome, Result, Target, Transform
 from rewriter.planning.decision import Decision, out_of_range
 from rewriter.planning.subject import Change
-from rewriter.runtime.install import undo
+from rewriter.runtime.install import transaction, undo
 
 
 class Task:
-    """One transform in the schedule. It stays once installed, since its modules may reload."""
+    """One transform in the schedule. It stays once installed, since its modules may reload.
+
+    Its lists, sets and dicts are replaced and never altered, since other threads read them.
+    """
 
     def __init__(
         self,
@@ -34,31 +38,47 @@ class Task:
         self.failures: dict[Target, Result] = {}  # Failures to list in `status()` and at exit.
         # While the scheduler postpones it: the module whose import has to return first.
         self.awaited_import: str | None = None
+        # Whether `schedule` or `run_phase` has yet to install it in the modules that are loaded.
+        self.is_starting = True
+        self.is_new = True  # The same for `schedule` alone. Until then `status()` does not list it.
 
     @property
     def is_in_job(self) -> bool:
         """Whether it comes from `rewriter run` or `child_environment`."""
         return self.stop_job is not None
 
+    @transaction.atomic
+    def set_fields(self, **fields: object) -> None:
+        """Give some fields new values, which they lose again if the transaction fails."""
+        for name in fields:
+            transaction.keep_entry(vars(self), name)
+        vars(self).update(fields)
+
+    @transaction.atomic
     def update(self, decisions: list[Decision]) -> None:
         """Bring `changes`, `pending`, `failures` and `watched` up to date after an installation."""
+        changes = list(self.changes)
         checked_only = []  # These fit the source, but their modules are not loaded yet.
         for decision in decisions:
             if decision.change and decision.result.outcome == Outcome.APPLIED:
-                self.changes.append(decision.change)
+                changes.append(decision.change)
             elif decision.change and decision.result.outcome == Outcome.APPLIES:
                 checked_only.append(decision.target)
-        self.pending = list(dict.fromkeys(self._still_open(decisions) + checked_only))
+        pending = list(dict.fromkeys(self._still_open(decisions) + checked_only))
 
         # A target's new decision replaces its earlier failure, as after a reload.
+        failures = dict(self.failures)
         for decision in decisions:
-            self.failures.pop(decision.target, None)
+            failures.pop(decision.target, None)
         failed = [decision for decision in decisions if decision.failed]
         for decision in (*failed, *out_of_range(decisions)):
-            self.failures[decision.target] = decision.result
+            failures[decision.target] = decision.result
 
         # A target that is a re-export has led to the module that defines it.
-        self.watched |= {decision.target.module for decision in decisions if not decision.by_glob}
+        homes = {decision.target.module for decision in decisions if not decision.by_glob}
+        self.set_fields(
+            changes=changes, pending=pending, failures=failures, watched=self.watched | homes
+        )
 
     def _still_open(self, decisions: list[Decision]) -> list[Target]:
         """The pending targets for which a module that is imported later may bring a definition.
@@ -107,12 +127,15 @@ class Task:
         # Undoing fails if another change builds on these. Then they stay, and that error is
         # dropped: the user learns more from the drift that has led here.
         with suppress(RewriteError):
-            undo.remove(all_or_nothing)
-            self.pending = self.transform.targets
-
-    def fail(self, error: RewriteError) -> None:
-        """Note an error as the outcome of every target that is pending."""
-        for target in self.pending:
-            self.failures[target] = Result(
-                self.transform.name, str(target), Outcome.DRIFTED, str(error)
+            undo.remove(
+                all_or_nothing, also=partial(self.set_fields, pending=self.transform.targets)
             )
+
+    @transaction.atomic
+    def fail(self, reason: str) -> None:
+        """Note a failure as the outcome of every target that is pending."""
+        name = self.transform.name
+        failures = {
+            target: Result(name, str(target), Outcome.DRIFTED, reason) for target in self.pending
+        }
+        self.set_fields(failures=self.failures | failures)

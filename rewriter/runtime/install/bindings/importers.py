@@ -19,7 +19,9 @@ def other_names_of(value: object, slot: Slot) -> Iterator[Target]:
 
     `slot` is the module attribute that has `value`, or had it before an `assign`.
     """
-    for module_name, module in list(sys.modules.items()):
+    # Not `list(sys.modules.items())`: making its pairs can start the garbage collector, whose
+    # callbacks let another thread run and import.
+    for module_name, module in sys.modules.copy().items():
         for name in _names_of(value, slot.key, decorators.namespace_of(module), module_name):
             is_the_slot = module is slot.container and name == slot.key
             if not is_the_slot:

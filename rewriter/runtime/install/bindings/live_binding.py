@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -12,7 +13,7 @@ from rewriter.model import Draft, Part, Rebind
 from rewriter.planning.binding_subject import BindingSubject, Expression
 from rewriter.planning.step import Step
 from rewriter.planning.subject import Change, Layer, changes_made
-from rewriter.runtime.install import evaluation, registry
+from rewriter.runtime.install import evaluation, registry, transaction
 from rewriter.runtime.install.bindings import importers, slots
 from rewriter.runtime.install.registry import BindingRecord, Slot, Write
 from rewriter.wording import listed
@@ -55,17 +56,27 @@ class LiveBinding(BindingSubject):
         A `DriftError` is not raised but kept in `problem`, for `exists` to raise.
         """
         try:
-            self.slot = slots.resolve(self.module, self.target)
-            self.slot_records = registry.binding_records(self.slot)
-            # `seen` is the value that a record left in the slot. The newest record is tried first.
-            for record in reversed(self.slot_records):
-                if self.slot.holds(record.seen):
-                    self._load_record(record)
-                    return
-            # No value of ours is in the slot, so whatever is there counts as stock.
-            self.stock = self.slot.read()
+            slot = self.slot = slots.resolve(self.module, self.target)
+            transaction.at_one_moment(partial(self._load_slot, slot))
         except DriftError as error:
             self.problem = error
+
+    def _load_slot(self, slot: Slot) -> None:
+        """Load the slot's records, and the changes of the newest whose value is still there."""
+        self.slot_records = registry.binding_records(slot)
+        for record in reversed(self.slot_records):
+            if record.is_in_place:
+                self._load_record(record)
+                return
+        # No value of ours is in the slot, so whatever is there counts as stock. The other fields
+        # are reset, since `at_one_moment` may call this twice.
+        self.stock = slot.read()
+        self.record = None
+        self.layers = self.installed = ()
+
+    def is_current(self) -> bool:
+        """Whether the slot, if one was found, still has the records that were loaded."""
+        return self.slot is None or registry.has_records(self.slot, self.slot_records)
 
     def resume(self, record: BindingRecord) -> None:
         """Load a record's slot and changes, even if someone else has overwritten the slot since."""
@@ -235,8 +246,14 @@ class LiveBinding(BindingSubject):
             layers=layers,
             values=tuple(values),
         )
+        # An inherited value needs no such care, since undoing deletes the subclass's own attribute.
+        is_imported = self.has_borrowed_value and not isinstance(self.slot, slots.ClassAttribute)
         return Write(
-            expected=self.slot_records, old=self.record, new=record, changes_slot=changes_slot
+            expected=self.slot_records,
+            old=self.record,
+            new=record,
+            changes_slot=changes_slot,
+            has_imported_value=is_imported,
         )
 
     def _unchanged_values(self, layers: tuple[Layer, ...]) -> list[object]:
@@ -317,14 +334,6 @@ def put_in_force(planned: LiveBinding, change: Change) -> bool:
     layers = subject.replay([*present, change])
     if layers[-1].step.drifted:
         raise DriftError(layers[-1].step.reason)
-    slot = subject.slot
-    is_imported = subject.has_borrowed_value and not isinstance(slot, slots.ClassAttribute)
-    if is_imported and slot is not None:
-        # The slot has imported a value that this same part made in another module. Undoing puts
-        # back what `commit` finds in the slot, so the stock value is written first. This is the
-        # only write outside `commit`. An inherited value needs no such reset, since undoing
-        # deletes the subclass's own attribute.
-        slot.write(subject.stock)
     return registry.commit(writes=[subject.write(layers)])
 
 

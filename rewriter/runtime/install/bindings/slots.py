@@ -66,49 +66,59 @@ class Attribute:
                 f"so it can have no attribute {self.key}"
             )
 
-    def write(self, value: object) -> Callable[[], None]:
-        """Put a value in the slot, and return a function that undoes the write.
+    def restorer(self) -> Callable[[], None]:
+        """A function that makes the slot as it is now, or raises `DriftError` if it cannot.
 
-        Raises `DriftError` if the container refuses the value, or accepts it without effect.
+        It looks at the slot first, so it is right after any number of writes, also none.
         """
         old = self.read()
         times_before = self._times_key_is_stored()
+
+        def restore() -> None:
+            times_now = self._times_key_is_stored()
+            is_changed = times_now != times_before or self.read() is not old
+            # If a write has added an entry, any old value came from a base class or a shared
+            # table, and is still there. Deleting the entry then brings that value back.
+            has_new_entry = times_now > times_before
+            try:
+                if has_new_entry or (is_changed and old is ABSENT):
+                    self._delete()
+                elif is_changed:
+                    self._set(old)
+                self._refresh_container()
+            except Exception as error:
+                raise _drift_error(f"{self.target} cannot be put back", error) from error
+
+        return restore
+
+    def write(self, value: object) -> None:
+        """Put a value in the slot.
+
+        Raises `DriftError` if the container refuses the value, or accepts it without effect. The
+        caller then puts right what may have been stored, with a `restorer` from before.
+        """
+        old = self.read()
         try:
             self._set(value)
+            self._refresh_container()
         except Exception as error:
             raise _drift_error(
                 f"{self.target} is read-only, or refuses this value", error
             ) from error
-        # If the write has added an entry, any old value came from a base class or a shared table,
-        # and is still there. Deleting the entry then brings that value back.
-        has_new_entry = self._times_key_is_stored() > times_before
-
-        def take_back() -> None:
-            try:
-                if old is ABSENT or has_new_entry:
-                    self._delete()
-                else:
-                    self._set(old)
-            except Exception as error:
-                raise _drift_error(f"{self.target} cannot be put back", error) from error
-
         present = self.read()
         # A container may accept a write in silence, and go on reading from somewhere else.
         is_unchanged = present is old and Live(old) != Live(value)
         if present is ABSENT or is_unchanged:
-            if self._times_key_is_stored() > times_before:
-                take_back()
             raise DriftError(
                 f"{self.target} takes a new value, but does not give it back: "
                 f"target the table that {type(self.container).__name__} really reads"
             )
-        return take_back
 
     def _times_key_is_stored(self) -> int:
         """1 if the key is in the container's own `__dict__`, and else 0.
 
-        `write` compares the counts before and after, to see whether it has added an entry. It is a
-        count since a `TableEntry` looks in several dicts.
+        `restorer` compares two counts, to see whether a write has added an entry. It is a count
+        since a `TableEntry` looks in several dicts.
         """
         return 1 if self.key in decorators.namespace_of(self.container) else 0
 
@@ -118,14 +128,18 @@ class Attribute:
     def _delete(self) -> None:
         delattr(self.container, self.key)
 
+    def _refresh_container(self) -> None:
+        """Update what the container derives from its attributes. Only a class has any such."""
+
 
 class ClassAttribute(Attribute):
     """An attribute of a class. It reads the raw value: a `classmethod`, and not a bound method."""
 
     def read(self) -> Any:
         for base in self.container.__mro__:
-            if self.key in vars(base):
-                return vars(base)[self.key]
+            value = vars(base).get(self.key, ABSENT)  # In one step: another thread may delete it.
+            if value is not ABSENT:
+                return value
         return ABSENT
 
     def check(self) -> None:
@@ -135,12 +149,7 @@ class ClassAttribute(Attribute):
     def _times_key_is_stored(self) -> int:
         return 1 if self.key in vars(self.container) else 0
 
-    def _set(self, value: object) -> None:
-        super()._set(value)
-        abc.update_abstractmethods(self.container)
-
-    def _delete(self) -> None:
-        super()._delete()
+    def _refresh_container(self) -> None:
         abc.update_abstractmethods(self.container)
 
 
@@ -177,7 +186,7 @@ class TableEntry(Attribute):
     def siblings(self) -> Iterable[str]:
         if type(self.container) is not dict:
             return []  # Listing any other table would run its code.
-        return [repr(key) for key in self.container]
+        return [repr(key) for key in self.container.copy()]  # Another thread may add one.
 
     def check(self) -> None:
         """Raise `DriftError` if the container does not support `table[key] = value`."""

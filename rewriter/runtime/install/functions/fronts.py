@@ -37,6 +37,22 @@ def why_displaced(
     return reason
 
 
+def why_hidden_in(cls: type, live: FunctionType, record: FunctionRecord) -> str | None:
+    """Why instances of `cls` no longer reach `live`, a method that they inherit, or else None.
+
+    That is so once `cls`, or a base class that is searched earlier, has another value for the name.
+    """
+    owner_path, _, name = record.function.qualname.rpartition(".")
+    owner_name = owner_path.rpartition(".")[2]
+    # `cls` goes by the owner's name here, since a private method is stored under that name.
+    front = decorators.value_named({owner_name: cls}, f"{owner_name}.{name}", inherited=True)
+    if record.front.value is None or front is None:
+        return None  # The instance never reached the function by this name.
+    if front is record.front.value or can_call(front, live, cls):
+        return None
+    return _explain_rebinding(f"{cls.__module__}:{cls.__qualname__}.{name}", front)
+
+
 def _is_front_unchanged(record: FunctionRecord, namespace: dict[str, Any], qualname: str) -> bool:
     """Whether a name is bound to the object that was the front when the function was changed."""
     return decorators.value_named(namespace, qualname, inherited=True) is record.front.value

@@ -14,11 +14,12 @@ import builtins
 import hashlib
 import sys
 import weakref
+from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
 from rewriter.model import Live
-from rewriter.runtime.install import pickled_names, registry
+from rewriter.runtime.install import pickled_names, transaction
 
 __name__ = pickled_names.adopt(__name__)
 
@@ -33,14 +34,15 @@ class Lease:
     def __init__(self, name: str) -> None:
         self.name = name
 
+    @transaction.atomic
     def begin(self, objects: dict[str, Any]) -> None:
         """Publish a holder of these objects under the lease's name, while the lease lives."""
         self.objects = objects
-        with registry.LOCK:
-            _leases.setdefault(self.name, weakref.WeakSet()).add(self)
-            _publish(self.name)
         # A collected lease drops out of `_leases`, so `_publish` then updates or deletes the name.
+        # This comes first, so that no interrupt can leave the name in the builtins for good.
         weakref.finalize(self, _publish, self.name).atexit = False
+        _leases.setdefault(self.name, weakref.WeakSet()).add(self)
+        _publish(self.name)
 
     def __reduce__(self) -> tuple[object, ...]:
         # The objects are pickled as state, not as arguments: one may refer back to the code, and
@@ -65,6 +67,7 @@ class _ByCaller:
         raise AttributeError(name)
 
 
+@transaction.atomic
 def new_lease(code: CodeType, objects: dict[str, Any]) -> Lease:
     """Put a holder of these objects in the builtins under a free name, and return its lease.
 
@@ -72,12 +75,11 @@ def new_lease(code: CodeType, objects: dict[str, Any]) -> Lease:
     every run of a program, since `datasets` hashes it with the code.
     """
     digest = hashlib.sha256(code.co_qualname.encode() + code.co_code).hexdigest()[:_DIGEST_LENGTH]
-    with registry.LOCK:
-        number = 0
-        while _holder_name(digest, number) in _leases:
-            number += 1
-        lease = Lease(_holder_name(digest, number))
-        lease.begin(objects)
+    number = 0
+    while _holder_name(digest, number) in _leases:
+        number += 1
+    lease = Lease(_holder_name(digest, number))
+    lease.begin(objects)
     return lease
 
 
@@ -86,24 +88,26 @@ def _holder_name(digest: str, number: int) -> str:
     return f"_<bound {digest} {number}>"
 
 
+@transaction.atomic
 def _publish(name: str) -> None:
     """Bring a holder's name in the builtins up to date with the leases that are alive for it.
 
     Without a lease, the name is deleted. If the leases have different objects, it gets a
     `_ByCaller`. Otherwise it gets a holder with their objects as attributes.
     """
-    with registry.LOCK:
-        leases = list(_leases.get(name, ()))
-        if not leases:
-            _leases.pop(name, None)
-            vars(builtins).pop(name, None)
-        elif not _have_same_objects(leases):
-            vars(builtins)[name] = _ByCaller()
-        else:
-            # A function, since `torch.compile` follows only callables into the builtins.
-            # `datasets` hashes the lambda's code, with its column and the name of this function.
-            vars(builtins)[name] = holder = lambda: None
-            vars(holder).update(leases[0].objects)
+    leases = list(_leases.get(name, ()))
+    if not leases:
+        vars(builtins).pop(name, None)
+        _leases.pop(name, None)
+    elif not _have_same_objects(leases):
+        vars(builtins)[name] = _ByCaller()
+    else:
+        # A function, since `torch.compile` follows only callables into the builtins.
+        # `datasets` hashes the lambda's code, with its column and the name of this function.
+        unseen_holder: Callable[[], None] = lambda: None  # noqa: E731
+        # It is filled first, since another thread may be running code that uses the name.
+        vars(unseen_holder).update(leases[0].objects)
+        vars(builtins)[name] = unseen_holder
 
 
 def _have_same_objects(leases: list[Lease]) -> bool:

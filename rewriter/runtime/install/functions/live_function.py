@@ -16,7 +16,7 @@ from rewriter.model import Live, Override
 from rewriter.planning import conflicts
 from rewriter.planning.function_subject import FunctionSubject
 from rewriter.planning.subject import Layer, last_build
-from rewriter.runtime.install import decorators, registry
+from rewriter.runtime.install import decorators, registry, transaction
 from rewriter.runtime.install.function_state import FunctionState
 from rewriter.runtime.install.functions import assembly, placement
 from rewriter.runtime.install.registry import Front, FunctionRecord, Swap, VariantRecord
@@ -54,6 +54,9 @@ class LiveFunction(FunctionSubject):
     @property
     def has_staged_changes(self) -> bool:
         return self.layers != self.installed
+
+    def is_current(self) -> bool:
+        return registry.record_of(self.live) is self.record
 
     def verify(self) -> None:
         """Raise `ForeignError` if someone else has changed the function's code.
@@ -139,8 +142,7 @@ class LiveFunction(FunctionSubject):
         for variant in self._variants():
             own_layers = self._replay_variant(variant, self.layers)
             function = self.copy_with(self.layers + own_layers)
-            # `commit` sets these two fields of the variant, together with the swap.
-            updates.append(partial(vars(variant).update, layers=own_layers, function=function))
+            updates.append(partial(_update_variant, variant, own_layers, function))
         return self.swap_to(self.layers, also=updates)
 
     def swap_to(
@@ -175,9 +177,7 @@ class LiveFunction(FunctionSubject):
             owner = decorators.owner_of(self.live, self.stock.code.co_qualname)
             key = registry.variant_key(self.definition.target)
             if owner:
-                updates.append(
-                    partial(_set_or_delete_variant_default, owner, key, is_needed=dispatches)
-                )
+                updates.append(partial(_update_variant_default, owner, key, is_needed=dispatches))
         return Swap(live=self.live, expected=self.record, record=record, also=tuple(updates))
 
     def copy_with(self, layers: tuple[Layer, ...]) -> FunctionType:
@@ -243,6 +243,21 @@ class LiveFunction(FunctionSubject):
                 if hasattr(type(wrapper), "cache_clear"):
                     caches.add(weakref.ref(wrapper))
         return tuple(caches)
+
+
+def _update_variant(
+    variant: VariantRecord, layers: tuple[Layer, ...], function: FunctionType
+) -> None:
+    """Within a commit, give a variant these layers and the function that runs them."""
+    fields = vars(variant)
+    transaction.on_failure(partial(fields.update, fields.copy()))
+    fields.update(layers=layers, function=function)
+
+
+def _update_variant_default(owner: type, key: str, is_needed: bool) -> None:
+    """`_set_or_delete_variant_default` within a commit, which may have to reverse it."""
+    transaction.on_failure(partial(_set_or_delete_variant_default, owner, key, key in vars(owner)))
+    _set_or_delete_variant_default(owner, key, is_needed)
 
 
 def _set_or_delete_variant_default(owner: type, key: str, is_needed: bool) -> None:

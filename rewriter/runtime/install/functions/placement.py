@@ -11,7 +11,7 @@ from rewriter import cache
 from rewriter.locate import Function, Source, nested_code, replace_in_code, split_lines
 from rewriter.model import HOLDER, Draft
 from rewriter.planning import keys
-from rewriter.runtime.install import pickled_names, registry
+from rewriter.runtime.install import pickled_names, transaction
 from rewriter.runtime.install.function_state import FunctionState, set_added_annotations
 
 __name__ = pickled_names.adopt(__name__)
@@ -55,13 +55,19 @@ def make_listing(function: Function, draft: Draft, line_map: str) -> Listing:
     # coverage.py would credit these lines to the library's file, but skips names that start with <.
     if "coverage" in sys.modules:
         filename = f"<rewritten>{filename}"
-    with registry.LOCK:
-        listing = _listings.get(filename)
-        if listing is None:
-            listing = _listings[filename] = Listing(filename)
+    listing = _listing_named(filename)
     # An entry is (size, modification time, lines, path). Without a modification time,
     # `linecache.checkcache` keeps the entry even when the file is gone.
     linecache.cache[filename] = (len(content), None, lines, filename)
+    return listing
+
+
+@transaction.atomic
+def _listing_named(filename: str) -> Listing:
+    """The one `Listing` for a file name, which is made if none is alive."""
+    listing = _listings.get(filename)
+    if listing is None:
+        listing = _listings[filename] = Listing(filename)
     return listing
 
 

@@ -1,12 +1,11 @@
 """A method as one instance has it, as a subject to plan for."""
 
-from functools import partial
 from types import FunctionType
 from typing import Any
 
 from rewriter.locate import Function
 from rewriter.planning.subject import Layer
-from rewriter.runtime.install import registry
+from rewriter.runtime.install import registry, transaction
 from rewriter.runtime.install.functions.live_function import LiveFunction
 from rewriter.runtime.install.registry import Swap, VariantRecord
 
@@ -18,6 +17,7 @@ class InstanceMethod(LiveFunction):
     not changed.
     """
 
+    @transaction.atomic  # The class's record and the instance's variant are read at one moment.
     def __init__(
         self,
         live: FunctionType,
@@ -39,7 +39,8 @@ class InstanceMethod(LiveFunction):
         self.key = registry.variant_key(function.target)
         self.class_notes: tuple[str, ...] = ()  # `InstancePlanner` sets these.
         self.beneath = self.layers  # The base class has filled `layers` with those of the class.
-        self.installed = instance_dict[self.key].layers if self.key in instance_dict else ()
+        self.has_variant = self.key in instance_dict
+        self.installed = instance_dict[self.key].layers if self.has_variant else ()
         self.layers = self.installed
 
     def check_variants(self, layers: tuple[Layer, ...]) -> None:
@@ -55,11 +56,17 @@ class InstanceMethod(LiveFunction):
         unpickling. Either way the class's method keeps its own layers.
         """
         if not self.layers and not self.is_unpickled:
-            remove_variant = partial(self.instance_dict.pop, self.key, None)
-            return self.swap_to(self.beneath, also=[remove_variant])
+            return self.swap_to(self.beneath, also=[self._remove_variant])
         variant = self.blank
         variant.target = self.definition.target
         variant.layers = self.layers
         variant.function = self.copy_with(self.beneath + self.layers)
-        store_variant = partial(self.instance_dict.update, {self.key: variant})
-        return self.swap_to(self.beneath, also=[store_variant], new_variant=variant)
+        return self.swap_to(self.beneath, also=[self._store_variant], new_variant=variant)
+
+    def _store_variant(self) -> None:
+        transaction.keep_entry(self.instance_dict, self.key)
+        self.instance_dict[self.key] = self.blank
+
+    def _remove_variant(self) -> None:
+        transaction.keep_entry(self.instance_dict, self.key)
+        self.instance_dict.pop(self.key, None)
