@@ -58,9 +58,11 @@ def measure_or_download(session: IndexSession, url: str, sink: IO[bytes], limit:
     with session.stream("GET", url, headers=_headers(_FIRST_BYTE)) as response:
         if response.status_code in _REFUSALS:
             raise RangeError("the server refuses ranges")
-        if response.status_code != HTTPStatus.PARTIAL_CONTENT:
+        has_ignored_the_range = response.status_code != HTTPStatus.PARTIAL_CONTENT
+        if has_ignored_the_range:
             session.receive(response, sink, limit)
-            if sink.tell() == _FIRST_BYTE.length:
+            bytes_received = sink.tell()
+            if bytes_received == _FIRST_BYTE.length:  # No wheel is that short.
                 raise RangeError("the server has sent the range as if it were the whole file")
             return None
         size = _stated_size(response, _FIRST_BYTE)
@@ -92,16 +94,20 @@ def read_span(session: IndexSession, url: str, span: Span, file_size: int) -> by
 
 
 def _headers(span: Span) -> dict[str, str]:
+    """The headers that ask for a span. HTTP names the last byte, so `Span(0, 10)` is "0-9"."""
     # If the server compressed the file, the range would count the compressed bytes.
     return {"Range": f"bytes={span.start}-{span.stop - 1}", "Accept-Encoding": "identity"}
 
 
 def _stated_size(response: httpx2.Response, span: Span) -> int:
-    """The whole file's size, from an answer's headers. `RangeError` unless they describe `span`."""
+    """The whole file's size, from an answer's headers. `RangeError` unless they describe `span`.
+
+    For `Span(0, 10)`, the header "Content-Range: bytes 0-9/5000" gives 5000.
+    """
     is_partial = response.status_code == HTTPStatus.PARTIAL_CONTENT
     is_plain = response.headers.get("Content-Encoding", "identity") == "identity"
-    expected = rf"bytes {span.start}-{span.stop - 1}/([0-9]{{1,18}})"
+    expected = f"bytes {span.start}-{span.stop - 1}/" + r"(?P<size>[0-9]{1,18})"
     stated = re.fullmatch(expected, response.headers.get("Content-Range", ""))
     if not (is_partial and is_plain and stated):
         raise RangeError("the answer is not the range that was asked for")
-    return int(stated[1])
+    return int(stated["size"])

@@ -28,12 +28,13 @@ class Downloads:
     def fetch(self, file: OfferedFile, sha256: str | None) -> Path:
         """Get a file into the store, and return its path there.
 
-        `sha256` is the hash that the file must have. If it is given, the file is always downloaded,
-        since the caller has already looked for that hash in the store.
+        `sha256` is the hash that the file must have, and callers have already looked for it in the
+        store. If no hash is known, an earlier download from the same URL is used if there is one.
         """
-        path = self.find_unhashed(file) if sha256 is None else None
-        if path is not None:
-            return path
+        if sha256 is None:
+            earlier_download = self.find_unhashed(file)
+            if earlier_download is not None:
+                return earlier_download
         download = self._store.scratch_path()
         with _failures_reworded(file):
             self._session.attempt(lambda: self._download_to(download, file))
@@ -42,7 +43,8 @@ class Downloads:
     def measure_or_fetch(self, wheel: OfferedFile) -> int | None:
         """A wheel's size if its server takes ranges, and else None.
 
-        A server that ignores the range sends the whole wheel, which is then put into the store.
+        This asks for the wheel's first byte. A server that ignores ranges answers with the whole
+        wheel. That is put into the store, so that the caller need not download it again.
         """
         download = self._store.scratch_path()
 
@@ -53,14 +55,18 @@ class Downloads:
         with _failures_reworded(wheel):
             try:
                 size = self._session.attempt(ask)
-            except RangeError:
+            except RangeError:  # The server has refused the range, and has sent no wheel.
                 return None
-            if size is None:
+            has_sent_whole_wheel = size is None
+            if has_sent_whole_wheel:
                 self._check_and_keep(download, wheel, wheel.sha256)
             return size
 
     def find_unhashed(self, file: OfferedFile) -> Path | None:
-        """The path of an earlier download of a file whose SHA-256 the index does not state."""
+        """The path of an earlier download of a file whose SHA-256 the index does not state.
+
+        The store finds files by their hash. So each such download has saved its hash under its URL.
+        """
         if is_local(file):  # It may have been rebuilt under the same name.
             return None
         earlier_sha256 = self._store.read_json(store_key(file))
@@ -73,8 +79,8 @@ class Downloads:
     def _check_and_keep(self, download: Path, file: OfferedFile, sha256: str | None) -> Path:
         """Move a download into the store and return its path there, or raise `FetchError`.
 
-        It must have the hashes that the index states, and a wheel must be a zip file. `sha256`, if
-        given, takes the place of the index's. If not, the file's own is saved for `find_unhashed`.
+        It must have the hashes that the index states, and a wheel must be a zip file. `sha256` is
+        the hash that was known beforehand, as from a pin, and takes the place of the index's.
         """
         if file.is_wheel and not zipfile.is_zipfile(download):
             raise FetchError("it is truncated, or no wheel")
@@ -83,7 +89,7 @@ class Downloads:
             expected["sha256"] = sha256
         actual_sha256 = _verified_sha256(download, expected)
         path = self._store.keep(download, actual_sha256, suffix_for(file.filename))
-        if not sha256:
+        if not sha256:  # The next run will not know the hash either, and looks it up by the URL.
             self._store.write_json(store_key(file), actual_sha256)
         return path
 

@@ -77,14 +77,15 @@ class Index:
 
     def open(self, release: Release) -> Archive:
         """A release, ready to be read. Of a wheel, only the files that are read may be fetched."""
-        if not _filename(release).endswith(".whl"):
+        filename = _filename(release)
+        is_source_archive = not filename.endswith(".whl")
+        if is_source_archive:
             return self.open_whole(release)
         stored_path = self._store.find(release.sha256, Suffix.WHEEL)
         if stored_path is not None:
-            return self._partial_downloads.open_stored(stored_path, _filename(release))
+            return self._partial_downloads.open_stored(stored_path, filename)
         wheel = self._offered_file(release)
-        is_pinned = wheel.url in self._inventory.pinned_urls
-        if is_pinned or is_local(wheel) or self._downloads.find_unhashed(wheel) is not None:
+        if self._is_read_whole(wheel):
             return self._open_whole_wheel(release)
         return self._partial_downloads.open(wheel, lambda: self._open_whole_wheel(release))
 
@@ -95,6 +96,13 @@ class Index:
             return self._open_whole_wheel(release)
         path = self.fetch(release)
         return SourceArchive(path, filename, identity=path.stem, distribution=release.name)
+
+    def _is_read_whole(self, wheel: OfferedFile) -> bool:
+        """Whether range requests are not to be tried for a wheel."""
+        if wheel.url in self._inventory.pinned_urls:
+            return True  # The user has pinned its hash, which only the whole file can be held to.
+        is_downloaded_already = self._downloads.find_unhashed(wheel) is not None
+        return is_local(wheel) or is_downloaded_already
 
     def _open_whole_wheel(self, release: Release) -> Wheel:
         path = self.fetch(release)
@@ -138,6 +146,7 @@ def _make_release(name: str, version: Version, files: list[OfferedFile]) -> Rele
 
 
 def _best_source_archive(files: list[OfferedFile]) -> OfferedFile | None:
+    """A .tar.gz, or else a .zip, or else None."""
     for suffix in SOURCE_SUFFIXES:
         for file in files:
             if file.filename.endswith(suffix):

@@ -14,7 +14,7 @@ from rewriter.errors import RewriteError
 from rewriter.releases.faults import FetchError
 from rewriter.releases.location import REFUSAL_STATUSES, IndexLocation
 from rewriter.releases.offers import OfferedFile, read_offers
-from rewriter.releases.precedence import Group, Precedence, describe_locations
+from rewriter.releases.precedence import Group, Precedence, SearchOrder, describe_locations
 from rewriter.releases.session import IndexSession
 from rewriter.releases.store import Store
 
@@ -69,23 +69,37 @@ class Inventory:
         earlier_notice_count = len(self.notices)
         order = self._precedence.search_order(distribution)
         added_files = self._ask_group(order.additions, distribution).files
-        asked = list(order.additions)
-        files: FilesByVersion = {}
-        for group in order.groups:
-            answer = self._ask_group(group, distribution)
-            asked += group
-            files = _by_version(answer.files) | files  # A version stays with its first group.
-            has_distribution = bool(answer.files) or answer.is_claimed
-            if has_distribution and not order.asks_every_group:
-                break
+        files, asked = self._ask_until_found(order, distribution)
+        # The files from uv's find-links go first in their version, whichever index has that.
         for version, additions in _by_version(added_files).items():
             files[version] = [*additions, *files.get(version, [])]
         if files:
             return files
-        problem = f"no package named {distribution} was found in {describe_locations(asked)}"
+        where = describe_locations([*order.additions, *asked])
+        problem = f"no package named {distribution} was found in {where}"
         # Asking adds a notice for a location that is ignored or down, which may be the cause.
         new_notices = self.notices[earlier_notice_count:]
         raise NoSuchPackageError("; ".join([problem, *new_notices]))
+
+    def _ask_until_found(
+        self, order: SearchOrder, distribution: str
+    ) -> tuple[FilesByVersion, list[IndexLocation]]:
+        """Ask one group of indexes after another. Return the files, and the locations asked.
+
+        The search ends at the first group that has the distribution, unless uv's `index-strategy`
+        says to ask all. Then each version comes from the first group that has that version.
+        """
+        files: FilesByVersion = {}
+        asked: list[IndexLocation] = []
+        for group in order.groups:
+            answer = self._ask_group(group, distribution)
+            asked += group
+            for version, files_of_version in _by_version(answer.files).items():
+                files.setdefault(version, files_of_version)
+            has_distribution = bool(answer.files) or answer.is_claimed
+            if has_distribution and not order.asks_every_group:
+                break
+        return files, asked
 
     def _ask_group(self, group: Group, distribution: str) -> _Answer:
         """The answers of all the locations in a group, merged."""
@@ -101,7 +115,7 @@ class Inventory:
         A missing folder or an insecure URL is ignored, as by pip: it adds a notice, and gives no
         files. If the request fails, the answer that was saved earlier may be returned instead.
         """
-        if location.obstacle is not None:
+        if location.obstacle is not None:  # A setting for it cannot be followed.
             raise RewriteError(f"cannot list {distribution} at {location}: {location.obstacle}")
         if location.is_missing:
             notice = f"{location} is ignored: there is no such folder"
@@ -113,17 +127,32 @@ class Inventory:
                 lambda: read_offers(self._session, location, distribution)
             )
         except FetchError as error:
-            if not location.means_not_found(error.status):
-                return _Answer(self._fall_back_or_raise(location, distribution, error))
-            self._save(location, distribution, [])  # "Not found" is an answer like any other.
-            return _Answer([])
+            return self._answer_after_error(location, distribution, error)
         if files is None:  # `read_offers` has not asked, since the location is insecure.
             self.notices.append(f"{location} is ignored, as by pip: it is not HTTPS or trusted")
             return _Answer([])
-        if location.page(distribution).is_file:
+        return self._accept(location, distribution, files)
+
+    def _accept(
+        self, location: IndexLocation, distribution: str, files: list[OfferedFile]
+    ) -> _Answer:
+        """Save the files that a location has just listed, and make its answer from them."""
+        is_users_own_page = location.page(distribution).is_file
+        if is_users_own_page:  # So a hash on it is one that the user has pinned.
             self.pinned_urls.update(file.url for file in files if file.hashes)
         self._save(location, distribution, files)
-        return _Answer(files, is_claimed=location.follows_uv and location.has_page(distribution))
+        # uv asks no further index once one has a page for the distribution, even an empty one.
+        is_claimed = location.follows_uv and location.has_page(distribution)
+        return _Answer(files, is_claimed)
+
+    def _answer_after_error(
+        self, location: IndexLocation, distribution: str, error: FetchError
+    ) -> _Answer:
+        """What counts as a location's answer, when the request for its page has failed."""
+        if location.means_not_found(error.status):
+            self._save(location, distribution, [])  # "Not found" is an answer like any other.
+            return _Answer([])
+        return _Answer(self._fall_back_or_raise(location, distribution, error))
 
     def _fall_back_or_raise(
         self, location: IndexLocation, distribution: str, error: FetchError
@@ -149,12 +178,14 @@ class Inventory:
             self.notices.append(f"{problem}; using its list of {saved.date}")
             return saved.files
         lacked_it_before = saved is not None
-        if is_tolerated or (lacked_it_before and not is_refusal):
+        is_out_of_reach = not is_refusal
+        if is_tolerated or (is_out_of_reach and lacked_it_before):
             self.notices.append(problem)
             return []
         raise RewriteError(problem) from None
 
     def _save(self, location: IndexLocation, distribution: str, files: list[OfferedFile]) -> None:
+        """Save a location's answer with today's date, for a later run that cannot reach it."""
         date = time.strftime("%Y-%m-%d %H:%M")
         rows = [astuple(file.without_secrets()) for file in files]
         self._store.write_json(_store_key(location, distribution), [date, rows])

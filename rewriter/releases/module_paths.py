@@ -32,12 +32,10 @@ class ModulePaths:
 
     def has(self, module: str) -> bool:
         """Whether there is such a module. An extension counts, and so does a namespace package."""
-        return (
-            self.file_of(module) is not None
-            or module
-            in self._children_by_package  # A folder with modules, even without `__init__.py`.
-            or module.replace(".", "/") in self._extensions
-        )
+        has_source = self.file_of(module) is not None
+        is_extension = module.replace(".", "/") in self._extensions
+        # Any folder with modules in it is a package, even without `__init__.py`.
+        return has_source or is_extension or module in self._children_by_package
 
     def has_top_level(self, package: str) -> bool:
         """Whether a top-level package or module of this name has any Python file."""

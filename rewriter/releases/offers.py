@@ -92,21 +92,23 @@ def read_offers(
     fetcher = cast(Fetcher, reader)  # unearth's protocol for an HTTP client.
     if not is_secure_origin(fetcher, page):
         return None
-    # Wheels are only read, so any platform's will do. A yanked one may be asked for with `==`.
-    evaluator = Evaluator(distribution, ignore_compatibility=True, allow_yanked=True)
-    files = []
     try:
         # With `expand`, a local folder stands for the files in it.
-        for link in collect_links_from_location(fetcher, page, expand=location.is_flat):
-            file = _offered_file(link, reader.possible_names(link), evaluator)
-            is_web_link = link.parsed.scheme in ("http", "https")
+        links = list(collect_links_from_location(fetcher, page, expand=location.is_flat))
+        if not page.is_file:
             # Only a local page may link to local files. A remote one must not make us read them.
-            is_allowed = page.is_file or is_web_link
-            if file is not None and is_allowed:
-                files.append(file)
+            links = [link for link in links if link.parsed.scheme in ("http", "https")]
+        return _files_of(distribution, links, reader)
     except (ValueError, TypeError, AttributeError):  # From unearth, for a page of the wrong shape.
         raise FetchError("its answer is not a list of files") from None
-    return files
+
+
+def _files_of(distribution: str, links: list[Link], reader: PageReader) -> list[OfferedFile]:
+    """The distribution's wheels and source archives among a page's links, which `reader` read."""
+    # Wheels are only read, so any platform's will do. A yanked one may be asked for with `==`.
+    evaluator = Evaluator(distribution, ignore_compatibility=True, allow_yanked=True)
+    files = [_offered_file(link, reader.possible_names(link), evaluator) for link in links]
+    return [file for file in files if file is not None]
 
 
 def _offered_file(link: Link, names: list[str], evaluator: Evaluator) -> OfferedFile | None:

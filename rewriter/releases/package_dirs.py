@@ -15,6 +15,12 @@ from dataclasses import dataclass
 from typing import Any
 
 _MAX_SETTINGS_BYTES = 2**20  # A larger file is not parsed, since its syntax tree could be huge.
+# What reading malformed settings can raise: bad syntax, a value of a wrong type, deep nesting.
+_MALFORMED = (
+    *(ValueError, SyntaxError, configparser.Error),
+    *(AttributeError, TypeError),
+    *(RecursionError, MemoryError),
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,11 @@ class PackageDir:
 
     package: str  # A dotted name, or "" for a folder that has top-level packages in it.
     folder: str  # From the project's top, which is itself "".
+
+    @property
+    def is_root(self) -> bool:
+        """Whether the folder holds top-level packages, as src does, and is not itself one."""
+        return self.package == ""
 
 
 def declared_package_dirs(files: Mapping[str, bytes]) -> list[PackageDir]:
@@ -35,9 +46,7 @@ def declared_package_dirs(files: Mapping[str, bytes]) -> list[PackageDir]:
         content = files.get(filename, b"")
         if len(content) > _MAX_SETTINGS_BYTES:
             continue
-        # The other errors come from a setting of the wrong type, or one that is nested too deeply.
-        malformed = ValueError, SyntaxError, configparser.Error
-        with suppress(*malformed, AttributeError, TypeError, RecursionError, MemoryError):
+        with suppress(*_MALFORMED):
             if declared := read(content.decode("utf-8-sig", errors="replace")):
                 return declared
     return []
@@ -52,30 +61,53 @@ def _package_dir(package: str, folder: str) -> PackageDir:
 def _in_pyproject(text: str) -> list[PackageDir]:
     """The folders that are set for setuptools, Hatch, Poetry, PDM, uv, maturin or scikit-build."""
     tools = tomllib.loads(text).get("tool", {})
+    return [
+        *_in_setuptools_mapping(tools),
+        *_roots(tools),
+        *_own_folders(tools),
+        *_in_poetry(tools),
+    ]
 
-    def setting(dotted_key: str, default: object) -> Any:
-        value = tools
-        for key in dotted_key.split("."):
-            if not isinstance(value, dict) or key not in value:
-                return default
-            value = value[key]
-        return value
 
-    declared = [_package_dir(*entry) for entry in setting("setuptools.package-dir", {}).items()]
-    # These name folders that have packages in them.
-    for folder in setting("setuptools.packages.find.where", []):
-        declared.append(_package_dir("", folder))
+def _setting(tools: object, dotted_key: str, default: object) -> Any:
+    """A value in pyproject.toml's `[tool]` table: "pdm.build" gives `tools["pdm"]["build"]`."""
+    value = tools
+    for key in dotted_key.split("."):
+        if not isinstance(value, dict) or key not in value:
+            return default
+        value = value[key]
+    return value
+
+
+def _in_setuptools_mapping(tools: object) -> list[PackageDir]:
+    """The entries of a setting such as `package-dir = {shop = "lib"}`."""
+    folders_by_package = _setting(tools, "setuptools.package-dir", {})
+    return [_package_dir(package, folder) for package, folder in folders_by_package.items()]
+
+
+def _roots(tools: object) -> list[PackageDir]:
+    """From the settings that name a folder with packages in it, such as `where = ["src"]`."""
+    folders = list(_setting(tools, "setuptools.packages.find.where", []))
     for key in ("pdm.build.package-dir", "uv.build-backend.module-root", "maturin.python-source"):
-        if folder := setting(key, ""):
-            declared.append(_package_dir("", folder))
-    # These name the packages' own folders, such as "python/shop".
-    for key in ("hatch.build.targets.wheel", "hatch.build", "scikit-build.wheel"):
-        for folder in setting(f"{key}.packages", []):
-            declared.append(_package_dir(posixpath.basename(folder.rstrip("/")), folder))
-    for entry in setting("poetry.packages", []):
-        if "from" in entry:
-            declared.append(_package_dir("", entry["from"]))
+        if folder := _setting(tools, key, ""):
+            folders.append(folder)
+    return [_package_dir("", folder) for folder in folders]
+
+
+def _own_folders(tools: object) -> list[PackageDir]:
+    """From the settings that name each package's folder, such as `packages = ["python/shop"]`."""
+    declared = []
+    for table in ("hatch.build.targets.wheel", "hatch.build", "scikit-build.wheel"):
+        for folder in _setting(tools, f"{table}.packages", []):
+            package = posixpath.basename(folder.rstrip("/"))
+            declared.append(_package_dir(package, folder))
     return declared
+
+
+def _in_poetry(tools: object) -> list[PackageDir]:
+    """From Poetry's `packages = [{include = "shop", from = "lib"}]`, where lib holds packages."""
+    entries = _setting(tools, "poetry.packages", [])
+    return [_package_dir("", entry["from"]) for entry in entries if "from" in entry]
 
 
 def _in_setup_cfg(text: str) -> list[PackageDir]:
@@ -97,5 +129,6 @@ def _in_setup(text: str) -> list[PackageDir]:
         tree = ast.parse(text)
     for node in ast.walk(tree):
         if isinstance(node, ast.keyword) and node.arg == "package_dir":
-            return [_package_dir(*entry) for entry in ast.literal_eval(node.value).items()]
+            folders_by_package = ast.literal_eval(node.value)
+            return [_package_dir(package, folder) for package, folder in folders_by_package.items()]
     return []

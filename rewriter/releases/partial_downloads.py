@@ -32,7 +32,11 @@ class PartialDownloads:
         self._whole_downloads = whole_downloads
 
     def open(self, wheel: OfferedFile, open_whole: Callable[[], Wheel]) -> Wheel:
-        """Open a wheel on a server: in parts if possible, and else by calling `open_whole`."""
+        """Open a wheel on a server: in parts if possible, and else by calling `open_whole`.
+
+        Opening reads the wheel's *tail*: its last bytes, which list its files. What that has
+        fetched is saved, so that a later run opens the same wheel without a request.
+        """
         saved_file = self._saved_file(wheel)
         file = saved_file or self._file_with_tail(wheel)
         if file is None:
@@ -59,7 +63,11 @@ class PartialDownloads:
     def _file_with_tail(self, wheel: OfferedFile) -> RemoteFile | None:
         """Ask the server for a wheel's size and its tail. None if it is to be taken whole."""
         size = self._whole_downloads.measure_or_fetch(wheel)
-        if size is None or not _SMALL_WHEEL_BYTES < size <= downloads.MAX_DOWNLOAD_BYTES:
+        if size is None:  # The server takes no ranges.
+            return None
+        if size <= _SMALL_WHEEL_BYTES:
+            return None
+        if size > downloads.MAX_DOWNLOAD_BYTES:  # The download will refuse it, and say why.
             return None
         file = self._empty_file(wheel, size)
         try:
@@ -69,18 +77,25 @@ class PartialDownloads:
         return file
 
     def _empty_file(self, wheel: OfferedFile, size: int) -> RemoteFile:
+        """A `RemoteFile` for the wheel's URL, of which nothing has been fetched yet."""
         return RemoteFile(size, functools.partial(read_span, self._session, wheel.url))
 
     def _save_file(self, wheel: OfferedFile, file: RemoteFile) -> None:
-        """Save a file's size and its fetched spans."""
-        rows = [
-            [span.start, span.stop, self._store.keep_piece(content)]
-            for span, content in file.fetched.items()
-        ]
+        """Save a file's size and its fetched spans, as `[size, [[start, stop, sha256], ...]]`.
+
+        Each span's bytes become a piece in the store, which is found again by that SHA-256.
+        """
+        rows = []
+        for span, content in file.fetched.items():
+            sha256 = self._store.keep_piece(content)
+            rows.append([span.start, span.stop, sha256])
         self._store.write_json(_spans_key(wheel), [file.size, rows])
 
     def _saved_file(self, wheel: OfferedFile) -> RemoteFile | None:
-        """The file as `_save_file` left it. None if any of that is not in the store."""
+        """A `RemoteFile` with the spans that an earlier run has fetched and saved.
+
+        None if no run has opened this wheel in parts, or if one of the spans has been evicted.
+        """
         saved = self._store.read_json(_spans_key(wheel))
         if saved is None:
             return None
@@ -95,10 +110,13 @@ class PartialDownloads:
 
 
 def _spans_key(wheel: OfferedFile) -> tuple[object, ...]:
+    """The key under which the store has a wheel's size and its saved spans."""
     # It has the URL and not only the stated hash, which another index could claim for its own file.
     return ("spans", *store_key(wheel))
 
 
 def _likely_tail(file_size: int) -> Span:
-    length = max(_LEAST_TAIL_BYTES, min(int(file_size * _TAIL_SHARE), _MOST_TAIL_BYTES))
+    """The last bytes of a wheel that probably hold its RECORD and its table of contents."""
+    estimate = int(file_size * _TAIL_SHARE)
+    length = max(_LEAST_TAIL_BYTES, min(estimate, _MOST_TAIL_BYTES))
     return Span(file_size - length, file_size)

@@ -37,12 +37,17 @@ class Precedence:
     """
 
     def __init__(self, pip: PipSettings, uv: UvSettings) -> None:
+        """Work out the usual order. With uv's indexes a and b, and pip's extra index c, it is:
+
+        [a], [b], [pip's find-links, the main index, c]
+        """
         find_links = [_extra_location(url, pip, is_flat=True) for url in pip.find_links]
         extras = [_extra_location(url, pip, is_flat=False) for url in pip.extra_index_urls]
         # uv's settings may replace pip's main index, or remove it with an empty list.
         main = [_main_location(pip)] if uv.default is None else uv.default
-        groups = [[location] for location in uv.ahead]
-        groups.append([*find_links, *main, *extras])
+        groups_of_uv = [[location] for location in uv.ahead]
+        group_of_pip = [*find_links, *main, *extras]
+        groups = [*groups_of_uv, group_of_pip]
 
         self._uv = uv
         self._usual_order = SearchOrder(groups, uv.asks_every_index, additions=uv.find_links)
@@ -58,6 +63,7 @@ class Precedence:
     def search_order(self, distribution: str) -> SearchOrder:
         """Where to look for a distribution. This raises if uv would take it from elsewhere."""
         name = canonicalize_name(distribution)
+        # The indexes that `[tool.uv.sources]` names for it. This raises for git or a path.
         pinned = self._uv.sources.pinned_locations(name)
         if self._no_index:
             return self._order_without_indexes

@@ -9,7 +9,8 @@ to replace, since zipfile reads the format.
 import errno
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from rewriter.releases.byte_ranges import RangeError, Span
 from rewriter.releases.limits import MIB
@@ -23,19 +24,34 @@ class RemoteFile(io.BufferedIOBase):
     def __init__(self, size: int, fetch: Callable[[Span, int], bytes]) -> None:
         """`fetch(span, size)` requests a span from the server, or raises `RangeError`."""
         self.size = size
-        self.fetched: dict[Span, bytes] = {}  # Callers may add spans, and drop them.
+        self.fetched: dict[Span, bytes] = {}  # `PartialDownloads` saves and restores these.
         self._fetch = fetch
         self._position = 0
 
     def load(self, span: Span) -> bytes:
-        """The bytes of a span. They cost one request, unless they lie within a fetched span."""
+        """The bytes of a span. They cost one request, unless they lie within a fetched span.
+
+        If 100-200 has been fetched, then 120-150 is the slice [20:50] of its content.
+        """
         for known, content in self.fetched.items():
             if known.start <= span.start and span.stop <= known.stop:
-                return content[span.start - known.start : span.stop - known.start]
+                offset = span.start - known.start
+                return content[offset : offset + span.length]
         if span.length > MAX_SPAN_BYTES:
             raise RangeError("the span is too long")
         self.fetched[span] = self._fetch(span, self.size)
         return self.fetched[span]
+
+    @contextmanager
+    def holding(self, spans: list[Span]) -> Iterator[None]:
+        """Fetch the spans, and keep them in memory only until the `with` block ends."""
+        fetched_before = dict(self.fetched)
+        try:
+            for span in spans:
+                self.load(span)
+            yield
+        finally:
+            self.fetched = fetched_before
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is None or size < 0:  # As for any file, that asks for all the rest.

@@ -61,8 +61,7 @@ def _local_path(name: str, folder: Path) -> Path:
 def _add_options_of_file(path: Path, options: IndexOptions) -> list[str]:
     """Add one file's index options to `options`, and return the names of the files it includes."""
     included = []
-    for name, written_value in _OPTION.findall(_option_lines(path)):
-        value = _VARIABLE.sub(_expand_variable, written_value.strip("\"'"))
+    for name, value in _options_in(path):
         match name:
             case "-i" | "--index-url" | "--pypi-url":
                 options.index_url = value
@@ -82,13 +81,26 @@ def _add_options_of_file(path: Path, options: IndexOptions) -> list[str]:
     return included
 
 
+def _options_in(path: Path) -> list[tuple[str, str]]:
+    """Each option of a file with its value, without quotes and with `${NAME}` filled in.
+
+    The line `--no-index -f "wheels"` gives ("--no-index", "") and ("-f", "wheels").
+    """
+    options = []
+    for name, written_value in _OPTION.findall(_option_lines(path)):
+        unquoted = written_value.strip("\"'")
+        options.append((name, _VARIABLE.sub(_expand_variable, unquoted)))
+    return options
+
+
 def _option_lines(path: Path) -> str:
     """The lines of a file that start with an option, without their comments."""
     try:
         text = path.read_text("utf-8-sig", errors="replace")
     except OSError as error:
         raise RewriteError(f"cannot read {path}: {error}") from None
-    lines = [_COMMENT.sub("", line).strip() for line in text.replace("\\\n", "").splitlines()]
+    joined = text.replace("\\\n", "")  # A backslash at the end of a line continues it.
+    lines = [_COMMENT.sub("", line).strip() for line in joined.splitlines()]
     return "\n".join(line for line in lines if line.startswith("-"))
 
 

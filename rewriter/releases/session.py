@@ -207,13 +207,18 @@ class IndexSession(PyPIClient):
 
         httpx calls this for each request, as the client's `auth`.
         """
-        # Only URLs of the request's scheme: unearth would send an HTTPS index's password over HTTP.
-        urls = [url for url in self._urls_with_login if url.startswith(f"{request.url.scheme}:")]
-        has_netrc_login = bool(get_netrc_auth(str(request.url)))
-        if not has_netrc_login:
-            # unearth sends no token that lacks a password, so "//token@host" is rewritten as
-            # "//token:@host". Where .netrc has a login, this is skipped so that .netrc wins.
-            urls = [re.sub(r"//([^:/]*)@", r"//\1:@", url) for url in urls]
+        logins = MultiDomainBasicAuth(index_urls=self._login_urls_for(request))
         # `auth_flow` is a generator that first yields the request with its login. It is not
         # resumed, since after a 401 it would ask a keyring or the user.
-        return next(MultiDomainBasicAuth(index_urls=urls).auth_flow(request))
+        return next(logins.auth_flow(request))
+
+    def _login_urls_for(self, request: httpx2.Request) -> list[str]:
+        """The indexes' URLs from which unearth may take a login. It picks by the request's host."""
+        # Only URLs of the request's scheme: unearth would send an HTTPS index's password over HTTP.
+        urls = [url for url in self._urls_with_login if url.startswith(f"{request.url.scheme}:")]
+        # unearth ignores a login that has no password, as in "https://token@host". If .netrc has a
+        # login for the host, that is as it should be. Otherwise the token gets an empty password.
+        has_netrc_login = bool(get_netrc_auth(str(request.url)))
+        if has_netrc_login:
+            return urls
+        return [re.sub(r"//([^:/]*)@", r"//\1:@", url) for url in urls]

@@ -27,7 +27,10 @@ class SourceArchive(Archive):
 
 
 def _from_project_top(files: dict[str, bytes]) -> dict[str, bytes]:
-    """The same files without the one folder, such as "shop-1.0/", that they all lie in."""
+    """The same files without the one folder, such as "shop-1.0/", that they all lie in.
+
+    "./shop-1.0/src/a.py" becomes "src/a.py". If there is no such common folder, none is removed.
+    """
     # `normpath` drops the "./" that some tools write. macOS adds "._name" beside a file or folder.
     by_path = {
         posixpath.normpath(name): content
@@ -35,6 +38,7 @@ def _from_project_top(files: dict[str, bytes]) -> dict[str, bytes]:
         if not posixpath.basename(name).startswith("._")
     }
     first_segments = {path.partition("/")[0] for path in by_path}
-    if len(first_segments) != 1:
+    has_common_folder = len(first_segments) == 1
+    if not has_common_folder:
         return by_path
     return {path.partition("/")[2]: content for path, content in by_path.items()}

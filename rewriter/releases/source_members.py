@@ -50,8 +50,10 @@ class _Collector:
     """Checks an archive's members one by one. The reader of the archive fills `files`."""
 
     def __init__(self, packed_bytes: int) -> None:
+        """`packed_bytes` is the archive's size on disk, which sets how far it may unpack."""
         by_ratio = max(_MAX_COMPRESSION_RATIO * packed_bytes, _LEAST_UNPACKED_LIMIT)
-        self._sizes = SizeTally(_NOUN, min(by_ratio, limits.MAX_UNPACKED_BYTES))
+        max_unpacked_bytes = min(by_ratio, limits.MAX_UNPACKED_BYTES)
+        self._sizes = SizeTally(_NOUN, max_unpacked_bytes)
         self._count = 0
         self.files: dict[str, bytes] = {}
 
@@ -70,6 +72,8 @@ class _Collector:
 
 
 def _is_kept(name: str) -> bool:
+    """Whether a member's content is needed: it is Python source, metadata or build settings."""
+    # The slash is added so that the ending "/setup.cfg" also fits a file that is in no folder.
     return f"/{name}".endswith(_KEPT_ENDINGS)
 
 
@@ -95,7 +99,11 @@ class _ZipInput(io.FileIO):
     """A zip file on disk, which refuses a huge table of contents before zipfile parses it."""
 
     def read(self, size: int | None = -1, /) -> bytes:
-        # zipfile reads the table in one call, and `read_member` never asks for this much.
+        """Read for zipfile, but refuse to give more at once than the largest module may have.
+
+        No member that we read is that large. So such a request is for the table of contents, which
+        zipfile reads in one call, and a table of that size has far too many members.
+        """
         if size is not None and size > limits.MAX_MODULE_BYTES + 1:
             raise _too_many_members()
         return super().read(size)

@@ -78,7 +78,7 @@ class Store:
         return None
 
     def read_piece(self, sha256: str | None) -> bytes | None:
-        """The bytes with this hash that `keep_piece` has stored, or None. Otherwise like `find`."""
+        """The bytes with this hash that `keep_piece` has stored, or None if none are intact."""
         for path in self._claim(sha256, Suffix.PIECE):
             with suppress(OSError):
                 content = path.read_bytes()
@@ -96,15 +96,17 @@ class Store:
         return sha256
 
     def keep(self, download: Path, sha256: str, suffix: Suffix) -> Path:
-        """Move a finished download into the store, and give the path from which to read it."""
+        """Move a finished download into the store, and give the path from which to read it.
+
+        The file ends up under two names. One is in the shared folder, where later runs find it, and
+        any run may evict it. The other is a hard link in this run's scratch folder, which stays.
+        """
         shared = self._folder / f"{sha256}{suffix}"
         own = self._scratch / shared.name
         download.replace(own)
-        # The file moves on to the shared folder, and is linked back into the scratch folder. If
-        # the move fails, only `own` exists. If the link fails, only `shared` does.
         with suppress(OSError):
-            own.replace(shared)
-            os.link(shared, own)
+            own.replace(shared)  # If the cache is read-only this fails, and `own` remains.
+            os.link(shared, own)  # Without hard links this fails, and only `shared` exists.
         return own if own.exists() else shared
 
     def read_json(self, key: object) -> Any:
@@ -122,7 +124,11 @@ class Store:
             file.write(json.dumps(value).encode())
 
     def _claim(self, sha256: str | None, suffix: Suffix) -> list[Path]:
-        """Mark a stored file as used and link it for this run. Return the paths where it may be."""
+        """Mark a stored file as used and link it for this run. Return the paths where it may be.
+
+        Another run may evict the file from the shared folder at any time. A hard link in this run's
+        scratch folder keeps it readable. Neither path need exist, so callers try each in turn.
+        """
         # The hash comes from an index and becomes a file name, so it must not hold "../".
         if not sha256 or not sha256.isalnum():
             return []

@@ -212,8 +212,9 @@ class Survey:
     ) -> Release | None:
         """Choose the release of another distribution to use while `surveyed` is planned.
 
-        The candidate with the highest `_Merit` wins. None says that there are no candidates, so
-        that the distribution counts as not installed.
+        While trl 1.0 is planned, this picks the accelerate beside it. A release with a file is
+        preferred, then one that trl 1.0's metadata allows, then one that most transforms'
+        `requires` admit, then the newest. None, if there is no release, means "not installed".
         """
         try:
             candidates = self._catalog.candidates(distribution)
@@ -222,19 +223,14 @@ class Survey:
                 raise  # The user has asked for a transform whose library no index has.
             return None
         allowed = self._versions_allowed(surveyed, distribution)
-        # For each transform, the range of each of its parts that requires this distribution. The
-        # transform counts as in range if the version lies in any of those ranges.
-        ranges_by_transform = [
-            _required_ranges(transform).get(distribution, []) for transform in transforms
-        ]
+        required = [_required_ranges(transform).get(distribution, []) for transform in transforms]
 
         def merit(candidate: Release) -> _Merit:
             version = candidate.version
-            in_range = [ranges for ranges in ranges_by_transform if _is_in_any(version, ranges)]
             return _Merit(
                 has_file=candidate.filename is not None,
                 is_allowed=allowed.contains(version, prereleases=True),
-                transforms_in_range=len(in_range),
+                transforms_in_range=_count_in_range(version, required),
                 version=version,
             )
 
@@ -312,5 +308,13 @@ def _required_ranges(transform: Transform) -> dict[str, list[SpecifierSet]]:
     return {name: list(by_part.values()) for name, by_part in by_distribution.items()}
 
 
-def _is_in_any(version: Version, ranges: list[SpecifierSet]) -> bool:
-    return any(specifier.contains(version, prereleases=True) for specifier in ranges)
+def _count_in_range(version: Version, ranges_by_transform: list[list[SpecifierSet]]) -> int:
+    """How many transforms admit a version of a distribution.
+
+    Each transform is given as the ranges that its parts require. One range that fits is enough.
+    """
+    count = 0
+    for ranges in ranges_by_transform:
+        if any(specifier.contains(version, prereleases=True) for specifier in ranges):
+            count += 1
+    return count

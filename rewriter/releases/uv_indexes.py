@@ -32,22 +32,35 @@ def declared_indexes(options: UvOptions) -> list[DeclaredIndex]:
 
     An index is left out if an earlier one has the same name.
     """
-    declarations = [index for table in options.tables for index in table.tables("index")]
-    declarations = [_resolve_name(declaration, declarations) for declaration in declarations]
-    for table in options.tables:
-        declarations += [table.nested({"url": url}) for url in table.array("extra-index-url", str)]
-    table_with_url = options.table_that_sets("index-url")
-    if table_with_url is not None:
-        url = table_with_url.get("index-url", str)
-        declarations.append(table_with_url.nested({"url": url, "default": True}))
-
     indexes: list[DeclaredIndex] = []
-    for declaration in declarations:
+    for declaration in (*_index_tables(options), *_tables_for_url_options(options)):
         index = read_index(declaration, options)
         is_hidden = index.name != "" and any(earlier.name == index.name for earlier in indexes)
         if not is_hidden:
             indexes.append(index)
     return indexes
+
+
+def _index_tables(options: UvOptions) -> list[SettingsTable]:
+    """The `[[index]]` tables of all of uv's variables and files, in order of priority."""
+    declarations = [index for table in options.tables for index in table.tables("index")]
+    return [_resolve_name(declaration, declarations) for declaration in declarations]
+
+
+def _tables_for_url_options(options: UvOptions) -> list[SettingsTable]:
+    """Each `extra-index-url`, and then `index-url`, written as the `[[index]]` table that it means.
+
+    `index-url = "URL"` gives `{url = "URL", default = true}`. Only one `index-url` counts.
+    """
+    declarations = []
+    for table in options.tables:
+        for extra_url in table.array("extra-index-url", str):
+            declarations.append(table.nested({"url": extra_url}))
+    table_with_url = options.table_that_sets("index-url")
+    if table_with_url is not None:
+        url = table_with_url.get("index-url", str)
+        declarations.append(table_with_url.nested({"url": url, "default": True}))
+    return declarations
 
 
 def find_links(options: UvOptions) -> list[IndexLocation]:
@@ -71,7 +84,11 @@ def asks_every_index(options: UvOptions) -> bool:
 
 
 def read_index(declaration: SettingsTable, options: UvOptions) -> DeclaredIndex:
-    """The index that an `[[index]]` table declares."""
+    """The index that an `[[index]]` table declares, with its login and its rules for errors.
+
+    A setting that rewriter cannot follow is no error yet. It becomes the location's `obstacle`, and
+    is raised only if a search reaches this index.
+    """
     name = declaration.get("name", str) or ""
     url = declaration.get("url", str)
     if url is None:
@@ -98,14 +115,22 @@ def read_index(declaration: SettingsTable, options: UvOptions) -> DeclaredIndex:
 
 
 def _proxy_obstacle(index_name: str, options: UvOptions) -> str | None:
-    """Why an index cannot be asked, if a `proxy-index` sends uv elsewhere in its place."""
+    """Words for an error if uv would ask a proxy in place of the named index, and else None.
+
+    uv does so where a `[[proxy-index]]` table has `proxy-for = "<that name>"`.
+    """
     for table in options.tables:
         for proxy in table.tables("proxy-index"):
-            variable = f"UV_PROXY_INDEX_{_as_in_variable(proxy.get('name', str) or '')}_PROXY_FOR"
-            proxied_name = os.environ.get(variable) or proxy.get("proxy-for", str)
-            if proxied_name == index_name:
+            if _proxied_name(proxy) == index_name:
                 return f"uv's proxy-index in {table.origin} replaces it, which is not supported"
     return None
+
+
+def _proxied_name(proxy: SettingsTable) -> str | None:
+    """The name of the index that a `[[proxy-index]]` stands in for. A variable may override it."""
+    proxy_name = proxy.get("name", str) or ""
+    variable = f"UV_PROXY_INDEX_{_as_in_variable(proxy_name)}_PROXY_FOR"
+    return os.environ.get(variable) or proxy.get("proxy-for", str)
 
 
 def _as_in_variable(index_name: str) -> str:
@@ -114,16 +139,20 @@ def _as_in_variable(index_name: str) -> str:
 
 
 def _resolve_name(declaration: SettingsTable, declarations: list[SettingsTable]) -> SettingsTable:
-    """Replace a variable's bare name, as in UV_INDEX=private, by the declaration of that name.
+    """Follow a variable that gives an index's name where a URL would stand.
 
-    The index then serves every distribution, even if its own declaration says `explicit`. Any other
-    declaration is returned as it is, and so is a name that is also an existing path.
+    UV_INDEX=private is read as `{url = "private"}`. If one of `declarations` has the name
+    "private", a copy of that one is returned. In all other cases `declaration` is returned.
     """
-    word = declaration.get("url", str)
-    if not declaration.is_from_variable or not word or os.path.exists(declaration.folder / word):
+    url_or_name = declaration.get("url", str)
+    if not declaration.is_from_variable or not url_or_name:
+        return declaration
+    if os.path.exists(declaration.folder / url_or_name):  # A local index wins over a name.
         return declaration
     for named in declarations:
-        if named.get("name", str) == word:
+        if named.get("name", str) == url_or_name:
+            # The variable decides the role: the index serves every distribution, and it is the
+            # default index only if the variable was UV_DEFAULT_INDEX.
             role = {"explicit": False, "default": declaration.get("default", bool)}
             return named.nested(named.values | role)
     return declaration
@@ -135,10 +164,11 @@ def _tolerated_statuses(
     """The error statuses after which uv goes on to the next index, besides 404."""
     statuses = set(declaration.array("ignore-error-codes", int))
     host = urlsplit(location.url).hostname or ""
-    is_pytorch = f".{host}".endswith(_PYTORCH_DOMAIN)
-    if is_pytorch and "ignore-error-codes" not in declaration.values:
+    is_pytorch = f".{host}".endswith(_PYTORCH_DOMAIN)  # The domain itself, or a host in it.
+    has_own_codes = "ignore-error-codes" in declaration.values
+    if is_pytorch and not has_own_codes:
         statuses.add(HTTPStatus.FORBIDDEN)  # PyTorch's index answers so for what it lacks.
-    if asks_every_index(options):
+    if asks_every_index(options):  # Under an `unsafe-` strategy, uv passes over 401 and 403.
         statuses |= REFUSAL_STATUSES
     return frozenset(statuses)
 

@@ -79,12 +79,13 @@ class UvOptions:
         shows that its packages are installed by `uv sync` instead.
         """
         working_folder = _folder_in_variable("UV_WORKING_DIR", Path.cwd())
-        workspace = Workspace.find(_folder_in_variable("UV_PROJECT", working_folder))
+        project_folder = _folder_in_variable("UV_PROJECT", working_folder)
+        workspace = Workspace.find(project_folder)
         variables = _variable_tables(working_folder)
         files = _file_tables(working_folder, workspace)
         if workspace.is_locked:
             return cls([*variables, *files], workspace)
-        pip_tables = [file.table("pip") for file in files]
+        pip_tables = [file.table("pip") for file in files]  # Each file's `[pip]`, for `uv pip`.
         in_requirements = read_index_options(_requirements_files(), working_folder)
         tables = [*variables, *pip_tables, *files, _as_table(in_requirements, working_folder)]
         return cls(tables, workspace, in_requirements.has_remote_file)

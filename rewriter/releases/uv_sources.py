@@ -1,7 +1,5 @@
 """What a uv workspace says about the source of one distribution: an index, git, a path or a URL."""
 
-from contextlib import suppress
-
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -44,28 +42,33 @@ class UvSources:
         There are several if the index depends on an extra or a group. If the distribution does not
         come from an index at all, this raises, since an index's package of that name is another.
         """
-        exempt_names = [
-            canonicalize_name(name) for name in self._options.strings("no-sources-package")
-        ]
-        if self._options.get("no-sources", bool) or distribution in exempt_names:
+        if self._ignores_sources_of(distribution):
             return []
+        # The first pyproject.toml of the workspace that has a source for it decides.
         for project in self._projects:
             sources = _sources_that_apply(project, distribution)
             if sources:
                 return [self._location_of(source, project, distribution) for source in sources]
+        # Without a source, a requirement `name @ URL` may still take it from elsewhere.
         for project in self._projects:
             _refuse_url_requirements(project, distribution)
         return []
+
+    def _ignores_sources_of(self, distribution: str) -> bool:
+        """Whether uv is set to ignore `[tool.uv.sources]`, altogether or for this distribution."""
+        exempt = [canonicalize_name(name) for name in self._options.strings("no-sources-package")]
+        return bool(self._options.get("no-sources", bool)) or distribution in exempt
 
     def _location_of(
         self, source: SettingsTable, project: SettingsTable, distribution: str
     ) -> IndexLocation:
         """The index that a source in a project's `[tool.uv.sources]` names.
 
-        uv looks for the name in its variables, then in that project, then in the workspace's root.
+        The source is a table such as `{ index = "private" }`. uv looks for an index of that name in
+        its variables, then in that project, then in the workspace's root.
         """
         name = source.get("index", str)
-        if name is None:
+        if name is None:  # It is such as `{ git = ... }` or `{ path = ... }`.
             raise _not_from_an_index(distribution, f"[tool.uv.sources] in {source.origin}")
         for index in self._indexes_in_variables:
             if index.name == name:
@@ -90,8 +93,13 @@ def _sources_that_apply(project: SettingsTable, distribution: str) -> list[Setti
     entries = tool_uv(project).table("sources")
     sources = []
     for name, entry in entries.values.items():
-        if canonicalize_name(name) == distribution:
-            sources += entries.tables(name) if isinstance(entry, list) else [entries.table(name)]
+        if canonicalize_name(name) != distribution:
+            continue
+        if isinstance(entry, list):
+            sources += entries.tables(name)
+        else:
+            sources.append(entries.table(name))
+    # A marker may test for an extra, and any of the project's extras may be installed.
     extras = list(project.table("project").table("optional-dependencies").values)
     return [source for source in sources if _marker_can_hold(source, extras)]
 
@@ -117,13 +125,19 @@ def _refuse_url_requirements(project: SettingsTable, distribution: str) -> None:
 
 
 def _gives_url(text: object, distribution: str) -> bool:
-    """Whether an item of an array of requirements takes the distribution from a URL here."""
-    if isinstance(text, str):
-        with suppress(InvalidRequirement):
-            requirement = Requirement(text)
-            if requirement.url is not None and canonicalize_name(requirement.name) == distribution:
-                return requirement.marker is None or requirement.marker.evaluate()
-    return False
+    """Whether an item of an array of requirements takes the distribution from a URL.
+
+    "shop @ https://host/shop.whl" does so for shop, unless it has a marker that is false here.
+    """
+    if not isinstance(text, str):
+        return False
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        return False
+    if requirement.url is None or canonicalize_name(requirement.name) != distribution:
+        return False
+    return requirement.marker is None or requirement.marker.evaluate()
 
 
 def _not_from_an_index(distribution: str, setting: str) -> RewriteError:

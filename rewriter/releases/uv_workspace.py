@@ -24,20 +24,23 @@ class Workspace:
 
     @classmethod
     def find(cls, start: Path) -> Self:
-        """The workspace of the nearest project in or above the folder `start`."""
+        """The workspace of the nearest project in or above the folder `start`.
+
+        For repo/packages/app, `current` is its own pyproject.toml. `root` is repo/pyproject.toml
+        if that lists the app in `[tool.uv.workspace]`, and else the app's own too.
+        """
         folder = _nearest_project_folder([start, *start.parents])
         if folder is None:
             no_project = SettingsTable(_PYPROJECT, start, {})
             return cls(current=no_project, root=no_project, settings_folder=start)
         current = read_settings(folder / _PYPROJECT)
-        if "workspace" in tool_uv(current).values:
-            return cls(current=current, root=current, settings_folder=folder)
-        root = _enclosing_root(folder)
+        is_root = "workspace" in tool_uv(current).values
+        root = current if is_root else _enclosing_root(folder)
         if root is not None:
             return cls(current=current, root=root, settings_folder=root.folder)
-        # A pyproject.toml that only configures tools does not make its folder a project.
-        settings_folder = folder if "project" in current.values else start
-        return cls(current=current, root=current, settings_folder=settings_folder)
+        # It is in no workspace. A file that only configures tools does not even make a project.
+        is_project = "project" in current.values
+        return cls(current=current, root=current, settings_folder=folder if is_project else start)
 
     @property
     def is_locked(self) -> bool:

@@ -24,22 +24,16 @@ class Wheel(Archive):
             self.zip_file = zipfile.ZipFile(file)
         except ZIP_DAMAGE as error:
             raise RewriteError(f"{name} is damaged: {error}") from None
+        _check_members(self.zip_file.infolist())
 
-        modules: dict[str, str] = {}
+        modules: dict[str, str] = {}  # From a module's path in site-packages to its member.
         metadata_member = None
-        sizes = SizeTally("the wheel")
-        for member in self.zip_file.infolist():
-            filename = member.filename
-            # A METADATA that lies deeper belongs to a vendored package.
-            is_metadata = filename.endswith(".dist-info/METADATA") and filename.count("/") == 1
-            if is_metadata:
-                metadata_member = filename
-            elif filename.endswith(MODULE_SUFFIXES):
-                modules[_LIBRARY_FOLDER.sub("", filename)] = filename
-            may_be_read = is_metadata or filename.endswith(".py")
-            sizes.add(member.file_size, is_source=may_be_read)
-            if may_be_read:
-                check_compression(member, "the wheel")
+        for member in self.zip_file.namelist():
+            if _is_metadata(member):
+                metadata_member = member
+            elif member.endswith(MODULE_SUFFIXES):
+                # "lib-1.0.data/purelib/lib/a.py" is installed as "lib/a.py".
+                modules[_LIBRARY_FOLDER.sub("", member)] = member
         self.module_members = frozenset(modules.values())
         super().__init__(name, identity, modules, metadata_member)
 
@@ -48,3 +42,18 @@ class Wheel(Archive):
             return read_member(self.zip_file, self.zip_file.getinfo(member))
         except ZIP_DAMAGE as error:
             raise RewriteError(f"{self.name} is damaged: {error}") from None
+
+
+def _check_members(members: list[zipfile.ZipInfo]) -> None:
+    """Raise `UnavailableError` if reading a wheel's source could unpack past the limits."""
+    sizes = SizeTally("the wheel")
+    for member in members:
+        may_be_read = _is_metadata(member.filename) or member.filename.endswith(".py")
+        sizes.add(member.file_size, is_source=may_be_read)
+        if may_be_read:
+            check_compression(member, "the wheel")
+
+
+def _is_metadata(member: str) -> bool:
+    """Whether a member is the wheel's own METADATA. A deeper one is a vendored package's."""
+    return member.endswith(".dist-info/METADATA") and member.count("/") == 1

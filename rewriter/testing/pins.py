@@ -50,13 +50,9 @@ class PinnedIndex(Index):
         """
         listed = {key: release for key, release in self._pinned.items() if release.name == name}
         if self._update:
-            for release in super().releases(name):
-                key = _PinKey(name, release.version)
-                has_pinned_file = key in listed and listed[key].filename is not None
-                if not has_pinned_file:
-                    # The release is new, or was pinned without a file and may have got one since.
-                    listed[key] = release
-                    self._gained[key] = release
+            gained = _gained_releases(listed, super().releases(name))
+            self._gained |= gained
+            listed |= gained
         if not listed:
             raise NoSuchPackageError(
                 f"{self._path} pins no release of {name}: run pytest with --update-golden"
@@ -70,8 +66,8 @@ class PinnedIndex(Index):
     def pin(self, used: Iterable[ReleaseId]) -> None:
         """Add releases to the file of pins. `used` has the releases that a test has depended on.
 
-        A release is written only if the method `releases` took it from the real indexes. So a file
-        that was already pinned keeps its hash.
+        Only those are added that an update has gained from the real indexes. So a file that was
+        already pinned keeps its hash, even if the index now has another under its name.
         """
         new: _Pins = {}
         for release in used:
@@ -93,6 +89,17 @@ class PinnedIndex(Index):
             return replace(release, sha256=self.fetch(release).stem)
         except UnavailableError:
             return replace(release, filename=None)
+
+
+def _gained_releases(pinned: _Pins, published: list[Release]) -> _Pins:
+    """The published releases that are not pinned, or were pinned when they had no file yet."""
+    gained: _Pins = {}
+    for release in published:
+        key = _PinKey(release.name, release.version)
+        has_pinned_file = key in pinned and pinned[key].filename is not None
+        if not has_pinned_file:
+            gained[key] = release
+    return gained
 
 
 def _read_pins(path: Path) -> _Pins:
