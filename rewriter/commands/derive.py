@@ -77,11 +77,8 @@ def run(options: argparse.Namespace) -> int:
             output.say(f"rewriter: {error}")
             return 1
         notes = list(derivation.notes)
-        release_at_hand = libraries.shelf.release(found.oldest.target.module)
-        # `found.oldest` to `found.newest` are the releases that have the original unchanged.
-        upstream_has_changed = found.newest.release != release_at_hand
         # `transform` is None if derive has written an override, which has no edits to try.
-        if derivation.transform is not None and upstream_has_changed:
+        if derivation.transform is not None and _upstream_has_changed(found, libraries):
             notes.append(_try_on_release_at_hand(derivation.transform, found.oldest, libraries))
     for note in dict.fromkeys(notes):
         output.say(f"rewriter: {note}")
@@ -118,27 +115,42 @@ def _trace_site(options: argparse.Namespace, libraries: Libraries) -> Provenance
     from rewriter.audit import finding
     from rewriter.derive import audited_patch
 
-    site = _SITE.fullmatch(options.first.strip())
-    if site is None:
-        raise RewriteError(f"{options.first} is not a site: {_USAGE_HINT}")
+    written_path, line = _parse_site(options.first)
     target = _parse_function_target(options.target) if options.target else None
-    if not options.project and not _is_file(site["path"]):
-        raise RewriteError(f"there is no file {site['path']}: for one in a release, give --project")
-    project_name = options.project or site["path"]
+    if not options.project and not _is_file(written_path):
+        raise RewriteError(f"there is no file {written_path}: for one in a release, give --project")
+
+    # First find all the project's patches, and pick the one at that line.
+    project_name = options.project or written_path
     project = libraries.project(project_name)
-    path = audited_patch.path_in_project(project, site["path"], project_name)
+    path = audited_patch.path_in_project(project, written_path, project_name)
     patches, problems_of_skipped_files = finding.patches(project, output.progress)
-    for problem in problems_of_skipped_files:
-        if problem.startswith(f"{path}:"):  # Other files that were skipped do not matter here.
-            output.remark(f"skipped {problem}")
+    _remark_if_skipped(path, problems_of_skipped_files)
     patch = audited_patch.patch_at(
-        project, patches, path=path, line=int(site["line"]), target=target, shelf=libraries.shelf
+        project, patches, path=path, line=line, target=target, shelf=libraries.shelf
     )
+
+    # Then compare the patch's code with the patched function, in one release after another.
     originals = _originals_by_release(libraries, patch.package, patch.originals)
     found = provenance.trace(originals, patch.copy_for)
     if found is None:
         raise patch.why_no_copy(libraries.shelf)
     return found
+
+
+def _parse_site(argument: str) -> tuple[str, int]:
+    """The path and the line of an argument such as "app/patch.py:12"."""
+    site = _SITE.fullmatch(argument.strip())
+    if site is None:
+        raise RewriteError(f"{argument} is not a site: {_USAGE_HINT}")
+    return site["path"], int(site["line"])
+
+
+def _remark_if_skipped(path: str, problems: list[str]) -> None:
+    """Tell the user if the audit could not read the file at `path`. Other files do not matter."""
+    for problem in problems:
+        if problem.startswith(f"{path}:"):
+            output.remark(f"skipped {problem}")
 
 
 def _parse_function_target(text: str) -> Target:
@@ -200,10 +212,7 @@ def _originals_by_release(
     """
     yield originals_in(libraries.shelf)
     at_hand = libraries.shelf.release(package)
-    is_in_history = at_hand is not None and at_hand.name in libraries.history
-    if libraries.history and not is_in_history:  # --history names only other distributions.
-        name = at_hand.name if at_hand else package
-        output.remark(f"--history does not name {name}, which the original is in")
+    _remark_if_history_is_of_others(libraries, at_hand, package)
     earlier = _releases_before(at_hand, libraries) if at_hand else []
     if not earlier:  # Return before an empty progress bar is shown.
         return
@@ -212,6 +221,19 @@ def _originals_by_release(
             yield originals_in(libraries.shelf_with(release))
         except UnavailableError as error:
             output.remark(f"skipped {release}: {error}")
+
+
+def _remark_if_history_is_of_others(
+    libraries: Libraries, at_hand: ReleaseId | None, package: str
+) -> None:
+    """Warn if --history is given, but not for the distribution that the copied function is in.
+
+    `at_hand` is the release that has the function's `package`, or None if there is none.
+    """
+    is_in_history = at_hand is not None and at_hand.name in libraries.history
+    if libraries.history and not is_in_history:
+        name = at_hand.name if at_hand else package
+        output.remark(f"--history does not name {name}, which the original is in")
 
 
 def _releases_before(at_hand: ReleaseId, libraries: Libraries) -> list[Release]:
@@ -234,7 +256,11 @@ def _releases_before(at_hand: ReleaseId, libraries: Libraries) -> list[Release]:
 def _remark_on_original(
     found: Provenance, options: argparse.Namespace, libraries: Libraries
 ) -> None:
-    """Say which release is taken for the original, and why that may be the wrong one."""
+    """Say which release is taken for the original, and why that may be the wrong one.
+
+    `found.oldest` to `found.newest` are the releases whose function is likest to the user's copy.
+    Without earlier releases to compare, upstream's own changes would be taken for the user's.
+    """
     remark = f"the original is {found.oldest}"
     is_same_in_later_releases = found.newest is not found.oldest
     if is_same_in_later_releases and found.newest.release is not None:
@@ -259,6 +285,15 @@ def _begins_history(release: ReleaseId | None, libraries: Libraries) -> bool:
     return bool(history) and str(history[0].version) == release.version
 
 
+def _upstream_has_changed(found: Provenance, libraries: Libraries) -> bool:
+    """Whether the function that the user copied is different in the release that is now used.
+
+    `found.oldest` to `found.newest` are the releases that have the copied function unchanged.
+    """
+    release_at_hand = libraries.shelf.release(found.oldest.target.module)
+    return found.newest.release != release_at_hand
+
+
 def _try_on_release_at_hand(transform: Transform, original: Original, libraries: Libraries) -> str:
     """Plan the derived transform on the release at hand, and return a note on how it fares.
 
@@ -273,20 +308,34 @@ def _try_on_release_at_hand(transform: Transform, original: Original, libraries:
         if not decision.revisions:  # The edits do not fit.
             return f"upstream has changed the same code since: {planner.headline(decision)}"
     release = libraries.shelf.release(original.target.module) or ""
-    original_lines = _stripped_lines(original.function.text)
     revisions = [revision for decision in decisions for revision in decision.revisions]
     for revision in revisions:
-        edited_lines = _stripped_lines(revision.after.text)
-        lines_at_hand = _stripped_lines(revision.definition.text)  # Before the edits.
-        for line in lines_at_hand:
-            is_edited = line not in edited_lines
-            is_new_upstream = line not in original_lines
-            if is_edited and is_new_upstream:
-                return (
-                    f"the edits apply on {release}, but in a line that upstream has changed too: "
-                    f"`{line}`. Read `rewriter diff`, in case you both made the same change"
-                )
+        line = _line_changed_by_both(
+            original=original.function.text,
+            at_hand=revision.definition.text,
+            edited=revision.after.text,
+        )
+        if line is not None:
+            return (
+                f"the edits apply on {release}, but in a line that upstream has changed too: "
+                f"`{line}`. Read `rewriter diff`, in case you both made the same change"
+            )
     return f"the edits apply on {release} too, beside what upstream has changed since"
+
+
+def _line_changed_by_both(*, original: str, at_hand: str, edited: str) -> str | None:
+    """The first line that upstream has written since the copy, and that the user's edits alter.
+
+    The texts are one function: as it was copied, as it is now, and as it is now with the edits.
+    """
+    original_lines = _stripped_lines(original)
+    edited_lines = _stripped_lines(edited)
+    for line in _stripped_lines(at_hand):
+        is_new_upstream = line not in original_lines
+        is_edited = line not in edited_lines
+        if is_new_upstream and is_edited:
+            return line
+    return None
 
 
 def _stripped_lines(text: str) -> list[str]:
