@@ -11,7 +11,7 @@ import marshal
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import TypeVar, cast
 
@@ -110,7 +110,7 @@ def evict(folder: str, limit: int, spare: Callable[[str], bool], least_charge: i
 
 
 def _size(child: os.DirEntry[str]) -> int:
-    """The bytes in a file or, for a folder, in the files that `_file_stats` lists."""
+    """The bytes in a file or, for a folder, in all the files below it."""
     if child.is_dir():
         return sum(stat.st_size for stat in _file_stats(child.path))
     return child.stat(follow_symlinks=False).st_size
@@ -124,14 +124,14 @@ def _remove(path: str) -> None:
             os.unlink(path)
 
 
-def _file_stats(folder: str) -> Iterator[os.stat_result]:
-    """The `stat` of each file below a folder. Subfolders in `_SKIPPED_FOLDERS` are left out."""
+def _file_stats(folder: str, skipped: Collection[str] = ()) -> Iterator[os.stat_result]:
+    """The `stat` of each file below a folder. Subfolders with a name in `skipped` are left out."""
     with suppress(OSError), os.scandir(folder) as children:
         for child in children:
             if not child.is_dir(follow_symlinks=False):
                 yield child.stat(follow_symlinks=False)
-            elif child.name not in _SKIPPED_FOLDERS:
-                yield from _file_stats(child.path)
+            elif child.name not in skipped:
+                yield from _file_stats(child.path, skipped)
 
 
 def _toolchain() -> bytes:
@@ -140,7 +140,7 @@ def _toolchain() -> bytes:
     The version number would not do, since a checkout's files change without it. Reading the files
     would be slow, so their sizes and modification times stand for them.
     """
-    stats = _file_stats(os.path.dirname(__file__))
+    stats = _file_stats(os.path.dirname(__file__), _SKIPPED_FOLDERS)
     files = tuple(sorted((stat.st_size, stat.st_mtime_ns) for stat in stats))
     return repr((sys.version, sys.flags.optimize, __file__, hash(files))).encode()
 

@@ -213,10 +213,11 @@ def test_32_processes_on_one_cold_cache(toy, folder):
     assert [job.communicate(timeout=240)[0].split()[0] for job in jobs] == ["3"] * 32
 
 
-def test_the_size_is_bounded(folder, monkeypatch):
+@pytest.mark.parametrize("listing", ["pkg/mod.py", "pkg/runtime/mod.py"])
+def test_the_size_is_bounded(folder, monkeypatch, listing):
     monkeypatch.setenv("REWRITER_CACHE_DIR", str(folder))
     monkeypatch.setattr(cache, "_SHARDS", 2)
     for number in range(20):
         cache.remember((number,), lambda: bytes(2**19))
-        cache.keep_file((number, "file"), "pkg/mod.py", bytes(2**19))
+        cache.keep_file((number, "file"), listing, bytes(2**19))
     assert 4 * 2**20 < sum(path.stat().st_size for path in files(folder)) <= 8 * 2**20
