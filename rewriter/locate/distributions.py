@@ -5,11 +5,14 @@ checkout on `PYTHONPATH` hides an installed release. Modules that only rare case
 where they are used, for the sake of a warm start.
 """
 
+import functools
 import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from importlib import metadata
 
 from rewriter.locate.source import Source
@@ -30,7 +33,23 @@ def canonical(name: str) -> str:
 def names_for(package: str) -> Iterator[str]:
     """The distributions that may hold a top-level package, the likeliest first."""
     yield canonical(package)
-    yield from map(canonical, metadata.packages_distributions().get(package, ()))
+    yield from map(canonical, _distributions_by_package(_state_of_path()).get(package, ()))
+
+
+@functools.lru_cache(maxsize=1)
+def _distributions_by_package(state_of_path: object) -> Mapping[str, list[str]]:
+    """Lists all installed distributions, which is slow. The argument only keys the `lru_cache`."""
+    return metadata.packages_distributions()
+
+
+def _state_of_path() -> tuple[tuple[str, int], ...]:
+    """Each folder on `sys.path` with its modification time, which an installation changes."""
+    state = []
+    for entry in sys.path:
+        with suppress(OSError):  # Not every entry exists.
+            folder = os.path.abspath(entry)
+            state.append((folder, os.stat(folder).st_mtime_ns))
+    return tuple(state)
 
 
 def version(name: str, module: str, read: Callable[[str], Source | None]) -> str | None:
