@@ -4,6 +4,7 @@ import ast
 import functools
 import re
 from enum import StrEnum
+from itertools import pairwise
 from typing import Any
 
 from rewriter.errors import RewriteError
@@ -137,7 +138,7 @@ def _tidied(written: str) -> str:
 
 
 def _parse(text: str, opening: str) -> Tree:
-    """Parse a text or, if that fails, the first of its `_repairs` that parses.
+    """Parse a text or, if that fails, the first of its `_repairs` that parses as it is meant.
 
     If none does, this raises the error of the original text. `opening` is a line to parse before
     the text: one of the `OPENINGS`, or empty.
@@ -147,10 +148,33 @@ def _parse(text: str, opening: str) -> Tree:
     except SyntaxError:
         for repaired in _repairs(text):
             try:
-                return Tree(repaired, opening)
+                tree = Tree(repaired, opening)
             except SyntaxError:
                 continue
+            if not _splits_expression(tree):
+                return tree
         raise
+
+
+def _splits_expression(tree: Tree) -> bool:
+    """Whether a repair has made a statement of a line that was meant to continue the one above.
+
+    `+ b` and a lone string parse as statements, but nobody means `a` and then `+ b` as two.
+    """
+    for above, statement in pairwise(tree.body):
+        if not isinstance(statement, ast.Expr):
+            continue
+        starts_with_operator = tree.text.startswith(("+", "-", "*"), tree.start(statement))
+        if starts_with_operator or (_is_lone_string(above) and _is_lone_string(statement)):
+            return True
+    return False
+
+
+def _is_lone_string(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Constant(str()) | ast.JoinedStr()):
+            return True
+    return False
 
 
 def _repairs(text: str) -> list[str]:
