@@ -1,20 +1,22 @@
 """`rewriter find` lists the places in a package that fit a pattern or a preset."""
 
 import argparse
+import os
 import sys
 
 from rewriter.commands import options as shared
 from rewriter.commands import output
 from rewriter.errors import RewriteError
-from rewriter.search.files import files
+from rewriter.search.files import File, files
 from rewriter.search.hits import Hit, Sought, query_for, search, unreadable
 from rewriter.search.presets import load_preset, preset_names
 from rewriter.wording import counted, shortened
 
 _CODE_WIDTH = 200  # The most characters of a match's code that a line of output shows.
+_VERSION_SIGNS = "=<>"  # One of these marks PACKAGE as a requirement, such as "lib==1.2".
 _POSITIONALS = {
     "PATTERN": "Python with $X and $$$X holes",
-    "PACKAGE": "an installed package, a directory or a file",
+    "PACKAGE": "an installed package, a directory, a file, or a release such as name==1.2",
 }
 
 
@@ -42,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
     sought = _read_sought(options)
     query_for(sought)  # Called only to raise for a wrong pattern before any file is read.
     place = options.words[-1]  # PACKAGE, which `_read_sought` requires in either form.
-    source_files = files(place, complain=lambda error: output.say(f"rewriter: {unreadable(error)}"))
+    source_files = _files_at(place)
     hits: list[Hit] = []
     for file_result in search(sought, source_files):
         hits += file_result.hits
@@ -55,6 +57,38 @@ def run(options: argparse.Namespace) -> int:
     sys.stdout.flush()  # The summary goes to standard error, and is to come last.
     output.say(_summary(hits, len(source_files)))
     return 0
+
+
+def _files_at(place: str) -> list[File]:
+    """The files to search for the argument PACKAGE. A path that exists comes before a release."""
+    has_version = any(sign in place for sign in _VERSION_SIGNS)
+    if has_version and not os.path.exists(os.path.expanduser(place)):
+        return _published_files(place)
+    return files(place, complain=lambda error: output.say(f"rewriter: {unreadable(error)}"))
+
+
+def _published_files(pin: str) -> list[File]:
+    """Fetch a release such as "lib==1.2", and return its Python files with their content."""
+    # The index's client is slow to import, and other searches do not need it.
+    from rewriter.releases.index import Index
+    from rewriter.releases.limits import UnavailableError
+    from rewriter.releases.release import parse_ranges
+
+    (wanted,) = parse_ranges([pin])
+    if not wanted.is_exact:
+        raise RewriteError(f"give one release, as in {wanted.name}==1.2.3, not {wanted}")
+    with Index() as index:
+        # "==1.2" can also select local builds such as 1.2+cpu, of which the last is taken.
+        release = wanted.select_or_raise(index.releases(wanted.name))[-1]
+        try:
+            sources = list(index.open(release).sources())
+        except UnavailableError as error:
+            raise RewriteError(f"{release} cannot be read: {error}") from None
+    for notice in index.notices:
+        output.say(f"rewriter: {notice}")
+    if not sources:
+        raise RewriteError(f"{release} holds no Python source")
+    return [File.holding(source) for source in sources]
 
 
 def _preset_flags() -> list[str]:

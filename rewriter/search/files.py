@@ -23,6 +23,11 @@ class File(NamedTuple):
     size: int
     data: bytes | None = None  # Given for a member of an archive, which `open` cannot reach.
 
+    @classmethod
+    def holding(cls, source: Source) -> "File":
+        """A file whose content is at hand already, as a member of an archive is."""
+        return cls(source.module, source.path, size=len(source.data), data=source.data)
+
     def read(self) -> Source:
         data = Path(self.path).read_bytes() if self.data is None else self.data
         return Source(self.module, self.path, data)
@@ -80,7 +85,7 @@ def _files_in_package(package: str, complain: Complain) -> Iterator[File]:
         return
     # It is a single module, a namespace package, or in an archive.
     for source in library.walk(package):
-        yield File(source.module, source.path, size=len(source.data), data=source.data)
+        yield File.holding(source)
 
 
 def is_entered(folder: str) -> bool:
