@@ -16,6 +16,21 @@ class DriftError(RewriteError):
     """A change does not fit the code that it was given."""
 
 
+class NewerSyntaxError(DriftError):
+    """A library's file is written for a later Python, so this one cannot parse it."""
+
+
+class EditError(RewriteError):
+    """An edit broke down on the code that it met, as when a user's transformer raises.
+
+    It may work on other code. So `check`, `diff` and golden tests report it as a drift, and go on.
+    """
+
+    summary = "an edit broke down"  # What happened, in a few words that name no place.
+    # The exception from the user's code, if `rewrite` is to raise that in place of this error.
+    passed_on: BaseException | None = None
+
+
 class ForeignError(RewriteError):
     """The running code is not what its source compiles to."""
 

@@ -288,7 +288,7 @@ class Judge:
             if found.kind in ("unknown", "unavailable") or found.why:
                 is_own = (
                     operands[0][-1].startswith("_")
-                    or found.kind == "unavailable"
+                    or (found.kind == "unavailable" and found.missing_package)
                     or v.WILD in "".join(operands[0])
                 )
                 return _MAYBE if is_own or found.is_there else _DOUBT, ""

@@ -12,6 +12,7 @@ from rewriter.audit.judging import BROKEN, VERDICTS, Judge, Judgement
 from rewriter.audit.project import Progress
 from rewriter.audit.recording import Patch
 from rewriter.audit.shelf import Shelf
+from rewriter.locate.python_version import unmet_python_requirement
 from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release
 
@@ -26,7 +27,7 @@ class Row(NamedTuple):
     verdict: str
     release: str | None
     reason: str
-    missing_package: str  # The package that is not at hand, if the verdict is "unavailable".
+    missing_package: str  # The package that is not at hand, if that makes it "unavailable".
 
 
 class _Site:
@@ -105,6 +106,9 @@ def rows(
     for patch in progress(patches, len(patches), "Judging patches"):
         others = neighbours[patch.file, patch.path[:-1]]
         if judgement := judge(patch, others):
+            package = patch.path[0]
+            if package.isidentifier() and (unmet := unmet_python_requirement(shelf, package)):
+                judgement = Judgement("unavailable", unmet)
             sites.append(_Site(patch, others, judgement, judge))
     _look_back(list(_steps(sites, history)), earlier, progress, complain)
     holding = {site.patch[:2] for site in sites if site.judgement.verdict == "holds"}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rewriter.audit import values as v
 from rewriter.audit.shelf import Shelf
 from rewriter.audit.values import Path
-from rewriter.errors import DriftError
+from rewriter.errors import DriftError, NewerSyntaxError
 from rewriter.locate import Function, definitions_in, definitions_named
 from rewriter.locate.lazy_packages import is_named_nowhere
 from rewriter.locate.meaning import Kind, Meaning
@@ -92,7 +92,9 @@ class Paths:
             return holder
         try:
             return self._step(holder, path[-1])._replace(depth=len(path))
-        except DriftError as error:  # A file that this Python cannot parse.
+        except NewerSyntaxError as error:
+            return Found("unavailable", holder.name, why=str(error), depth=len(path))
+        except DriftError as error:  # A file that no Python can parse.
             return Found("unknown", holder.name, why=str(error), depth=len(path))
 
     def _step(self, holder: Found, step: str) -> Found:

@@ -59,6 +59,7 @@ def run(options: argparse.Namespace) -> int:
             print_row(located)
         print(_format_totals(rows))
     _remark_on_missing_packages(rows)
+    _remark_on_other_pythons(rows)
     return _exit_status(rows, strict=options.strict)
 
 
@@ -167,10 +168,17 @@ def _format_totals(rows: list[Row]) -> str:
 
 def _remark_on_missing_packages(rows: list[Row]) -> None:
     """Name the packages without which patches could not be judged, the most patched first."""
-    counts = Counter(row.missing_package for row in rows if row.verdict == "unavailable")
+    counts = Counter(row.missing_package for row in rows if row.missing_package)
     if counts:
         packages = listed([package for package, _ in counts.most_common()], _MOST_PACKAGES_LISTED)
         output.remark(f"not at hand: {packages}; install them, or give --release")
+
+
+def _remark_on_other_pythons(rows: list[Row]) -> None:
+    """Say which Python is needed, where a library is at hand and still `unavailable`."""
+    unavailable = [row for row in rows if row.verdict == "unavailable"]
+    for reason in dict.fromkeys(row.reason for row in unavailable if not row.missing_package):
+        output.remark(reason)
 
 
 def _exit_status(rows: list[Row], *, strict: bool) -> int:

@@ -41,7 +41,8 @@ def _assess_published(options: argparse.Namespace) -> list[Assessment]:
     assessments: list[Assessment] = []
     with dry_run.open_survey(options, parse_ranges(options.releases)) as survey:
         for of_one_release in output.progress(survey, len(survey), "Checking releases"):
-            assessments += of_one_release
+            for assessment in of_one_release:
+                assessments.append(assessment.heeding_requires_python(survey.named))
     # The sort is stable, so each transform's releases stay in the order of the survey.
     names = [transform.name for transform in survey.transforms]
     return sorted(assessments, key=lambda assessment: names.index(assessment.transform))

@@ -38,7 +38,8 @@ def run(options: argparse.Namespace) -> int:
         # survey uses the release that was given.
         # "==1.2" can also select local builds such as 1.2+cpu, of which the last is taken.
         release = survey.named[ranges[0].name][-1]
-        return _report(survey.trial(release, survey.transforms), options)
+        trial = survey.trial(release, survey.transforms)
+        return _report(trial.heeding_requires_python(survey.named), options)
 
 
 def _parse_exact_ranges(texts: list[str]) -> list[ReleaseRange]:

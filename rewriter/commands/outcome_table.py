@@ -15,8 +15,8 @@ from rewriter.model import Outcome
 from rewriter.releases.assessment import Assessment, Effect
 
 _HEADINGS = ("Transform", "Releases", "Count", "Outcome", "Detail")
-# How many reasons for one drift, and how many doubts in all, are printed. Under a glob, hundreds
-# of functions may drift or have a note.
+# How many of a glob's reasons for one drift, and how many doubts in all, are printed. Under a glob,
+# hundreds of functions may drift or have a note.
 _MOST_EXPLAINED = 5
 _MOST_OBJECTIONS = 2  # How many unmet requirements fit into one cell.
 
@@ -28,7 +28,9 @@ class _Standing:
     transform: str
     distribution: str | None
     outcome: Outcome
-    causes: list[tuple[str, str]]  # Each target that fails its review, with the cause.
+    causes: list[tuple[str, str]]  # Each target that has an `Effect.cause`, with that cause.
+    # Each drifted target that no glob has selected, with the indices of its edits that do not fit.
+    misfits: list[tuple[str, tuple[int, ...]]]
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class _RowKey:
 
     standing: _Standing
     changed_lines: list[tuple[str, str]]  # Each edited target, with its lines.
-    why_unavailable: str  # Empty for any other outcome.
+    detail: str  # The text of the "Detail" column.
+    unmet_requirements: list[str]  # That column lists only a few of them.
     doubts: list[str]
 
 
@@ -78,11 +81,19 @@ def _row_key(assessment: Assessment) -> _RowKey:
         distribution=assessment.release.name if assessment.release else None,
         outcome=outcome,
         causes=[(effect.target, effect.cause) for effect in effects if effect.cause],
+        misfits=[
+            (effect.target, effect.failed_edits)
+            for effect in effects
+            if effect.outcome == Outcome.DRIFTED and not effect.by_glob
+        ],
     )
     return _RowKey(
         standing=standing,
         changed_lines=[(effect.target, effect.lines.text) for effect in effects if effect.lines],
-        why_unavailable=assessment.reason if outcome == Outcome.UNAVAILABLE else "",
+        detail=_detail_cell(assessment),
+        unmet_requirements=[
+            objection.requirement for effect in effects for objection in effect.objections
+        ],
         doubts=assessment.doubts,
     )
 
@@ -94,7 +105,7 @@ def _cells(row: _Row) -> list[str]:
         _describe_releases(first, row.last),
         str(row.count),
         first.outcome,
-        _detail_cell(first),
+        row.key.detail,
     ]
 
 
@@ -143,7 +154,7 @@ def _unmet_requirements(effects: list[Effect]) -> str:
 def _drift_summary(drifted: list[Effect]) -> str:
     """Where a transform has drifted: "in Runner.step", or "in 3 functions".
 
-    If it is one function, and that failed its review, the cause is added.
+    If it is one function, which failed its review or made an edit break down, the cause is added.
     """
     summary = f"in {_describe_targets(drifted)}"
     if len(drifted) == 1 and drifted[0].cause:
@@ -167,9 +178,10 @@ def _edit_summary(assessment: Assessment) -> str:
 
 
 def _describe_targets(effects: list[Effect]) -> str:
-    """For one effect, its function's name, such as "Runner.step". Otherwise "3 functions"."""
-    if len(effects) != 1:
-        return f"{len(effects)} functions"
+    """The name of the effects' one function, such as "Runner.step", or else "3 functions"."""
+    targets = {effect.target for effect in effects}  # Several parts may share a function.
+    if len(targets) != 1:
+        return f"{len(targets)} functions"
     _, _, qualname = effects[0].target.partition(":")
     return qualname
 
@@ -187,16 +199,21 @@ def _print_drifts(rows: list[_Row]) -> None:
 
 
 def _print_drift(assessment: Assessment) -> None:
-    """Print the first few distinct reasons for which a transform drifts on one release."""
+    """Print the distinct reasons for which a transform drifts on one release.
+
+    Of those for functions that a glob has selected, only the first few are printed.
+    """
     heading = f"{assessment.transform} drifted"
     if assessment.versions:
         releases = [f"{name} {version}" for name, version in assessment.versions.items()]
         heading += f" on {', '.join(releases)}"
-    reasons = list(dict.fromkeys(effect.reason for effect in assessment.deciding))
-    for reason in reasons[:_MOST_EXPLAINED]:
+    drifted = assessment.deciding
+    named = list(dict.fromkeys(effect.reason for effect in drifted if not effect.by_glob))
+    by_glob = list(dict.fromkeys(effect.reason for effect in drifted if effect.by_glob))
+    for reason in named + by_glob[:_MOST_EXPLAINED]:
         print(f"\n{heading}: {reason}")
-    if len(reasons) > _MOST_EXPLAINED:
-        print(f"\n{len(reasons) - _MOST_EXPLAINED} more are shown by --format json.")
+    if len(by_glob) > _MOST_EXPLAINED:
+        print(f"\n{len(by_glob) - _MOST_EXPLAINED} more are shown by --format json.")
 
 
 def _print_passed_over(assessments: list[Assessment]) -> None:

@@ -98,6 +98,8 @@ class AuditedPatch:
         judgement = Judge(shelf)(unguarded, [])  # By itself, without the project's other patches.
         if judgement is None:  # The audit does not count this as a patch, so it reports no fault.
             judgement = Judgement("holds")
+        if judgement.verdict == "unavailable" and shelf.has(self.package):
+            return RefusalError(judgement.reason)  # It names what else is needed, such as a Python.
         if judgement.verdict == "unavailable":
             return RewriteError(f"{self.package} is not installed: give --release or --history")
         if judgement.is_new:

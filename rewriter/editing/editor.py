@@ -6,6 +6,7 @@ from functools import partial
 from rewriter.editing import assignments, def_line, new_names, new_parameter, splicers
 from rewriter.editing.pattern_edit import PatternEdit
 from rewriter.editing.workpiece import Workpiece, unmet_where_reason
+from rewriter.errors import DriftError, RewriteError
 from rewriter.model import Draft, Override, Part, Rebind, Wrap, edits
 from rewriter.patterns import Tree, pattern
 
@@ -40,6 +41,8 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
 
     Returns the new draft. If the text stays as it is, returns instead a sentence that says why the
     function needs no change.
+
+    The error is that of the first edit that does not fit. `work.failed_edits` has all of them.
     """
     actions = prepare(part)
     if exemption := _check_exemption(part, work):
@@ -47,8 +50,14 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
 
     text_before = work.tree.text
     not_needed_reasons = []
-    for make_edit in actions:
-        if reason := make_edit(work):
+    for index, make_edit in enumerate(actions):
+        try:
+            reason = make_edit(work)
+        except DriftError as error:
+            work.record_failure(index, error)
+            _record_later_failures(actions, index, work)
+            raise
+        if reason:
             not_needed_reasons.append(reason)
     if not work.matched:
         _refuse_if_all_optional(actions, work)
@@ -61,6 +70,18 @@ def apply(part: Part, work: Workpiece) -> Draft | str:
     if work.left_alone_reasons:
         return f"{work.name} is left alone: {work.left_alone_reasons[0]}"
     return f"the edits find nothing to change in {work.name}"
+
+
+def _record_later_failures(actions: list[Action], failed_index: int, work: Workpiece) -> None:
+    """Try the edits after the one at `failed_index`, only to record which of them fail too."""
+    matched = work.matched
+    for index in range(failed_index + 1, len(actions)):
+        try:
+            actions[index](work)
+        except RewriteError as error:  # Even an `EditError` must not hide the first failure.
+            work.record_failure(index, error)
+    # A target is passed over if the part has matched nothing by its first failure.
+    work.matched = matched
 
 
 def _check_exemption(part: Part, work: Workpiece) -> str | None:
@@ -88,8 +109,11 @@ def _refuse_if_all_optional(actions: list[Action], work: Workpiece) -> None:
     """
     pattern_edits = [action for action in actions if isinstance(action, PatternEdit)]
     optional = [action for action in pattern_edits if action.edit.optional]
-    if len(optional) == len(actions):
-        raise optional[0].count_error(work, edited=[], left_alone=0)
+    if len(optional) < len(actions):
+        return
+    for index, optional_edit in enumerate(optional):
+        work.record_failure(index, optional_edit.count_error(work, edited=[], left_alone=0))
+    raise work.failed_edits[0].error
 
 
 def action(edit: edits.Edit) -> Action:

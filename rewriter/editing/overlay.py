@@ -6,7 +6,7 @@ one then captures the result. The text underneath never changes, so all spans st
 
 from bisect import bisect_left, insort_left
 
-from rewriter.errors import RewriteError
+from rewriter.errors import EditError
 from rewriter.patterns import Replacement, Span
 
 # A template that repeats a capture doubles its output with each level of nested matches. So a
@@ -24,7 +24,7 @@ class Overlay:
         """Replace a span of the original text. This hides the earlier replacements inside it."""
         start, end = span
         if len(text) > _FREE_MULTIPLE * (end - start) + MAX_GROWTH:
-            raise RewriteError(f"an edit grew past the limit of {MAX_GROWTH:,} characters")
+            raise EditError(f"an edit grew past the limit of {MAX_GROWTH:,} characters")
         # If two replacements have the same span, the newer is put first, and so `read` uses it.
         insort_left(self._replacements, Replacement(start, end, text), key=_outer_first)
 

@@ -6,12 +6,14 @@ returns the text, or declines the match, which is then *left alone*. A `Splicer`
 
 import ast
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from rewriter.editing import def_line, layout, miscount, new_names
+from rewriter.editing import def_line, layout, miscount, new_names, user_code
 from rewriter.editing.splicers import Splicer
 from rewriter.editing.workpiece import Workpiece
-from rewriter.errors import DriftError, RewriteError
+from rewriter.errors import DriftError, EditError, RewriteError
 from rewriter.model import Author, ByPattern, Count, LeftAlone
 from rewriter.patterns import WHOLE_MATCH, Match, Snippet, SnippetKind, Tree, pattern, snippet
 
@@ -162,22 +164,41 @@ class PatternEdit:
         work.matched = True
         left_alone: _Reasons = {}
         for match in splicer.innermost_first(matches):
-            answer = self._template_for(match, splicer)
+            answer = self._template_for(match, splicer, work)
             if answer is None:
                 left_alone[match] = None
             elif isinstance(answer, LeftAlone):
-                left_alone[match] = _reason_text(answer, work.tree, match)
+                left_alone[match] = _reason_text(answer, work, match)
             else:
-                template = self._read_template(answer, work.tree.text_at(match.span))
-                self._check_indentation(work, template, match)
-                splicer.edit(match, new_names.renamed(template, aliases))
+                with self._blaming_template_function():
+                    template = self._read_template(answer, work.tree.text_at(match.span))
+                    self._check_indentation(work, template, match)
+                    splicer.edit(match, new_names.renamed(template, aliases))
         return left_alone
 
-    def _template_for(self, match: Match, splicer: Splicer) -> str | LeftAlone | None:
+    @contextmanager
+    def _blaming_template_function(self) -> Iterator[None]:
+        """Turn the error for a miswritten template into an `EditError`, if a function wrote it.
+
+        Such a function may write a valid template for other code, so a check should go on. A
+        template that is given as text is wrong for any code.
+        """
+        try:
+            yield
+        except (DriftError, EditError):
+            raise
+        except RewriteError as error:
+            if isinstance(self._template, str):
+                raise
+            raise EditError(str(error)) from None
+
+    def _template_for(
+        self, match: Match, splicer: Splicer, work: Workpiece
+    ) -> str | LeftAlone | None:
         """The edit's template, or what its template function returns for this match.
 
         `LeftAlone` and None both mean that the function declines the match, with a reason or
-        without.
+        without. Raises `EditError` if the function raises, or returns anything else.
         """
         if isinstance(self._template, str):
             return self._template
@@ -185,11 +206,14 @@ class PatternEdit:
         captures = splicer.captured_texts(match)
         try:
             answer = function.value(captures)
-        except Exception as error:
-            raise RewriteError(f"the template function {function!r} raised {error!r}") from error
+        except KeyboardInterrupt:
+            raise
+        except BaseException as raised:
+            headline = f"the template function {function!r} raised {raised!r}"
+            raise user_code.error_for(raised, headline, work.name) from raised
         if answer is None or isinstance(answer, str | LeftAlone):
             return answer
-        raise RewriteError(f"the template function {function!r} gave {answer!r}, not text or None")
+        raise EditError(f"the template function {function!r} gave {answer!r}, not text or None")
 
     def _read_template(self, written: str, matched_header: str) -> Snippet:
         """Parse a template. Raises `RewriteError` if it uses a hole that the pattern lacks.
@@ -261,19 +285,22 @@ def _apart_from(matches: list[Match], others: list[Match]) -> list[Match]:
     return [match for match in matches if not any(match.overlaps(other) for other in others)]
 
 
-def _reason_text(left_alone: LeftAlone, tree: Tree, match: Match) -> str:
+def _reason_text(left_alone: LeftAlone, work: Workpiece, match: Match) -> str:
     """Why a template function left a match alone, on one line.
 
     The user gave either text, or a function that takes the match's node and then its ancestors.
     """
     reason = left_alone.reason
     if not isinstance(reason, str):
-        around = [parent for _, parent in tree.ancestors(match.first_node)]
+        around = [parent for _, parent in work.tree.ancestors(match.first_node)]
         try:
             reason = reason(match.first_node, *around)
-        except Exception as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as raised:
             function = Author(left_alone.reason)  # Only for its `repr`, which names it.
-            raise RewriteError(f"the reason {function!r} raised {error!r}") from error
+            headline = f"the reason {function!r} raised {raised!r}"
+            raise user_code.error_for(raised, headline, work.name) from raised
     return " ".join(str(reason).split())
 
 

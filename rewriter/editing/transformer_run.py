@@ -8,7 +8,6 @@ is. From that result, only the function's body and the new imports that it needs
 import ast
 import copy
 import dataclasses
-import traceback
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +19,7 @@ from libcst import codemod, matchers, metadata
 from libcst.codemod.visitors import AddImportsVisitor
 from libcst.helpers import ModuleNameAndPackage
 
-from rewriter.editing import layout, new_names
+from rewriter.editing import layout, new_names, user_code
 from rewriter.editing.module_contents import ModuleContents
 from rewriter.editing.workpiece import Workpiece
 from rewriter.errors import DriftError, RewriteError
@@ -87,21 +86,21 @@ class _TransformerRun:
 
     def _try_function_alone(self) -> str | None:
         """The result of `_visit_function_alone`, or None if the transformer fails there."""
+        visitor = self._fresh_visitor()
         try:
             with self._blaming_transformer():
-                return self._visit_function_alone()
+                return self._visit_function_alone(visitor)
         except RewriteError:
             # The transformer may need the class around the function. If the error is real, the run
             # on the whole module raises it again.
             return None
 
-    def _visit_function_alone(self) -> str | None:
-        """Run the transformer on a module that holds only the function, and return the new text.
+    def _visit_function_alone(self, visitor: Any) -> str | None:
+        """Run `visitor` on a module that holds only the function, and return the new text.
 
         None if that gives no answer: the transformer does not enter the function's class, changes
         nothing, or leaves more or less than one statement.
         """
-        visitor = self._fresh_visitor()
         if _needs_surroundings(visitor):
             module, around = self._function_in_surroundings(visitor)
             # Call `visit_ClassDef` for each enclosing class, as libcst would on its way down. A
@@ -182,8 +181,8 @@ class _TransformerRun:
         A codemod's warnings are added to the workpiece's notes.
         """
         module = self._parse(self._module_text)
+        visitor = self._fresh_visitor()
         with self._blaming_transformer():
-            visitor = self._fresh_visitor()
             if isinstance(visitor, codemod.Codemod):
                 visitor.context = self._context_for_file(visitor.context)
                 module = visitor.transform_module(module)
@@ -196,8 +195,9 @@ class _TransformerRun:
                 # only for a `CodemodCommand`.
                 if AddImportsVisitor.CONTEXT_KEY in context.scratch:
                     module = AddImportsVisitor(context).transform_module(module)
+            new_text = module.code  # This fails if the transformer has put a non-node in the tree.
         try:
-            return ModuleContents(module.code, self._work.name)
+            return ModuleContents(new_text, self._work.name)
         except SyntaxError as error:
             raise DriftError(f"what {self.name} makes does not compile: {error.msg}") from None
 
@@ -264,7 +264,7 @@ class _TransformerRun:
         """
         try:
             visitor = copy.deepcopy(self._transformer)
-        except TypeError as error:
+        except Exception as error:  # No `EditError`, since copying would fail on any release.
             raise RewriteError(f"each run needs a deep copy of {self.name}: {error}") from None
         # libcst caches `get_inherited_dependencies()` on the class, so a subclass can inherit its
         # base's answer and lose its own metadata. Override the method on this instance with one
@@ -289,16 +289,20 @@ class _TransformerRun:
 
     @contextmanager
     def _blaming_transformer(self) -> Iterator[None]:
-        """Turn an exception from the user's code into a `RewriteError` that says where it arose."""
+        """Turn an exception from the user's code into an `EditError` that says where it arose.
+
+        `SkipFile` and `DriftError` are the transformer's ways to answer, and so pass unchanged.
+        """
         try:
             yield
-        except (codemod.SkipFile, RewriteError):
+        except (codemod.SkipFile, DriftError, KeyboardInterrupt):
             raise
-        except Exception as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            where = f"in {self._work.name}, at {frame.filename}:{frame.lineno}"
-            message = f"{self.name} raised {type(error).__name__}: {error} ({where})"
-            raise RewriteError(message) from error
+        except BaseException as raised:
+            headline = f"{self.name} raised {type(raised).__name__}: {raised}"
+            error = user_code.error_for(raised, headline, self._work.name)
+            if isinstance(raised, RewriteError):  # A caller may catch it by a class of its own.
+                error.passed_on = raised
+            raise error from raised
 
 
 def _module_text(work: Workpiece) -> str:

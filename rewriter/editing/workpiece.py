@@ -1,12 +1,14 @@
 """A function while one part of a transform edits it, and how messages quote its code."""
 
+import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from rewriter.editing import def_line
 from rewriter.editing.alignment import Alignment
 from rewriter.editing.new_names import Names
 from rewriter.editing.new_parameter import NewParameter
-from rewriter.errors import DriftError
+from rewriter.errors import DriftError, RewriteError
 from rewriter.locate import Function, split_lines
 from rewriter.model import Draft, Part
 from rewriter.patterns import Match, Span, Tree, pattern, quote
@@ -15,6 +17,16 @@ from rewriter.wording import shortened
 
 _MAX_QUOTED_LINES = 10
 _MAX_LINE_WIDTH = 200
+
+
+@dataclass(frozen=True)
+class FailedEdit:
+    """One edit of a part that does not fit the function."""
+
+    index: int  # Its place among the part's edits.
+    error: RewriteError
+    unmatched: str | None  # The text of its pattern, if that matches nowhere in the function.
+    absent_names: tuple[str, ...]  # The names in that pattern that the function has nowhere.
 
 
 class Workpiece:
@@ -34,8 +46,9 @@ class Workpiece:
         # Whether an edit or `unless=` matched anything. The edits set it, so that the planner can
         # tell a target to pass over from one that has drifted.
         self.matched = False
+        self.failed_edits: list[FailedEdit] = []
         # The text of a pattern that matches nowhere in the function. `miscount.no_match_error` sets
-        # it, so that the planner can look for that code in other functions.
+        # it, and `record_failure` moves it into the `FailedEdit`.
         self.unmatched: str | None = None
         self._alignment: Alignment | None = None  # With the stock text. It is made when needed.
 
@@ -59,6 +72,15 @@ class Workpiece:
             def_line.check_unchanged(self.tree, edited)
         self.tree = edited
         self._alignment = None
+
+    def record_failure(self, index: int, error: RewriteError) -> None:
+        """Add to `failed_edits` that the part's edit at `index` has just raised `error`."""
+        absent_names: list[str] = []
+        if self.unmatched is not None:
+            present = re.findall(r"\w+", self.tree.text)
+            absent_names = sorted(pattern.read("the pattern", self.unmatched).words - set(present))
+        self.failed_edits.append(FailedEdit(index, error, self.unmatched, tuple(absent_names)))
+        self.unmatched = None
 
     def match_unless(self, unless: tuple[str, ...]) -> list[Match]:
         """The matches of these `unless=` patterns. If there are any, this also sets `matched`."""

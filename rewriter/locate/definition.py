@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from rewriter.errors import DriftError, NewerSyntaxError
 from rewriter.locate.source import Source
 from rewriter.model import Key, Target, Value
 
@@ -101,11 +102,20 @@ class Unparsed(Definition):
     """Stands for whatever a glob would select in a module that does not parse."""
 
     problem: str
+    has_newer_syntax: bool  # Whether a later Python could parse the module.
 
     @classmethod
-    def at(cls, source: Source, glob: str, problem: str) -> "Unparsed":
-        no_lines = (1, 0)
-        return cls(source, glob, lines=no_lines, import_line=0, is_targetable=True, problem=problem)
+    def at(cls, source: Source, glob: str, error: DriftError) -> "Unparsed":
+        """`error` is what reading the module's outline has raised."""
+        return cls(
+            source=source,
+            qualname=glob,
+            lines=(1, 0),  # An empty range.
+            import_line=0,
+            is_targetable=True,
+            problem=str(error),
+            has_newer_syntax=isinstance(error, NewerSyntaxError),
+        )
 
 
 _KINDS = {kind.__name__: kind for kind in (Function, Class, Assignment)}

@@ -48,7 +48,10 @@ class Library(ABC):
         """The release that a module belongs to."""
 
     def requires_python(self, module: str) -> str | None:
-        """The `Requires-Python` of a module's release, such as ">=3.12". None if none is known."""
+        """The `Requires-Python` of a module's release, such as ">=3.12". None if it has none.
+
+        It is None for installed code too, which `rewrite` changes whatever its metadata says.
+        """
         return None
 
     def has(self, module: str) -> bool:

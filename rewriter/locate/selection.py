@@ -91,7 +91,7 @@ def _find_by_glob(library: Library, glob: Target) -> list[Definition]:
         try:
             selected += _targetable_definitions(source, glob.qualname)
         except DriftError as error:
-            selected.append(Unparsed.at(source, glob.qualname, str(error)))
+            selected.append(Unparsed.at(source, glob.qualname, error))
     return selected
 
 

@@ -5,11 +5,12 @@ import importlib.util
 import io
 import os
 import tokenize
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from rewriter import cache
-from rewriter.errors import DriftError
+from rewriter.errors import DriftError, NewerSyntaxError
 from rewriter.locate.outline import Outline
 from rewriter.model import fields
 
@@ -65,7 +66,10 @@ class Source:
 
     @cached_property
     def outline(self) -> Outline:
-        """What the module defines and imports. Raises `DriftError` if it does not parse."""
+        """What the module defines and imports. Raises `DriftError` if it does not parse.
+
+        The error is a `NewerSyntaxError` if a later Python could parse the module.
+        """
 
         def compute() -> dict[str, Any]:
             from rewriter.locate.outliner import outline_of
@@ -75,7 +79,16 @@ class Source:
         try:
             return Outline(**cache.remember(("outline", self.digest), compute))
         except (SyntaxError, ValueError, RecursionError) as error:
-            raise DriftError(f"this Python cannot parse {self.name}: {error}") from error
+            raise self._parse_error(error) from error
+
+    def _parse_error(self, cause: Exception) -> DriftError:
+        """The error to raise when decoding or parsing the module has failed with `cause`."""
+        from rewriter.locate.newer_syntax import explain_newer_syntax
+
+        with suppress(SyntaxError, ValueError):  # From `text`, if the bytes cannot be decoded.
+            if need := explain_newer_syntax(self.text, self.digest):
+                return NewerSyntaxError(f"{self.name} {need}")
+        return DriftError(f"this Python cannot parse {self.name}: {cause}")
 
     def excerpt(self, first: int, last: int) -> str:
         """The text of these lines, counted from 1 and including the last."""

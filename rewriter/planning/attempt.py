@@ -77,6 +77,15 @@ class Attempt:
             left_alone=len(left_alone_notes),
         )
 
+    def drift_decision(self, reason: str) -> Decision:
+        """Makes the decision for an attempt that drifted, with the facts of its failed step."""
+        failed = self.layers[-1].step  # A replay stops at the change that drifts.
+        decision = self.decision(Outcome.DRIFTED, reason)
+        if failed.has_newer_syntax:
+            return decision.blaming_newer_syntax(failed.reason)
+        failed_edits = tuple(misfit.index for misfit in failed.misfits)
+        return replaced(decision, cause=failed.breakdown, failed_edits=failed_edits)
+
     def failed_review_decision(self, review: "Review") -> Decision:
         """Makes the `drifted` decision for a change whose review has a complaint."""
         decision = self.decision(Outcome.DRIFTED, review.complaint)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
-from rewriter.errors import DriftError
+from rewriter.errors import DriftError, NewerSyntaxError
 from rewriter.locate import Binding, Library, definitions_in
 from rewriter.locate.excerpt import Excerpt, excerpts_behind
 from rewriter.locate.meaning import Meaning
@@ -99,7 +99,13 @@ class BindingSubject(Subject):
         except DriftError as error:
             # The target is missing, or cannot take a value. With `matched=False`, the planner
             # passes this target over if another one fits.
-            return Step(draft, matched=False, reason=str(error), drifted=True)
+            return Step(
+                draft,
+                matched=False,
+                reason=str(error),
+                drifted=True,
+                has_newer_syntax=isinstance(error, NewerSyntaxError),
+            )
         text = draft.text
         for edit, expression in self.edits_and_expressions(part):
             if isinstance(edit, Define) and exists is True:

@@ -10,7 +10,7 @@ from rewriter.editing.workpiece import Workpiece
 from rewriter.errors import DriftError
 from rewriter.locate import Function, split_lines
 from rewriter.model import Draft, Part
-from rewriter.planning.step import Build, Step
+from rewriter.planning.step import Build, Misfit, Step
 
 
 def build_step(
@@ -30,9 +30,11 @@ def build_step(
         stock = compile_stock()
         compiled = scaffold.compile_draft(function, edited, stock)
     except DriftError as error:
-        return Step(
-            draft, matched=work.matched, reason=str(error), drifted=True, unmatched=work.unmatched
+        misfits = tuple(
+            Misfit(failed.index, str(failed.error), failed.unmatched, failed.absent_names)
+            for failed in work.failed_edits
         )
+        return Step(draft, matched=work.matched, reason=str(error), drifted=True, misfits=misfits)
     build = Build(
         code=compiled.code,
         needs_class=compiled.needs_class,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from rewriter.errors import ForeignError
+from rewriter.errors import ForeignError, NewerSyntaxError
 from rewriter.locate import guard
 from rewriter.model import Outcome, Result, Target, Value, replaced
 from rewriter.planning.subject import Change, Layer, Revision, Subject
@@ -28,7 +28,9 @@ class Decision(Value):
     # The facts behind the result's reason and notes:
     objections: tuple[guard.Objection, ...] = ()  # The requirements that are not met.
     left_alone: int = 0  # How many of the notes tell of a match that was left alone.
-    cause: str | None = None  # Why the change failed its review, in a few words.
+    cause: str | None = None  # In a few words, why its review failed or an edit broke down.
+    failed_edits: tuple[int, ...] = ()  # The index of each edit of the part that does not fit.
+    has_newer_syntax: bool = False  # It is `unavailable`, as a file is written for a later Python.
     stale: "Stale | None" = None  # The code that `reviewed=` does not cover.
     doubts: tuple[str, ...] = ()  # The notes that came from the review or from the subject.
 
@@ -50,7 +52,13 @@ class Decision(Value):
 
     @property
     def failed(self) -> bool:
-        return self.result.outcome in (Outcome.DRIFTED, Outcome.FOREIGN)
+        """Whether the change cannot be made, so that installing it must raise or warn."""
+        return self.result.outcome in (Outcome.DRIFTED, Outcome.FOREIGN, Outcome.UNAVAILABLE)
+
+    def blaming_newer_syntax(self, reason: str) -> "Decision":
+        """This failed decision as `unavailable`. `reason` names a file, and the Python it needs."""
+        result = replaced(self.result, outcome=Outcome.UNAVAILABLE, reason=reason)
+        return replaced(self, result=result, has_newer_syntax=True)
 
 
 def excluded(name: str, target: Target, objections: tuple[guard.Objection, ...]) -> Decision:
@@ -69,6 +77,25 @@ def not_found(name: str, target: Target, errors: list[Exception]) -> Decision:
     outcome = Outcome.FOREIGN if is_foreign else Outcome.DRIFTED
     reasons = dict.fromkeys(str(error) for error in errors)
     return Decision(Result(name, str(target), outcome, "\n".join(reasons)), target)
+
+
+def allow_for_newer_syntax(failures: list[Decision], errors: list[Exception]) -> list[Decision]:
+    """The failures of a part that has matched in none of its targets, as they are to be reported.
+
+    `errors` are from the targets that were not found. If a target is in a file that is written for
+    a later Python, the part may fit there. Its drifts are then `unavailable`.
+    """
+    reasons = [str(error) for error in errors if isinstance(error, NewerSyntaxError)]
+    reasons += [failure.result.reason for failure in failures if failure.has_newer_syntax]
+    if not reasons:
+        return failures
+    reason = "\n".join(dict.fromkeys(reasons))
+    return [
+        failure.blaming_newer_syntax(reason)
+        if failure.result.outcome == Outcome.DRIFTED
+        else failure
+        for failure in failures
+    ]
 
 
 def out_of_range(decisions: list[Decision]) -> Iterator[Decision]:

@@ -4,11 +4,11 @@ from types import CodeType
 from typing import Any
 
 from rewriter import cache
-from rewriter.errors import DriftError
+from rewriter.errors import DriftError, EditError
 from rewriter.locate import Function, parameter_names
 from rewriter.model import Draft, Part, fields
 from rewriter.planning import conflicts, keys
-from rewriter.planning.step import Build, Step
+from rewriter.planning.step import Build, Misfit, Step
 from rewriter.planning.subject import Layer, Subject, last_build
 
 
@@ -26,7 +26,14 @@ class FunctionSubject(Subject):
             return _as_plain_data(build_step(self.definition, draft, part, self.stock_code))
 
         key = "step", keys.definition_key(self.definition, draft)
-        return _from_plain_data(keys.remember(part, key, compute))
+        try:
+            return _from_plain_data(keys.remember(part, key, compute))
+        except EditError as error:
+            return self.handle_breakdown(draft, error)
+
+    def handle_breakdown(self, draft: Draft, error: EditError) -> Step:
+        """Raises for an edit that has broken down on a draft. A dry run returns a step instead."""
+        raise error.passed_on or error
 
     def stock_code(self, with_imports: bool = True) -> CodeType:
         """The code object that the function's unedited source compiles to. It is cached.
@@ -59,14 +66,16 @@ class FunctionSubject(Subject):
 def _as_plain_data(step: Step) -> dict[str, Any]:
     """Turns a step into nested dicts, since the cache takes only what `marshal` accepts."""
     build = fields(step.build) if step.build is not None else None
-    return {**fields(step), "draft": fields(step.draft), "build": build}
+    misfits = [fields(misfit) for misfit in step.misfits]
+    return {**fields(step), "draft": fields(step.draft), "build": build, "misfits": misfits}
 
 
 def _from_plain_data(data: dict[str, Any]) -> Step:
     """Rebuilds the step that `_as_plain_data` took apart. It removes items from `data`."""
     draft = Draft(**data.pop("draft"))
     build = data.pop("build")
-    return Step(draft, Build(**build) if build is not None else None, **data)
+    misfits = tuple(Misfit(**misfit) for misfit in data.pop("misfits"))
+    return Step(draft, Build(**build) if build is not None else None, misfits=misfits, **data)
 
 
 def trampolines(inner: CodeType, call: str) -> tuple[CodeType, CodeType]:

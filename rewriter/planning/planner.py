@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from rewriter.errors import DriftError, ForeignError
+from rewriter.errors import DriftError, ForeignError, NewerSyntaxError
 from rewriter.locate import (
     Binding,
     Definition,
@@ -13,10 +13,16 @@ from rewriter.locate import (
     find_definitions,
     guard,
 )
-from rewriter.model import Outcome, Part, Redirect, Target, Transform
+from rewriter.model import Edit, Outcome, Part, Redirect, Target, Transform
 from rewriter.planning import conflicts, keys
 from rewriter.planning.attempt import Attempt, attempt_part
-from rewriter.planning.decision import Decision, excluded, hold_back, not_found
+from rewriter.planning.decision import (
+    Decision,
+    allow_for_newer_syntax,
+    excluded,
+    hold_back,
+    not_found,
+)
 from rewriter.planning.function_subject import FunctionSubject
 from rewriter.planning.order import ordered
 from rewriter.planning.subject import Change, Subject, changes_made
@@ -47,6 +53,8 @@ class Planner:
     `runtime/` overrides `parts`, `find`, `select`, `standing` and `check_conflicts`.
     """
 
+    function_subject_class = FunctionSubject  # What `subject` makes of a `def`.
+
     def __init__(self, library: Library) -> None:
         self.library = library
         # Each subject that the plan has met, with or without changes. `subject` explains the keys.
@@ -55,6 +63,9 @@ class Planner:
         # Why a part failed on a target when an earlier plan was being installed. The installer sets
         # it before it plans again, so that the failure is reported as a drift.
         self.refusals: dict[tuple[Part, Target], str] = {}
+        # For the transform that is being planned: the edits of its parts that have failed so far,
+        # by subject. A later part may build on them.
+        self._unmade_edits: dict[Subject, tuple[Edit, ...]] = {}
 
     def plan(self, transforms: Iterable[Transform]) -> list[Decision]:
         """Plans these transforms in the order that `after=` asks for, and returns all decisions.
@@ -107,7 +118,7 @@ class Planner:
             from rewriter.planning.unparsed_subject import UnparsedSubject
 
             return self.staged.setdefault(place, UnparsedSubject(definition))
-        return self.staged.setdefault(place, FunctionSubject(definition))
+        return self.staged.setdefault(place, self.function_subject_class(definition))
 
     def is_obscured(self, target: Target) -> bool:
         """Whether this plan has staged a new value for a container of the target.
@@ -156,8 +167,11 @@ class Planner:
         self.promised = promised_before | self._names_defined_by(parts)
         unit = object()  # A token that marks its changes as installed and removed together.
         decisions = []
+        self._unmade_edits = {}
         for part in parts:
-            decisions += self._plan_part(transform, part, unit)
+            of_part = self._plan_part(transform, part, unit)
+            self._record_unmade_edits(part, of_part)
+            decisions += of_part
 
         # Trying a part on a function also checks the syntax of its patterns and code. A part that
         # met no definition, or only a binding, has missed that check. Check here, or a typo would
@@ -174,6 +188,15 @@ class Planner:
             self.promised = promised_before  # The names that it defines are withdrawn too.
             return hold_back(in_range)
         return in_range
+
+    def _record_unmade_edits(self, part: Part, decisions: list[Decision]) -> None:
+        """Adds a part's edits to `_unmade_edits`, for each function on which it has drifted."""
+        if part.rebinds:
+            return
+        for decision in decisions:
+            if decision.result.outcome == Outcome.DRIFTED and decision.subject is not None:
+                earlier = self._unmade_edits.get(decision.subject, ())
+                self._unmade_edits[decision.subject] = (*earlier, *part.edits)
 
     def _names_defined_by(self, parts: Iterable[Part]) -> set[Target]:
         """The names that these parts add with `define`, leaving out parts that are out of range.
@@ -204,7 +227,7 @@ class Planner:
         # may import modules, and so change the globals that the key is made from.
         subjects, errors = self._find_all(part)
         if not subjects:  # Every target gave an error.
-            return [not_found(transform.name, first_target, errors)]
+            return allow_for_newer_syntax([not_found(transform.name, first_target, errors)], errors)
 
         # The usual case: the part matches in some target, or a glob has selected definitions. Each
         # of those gets a decision of its own, which may still be that it drifts.
@@ -216,7 +239,7 @@ class Planner:
         # Otherwise, as when `where=` rules every target out, report that each needs nothing.
         decisions = self._decide_and_stage_all(attempts.unmatched)
         failures = [decision for decision in decisions if decision.failed]
-        return failures or decisions
+        return allow_for_newer_syntax(failures, errors) or decisions
 
     def _find_all(self, part: Part) -> tuple[dict[Target, list[Subject]], list[Exception]]:
         """Looks up each of a part's targets.
@@ -261,8 +284,15 @@ class Planner:
                 doubts = findings.notes
         except ForeignError as error:
             return attempt.decision(Outcome.FOREIGN, str(error))
+        except NewerSyntaxError as error:
+            return attempt.decision(Outcome.DRIFTED, reason="").blaming_newer_syntax(str(error))
         except DriftError as error:
-            return attempt.decision(Outcome.DRIFTED, str(error))
+            reason = str(error)
+            if attempt.subject in self._unmade_edits:  # As when it reads a variable that they add.
+                from rewriter.planning.misfits import with_doubt
+
+                reason = with_doubt(reason)
+            return attempt.decision(Outcome.DRIFTED, reason)
         return attempt.stage(doubts)
 
     def _check_attempt(self, attempt: Attempt) -> Decision | None:
@@ -281,7 +311,8 @@ class Planner:
         if attempt.drifted:
             from rewriter.planning.drift import explain_drift
 
-            return attempt.decision(Outcome.DRIFTED, explain_drift(attempt, self.library))
+            unmade_edits = self._unmade_edits.get(subject, ())
+            return attempt.drift_decision(explain_drift(attempt, unmade_edits, self.library))
         if not attempt.is_made:  # It is exempt, or its edits found nothing to do.
             return attempt.decision(Outcome.NOT_NEEDED, attempt.step.reason if attempt.step else "")
         # The change fits the source. But did it fail when an earlier plan was being installed?

@@ -16,6 +16,15 @@ class Build(Value):
     line_map: str  # Comments that lead from the edited module's lines to the library's.
 
 
+class Misfit(Value):
+    """One edit of a part that does not fit a function."""
+
+    index: int  # Its place among the part's edits.
+    reason: str
+    unmatched: str | None  # The text of its pattern, if that matches nowhere in the function.
+    absent_names: tuple[str, ...]  # The names in that pattern that the function has nowhere.
+
+
 class Step(Value):
     """The draft after a part, or the reason why the part left it as it was."""
 
@@ -27,7 +36,11 @@ class Step(Value):
     notes: tuple[str, ...] = ()  # One for each match that was left alone.
     reason: str = ""  # Why the part drifted, or why it was not needed.
     drifted: bool = False
-    unmatched: str | None = None  # The pattern that was nowhere in the function.
+    # Each edit that does not fit. Empty if the part drifted as a whole, as when the edited function
+    # does not compile. Otherwise `reason` is that of the first.
+    misfits: tuple[Misfit, ...] = ()
+    breakdown: str | None = None  # If an edit broke down, the `summary` of its `EditError`.
+    has_newer_syntax: bool = False  # It drifted since a file is written for a later Python.
     rebinds: bool = False  # The part gave a binding a value, which needs no `build`.
 
     @property

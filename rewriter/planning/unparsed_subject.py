@@ -7,7 +7,7 @@ from rewriter.planning.subject import Layer, Subject
 
 
 class UnparsedSubject(Subject):
-    """Every change drifts on it, so that the module is reported and not skipped in silence."""
+    """Every change fails on it, so that the module is reported and not skipped in silence."""
 
     definition: Unparsed
 
@@ -15,4 +15,9 @@ class UnparsedSubject(Subject):
         return Draft("")
 
     def apply(self, draft: Draft, part: Part) -> Step:
-        return Step(draft, reason=self.definition.problem, drifted=True)
+        return Step(
+            draft,
+            reason=self.definition.problem,
+            drifted=True,
+            has_newer_syntax=self.definition.has_newer_syntax,
+        )

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from rewriter.errors import RewriteError
+from rewriter.errors import DriftError, RewriteError
 from rewriter.locate import (
     Definition,
     Library,
@@ -51,14 +51,19 @@ def why_missing(library: Library, target: Target) -> str:
     # The name is there, but as a class or an assignment.
     if others := find_definitions(library, target):
         return no_def + _other_kind_hint(others[0]) + suggestions()
+    try:
+        inherited = _inherited_definition(library, home)
+        bases = [] if inherited else _bases_without_source(library, home)
+    except DriftError as error:  # The file of a base class does not parse.
+        return f"{no_def}; it may be inherited, but {error}"
     # A base class defines it, so there is nothing to guess.
-    if inherited := _inherited_definition(library, home):
+    if inherited:
         return (
             f"{target.qualname} is inherited, and a change would reach every class that shares "
             f"it: target its owner, {inherited}"
         )
     # A base class that cannot be read may define it.
-    if bases := _bases_without_source(library, home):
+    if bases:
         maybe = f"; it may be inherited from {' or '.join(bases)}, whose source is not at hand"
         # Suggest no names for a dunder: nearly every class has some that are spelled alike.
         if _last_name(home).startswith("__"):

@@ -3,7 +3,9 @@
 This is plain data that holds on to no source, so that hundreds of releases fit in memory.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from rewriter.locate import ReleaseId, guard
 from rewriter.model import Outcome, gravest
@@ -22,7 +24,9 @@ class Effect:
     by_glob: bool = False  # Whether a glob has selected the definition.
     objections: tuple[guard.Objection, ...] = ()  # The requirements that are not met.
     left_alone: int = 0  # The number of matches that were not edited.
-    cause: str | None = None  # Why the review failed, in a few words. None if it did not fail.
+    cause: str | None = None  # In a few words, why the review failed or an edit broke down.
+    failed_edits: tuple[int, ...] = ()  # The index of each edit of the part that does not fit.
+    has_newer_syntax: bool = False  # It is `unavailable`, as a file is written for a later Python.
     doubts: tuple[str, ...] = ()  # Those of the notes that say what is not certain.
 
 
@@ -35,6 +39,17 @@ class Assessment:
     versions: dict[str, str]  # The version of each distribution that the effects depend on.
     effects: tuple[Effect, ...]
     diff: str = ""
+    # Each targeted distribution whose `Requires-Python` excludes this Python, with the reason to
+    # give. The effects come from the source alone, so that a golden file holds on every Python.
+    unmet_python: dict[str, str] = field(default_factory=dict)
+
+    def heeding_requires_python(self, distributions: Collection[str]) -> Self:
+        """This assessment, as `unavailable` if one of these distributions excludes this Python."""
+        reasons = [reason for name, reason in self.unmet_python.items() if name in distributions]
+        if not reasons:
+            return self
+        effect = Effect(self.deciding[0].target, Outcome.UNAVAILABLE, "\n".join(reasons))
+        return replace(self, effects=(effect,), diff="")
 
     @property
     def outcome(self) -> Outcome:

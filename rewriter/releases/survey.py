@@ -20,8 +20,9 @@ from rewriter.locate import Library, guard
 from rewriter.locate.syntax import seldom_collecting
 from rewriter.model import Outcome, Part, Result, Transform
 from rewriter.planning.decision import Decision
+from rewriter.planning.dry_run_planner import DryRunPlanner
 from rewriter.planning.order import ordered
-from rewriter.planning.planner import Planner, validate
+from rewriter.planning.planner import validate
 from rewriter.releases.assessment import Assessment
 from rewriter.releases.catalog import LOOK_AHEAD, Catalog
 from rewriter.releases.index import Index
@@ -277,7 +278,7 @@ def _plan_one_by_one(library: Library, transforms: list[Transform]) -> Trial:
 
     They share one planner, so each transform still meets the edits of those before it.
     """
-    planner = Planner(library)
+    planner = DryRunPlanner(library)
     decisions: list[Decision] = []
     for transform in ordered(transforms):
         try:

@@ -1,13 +1,17 @@
 """Transforms planned on one library and installed nowhere, and the assessments that follow."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Self
 
 from rewriter import cache
 from rewriter.locate import Library, ReleaseId, guard
-from rewriter.model import Transform
+from rewriter.locate.python_version import unmet_python_requirement
+from rewriter.model import Outcome, Result, Transform
 from rewriter.planning import keys
 from rewriter.planning.decision import Decision
+from rewriter.planning.dry_run_planner import DryRunPlanner
 from rewriter.planning.planner import Planner
 from rewriter.planning.subject import Revision
 from rewriter.releases.assessment import Assessment, Effect
@@ -25,7 +29,7 @@ class Trial:
     @classmethod
     def on(cls, library: Library, transforms: list[Transform]) -> Self:
         """Plan the transforms together."""
-        planner = Planner(library)
+        planner = DryRunPlanner(library)
         return cls(transforms, planner, planner.plan(transforms))
 
     @property
@@ -59,6 +63,38 @@ class Trial:
             assessments.append(assessment)
         return assessments
 
+    def heeding_requires_python(self, distributions: Collection[str]) -> Self:
+        """This trial, without the plans that edit a release which is not for this Python.
+
+        A transform gets one `unavailable` decision instead, if it has a target in one of these
+        distributions whose `Requires-Python` excludes this Python.
+        """
+        decisions = []
+        for name, group in groupby(self.decisions, lambda decision: decision.result.transform):
+            planned = list(group)
+            unmet = self._unmet_python_requirements(planned)
+            reasons = [unmet[excluding] for excluding in unmet if excluding in distributions]
+            if reasons:
+                target = planned[0].target
+                result = Result(name, str(target), Outcome.UNAVAILABLE, "\n".join(reasons))
+                decisions.append(Decision(result, target))
+            else:
+                decisions += planned
+        return replace(self, decisions=decisions)
+
+    def _unmet_python_requirements(self, decisions: list[Decision]) -> dict[str, str]:
+        """The targeted distributions whose `Requires-Python` excludes this Python, with reasons.
+
+        The metadata is in a release's archive. So only the packages that were read are looked at.
+        """
+        packages_read = [decision.target.package for decision in decisions if _was_read(decision)]
+        unmet = {}
+        for package in dict.fromkeys(packages_read):
+            reason = unmet_python_requirement(self.library, package)
+            if reason is not None and (release := self.library.release(package)):
+                unmet[release.name] = reason
+        return unmet
+
     def _assess(self, transform: Transform, distribution: str | None) -> Assessment:
         """Collect one transform's decisions into an assessment.
 
@@ -75,6 +111,7 @@ class Trial:
             versions=versions | self._versions(transform),
             effects=tuple(_effect(decision) for decision in decisions),
             diff=_diff(decisions),
+            unmet_python=self._unmet_python_requirements(decisions),
         )
 
     def _decisions_of(self, transform: Transform) -> list[Decision]:
@@ -100,6 +137,12 @@ class Trial:
         return versions
 
 
+def _was_read(decision: Decision) -> bool:
+    """Whether the planner has read the release that a decision's target is in."""
+    lacks_archive = decision.result.outcome == Outcome.UNAVAILABLE and not decision.has_newer_syntax
+    return not decision.is_out_of_range and not lacks_archive
+
+
 def _effect(decision: Decision) -> Effect:
     """Copy a decision's facts into an `Effect`, which has no reference to the library's source."""
     result = decision.result
@@ -113,6 +156,8 @@ def _effect(decision: Decision) -> Effect:
         objections=decision.objections,
         left_alone=decision.left_alone,
         cause=decision.cause,
+        failed_edits=decision.failed_edits,
+        has_newer_syntax=decision.has_newer_syntax,
         doubts=decision.doubts,
     )
 

@@ -6,6 +6,7 @@ The classes here are tuples, which are the quickest to send between processes.
 import functools
 from bisect import bisect
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from rewriter import workers
@@ -79,8 +80,19 @@ def _search_file(sought: Sought, file: File, always_parse: bool) -> SearchedFile
     except RewriteError as error:
         problem = f"{file.path}: was not searched: {error}"
     except (SyntaxError, ValueError, LookupError, RecursionError, MemoryError) as error:
-        problem = _describe_parse_error(file.path, error)
+        problem = _describe_newer_syntax(file) or _describe_parse_error(file.path, error)
     return SearchedFile([], problem)
+
+
+def _describe_newer_syntax(file: File) -> str | None:
+    """The message for a file that does not parse, if it is written for a later Python."""
+    from rewriter.locate.newer_syntax import explain_newer_syntax
+
+    with suppress(OSError, SyntaxError, ValueError, LookupError):  # It cannot even be decoded.
+        source = file.read()
+        if need := explain_newer_syntax(source.text, source.digest):
+            return f"{file.path}: was not searched: it {need}"
+    return None
 
 
 def _describe_parse_error(path: str, error: Exception) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from rewriter.errors import RewriteError, RewriteWarning
 from rewriter.loading import providers
 from rewriter.locate import ReleaseId
-from rewriter.model import Transform
+from rewriter.model import Outcome, Transform
 from rewriter.releases.assessment import Assessment
 from rewriter.testing import snapshot, toml_files
 from rewriter.testing.toml_files import Table
@@ -58,10 +58,9 @@ def assert_golden(
     for notice in index.notices:
         warnings.warn(notice, RewriteWarning, stacklevel=2)
 
-    current = snapshot.take(transform.name, assessments)
     if golden is None:  # Only with `update`: a missing file has raised above.
-        toml_files.write(path, current)
-    elif problems := _describe_differences(path, golden, current):
+        toml_files.write(path, snapshot.take(transform.name, assessments))
+    elif problems := _describe_differences(path, golden, transform.name, assessments):
         heading = f"{transform.name} differs from {path}"
         raise AssertionError("\n\n".join([heading, *problems, _ADVICE]))
 
@@ -82,22 +81,46 @@ def _releases_used(assessments: list[Assessment]) -> set[ReleaseId]:
     }
 
 
-def _describe_differences(path: Path, golden: Table, current: Table) -> list[str]:
-    """Compare the golden file's content with this run's, and return a paragraph for each problem.
+def _describe_differences(
+    path: Path, golden: Table, transform: str, assessments: list[Assessment]
+) -> list[str]:
+    """Compare the golden file's content with this run, and return a paragraph for each problem.
 
-    Releases with the same problem share a paragraph. `path` is used only in an error's message.
+    Releases with the same problem share a paragraph. `path` is used only in an error's message, and
+    `transform` is the transform's name.
     """
     try:
         expected = snapshot.lines_by_release(golden)
     except (AttributeError, KeyError, TypeError):
         raise RewriteError(f"{path} is not a golden file") from None
-    actual = snapshot.lines_by_release(current)
+    actual = snapshot.lines_by_release(snapshot.take(transform, assessments))
+    as_drifts = [snapshot.with_newer_syntax_as_drift(assessment) for assessment in assessments]
+    also_accepted = snapshot.lines_by_release(snapshot.take(transform, as_drifts))
+    for release, lines in also_accepted.items():
+        if lines == expected.get(release):
+            actual[release] = lines
+
     releases_by_problem: dict[str, list[str]] = {}
     for release in actual | expected:  # The releases that either one has.
         if problem := _describe_problem(expected.get(release), actual.get(release)):
             releases_by_problem.setdefault(problem, []).append(release)
+    paragraphs = []
+    for problem, releases in releases_by_problem.items():
+        paragraphs.append(f"{', '.join(releases)}: {problem}")
+        paragraphs += _failure_reasons(releases[0], assessments)
+    return paragraphs
+
+
+def _failure_reasons(release: str, assessments: list[Assessment]) -> list[str]:
+    """Why the transform fails on a release such as "lib 1.0", which a golden file does not say.
+
+    The list is empty if it does not fail there.
+    """
     return [
-        f"{', '.join(releases)}: {problem}" for problem, releases in releases_by_problem.items()
+        f"{assessment.outcome} on {release}: {assessment.reason}"
+        for assessment in assessments
+        if str(assessment.release) == release
+        and assessment.outcome in (Outcome.DRIFTED, Outcome.UNAVAILABLE)
     ]
 
 

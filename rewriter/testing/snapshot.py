@@ -14,7 +14,7 @@ these files in their repositories, so every word and digest in them has to stay.
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rewriter.model import Outcome
 from rewriter.releases.assessment import Assessment, Effect
@@ -62,6 +62,18 @@ def lines_by_release(content: Table) -> dict[str, list[str]]:
         for version in result["releases"]:
             by_release.setdefault(f"{result['package']} {version}", []).extend(lines)
     return by_release
+
+
+def with_newer_syntax_as_drift(assessment: Assessment) -> Assessment:
+    """An assessment that says `drifted` for a file that is written for a later Python.
+
+    Earlier versions of rewriter recorded that and not `unavailable`, and their files must pass.
+    """
+    effects = tuple(
+        replace(effect, outcome=Outcome.DRIFTED) if effect.has_newer_syntax else effect
+        for effect in assessment.effects
+    )
+    return replace(assessment, effects=effects)
 
 
 def _summary(assessment: Assessment) -> _Summary:

@@ -159,9 +159,11 @@ def _log_decision(decision: Decision) -> None:
 
 
 def _error_for(failures: list[Decision], planner: Planner) -> RewriteError:
-    """An error that explains the first few failures in full, and names the rest."""
-    lines = [planner.headline(failure) for failure in failures[:_MOST_FAILURES_EXPLAINED]]
-    others = [failure.result.target for failure in failures[_MOST_FAILURES_EXPLAINED:]]
+    """An error that explains the failures. Of a glob's many, all but a few are only named."""
+    named = [failure for failure in failures if not failure.by_glob]
+    by_glob = [failure for failure in failures if failure.by_glob]
+    lines = [planner.headline(failure) for failure in named + by_glob[:_MOST_FAILURES_EXPLAINED]]
+    others = [failure.result.target for failure in by_glob[_MOST_FAILURES_EXPLAINED:]]
     if others:
         lines.append(f"and {len(others)} more: {', '.join(others)}")
     is_foreign = any(failure.result.outcome == Outcome.FOREIGN for failure in failures)
