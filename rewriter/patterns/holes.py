@@ -85,11 +85,8 @@ def is_list_item(hole: ast.AST, parent: ast.AST) -> bool:
     return isinstance(parent, ast.List | ast.Tuple | ast.Set | ast.Dict | ast.BoolOp | ast.Delete)
 
 
-def takes_any_parameters(parameters: ast.arguments) -> bool:
-    """Whether a pattern's parameter list is the wildcard, as in `def f($$$_):`.
-
-    Only the ordinary parameters are looked at, and not `*args`, `**kwargs` or keyword-only ones.
-    """
+def has_parameter_run(parameters: ast.arguments) -> bool:
+    """Whether a pattern's only ordinary parameter is `$$$_`, as in `def f($$$_, **options):`."""
     if len(parameters.args) != 1:
         return False
     hole = hole_in(parameters.args[0].arg)

@@ -6,12 +6,12 @@ if the code does not fit, and several if a `$$$` hole (a *run* of items) can fit
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from rewriter.errors import RewriteError
+from rewriter.errors import EditError
 from rewriter.patterns import sequences
-from rewriter.patterns.holes import Hole, hole_in, run_in, takes_any_parameters
+from rewriter.patterns.holes import Hole, has_parameter_run, hole_in, run_in
 from rewriter.patterns.sequences import DictItem, Item, Separator
 from rewriter.patterns.tree import BLOCKS, Tree
 
@@ -167,11 +167,12 @@ class Matcher:
             return self._fit_chain(wanted, found, state)
         if isinstance(wanted, ast.Set) and isinstance(found, ast.Dict):  # `{$$$X}` parses as a set.
             return self._fit_list(wanted.elts, sequences.entries(found), Separator.COMMA, state)
-        if isinstance(wanted, ast.arguments) and takes_any_parameters(wanted):  # `def f($$$_):`
-            return [state]
 
         if type(wanted) is not type(found):
             return []
+        if isinstance(wanted, ast.arguments) and has_parameter_run(wanted):  # `def f($$$_):`
+            assert isinstance(found, ast.arguments)
+            return self._fit_around_parameter_run(wanted, found, state)
         if isinstance(wanted, ast.Subscript) and _has_run(_indices(wanted)):
             assert isinstance(found, ast.Subscript)
             return self._fit_indices(wanted, found, state)
@@ -179,7 +180,7 @@ class Matcher:
             return [state] if sequences.shape(wanted) == sequences.shape(found) else []
         if self._pattern.is_elif(wanted) != self._code.is_elif(found):
             return []  # `if` and `elif` are one type of node, but neither fits the other.
-        return self._fit_fields(wanted, found, state, header_only)
+        return self._fit_fields(wanted, found, state, _NOT_IN_HEADER if header_only else ())
 
     def _fit_plain_value(self, wanted: Item, found: Item, state: State) -> list[State]:
         """Compare a value that is not an `ast` node: a `DictItem`, a name, a number or None."""
@@ -194,18 +195,17 @@ class Matcher:
         return [state] if wanted == found else []
 
     def _fit_fields(
-        self, wanted: ast.AST, found: ast.AST, state: State, header_only: bool
+        self, wanted: ast.AST, found: ast.AST, state: State, skipped: Collection[str]
     ) -> list[State]:
         """Compare two nodes of the same type, field by field.
 
         A field can fit in several ways, so each field is compared once for every state that the
-        fields before it have left. With `header_only`, blocks, decorators and the return annotation
-        are skipped.
+        fields before it have left. The fields whose names are in `skipped` are not compared.
         """
         states = [state]
         pairs = zip(sequences.fields(wanted), sequences.fields(found), strict=True)
         for (name, wanted_value), (_, found_value) in pairs:
-            if header_only and name in _NOT_IN_HEADER:
+            if name in skipped:
                 continue
             following = []
             for earlier in states:
@@ -218,6 +218,22 @@ class Matcher:
                 return []
             states = following
         return states
+
+    def _fit_around_parameter_run(
+        self, wanted: ast.arguments, found: ast.arguments, state: State
+    ) -> list[State]:
+        """Compare the parameters that a pattern spells out before and after its `$$$_`.
+
+        The hole takes all between them: in `def f(self, /, $$$_, **options):`, even an `*args`.
+        """
+        taken_by_hole = ["args", "defaults"]  # Names of the fields of `ast.arguments`.
+        if not wanted.posonlyargs:
+            taken_by_hole.append("posonlyargs")
+        if wanted.vararg is None and not wanted.kwonlyargs:
+            taken_by_hole += ["vararg", "kwonlyargs", "kw_defaults"]
+            if wanted.kwarg is None:
+                taken_by_hole.append("kwarg")
+        return self._fit_fields(wanted, found, state, skipped=taken_by_hole)
 
     def _fit_chain(self, wanted: ast.BoolOp, found: ast.expr, state: State) -> list[State]:
         """Compare the operands of `and` or `or`. `x or $$$REST` also fits `x` alone."""
@@ -338,7 +354,7 @@ class Matcher:
         """Count work against the limit, so that no pattern can make a search hang."""
         self._comparisons += comparisons
         if self._comparisons > MAX_COMPARISONS:
-            raise RewriteError(
+            raise EditError(
                 f"matching a pattern took more than the limit of {MAX_COMPARISONS:,} steps: "
                 "use fewer holes that appear twice, or more code between the $$$ holes"
             )

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, cast
 
-from rewriter.errors import RewriteError
+from rewriter.errors import EditError, RewriteError
 from rewriter.patterns import sequences, snippet
-from rewriter.patterns.holes import WHOLE_MATCH, hole_in, is_list_item, run_in, takes_any_parameters
+from rewriter.patterns.holes import WHOLE_MATCH, has_parameter_run, hole_in, is_list_item, run_in
 from rewriter.patterns.lexer import tokens
 from rewriter.patterns.matcher import Capture, Matcher
 from rewriter.patterns.snippet import SnippetKind, quote
@@ -87,7 +87,7 @@ class Pattern:
         try:  # `matches` is a generator, so the matching happens here.
             return sorted(matches, key=lambda match: (match.start, -match.end))
         except RecursionError:
-            raise RewriteError("the pattern or the code is nested too deeply to match") from None
+            raise EditError("the pattern or the code is nested too deeply to match") from None
 
     def _match_statements(self, tree: Tree, matcher: Matcher) -> Iterator[Match]:
         """The matches of a pattern that consists of statements, block by block."""
@@ -219,7 +219,7 @@ def _can_be_whole_match(node: ast.AST, parent: ast.AST) -> bool:
 def _is_run_in_list(node: ast.AST, parent: ast.AST) -> bool:
     """Whether a node is a `$$$` hole in a place where the code can have any number of items."""
     if isinstance(node, ast.arguments):
-        return takes_any_parameters(node)
+        return has_parameter_run(node)
     if not isinstance(node, ast.Name) or not run_in(node):
         return False
     if isinstance(parent, ast.Dict):  # Not a key or a value: `mark` writes a whole item `**name`.

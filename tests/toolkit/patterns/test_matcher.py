@@ -2,7 +2,7 @@
 
 import pytest
 
-from rewriter import RewriteError, plan, replace
+from rewriter import RewriteError, insert_after, plan, replace
 from toy_library import function
 
 NEAR_MISSES = {
@@ -45,3 +45,47 @@ def test_matching_work_is_limited(toy):
     runs = ", ".join(f"$$$R{n}" for n in range(6))
     with pytest.raises(RewriteError, match="limit of 250,000 steps"):
         plan(subject, replace(f"f({runs}, {runs}, 0)", "g()"))
+
+
+PARAMETER_LISTS = {
+    "the hole alone": ("$$$_", "a, /, b=1, *c, d, **e", "applies"),
+    "**options after any others": ("$$$_, **options", "a, *b, c=1, **options", "applies"),
+    "**options that is not there": ("$$$_, **options", "a", "drifted"),
+    "**options of another name": ("$$$_, **options", "a, **rest", "drifted"),
+    "a hole for that name": ("$$$_, **$_", "a, **rest", "applies"),
+    "*rest": ("$$$_, *rest", "a, b=1, *rest", "applies"),
+    "*rest that is not there": ("$$$_, *rest", "a", "drifted"),
+    "*rest that is not the last": ("$$$_, *rest", "a, *rest, **options", "drifted"),
+    "a keyword-only parameter": ("$$$_, *, key=1", "a, *, key=1", "applies"),
+    "one with another default": ("$$$_, *, key=1", "a, *, key=2", "drifted"),
+    "a positional-only parameter": ("self, /, $$$_", "self, /, a, **b", "applies"),
+    "one that is not there": ("self, /, $$$_", "a", "drifted"),
+}
+
+
+@pytest.mark.parametrize("case", PARAMETER_LISTS)
+def test_parameters_beside_a_run_must_match(toy, case):
+    wanted, parameters, outcome = PARAMETER_LISTS[case]
+    # The body has all the patterns' names, or a search would end before it compares anything.
+    subject = function(toy, f"def inner({parameters}):\n    return self, rest, key, options")
+    assert plan(subject, insert_after(f"def inner({wanted}):", "f()")).outcome == outcome
+
+
+CONTINUED_LINES = {
+    "a sum": ("a\n    + b", "y = a + b"),
+    "a difference of calls": ("f(a)\n    - f(b)", "y = f(a) - f(b)"),
+    "a product": ("a\n    * b", "y = a * b"),
+    "two halves of a string": ("'a'\n    'b'", "y = 'ab'"),
+    "two calls, which stay two statements": ("f(a)\n    f(b)", "f(a)\nf(b)"),
+}
+
+
+@pytest.mark.parametrize("case", CONTINUED_LINES)
+def test_a_pasted_expression_may_lack_its_brackets(toy, case):
+    pattern, body = CONTINUED_LINES[case]
+    assert plan(function(toy, body), replace(pattern, "g()")).outcome == "applies"
+
+
+def test_a_continued_statement_without_brackets_is_refused(toy):
+    with pytest.raises(RewriteError, match=r"the template is not Python \(unexpected indent\)"):
+        plan(function(toy, "y = a"), replace("y = a", "y = a\n    + b"))
