@@ -38,8 +38,9 @@ class FunctionSubject(Subject):
     def stock_code(self, with_imports: bool = True) -> CodeType:
         """The code object that the function's unedited source compiles to. It is cached.
 
-        `with_imports` says whether to compile it as in its module, with the module's imports. They
-        matter since CPython calls `name.method()` with other bytecode if `name` is imported.
+        CPython compiles `os.getcwd()` to other bytecode if the same file has `import os`. So by
+        default the function is compiled together with its module's imports. `with_imports=False` is
+        for a function from a notebook, which compiles each statement alone, without seeing them.
         """
 
         def compute() -> CodeType:

@@ -47,7 +47,16 @@ def read(what: object, patches: tuple[object, ...], only_instance: bool) -> Requ
                 "function or a target string such as 'module:Class.method'"
             )
         return Request([providers.as_transform(what)], LivePlanner)
+    return _request_for_target(what, patches)
 
+
+def _request_for_target(what: object, patches: tuple[object, ...]) -> Request:
+    """The request to make `patches` on what the caller has named or passed as `what`.
+
+    rewrite("lib:f", replace(...))    a target string
+    rewrite(lib.Model, assign(Mine))  an object whose name is to get another value
+    rewrite(lib.f, replace(...))      a function to edit
+    """
     passed_function = None  # Without one, the planner looks the target up by its name.
     if isinstance(what, str):
         target = Target.parse(what)
@@ -58,7 +67,8 @@ def read(what: object, patches: tuple[object, ...], only_instance: bool) -> Requ
         target = _target_of(live, needs_source=not patches)
         passed_function = PassedFunction(target=target, live=live, passed=what)
     transforms = _as_transforms(target, patches)
-    return Request(transforms, partial(LivePlanner, passed_function, _aim(transforms, target)))
+    aimed = _aim(transforms, target)
+    return Request(transforms, partial(LivePlanner, passed_function, aimed))
 
 
 def _request_for_instance(what: object, patches: tuple[object, ...]) -> Request:
@@ -112,6 +122,7 @@ def _target_of(live: FunctionType, needs_source: bool) -> Target:
 def _as_transforms(target: Target, patches: tuple[object, ...]) -> list[Transform]:
     """The patches as transforms, in order. Adjacent edits become one `AdHoc` transform on `target`.
 
+    So `(edit1, edit2, "my-fix", edit3)` gives `AdHoc(edit1, edit2)`, my-fix and `AdHoc(edit3)`.
     With no patches, the result is the default transforms that name the target.
     """
     if not patches:
@@ -139,7 +150,10 @@ def _default_transforms(target: Target) -> list[Transform]:
 
 
 def _aim(transforms: list[Transform], target: Target) -> AimedParts:
-    """Each transform's parts, aimed at the target. `AdHoc` ones are left out: they have it."""
+    """For each transform, the parts to install on the target that the caller has chosen.
+
+    An `AdHoc` transform is left out, since it was made for that target.
+    """
     return {
         transform: _aimed_parts(transform, target)
         for transform in transforms
@@ -150,16 +164,17 @@ def _aim(transforms: list[Transform], target: Target) -> AimedParts:
 def _aimed_parts(transform: Transform, target: Target) -> tuple[Part, ...]:
     """The parts to install when a caller has passed this target with a transform.
 
-    If the transform names the target, all its parts are kept, and `target` only replaces the
-    transform's own names for the same function. Otherwise only the parts that suit the target are
-    kept, each with `target` as its only target.
+    Say the transform has parts for `lib:A.f` and `lib:B.g`. Passing `A.f`, which it names, keeps
+    both parts. Passing the user's own `Mine.f` keeps only the parts that suit that method, each
+    with `Mine.f` as its only target.
     """
-    names = _targets_naming(target, transform)
-    if not names:
+    own_names = _targets_naming(target, transform)
+    if not own_names:
         return tuple(replaced(part, targets=(target,)) for part in _parts_for(target, transform))
     aimed = []
     for part in transform.parts:
-        targets = tuple(target if own in names else own for own in part.targets)
+        # An own name may be a re-export, and the planner knows the passed function as `target`.
+        targets = tuple(target if own in own_names else own for own in part.targets)
         aimed.append(replaced(part, targets=targets))
     return tuple(aimed)
 
@@ -179,35 +194,39 @@ def _parts_for(target: Target, transform: Transform) -> list[Part]:
     first = transform.parts[0]
     if all(part.edits == first.edits for part in transform.parts):
         return [first]
+    for_namesakes = [part for part in transform.parts if _has_glob_for_namesakes(part, target)]
+    if for_namesakes:
+        return list(dict.fromkeys(for_namesakes))
+    targets = ", ".join(map(str, transform.targets))
+    raise RewriteError(f"{transform.name} has several parts, and none is for {target}: {targets}")
 
-    # For example, a part for `*Model.forward` suits a user's `MyNetwork.forward`.
-    ending = "." + target.qualname.rpartition(".")[2]
-    for_namesakes = [
-        part
-        for part in transform.parts
-        if any(own.is_glob and own.qualname.endswith(ending) for own in part.targets)
-    ]
-    if not for_namesakes:
-        targets = ", ".join(map(str, transform.targets))
-        raise RewriteError(
-            f"{transform.name} has several parts, and none is for {target}: {targets}"
-        )
-    return list(dict.fromkeys(for_namesakes))
+
+def _has_glob_for_namesakes(part: Part, method: Target) -> bool:
+    """Whether a part has a glob for methods of this name: `*Model.forward`, for `Mine.forward`."""
+    _, _, name = method.qualname.rpartition(".")
+    return any(own.is_glob and own.qualname.endswith(f".{name}") for own in part.targets)
 
 
 def _targets_naming(target: Target, transform: Transform) -> list[Target]:
-    """The transform's targets, globs aside, that name `target` directly or through a re-export."""
+    """The transform's targets, globs aside, that name `target` directly or through a re-export.
+
+    For example, `lib:Model.forward` names `lib.models:Model.forward` if `lib` imports that class.
+    """
     names = []
     for part in transform.parts:
         for own in part.targets:
-            has_same_name = own.qualname == target.qualname and own.key == target.key
-            if own.is_glob or not has_same_name:
+            if own.is_glob:
                 continue
-            # A re-export names the same function. For `assign` and `define` it does not count,
-            # since each module's name is a binding of its own.
-            if own == target or (not part.rebinds and _home_module(own) == _home_module(target)):
+            # For `assign` and `define`, each module's name is a binding of its own.
+            if own == target or (not part.rebinds and _is_same_definition(own, target)):
                 names.append(own)
     return names
+
+
+def _is_same_definition(one: Target, other: Target) -> bool:
+    """Whether two targets have the same name, and their modules take it from the same module."""
+    has_same_name = one.qualname == other.qualname and one.key == other.key
+    return has_same_name and _home_module(one) == _home_module(other)
 
 
 def _home_module(target: Target) -> str:

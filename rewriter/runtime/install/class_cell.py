@@ -66,26 +66,38 @@ def _function_with_class(function: FunctionType, owner: type, keeps_own: bool) -
     code = function.__code__
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
     has_class_cell = _CLASS_CELL in cells
-
-    new_cells = {}
     calls_super = "super" in code.co_names
     keeps_its_class = keeps_own and has_class_cell
+
+    new_cells = _cells_with_converted_function(function, owner, keeps_own)
     if calls_super and not keeps_its_class:
         new_cells[_CLASS_CELL] = CellType(owner)
-    # A decorator's wrapper has the decorated function in a cell, and that may call `super()`.
-    wrapped = vars(function).get("__wrapped__")
-    cell_contents = held_objects(function)[: len(cells)]  # Cut off the defaults that follow.
-    for name, content in zip(cells, cell_contents, strict=True):
+        if not has_class_cell:
+            code = _code_with_class_cell(code)
+    if not new_cells:
+        return function
+    # A new `__class__` comes last in the merged dict, as it does among the code's free variables.
+    return _copy_of(function, code, closure=tuple((cells | new_cells).values()))
+
+
+def _cells_with_converted_function(
+    wrapper: FunctionType, owner: type, keeps_own: bool
+) -> dict[str, CellType]:
+    """New closure cells for a decorator's wrapper, if the function that it wraps calls `super()`.
+
+    The wrapper has that function in a cell. The result maps that cell's name to a cell with the
+    function's copy from `with_class`. For any other function it is empty.
+    """
+    wrapped = vars(wrapper).get("__wrapped__")
+    names = wrapper.__code__.co_freevars
+    contents = held_objects(wrapper)[: len(names)]  # Cut off the defaults that follow.
+    new_cells = {}
+    for name, content in zip(names, contents, strict=True):
         if content is wrapped:
             converted = with_class(content, owner, keeps_own)
             if converted is not content:
                 new_cells[name] = CellType(converted)
-    if not new_cells:
-        return function
-
-    if _CLASS_CELL in new_cells and not has_class_cell:
-        code = _code_with_class_cell(code)
-    return _copy_of(function, code, closure=tuple((cells | new_cells).values()))
+    return new_cells
 
 
 def _copy_of(function: FunctionType, code: CodeType, closure: tuple[CellType, ...]) -> FunctionType:
@@ -124,7 +136,11 @@ def _code_with_class_cell(code: CodeType) -> CodeType:
 
 
 def _shift_by_one_instruction(exception_table: bytes) -> bytes:
-    """The exception table for the same code with one more instruction at its start."""
+    """The exception table for the same code with one more instruction at its start.
+
+    An entry says where a `try` block starts, how long it is, where its handler is, and how deep the
+    stack is there. So the entry (4, 10, 20, 0) becomes (5, 10, 21, 0).
+    """
     numbers = list(_decode_numbers(exception_table))
     moved = bytearray()
     for index in range(0, len(numbers), _NUMBERS_IN_ENTRY):
@@ -138,7 +154,10 @@ def _shift_by_one_instruction(exception_table: bytes) -> bytes:
 
 
 def _decode_numbers(exception_table: bytes) -> Iterator[int]:
-    """The numbers in an exception table, each of which takes one byte or several."""
+    """The numbers in an exception table, each of which takes one byte or several.
+
+    A byte is a digit in base 64, with a flag if more follow: the digits 1 and 6 give 70.
+    """
     number = 0
     for byte in exception_table:
         number = (number << _DIGIT_BITS) | (byte & _DIGIT_MASK)
@@ -148,7 +167,10 @@ def _decode_numbers(exception_table: bytes) -> Iterator[int]:
 
 
 def _encode_number(number: int) -> bytearray:
-    """A number as an exception table writes it: six bits to a byte, the highest first."""
+    """A number as an exception table writes it: six bits to a byte, the highest first.
+
+    70 is 1 * 64 + 6, and gives two bytes: 1 with the flag `_CONTINUES`, and 6.
+    """
     digits = bytearray([number & _DIGIT_MASK])
     number >>= _DIGIT_BITS
     while number:

@@ -76,20 +76,25 @@ def without_descriptors(value: object) -> object:
 def paths_from(start: object) -> Iterator[Path]:
     """The path from `start` to each object that it may call, the shortest first.
 
-    The first path is `(start,)`. Classes are not followed, and the search stops at `_MAX_VISITS`
-    paths.
+    For a `classmethod` around a decorator's wrapper around `f`, the paths are `(method,)`,
+    `(method, wrapper)` and `(method, wrapper, f)`. The search stops at `_MAX_VISITS` paths.
     """
     seen = {id(start)}
     queue: list[Path] = [(start,)]
     for path in queue:  # The queue grows as it is read.
         yield path
         for inner in _references(path[-1]):
-            if id(inner) in seen or isinstance(inner, type):
-                continue
-            if callable(inner) or function_attributes(inner):
+            if id(inner) not in seen and _may_lead_to_function(inner):
                 seen.add(id(inner))
                 if len(queue) < _MAX_VISITS:
                     queue.append((*path, inner))
+
+
+def _may_lead_to_function(value: object) -> bool:
+    """Whether a search for a wrapped function goes on to a value: a callable or a descriptor."""
+    if isinstance(value, type):
+        return False  # A class would lead to all of its methods.
+    return callable(value) or bool(function_attributes(value))
 
 
 def objects_behind(start: object) -> Iterator[object]:
@@ -118,21 +123,26 @@ def value_named(namespace: dict[str, Any], qualname: str, inherited: bool = Fals
     """
     found: object = None
     class_name = ""
-    for name in qualname.split("."):
-        is_private = name.startswith("__") and not name.endswith("__")
-        # Python stores `__x` in the class `A` as `_A__x`.
-        key = f"_{class_name}{name}" if is_private and class_name else name
+    for name in qualname.split("."):  # Each name is looked up in the value of the one before.
+        key = _stored_name(name, class_name)
         try:
             found = namespace[key]
         except KeyError:
             # "Class.size.setter" names a property's setter, and is bound to that property.
             return found if key in ("setter", "deleter") else None
-        class_name = key.lstrip("_")
-        namespace = _attributes_with_bases(found) if inherited else getattr(found, "__dict__", {})
+        class_name = key
+        namespace = attributes_with_bases(found) if inherited else getattr(found, "__dict__", {})
     return found
 
 
-def _attributes_with_bases(value: object) -> dict[str, Any]:
+def _stored_name(name: str, class_name: str) -> str:
+    """The key under which a class stores an attribute: `_A__x` for `__x` in the class `A`."""
+    is_private = name.startswith("__") and not name.endswith("__")
+    prefix = class_name.lstrip("_")
+    return f"_{prefix}{name}" if is_private and prefix else name
+
+
+def attributes_with_bases(value: object) -> dict[str, Any]:
     """An object's `__dict__`. For a class, it includes all that the class inherits."""
     if not isinstance(value, type):
         return dict(getattr(value, "__dict__", {}))
@@ -196,26 +206,33 @@ def _all_classes() -> Iterator[type]:
 def _wrapped_by(value: object) -> object | None:
     """The `__wrapped__` of a value, or None if the value does not really wrap anything.
 
-    `functools.wraps` is also used only to borrow a name and a docstring. So a plain function counts
-    as a wrapper only if it refers to its `__wrapped__`, or was defined inside another function, as
-    a decorator's wrapper is.
+    Only of a plain function can that be doubted, by `_really_wraps`. Any other object is believed.
     """
     if isinstance(value, type | ModuleType):
         return None
     inner: object = getattr(value, "__wrapped__", None)
-    if inner is None or type(value) is not FunctionType:
-        return inner
+    if inner is not None and type(value) is FunctionType and not _really_wraps(value, inner):
+        return None
+    return inner
+
+
+def _really_wraps(function: FunctionType, inner: object) -> bool:
+    """Whether a function is a wrapper that calls `inner`, which is its `__wrapped__`.
+
+    `functools.wraps` is also used only to borrow a name and a docstring. So the function has to
+    refer to `inner`, or be defined inside another function, as a decorator's wrapper is.
+    """
     if type(inner) is FunctionType and STAND_IN in vars(inner):
-        return None  # `value` is the real function, to which our redirect gave a `__wrapped__`.
-    code = value.__code__
+        return False  # `function` is the real one, to which our redirect gave a `__wrapped__`.
+    code = function.__code__
     # A copy of a function shares its code, and does not call it. Closures are not taken for
     # copies: a decorator that is applied twice makes two with one code, and one wraps the other.
-    is_clone_of_inner = code is getattr(inner, "__code__", None) and not code.co_freevars
-    if is_clone_of_inner:
-        return None
-    is_used = any(used is inner for used in _objects_used_by(value))
+    is_copy_of_inner = code is getattr(inner, "__code__", None) and not code.co_freevars
+    if is_copy_of_inner:
+        return False
+    refers_to_inner = any(used is inner for used in _objects_used_by(function))
     is_made_by_decorator = "<locals>" in code.co_qualname
-    return inner if is_used or is_made_by_decorator else None
+    return refers_to_inner or is_made_by_decorator
 
 
 def _decorated_without_wraps(value: object) -> FunctionType | None:
@@ -268,7 +285,11 @@ def _objects_used_by(function: FunctionType) -> Iterator[object]:
     """
     yield from held_objects(function)
     code = function.__code__
-    is_plain_closure = code.co_name == function.__name__ and "<locals>" in function.__qualname__
-    if not is_plain_closure:
-        values = map(function.__globals__.get, code.co_names)
-        yield from (value for value in values if value is not None)
+    is_nested = "<locals>" in function.__qualname__
+    is_renamed = code.co_name != function.__name__
+    if is_nested and not is_renamed:
+        return
+    for name in code.co_names:
+        value = function.__globals__.get(name)
+        if value is not None:
+            yield value

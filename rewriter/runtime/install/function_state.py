@@ -59,8 +59,25 @@ def change_state(function: FunctionType, old: FunctionState, new: FunctionState)
 
     If that is cut short, a call with the two states exchanged gives the state `old` again.
     """
-    # Another thread may call the function at any moment. So a new parameter gets its default
-    # before the code is swapped, and a removed parameter loses its default only afterwards.
+    _change_code_and_defaults(function, old, new)
+    if old.added_annotations or new.added_annotations:
+        set_added_annotations(function, new, removed=old.added_annotations)
+    if new.doc != old.doc:
+        function.__doc__ = new.doc
+    attributes = vars(function)
+    attributes.update(new.marks)  # `__signature__` and `__wrapped__`.
+    for name in old.marks.keys() - new.marks.keys():
+        attributes.pop(name, None)
+
+
+def _change_code_and_defaults(
+    function: FunctionType, old: FunctionState, new: FunctionState
+) -> None:
+    """Give a function the code of `new`, and the defaults of the parameters that `new` adds.
+
+    Another thread may call the function at any moment, and must not lack an argument. So a new
+    parameter gets its default before the code is swapped, and a removed one loses it afterwards.
+    """
     defaults = (function.__kwdefaults__ or {}) | new.added_defaults
     if new.added:
         function.__kwdefaults__ = defaults
@@ -69,14 +86,6 @@ def change_state(function: FunctionType, old: FunctionState, new: FunctionState)
     if removed:
         remaining = {name: value for name, value in defaults.items() if name not in removed}
         function.__kwdefaults__ = remaining or None
-
-    if old.added_annotations or new.added_annotations:
-        set_added_annotations(function, new, removed=old.added_annotations)
-    if new.doc != old.doc:
-        function.__doc__ = new.doc
-    vars(function).update(new.marks)
-    for name in old.marks.keys() - new.marks.keys():
-        vars(function).pop(name, None)
 
 
 def set_added_annotations(

@@ -15,6 +15,7 @@ from rewriter.model import AdHoc, Outcome, Part, Target, Transform, replaced
 from rewriter.planning.decision import Decision, out_of_range
 from rewriter.planning.order import ordered
 from rewriter.planning.planner import Planner
+from rewriter.planning.subject import Subject
 from rewriter.runtime.install import registry, transaction
 from rewriter.runtime.install.functions.live_function import LiveFunction
 
@@ -72,7 +73,7 @@ class _Plan:
         Returns False, with nothing changed, if the plan has to be made again.
         """
         subjects = self.planner.staged.values()
-        if any(subject.is_live and not isinstance(subject, LiveFunction) for subject in subjects):
+        if any(_is_live_binding(subject) for subject in subjects):
             return self._commit_with_bindings()
         if not self._is_current():
             return False
@@ -80,12 +81,16 @@ class _Plan:
         return self._commit_functions(also=self._tell_caller)
 
     def _commit_with_bindings(self) -> bool:
-        """`try_to_commit` for a plan that has looked at a live binding."""
+        """`try_to_commit` for a plan with `assign` or `define`, which takes several commits.
+
+        Each binding is committed by itself, as provisional. The last commit swaps the functions and
+        makes the bindings final. If it is not reached, `bindings.run` takes them back.
+        """
         from rewriter.runtime.install.provisional import ProvisionalBindings
 
         bindings = ProvisionalBindings(self.planner, self.decisions)
 
-        def finish() -> None:
+        def make_final() -> None:
             self._tell_caller()
             bindings.close()
 
@@ -94,7 +99,9 @@ class _Plan:
             if not self._is_current():
                 return False
             self._raise_for_failures()
-            return bindings.write() and self._commit_functions(also=finish)
+            if not bindings.write():
+                return False
+            return self._commit_functions(also=make_final)
 
         return bindings.run(commit_all)
 
@@ -115,6 +122,7 @@ class _Plan:
             raise _error_for(fatal, self.planner)
 
     def _commit_functions(self, also: Callable[[], None]) -> bool:
+        """Swap all the plan's functions in one commit, which also calls `also`."""
         # Before the swap, since a filter may turn a warning into an error.
         _warn_of_left_out(self.planner, self.decisions)
         return registry.commit(_swaps(self.planner), also=also)
@@ -122,6 +130,11 @@ class _Plan:
     def _tell_caller(self) -> None:
         if self.on_commit is not None:
             self.on_commit(self.decisions)
+
+
+def _is_live_binding(subject: Subject) -> bool:
+    # Not `isinstance(subject, LiveBinding)`, since a warm start does not import that class.
+    return subject.is_live and not isinstance(subject, LiveFunction)
 
 
 def _warn_of_left_out(planner: Planner, decisions: list[Decision]) -> None:
@@ -183,7 +196,8 @@ def check_names_and_order(new: list[Transform]) -> None:
         in_force = transaction.at_one_moment(lambda: list(_transforms_in_force(named)))
         by_name |= {transform.name: transform for transform in in_force}
     for transform in named:
-        if by_name.setdefault(transform.name, transform) != transform:
+        owner_of_name = by_name.setdefault(transform.name, transform)
+        if owner_of_name != transform:
             raise RewriteError(
                 f"another transform named {transform.name} is in force, with a different "
                 "definition: undo it first, or give this one its own name"

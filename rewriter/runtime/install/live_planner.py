@@ -96,7 +96,10 @@ class LivePlanner(Planner):
         return self._stage_once(source_lookup.running_subject(namespace, functions))
 
     def standing(self, rebinding: bool) -> Iterator[tuple[Target, Change]]:
-        """The staged and the installed changes: on bindings if `rebinding`, else on functions."""
+        """The staged and installed changes that a new one could conflict with, and their targets.
+
+        They are the changes to bindings if `rebinding`, and else those to functions.
+        """
         yield from super().standing(rebinding)
         if rebinding:
             yield from _assignments_in_force()
@@ -108,7 +111,11 @@ class LivePlanner(Planner):
                 yield function.target, change
 
     def check_conflicts(self, subject: Subject, change: Change) -> None:
-        """Make the base class's checks, and raise if an installed `assign` hides the function."""
+        """Raise `DriftError` if `change`, the new change on `subject`, conflicts with another.
+
+        Live objects show one conflict more than source does. If an installed `assign` has replaced
+        `Model` by a class that never calls `Model.forward`, an edit of that method would not run.
+        """
         super().check_conflicts(subject, change)
         if not isinstance(subject, LiveFunction):
             return

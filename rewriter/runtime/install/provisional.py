@@ -45,9 +45,13 @@ class ProvisionalBindings:
 
     @transaction.atomic
     def _open_if_free(self) -> bool:
+        """Take the turn and mark the changes as provisional, or return False if we have to wait."""
         now = time.monotonic()
-        if any(other.thread != self.thread and now < limit for other, limit in _open.items()):
-            return False
+        for other, wait_until in _open.items():
+            # One of this same thread has called us, from a `code=`, and cannot finish before us.
+            is_in_other_thread = other.thread != self.thread
+            if is_in_other_thread and now < wait_until:
+                return False
         transaction.keep_entry(_open, self)
         _open[self] = now + _PATIENCE_SECONDS
         registry.set_provisional(self.subjects, is_provisional=True)
@@ -85,6 +89,7 @@ class ProvisionalBindings:
         return transaction.run_with_clean_up(work, self._take_back_if_open)
 
     def _take_back_if_open(self) -> None:
+        """Undo the bindings that were written, unless the installation has reached `close`."""
         if self not in _open:
             return
         try:

@@ -5,8 +5,7 @@ a cell of its closure, a global, or an attribute whose name the code spells.
 """
 
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from functools import partial
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
@@ -37,29 +36,41 @@ class _Visit(Value):
 def can_call(start: object, live: FunctionType, owner: object, method: str = "") -> bool:
     """Whether a call of `start` may run `live`, by a breadth-first search from `start`.
 
+    Say another patcher has put `def timed(self): return saved(self)` in a method's place. The
+    search goes from `timed` to its global `saved`, and the answer is yes if that is `live`. A
+    `__wrapped__` proves nothing, since `functools.wraps` sets it even if that is never called.
+
     `owner` is the class that has `start` as an attribute, or None. It stands for `self` in the code
     of `start`. If `start` is a factory that has replaced a class, `method` is the name of the
     method that callers will call on its result.
-
-    A Python function's `__wrapped__` proves nothing, since `functools.wraps` also sets it where the
-    original is never called.
     """
-    queue = [_Visit(start, (owner,), frozenset([method]))]
+    queue = [_Visit(start, selves=(owner,), names=frozenset([method]))]
     seen = set()
     for visit in queue:  # The queue grows as it is read.
         if visit.value is live:
             return True
-        names = visit.names
-        if type(visit.value) is FunctionType:
-            names = _names_spelled_in(visit.value) | {method}
-        with suppress(Exception):  # A proxy may do anything when it is looked at.
-            selves = visit.selves + _new_selves(visit.value)
-            for found in _objects_in(visit.value, visit.selves, names):
-                following = _Visit(found, selves, names)
-                if following.key not in seen and len(queue) < _MAX_VISITS:
-                    seen.add(following.key)
-                    queue.append(following)
+        for following in _visits_after(visit, method):
+            if following.key not in seen and len(queue) < _MAX_VISITS:
+                seen.add(following.key)
+                queue.append(following)
     return False
+
+
+def _visits_after(visit: _Visit, method: str) -> list[_Visit]:
+    """One step of the search in `can_call`: a visit to each object that this one may call.
+
+    Which attributes are followed depends on the names in the code of the last function on the way.
+    `method` counts as such a name in every function.
+    """
+    names = visit.names
+    if type(visit.value) is FunctionType:
+        names = _names_spelled_in(visit.value) | {method}
+    try:
+        selves = visit.selves + _new_selves(visit.value)
+        reachable = _objects_in(visit.value, visit.selves, names)
+    except Exception:  # A proxy may do anything when it is looked at.
+        return []
+    return [_Visit(found, selves, names) for found in reachable]
 
 
 def _names_spelled_in(function: FunctionType) -> frozenset[str]:
@@ -90,7 +101,7 @@ def _new_selves(value: Any) -> tuple[object, ...]:
 
 
 def _objects_in(value: Any, selves: tuple[object, ...], names: frozenset[str]) -> list[object]:
-    """The objects to which the search goes on from `value`.
+    """The objects that `value` holds, and that a call by way of `value` may go on to call.
 
     `names` are the attribute and global names that the calling code uses, or those that `value`
     uses if it is a function. `selves` are the objects that `self` may stand for.
@@ -109,9 +120,13 @@ def _objects_in(value: Any, selves: tuple[object, ...], names: frozenset[str]) -
     attributes = decorators.function_attributes(value)
     if attributes:
         return [getattr(value, name) for name in attributes]
+    return _objects_in_instance(value, names)
 
+
+def _objects_in_instance(value: Any, names: frozenset[str]) -> list[object]:
+    """An ordinary object's attributes of these names, and what runs if the object is called."""
     found = list(_attributes(value, names | _IMPLICIT_METHODS))
-    is_callable_in_c = callable(value) and type(kind.__call__) is not FunctionType
+    is_callable_in_c = callable(value) and type(type(value).__call__) is not FunctionType
     if is_callable_in_c:  # Such as `lru_cache`. There is no code to read, so trust `__wrapped__`.
         found.append(getattr(value, "__wrapped__", None))
     return found
@@ -140,18 +155,22 @@ def _attributes(
 
     `with_overridden` adds the overridden values in base classes, which `super()` can reach.
     """
-    is_class = issubclass(type(value), type)
-    if is_class:
-        tables = [vars(base) for base in value.__mro__]
-    else:
-        tables = [decorators.namespace_of(value), *(vars(base) for base in type(value).__mro__)]
+    is_instance = not issubclass(type(value), type)
+    tables = _attribute_tables(value)
     for name in names:
-        for table in tables:
-            if name not in table:
-                continue
-            if type(table[name]) is MemberDescriptorType and not is_class:  # One of `__slots__`.
+        stored = [table[name] for table in tables if name in table]
+        if not with_overridden:
+            stored = stored[:1]  # The first table that has the name hides those after it.
+        for attribute in stored:
+            # For a name in `__slots__`, the class holds a descriptor and the instance the value.
+            if is_instance and type(attribute) is MemberDescriptorType:
                 yield getattr(value, name, None)
             else:
-                yield table[name]
-            if not with_overridden:
-                break  # The first table that has the name hides those after it.
+                yield attribute
+
+
+def _attribute_tables(value: Any) -> list[Mapping[str, object]]:
+    """The `__dict__`s in which an attribute of an object or a class is looked up, in that order."""
+    if issubclass(type(value), type):
+        return [vars(base) for base in value.__mro__]
+    return [decorators.namespace_of(value), *(vars(base) for base in type(value).__mro__)]

@@ -184,7 +184,10 @@ def changes() -> list[Change]:
 
 @transaction.atomic
 def set_provisional(changes: Collection[Change], is_provisional: bool) -> None:
-    """Mark changes as belonging to an installation that is not finished, or remove that mark."""
+    """Mark changes as belonging to an installation that is not finished, or remove that mark.
+
+    `status()` and `restore` pass marked changes over, so that nobody sees half of a transform.
+    """
     mark = partial(_provisional.update, changes)
     unmark = partial(_provisional.difference_update, changes)
     if is_provisional:
@@ -220,10 +223,11 @@ def commit(
     writes: Sequence[Write] = (),
     also: Callable[[], object] | None = None,
 ) -> bool:
-    """Make every swap and write. False, with nothing changed, if another thread came first.
+    """Put planned changes of functions (`swaps`) and of bindings (`writes`) in force.
 
-    `also` is called first, in the same transaction, for the caller's own bookkeeping. Whatever is
-    raised, as by a slot that refuses a write or by an interrupt, all of it is made or none.
+    Returns False, with nothing changed, if another thread has changed one of their records since
+    the planning. `also` is the caller's own bookkeeping, and is called first in the same
+    transaction. If anything raises, be it a slot or an interrupt, all of it is made or none.
     """
     is_refused = False
 
@@ -232,17 +236,23 @@ def commit(
         is_refused = not _make_if_current(swaps, writes, also)
         return not is_refused
 
-    # This runs other people's code, which must not happen under the lock. It is needed after a
-    # failure too, since another thread may have called the new code before it was taken out.
-    def forget_old_code() -> None:
-        if is_refused or not (swaps or writes):
-            return
-        for swap in swaps:
-            _clear_caches(swap.record)
-        # The provider lets torch know, which may have compiled the old code.
-        providers.shipped().after_swap()
+    # This runs after an error too: another thread may have called the new code before that was
+    # taken out again. Only a refused commit is sure to have touched nothing.
+    def clean_up() -> None:
+        if (swaps or writes) and not is_refused:
+            _forget_old_code(swaps)
 
-    return transaction.run_with_clean_up(make_all, forget_old_code)
+    return transaction.run_with_clean_up(make_all, clean_up)
+
+
+def _forget_old_code(swaps: Sequence[Swap]) -> None:
+    """Drop what others have kept of the code that ran so far: cached results and compiled graphs.
+
+    This runs other people's code, so it must not be called under the lock.
+    """
+    for swap in swaps:
+        _clear_caches(swap.record)
+    providers.shipped().after_swap()  # The provider tells torch.
 
 
 @transaction.atomic
@@ -269,8 +279,10 @@ def _is_swap_current(swap: Swap) -> bool:
 
 def _is_write_current(write: Write) -> bool:
     """Whether the slot still has the records from which the write was planned."""
-    is_old_gone = write.old is not None and id(write.old) not in map(id, write.expected)
-    return not is_old_gone and has_records(write.new.slot, write.expected)
+    # An undo reads `old` first and `expected` later. Another thread may remove `old` in between.
+    if write.old is not None and not any(record is write.old for record in write.expected):
+        return False
+    return has_records(write.new.slot, write.expected)
 
 
 def _replace_record(old: BindingRecord | None, new: BindingRecord | None) -> None:
@@ -288,48 +300,58 @@ def _set_bindings(records: list[BindingRecord]) -> None:
 
 
 def _write(write: Write) -> BindingRecord | None:
-    """Carry out one write on its slot.
-
-    Returns the record to keep, with `seen` and `restore_stock` filled in, or None if no change
-    remains on the slot. There are three cases, which the comments name.
-    """
+    """Carry out one write. Returns the slot's new record, or None if no change remains on it."""
     old, new = write.old, write.new
-    slot = new.slot
-    # An undo, after someone else has given the slot a value. That value stays.
     if old is not None and not write.changes_slot:
-        if not new.layers:
-            return None
-        return replaced(new, seen=old.seen, restore_stock=old.restore_stock)
+        return _leave_foreign_value(old, new)
 
-    transaction.on_failure(slot.restorer())
-    # An undo of the last change that gave the slot a value.
-    returns_to_stock = not any(layer.step.is_made for layer in new.layers)
-    if old is not None and returns_to_stock:
+    transaction.on_failure(new.slot.restorer())
+    has_made_change = any(layer.step.is_made for layer in new.layers)
+    if old is not None and not has_made_change:  # An undo of the last change that gave a value.
         old.restore_stock()
         return None
+    return _store_newest_value(write)
 
-    # The slot gets the value of the last layer.
+
+def _leave_foreign_value(old: BindingRecord, new: BindingRecord) -> BindingRecord | None:
+    """The record to keep after an undo that leaves someone else's value in the slot.
+
+    It is `new`, with what `commit` once noted in `old`. It is None if `new` has no changes left.
+    """
+    if not new.layers:
+        return None
+    return replaced(new, seen=old.seen, restore_stock=old.restore_stock)
+
+
+def _store_newest_value(write: Write) -> BindingRecord:
+    """Give a slot the value of its last layer. Returns the record, which can put stock back."""
+    record = write.new
+    slot = record.slot
     if write.has_imported_value:
-        slot.write(new.stock)
-    # Only before the first write does the slot have the stock value.
-    restore_stock = slot.restorer() if old is None else old.restore_stock
-    slot.write(new.values[-1])
-    return replaced(new, seen=slot.read(), restore_stock=restore_stock)
+        # The slot got a changed value by `from lib import name`. Undoing must not bring that back.
+        slot.write(record.stock)
+    # Only before the first write does the slot have the stock value, for `restorer` to note.
+    restore_stock = slot.restorer() if write.old is None else write.old.restore_stock
+    slot.write(record.values[-1])
+    return replaced(record, seen=slot.read(), restore_stock=restore_stock)
 
 
 def _swap(swap: Swap) -> None:
-    """Run a swap's callbacks, and put its function in the new state. Then update `_functions`."""
-    record = swap.record
-    for update in swap.also:
-        update()
-    old_state = swap.expected.state if swap.expected else record.stock
-    transaction.on_failure(partial(change_state, swap.live, old=record.state, new=old_state))
-    change_state(swap.live, old=old_state, new=record.state)
-    transaction.keep_entry(_functions, swap.live)
+    """Carry out one swap: update the function's variants, the function itself, and its record."""
+    for update_variants in swap.also:
+        update_variants()
+
+    function, record = swap.live, swap.record
+    before = swap.expected.state if swap.expected else record.stock
+    after = record.state
+    transaction.on_failure(partial(change_state, function, old=after, new=before))
+    change_state(function, old=before, new=after)
+
+    transaction.keep_entry(_functions, function)
     if record.layers or record.variant_references:
-        _functions[swap.live] = record
+        _functions[function] = record
     else:  # The function is stock again.
-        _functions.pop(swap.live, None)
+        _functions.pop(function, None)
 
 
 def _clear_caches(record: FunctionRecord) -> None:

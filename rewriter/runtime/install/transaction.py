@@ -52,14 +52,16 @@ def atomic(function: Callable[P, T]) -> Callable[P, T]:
         with _lock:
             _roll_back()  # Another transaction may have failed, and not be reversed yet.
             result = function(*args, **kwargs)
-            _journal.clear()
+            _journal.clear()  # From this one step on, the writes stay.
             return result
 
     @functools.wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> T:
-        if _lock._is_owned():
+        is_within_transaction = _lock._is_owned()  # By this thread.
+        if is_within_transaction:
             return function(*args, **kwargs)
-        return run_with_clean_up(functools.partial(run_locked, *args, **kwargs), _recover)
+        whole_transaction = functools.partial(run_locked, *args, **kwargs)
+        return run_with_clean_up(whole_transaction, clean_up=_recover)
 
     return run
 
@@ -111,18 +113,23 @@ def run_with_clean_up(work: Callable[[], T], clean_up: Callable[[], object]) -> 
             return work()
         finally:
             clean_up()
-    except BaseException:  # It may have come from within the `finally`.
+    except BaseException:
+        # An interrupt may have cut `clean_up` itself short, so run it again before raising.
         _despite_interrupts(clean_up)
         raise
 
 
 @atomic
 def _count_writes() -> int:
+    """How many writes there have been. It takes the lock, so that no transaction is half way."""
     return _writes_begun
 
 
 def _despite_interrupts(repair: Callable[[], object], tries: int = _MOST_TRIES) -> None:
-    """Call `repair`, and again if a further Ctrl-C stops it. That interrupt is raised later."""
+    """Call `repair` until one call is not stopped by Ctrl-C, but at most `tries` times.
+
+    No interrupt is swallowed: if there was one, it is raised after the last call.
+    """
     try:
         repair()
     except KeyboardInterrupt:

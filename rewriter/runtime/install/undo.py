@@ -5,7 +5,7 @@ by which such groups are known, as in `Change.unit`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 from rewriter.errors import DriftError, warn
 from rewriter.locate import Installed, find_functions
@@ -39,8 +39,8 @@ def _records_named(target: Target) -> list[FunctionRecord | BindingRecord]:
 def _records_of(passed: object) -> list[FunctionRecord | BindingRecord]:
     """The records whose changes `restore(passed)` removes.
 
-    If `passed` is a callable that `assign` or `define` has put in a binding or replaced there, they
-    are the records of those bindings. Otherwise they are those of the function behind `passed`.
+    After `rewrite("lib:f", assign(g))`, both `restore(g)` and `restore(stock_f)` mean the binding
+    `lib:f`. Any other object means the function behind it.
     """
     value = decorators.without_descriptors(passed)
     if callable(value):
@@ -49,16 +49,20 @@ def _records_of(passed: object) -> list[FunctionRecord | BindingRecord]:
         ]
         if bindings:
             return [*bindings]
+    return [*_function_records(decorators.real_function(passed))]
 
-    live = decorators.real_function(passed)
+
+def _function_records(live: FunctionType) -> Iterator[FunctionRecord]:
+    """A function's record, and those of earlier functions of its name that are displaced.
+
+    After a reload the caller has only the new function, and `status()` would list the changes of
+    the old one for ever.
+    """
     name = Target(str(live.__globals__.get("__name__")), live.__code__.co_qualname)
-    records: list[FunctionRecord | BindingRecord] = []
     for other, record in registry.installed():
-        # Include a function of the same name that a reload has displaced, or it would stay listed.
         is_namesake = record.function.target == name
         if other is live or (is_namesake and fronts.why_displaced(other, record)):
-            records.append(record)
-    return records
+            yield record
 
 
 def _is_old_or_new_value(record: BindingRecord, value: object) -> bool:
@@ -69,26 +73,44 @@ def _is_old_or_new_value(record: BindingRecord, value: object) -> bool:
 
 
 def remove(changes: Iterable[Change], also: Callable[[], object] | None = None) -> None:
-    """Remove these changes, and all others of their units, in one commit.
+    """Take changes out of force, all at once. Other changes to the same targets stay.
 
-    Raises, with nothing removed, if a change that would remain depends on them. A binding that
-    someone else has overwritten since keeps its value, with a warning. `also` is called within the
-    commit: see `registry.commit`.
+    A change takes its whole unit along: removing one part of a transform removes its other parts.
+    Raises, with nothing removed, if a change that would remain depends on a removed one.
+
+    `also` is the caller's own bookkeeping. It is called in the same transaction, so that both
+    happen or neither.
     """
     units = {change.unit for change in changes}
-    while True:
-        swaps = [
-            swap_without(LiveFunction(live, record.function), units)
-            for live, record in registry.installed()
-            if _has_any(record.all_layers(), units)
-        ]
-        writes = [
-            _write_without(record, units)
-            for record in registry.binding_records()
-            if _has_any(record.layers, units)
-        ]
-        if registry.commit(swaps, writes, also):  # Otherwise another thread came first.
-            break
+    while True:  # A commit is refused if another thread has changed a record since the planning.
+        function_swaps = _plan_swaps(units)
+        binding_writes = _plan_writes(units)
+        is_committed = registry.commit(function_swaps, binding_writes, also)
+        if is_committed:
+            _warn_of_overwritten(binding_writes)
+            return
+
+
+def _plan_swaps(units: set[object]) -> list[Swap]:
+    """A `Swap` for each function that has a change of these units, which removes those changes."""
+    return [
+        swap_without(LiveFunction(live, record.function), units)
+        for live, record in registry.installed()
+        if _has_any(record.all_layers(), units)
+    ]
+
+
+def _plan_writes(units: set[object]) -> list[Write]:
+    """A `Write` for each binding that has a change of these units, which removes those changes."""
+    return [
+        _write_without(record, units)
+        for record in registry.binding_records()
+        if _has_any(record.layers, units)
+    ]
+
+
+def _warn_of_overwritten(writes: list[Write]) -> None:
+    """Warn of each binding that an undo has not put back, since it has someone else's value."""
     for write in writes:
         if not write.changes_slot:
             warn(f"{write.new.binding.target} is left as it is, since someone else has changed it")
@@ -122,22 +144,39 @@ def _write_without(record: BindingRecord, units: set[object]) -> Write:
     library = Installed({record.binding.source.module: record.module})
     subject = LiveBinding(record.binding, library)
     subject.resume(record)
-    if not transaction.at_one_moment(lambda: record.is_in_place):
-        layers, values = [], []
-        for layer, value in zip(record.layers, record.values, strict=True):
-            if layer.change.unit not in units:
-                layers.append(layer)
-                values.append(value)
-        return subject.write_record_only(layers, values)
+    has_our_value = transaction.at_one_moment(lambda: record.is_in_place)
+    if not has_our_value:
+        return subject.write_record_only(*_layers_and_values_without(record, units))
 
     undone = [change for change in changes_made(record.layers) if change.unit in units]
-    if any(isinstance(edit, Define) for change in undone for edit in change.part.edits):
+    deletes_the_name = any(_has_define(change) for change in undone)
+    if deletes_the_name:
         _check_nothing_reads(record, undone, units)
     return subject.write(_replay_without(subject, units))
 
 
+def _layers_and_values_without(
+    record: BindingRecord, units: set[object]
+) -> tuple[list[Layer], list[object]]:
+    """A record's layers that are not of these units, and the recorded value after each of them."""
+    layers, values = [], []
+    for layer, value in zip(record.layers, record.values, strict=True):
+        if layer.change.unit not in units:
+            layers.append(layer)
+            values.append(value)
+    return layers, values
+
+
+def _has_define(change: Change) -> bool:
+    return any(isinstance(edit, Define) for edit in change.part.edits)
+
+
 def _replay_without(subject: Subject, units: set[object]) -> tuple[Layer, ...]:
-    """A subject's layers without these units. Raises if a remaining change depends on them."""
+    """A subject's layers without these units, made anew from the stock source or value.
+
+    Raises `DriftError` if a remaining change depends on them. For example, after one change has
+    turned `a` into `b` and another `b` into `c`, the second has no match without the first.
+    """
     changes = [layer.change for layer in subject.layers]
     layers = subject.replay(change for change in changes if change.unit not in units)
     try:
@@ -172,7 +211,11 @@ def _check_nothing_reads(defined: BindingRecord, undone: list[Change], units: se
 
 
 def _changes_that_read(name: str, layers: tuple[Layer, ...]) -> Iterator[Change]:
-    """The changes that make a function read the global `name`, where it did not before them."""
+    """The changes that make a function read the global `name`, where it did not before them.
+
+    If the first of two layers inserts `print(LIMIT)`, the code after both reads `LIMIT`, but only
+    the first change is given.
+    """
     was_read = False
     for layer in layers:
         if layer.step.build is not None:

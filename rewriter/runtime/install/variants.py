@@ -42,14 +42,18 @@ class Variant(registry.VariantRecord):
         target, transforms = state
         method = _running_method(target)
         installer.install(transforms, partial(_UnpicklingPlanner, method.live, self))
-        if hasattr(self, "function"):
-            return  # Installing has filled this variant, in `InstanceMethod.swap`.
-        # No edit is needed on this release. The instance will still call the variant, so fill it
-        # with a copy of the class's method.
-        while True:  # Until no other thread comes first.
-            subject = InstanceMethod(method.live, method.definition, {}, self, is_unpickled=True)
-            if registry.commit([subject.swap()]):
-                return
+        # Installing fills in this variant's fields, unless no edit is needed on this release.
+        is_filled = hasattr(self, "function")
+        if not is_filled:
+            _fill_without_edits(self, method)
+
+
+def _fill_without_edits(variant: registry.VariantRecord, method: LiveFunction) -> None:
+    """Have an unpickled variant run a copy of the class's method, since its instance calls it."""
+    while True:  # Until no other thread comes first.
+        subject = InstanceMethod(method.live, method.definition, {}, variant, is_unpickled=True)
+        if registry.commit([subject.swap()]):
+            return
 
 
 def _running_method(target: Target) -> LiveFunction:
@@ -107,9 +111,10 @@ def remove(passed: object, units: set[object] | None = None) -> None:
     `units` are the `Change.unit` tokens of the changes to remove. None means all of them.
     """
     method = eligibility.bound_method(passed)
+    # Two commits: only after the first does it show whether a copy still has the variant.
     transaction.run_with_clean_up(
-        partial(_remove_from_instance, method, units),
-        partial(_stop_dispatching_if_unused, method.live),
+        work=partial(_remove_from_instance, method, units),
+        clean_up=partial(_stop_dispatching_if_unused, method.live),
     )
 
 

@@ -92,8 +92,9 @@ class LiveBinding(BindingSubject):
     def apply(self, draft: Draft, part: Part) -> Step:
         """Apply a part to the draft, after correcting `stock` if the slot's value is borrowed.
 
-        A value is borrowed if this same part gave it to another slot, the lender, from which this
-        slot imports or inherits it. The lender's stock value is then this slot's too.
+        Say a glob doubles `LIMIT` in modules `a` and `b`, and `b` has `from a import LIMIT`. If `b`
+        is imported after `a` was changed, it *borrows* the doubled value from `a`, the *lender*.
+        Doubling that again would be wrong, so `b` starts from the stock value of `a`.
         """
         lender = self._lender_of_value(part)
         if lender is not None:
@@ -111,13 +112,16 @@ class LiveBinding(BindingSubject):
         if slot is None or self.problem is not None or self.record is not None:
             return None  # There is no value to look at, or we have written it to this very slot.
         for record in registry.binding_records():
-            has_same_value = record.seen is self.stock and record.slot != slot
-            if has_same_value and any(layer.change.part == part for layer in record.layers):
+            is_same_value_elsewhere = record.seen is self.stock and record.slot != slot
+            if is_same_value_elsewhere and _has_part(record, part):
                 return record if self._borrows_from(record, slot) else None
         return None
 
     def _borrows_from(self, lender: BindingRecord, slot: Slot) -> bool:
-        """Whether `slot` may inherit or import the lender's value, and not have it by chance."""
+        """Whether `slot` may have inherited or imported its value from the slot of `lender`.
+
+        Both hold the same object, but that can be chance: any two names may be bound to `2`.
+        """
         if isinstance(slot, slots.ClassAttribute):
             cls = slot.container
             is_in_base = lender.slot.container in cls.__mro__ and slot.key == lender.slot.key
@@ -246,7 +250,8 @@ class LiveBinding(BindingSubject):
             layers=layers,
             values=tuple(values),
         )
-        # An inherited value needs no such care, since undoing deletes the subclass's own attribute.
+        # If the slot has imported a changed value, `commit` must first give it the stock one, for
+        # undoing to return to. If it has inherited one, undoing just deletes its own attribute.
         is_imported = self.has_borrowed_value and not isinstance(self.slot, slots.ClassAttribute)
         return Write(
             expected=self.slot_records,
@@ -257,7 +262,11 @@ class LiveBinding(BindingSubject):
         )
 
     def _unchanged_values(self, layers: tuple[Layer, ...]) -> list[object]:
-        """The recorded values of those leading `layers` that are installed already."""
+        """The recorded values of those leading `layers` that are installed already.
+
+        With A, B and C installed, and `layers` being A and C, only the value after A is given: C
+        was computed from the value after B.
+        """
         if self.record is None:
             return []
         values = []
@@ -342,18 +351,23 @@ def why_displaced(record: BindingRecord) -> str | None:
     target = record.binding.target
     module = sys.modules.get(target.module) or record.module
     try:
+        # The name is looked up anew, since it may lead to another container by now.
         slot = slots.resolve(module, target)
         if slot.holds(record.seen):
             return None
-        if slot.read() is slots.ABSENT and slot == record.slot:
-            return f"{target} has been deleted"
+        is_absent = slot.read() is slots.ABSENT
     except DriftError as error:
         return str(error)
-    # Slots differ if the target's name leads to another container than the one we wrote to.
     if slot != record.slot:
         container = target.container or target.module
         return f"{container} has been replaced, by an assignment or a reload"
+    if is_absent:
+        return f"{target} has been deleted"
     return f"{target} has been given another value since, by another patcher or by a reload"
+
+
+def _has_part(record: BindingRecord, part: Part) -> bool:
+    return any(layer.change.part == part for layer in record.layers)
 
 
 def _is_dataclass_field(slot: Slot) -> bool:

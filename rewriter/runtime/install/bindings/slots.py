@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -71,25 +72,26 @@ class Attribute:
 
         It looks at the slot first, so it is right after any number of writes, also none.
         """
-        old = self.read()
-        times_before = self._times_key_is_stored()
+        return partial(self._put_back, self.read(), self._times_key_is_stored())
 
-        def restore() -> None:
-            times_now = self._times_key_is_stored()
-            is_changed = times_now != times_before or self.read() is not old
-            # If a write has added an entry, any old value came from a base class or a shared
-            # table, and is still there. Deleting the entry then brings that value back.
-            has_new_entry = times_now > times_before
-            try:
-                if has_new_entry or (is_changed and old is ABSENT):
-                    self._delete()
-                elif is_changed:
-                    self._set(old)
-                self._refresh_container()
-            except Exception as error:
-                raise _drift_error(f"{self.target} cannot be put back", error) from error
+    def _put_back(self, old: object, times_stored_then: int) -> None:
+        """Make the slot as it was when it had the value `old`, which may be `ABSENT`.
 
-        return restore
+        Writing `old` again is not always right. If `Model.rate` was inherited from `Base`, a write
+        has added an entry to `Model`, and deleting that entry brings the old value back. That case
+        shows in `times_stored_then`, which is what `_times_key_is_stored` gave before the write.
+        """
+        times_stored_now = self._times_key_is_stored()
+        has_new_entry = times_stored_now > times_stored_then
+        is_changed = times_stored_now != times_stored_then or self.read() is not old
+        try:
+            if has_new_entry or (is_changed and old is ABSENT):
+                self._delete()
+            elif is_changed:
+                self._set(old)
+            self._refresh_container()
+        except Exception as error:
+            raise _drift_error(f"{self.target} cannot be put back", error) from error
 
     def write(self, value: object) -> None:
         """Put a value in the slot.
@@ -204,7 +206,12 @@ class TableEntry(Attribute):
         return type(kind.__setitem__) is FunctionType or type(kind.__getitem__) is FunctionType
 
     def _times_key_is_stored(self) -> int:
-        """How many dicts have the key, of the table itself and those that it may write to."""
+        """How many dicts have the key, of the table itself and those that it may write to.
+
+        A registry may read from a shared dict, and write to a second dict among its attributes. If
+        a write raises this count, it has added an entry that hides the old one, and undo deletes
+        that.
+        """
         tables = [self.container, *decorators.namespace_of(self.container).values()]
         if isinstance(self.container, Mapping):
             tables += getattr(self.container, "maps", ())  # Those of a `ChainMap`.
@@ -219,7 +226,11 @@ class TableEntry(Attribute):
 
 
 def resolve(module: ModuleType, target: Target) -> Attribute:
-    """The slot that a target names in a loaded module. Raises `DriftError` without a container."""
+    """The slot that a target names in a loaded module. Raises `DriftError` without a container.
+
+    `lib:TABLE["key"]` gives a `TableEntry`, `lib:Model.rate` a `ClassAttribute`, and `lib:LIMIT` an
+    `Attribute` of the module.
+    """
     container = _value_at(module, target.container, target)
     if target.key is not None:
         if target.key.is_name:  # As in `TABLE[SomeClass]`, where the module defines the key.

@@ -40,7 +40,8 @@ def why_displaced(
 def why_hidden_in(cls: type, live: FunctionType, record: FunctionRecord) -> str | None:
     """Why instances of `cls` no longer reach `live`, a method that they inherit, or else None.
 
-    That is so once `cls`, or a base class that is searched earlier, has another value for the name.
+    Say `live` is `Base.forward`, and `cls` is a subclass `Model`. `Model.forward = other` then
+    hides it, unless `other` calls it, as by `super()`.
     """
     owner_path, _, name = record.function.qualname.rpartition(".")
     owner_name = owner_path.rpartition(".")[2]
@@ -59,7 +60,11 @@ def _is_front_unchanged(record: FunctionRecord, namespace: dict[str, Any], qualn
 
 
 def _why_decorator_changed(live: FunctionType, record: FunctionRecord) -> str | None:
-    """A reason if someone else has swapped the code of the outermost decorator, or else None."""
+    """A reason if someone else has swapped the code of the outermost decorator, or else None.
+
+    After `lib.f.__code__ = other` on a decorated `f`, the name and our inner function are both
+    untouched, but the wrapper between them may no longer call that function.
+    """
     outermost = decorators.without_descriptors(record.front.value)
     if type(outermost) is not FunctionType:
         return None
@@ -92,17 +97,17 @@ def _why_name_misses(
     class_name, _, name = target.qualname.rpartition(".")
     front = decorators.value_named(namespace, target.qualname, inherited=True)
     owner = decorators.value_named(namespace, class_name, inherited=True)
-    if front is None:  # The name is gone.
-        is_class_replaced = owner is not None and not isinstance(owner, type)
-        if not is_class_replaced:
-            return f"{target} has been deleted"
-        # Something else has taken the class's place, perhaps a factory of its instances.
+    if front is not None:  # The name has a new value, which may be a wrapper.
+        if can_call(front, live, owner):
+            return None
+        return _explain_reload(live, record, front) or _explain_rebinding(str(target), front)
+
+    is_class_replaced = owner is not None and not isinstance(owner, type)
+    if is_class_replaced:  # Perhaps by a factory, whose instances still have the method.
         if can_call(owner, live, owner=None, method=name):
             return None
         return _explain_rebinding(f"{target.module}:{class_name}", owner)
-    if can_call(front, live, owner):
-        return None
-    return _explain_reload(live, record, front) or _explain_rebinding(str(target), front)
+    return f"{target} has been deleted"
 
 
 def _explain_reload(live: FunctionType, record: FunctionRecord, front: object) -> str | None:
@@ -163,7 +168,11 @@ def notes_on_wrappers(live: FunctionType, function: Function, front: object) -> 
 
 
 def _is_from_outside(wrapper: object, function: Function) -> bool:
-    """Whether a wrapper seems to have been put around a function by others than its library."""
+    """Whether a wrapper seems to have been put around a function by others than its library.
+
+    A wrapper from `torch` is taken for the library's own if the module imports `torch` and the
+    `def` has a decorator. One from a package that the module never imports is a patcher's.
+    """
     if decorators.function_attributes(wrapper):
         return False  # A `classmethod`, a `property` or the like is nobody's patch.
     package = _module_of(wrapper).partition(".")[0]

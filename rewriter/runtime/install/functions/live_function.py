@@ -64,27 +64,31 @@ class LiveFunction(FunctionSubject):
         A function that we have rewritten must still have the code that we gave it. Any other must
         have the code that its source compiles to.
         """
-        code = self.state.code
+        running = self.state.code
         function = self.definition
         if self.record:
-            if code is not self.record.state.code:
-                raise ForeignError(_explain_other_file(function.qualname, code))
-            return
-        if runs_alike(code, self.stock_code(with_imports=True)):
-            return
-        # A module's imports affect the bytecode, and a notebook compiles each statement without
-        # them. So try that way too.
-        if not runs_alike(code, self.stock_code(with_imports=False)):
-            raise ForeignError(explain_foreign(function.source, function.qualname, code))
+            if running is not self.record.state.code:
+                raise ForeignError(_explain_other_file(function.qualname, running))
+        elif not self._is_compiled_from_source(running):
+            raise ForeignError(explain_foreign(function.source, function.qualname, running))
+
+    def _is_compiled_from_source(self, running: CodeType) -> bool:
+        """Whether code is what the unedited `def` compiles to, in a file or else in a notebook."""
+        as_in_a_file = self.stock_code(with_imports=True)
+        if runs_alike(running, as_in_a_file):
+            return True
+        # A notebook compiles each statement alone, so the imports do not affect the bytecode.
+        as_in_a_notebook = self.stock_code(with_imports=False)
+        return runs_alike(running, as_in_a_notebook)
 
     def admit(self, layers: tuple[Layer, ...]) -> None:
         """Raise `DriftError` if these layers could not be installed on the running function."""
         super().admit(layers)
-        # These two calls are made only for the errors that they raise.
-        assembly.given_objects(self.live, self.beneath + layers)
-        build = last_build(self.beneath + layers)
-        if build is not None and build.needs_class:
-            assembly.class_for_super(self.live, self.stock.code)
+        all_layers = self.beneath + layers  # `beneath` is empty, except for an instance's method.
+        assembly.given_objects(self.live, all_layers)  # Raises if one of `imports=` fails.
+        build = last_build(all_layers)
+        if build is not None and build.needs_class:  # An edit has added a `super()`.
+            assembly.class_for_super(self.live, self.stock.code)  # Raises if there is no class.
 
         if any(replacement is self.live for replacement in _newest_replacements(layers)):
             raise DriftError(f"{self.definition.qualname} cannot be overridden with itself")
@@ -96,7 +100,10 @@ class LiveFunction(FunctionSubject):
             self._replay_variant(variant, layers)
 
     def defines(self, name: str) -> bool:
-        """Whether the function's module has this global, or may still bind it."""
+        """Whether the function's module has this global, or may still bind it.
+
+        An edit that reads a global is refused if this is false, since it would raise `NameError`.
+        """
         namespace = self.live.__globals__
         if name in namespace:
             return True
@@ -137,13 +144,17 @@ class LiveFunction(FunctionSubject):
         return tuple(notes)
 
     def swap(self) -> Swap:
-        """A `Swap` that installs the staged layers, and rebuilds each variant on top of them."""
-        updates = []
+        """A `Swap` that installs the staged layers. Nothing changes until it is committed.
+
+        An instance's variant has the class's edits too. So each variant is rebuilt here on top of
+        the new layers, and updated in the same commit.
+        """
+        variant_updates = []
         for variant in self._variants():
             own_layers = self._replay_variant(variant, self.layers)
-            function = self.copy_with(self.layers + own_layers)
-            updates.append(partial(_update_variant, variant, own_layers, function))
-        return self.swap_to(self.layers, also=updates)
+            rebuilt = self.copy_with(self.layers + own_layers)
+            variant_updates.append(partial(_update_variant, variant, own_layers, rebuilt))
+        return self.swap_to(self.layers, also=variant_updates)
 
     def swap_to(
         self,
@@ -170,15 +181,22 @@ class LiveFunction(FunctionSubject):
             front=self.record.front if self.record else self._front(),
             variant_references=tuple(weakref.ref(variant) for variant in variants),
         )
-        updates = list(also)
-        # With the first variant, the class gets None under the variants' key. With the last
-        # variant, it loses that attribute again.
-        if dispatches != self._dispatches_now():
-            owner = decorators.owner_of(self.live, self.stock.code.co_qualname)
-            key = registry.variant_key(self.definition.target)
-            if owner:
-                updates.append(partial(_update_variant_default, owner, key, is_needed=dispatches))
-        return Swap(live=self.live, expected=self.record, record=record, also=tuple(updates))
+        updates = (*also, *self._updates_of_class(dispatches))
+        return Swap(live=self.live, expected=self.record, record=record, also=updates)
+
+    def _updates_of_class(self, dispatches: bool) -> list[Callable[[], object]]:
+        """What a commit must do to the method's class, as the first variant comes or the last goes.
+
+        While any instance has a variant, the class has None under the variants' key, as the default
+        for the other instances. `dispatches` says whether there are variants after the commit.
+        """
+        if dispatches == self._dispatches_now():
+            return []
+        owner = decorators.owner_of(self.live, self.stock.code.co_qualname)
+        if not owner:
+            return []
+        key = registry.variant_key(self.definition.target)
+        return [partial(_update_variant_default, owner, key, is_needed=dispatches)]
 
     def copy_with(self, layers: tuple[Layer, ...]) -> FunctionType:
         """A new function that runs these layers. The live one is not touched."""
@@ -190,7 +208,8 @@ class LiveFunction(FunctionSubject):
 
         If both are as installed, as when only a variant changes, the installed state is reused.
         """
-        if self.record and layers is self.record.layers and dispatches == self._dispatches_now():
+        is_dispatch_unchanged = dispatches == self._dispatches_now()
+        if self.record and layers is self.record.layers and is_dispatch_unchanged:
             return self.record.state
         key = registry.variant_key(self.definition.target) if dispatches else None
         return assembly.assemble(self.live, self.definition, self.stock, layers, key)
@@ -236,7 +255,11 @@ class LiveFunction(FunctionSubject):
         )
 
     def _caches(self) -> tuple["weakref.ref[Any]", ...]:
-        """Weak references to the caching decorators around the function, such as `lru_cache`."""
+        """Weak references to the caching decorators around the function, such as `lru_cache`.
+
+        They remember results of the old code, so each commit clears them. They are looked for
+        behind the function's name, and behind the object that the caller has passed.
+        """
         caches = set(self.record.caches) if self.record else set()
         for start in (self._front_value(), self.reached_by):
             for wrapper in decorators.path_to(self.live, start):
@@ -255,8 +278,9 @@ def _update_variant(
 
 
 def _update_variant_default(owner: type, key: str, is_needed: bool) -> None:
-    """`_set_or_delete_variant_default` within a commit, which may have to reverse it."""
-    transaction.on_failure(partial(_set_or_delete_variant_default, owner, key, key in vars(owner)))
+    """Give a class the attribute `key`, as None, or delete it. A failed commit reverses that."""
+    was_there = key in vars(owner)
+    transaction.on_failure(partial(_set_or_delete_variant_default, owner, key, was_there))
     _set_or_delete_variant_default(owner, key, is_needed)
 
 

@@ -45,11 +45,7 @@ def make_listing(function: Function, draft: Draft, line_map: str) -> Listing:
     # The same text is made twice: as lines for `linecache`, and as bytes for the file.
     lines = source.lines[: first - 1] + split_lines(draft.text) + source.lines[last:]
     lines += footer.splitlines(keepends=True)  # Safe, as the footer has only "\n" line ends.
-
-    before, after = _bytes_around(source, first, last)
-    encoded_draft = draft.text.encode(source.encoding, "backslashreplace")
-    encoded_footer = footer.encode(source.encoding, "backslashreplace")
-    content = b"".join((before, encoded_draft, after, encoded_footer))
+    content = _file_content(function, draft.text, footer)
 
     filename = cache.keep_file((keys.definition_key(function, draft), footer), source.name, content)
     # coverage.py would credit these lines to the library's file, but skips names that start with <.
@@ -60,6 +56,15 @@ def make_listing(function: Function, draft: Draft, line_map: str) -> Listing:
     # `linecache.checkcache` keeps the entry even when the file is gone.
     linecache.cache[filename] = (len(content), None, lines, filename)
     return listing
+
+
+def _file_content(function: Function, new_text: str, footer: str) -> bytes:
+    """The bytes of a function's file, with `new_text` in the function's place, and a footer."""
+    source = function.source
+    before, after = _bytes_around(source, *function.lines)
+    encoded_text = new_text.encode(source.encoding, "backslashreplace")
+    encoded_footer = footer.encode(source.encoding, "backslashreplace")
+    return b"".join((before, encoded_text, after, encoded_footer))
 
 
 @transaction.atomic

@@ -180,8 +180,9 @@ def _flat_replacement(
 ) -> Any:
     """Call a replacement with the values that torch.fx has passed, all by position.
 
-    `positional` and `keyword_only` are the names of the function's parameters, and `values` come in
-    that order. Any further values stand for `*args` and `**kwargs`, and are dropped.
+    `positional` and `keyword_only` are the names of the function's parameters. For
+    `def f(a, *args, b, **kwargs)`, `values` are `a, b, args, kwargs`, and the call is
+    `replacement(a, b=b)`: the values that stand for `*args` and `**kwargs` are dropped.
     """
     args = values[: len(positional)]
     kwargs = dict(zip(keyword_only, values[len(positional) :], strict=False))
@@ -197,8 +198,9 @@ def _flat_wrapper(
 ) -> Any:
     """Call a wrapper with the values that torch.fx has passed, as `_flat_replacement` does.
 
-    The wrapper does not get the values that stand for `*args` and `**kwargs`. They are added when
-    the wrapper calls the original function.
+    For `def f(a, *args, b, **kwargs)`, torch.fx passes four values: `a, b, args, kwargs`. The
+    wrapper is called as `wrapper(call_original, a, b=b)`. When it calls `call_original`, that adds
+    the last two values again, and passes all four to a copy of `original` that takes them so.
     """
     names = positional + keyword_only
     starred_values = values[len(names) :]

@@ -85,21 +85,23 @@ def running_subject(namespace: dict[str, object], definitions: list[Function]) -
         reason = f"{source.module} did not define {qualname} when it ran, or has deleted it"
         return NotRunning(definitions[0], DriftError(reason))
 
-    outermost: FunctionType | None = None
     for live in decorators.functions_behind(front):
-        outermost = outermost or live
         is_from_this_module = live.__globals__.get("__name__") == namespace.get("__name__")
         if is_from_this_module:
             definition = _definition_among(definitions, live)
             if definition is not None:
                 return LiveFunction(live, definition, reached_by=front)
+    return NotRunning(definitions[-1], _replaced_error(source, qualname, front))
 
-    # Something else stands under the name: another function, or no function at all.
-    if outermost is not None:
-        reason = explain_foreign(source, qualname, outermost.__code__)
-    else:
-        reason = f"{qualname} is now {front!r}, and the function that {source.name} defines is gone"
-    return NotRunning(definitions[-1], ForeignError(reason))
+
+def _replaced_error(source: Source, qualname: str, front: object) -> ForeignError:
+    """The error for a name whose value, `front`, does not lead to the function in its source."""
+    other_function = next(decorators.functions_behind(front), None)
+    if other_function is not None:
+        return ForeignError(explain_foreign(source, qualname, other_function.__code__))
+    return ForeignError(
+        f"{qualname} is now {front!r}, and the function that {source.name} defines is gone"
+    )
 
 
 def _definition_among(definitions: list[Function], live: FunctionType) -> Function | None:

@@ -89,20 +89,25 @@ def notes_on_class(cls: type) -> tuple[str, ...]:
     it, and a `to_dict` that exports the whole `__dict__` saves it. Both are guessed from the names
     in the method's code.
     """
-    attributes: dict[str, object] = {}
-    for base in reversed(cls.__mro__):
-        attributes.update(vars(base))
     notes = []
-    for name, method in attributes.items():
+    for name, method in decorators.attributes_with_bases(cls).items():
         if type(method) is not FunctionType:
             continue
-        names_used = method.__code__.co_names
-        # Such as `to_dict` and `state_dict`, but not `load_state_dict`.
-        is_export = name.endswith("_dict") and not name.startswith(("_", "load"))
-        if name in _COPY_METHODS and _WAYS_TO_WHOLE_DICT.isdisjoint(names_used):
+        if _may_drop_attributes(name, method):
             notes.append(
                 f"copies and pickles may run stock, since {cls.__name__} has its own {name}"
             )
-        elif is_export and "__dict__" in names_used:
+        elif _may_export_all_attributes(name, method):
             notes.append(f"{cls.__name__}.{name}() may hold the change: undo it before saving")
     return tuple(notes)
+
+
+def _may_drop_attributes(name: str, method: FunctionType) -> bool:
+    """Whether a method says what copies and pickles get, and seems not to give the whole dict."""
+    return name in _COPY_METHODS and _WAYS_TO_WHOLE_DICT.isdisjoint(method.__code__.co_names)
+
+
+def _may_export_all_attributes(name: str, method: FunctionType) -> bool:
+    """Whether a method reads `__dict__`, and is named like `to_dict`, not `load_state_dict`."""
+    is_export = name.endswith("_dict") and not name.startswith(("_", "load"))
+    return is_export and "__dict__" in method.__code__.co_names
