@@ -70,12 +70,23 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
+class _PrintVersion(argparse.Action):
+    """Like argparse's own "version" action, but it looks the version up only when it is asked."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # It is slow to import.
+
+        print(f"rewriter {version('rewriter')}")
+        parser.exit()
+
+
 def _build_parser(chosen: str | None) -> argparse.ArgumentParser:
     """Build a parser that lists every subcommand, but has arguments only for the `chosen` one.
 
     `chosen` is the first word of the command line, if there is any. It need not be a subcommand.
     """
     parser = argparse.ArgumentParser(prog="rewriter", description=rewriter.__doc__)
+    parser.add_argument("--version", action=_PrintVersion, nargs=0, help="show rewriter's version")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in _COMMANDS.items():
         subparser = subparsers.add_parser(
