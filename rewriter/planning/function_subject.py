@@ -79,6 +79,17 @@ def _from_plain_data(data: dict[str, Any]) -> Step:
     return Step(draft, Build(**build) if build is not None else None, misfits=misfits, **data)
 
 
+def starting_with(statement: str, text: str) -> str:
+    """A function's text, with a statement of one line at the start of its body. It is cached."""
+
+    def compute() -> str:
+        from rewriter.editing.first_statement import with_first_statement
+
+        return with_first_statement(text, statement)
+
+    return cache.remember(("first statement", statement, text), compute)
+
+
 def trampolines(inner: CodeType, call: str) -> tuple[CodeType, CodeType]:
     """Two code objects that can replace `inner` in a function, and that only evaluate `call`.
 

@@ -28,7 +28,7 @@ PRESETS = {
 
 
 def remarks(function: Any, owner: object) -> tuple[str, ...]:
-    """Notes for the report, if TorchScript has compiled a function that is about to change.
+    """Notes for the report, if TorchScript keeps the old code of a function that will change.
 
     rewriter's runtime calls this before it swaps the function's code. `owner` is the class that
     defines the function, if there is one.
@@ -36,6 +36,9 @@ def remarks(function: Any, owner: object) -> tuple[str, ...]:
     jit_state = sys.modules.get("torch.jit._state")
     if jit_state is None:  # TorchScript is not imported, and so has compiled nothing.
         return ()
+    if _is_script_builtin(function):
+        name = function.__qualname__
+        return (f"TorchScript has its own operator for {name}, so scripted code runs stock",)
     compiled = f"TorchScript has compiled {function.__qualname__}"
     # `after_swap` can empty the caches of scripted modules and functions, but not that of classes.
     if _is_base_of_any(owner, jit_state._script_classes):
@@ -51,6 +54,12 @@ def after_swap() -> None:
     """Empty the caches in which torch's compilers keep a function's old code."""
     _forget_traces()
     _forget_scripts()
+
+
+def _is_script_builtin(function: object) -> bool:
+    """Whether TorchScript never reads a function's source, as with `interpolate` or `einsum`."""
+    find_operator = _torch_internal("torch.jit._builtins", "_find_builtin")
+    return find_operator is not None and find_operator(function) is not None
 
 
 def _is_base_of_any(owner: object, classes: Iterable[type]) -> bool:

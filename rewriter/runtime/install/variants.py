@@ -23,8 +23,8 @@ from rewriter.runtime.install.instances.instance_method import InstanceMethod
 from rewriter.runtime.install.live_planner import AimedParts, LivePlanner
 
 
-class Variant(registry.VariantRecord):
-    """A variant as instances hold it. Copies share it, and a pickle holds its transforms."""
+class _CopyableVariant(registry.VariantRecord):
+    """How a `Variant` is copied and pickled. Copies share it, and a pickle holds its transforms."""
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -39,6 +39,7 @@ class Variant(registry.VariantRecord):
 
     def __setstate__(self, state: tuple[Target, list[Transform]]) -> None:
         """Make the edits anew in the loading process, and raise if they do not fit its library."""
+        assert isinstance(self, Variant)
         target, transforms = state
         method = _running_method(target)
         installer.install(transforms, partial(_UnpicklingPlanner, method.live, self))
@@ -54,6 +55,14 @@ def _fill_without_edits(variant: registry.VariantRecord, method: LiveFunction) -
         subject = InstanceMethod(method.live, method.definition, {}, variant, is_unpickled=True)
         if registry.commit([subject.swap()]):
             return
+
+
+class Variant(_CopyableVariant):
+    """A variant as instances hold it.
+
+    It must define no methods itself. TorchScript sees an attribute only if it can compile the
+    methods of its class, and it has to see this one to meet the tripwire: see `tripwire.py`.
+    """
 
 
 def _running_method(target: Target) -> LiveFunction:

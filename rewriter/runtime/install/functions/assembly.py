@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from rewriter.errors import DriftError
 from rewriter.locate import Function
-from rewriter.model import Draft, Edit, Override, Wrap, holder_attribute, replaced
+from rewriter.model import Edit, Override, Redirect, Wrap, holder_attribute, replaced
 from rewriter.model.edits import AddParameter
 from rewriter.planning.subject import Layer, last_build
 from rewriter.runtime.install import decorators
@@ -37,14 +37,15 @@ def assemble(
     if build is None:  # No layer changes the function, so its stock code stays.
         if variant_key is None:
             return stock
-        listing = placement.make_listing(function, Draft(function.text), line_map="")
+        listing = _listing_for_variants(function, function.text, variant_key, stock.code)
         return _redirector(live, stock.code, listing).dispatching(stock, variant_key)
 
     objects = given_objects(live, layers)
     if build.needs_class:
         # The function has no `__class__` cell, so an added `super()` takes both from the holder.
         objects |= {"__class__": class_for_super(live, stock.code), "super": super}
-    listing = placement.make_listing(function, layers[-1].step.draft, build.line_map)
+    draft = layers[-1].step.draft
+    listing = placement.make_listing(function, draft, build.line_map)
     code = placement.place(
         _with_coroutine_flag(build.code, stock.code),
         listing,
@@ -58,6 +59,7 @@ def assemble(
         annotate=stock.annotate,
     )
 
+    redirect_listing = None
     # Edits of the text are all compiled into `code`. These three kinds need further work.
     for edit, layer in _edits_inside_out(layers):
         match edit:
@@ -67,11 +69,15 @@ def assemble(
                 added = added_by(layer, live, function, stock.code, objects)
                 state = replaced(state, added=state.added | added)
             case Override():
-                state = _redirector(live, code, listing).overridden(state, edit, function)
+                redirect_listing = _listing_for_redirect(function, draft.text, edit, layer)
+                state = _redirector(live, code, redirect_listing).overridden(state, edit, function)
             case Wrap():
-                state = _redirector(live, code, listing).wrapped(state, edit)
+                redirect_listing = _listing_for_redirect(function, draft.text, edit, layer)
+                state = _redirector(live, code, redirect_listing).wrapped(state, edit)
     if variant_key is None:
         return state
+    # A redirect's tripwire is met by every instance, so it serves for variants too.
+    listing = redirect_listing or _listing_for_variants(function, draft.text, variant_key, code)
     return _redirector(live, code, listing).dispatching(state, variant_key)
 
 
@@ -145,6 +151,22 @@ def _edits_inside_out(layers: tuple[Layer, ...]) -> list[tuple[Edit, Layer]]:
             else:
                 others.append((edit, layer))
     return others + wrappers
+
+
+def _listing_for_redirect(
+    function: Function, text: str, edit: Redirect, layer: Layer
+) -> placement.Listing:
+    from rewriter.runtime.install.functions.tripwire import listing_for_redirect
+
+    return listing_for_redirect(function, text, edit, layer.change.transform)
+
+
+def _listing_for_variants(
+    function: Function, text: str, key: str, code: CodeType
+) -> placement.Listing:
+    from rewriter.runtime.install.functions.tripwire import listing_for_variants
+
+    return listing_for_variants(function, text, key, code)
 
 
 def _redirector(live: FunctionType, edited: CodeType, listing: placement.Listing) -> "Redirector":
