@@ -30,7 +30,7 @@ def _report(already_known: Collection[str] = ()) -> None:
     A forked worker passes the complaints that its parent will report as `already_known`, and these
     are skipped.
     """
-    for line in dict.fromkeys(_complaints()):
+    for line in dict.fromkeys(_complaints() + _stock_copies()):
         if line in already_known:
             continue
         if _is_in_job():  # Training scripts often turn all warnings off.
@@ -60,6 +60,16 @@ def _complaints() -> list[str]:
     for task in tasks:
         lines += omissions.complaints(task)
     return lines
+
+
+def _stock_copies() -> list[str]:
+    """A line for each stock copy of a scheduled module that has not been told of yet."""
+    tasks = scheduler.scheduled()
+    if not tasks:
+        return []
+    from rewriter.runtime.schedule import stock_copies
+
+    return stock_copies.unheard_copies(tasks, scheduler.file_hook)
 
 
 def _is_in_job() -> bool:

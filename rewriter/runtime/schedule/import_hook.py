@@ -3,15 +3,17 @@
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, cast
+
+from rewriter.runtime.schedule.loader_method import LoaderMethod
 
 # Takes a module's name, and `{name: module}` if `sys.modules` does not list the module, else `{}`.
 OnLoaded = Callable[[str, dict[str, ModuleType]], object]
 
 
-class Watcher:
+class Watcher(LoaderMethod):
     """Calls `on_loaded` after a watched module has run. It hooks into imports in two ways.
 
     It is a finder in `sys.meta_path`, which works whatever loader an import uses. It is also a
@@ -20,47 +22,29 @@ class Watcher:
     """
 
     def __init__(self, on_loaded: OnLoaded) -> None:
+        super().__init__("exec_module")
         self.on_loaded = on_loaded
         self.running: set[str] = set()  # Watched modules whose bodies are being run.
-        self._wants: Callable[[str], bool] | None = None  # None while it is stopped.
-        self._is_in_loader = False  # Whether `SourceFileLoader.exec_module` leads to this object.
-        self._replaced: Any = None  # `SourceFileLoader`'s own `exec_module`, if not inherited.
+        self.is_watched: Callable[[str], bool] = _never  # It takes a module's name.
 
-    def start(self, wants: Callable[[str], bool]) -> None:
-        """Install both hooks, and watch the modules whose names `wants` accepts.
+    def start(self, is_watched: Callable[[str], bool]) -> None:
+        """Install both hooks, and watch the modules whose names `is_watched` accepts.
 
-        Calling it again replaces `wants`, and moves this finder back to the front of
+        Calling it again replaces `is_watched`, and moves this finder back to the front of
         `sys.meta_path`.
         """
-        self._wants = wants
+        self.is_watched = is_watched
         _set_finders([self, *self._other_finders()])
-        if not self._is_in_loader:
-            loader_class: Any = SourceFileLoader
-            present = vars(loader_class).get("exec_module")
-            if present is not self:  # It is after an interrupt in `start` or `stop`.
-                self._replaced = present
-            loader_class.exec_module = self
-            self._is_in_loader = True
+        self.enter_loader()
 
     def stop(self) -> None:
-        """Watch nothing, and remove both hooks, unless another patcher has wrapped the second."""
-        self._wants = None
+        """Watch nothing, and remove both hooks."""
+        self.is_watched = _never
         _set_finders(self._other_finders())
-        loader_class: Any = SourceFileLoader
-        if vars(loader_class).get("exec_module") is not self:
-            return  # Not installed, or wrapped by another patcher, which goes on calling it.
-        self._is_in_loader = False
-        if self._replaced is None:  # The class had only inherited the method.
-            del loader_class.exec_module
-        else:
-            loader_class.exec_module = self._replaced
+        self.leave_loader()
 
     def _other_finders(self) -> list[Any]:
         return [finder for finder in sys.meta_path if finder is not self]
-
-    def _is_watched(self, name: str) -> bool:
-        wants = self._wants
-        return wants is not None and wants(name)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -71,7 +55,7 @@ class Watcher:
         finder.
         """
         finders: list[Any] = sys.meta_path
-        if not self._is_watched(name) or self not in finders:
+        if not self.is_watched(name) or self not in finders:
             return None
         for finder in finders[finders.index(self) + 1 :]:
             if not hasattr(finder, "find_spec"):
@@ -83,17 +67,13 @@ class Watcher:
                 return cast(ModuleSpec, spec)
         return None
 
-    def __get__(self, loader: Any, owner: type) -> Any:
+    def __get__(self, loader: Any, loader_class: type) -> Any:
         """What `loader.exec_module` gives: the plain method, wrapped if the module is watched."""
-        if loader is None:  # It was read from the class.
-            return lambda loader, module: self.__get__(loader, owner)(module)
-        if self._replaced is not None:
-            plain = self._replaced.__get__(loader, owner)
-        else:
-            inherited: Any = super(SourceFileLoader, cast(SourceFileLoader, loader))
-            plain = inherited.exec_module
+        if loader is None:
+            return self.as_function(loader_class)
+        plain = self.plain_method(loader, loader_class)
         name = getattr(loader, "name", None)
-        is_watched = isinstance(name, str) and self._is_watched(name)
+        is_watched = isinstance(name, str) and self.is_watched(name)
         # A module in `running` came through our finder, and `_WatchedLoader` has called `run`.
         if is_watched and name not in self.running:
             return partial(self.run, plain)
@@ -115,6 +95,10 @@ class Watcher:
         can_be_found = bool(unlisted) or name in sys.modules  # A module may also remove itself.
         if can_be_found:
             self.on_loaded(name, unlisted)
+
+
+def _never(module: str) -> bool:
+    return False
 
 
 def _set_finders(finders: list[Any]) -> None:

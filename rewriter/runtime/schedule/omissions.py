@@ -1,6 +1,5 @@
 """What a scheduled transform has not reached, though it might have."""
 
-import os
 import sys
 
 from rewriter.locate import Installed, guard
@@ -56,7 +55,6 @@ def complaints(task: Task) -> list[str]:
 
     - each target in a module that the import hook missed;
     - in a job, each failure that was only warned of;
-    - each pending target in the script that was run as `__main__`;
     - each pending glob that selects nothing, though modules that fit it were imported.
     """
     if not scheduler.is_phase_open(task):
@@ -73,8 +71,6 @@ def complaints(task: Task) -> list[str]:
         for failure in task.failures.values():
             lines.append(f"{name} was never installed on {failure.target}: it is {failure.outcome}")
     for target in task.pending:
-        if _is_the_program(target.module):
-            lines.append(f"{name} was never installed: {target.module} was run, not imported")
         seen = sorted(module for module in task.seen if fits_glob(module, target.module))
         if seen and not stock_results and _selects_nothing_anywhere(task, target):
             modules = ", ".join(seen[:_MOST_MODULES_SHOWN])
@@ -123,14 +119,3 @@ def _selects_any(library: Installed, modules: list[str], glob: Target, part: Par
         fits_glob(module, glob.module) and select_in_module(library, module, glob, part)
         for module in modules
     )
-
-
-def _is_the_program(module: str) -> bool:
-    """Whether a module's file is the script that this process runs as `__main__`."""
-    if not sys.argv:
-        return False
-    program = os.path.realpath(sys.argv[0])
-    if os.path.basename(program) != f"{module.rpartition('.')[2]}.py":
-        return False
-    source = Installed().source(module)
-    return source is not None and os.path.realpath(source.path) == program

@@ -29,6 +29,7 @@ from rewriter.planning.planner import validate
 from rewriter.planning.subject import Change
 from rewriter.runtime.install import installer, registry, transaction, undo
 from rewriter.runtime.schedule import import_stack
+from rewriter.runtime.schedule.file_hook import FileHook
 from rewriter.runtime.schedule.import_hook import Watcher
 from rewriter.runtime.schedule.scheduled_planner import ScheduledPlanner, is_installed
 from rewriter.runtime.schedule.task import Task
@@ -226,22 +227,43 @@ def _on_module_loaded(module: str, unlisted: dict[str, ModuleType]) -> None:
     _advance(scheduled(), partial(new_planner, module, unlisted))
 
 
+def _on_file_run(path: str, modules: list[str], imported_as: str | None) -> None:
+    """Warn if the file at `path` is about to run as a stock copy of one of these modules."""
+    from rewriter.runtime.schedule import stock_copies
+
+    for task in scheduled():
+        stock_copies.tell_of_run(task, path, modules, imported_as, is_phase_open(task))
+
+
 _watcher = Watcher(_on_module_loaded)
+file_hook = FileHook(_watcher, _on_file_run)
 
 
 @transaction.atomic
 def _update_watcher() -> None:
-    """Have the import hook watch the tasks' modules and top-level packages, or stop it if none."""
-    names = {name for task in scheduled() for name in task.watched}
-    if not names:
+    """Have the hooks watch the tasks' modules, or remove the hooks if there are none."""
+    modules = {name for task in scheduled() for name in task.watched}
+    if not modules:
         _watcher.stop()
+        file_hook.stop()
         return
     # A package's import is the moment to report a module that it has lost. See `_is_due`.
-    names |= {name.partition(".")[0] for name in names}
-    # One expression for all globs, since every import in the process is tested.
-    globs = re.compile("|".join(as_regex(name) for name in names if "*" in name))
+    packages = {name.partition(".")[0] for name in modules}
+    _watcher.start(_name_test(modules | packages))
+    file_hook.start(modules)
+
+
+def _name_test(names: set[str]) -> Callable[[str], bool]:
+    """A function that tells whether a module's name fits any of these names and globs.
+
+    Every import in the process is tested, so it is a lookup, and one expression for all globs.
+    """
+    globs = [name for name in names if "*" in name]
+    if not globs:
+        return names.__contains__
+    any_glob = re.compile("|".join(map(as_regex, globs)))
     # `as_regex` matches a name with a dot appended: "a.b." for the module `a.b`.
-    _watcher.start(lambda module: module in names or bool(globs.fullmatch(f"{module}.")))
+    return lambda module: module in names or bool(any_glob.fullmatch(f"{module}."))
 
 
 def _advance(
@@ -302,7 +324,7 @@ def _install_batch(
                 task.withdraw()
         raise
     for task in batch:
-        _withdraw_if_failed(task, decisions)
+        task.after_commit(task.own(decisions))
     return decisions
 
 
@@ -357,18 +379,6 @@ def _news_for(task: Task, decisions: list[Decision], seen_before: set[str]) -> l
         if decision.result.transform == task.transform.name and not is_outdated:
             news.append(decision)
     return news
-
-
-def _withdraw_if_failed(task: Task, decisions: list[Decision]) -> None:
-    """Withdraw a task's earlier changes, if a batch's decisions have a failure of it.
-
-    Even if the failure was only warned of, the transform must not stay half applied. A definition
-    that a glob has selected fails alone.
-    """
-    own = [decision for decision in decisions if decision.result.transform == task.transform.name]
-    if any(decision.failed and not decision.by_glob for decision in own):
-        task.withdraw()
-        task.update(own)  # Withdrawing has made the failed targets pending too.
 
 
 def _install_or_postpone(

@@ -111,6 +111,21 @@ class Task:
             for decision in decisions
         )
 
+    def own(self, decisions: list[Decision]) -> list[Decision]:
+        """Those of a batch's decisions that are about this task's transform."""
+        name = self.transform.name
+        return [decision for decision in decisions if decision.result.transform == name]
+
+    def after_commit(self, decisions: list[Decision]) -> None:
+        """Withdraw the task's earlier changes, if one of these new decisions of it is a failure.
+
+        Even if the failure was only warned of, the transform must not stay half applied. A
+        definition that a glob has selected fails alone. This runs without the lock.
+        """
+        if any(decision.failed and not decision.by_glob for decision in decisions):
+            self.withdraw()
+            self.update(decisions)  # Withdrawing has made the failed targets pending too.
+
     def withdraw(self) -> None:
         """Undo what earlier imports installed, since the rest of the transform has failed.
 

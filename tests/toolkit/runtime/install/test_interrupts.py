@@ -33,7 +33,7 @@ FOR_ALL = {
     "installer.py", "undo.py",
 }  # fmt: skip
 FOR_INSTANCES = {"api.py", "variants.py", "instance_method.py", "live_function.py", "holder.py"}
-FOR_SCHEDULING = {"scheduler.py", "task.py", "import_hook.py"}
+FOR_SCHEDULING = {"scheduler.py", "task.py", "import_hook.py", "file_hook.py", "loader_method.py"}
 FOR_PHASES = {"run_phase", "_install_in_loaded"}  # Functions, since the rest is as for scheduling.
 OTHER_LINES_SAMPLED = 10
 
@@ -182,7 +182,8 @@ class RewritingAnInstance(Rewriting):
 
 
 def import_hooks():
-    return list(sys.meta_path), vars(importlib.machinery.SourceFileLoader).get("exec_module")
+    loader = dict(vars(importlib.machinery.SourceFileLoader))
+    return list(sys.meta_path), list(sys.path_hooks), loader
 
 
 @contextmanager
