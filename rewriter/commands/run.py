@@ -2,7 +2,9 @@
 
 import argparse
 import os
+import shutil
 import signal
+import subprocess
 import sys
 from typing import NoReturn
 
@@ -17,36 +19,60 @@ from rewriter.runtime.launch.job import Job
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "rewriter run [TRANSFORM ...] -- COMMAND [ARGUMENT ...]"
+    parser.usage = "rewriter run [--strict] [TRANSFORM ...] -- COMMAND [ARGUMENT ...]"
     shared.add_transforms(parser)
+    shared.add_strict(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    """Replace this process with the command. Returns 1 instead if a transform is sure to fail."""
+    """Run the command, whose exit status becomes ours. Returns 1 if a transform is sure to fail."""
     if not options.command:
         raise RewriteError("give the command after `--`: rewriter run TRANSFORM -- python train.py")
     job = Job(options.transforms)
     present, absent = dry_run.split_by_installed(job.transforms)
-    _warn_of_missing_libraries(absent)
     failures = _sure_failures(present)
-    for failure in failures:
+    if options.strict:
+        from rewriter.runtime.launch import strict_job
+
+        failures += strict_job.failures(job.transforms)
+    else:
+        _warn_of_missing_libraries(absent)
+    for failure in dict.fromkeys(failures):
         output.say(f"rewriter: {failure}")
-    if not failures:
-        _exec_command(options.command, job)
-    return 1
+    if failures:
+        return 1
+    environment = job.command_environment(options.strict)
+    sys.stdout.flush()
+    try:
+        # On Windows `os.execvpe` starts a new process and ends this one, so no shell would wait.
+        if sys.platform == "win32":
+            return _run_as_child(options.command, environment)
+        _exec_command(options.command, environment)
+    except OSError as error:
+        raise RewriteError(f"cannot run {options.command[0]}: {error.strerror}") from None
 
 
-def _exec_command(command: list[str], job: Job) -> NoReturn:
+def _exec_command(command: list[str], environment: dict[str, str]) -> NoReturn:
     """Replace this process with the command, so that it keeps our streams and gets our signals."""
     # Python ignores these two signals. Reset them, or the command would ignore them too.
     for name in ("SIGPIPE", "SIGXFSZ"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_DFL)
-    sys.stdout.flush()
-    try:
-        os.execvpe(command[0], command, job.command_environment())
-    except OSError as error:
-        raise RewriteError(f"cannot run {command[0]}: {error.strerror}") from None
+    os.execvpe(command[0], command, environment)
+
+
+def _run_as_child(command: list[str], environment: dict[str, str]) -> int:
+    """Run the command with our streams, wait for it, and return its exit status."""
+    # The console sends Ctrl-C and Ctrl-Break to the child too, which decides what they mean. The
+    # handler does nothing. With `SIG_IGN` in its place, the child could inherit the ignoring.
+    for name in ("SIGINT", "SIGBREAK"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda number, frame: None)
+    # By itself, Windows would look beside this Python before it looks on PATH, and only for .exe.
+    program = shutil.which(command[0]) or command[0]
+    status = subprocess.call([program, *command[1:]], env=environment)
+    # Windows gives an unsigned status, such as 0xC000013A after Ctrl-C. `sys.exit` needs it signed.
+    return int.from_bytes((status % 2**32).to_bytes(4), signed=True)
 
 
 def _warn_of_missing_libraries(absent: list[Transform]) -> None:

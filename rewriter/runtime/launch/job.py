@@ -23,6 +23,8 @@ from rewriter.runtime.schedule import scheduler
 from rewriter.runtime.schedule.task import Task
 
 _SITE_FOLDER = os.path.join(os.path.dirname(__file__), "site")
+# For `site/sitecustomize.py`, which cannot decode the job's variables where rewriter is missing.
+_STRICT_VARIABLE = "PYTHON_REWRITER_STRICT"
 
 
 class Job:
@@ -39,20 +41,25 @@ class Job:
         self.names = [specs.from_folder(name, os.getcwd()) for name in names]
         self.folders = _folders_to_import(names, added_by_loading=sys.path[path_length:])
 
-    def variables(self, warns: bool, root: lineage.Process | None) -> dict[str, str]:
+    def variables(
+        self, warns: bool, root: lineage.Process | None, strict: bool = False
+    ) -> dict[str, str]:
         """The variables that make a process part of this job, and of any job around it.
 
         With `warns`, drift is only a warning. `root` is the job's first process, which is ended if
-        any process fails, or None if there is none to end.
+        any process fails, or None if there is none to end. With `strict`, a process also fails if a
+        transform is out of range or unavailable there.
         """
-        return job_variables.encode(self.names, self.folders, warns, root)
+        return job_variables.encode(self.names, self.folders, warns, root, strict)
 
-    def command_environment(self) -> dict[str, str]:
-        """The whole environment for the command that replaces this process and starts the job."""
+    def command_environment(self, strict: bool) -> dict[str, str]:
+        """The whole environment for the command that starts the job."""
         python_path = _SITE_FOLDER
         if os.environ.get("PYTHONPATH"):
             python_path += os.pathsep + os.environ["PYTHONPATH"]
-        variables = self.variables(warns=False, root=lineage.this_process())
+        variables = self.variables(warns=False, root=lineage.this_process(), strict=strict)
+        if strict:
+            variables[_STRICT_VARIABLE] = "1"
         return os.environ | variables | {"PYTHONPATH": python_path}
 
 
@@ -108,7 +115,10 @@ def join() -> None:
     root = None  # The job's first process. Stays None if reading its variable fails.
     try:
         root = job_variables.root_process()
-        scheduler.schedule(_load_tasks(job_variables.transform_lists(), root))
+        lists = job_variables.transform_lists()
+        tasks = _load_tasks(lists, root)
+        _check_strict_lists(lists)
+        scheduler.schedule(tasks)
     except RewriteError as error:
         _stop_for(error, root)
     except Exception:  # Python would print it and go on with stock code.
@@ -116,27 +126,44 @@ def join() -> None:
 
 
 def _load_tasks(lists: list[TransformList], root: lineage.Process | None) -> list[Task]:
-    """Add the lists' folders to `sys.path`, load their transforms, and return a task for each.
+    """Load the transforms in a job's lists, and return a task for each.
 
-    A transform's drift is only a warning if every list that names it has `warns`. Otherwise drift
+    Nested jobs may name one transform in several lists. Then the sternest list counts: drift is
+    only a warning if all of them have `warns`, and the task is strict if any of them is. A failure
     ends this process and `root`, the job's first.
     """
-    names = []
-    strict_names = []
     for listed in lists:
         for folder in listed["folders"]:
             if folder not in sys.path:
                 sys.path.append(folder)
-        names += listed["transforms"]
-        if not listed["warns"]:
-            strict_names += listed["transforms"]
-    transforms = specs.load(names)
-    strict = specs.load(strict_names)
+    transforms = _transforms_in(lists)
+    fatal_on_drift = _transforms_in([listed for listed in lists if not listed["warns"]])
+    strict = _transforms_in([listed for listed in lists if "strict_from" in listed])
+
     stop_job = functools.partial(_stop_for, root=root)
-    return [
-        Task(transform, only_warns=transform not in strict, stop_job=stop_job)
-        for transform in transforms
-    ]
+    tasks: list[Task] = []
+    for transform in transforms:
+        if transform in strict:
+            from rewriter.runtime.launch.strict_job import StrictTask
+
+            tasks.append(StrictTask(transform, stop_job=stop_job))
+        else:
+            only_warns = transform not in fatal_on_drift
+            tasks.append(Task(transform, only_warns=only_warns, stop_job=stop_job))
+    return tasks
+
+
+def _transforms_in(lists: list[TransformList]) -> list[Transform]:
+    return specs.load(name for listed in lists for name in listed["transforms"])
+
+
+def _check_strict_lists(lists: list[TransformList]) -> None:
+    """Raise if a transform that was given to `run --strict` is out of range or unavailable here."""
+    for listed in lists:
+        if "strict_from" in listed:
+            from rewriter.runtime.launch import strict_job
+
+            strict_job.check_at_start(_transforms_in([listed]), listed["strict_from"])
 
 
 def _stop_for(error: RewriteError, root: lineage.Process | None) -> NoReturn:

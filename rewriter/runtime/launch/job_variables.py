@@ -8,7 +8,7 @@ import base64
 import hashlib
 import json
 import os
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from rewriter.errors import RewriteError
 from rewriter.runtime.launch.lineage import Process
@@ -25,18 +25,22 @@ class TransformList(TypedDict):
     folders: list[str]  # What has to be on `sys.path` to load them.
     warns: bool  # Whether drift is only warned of.
     depth: int  # How many lists the job had before this one.
+    # Only under `--strict`: the launcher's working directory, in which a library may lie.
+    strict_from: NotRequired[str]
 
 
 def encode(
-    transforms: list[str], folders: list[str], warns: bool, root: Process | None
+    transforms: list[str], folders: list[str], warns: bool, root: Process | None, strict: bool
 ) -> dict[str, str]:
     """The variables for a job with these transforms, and with those of any job around it.
 
     `TransformList` explains the first three arguments. `root` is the job's first process, if it has
-    one that a failure is to end.
+    one that a failure is to end. With `strict`, being out of range or unavailable is a failure.
     """
     outer = _lists_by_variable()
     own = {"transforms": transforms, "folders": folders, "warns": warns}
+    if strict:
+        own["strict_from"] = os.getcwd()
     # A list's variable is named by its content, so asking for the same list twice adds nothing.
     digest = hashlib.sha256(json.dumps(own).encode()).hexdigest()[:_DIGEST_LENGTH]
 

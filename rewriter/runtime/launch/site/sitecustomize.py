@@ -26,10 +26,17 @@ def _run_shadowed_sitecustomize() -> None:
 
 
 def _join_the_job() -> None:
-    """Schedule the job's transforms, or say once that this environment lacks rewriter."""
+    """Schedule the job's transforms, or say once that this environment lacks rewriter.
+
+    Under `rewriter run --strict`, a Python that lacks rewriter exits with 1.
+    """
     try:
         from rewriter.runtime.launch import job
     except ImportError as error:
+        if os.environ.get("PYTHON_REWRITER_STRICT"):
+            print("rewriter:", sys.executable, "cannot have transforms:", error, file=sys.stderr)
+            sys.stderr.flush()
+            os._exit(1)  # A `SystemExit` here would be a fatal error with a traceback.
         if os.environ.get("REWRITER_ABSENT_FROM") != sys.prefix:
             os.environ["REWRITER_ABSENT_FROM"] = sys.prefix  # Its children need not say it again.
             print("rewriter:", sys.executable, "runs without transforms:", error, file=sys.stderr)
