@@ -5,8 +5,9 @@ point; those are never applied unasked.
 """
 
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib import metadata
+from operator import attrgetter
 from typing import Any, Protocol
 
 from rewriter.errors import RewriteError
@@ -63,14 +64,21 @@ def by_name(name: str) -> Transform:
         return transform_at(shipped().TRANSFORMS[name])
     references = _offered_references().get(name)
     if references is None:
-        complaint = no_such_name("transform", name, known=names())
-        # It looks like `file.py` or `module:attribute`, which only the command line takes.
-        if name.endswith(".py") or ":" in name:
-            complaint += ". Import a transform of your own, and pass the object"
-        raise RewriteError(complaint)
+        raise RewriteError(_no_such_transform(name))
     if len(references) > 1:
         raise RewriteError(f"several packages offer {name}: {', '.join(sorted(references))}")
-    return transform_at(references.pop())
+    (reference,) = references
+    return transform_at(reference)
+
+
+def _no_such_transform(name: str) -> str:
+    """The message for a name under which no transform is shipped or offered."""
+    complaint = no_such_name("transform", name, known=names())
+    # Only the command line takes `file.py` and `module:attribute`. `rewrite()` takes the object.
+    is_command_line_form = name.endswith(".py") or ":" in name
+    if is_command_line_form:
+        complaint += ". Import a transform of your own, and pass the object"
+    return complaint
 
 
 def _offered_references() -> dict[str, set[str]]:
@@ -82,19 +90,22 @@ def _offered_references() -> dict[str, set[str]]:
 
 
 def resolved(reference: str) -> Any:
-    """Imports what `module` or `module:attribute` stands for, as in an entry point."""
-    return metadata.EntryPoint(name=reference, value=reference, group=ENTRY_POINT_GROUP).load()
+    """Imports what a reference stands for: a module for "a.b", and its `c.d` for "a.b:c.d"."""
+    # `EntryPoint.load` would reject a module such as my-patches, though Python can import it.
+    module_name, colon, attribute = reference.partition(":")
+    module = importlib.import_module(module_name)
+    if not colon:
+        return module
+    return attrgetter(attribute)(module)
 
 
-def transform_at(reference: str, resolve: Callable[[str], object] = resolved) -> Transform:
-    """Imports `module:attribute`, and checks that it is a transform.
+def transform_at(reference: str) -> Transform:
+    """Imports the transform that "module:attribute" names, as in "patches:my_fix".
 
-    `resolve` is the function that does the import. The default is `resolved`, above, which follows
-    the syntax of entry points. That syntax rejects a module named "my-patches", though Python can
-    import it, so `specs.py` passes a function of its own for references from the command line.
+    Raises `RewriteError` if the import fails, or if the attribute is no transform.
     """
     try:
-        found = resolve(reference)
+        found = resolved(reference)
     except Exception as error:
         raise RewriteError(f"cannot load {reference}: {type(error).__name__}: {error}") from error
     if not isinstance(found, Transform):

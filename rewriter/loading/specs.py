@@ -7,7 +7,6 @@ import sys
 import traceback
 from collections.abc import Iterable
 from importlib.machinery import SourceFileLoader
-from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 
@@ -49,19 +48,11 @@ def _load_one(spec: str) -> list[Transform]:
     if in_file := _IN_FILE.fullmatch(spec):
         return _from_file(Path(in_file["file"]), in_file["name"])
     if ":" in spec:
-        return [providers.transform_at(spec, resolve=_import_attribute)]
+        return [providers.transform_at(spec)]
     # The user may have left the ".py" off a file's name.
     if Path(f"{spec}.py").is_file() and spec not in providers.names():
         raise RewriteError(f"there is no transform named {spec!r}; did you mean {spec}.py?")
     return [providers.by_name(spec)]
-
-
-def _import_attribute(spec: str) -> object:
-    """Imports `module:attribute`."""
-    # `providers.resolved` follows the syntax of entry points, which rejects a module such as
-    # my-patches, though Python can import it.
-    module, _, name = spec.partition(":")
-    return attrgetter(name)(importlib.import_module(module))
 
 
 def _from_file(file: Path, chosen: str | None) -> list[Transform]:
@@ -107,22 +98,30 @@ def _import_file(file: Path) -> ModuleType:
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     name = _module_name(path)
-    if name in sys.modules:
-        return sys.modules[name]
+    if name not in sys.modules:
+        try:
+            _run_as_module(path, name)
+        except Exception as error:
+            line = _failing_line(error, path)
+            place = str(file) if line is None else f"{file}:{line}"
+            raise RewriteError(f"{place}: {type(error).__name__}: {error}") from error
+    return sys.modules[name]  # A module may put something else in its own place.
+
+
+def _run_as_module(path: Path, name: str) -> None:
+    """Runs a file as the module `sys.modules[name]`. If the file raises, that entry is removed."""
     loader = SourceFileLoader(name, str(path))
     spec = importlib.util.spec_from_loader(name, loader)
     assert spec is not None
     module = importlib.util.module_from_spec(spec)
     sys.modules[name] = module
     try:
-        # Compile the source: a .pyc would hide a change to the file made within the same second.
-        exec(loader.source_to_code(path.read_bytes(), path), vars(module))
-    except Exception as error:
+        # `loader.exec_module` could use a .pyc, which misses a change made within the same second.
+        code = loader.source_to_code(path.read_bytes(), path)
+        exec(code, vars(module))
+    except Exception:
         del sys.modules[name]
-        line = _failing_line(error, path)
-        place = str(file) if line is None else f"{file}:{line}"
-        raise RewriteError(f"{place}: {type(error).__name__}: {error}") from error
-    return sys.modules[name]  # A module may put something else in its own place.
+        raise
 
 
 def _failing_line(error: Exception, path: Path) -> int | None:
@@ -136,12 +135,20 @@ def _failing_line(error: Exception, path: Path) -> int | None:
 def _module_name(path: Path) -> str:
     """The key in `sys.modules` for a file of transforms.
 
-    For `fixes.py` that is "fixes", if `import fixes` would find this very file. Otherwise it is a
-    made-up name, which cannot hide a real module.
+    For /app/fixes.py that is "fixes", if `import fixes` would find this very file. Otherwise it is
+    "<transforms in /app/fixes_py>", which cannot hide a real module.
     """
-    if path.stem.isidentifier() and path.stem != "__main__":
-        spec = importlib.util.find_spec(path.stem)
-        if spec and spec.origin and Path(spec.origin).resolve() == path:
-            return path.stem
+    if _is_found_by_import(path):
+        return path.stem
     # A dot would make it look like a module inside a package.
     return f"<transforms in {path}>".replace(".", "_")
+
+
+def _is_found_by_import(path: Path) -> bool:
+    """Whether `import NAME` would load the file at `path`, which is called NAME.py."""
+    if not path.stem.isidentifier() or path.stem == "__main__":
+        return False
+    spec = importlib.util.find_spec(path.stem)
+    if spec is None or not spec.origin:
+        return False
+    return Path(spec.origin).resolve() == path

@@ -30,7 +30,9 @@ class Edit(Value):
 
     def __str__(self) -> str:
         """The name that an edit goes by without a transform, such as `insert_before(return x)`."""
-        function = re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()  # In snake case.
+        # The class `InsertBefore` belongs to the function `insert_before`.
+        before_inner_capital = r"\B(?=[A-Z])"
+        function = re.sub(before_inner_capital, "_", type(self).__name__).lower()
         gist = " ".join(self._gist().split())  # On one line.
         return f"{function}({shortened(gist, _GIST_WIDTH)})"
 
@@ -191,17 +193,20 @@ def name_fields(function: str, options: NameOptions, known: type = NameOptions) 
     `function` is the name of what the user called, such as "replace", for errors. `known` is the
     `TypedDict` of all the options that it takes. Any other option is an error.
     """
-    unknown = options.keys() - known.__annotations__.keys()
+    option_names = list(known.__annotations__)
+    unknown = [name for name in options if name not in option_names]
     if unknown:
-        choices = ", ".join(known.__annotations__)
+        choices = ", ".join(option_names)
         raise RewriteError(f"{function}() has no option {min(unknown)!r}; it has {choices}")
-    bind = options.get("bind") or {}
+    bind = _checked_bind(options.get("bind") or {})
+    return {"imports": texts("imports=", options.get("imports")), "bind": bind}
+
+
+def _checked_bind(bind: object) -> tuple[tuple[str, Live], ...]:
+    """Checks `bind=`, and returns it as sorted pairs: `{"n": 5}` gives `(("n", Live(5)),)`."""
     if not isinstance(bind, Mapping) or not all(_is_python_name(name) for name in bind):
         raise RewriteError(f"bind= maps Python names to objects, which {bind!r} does not")
-    return {
-        "imports": texts("imports=", options.get("imports")),
-        "bind": tuple((name, Live(bind[name])) for name in sorted(bind)),
-    }
+    return tuple((name, Live(bind[name])) for name in sorted(bind))
 
 
 def _is_python_name(name: object) -> bool:
@@ -242,7 +247,7 @@ def _checked_template(template: Template) -> str | Author:
 def _checked_count(count: Count) -> Count:
     """Checks `count=`. A range must ascend, start at 0 or more, and allow at least one match."""
     if isinstance(count, range):
-        is_ascending = bool(count) and count.step > 0  # An empty range is false.
+        is_ascending = count.step > 0 and count.start < count.stop
         is_valid = is_ascending and count.start >= 0 and count[-1] > 0
     elif type(count) is int:  # Not `isinstance`, which would let True pass.
         is_valid = count > 0

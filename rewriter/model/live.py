@@ -30,8 +30,12 @@ class Live:
         return hash(type(self.value))
 
     def __repr__(self) -> str:
-        """The object's name, or else that of its class, on one line."""
-        named = self.value if hasattr(self.value, "__qualname__") else type(self.value)
+        """The object's name, or else that of its class, on one line.
+
+        A nested function goes without the functions around it: "g" for "f.<locals>.g".
+        """
+        is_function_or_class = hasattr(self.value, "__qualname__")
+        named = self.value if is_function_or_class else type(self.value)
         _, _, name = str(named.__qualname__).rpartition("<locals>.")
         return " ".join(name.split())
 
@@ -88,14 +92,28 @@ def _are_same(one: Any, other: Any, depth: int) -> bool:
     if kind in _BY_VALUE:
         return bool(one == other)
     if kind is tuple:
-        if len(one) != len(other):
-            return False
-        return all(_are_same(a, b, depth - 1) for a, b in zip(one, other, strict=True))
+        return _have_same_items(one, other, depth - 1)
     if kind is FunctionType:
-        if one.__code__ != other.__code__ or one.__globals__ is not other.__globals__:
-            return False
-        return _are_same(held_objects(one), held_objects(other), depth - 1)
+        return _are_same_functions(one, other, depth - 1)
     return is_transformer(one) and _settings(one) == _settings(other)
+
+
+def _have_same_items(one: tuple[object, ...], other: tuple[object, ...], depth: int) -> bool:
+    """Whether two tuples are equally long, and `_are_same` holds for their items pair by pair."""
+    if len(one) != len(other):
+        return False
+    return all(_are_same(a, b, depth) for a, b in zip(one, other, strict=True))
+
+
+def _are_same_functions(one: FunctionType, other: FunctionType, depth: int) -> bool:
+    """Whether two functions would do the same, as when one `lambda` is evaluated twice.
+
+    They need equal code and the same module. Their closures and defaults are compared by
+    `_are_same`, which looks into `depth` more levels.
+    """
+    if one.__code__ != other.__code__ or one.__globals__ is not other.__globals__:
+        return False
+    return _are_same(held_objects(one), held_objects(other), depth)
 
 
 def _settings(transformer: object) -> dict[str, object]:

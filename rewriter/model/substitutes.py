@@ -138,7 +138,8 @@ def _value_fields(
 ) -> dict[str, Any]:
     """Checks the arguments of `assign` or `define`, whose name is `function`.
 
-    Returns all the fields of `Rebind` except `reviewed`.
+    Returns all the fields of `Rebind` except `reviewed`. Exactly one of `value` and `code` must
+    have been given. A missing `value` is `_NO_VALUE`, since None can be assigned.
     """
     names = name_fields(function, options)
     has_value = value is not _NO_VALUE
@@ -170,7 +171,9 @@ def _parse_reviewed(argument: object) -> Reviewed:
 
 def _parse_fingerprint(text: object) -> tuple[str, str]:
     """Splits "2.4.0:3da17e62c1" into release and digest. The release is "" if it is left out."""
-    found = re.fullmatch(_FINGERPRINT, text.strip()) if isinstance(text, str) else None
+    found = None
+    if isinstance(text, str):
+        found = re.fullmatch(_FINGERPRINT, text.strip())
     if found is None:
         raise RewriteError(
             f'reviewed= takes a fingerprint such as "2.4.0:3da17e62c1", not {text!r}: '
@@ -190,9 +193,10 @@ def _stable_repr(value: Any, depth: int) -> str:
         return repr(value)
     if kind in _COLLECTIONS and depth > 0:
         return _collection_repr(value, depth - 1)
-    if hasattr(value, "__qualname__"):  # A function or a class.
-        return repr(Live(value))
-    return f"{Live(value)!r}(...)"  # Any other object shows as its class: "Config(...)".
+    name = repr(Live(value))  # A function's or a class's own name, or else its class's.
+    if hasattr(value, "__qualname__"):
+        return name
+    return f"{name}(...)"  # As in "Config(...)".
 
 
 def _collection_repr(collection: Any, depth: int) -> str:

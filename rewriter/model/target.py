@@ -39,9 +39,10 @@ class Key(Value, ignoring=("written",)):
             # `True` and `None` look like names, and are constants.
             is_name = _is_dotted_name(code) and not isinstance(node, ast.Constant)
             if not is_name:
-                hash(ast.literal_eval(node))  # It raises unless this is a hashable literal.
+                literal = ast.literal_eval(node)  # It raises for other code, such as `f(x)`.
+                hash(literal)  # It raises for what cannot be a key, such as `[1]`.
         except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-            return None
+            return None  # The last two are how Python's parser refuses very deep nesting.
         if not written.isprintable():  # A line break, say, would spoil the messages.
             written = code
         return cls(code=code, is_name=is_name, written=written)
@@ -56,7 +57,10 @@ class Target(Value):
 
     @classmethod
     def parse(cls, text: object) -> "Target":
-        """Parses a string such as "module:Class.method". Raises `RewriteError` if it is invalid."""
+        """Parses a string such as "module:Class.method". Raises `RewriteError` if it is invalid.
+
+        'lib.mod:TABLE["a"]' has the module "lib.mod", the qualname "TABLE" and the key `"a"`.
+        """
         if not isinstance(text, str):
             raise RewriteError(f"a target is a string such as 'module:Class.method', not {text!r}")
         module, _, name = text.partition(":")
@@ -94,8 +98,9 @@ class Target(Value):
         """Whether `other` is a container of this target: `m:A.B.f` lies in `m:A.B` and in `m:A`."""
         if other.module != self.module or other.key:
             return False
-        # With the dots, "A.B" lies in "A", and "AB" does not.
-        return f"{self.container}.".startswith(f"{other.qualname}.")
+        is_directly_inside = self.container == other.qualname
+        is_further_inside = self.container.startswith(f"{other.qualname}.")
+        return is_directly_inside or is_further_inside
 
     @property
     def package(self) -> str:
@@ -133,17 +138,20 @@ def as_regex(glob: str) -> str:
     """Turns a glob into a regular expression, to be matched against a name with a dot appended.
 
     With that dot, every segment ends in one, so `**` is simply any number of segments, even none:
-    "a.**" matches both "a." and "a.b.c.". Within a segment, a star is any text without a dot: the
-    segment "*Norm" is split into the literals "" and "Norm", which are joined by `[^.]*`.
+    the expression for "a.**" matches both "a." and "a.b.c.".
     """
-    regex = ""
-    for segment in glob.split("."):
-        if segment == _ANY_SEGMENTS:
-            regex += r"(?:[^.]+\.)*"
-        else:
-            literals = [re.escape(literal) for literal in re.split(r"\*+", segment)]
-            regex += "[^.]*".join(literals) + r"\."
-    return regex
+    return "".join(_segment_regex(segment) for segment in glob.split("."))
+
+
+def _segment_regex(segment: str) -> str:
+    r"""The regular expression for one segment of a dotted glob, with the dot that follows it.
+
+    In "*Norm", the star is any text without a dot, which gives `[^.]*Norm\.`.
+    """
+    if segment == _ANY_SEGMENTS:
+        return r"(?:[^.]+\.)*"
+    between_stars = re.split(r"\*+", segment)
+    return "[^.]*".join(map(re.escape, between_stars)) + r"\."
 
 
 def _parse_key(text: str, after_bracket: str) -> Key:
@@ -186,7 +194,10 @@ def _is_dotted_name(text: str) -> bool:
 
 
 def _with_standard_accessor(qualname: str) -> str:
-    """Names a property's function as definitions do: "A.size.fset" gives "A.size.setter"."""
+    """Gives a property's function the one name that rewriter knows it by. Other names stay.
+
+    "A.size.fset" gives "A.size.setter". The getter has no suffix: "A.size.fget" gives "A.size".
+    """
     attribute, _, accessor = qualname.rpartition(".")
     is_in_class = "." in attribute  # In "A.fset", `fset` is an ordinary method of A.
     if is_in_class and accessor in _ACCESSORS:

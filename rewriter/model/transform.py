@@ -149,9 +149,13 @@ class AdHoc(Transform):
     """Edits that were given without a transform. Its name describes it, and need not be unique."""
 
     def __init__(self, target: Target, edits: tuple[Edit, ...]) -> None:
-        # `Part(...)` and `Transform(...)` parse their targets from strings, and would reject that
-        # of a nested function, "f.<locals>.g". So `Value.__init__` sets the fields directly.
-        part = Part.__new__(Part)
+        """Makes a transform of one part, named after its edits, as for `rewrite(function, edit)`.
+
+        `Part(...)` and `Transform(...)` parse their targets from strings, and would reject that of
+        a nested function, "f.<locals>.g". So both are passed by, and the `__init__` of their base
+        class, `Value`, sets the fields directly.
+        """
+        part = Part.__new__(Part)  # It has no fields yet.
         Value.__init__(part, targets=(target,), edits=edits)
         part.check()
         name = ", ".join(str(edit) for edit in edits)

@@ -22,32 +22,34 @@ class Value:
     _ignored: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, ignoring: tuple[str, ...] = ()) -> None:
-        """Adds a subclass's annotated names to the fields that it inherits."""
-        declared = cls.__annotations__
-        cls._defaults = cls._defaults | {name: getattr(cls, name, None) for name in declared}
+        """Adds a subclass's annotated names to the fields that it inherits.
+
+        `y: int = 0` makes a class attribute, which is the default. `x: int` makes none, so `x` is
+        required. `ignoring` comes from the `class` line, and adds to that of the base class.
+        """
+        own_fields = {name: getattr(cls, name, None) for name in cls.__annotations__}
+        cls._defaults = cls._defaults | own_fields  # A new dict: the old one is the base class's.
         cls._required = frozenset(name for name in cls._defaults if not hasattr(cls, name))
         cls._ignored += ignoring
 
     def __init__(self, /, *values: Any, **named: Any) -> None:
         """Sets the fields by position or by name. Raises `TypeError` as a dataclass would.
 
-        For `Point(1, label="a")`, `passed` is `{"x": 1, "label": "a"}`, and `complete` adds `y`.
-        In `Point(1, x=2)`, two arguments make one entry of `passed`. In `Point(1, z=2)`, `complete`
-        gets four entries for three fields.
+        With the fields `x`, `y = 0` and `label = ""`, the call `Point(1, label="a")` has `passed`
+        `{"x": 1, "label": "a"}`, and `complete` adds `"y": 0`.
         """
-        # `_defaults` has every field, in the order of declaration.
-        passed = dict(zip(self._defaults, values, strict=False), **named)
+        all_fields = self._defaults  # Their names are in the order of declaration.
+        passed = dict(zip(all_fields, values, strict=False), **named)
         complete = self._defaults | passed
-        # Thousands of values are made at each start, so mistakes are found by counting.
-        if (
-            len(passed) != len(values) + len(named)  # Too many by position, or one twice.
-            or len(complete) != len(self._defaults)  # A name that is no field.
-            or not passed.keys() >= self._required  # A required field is missing.
-        ):
-            raise TypeError(
-                f"{type(self).__name__}() {self._describe_mistake(len(values), list(named))}"
-            )
-        vars(self).update(complete)
+        # Thousands of values are made at each start, so mistakes are found by counting. An argument
+        # is lost if there are too many by position, or if a field is given twice: `Point(1, x=2)`.
+        is_argument_lost = len(passed) != len(values) + len(named)
+        has_unknown_name = len(complete) != len(all_fields)
+        has_all_required = passed.keys() >= self._required
+        if is_argument_lost or has_unknown_name or not has_all_required:
+            mistake = self._describe_mistake(len(values), list(named))
+            raise TypeError(f"{type(self).__name__}() {mistake}")
+        vars(self).update(complete)  # `__setattr__` would refuse.
 
     def _describe_mistake(self, positional: int, named: list[str]) -> str:
         """The end of the `TypeError` message for a constructor call that is known to be wrong.
@@ -69,11 +71,12 @@ class Value:
         raise AttributeError(f"a {type(self).__name__} cannot be changed")
 
     def __eq__(self, other: Any) -> bool:
+        """Whether `other` has the same class, and equal fields apart from the ignored ones."""
         if type(other) is not type(self):
             return False
         if self._ignored:
             return fields(other) == fields(self)
-        return vars(other) == vars(self)  # The same, without two calls.
+        return vars(other) == vars(self)  # With nothing to leave out, this is quicker.
 
     def __hash__(self) -> int:
         return hash(tuple(fields(self).values()))

@@ -32,14 +32,16 @@ class Job:
 
     def __init__(self, arguments: Sequence[object]) -> None:
         """Load the transforms that the arguments name, or else those in `pyproject.toml`."""
-        path_length = len(sys.path)  # Loading may append folders, which other processes need too.
+        entries_before = len(sys.path)
         names = [_as_name(argument) for argument in arguments] or configuration.configured()
         if not names:
             raise RewriteError("name a transform, or list some in [tool.rewriter] apply")
         self.transforms: list[Transform] = specs.load(names)
         # The job's processes may start in other folders.
         self.names = [specs.from_folder(name, os.getcwd()) for name in names]
-        self.folders = _folders_to_import(names, added_by_loading=sys.path[path_length:])
+        # Loading may have appended folders to the path, which other processes will need too.
+        added_by_loading = sys.path[entries_before:]
+        self.folders = _folders_to_import(names, added_by_loading)
 
     def variables(
         self, warns: bool, root: lineage.Process | None, strict: bool = False
@@ -64,6 +66,7 @@ class Job:
 
 
 def _as_name(argument: object) -> str:
+    """A transform's name or path as a string. Raises for an object, which no variable can hold."""
     name = os.fspath(argument) if isinstance(argument, os.PathLike) else argument
     if not isinstance(name, str):
         raise RewriteError(
@@ -78,8 +81,11 @@ def _folders_to_import(names: Sequence[str], added_by_loading: list[str]) -> lis
     Only names of the form "module:attribute" need any. `added_by_loading` are the folders that
     loading the transforms has added to this process's path.
     """
-    # The other forms, a registered name and "file.py:NAME", need nothing on the path.
-    modules = [name.partition(":")[0] for name in names if ":" in name and not specs.is_file(name)]
+    modules = []
+    for name in names:
+        module, colon, _ = name.partition(":")
+        if colon and not specs.is_file(name):  # "file.py:NAME" needs nothing on the path.
+            modules.append(module)
     if not modules:
         return []
     folders = [os.getcwd(), *added_by_loading, *map(_folder_of, modules)]
@@ -87,11 +93,17 @@ def _folders_to_import(names: Sequence[str], added_by_loading: list[str]) -> lis
 
 
 def _folder_of(module: str) -> str | None:
-    """The `sys.path` folder in which a loaded module was found. None if that is site-packages."""
-    top = sys.modules[module.partition(".")[0]]
-    package_folders = list(getattr(top, "__path__", ()))
-    place = package_folders[0] if package_folders else getattr(top, "__file__", None)
-    folder = os.path.dirname(place or "")
+    """The `sys.path` folder in which a loaded module was found: /app for /app/pkg/fixes.py.
+
+    It is None for site-packages, since each process is to use that of its own environment.
+    """
+    top_name, _, _ = module.partition(".")
+    top = sys.modules[top_name]
+    package_folders: list[str] = list(getattr(top, "__path__", ()))
+    if package_folders:
+        folder = os.path.dirname(package_folders[0])
+    else:
+        folder = os.path.dirname(getattr(top, "__file__", None) or "")
     if os.path.basename(folder) in ("site-packages", "dist-packages"):
         return None
     return folder

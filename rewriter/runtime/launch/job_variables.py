@@ -36,18 +36,26 @@ def encode(
 
     `TransformList` explains the first three arguments. `root` is the job's first process, if it has
     one that a failure is to end. With `strict`, being out of range or unavailable is a failure.
-    """
-    outer = _lists_by_variable()
-    own = {"transforms": transforms, "folders": folders, "warns": warns}
-    if strict:
-        own["strict_from"] = os.getcwd()
-    # A list's variable is named by its content, so asking for the same list twice adds nothing.
-    digest = hashlib.sha256(json.dumps(own).encode()).hexdigest()[:_DIGEST_LENGTH]
+    Before they are encoded, the variables look like this:
 
-    contents: dict[str, object] = {_LIST_PREFIX + digest.upper(): own | {"depth": len(outer)}}
-    contents.update(outer)  # A list that is there already keeps its depth.
+        PYTHON_REWRITER_JOB               {"root": [4321, 99]}
+        PYTHON_REWRITER_JOB_1A2B3C4D5E6F  {"transforms": ["fix"], ..., "depth": 0}
+    """
+    new_list = {"transforms": transforms, "folders": folders, "warns": warns}
+    if strict:
+        new_list["strict_from"] = os.getcwd()
+    outer_lists = _lists_by_variable()
+    contents: dict[str, object] = dict(outer_lists)
+    # If a job around this one has the same list, that stays, with its depth.
+    contents.setdefault(_variable_for(new_list), new_list | {"depth": len(outer_lists)})
     contents[_JOB] = {"root": [root.id, root.start_time] if root else None}
     return {name: _encoded(content) for name, content in contents.items()}
+
+
+def _variable_for(transform_list: object) -> str:
+    """The name of a list's variable. It has a hash of the list, so equal lists share a variable."""
+    digest = hashlib.sha256(json.dumps(transform_list).encode()).hexdigest()
+    return _LIST_PREFIX + digest[:_DIGEST_LENGTH].upper()
 
 
 def transform_lists() -> list[TransformList]:
@@ -66,6 +74,7 @@ def _lists_by_variable() -> dict[str, TransformList]:
 
 
 def _encoded(content: object) -> str:
+    """The content as JSON in base64. The padding is cut off, since "=" may need quoting."""
     return base64.urlsafe_b64encode(json.dumps(content).encode()).decode().rstrip("=")
 
 

@@ -12,6 +12,10 @@ _run_sitecustomize = site.execsitecustomize
 
 
 def _run_sitecustomize_and_join() -> None:
+    """Stands in for `site.execsitecustomize`, which Python calls after all .pth files have run.
+
+    It puts the real function back, calls it, and then schedules the job's transforms.
+    """
     site.execsitecustomize = _run_sitecustomize
     try:
         _run_sitecustomize()

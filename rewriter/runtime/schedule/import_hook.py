@@ -68,7 +68,11 @@ class Watcher(LoaderMethod):
         return None
 
     def __get__(self, loader: Any, loader_class: type) -> Any:
-        """What `loader.exec_module` gives: the plain method, wrapped if the module is watched."""
+        """What `loader.exec_module` gives: the plain method, wrapped if the module is watched.
+
+        Python calls this since this object has that method's place in `SourceFileLoader`. `loader`
+        is None if the method is read from the class. The wrapped method calls `on_loaded` too.
+        """
         if loader is None:
             return self.as_function(loader_class)
         plain = self.plain_method(loader, loader_class)
@@ -83,18 +87,19 @@ class Watcher(LoaderMethod):
     def run(self, execute: Callable[[ModuleType], None], module: ModuleType) -> None:
         """Run a module's body with `execute`, a loader's `exec_module`. Then call `on_loaded`."""
         name = module.__name__
-        # A module that is run from a path may not be in `sys.modules`, so `on_loaded` needs the
-        # object. Look before it runs, since a module may replace itself in `sys.modules`.
-        unlisted = {} if sys.modules.get(name) is module else {name: module}
+        # A module that is run from a path may not be in `sys.modules`. Look before it runs, since
+        # a module may replace or remove its own entry there.
+        was_listed = sys.modules.get(name) is module
         self.running.add(name)
         try:
             execute(module)
         finally:
             self.running.discard(name)
         # Other threads wait for the module's import lock, so none can call stock code meanwhile.
-        can_be_found = bool(unlisted) or name in sys.modules  # A module may also remove itself.
-        if can_be_found:
-            self.on_loaded(name, unlisted)
+        if not was_listed:
+            self.on_loaded(name, {name: module})  # Nothing else could find it by its name.
+        elif name in sys.modules:
+            self.on_loaded(name, {})
 
 
 def _never(module: str) -> bool:
@@ -117,12 +122,16 @@ class _WatchedLoader:
         return getattr(self._inner, name)
 
     def exec_module(self, module: ModuleType) -> None:
+        """Give the module its real loader back, and run it by way of the watcher."""
         spec: Any = module.__spec__
         if spec and spec.loader is self:
             module.__loader__ = spec.loader = self._inner
         self._watcher.run(self._execute, module)
 
     def _execute(self, module: ModuleType) -> None:
-        # `exec_module` is looked up only once the module is in `Watcher.running`. Any earlier,
-        # `Watcher.__get__` would wrap it too, and `on_loaded` would be called twice.
+        """Run a module's body with the real loader.
+
+        This method exists to delay the lookup of `exec_module` until the module is in
+        `Watcher.running`. Any earlier, `Watcher.__get__` would wrap it too, and report it twice.
+        """
         self._inner.exec_module(module)

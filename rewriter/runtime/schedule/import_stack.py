@@ -29,25 +29,29 @@ def unfinished_imports() -> list[ModuleSpec]:
 def on_return(spec: ModuleSpec, callback: Callable[[], object]) -> None:
     """Call back once a module has run or has failed, before its importer goes on.
 
-    No hook can be added to an import that has begun. But it ends with `spec._initializing = False`,
-    so the spec gets a subclass that notices that assignment.
+    No hook can be added to an import that has begun. But Python ends it with the statement
+    `spec._initializing = False`. So the spec's class is changed to a subclass whose `__setattr__`
+    notices that assignment, changes the class back, and calls `callback`.
     """
     previous_class: Any = type(spec)
 
-    def __setattr__(self: Any, name: str, value: object) -> None:
-        is_returning = name == "_initializing" and not value
-        if not is_returning:
+    def set_attribute(self: Any, name: str, value: object) -> None:
+        """The subclass's `__setattr__`. At the end of the import it also calls back, once."""
+        is_end_of_import = name == "_initializing" and not value
+        if not is_end_of_import:
             previous_class.__setattr__(self, name, value)
             return
         object.__setattr__(self, "__class__", previous_class)
         try:
-            setattr(self, name, value)  # The previous class may be from another `on_return`.
+            # If an earlier `on_return` has made `previous_class`, this runs its callback too.
+            setattr(self, name, value)
         finally:
             callback()
 
     # An object can change its class only to one with the same layout, hence no new slots.
-    body = {"__setattr__": __setattr__, "__slots__": ()}
-    spec.__class__ = type(previous_class.__name__, (previous_class,), body)
+    body = {"__setattr__": set_attribute, "__slots__": ()}
+    listening_class = type(previous_class.__name__, (previous_class,), body)
+    spec.__class__ = listening_class
 
 
 @contextmanager
@@ -60,13 +64,9 @@ def as_if_returned(module: str | None) -> Iterator[None]:
     """
     package_name, _, attribute = (module or "").rpartition(".")
     package = sys.modules.get(package_name)
-    # There is nothing to do without a package, without the module, or if the name is taken.
-    if (
-        not isinstance(package, ModuleType)
-        or module not in sys.modules
-        or attribute in vars(package)
-    ):
-        yield
+    is_in_a_package = isinstance(package, ModuleType)
+    if not is_in_a_package or module not in sys.modules or attribute in vars(package):
+        yield  # There is no attribute to set, or its name is taken.
         return
     vars(package)[attribute] = sys.modules[module]
     try:

@@ -70,10 +70,22 @@ def complaints(task: Task) -> list[str]:
     if task.is_in_job:  # In a job, the warnings at the time may have been filtered out.
         for failure in task.failures.values():
             lines.append(f"{name} was never installed on {failure.target}: it is {failure.outcome}")
+    if not stock_results:  # A glob's definitions might be in a module that the hook missed.
+        lines += _complaints_of_empty_globs(task)
+    return lines
+
+
+def _complaints_of_empty_globs(task: Task) -> list[str]:
+    """A line for each pending glob that has met some of its modules, and selects nothing in any.
+
+    An example is `lib.*:Runner.step` after `lib.a` was imported, if no module has such a method.
+    """
+    lines = []
     for target in task.pending:
-        seen = sorted(module for module in task.seen if fits_glob(module, target.module))
-        if seen and not stock_results and _selects_nothing_anywhere(task, target):
-            modules = ", ".join(seen[:_MOST_MODULES_SHOWN])
+        met = sorted(module for module in task.seen if fits_glob(module, target.module))
+        if met and _selects_nothing_anywhere(task, target):
+            modules = ", ".join(met[:_MOST_MODULES_SHOWN])
+            name = task.transform.name
             lines.append(f"{name} was never installed: nothing in {modules} fits {target}")
     return lines
 

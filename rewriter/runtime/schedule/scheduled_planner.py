@@ -34,12 +34,12 @@ class ScheduledPlanner(LivePlanner):
             return True
         if module not in sys.modules or module in self.running:
             return False
-        # Planning imports the module, and so waits if another thread is still running it. That is
-        # safe outside an import. Inside one it could deadlock, so the module has to be complete.
-        # `__dict__` is read, since asking a lazy module for an attribute would load it.
-        spec = getattr(sys.modules[module], "__dict__", {}).get("__spec__")
-        is_outside_import = self.just_run is None
-        return is_outside_import or not is_initializing(spec)
+        # Another thread may still be running the module. Planning imports it, and so would wait for
+        # that thread. That is safe, except within the import hook, where it could deadlock.
+        is_within_import_hook = self.just_run is not None
+        if is_within_import_hook:
+            return not _is_being_imported(module)
+        return True
 
     def due_modules(self, glob: str) -> list[str]:
         """The loaded modules that fit a name or a glob, and that this planner is to rewrite.
@@ -57,13 +57,15 @@ class ScheduledPlanner(LivePlanner):
     def select(self, target: Target, part: Part) -> list[Definition]:
         """The definitions that a target selects. A glob over modules looks only in `due_modules`.
 
-        If a glob without `**` fits no loaded or installed module, the base class's selection is
-        used, which reports that as drift.
+        The base class selects for a target in one module, such as `lib.mod:f`. It also gets a glob
+        such as `lib.gone.*:f` that fits no module at all, and reports that as drift. A target with
+        `**` is never drift for that reason, since its modules may be generated later.
         """
         modules = self.due_modules(target.module)
-        is_glob_with_modules = "*" in target.module and (modules or is_installed(target.module))
-        if not is_glob_with_modules and not target.is_open_ended:
-            return super().select(target, part)
+        if not target.is_open_ended:
+            names_one_module = "*" not in target.module
+            if names_one_module or not (modules or is_installed(target.module)):
+                return super().select(target, part)
         # Finding nothing is no drift here, since another module may yet be imported.
         definitions = []
         for module in modules:
@@ -100,21 +102,37 @@ class ScheduledPlanner(LivePlanner):
         return any(fits_glob(module, target.module) for module in loaded for target in part.targets)
 
 
-def _imports_from(part: Part, modules: Collection[str]) -> bool:
-    """Whether a part's `imports=` name one of these half-imported modules.
+def _is_being_imported(module: str) -> bool:
+    """Whether the body of a module in `sys.modules` is still being run, by any thread."""
+    # `__dict__` is read, since asking a lazy module for an attribute would load it.
+    namespace = getattr(sys.modules[module], "__dict__", {})
+    return is_initializing(namespace.get("__spec__"))
 
-    A package around one of the part's targets does not count. Its `__init__.py` may be about to
-    import the old value, so the part is tried at once, and postponed only if that fails.
+
+def _imports_from(part: Part, half_imported: Collection[str]) -> bool:
+    """Whether a part's `imports=` name one of these half-imported modules, so that it must wait.
+
+    A package around one of the part's targets does not count. Say that the target is `lib.a:X`, and
+    `lib/__init__.py` is running. It may be about to do `from lib.a import X`, and would get the old
+    value if the part waited. So the part is tried at once, and postponed only if that fails.
     """
-    words: set[str] = set()  # "from a.b import c" gives "from", "a.b", "import" and "c".
-    for edit in part.edits:
-        if isinstance(edit, Rebind):
-            words.update(re.findall(r"[\w.]+", " ".join(edit.imports)))
-    for module in words.intersection(modules):
+    for module in _words_in_imports(part).intersection(half_imported):
         contains_a_target = any(target.module.startswith(f"{module}.") for target in part.targets)
         if not contains_a_target:
             return True
     return False
+
+
+def _words_in_imports(part: Part) -> set[str]:
+    """The words in the `imports=` of a part's `assign` and `define` edits, with dotted names whole.
+
+    "from a.b import c" gives "from", "a.b", "import" and "c". Its module is among them.
+    """
+    words: set[str] = set()
+    for edit in part.edits:
+        if isinstance(edit, Rebind):
+            words.update(re.findall(r"[\w.]+", " ".join(edit.imports)))
+    return words
 
 
 def select_in_module(library: Installed, module: str, glob: Target, part: Part) -> list[Definition]:

@@ -35,7 +35,6 @@ from rewriter.runtime.schedule.scheduled_planner import ScheduledPlanner, is_ins
 from rewriter.runtime.schedule.task import Task
 
 _MakePlanner = Callable[[], ScheduledPlanner]
-_OnCommit = Callable[[list[Decision]], None]  # See `installer.install`.
 
 _tasks: dict[Transform, Task] = {}
 _open_phases = {AT_IMPORT}  # The default phase, and those that `run_phase` has announced.
@@ -57,11 +56,13 @@ def schedule(asked: list[Task]) -> Report:
     installer.check_names_and_order([task.transform for task in asked])
 
     def add_and_install() -> Report:
+        """Add the tasks and install them. The report's `undo` cancels those that were new."""
         tasks = _add(asked)
         new = [task for task in tasks if task in asked]  # The others were scheduled before.
         return _install_in_loaded(tasks, cancelled_on_undo=new)
 
     def cancel_unless_installed() -> None:
+        """The clean-up. A task that is still `is_new` was added, but installing it has raised."""
         unfinished = [task for task in asked if task.is_new and _is_scheduled(task)]
         if unfinished:
             _cancel(unfinished)
@@ -79,11 +80,16 @@ def _add(asked: list[Task]) -> list[Task]:
 
 
 def run_phase(name: str) -> Report:
-    """Open a phase, and install what was waiting for it. If that fails, it is closed again."""
-    started: list[Task] = []  # Stays empty if the phase was open already.
+    """Open a phase, and install what was waiting for it. If that fails, it is closed again.
+
+    There are two steps, since installing imports modules, and so cannot hold the lock that opening
+    needs. In between, the phase's tasks have `is_starting` set, by which the clean-up knows them.
+    """
+    started: list[Task] = []  # The phase's tasks, if it is this call that has opened the phase.
 
     @transaction.atomic
     def open_phase() -> list[Task]:
+        """Open the phase and return its tasks. If it was closed, they are added to `started`."""
         tasks = [task for task in scheduled() if task.transform.phase == name]
         if name not in _open_phases:
             transaction.on_failure(partial(_open_phases.discard, name))
@@ -101,6 +107,7 @@ def run_phase(name: str) -> Report:
 
     @transaction.atomic
     def close_unless_installed() -> None:
+        """The clean-up. Close the phase if installing has raised, and left a task starting."""
         unfinished = [task for task in started if task.is_starting and _is_scheduled(task)]
         if unfinished:
             _open_phases.discard(name)
@@ -170,7 +177,10 @@ def new_planner(
 
 
 def _install_in_loaded(tasks: list[Task], cancelled_on_undo: list[Task]) -> Report:
-    """Install these tasks in the modules that are loaded, which ends their start.
+    """Install these tasks in the modules that are loaded, for `schedule` or `run_phase`.
+
+    The same commit clears the tasks' flags `is_starting` and `is_new`, which tells the caller's
+    clean-up that nothing is to be taken back.
 
     Undoing the returned report cancels the tasks in `cancelled_on_undo`.
     """
@@ -205,7 +215,10 @@ def _changes_of(tasks: list[Task]) -> list[Change]:
 
 
 def _unschedule(tasks: list[Task], removed: list[Change]) -> None:
-    """Take tasks off the schedule, within the commit that removes their changes, `removed`."""
+    """Take tasks off the schedule, within the commit that removes their changes, `removed`.
+
+    If another thread has installed more of them since, this raises, and `_cancel` starts again.
+    """
     if _changes_of(tasks) != removed:
         raise _OvertakenError
     _keep_schedule()
@@ -218,12 +231,14 @@ def _keep_schedule() -> None:
 
 
 def _set_schedule(tasks: dict[Transform, Task]) -> None:
+    """Make these the scheduled tasks, and have the hooks watch their modules."""
     _tasks.clear()  # In place, since the registry has this dict too.
     _tasks.update(tasks)
     _update_watcher()
 
 
 def _on_module_loaded(module: str, unlisted: dict[str, ModuleType]) -> None:
+    """Install what is due in a module that has just run. For `unlisted`, see `new_planner`."""
     _advance(scheduled(), partial(new_planner, module, unlisted))
 
 
@@ -283,49 +298,113 @@ def _advance(
         due = [task for task in tasks if is_phase_open(task) and _is_due(task, planner)]
         if not due:
             return []
-        batch = _with_others_on_same_modules(due)
+        batch = _Batch(_with_others_on_same_modules(due), make_planner, only_warns, also)
         with suppress(_OvertakenError):
-            decisions = _install_batch(batch, make_planner, only_warns, also)
+            decisions = batch.install()
             return [decision for decision in decisions if decision.result.transform in names]
 
 
-def _install_batch(
-    batch: list[Task], make_planner: _MakePlanner, only_warns: bool, also: Callable[[], None] | None
-) -> list[Decision]:
-    """Install a batch, and update its tasks in the same commit. The rest is as in `_advance`.
+class _Batch:
+    """Tasks that are planned together, and installed and updated in one commit."""
 
-    If installing raises, a job is ended. Outside a job, each transform that did not fit loses what
-    it has installed earlier, so that it is not left half applied, and the error goes on.
-    """
-    tolerated = {task.transform.name for task in batch if task.only_warns or only_warns}
-    planner = make_planner()
-    seen_before = {task: task.seen for task in batch}
-    modules_of = {task: _due_modules(task, planner) for task in batch}
+    def __init__(
+        self,
+        tasks: list[Task],
+        make_planner: _MakePlanner,
+        only_warns: bool,
+        also: Callable[[], None] | None,
+    ) -> None:
+        """With `only_warns`, no task's drift raises. `also` is called within the commit."""
+        self.tasks = tasks  # A task that is postponed is taken out.
+        self.make_planner = make_planner
+        self.also = also
+        # The names of the transforms whose drift is only warned of.
+        self.tolerated = {task.transform.name for task in tasks if task.only_warns or only_warns}
+        self.seen_before = {task: task.seen for task in tasks}  # See `_news_for`.
+        planner = make_planner()
+        self.due_modules = {task: _due_modules(task, planner) for task in tasks}
 
-    def update_tasks(decisions: list[Decision]) -> None:
-        if not all(map(_is_scheduled, batch)):
+    def install(self) -> list[Decision]:
+        """Install the tasks, and return the decisions.
+
+        If installing raises, a job is ended. Outside a job, each transform that did not fit loses
+        what it has installed earlier, so that it is not left half applied, and the error goes on.
+        """
+        has_bindings = any(part.rebinds for task in self.tasks for part in task.transform.parts)
+        try:
+            if has_bindings:  # Only those may have to wait for an import that is under way.
+                decisions = self._install_or_postpone()
+            else:
+                decisions = self._install_with(self.make_planner)
+        except RewriteError as error:
+            for task in self.tasks:
+                if task.stop_job is not None:
+                    task.stop_job(error)
+                if task.transform.name in error.transforms:
+                    task.withdraw()
+            raise
+        for task in self.tasks:
+            task.after_commit(task.own(decisions))
+        return decisions
+
+    def _install_with(self, make_planner: _MakePlanner) -> list[Decision]:
+        """Plan and install the tasks' transforms, and update the tasks in the same commit."""
+        transforms = [task.transform for task in self.tasks]
+        return installer.install(transforms, make_planner, self.tolerated, self._update_tasks)
+
+    def _update_tasks(self, decisions: list[Decision]) -> None:
+        """Have the tasks note these decisions. It runs within the commit that installs them.
+
+        If another thread has cancelled one of the tasks, this raises, so that nothing is installed.
+        """
+        if not all(map(_is_scheduled, self.tasks)):
             raise _OvertakenError
         _keep_schedule()
-        for task in batch:  # `_install_or_postpone` has taken the postponed tasks out of it.
-            task.update(_news_for(task, decisions, seen_before[task]))
-        for task, modules in modules_of.items():
+        for task in self.tasks:
+            task.update(_news_for(task, decisions, self.seen_before[task]))
+        for task, modules in self.due_modules.items():  # The postponed tasks too.
             task.set_fields(seen=task.seen | modules)
         _update_watcher()
-        if also is not None:
-            also()
+        if self.also is not None:
+            self.also()
 
-    try:
-        decisions = _install_or_postpone(batch, make_planner, tolerated, update_tasks)
-    except RewriteError as error:
-        for task in batch:
-            if task.stop_job is not None:
-                task.stop_job(error)
-            if task.transform.name in error.transforms:
-                task.withdraw()
-        raise
-    for task in batch:
-        task.after_commit(task.own(decisions))
-    return decisions
+    def _install_or_postpone(self) -> list[Decision]:
+        """Install the tasks, but postpone those whose bindings need a half-imported module.
+
+        Say that `import app` has led to `import lib`, and an `assign` in `lib` imports from `app`.
+        That can only work once the import of `app` has returned. Some such tasks are known by their
+        `imports=`. The others show by failing, and then the rest are tried again without them.
+        """
+        unfinished = import_stack.unfinished_imports()
+        planner = self.make_planner()
+        for task in list(self.tasks):
+            if planner.must_wait(task.transform, [spec.name for spec in unfinished]):
+                self._postpone(task, outermost_import=unfinished[-1])
+
+        def make_waiting_planner() -> ScheduledPlanner:
+            """A planner that raises `UnreadyError` if new code fails while an import is open."""
+            waiting_planner = self.make_planner()
+            waiting_planner.can_wait = bool(unfinished)
+            return waiting_planner
+
+        with import_stack.as_if_returned(planner.just_run):
+            while True:
+                try:
+                    return self._install_with(make_waiting_planner)
+                except UnreadyError as error:
+                    (name,) = error.args  # The name of the transform that has to wait.
+                    unready = next(task for task in self.tasks if task.transform.name == name)
+                    self._postpone(unready, outermost_import=unfinished[-1])
+
+    def _postpone(self, task: Task, outermost_import: ModuleSpec) -> None:
+        """Take a task out of the batch, and try it again when the outermost import returns.
+
+        By then the imports that are nested in that one have returned too.
+        """
+        self.tasks.remove(task)
+        task.awaited_import = outermost_import.name
+        resume = partial(_resume, task, outermost_import.name, self.make_planner)
+        import_stack.on_return(outermost_import, resume)
 
 
 def _is_due(task: Task, planner: ScheduledPlanner) -> bool:
@@ -368,72 +447,32 @@ def _with_others_on_same_modules(due: list[Task]) -> list[Task]:
 def _news_for(task: Task, decisions: list[Decision], seen_before: set[str]) -> list[Decision]:
     """The task's own among a batch's decisions, without those that are out of date.
 
-    `seen_before` is the task's `seen` from before the planning. A module that was only checked from
-    source may since have been imported by another thread, which has installed the task there.
+    Say that the plan found `lib.b` not loaded, and only checked its source. Another thread may have
+    imported `lib.b` since, and installed the task there. Then that decision is dropped, or it would
+    make the target pending again. `seen_before` is the task's `seen` from before the planning.
     """
     imported_since = task.seen - seen_before
     news = []
-    for decision in decisions:
+    for decision in task.own(decisions):
         was_only_checked = decision.result.outcome == Outcome.APPLIES
         is_outdated = was_only_checked and decision.target.module in imported_since
-        if decision.result.transform == task.transform.name and not is_outdated:
+        if not is_outdated:
             news.append(decision)
     return news
 
 
-def _install_or_postpone(
-    batch: list[Task], make_planner: _MakePlanner, tolerated: set[str], on_commit: _OnCommit
-) -> list[Decision]:
-    """Install a batch, except for the tasks whose bindings need a half-imported module.
-
-    Those tasks are postponed, and removed from the caller's `batch`. `must_wait` finds some
-    beforehand. Others raise `UnreadyError` when their new code fails, and the remaining tasks are
-    then tried again. For `tolerated` and `on_commit`, see `installer.install`.
-    """
-    # Only bindings are ever postponed.
-    if not any(part.rebinds for task in batch for part in task.transform.parts):
-        transforms = [task.transform for task in batch]
-        return installer.install(transforms, make_planner, tolerated, on_commit)
-
-    unfinished = import_stack.unfinished_imports()
-    unfinished_names = [spec.name for spec in unfinished]
-
-    def make_waiting_planner() -> ScheduledPlanner:
-        waiting_planner = make_planner()
-        waiting_planner.can_wait = bool(unfinished)
-        return waiting_planner
-
-    planner = make_planner()
-    for task in list(batch):
-        if planner.must_wait(task.transform, unfinished_names):
-            batch.remove(task)
-            _postpone(task, unfinished[-1], make_planner)
-    with import_stack.as_if_returned(planner.just_run):
-        while True:
-            transforms = [task.transform for task in batch]
-            try:
-                return installer.install(transforms, make_waiting_planner, tolerated, on_commit)
-            except UnreadyError as error:
-                (name,) = error.args  # The name of the transform that has to wait.
-                unready = next(task for task in batch if task.transform.name == name)
-                batch.remove(unready)
-                _postpone(unready, unfinished[-1], make_planner)
-
-
-def _postpone(task: Task, outermost_import: ModuleSpec, make_planner: _MakePlanner) -> None:
-    """Try a task again when the outermost import returns. By then the nested ones have too."""
-    task.awaited_import = outermost_import.name
-    resume = partial(_resume, task, outermost_import.name, make_planner)
-    import_stack.on_return(outermost_import, resume)
-
-
 def _resume(task: Task, returned: str, make_planner: _MakePlanner) -> None:
-    """Install a postponed task, since the import of the module `returned` is over."""
+    """Install a postponed task, since the import of the module `returned` is over.
+
+    `make_planner` is the one from when the task was postponed. Its planners' `just_run` is the
+    module that the task was due in then, or None if that was within `schedule` or `run_phase`.
+    """
     task.awaited_import = None
     planner = make_planner()
-    is_module_gone = planner.just_run and not planner.library.loaded(planner.just_run)
-    if task not in scheduled() or is_module_gone:
-        return  # It was cancelled meanwhile, or its module's import has failed.
+    due_module = planner.just_run
+    is_due_module_gone = due_module is not None and not planner.library.loaded(due_module)
+    if task not in scheduled() or is_due_module_gone:
+        return  # It was cancelled meanwhile, or the import of its module has failed.
     # If the import is failing, its own error explains more, so our drift is only a warning.
     has_import_failed = returned not in sys.modules  # Python removes a module that has raised.
     try:
@@ -441,6 +480,8 @@ def _resume(task: Task, returned: str, make_planner: _MakePlanner) -> None:
             _advance([task], make_planner, only_warns=has_import_failed)
     except BaseException as error:
         # The task's modules stay loaded, so no later import tries again. Keep it for `status()`.
-        is_ours = isinstance(error, RewriteError)
-        task.fail(str(error) if is_ours else f"{type(error).__name__} cut its installation short")
+        if isinstance(error, RewriteError):
+            task.fail(str(error))
+        else:
+            task.fail(f"{type(error).__name__} cut its installation short")
         raise

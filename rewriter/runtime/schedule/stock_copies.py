@@ -67,7 +67,7 @@ def _loaded_files() -> list[tuple[str, str]]:
     """The path of each .py file in `sys.modules`, with the name under which it was run."""
     files = []
     for module in list(sys.modules.values()):
-        # `isinstance(module, ...)` or `vars(module)` would load a lazy module.
+        # These two steps avoid `isinstance` and `vars`, which would load a lazy module.
         if not issubclass(type(module), ModuleType):
             continue
         namespace = ModuleType.__getattribute__(module, "__dict__")
@@ -122,11 +122,16 @@ def _is_file_of(module: str, path: str) -> bool:
     # `python lib/mod.py` puts lib/ on the path and not the folder above, so `lib` may not be found.
     # Then the packages around the file tell. A file outside any package could be a namesake.
     package, dot, _ = module.partition(".")
-    return bool(dot) and not library.has(package) and _name_by_packages(path) == module
+    if not dot or library.has(package):
+        return False
+    return _name_by_packages(path) == module
 
 
 def _name_by_packages(path: str) -> str:
-    """The name that a file has by the packages around it: the folders with an `__init__.py`."""
+    """The name that a file has by the packages around it: the folders with an `__init__.py`.
+
+    It is "lib.mod" for /app/lib/mod.py, if /app/lib has such a file and /app has none.
+    """
     folder, file = os.path.split(os.path.abspath(path))
     segments = [] if file == "__init__.py" else [file.removesuffix(".py")]
     while os.path.basename(folder) and os.path.exists(os.path.join(folder, "__init__.py")):

@@ -56,29 +56,35 @@ class Task:
 
     @transaction.atomic
     def update(self, decisions: list[Decision]) -> None:
-        """Bring `changes`, `pending`, `failures` and `watched` up to date after an installation."""
-        changes = list(self.changes)
+        """Note what an installation has decided for this task, and what it still waits for."""
+        installed = []
         checked_only = []  # These fit the source, but their modules are not loaded yet.
         for decision in decisions:
             if decision.change and decision.result.outcome == Outcome.APPLIED:
-                changes.append(decision.change)
+                installed.append(decision.change)
             elif decision.change and decision.result.outcome == Outcome.APPLIES:
                 checked_only.append(decision.target)
-        pending = list(dict.fromkeys(self._still_open(decisions) + checked_only))
+        # The target `lib:f` may be a re-export of `lib.impl:f`. Then `lib.impl` is watched too.
+        homes = {decision.target.module for decision in decisions if not decision.by_glob}
+        self.set_fields(
+            changes=self.changes + installed,
+            pending=list(dict.fromkeys(self._still_open(decisions) + checked_only)),
+            failures=self._failures_after(decisions),
+            watched=self.watched | homes,
+        )
 
-        # A target's new decision replaces its earlier failure, as after a reload.
+    def _failures_after(self, decisions: list[Decision]) -> dict[Target, Result]:
+        """The task's failures, given these new decisions. Being out of range counts as one.
+
+        A target's new decision replaces its earlier failure, as when its module is reloaded.
+        """
         failures = dict(self.failures)
         for decision in decisions:
             failures.pop(decision.target, None)
         failed = [decision for decision in decisions if decision.failed]
         for decision in (*failed, *out_of_range(decisions)):
             failures[decision.target] = decision.result
-
-        # A target that is a re-export has led to the module that defines it.
-        homes = {decision.target.module for decision in decisions if not decision.by_glob}
-        self.set_fields(
-            changes=changes, pending=pending, failures=failures, watched=self.watched | homes
-        )
+        return failures
 
     def _still_open(self, decisions: list[Decision]) -> list[Target]:
         """The pending targets for which a module that is imported later may bring a definition.
@@ -94,22 +100,24 @@ class Task:
     def _awaits_a_module(self, target: Target, decisions: list[Decision]) -> bool:
         """Whether a target is a glob over modules that has selected nothing in this round.
 
-        It also counts as having selected something if an alternative has: another target of the
-        same part, with the same glob for modules.
+        Take a part with the targets `lib.*:A.f` and `lib.*:B.f`. Few modules have both classes, so
+        waiting for each would never end. So both stop waiting once either has selected something.
         """
         stands_for_many_modules = "*" in target.module or target.is_open_ended
         if not stands_for_many_modules:
             return False
-        # Few modules have all of a part's alternatives, so waiting for each would never end.
+        for alternative in self._alternatives(target):
+            if any(alternative.covers(decision.target) for decision in decisions):
+                return False
+        return True
+
+    def _alternatives(self, target: Target) -> list[Target]:
+        """A target, and the others that share a part with it and have the same module or glob."""
         alternatives = [target]
         for part in self.transform.parts:
             if target in part.targets:
                 alternatives += [other for other in part.targets if other.module == target.module]
-        return not any(
-            alternative.covers(decision.target)
-            for alternative in alternatives
-            for decision in decisions
-        )
+        return alternatives
 
     def own(self, decisions: list[Decision]) -> list[Decision]:
         """Those of a batch's decisions that are about this task's transform."""
@@ -141,10 +149,9 @@ class Task:
             return
         # Undoing fails if another change builds on these. Then they stay, and that error is
         # dropped: the user learns more from the drift that has led here.
+        make_all_pending = partial(self.set_fields, pending=self.transform.targets)
         with suppress(RewriteError):
-            undo.remove(
-                all_or_nothing, also=partial(self.set_fields, pending=self.transform.targets)
-            )
+            undo.remove(all_or_nothing, also=make_all_pending)
 
     @transaction.atomic
     def fail(self, reason: str) -> None:

@@ -10,38 +10,56 @@ import sys
 
 
 def _run_shadowed_sitecustomize() -> None:
-    """Take this folder off `sys.path`, and run the environment's own `sitecustomize`, if any."""
-    # With this module and its folder out of the way, importing the same name finds the next one.
-    this = sys.modules.pop(__name__)
-    here = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
+    """Run the environment's own `sitecustomize`, if it has one.
+
+    Python imports only the first module of that name on its path, which is this file. So this file
+    steps aside, by leaving `sys.modules` and `sys.path`, and imports the same name again.
+    """
+    this_module = sys.modules.pop("sitecustomize")
+    this_folder = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != this_folder]
     try:
-        importlib.import_module(__name__)
+        importlib.import_module("sitecustomize")
     except ImportError as error:
-        if error.name != __name__:  # There is one, and an import inside it has failed.
+        if error.name != "sitecustomize":  # There is one, and an import inside it has failed.
             raise
     finally:
         # The import that is running this file expects to find a module under its name.
-        sys.modules.setdefault(__name__, this)
+        sys.modules.setdefault("sitecustomize", this_module)
 
 
 def _join_the_job() -> None:
-    """Schedule the job's transforms, or say once that this environment lacks rewriter.
+    """Schedule the transforms that `rewriter run` was given in this new process of its job.
 
-    Under `rewriter run --strict`, a Python that lacks rewriter exits with 1.
+    The job may start a Python of another environment, in which rewriter is not installed.
     """
     try:
         from rewriter.runtime.launch import job
     except ImportError as error:
-        if os.environ.get("PYTHON_REWRITER_STRICT"):
-            print("rewriter:", sys.executable, "cannot have transforms:", error, file=sys.stderr)
-            sys.stderr.flush()
-            os._exit(1)  # A `SystemExit` here would be a fatal error with a traceback.
-        if os.environ.get("REWRITER_ABSENT_FROM") != sys.prefix:
-            os.environ["REWRITER_ABSENT_FROM"] = sys.prefix  # Its children need not say it again.
-            print("rewriter:", sys.executable, "runs without transforms:", error, file=sys.stderr)
+        if os.environ.get("PYTHON_REWRITER_STRICT"):  # `rewriter run --strict` has set it.
+            _exit_for_lack_of_rewriter(error)
+        else:
+            _tell_of_lack_of_rewriter(error)
     else:
         job.join()
+
+
+def _exit_for_lack_of_rewriter(error: ImportError) -> None:
+    """End this process with status 1, since a strict job must not run stock code."""
+    print("rewriter:", sys.executable, "cannot have transforms:", error, file=sys.stderr)
+    sys.stderr.flush()
+    os._exit(1)  # While Python starts, a `SystemExit` would be a fatal error with a traceback.
+
+
+def _tell_of_lack_of_rewriter(error: ImportError) -> None:
+    """Say that this Python runs stock code, unless a parent in the same environment has said so.
+
+    A process that says it notes its environment's folder in a variable, which its children inherit.
+    """
+    if os.environ.get("REWRITER_ABSENT_FROM") == sys.prefix:
+        return
+    os.environ["REWRITER_ABSENT_FROM"] = sys.prefix
+    print("rewriter:", sys.executable, "runs without transforms:", error, file=sys.stderr)
 
 
 try:
