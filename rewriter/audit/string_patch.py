@@ -7,7 +7,7 @@ function that it makes.
 import re
 import textwrap
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -92,6 +92,19 @@ def replay(source: str, patch: Iterable[Operation], unfollowed_dedents: bool) ->
             text, reindented = _without_margin(text), _without_margin(reindented)
         found.append(is_found)
     return Replay(text, reindented, tuple(found))
+
+
+def possible_texts(source: str, patch: Iterable[Operation]) -> set[str]:
+    """What a text may be after a patch, without running any of its regular expressions."""
+    harmless = [_harmless(operation) for operation in patch]
+    return {replay(source, harmless, dedents).text for dedents in (False, True)}
+
+
+def _harmless(operation: Operation) -> Operation:
+    """A project's regular expression may take for ever, and its count may be no number."""
+    if operation.action == Action.SUBSTITUTE:
+        return Operation(Action.UNFOLLOWED)
+    return operation if isinstance(operation.count, int) else replace(operation, count=None)
 
 
 def _replaced(text: str, operation: Operation) -> tuple[str, bool]:

@@ -1,0 +1,82 @@
+"""What every check is given beside its site: the releases, and the rest of the project."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar, cast
+
+from rewriter.audit.checks.guards import Guards
+from rewriter.audit.checks.lookup import Lookup
+from rewriter.audit.checks.verdicts import Finding
+from rewriter.audit.project import Project
+from rewriter.audit.reading.paths import Path, packages_of
+from rewriter.audit.shelf import Shelf
+from rewriter.audit.sites.site import OwnFunction, Site, Sites
+from rewriter.locate import ReleaseId
+from rewriter.releases.release import Release
+
+T = TypeVar("T")
+
+
+class Releases(Protocol):
+    """The releases that one project is audited against."""
+
+    @property
+    def shelf(self) -> Shelf:
+        """Those that are judged."""
+
+    @property
+    def baseline_shelf(self) -> Shelf:
+        """The same, with each baseline in place of its distribution's judged release."""
+
+    def baseline(self, package: str) -> ReleaseId | None:
+        """The baseline of a top-level package, if it has one."""
+
+    def history(self, distribution: str) -> list[Release]:
+        """The releases in `--history` that are older than the judged one, the newest first."""
+
+    def published_before(self, release: ReleaseId) -> list[Release] | None:
+        """All final releases before this one, the newest first. It asks the index.
+
+        None if they cannot be had, as under `--offline`. The user has then been told so, once.
+        """
+
+    def shelf_with(self, release: Release) -> Shelf:
+        """`shelf`, with another release of one distribution. Reading may raise UnavailableError."""
+
+    def remark(self, message: str) -> None:
+        """Tell the user something, on standard error."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The finding that has won at a site, once its guard has been decided."""
+
+    site: Site
+    finding: Finding
+
+
+class Context:
+    def __init__(self, project: Project, sites: Sites, releases: Releases) -> None:
+        self.project = project
+        self.sites = sites
+        self.releases = releases
+        self.now = Lookup(releases.shelf)
+        self.then = Lookup(releases.baseline_shelf)  # Ask it only where `has_baseline`.
+        self.guards = Guards(self.now)
+        # Uses are judged first, so a check of a patch finds every use with an alarm here.
+        self.broken_uses: list[Judgement] = []
+        self._shared: dict[object, object] = {}
+
+    def has_baseline(self, path: Path) -> bool:
+        return any(self.releases.baseline(package) for package in packages_of(path))
+
+    def shared(self, make: Callable[["Context"], T]) -> T:
+        """What `make` gives, made once in an audit: a check keeps its tables and memos so."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        return cast(T, self._shared[make])
+
+    def text_of(self, function: OwnFunction) -> str:
+        """A function's lines in the project, with its decorators."""
+        source = self.project.sources[function.place.file]
+        return source.excerpt(function.place.line, function.last_line)

@@ -1,0 +1,63 @@
+"""Runs every check on every site, and lets each site's guard decide what remains of a finding."""
+
+import importlib
+import pkgutil
+
+from rewriter.audit import checks
+from rewriter.audit.checks.catalogue import checks_of
+from rewriter.audit.checks.context import Context, Judgement
+from rewriter.audit.checks.verdicts import Finding, Holds, NoSite, Verdict
+from rewriter.audit.project import Progress
+from rewriter.audit.reading.paths import is_standard
+from rewriter.audit.sites.site import Patch, Site
+
+
+def judge(context: Context, progress: Progress) -> list[Judgement]:
+    """A judgement for each patch, and for each use in which a check has found something."""
+    judgements = []
+    uses = [use for use in context.sites.uses if context.has_baseline(use.path)]
+    for use in progress(uses, len(uses), "Judging uses"):
+        finding = gravest_finding(use, context)
+        if finding is not None and finding.verdict.needs_mending:
+            judgements.append(Judgement(use, context.guards.applied(use, finding)))
+    context.broken_uses = [each for each in judgements if each.finding.verdict.is_alarm]
+
+    patches = context.sites.patches
+    for patch in progress(patches, len(patches), "Judging patches"):
+        finding = gravest_finding(patch, context) or Holds()
+        if _is_listed(patch, finding):
+            judgements.append(Judgement(patch, context.guards.applied(patch, finding)))
+    return judgements
+
+
+def gravest_finding(site: Site, context: Context) -> Finding | None:
+    """What the checks find at a site if it runs, whatever its guard."""
+    findings = []
+    for run in checks_of(site):
+        finding = run(site, context)
+        if finding is None:
+            continue
+        leaves_nothing_to_check = (
+            isinstance(finding, NoSite) or finding.verdict is Verdict.UNAVAILABLE
+        )
+        # The checks come in the order of their verdicts, so no later one has a graver alarm.
+        if finding.verdict.is_alarm or leaves_nothing_to_check:
+            return finding
+        findings.append(finding)
+    return min(findings, key=lambda finding: finding.verdict.rank, default=None)
+
+
+def _is_listed(patch: Patch, finding: Finding) -> bool:
+    if isinstance(finding, NoSite):
+        return False
+    # Much of Python's own library has no source, and none of it has releases to audit.
+    return not (finding.verdict is Verdict.UNKNOWN and is_standard(patch.path))
+
+
+def _register_checks() -> None:
+    """Import each module of this folder, so that a new check needs no entry in a list."""
+    for module in pkgutil.iter_modules(checks.__path__, f"{checks.__name__}."):
+        importlib.import_module(module.name)
+
+
+_register_checks()

@@ -1,0 +1,1 @@
+"""The audit's judgements as text, JSON and GitHub annotations."""

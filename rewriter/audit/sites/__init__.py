@@ -1,0 +1,1 @@
+"""Where a project patches or uses other packages. Start reading at `site.py`."""
