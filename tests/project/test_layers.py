@@ -15,7 +15,7 @@ SHIPPED = sorted((ROOT / "transforms").rglob("*.py"))
 # Each may import from those before it, and from nothing after it.
 LAYERS = [
     "errors", "wording", "workers", "cache", "model", "loading", "locate", "patterns", "editing", "compile", "planning",
-    "releases", "search", "audit", "derive", "forks", "runtime", "api", "__init__", "testing",
+    "releases", "changes", "search", "audit", "derive", "forks", "runtime", "api", "__init__", "testing",
     "commands", "__main__",
 ]  # fmt: skip
 # Nor from these, though they come before it.
@@ -26,9 +26,19 @@ APART = {
     "compile": {"loading", "patterns", "editing"},
     "planning": {"loading"},
     "releases": {"patterns", "editing", "compile"},
-    "search": {"editing", "compile", "planning", "releases"},
+    "changes": {"loading", "patterns", "editing", "compile", "planning", "releases"},
+    "search": {"editing", "compile", "planning", "releases", "changes"},
     "audit": {"patterns", "editing", "compile"},
-    "runtime": {"patterns", "editing", "compile", "releases", "search", "audit", "derive"},
+    "runtime": {
+        "patterns",
+        "editing",
+        "compile",
+        "releases",
+        "changes",
+        "search",
+        "audit",
+        "derive",
+    },
 }
 RUNTIME = ["install", "arguments", "schedule", "status", "exit_report", "launch"]
 
