@@ -66,9 +66,21 @@ def remember(key: tuple[object, ...], compute: Callable[[], T]) -> T:
     if payload is not None:
         return cast(T, marshal.loads(payload))
     value = compute()
+    store(key, value)
+    return value
+
+
+def recall(key: tuple[object, ...]) -> object:
+    """The value that `store` has cached under `key`, or None."""
+    payload = _read_sealed(_entry_path(key))
+    return None if payload is None else marshal.loads(payload)
+
+
+def store(key: tuple[object, ...], value: object) -> None:
+    """Caches a value in place of any earlier one. The caller must tell when it is out of date."""
+    entry = _entry_path(key)
     payload = marshal.dumps(value)  # type: ignore[arg-type]
     _write(entry, path=entry, content=_seal(entry, payload) + payload)
-    return value
 
 
 def keep_file(key: tuple[object, ...], name: str, content: bytes) -> str:

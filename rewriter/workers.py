@@ -14,7 +14,10 @@ _FILES_PER_TASK = 16
 
 
 def map_files(
-    function: Callable[[File], Answer], files: Iterable[File], total_bytes: int
+    function: Callable[[File], Answer],
+    files: Iterable[File],
+    total_bytes: int,
+    files_per_task: int = _FILES_PER_TASK,
 ) -> Iterator[Answer]:
     """Like `map`, but on every core if the files are large enough for that to pay."""
     if total_bytes <= SMALL_INPUT_BYTES:
@@ -23,6 +26,6 @@ def map_files(
     # Syntax trees have no cycles, and looking for some would double the time that parsing takes.
     pool = ProcessPoolExecutor(initializer=gc.disable)
     try:
-        yield from pool.map(function, files, chunksize=_FILES_PER_TASK)
+        yield from pool.map(function, files, chunksize=files_per_task)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -13,7 +13,7 @@ from rewriter.audit.checks.lookup import Lookup, What
 from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.reading import conditions, paths
 from rewriter.audit.reading.conditions import Condition, Fact, Fixed, Sign
-from rewriter.audit.sites.site import Alternative, EditedSource, Patch, Site, Use
+from rewriter.audit.sites.site import Alternative, Attribute, EditedSource, Import, Patch, Site, Use
 from rewriter.audit.string_patch import possible_texts
 from rewriter.locate.distributions import canonical
 from rewriter.locate.parameters import interface_of
@@ -120,6 +120,8 @@ class Guards:
             return finding
         if answer.truth is Truth.NO:
             return Guarded(is_patch, answer.why, finding)
+        if isinstance(site, Use) and _tests_own_path(site):
+            return Guarded(is_patch, "it first tests for the name", finding)
         if isinstance(site, Use) and site.is_caught:
             return Caught(finding)
         if answer.truth is Truth.DOUBT:
@@ -237,3 +239,11 @@ def _is_string_patch(site: Site) -> bool:
     if not isinstance(site, Patch):
         return False
     return any(isinstance(each.replacement, EditedSource) for each in site.alternatives)
+
+
+def _tests_own_path(use: Use) -> bool:
+    """As in `if hasattr(self, "x"): self.x`, where the release alone may not decide the test."""
+    is_existence = isinstance(use, Import | Attribute)
+    parts = use.guard.parts if isinstance(use.guard, conditions.AllOf) else (use.guard,)
+    own_tests = (conditions.Exists(use.path), conditions.IsSet(use.path))
+    return is_existence and any(part in own_tests for part in parts)

@@ -6,10 +6,10 @@ import pkgutil
 from rewriter.audit import checks
 from rewriter.audit.checks.catalogue import checks_of
 from rewriter.audit.checks.context import Context, Judgement
+from rewriter.audit.checks.listed_sites import is_listed, without_repeats
 from rewriter.audit.checks.verdicts import Finding, Holds, NoSite, Verdict
 from rewriter.audit.project import Progress
-from rewriter.audit.reading.paths import is_standard
-from rewriter.audit.sites.site import Patch, Site
+from rewriter.audit.sites.site import Site
 
 
 def judge(context: Context, progress: Progress) -> list[Judgement]:
@@ -25,9 +25,9 @@ def judge(context: Context, progress: Progress) -> list[Judgement]:
     patches = context.sites.patches
     for patch in progress(patches, len(patches), "Judging patches"):
         finding = gravest_finding(patch, context) or Holds()
-        if _is_listed(patch, finding):
+        if is_listed(patch, finding, context):
             judgements.append(Judgement(patch, context.guards.applied(patch, finding)))
-    return judgements
+    return without_repeats(judgements)
 
 
 def gravest_finding(site: Site, context: Context) -> Finding | None:
@@ -45,13 +45,6 @@ def gravest_finding(site: Site, context: Context) -> Finding | None:
             return finding
         findings.append(finding)
     return min(findings, key=lambda finding: finding.verdict.rank, default=None)
-
-
-def _is_listed(patch: Patch, finding: Finding) -> bool:
-    if isinstance(finding, NoSite):
-        return False
-    # Much of Python's own library has no source, and none of it has releases to audit.
-    return not (finding.verdict is Verdict.UNKNOWN and is_standard(patch.path))
 
 
 def _register_checks() -> None:

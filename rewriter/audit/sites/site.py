@@ -7,38 +7,14 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TypeAlias
 
+from rewriter.audit.reading.call_shapes import Arguments as Arguments
+from rewriter.audit.reading.call_shapes import Style as Style
 from rewriter.audit.reading.conditions import Condition
 from rewriter.audit.reading.paths import Path
+from rewriter.audit.reading.places import Place as Place
+from rewriter.audit.reading.places import Reach as Reach
 from rewriter.audit.string_patch import Operation
 from rewriter.locate.parameters import ParameterRow
-
-
-@dataclass(frozen=True, slots=True, order=True)
-class Place:
-    file: str  # As in `Project.sources`.
-    line: int
-
-
-@dataclass(frozen=True, slots=True)
-class Reach:
-    """The code that cannot run once a statement has raised: the rest of the statement's block.
-
-    The block is the module, function, branch or loop that the statement stands directly in.
-    """
-
-    start: Place  # The statement.
-    last_line: int
-    is_whole_module: bool  # It runs whenever its module is imported, so no function there can run.
-
-
-class Style(Enum):
-    """What a function gets when it is read from a class or an instance."""
-
-    PLAIN = "the instance"
-    CLASS = "the class"
-    STATIC = "nothing, as under `staticmethod`"
-    PROPERTY = "it is called at once"
-    OBJECT = "nothing, since it is a bound method, a partial or another callable object"
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +114,7 @@ class Patch(Site):
     may_create: bool = False  # The project says that the name may be absent: `create=True`.
     is_one_of: bool = False  # The statement has one of several targets, and source shows not which.
     is_used: bool = False  # The project also reads an attribute of this name, somewhere.
+    is_by_method: bool = False  # As by `update`. It is a patch only if the object is a table.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -159,14 +136,6 @@ class Import(Use):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Attribute(Use):
     """A read of the path's last step. Each earlier step has a site of its own."""
-
-
-@dataclass(frozen=True, slots=True)
-class Arguments:
-    positional: int  # Those before any `*args`.
-    keywords: tuple[str, ...]
-    has_more_positional: bool = False  # `*args`
-    has_more_keywords: bool = False  # `**kwargs`
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,0 +1,217 @@
+"""What a call gives, by what is called: an idiom, the project's own code, or another package's."""
+
+import ast
+from dataclasses import replace
+
+from rewriter.audit.reading import idiom_table, member_access, paths, values
+from rewriter.audit.reading.call_stack import Given, call_function, is_code
+from rewriter.audit.reading.idiom_table import FunctionIdiom, Invocation
+from rewriter.audit.reading.machine import Error, Machine
+from rewriter.audit.reading.name_lookup import look_up
+from rewriter.audit.reading.paths import Bases, Hop
+from rewriter.audit.reading.predicates import is_version_text
+from rewriter.audit.reading.values import (
+    PROBING,
+    UNKNOWN,
+    Atom,
+    Class,
+    Const,
+    Function,
+    Instance,
+    Items,
+    ParsedVersion,
+    Pending,
+    Ref,
+    SourceOf,
+    Value,
+    VersionOf,
+    just,
+)
+
+_MOST_RESULTS = 2  # Of calls in one path, as in `lib.make().copy()`.
+
+
+def evaluate_call(machine: Machine, node: ast.Call) -> Value:
+    called = node.func
+    if not isinstance(called, ast.Attribute):
+        callee = look_up(machine, called.id) if isinstance(called, ast.Name) else None
+        callee = callee or machine.evaluate(called)
+        return invoke(callee, Invocation(machine, _arguments(machine, node), node))
+    receiver = machine.evaluate(called.value)
+    callee = read_attribute(machine, receiver, called)
+    invocation = Invocation(machine, _arguments(machine, node), node, receiver, called.attr)
+    if not values.only(callee, Function):
+        for idiom in idiom_table.idioms_of_method(called.attr):
+            result = idiom(invocation)
+            if result is not None:
+                return result
+    return invoke(callee, invocation)
+
+
+def read_attribute(machine: Machine, holder: Value, node: ast.Attribute) -> Value:
+    """The value of `holder.name`, which raises if it is gone."""
+    machine.frame.attributes_read.add(node.attr)
+    value = member_access.attribute(machine, holder, node.attr)
+    machine.observer.read_attribute(node.attr, value, node.end_lineno or node.lineno)
+    if value is not UNKNOWN:
+        machine.require(value, Error.ATTRIBUTE)
+    return value
+
+
+def invoke(callee: Value, invocation: Invocation) -> Value:
+    if len(callee) == 1 and isinstance(callee[0].atom, values.Unknown):
+        return _unfollowed(callee[0].atom, invocation)
+    results = []
+    for atom, when in callee:
+        if isinstance(atom, Const) and len(callee) > 1:
+            continue  # A fallback such as None is not meant to be called.
+        with invocation.machine.guarded(when):
+            results.append(values.under(_invoke(atom, invocation), when))
+    return values.union(results)
+
+
+def _arguments(machine: Machine, node: ast.Call) -> Given:
+    given = Given()
+    for argument in node.args:
+        if not isinstance(argument, ast.Starred):
+            value = machine.evaluate(argument)
+            if not given.has_more_positional:
+                given.positional.append(value)
+            continue
+        spread = machine.evaluate(argument.value)
+        table = spread[0].atom
+        if len(spread) == 1 and isinstance(table, Items) and table.is_complete:
+            given.positional += table.keys
+        else:
+            given.has_more_positional = True
+    for keyword in node.keywords:
+        value = machine.evaluate(keyword.value)
+        if keyword.arg is not None:
+            given.named[keyword.arg] = value
+        else:
+            given.has_more_named = True
+            given.named.update(_known_entries(value))
+    return given
+
+
+def _known_entries(value: Value) -> dict[str, Value]:
+    """The keywords that `**value` surely passes."""
+    table = value[0].atom
+    if len(value) != 1 or not isinstance(table, Items) or table.values is None:
+        return {}
+    names = map(values.constant, table.keys)
+    pairs = zip(names, table.values, strict=True)
+    return {name: entry for name, entry in pairs if isinstance(name, str)}
+
+
+def _invoke(callee: Atom, invocation: Invocation) -> Value:
+    machine, given = invocation.machine, invocation.given
+    match callee:
+        case Ref():
+            return _of_other_package(callee, invocation)
+        case Function() | Class() if idiom := _vendored_idiom(callee):
+            return idiom(replace(invocation, name=callee.name))
+        case Function():
+            machine.observer.called_own(callee)
+            _hand_over_classes(invocation)
+            result = call_function(machine, callee, given)
+            if values.is_unknown(result):
+                return _about_version(given) or result
+            return result
+        case Class():
+            machine.observer.called_own(callee)
+            return _construct(callee, invocation)
+        case Pending(name, earlier):
+            whole = replace(given, positional=[*earlier, *given.positional])
+            return idiom_table.idiom_named(name)(Invocation(machine, whole))
+        case Instance(fields=fields) if fields is not None:
+            return invoke(member_access.attribute(machine, just(callee), "__call__"), invocation)
+    return _unfollowed(callee, invocation)
+
+
+def _vendored_idiom(callee: Function | Class) -> FunctionIdiom | None:
+    """The idiom for something in the project's own copy of a patching tool."""
+    if isinstance(callee, Function) and callee.owner is not None:
+        return None
+    return idiom_table.idiom_in_package(f"{callee.file.source.module}.{callee.name}")
+
+
+def _of_other_package(callee: Ref, invocation: Invocation) -> Value:
+    path = callee.path
+    if idiom := idiom_table.idiom_at(path):
+        return idiom(replace(invocation, name=str(path[-1])))
+    if paths.is_standard(path):
+        return _unfollowed(callee, invocation)
+    _note_call(callee, invocation)
+    result = _unfollowed(callee, invocation)
+    if result is UNKNOWN and path.count(Hop.RESULT) < _MOST_RESULTS:
+        return member_access.extended(path, Hop.RESULT)
+    return result
+
+
+def _note_call(callee: Ref, invocation: Invocation) -> None:
+    machine, node = invocation.machine, invocation.node
+    line = machine.frame.first_line if node is None else node.func.end_lineno or node.lineno
+    machine.observer.called(callee, invocation.given.shape, line)
+    for block in machine.run.tries:
+        block.calls_other_packages = True
+
+
+def _unfollowed(callee: Atom, invocation: Invocation) -> Value:
+    """What a function gives whose code is not read."""
+    given = invocation.given
+    if all(value is UNKNOWN for value in given.all):
+        return values.derived([just(callee)])
+    is_standard = isinstance(callee, Ref) and paths.is_standard(callee.path)
+    if not is_standard:
+        _hand_over_classes(invocation)
+    if about_version := _about_version(given):
+        return about_version
+    for value in given.positional:
+        for source in values.only(value, SourceOf):
+            return just(source.blurred())
+    is_decorator = isinstance(callee, Ref) and values.only(given.at(0), Function)
+    if is_decorator:
+        return given.at(0)  # Most keep the function's signature.
+    return values.derived([*given.positional, just(callee)])
+
+
+def _about_version(given: Given) -> Value:
+    """What a function that is given a version gives. Empty if it is given none.
+
+    With that one argument it is taken to parse it. With more, it is taken to test it.
+    """
+    atoms = [atom for value in given.positional for atom, _ in value]
+    if not any(isinstance(atom, VersionOf) or is_version_text(atom) for atom in atoms):
+        return ()
+    if len(atoms) == 1 and isinstance(atoms[0], Const):
+        return just(ParsedVersion(str(atoms[0].value)))
+    return given.at(0) if len(given.positional) == 1 else PROBING
+
+
+def _hand_over_classes(invocation: Invocation) -> None:
+    for value in invocation.given.all:
+        for cls in values.only(value, Class):
+            invocation.machine.observer.handed_over(cls)
+
+
+def _construct(cls: Class, invocation: Invocation) -> Value:
+    """A call of one of the project's classes. If it is given code, the instance keeps that."""
+    machine, given = invocation.machine, invocation.given
+    _hand_over_classes(invocation)
+    has_initializer = any({"__init__", "__new__"} & each.names.keys() for each in cls.own_order)
+    fields = [name for each in reversed(cls.own_order) for name in each.fields]
+    is_plain = not fields and not cls.is_open and not any(c.is_decorated for c in cls.own_order)
+    if not has_initializer and cls.foreign_bases and is_plain:
+        _note_call(Ref((Bases(cls.foreign_bases),)), invocation)
+    if not any(is_code(atom) for value in given.all for atom, _ in value):
+        return _about_version(given) or just(cls.any_instance)
+    if not has_initializer:  # Its annotated names are its parameters, as in a dataclass.
+        by_position = dict(zip(dict.fromkeys(fields), given.positional, strict=False))
+        return just(Instance(cls, {**by_position, **given.named}))
+    instance = just(Instance(cls, {}))
+    for initializer in values.only(
+        member_access.attribute(machine, instance, "__init__"), Function
+    ):
+        call_function(machine, initializer, given)
+    return instance

@@ -1,0 +1,1 @@
+"""What the functions of Python itself give, as far as finding sites needs it."""
