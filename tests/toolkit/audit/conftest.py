@@ -20,3 +20,15 @@ def audit(command, tmp_path, monkeypatch):  # noqa: F811
         return command("audit", "project", "--format", form, *arguments)
 
     return run
+
+
+@pytest.fixture
+def findings():
+    """Audits a tiny project against tiny releases, without the command. See `tiny_audit`.
+
+    (said,) = findings("from lib.core import f", "def f(): ...", "def g(): ...")
+    assert (said.line, said.verdict) == (1, "target-missing")
+    """
+    from tiny_audit import tiny_audit  # Only the tests that ask for it load the audit.
+
+    return tiny_audit
