@@ -12,7 +12,7 @@ import ast
 from dataclasses import dataclass, field, replace
 from inspect import Parameter
 
-from rewriter.audit.reading import paths, values
+from rewriter.audit.reading import name_takers, paths, values
 from rewriter.audit.reading.call_shapes import Arguments, Style
 from rewriter.audit.reading.machine import (
     NO_OBSERVER,
@@ -47,11 +47,6 @@ _DEEPEST_CALL = 8
 _STATEMENTS_APART = 600  # To learn what one function gives.
 _SHORT_FUNCTION = 4  # Statements. What such a function gives is always worked out.
 _ITEMS_SAMPLED = 3
-# A function with one of these words may turn a name into an object, or answer a question about one.
-_LOOKUP_WORDS = frozenset(
-    {"getattr", "setattr", "hasattr", "import_module", "__import__", "modules", "find_spec", "exec"}
-    | {"eval", "getsource", "signature", "dedent", "__version__", "metadata", "get_distribution"}
-)
 _DEFINING_WORDS = frozenset({"import", "class", "lambda", "global"})
 
 
@@ -93,7 +88,7 @@ def call_function(machine: Machine, function: Function, given: Given) -> Value:
     whole = replace(given, positional=[*function.given, *given.positional], named=named)
     # The class that a class method is bound to is not handed to it.
     handed = whole.all[1:] if function.is_bound and values.only(whole.at(0), Class) else whole.all
-    if may_patch_with(function, handed):
+    if _may_patch_with(machine, function, handed):
         machine.run.followed_calls += 1
         try:
             return enter(machine, function, whole)
@@ -107,13 +102,13 @@ def call_function(machine: Machine, function: Function, given: Given) -> Value:
     return outcome.result
 
 
-def may_patch_with(function: Function, arguments: list[Value]) -> bool:
+def _may_patch_with(machine: Machine, function: Function, arguments: list[Value]) -> bool:
     """Whether a function that is given these may patch one, or patch with one."""
     atoms = [atom for argument in arguments if argument is not UNKNOWN for atom, _ in argument]
     if any(is_code(atom) for atom in atoms):
         return True
     has_name = any(_may_be_a_name(atom) for atom in atoms)
-    return has_name and not _LOOKUP_WORDS.isdisjoint(function.file.words(function.node))
+    return has_name and name_takers.takes_names(machine, function)
 
 
 def is_code(atom: Atom) -> bool:
@@ -148,7 +143,8 @@ def _may_tell_something(function: Function) -> bool:
         return False
     defines_function = any(isinstance(statement, ast.FunctionDef) for statement in node.body)
     is_short = len(node.body) <= _SHORT_FUNCTION
-    return is_short or defines_function or not words.isdisjoint(_LOOKUP_WORDS | _DEFINING_WORDS)
+    may_define = defines_function or not words.isdisjoint(_DEFINING_WORDS)
+    return is_short or may_define or name_takers.looks_up_names(function)
 
 
 def outcome_apart(machine: Machine, function: Function, given: Given) -> Outcome:

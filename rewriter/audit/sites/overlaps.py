@@ -13,6 +13,7 @@ from rewriter.audit.sites.site import (
     Import,
     Opaque,
     Patch,
+    Replacement,
     Use,
 )
 
@@ -60,31 +61,45 @@ def _without_implied(writes: list[Write]) -> list[Write]:
 
 
 def _without_undoing(writes: list[Write]) -> list[Write]:
-    # After `Runner.saved = Runner.step`, the pair is (Runner.saved, Runner.step).
-    copies: set[tuple[Path, Path]] = set()
-    patched_in_file: set[tuple[str, Path]] = set()
-    for write in writes:
-        patch = write.patch
-        copies.update((patch.path, original) for original in _borrowed(patch))
-        if patch.form is not Form.DELETE and not write.is_of_kept_value:
-            patched_in_file.add((patch.place.file, patch.path))
-    patched = {path for _, path in patched_in_file}
-    kept = []
-    for write in writes:
-        patch = write.patch
-        puts_copy_back = any((copy, patch.path) in copies for copy in _borrowed(patch))
-        takes_patch_away = patch.form is Form.DELETE and patch.path in patched
-        puts_kept_value_back = (
-            write.is_of_kept_value and (patch.place.file, patch.path) in patched_in_file
-        )
-        if not (puts_copy_back or takes_patch_away or puts_kept_value_back):
-            kept.append(write)
-    return kept
+    made = _Made(writes)
+    return [write for write in writes if not made.is_undone_by(write)]
+
+
+class _Made:
+    """The changes that a project makes, against which a write may turn out to be an undoing."""
+
+    def __init__(self, writes: list[Write]) -> None:
+        # After `Runner.saved = Runner.step`, the pair is (Runner.saved, Runner.step).
+        self._copies: set[tuple[Path, Path]] = set()
+        self._values: dict[Path, set[Replacement]] = {}  # All that is put at each path.
+        self._replaced: set[tuple[str, Path]] = set()  # By something new, with the file.
+        for write in writes:
+            patch, borrowed = write.patch, _borrowed(write.patch)
+            self._copies.update((patch.path, original) for original in borrowed)
+            if patch.form is not Form.DELETE:
+                self._values.setdefault(patch.path, set()).update(_replacements(patch))
+            if patch.form is not Form.DELETE and not (borrowed or write.is_of_kept_value):
+                self._replaced.add((patch.place.file, patch.path))
+
+    def is_undone_by(self, write: Write) -> bool:
+        patch, file = write.patch, write.patch.place.file
+        if patch.form is Form.DELETE:
+            return patch.path in self._values
+        borrowed = _borrowed(patch)
+        gets_another_value = self._values[patch.path] != set(_replacements(patch))
+        if gets_another_value and any((copy, patch.path) in self._copies for copy in borrowed):
+            return True
+        # One original may be put back under each of the names that the file has replaced.
+        is_an_original = any((file, original) in self._replaced for original in borrowed)
+        return (file, patch.path) in self._replaced and (is_an_original or write.is_of_kept_value)
+
+
+def _replacements(patch: Patch) -> list[Replacement]:
+    return [alternative.replacement for alternative in patch.alternatives]
 
 
 def _borrowed(patch: Patch) -> list[Path]:
-    replacements = (alternative.replacement for alternative in patch.alternatives)
-    return [each.path for each in replacements if isinstance(each, Borrowed)]
+    return [each.path for each in _replacements(patch) if isinstance(each, Borrowed)]
 
 
 class OwnSupply:

@@ -12,7 +12,7 @@ from rewriter.audit.reading.machine import Error, Intent, Machine, Observer
 from rewriter.audit.reading.own_files import OwnFile
 from rewriter.audit.reading.paths import Hop, Path
 from rewriter.audit.reading.places import Place
-from rewriter.audit.reading.values import Class, Function, Ref, Unknown, Value, just
+from rewriter.audit.reading.values import Class, Const, Function, Ref, Unknown, Value, just
 from rewriter.audit.sites import subclasses, writes
 from rewriter.audit.sites.file_record import Edge, FileRecord, Nesting, UseInUnit, Write
 from rewriter.audit.sites.replacements import calls_original, replacement_of
@@ -334,6 +334,10 @@ class Recorder(Observer):
 
 
 def _may_be_any(new: Value) -> bool:
-    return all(isinstance(atom, Unknown | values.Const) for atom, _ in new) and bool(
-        values.only(new, Unknown)
-    )
+    """Whether source does not show what it is, nor that a call has just made it."""
+    unknown = [
+        atom
+        for atom, _ in new
+        if isinstance(atom, Unknown) or (isinstance(atom, Ref) and atom.is_soft)
+    ]
+    return bool(unknown) and len(unknown) + len(values.only(new, Const)) == len(new)

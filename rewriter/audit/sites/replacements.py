@@ -37,8 +37,13 @@ from rewriter.locate.parameters import rows_of
 
 def holds_code(value: Value) -> bool:
     """Whether a value may be a function or a class that the project supplies."""
-    kinds = Function | Class | SourceOf | Wrapped | BoundMethod
-    return any(isinstance(atom, kinds) for atom, _ in value)
+    kinds = Function | Class | Wrapped | BoundMethod
+    return any(isinstance(atom, kinds) or _is_edited_source(atom) for atom, _ in value)
+
+
+def _is_edited_source(atom: Atom) -> bool:
+    """Source that nothing was done to is only a text, which a project may keep for itself."""
+    return isinstance(atom, SourceOf) and bool(atom.operations)
 
 
 def replacement_of(atom: Atom, *, is_wrapper: bool) -> Replacement:
@@ -49,13 +54,13 @@ def replacement_of(atom: Atom, *, is_wrapper: bool) -> Replacement:
             return own_function(wrapper, is_wrapper=True, shows_parameters=False)
         case Class():
             return OwnClass(atom.name, atom.place, _initializer(atom), atom.foreign_bases)
-        case SourceOf(path, operations):
+        case SourceOf(path, operations) if operations:
             return EditedSource(path, operations)
         case Ref(path, is_soft=False) if not paths.is_on_instance(path):
             return Borrowed(path)
         case Const(value):
             return Data(is_none=value is None)
-        case Items() | Pattern() | Instance():
+        case Items() | Pattern() | Instance() | SourceOf():
             return Data()
     return Opaque(is_parameter=isinstance(atom, Unknown) and atom.is_parameter)
 

@@ -2,7 +2,7 @@
 
 import ast
 
-from rewriter.audit.reading import values
+from rewriter.audit.reading import name_takers, values
 from rewriter.audit.reading.assignments import replace_attribute
 from rewriter.audit.reading.idiom_table import Invocation, function_idiom, method_idiom
 from rewriter.audit.reading.standard.module_loading import holders_named, object_or_named
@@ -12,6 +12,8 @@ from rewriter.locate.syntax import last_name
 _HOMES = ("unittest.mock", "mock", "mock.mock")
 # The keywords of `patch.multiple` that are not names to patch.
 _OPTIONS = {"target", "spec", "create", "spec_set", "autospec", "new_callable"}
+
+name_takers.add_words(["patch"])
 
 
 def _names(suffix: str) -> list[str]:

@@ -1,6 +1,6 @@
 """wrapt's ways to wrap something in place, and to wait for a module's import."""
 
-from rewriter.audit.reading import member_access, values
+from rewriter.audit.reading import member_access, name_takers, values
 from rewriter.audit.reading.assignments import replace_attribute, set_attribute
 from rewriter.audit.reading.call_stack import Given
 from rewriter.audit.reading.idiom_table import Invocation, function_idiom
@@ -21,6 +21,8 @@ from rewriter.audit.reading.values import (
     Wrapped,
     just,
 )
+
+name_takers.add_words(["wrap_function_wrapper", "wrap_object", "resolve_path", "when_imported"])
 
 
 def _targets(call: Invocation) -> list[tuple[Value, Value]]:
