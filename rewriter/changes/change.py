@@ -7,7 +7,11 @@ that a report can name the change once. `str()` gives the cause with what else i
 from dataclasses import dataclass
 from enum import StrEnum
 
+from rewriter.locate.objects.argument_fit import Fault, Misfit
 from rewriter.model import Target
+from rewriter.wording import counted, listed
+
+_MOST_NAMES = 6  # Of parameters, in one phrase.
 
 
 def shown(target: Target) -> str:
@@ -112,13 +116,39 @@ class ParameterChange:
             ("takes {} only by position", self.now_positional_only),
         ):
             if names:
-                phrases.append(wording.format(", ".join(f"`{name}`" for name in names)))
+                phrases.append(wording.format(listed([f"`{name}`" for name in names], _MOST_NAMES)))
         if self.is_reordered:
             phrases.append("has its parameters in another order")
         return f"{self.function} {' and '.join(phrases) or 'takes other arguments'}"
 
     def __str__(self) -> str:
         return self.cause
+
+
+@dataclass(frozen=True)
+class BrokenCall:
+    """Arguments that the baseline takes, and the judged release does not."""
+
+    misfit: Misfit
+    change: ParameterChange
+
+    @property
+    def cause(self) -> str:
+        return self.change.cause
+
+    def __str__(self) -> str:
+        callee = self.misfit.callee
+        names = ", ".join(f"`{name}`" for name in self.misfit.names)
+        match self.misfit.fault:
+            case Fault.UNEXPECTED:
+                return f"{callee.home} no longer takes {names}"
+            case Fault.TOO_MANY:
+                most = counted(len(callee.positional), "positional argument")
+                return f"{callee.home} now takes at most {most}"
+            case Fault.TWICE:
+                return f"{callee.home} now gets {names} both by position and by keyword"
+            case Fault.MISSING:
+                return f"{callee.home} now requires {names}"
 
 
 @dataclass(frozen=True)
@@ -149,7 +179,7 @@ class NewAbstractMethod:
         return self.cause
 
 
-Change = Gone | ParameterChange | CodeChange | NewAbstractMethod
+Change = Gone | ParameterChange | BrokenCall | CodeChange | NewAbstractMethod
 
 
 def last_part(target: Target) -> str:

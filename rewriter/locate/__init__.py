@@ -5,6 +5,7 @@
 | Which modules are there, and what is their text?     | `Library`, `Source`               |
 | Which `def` does a target name?                      | `find_functions`                  |
 | What does a dotted name mean? What are its bases?    | `resolver.Resolver`               |
+| What is an object? Has it this attribute?            | `objects.surface.Surface`         |
 | Which parameters does a function have?               | `parameters`                      |
 | Who calls it?                                        | `calls`                           |
 | Which code is behind a name, and has it changed?     | `excerpt`, `fingerprint`          |

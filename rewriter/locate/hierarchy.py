@@ -50,6 +50,25 @@ class Hierarchy:
                 raise
         return self._ancestors[cls]
 
+    def order_of(self, bases: tuple[Target, ...]) -> list[Ancestor]:
+        """The ancestors of a class outside the library, given where its bases are defined."""
+        ancestors = [self._ancestor_at(base) for base in bases]
+        if len(ancestors) > 1:  # `typing` may drop it, and it has no attribute that matters.
+            ancestors = [base for base in ancestors if base.builtin is not _GENERIC]
+        orders = [self._mro_of(base) for base in ancestors]
+        # A base that another one derives from comes after that one, wherever it was listed.
+        inherited = [ancestor for _, *rest in orders for ancestor in rest]
+        own_orders = [order for order in orders if order[0] not in inherited]
+        return linearize(own_orders) or [_unknown_ancestor(bases[0])]
+
+    def _ancestor_at(self, home: Target) -> Ancestor:
+        if home in _WELL_KNOWN_BASES:
+            return _builtin_ancestor(_WELL_KNOWN_BASES[home])
+        source = self._library.source(home.module)
+        definitions = definitions_named(source, home.qualname) if source else []
+        has_source = any(type(definition) is Class for definition in definitions)
+        return Ancestor(name=home, written=home, has_source=has_source)
+
     def _compute_ancestors(self, cls: Target) -> list[Ancestor]:
         """Works out a class's ancestors from the bases in its `class` statement.
 

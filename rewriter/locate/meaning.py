@@ -34,3 +34,16 @@ class Ancestor(Value, ignoring=("written", "has_alternatives")):
     has_source: bool = False
     has_alternatives: bool = False  # Whether the written name may mean another class.
     builtin: type | None = None  # For a class of Python's own, such as `dict`: the class itself.
+
+
+def member_of(container: Target, name: str) -> Target:
+    """The target of a name in a class, or in a module if `container` has no qualified name."""
+    return Target(container.module, f"{container.qualname}.{name}".removeprefix("."))
+
+
+def mangled(cls: Target, name: str) -> str:
+    """The attribute that `__name` means in the body of a class: `_Class__name`."""
+    if cls.qualname and name.startswith("__") and not name.endswith("__"):
+        class_name = cls.qualname.rpartition(".")[2]
+        return f"_{class_name.lstrip('_')}{name}"
+    return name

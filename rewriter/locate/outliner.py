@@ -11,6 +11,8 @@ from rewriter.locate.syntax import (
     FunctionNode,
     ImportNode,
     first_line,
+    import_origin,
+    imported_name,
     indentation,
     is_type_checking,
     last_name,
@@ -247,25 +249,13 @@ class _Outliner:
         self.ways_to_bind[name].add(way)
 
     def _note_origins(self, node: ImportNode) -> None:
-        """Records, for each name of an import statement, the dotted name of what it imports."""
+        """Records each item of an import statement: a `__future__` flag, a star, or an origin."""
         for alias in node.names:
-            if isinstance(node, ast.ImportFrom):
-                self._note_from_import(node, alias)
-            elif alias.asname:
-                self.origins[alias.asname] = alias.name
-            else:  # `import a.b` binds a.
-                package = alias.name.partition(".")[0]
-                self.origins[package] = package
-
-    def _note_from_import(self, node: ast.ImportFrom, alias: ast.alias) -> None:
-        """Records one name of a `from` import: a `__future__` flag, a star, or an origin."""
-        module = "." * node.level + (node.module or "")
-        if module == "__future__":
-            feature = getattr(__future__, alias.name, None)
-            self.future_flags |= getattr(feature, "compiler_flag", 0)
-        elif alias.name == "*":
-            self.stars.append(module)
-        elif node.module:
-            self.origins[alias.asname or alias.name] = f"{module}.{alias.name}"
-        else:  # As in `from . import name`.
-            self.origins[alias.asname or alias.name] = module + alias.name
+            origin = import_origin(node, alias)
+            if origin.startswith("__future__."):
+                feature = getattr(__future__, alias.name, None)
+                self.future_flags |= getattr(feature, "compiler_flag", 0)
+            elif isinstance(node, ast.ImportFrom) and alias.name == "*":
+                self.stars.append("." * node.level + (node.module or ""))
+            else:
+                self.origins[imported_name(alias)] = origin

@@ -11,7 +11,7 @@ from rewriter.locate.facts import Facts
 from rewriter.locate.hierarchy import Hierarchy
 from rewriter.locate.imports import Imports, makes_names_at_run_time
 from rewriter.locate.library import Library
-from rewriter.locate.meaning import Ancestor, Kind, Meaning
+from rewriter.locate.meaning import Ancestor, Kind, Meaning, mangled, member_of
 from rewriter.locate.source import Source
 from rewriter.locate.syntax import is_dotted_name
 from rewriter.model import Target, fields, replaced
@@ -31,7 +31,7 @@ class Resolver:
         """Without `follows_aliases`, nothing is known of `B.name` after `B = A`."""
         self._library = library
         self._follows_aliases = follows_aliases
-        self._imports = Imports(library)
+        self.imports = Imports(library)
         self._meanings: dict[Target, Meaning] = {}
         self._hierarchy = Hierarchy(library, self._meaning_of_base)
         self._depth = 0
@@ -97,6 +97,10 @@ class Resolver:
         """
         return self._hierarchy.ancestors(cls)
 
+    def order_of(self, bases: tuple[Target, ...]) -> list[Ancestor]:
+        """The ancestors that a class with these bases would have. For one class, its own order."""
+        return self._hierarchy.order_of(bases)
+
     # Names in modules
 
     def _resolve(self, target: Target) -> Meaning:
@@ -138,7 +142,7 @@ class Resolver:
         last_import = None
         # Whether any module on the way so far may bind the name to something else.
         is_ambiguous = source.outline.is_ambiguous(name)
-        for place in self._imports.trail(source, name):
+        for place in self.imports.trail(source, name):
             last_import = place
             if not place.qualname:  # The name stands for a whole module.
                 if self._library.has(place.module):
@@ -174,7 +178,7 @@ class Resolver:
 
     def _has_unreadable_star(self, source: Source) -> bool:
         """Whether a module star-imports, at any depth, a module whose names cannot all be read."""
-        for module, module_source in self._imports.starred_modules(source):
+        for module, module_source in self.imports.starred_modules(source):
             if module_source is not None:
                 if makes_names_at_run_time(module_source):
                     return True
@@ -269,7 +273,7 @@ class Resolver:
             B defines it     it exists, with the doubt that it may be inherited from A instead
             neither does     source cannot tell, with that same doubt
         """
-        name = _mangled(cls, name)
+        name = mangled(cls, name)
         doubt_if_not_found = ""  # That of the first class which may have the attribute.
         doubt_if_found = ""  # That of the first base without source, which may hide a later one's.
         for ancestor in (Ancestor(cls, written=cls, has_source=True), *self.ancestors(cls)):
@@ -298,7 +302,7 @@ class Resolver:
             return added
         if not ancestor.has_source:
             return Meaning(exists=None)
-        attribute = _attribute_of(ancestor.name, name)
+        attribute = member_of(ancestor.name, name)
         facts = self._facts_at(attribute)
         if facts.kind is not None:  # The class defines it.
             return _meaning_of_definition(attribute, facts)
@@ -318,7 +322,7 @@ class Resolver:
         A module with `class Model(nn.Module)` may also have `nn.Module.size = 1`. `base.written` is
         the base as that module spells it.
         """
-        attribute = _attribute_of(base.written, name)
+        attribute = member_of(base.written, name)
         source = self._library.source(attribute.module)
         if source is None or not is_dotted_name(attribute.qualname):
             return None
@@ -400,15 +404,3 @@ def _meaning_of_definition(home: Target, facts: Facts) -> Meaning:
     """The meaning of a name that a statement at `home` defines, as `facts` show."""
     assert facts.kind is not None
     return Meaning(exists=facts.is_bound, doubt=facts.doubt, home=home, kind=Kind(facts.kind))
-
-
-def _attribute_of(cls: Target, name: str) -> Target:
-    return Target(cls.module, f"{cls.qualname}.{name}")
-
-
-def _mangled(cls: Target, name: str) -> str:
-    """The attribute that `__name` means in the body of a class: `_Class__name`."""
-    if name.startswith("__") and not name.endswith("__"):
-        class_name = cls.qualname.rpartition(".")[2]
-        return f"_{class_name.lstrip('_')}{name}"
-    return name

@@ -169,7 +169,7 @@ def classes_named(module_body: list[ast.stmt], qualname: str) -> list[ast.ClassD
 
 def binders(body: list[ast.stmt], spelled: str) -> list[ast.stmt]:
     """The statements of one scope that bind something, spelled as in "x", "A.x" or "T['x']"."""
-    return [node for node in _statements_of_scope(body) if _binds(node, spelled)]
+    return [node for node in statements_of_scope(body) if _binds(node, spelled)]
 
 
 def assigned_values(statements: list[ast.stmt]) -> list[ast.expr]:
@@ -182,7 +182,7 @@ def is_surely_bound(body: list[ast.stmt], spelled: str) -> bool:
 
     A path that raises does not count. Any `del` of the name in the scope makes the answer False.
     """
-    for node in _statements_of_scope(body):
+    for node in statements_of_scope(body):
         if isinstance(node, ast.Delete) and spelled in map(ast.unparse, node.targets):
             return False
     return bool(binders(body, spelled)) and _always_binds_or_raises(body, spelled)
@@ -214,19 +214,22 @@ def _branches(node: ast.stmt) -> list[list[ast.stmt]]:
     return []
 
 
-def _statements_of_scope(body: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """The statements that may run in a scope itself, at any depth of `if`, `try` and the like."""
+def statements_of_scope(body: list[ast.stmt], *, with_types: bool = False) -> Iterator[ast.stmt]:
+    """The statements that may run in a scope itself, at any depth of `if`, `try` and the like.
+
+    `with_types` adds those under `if TYPE_CHECKING`.
+    """
     for node in body:
         yield node
-        for block in _blocks_in_same_scope(node):
-            yield from _statements_of_scope(block)
+        for block in _blocks_in_same_scope(node, with_types):
+            yield from statements_of_scope(block, with_types=with_types)
 
 
-def _blocks_in_same_scope(node: ast.stmt) -> list[list[ast.stmt]]:
+def _blocks_in_same_scope(node: ast.stmt, with_types: bool) -> list[list[ast.stmt]]:
     """A statement's blocks, except a `def` or `class` body and that of `if TYPE_CHECKING`."""
     if isinstance(node, FunctionNode | ast.ClassDef):
         return []
-    if isinstance(node, ast.If) and is_type_checking(node):
+    if isinstance(node, ast.If) and is_type_checking(node) and not with_types:
         return [node.orelse]
     # Keep this order: it orders a name's definitions, which users' `reviewed=` digests depend on.
     blocks = [getattr(node, field, []) for field in ("body", "orelse", "finalbody")]

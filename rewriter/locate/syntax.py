@@ -127,3 +127,56 @@ def is_type_checking(node: ast.AST) -> bool:
 
 def is_dotted_name(code: str) -> bool:
     return all(part.isidentifier() for part in code.split("."))
+
+
+def dotted_name(node: ast.AST | None) -> str | None:
+    """Gives "a.b.c" for `a.b.c`, and None for any other kind of expression."""
+    names = []
+    while isinstance(node, ast.Attribute):
+        names.append(node.attr)
+        node = node.value
+    if not isinstance(node, ast.Name):
+        return None
+    return ".".join([node.id, *reversed(names)])
+
+
+def called_name(decorator: ast.expr) -> str:
+    """Gives "a.b" for the decorators `@a.b` and `@a.b(...)`. Empty if it is computed."""
+    return dotted_name(decorator.func if isinstance(decorator, ast.Call) else decorator) or ""
+
+
+def string_of(node: ast.AST | None) -> str | None:
+    """The text of a string literal, and None for any other node."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return node.value
+    return None
+
+
+def import_origin(statement: ImportNode, item: ast.alias) -> str:
+    """What one item of an import binds: ".a.b" for `from .a import b`, and "a" for `import a.b`."""
+    if isinstance(statement, ast.Import):
+        return item.name if item.asname else imported_name(item)
+    module = f"{statement.module}." if statement.module else ""
+    return "." * statement.level + module + item.name
+
+
+def has_decorator(node: ast.AST, *names: str) -> bool:
+    decorators = node.decorator_list if isinstance(node, FunctionNode) else []
+    return any(last_name(decorator) in names for decorator in decorators)
+
+
+def receiver_name(method: FunctionNode) -> str | None:
+    """The name of a method's first parameter, as "self". None for a static method."""
+    parameters = [*method.args.posonlyargs, *method.args.args]
+    if not parameters or has_decorator(method, "staticmethod"):
+        return None
+    return parameters[0].arg
+
+
+def own_nodes(function: FunctionNode) -> list[ast.AST]:
+    """The nodes in a function's body, without the insides of functions and classes in it."""
+    nodes: list[ast.AST] = list(function.body)
+    for node in nodes:  # The list grows as it is read.
+        if not isinstance(node, FunctionNode | ast.ClassDef | ast.Lambda):
+            nodes.extend(ast.iter_child_nodes(node))
+    return nodes

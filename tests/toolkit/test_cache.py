@@ -65,6 +65,8 @@ def test_a_warm_start_imports_only_what_it_uses(toy, folder, more):
         *building,
         *(f"rewriter.{name}" for name in others),
         "rewriter_transforms.dpo",
+        "rewriter.locate.objects",
+        "rewriter.changes",
         "safer",
     )
     assert set(building) <= set(cold)

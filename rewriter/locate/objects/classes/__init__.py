@@ -1,0 +1,1 @@
+"""Which attributes and fields a class and its instances have."""
