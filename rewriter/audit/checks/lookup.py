@@ -4,13 +4,27 @@ import functools
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from rewriter.audit.reading.paths import Anything, Bases, Computed, Entry, Hop, Path, Step
+from rewriter.audit.reading.paths import Bases, Computed, Entry, Hop, Path, Step
 from rewriter.audit.shelf import Shelf
-from rewriter.errors import DriftError
-from rewriter.locate import Definition, Function, definitions_named
-from rewriter.locate.lazy_packages import is_named_nowhere
-from rewriter.locate.meaning import Kind, Meaning
-from rewriter.locate.resolver import Resolver
+from rewriter.changes.change import last_part
+from rewriter.errors import DriftError, NewerSyntaxError
+from rewriter.locate import Class, Definition, Function
+from rewriter.locate.meaning import Kind, Meaning, member_of
+from rewriter.locate.objects.presence import Presence, Sighting
+from rewriter.locate.objects.surface import Surface
+from rewriter.locate.objects.things import (
+    AClass,
+    AFunction,
+    AModule,
+    AnInstance,
+    Holder,
+    Receiver,
+    Thing,
+    class_of,
+    instance_of,
+    place_of,
+)
+from rewriter.locate.python_version import unmet_python_requirement
 from rewriter.model import Key, Target, replaced
 
 _NOWHERE = Target("", "")
@@ -37,12 +51,20 @@ class Found:
     home: Target | None = None  # Where it is defined. For an instance, where its class is.
     why: str = ""  # What source leaves open.
     depth: int = 0  # How many steps of the path lead to it.
-    is_exact: bool = True  # For an instance: whether it is known not to be of a subclass.
     missing_package: str = ""  # The package that is not at hand, if `why` says so.
+    # What reading it gives, from which the path goes on. For a property, that is its result.
+    thing: Thing | None = None
+    # False if a name on the way has several definitions, and `thing` comes from one of them.
+    is_certain: bool = True
 
     @property
     def is_there(self) -> bool:
         return self.what not in (What.GONE, What.UNKNOWN, What.UNAVAILABLE)
+
+    @property
+    def is_exact(self) -> bool:
+        """For an instance or its class: whether that is known not to be a subclass."""
+        return not isinstance(self.thing, Receiver) or self.thing.is_exact
 
     @property
     def shown(self) -> str:
@@ -54,7 +76,8 @@ class Lookup:
 
     def __init__(self, shelf: Shelf) -> None:
         self.shelf = shelf
-        self.resolver = Resolver(shelf)
+        self.surface = Surface(shelf)
+        self.resolver = self.surface.resolver
         self.find = functools.cache(self._find)
 
     def originals(self, path: Path) -> list[Definition]:
@@ -66,85 +89,85 @@ class Lookup:
         """The `def`s of what was found."""
         return [each for each in self._definitions(found) if isinstance(each, Function)]
 
+    def thing(self, path: Path) -> Thing | None:
+        """What a path surely leads to."""
+        found = self.find(path)
+        return found.thing if found.is_certain else None
+
     def _definitions(self, found: Found) -> list[Definition]:
-        source = self.shelf.source(found.home.module) if found.home else None
-        if source is None or found.home is None:
-            return []
-        named = definitions_named(source, found.home.qualname)
-        return [definition for definition in named if definition.is_targetable]
+        return self.surface.scopes.definitions(found.home) if found.home else []
 
     def _find(self, path: Path) -> Found:
-        if isinstance(path[0], Bases):
-            return self._inherited(path[0], path[1:])
         if len(path) == 1:
-            return self._package(path[0])
+            return self._start(path[0])
         holder = self.find(path[:-1])
         if not holder.is_there:
             return holder
         try:
-            return replace(self._step(holder, path[-1]), depth=len(path))
+            found = self._step(holder, path[-1])
+        except NewerSyntaxError as error:
+            found = Found(What.UNAVAILABLE, holder.name, why=str(error))
         except DriftError as error:  # A file that no Python can parse.
-            return Found(What.UNKNOWN, holder.name, why=str(error), depth=len(path))
+            found = Found(What.UNKNOWN, holder.name, why=str(error))
+        return replace(found, depth=len(path), is_certain=holder.is_certain and found.is_certain)
 
-    def _package(self, step: Step) -> Found:
+    def _start(self, step: Step) -> Found:
+        if isinstance(step, Bases):
+            return replace(self._heir(step), depth=1)
         if not isinstance(step, str):
             return Found(What.UNKNOWN, _NOWHERE, why="source does not show whose object this is")
         if not self.shelf.has(step):
             why = f"{step} is not at hand"
             return Found(What.UNAVAILABLE, Target(step, ""), why=why, depth=1, missing_package=step)
+        if unmet := unmet_python_requirement(self.shelf, step):
+            return Found(What.UNAVAILABLE, Target(step, ""), why=unmet, depth=1)
         return replace(_module(step), depth=1)
 
-    def _inherited(self, bases: Bases, rest: Path) -> Found:
-        """What the first base that has it gives. It is gone only if it is gone from every base."""
-        answers = []
-        for base in bases.paths:
-            found = self.find((*base, *rest))
-            # The base's own steps count as the one step `Bases`.
-            answers.append(replace(found, depth=max(found.depth - len(base), 0) + 1))
-        # The base with which the path gets furthest is the one that Python would use.
-        furthest = max(answers, key=lambda found: found.depth + found.is_there)
-        if furthest.what is What.GONE:
-            doubts = (found for found in answers if found.what is not What.GONE)
-            return next(doubts, furthest)
-        return furthest
+    def _heir(self, bases: Bases) -> Found:
+        """A class that has these bases and nothing else. It goes by the name of the first."""
+        answers = [self.find(base) for base in bases.paths]
+        gone = [found for found in answers if found.what is What.GONE]
+        classes = [found for found in answers if isinstance(found.thing, AClass)]
+        if gone or not classes:
+            return (gone or answers)[0]
+        # A base that is not found keeps its place in the order, as a class without source.
+        home, *mixins = dict.fromkeys(
+            found.thing.home if isinstance(found.thing, AClass) else found.name for found in answers
+        )
+        is_certain = all(found.is_certain for found in classes)
+        return replace(classes[0], thing=AClass(home, mixins=tuple(mixins)), is_certain=is_certain)
 
     def _step(self, holder: Found, step: Step) -> Found:
         home = holder.home or holder.name
-        match step:
-            case Hop.MODULE:
+        match step, holder.thing:
+            case Hop.MODULE, _:
                 return _module(home.module)
-            case Hop.RESULT | Hop.INSTANCE if holder.what is What.CLASS:
-                return replace(holder, what=What.INSTANCE, is_exact=step is Hop.RESULT)
-            case Hop.CLASS if holder.what is What.INSTANCE:
-                return replace(holder, what=What.CLASS, name=home)
-            case Hop.NAMESPACE:
+            case Hop.INSTANCE, AClass() as cls:
+                # An instance of the project's own class is of no other class of the library.
+                instance = replace(instance_of(cls), is_exact=holder.depth == 1)
+                return replace(holder, what=What.INSTANCE, thing=instance)
+            case Hop.RESULT, called if called and (made := self._result(called)):
+                name = holder.name if holder.what is What.CLASS else made.cls
+                return Found(What.INSTANCE, name, made.cls, thing=made)
+            case Hop.CLASS, AnInstance() as instance:
+                return Found(What.CLASS, instance.cls, instance.cls, thing=class_of(instance))
+            case Hop.NAMESPACE, _:
                 return holder
-            case Entry(key):
+            case Entry(key), _:
                 return self._entry(holder, key)
-            case Computed(pattern):
+            case Computed(pattern), _:
                 why = "a name in it is computed at run time"
-                return Found(What.UNKNOWN, _within(home, pattern), why=why)
-            case str(name):
-                return self._named(holder, name)
-            case Hop() | Bases() | Anything():
-                why = f"source does not show what {holder.shown} gives"
-                return Found(What.UNKNOWN, _NOWHERE, why=why)
+                return Found(What.UNKNOWN, member_of(home, pattern), why=why)
+            case str(name), AModule() | AClass() | AnInstance() as thing:
+                return self._attribute(thing, name)
+            case str(name), _:
+                why = f"{holder.shown} is an object that is made at run time"
+                return Found(What.UNKNOWN, member_of(home, name), why=why)
+        return Found(What.UNKNOWN, _NOWHERE, why=f"source does not show what {holder.shown} gives")
 
-    def _named(self, holder: Found, step: str) -> Found:
-        home = holder.home or holder.name
-        name = _within(home, step)
-        if holder.what in (What.VALUE, What.FUNCTION):
-            why = f"{holder.shown} is an object that is made at run time"
-            return Found(What.UNKNOWN, name, why=why)
-        found = self._attribute(holder, name, step)
-        if not found.is_there and holder.what is What.INSTANCE:
-            source = self.shelf.source(home.module)
-            if source and f"self.{step} = " in source.text:
-                return Found(What.VALUE, name)
-        if found.what is What.GONE and not holder.is_exact:
-            why = f"the object may be of a subclass of {holder.shown}"
-            return Found(What.UNKNOWN, name, why=why)
-        return found
+    def _result(self, called: Thing) -> AnInstance | None:
+        result = self.surface.inference.result(called).only
+        return result if isinstance(result, AnInstance) else None
 
     def _entry(self, table: Found, key: str | None) -> Found:
         written = "*" if key is None else key
@@ -156,23 +179,28 @@ class Lookup:
             return Found(What.UNKNOWN, name, why=meaning.doubt)
         return Found(What.VALUE if meaning.exists else What.GONE, name, why=meaning.doubt)
 
-    def _attribute(self, holder: Found, name: Target, step: str) -> Found:
-        is_of_module = holder.what is What.MODULE
-        if is_of_module and self._is_submodule(name.module, step):
-            return _module(f"{name.module}.{step}")
-        meaning = self.resolver.resolve(name)
-        if meaning.home:
-            return self._defined(name, meaning)
-        if meaning.last_import and (meaning.exists or self._is_imported(name)):
-            package = meaning.last_import.package
-            if self.shelf.has(package):
-                return Found(What.VALUE, name)
-            return Found(What.VALUE, name, why=f"{package} is not at hand", missing_package=package)
-        if meaning.exists:
-            return Found(What.VALUE, name)
-        if meaning.exists is False or (is_of_module and is_named_nowhere(self.shelf, name)):
-            return Found(What.GONE, name)
-        return Found(What.UNKNOWN, name, why=meaning.doubt)
+    def _attribute(self, holder: Holder, step: str) -> Found:
+        if isinstance(holder, AModule) and self._is_submodule(holder.name, step):
+            return _module(f"{holder.name}.{step}")
+        name = member_of(self._base_with(holder, step), step)
+        sighting = self.surface.find(holder, step)
+        if not sighting.is_there:
+            return self._not_there(holder, name, sighting)
+        if isinstance(holder, AModule):
+            found = self._of_module(name, self.resolver.resolve(sighting.home or name))
+        else:
+            found = self._of_class(name, sighting.home)
+        if found.what is What.MODULE:
+            return found
+        return _with_thing(found, self.surface.inference.attribute(holder, step).only)
+
+    def _base_with(self, holder: Holder, name: str) -> Target:
+        """Where a holder is. Of the several bases of a project's class, the one with the name."""
+        if isinstance(holder, Receiver) and holder.mixins:
+            for home in class_of(holder).homes:
+                if self.surface.find(AnInstance(home, is_exact=True), name).is_there:
+                    return home
+        return place_of(holder)
 
     def _is_submodule(self, package: str, step: str) -> bool:
         """A path does not say whether it comes from `import a.b` or from reading `a.b`.
@@ -185,29 +213,61 @@ class Lookup:
         origin = source.outline.origins.get(step, "") if source else ""
         return not origin.endswith(f"{step}.{step}")
 
-    def _is_imported(self, name: Target) -> bool:
-        source = self.shelf.source(name.module)
-        return source is not None and name.qualname in source.outline.origins
-
-    def _defined(self, name: Target, meaning: Meaning) -> Found:
-        """What a name is, given that a statement defines it."""
-        assert meaning.home is not None
-        if not meaning.home.container:
-            aliased = self.resolver.through_aliases(meaning)
-            if aliased.home is not None and aliased.kind is not Kind.MODULE:
-                meaning = aliased
-        assert meaning.home is not None and meaning.kind is not None
-        if meaning.kind is Kind.MODULE:
+    def _of_module(self, name: Target, meaning: Meaning) -> Found:
+        """What a name is, given that its module has it."""
+        aliased = self.resolver.through_aliases(meaning)
+        if aliased.home is not None and aliased.kind is not Kind.MODULE:
+            meaning = aliased
+        if meaning.home is not None and meaning.kind is Kind.MODULE:
             return _module(meaning.home.module)
-        cls = self.resolver.class_of(meaning)
-        if cls is not None and not cls.qualname.startswith("_"):  # No report names a private class.
-            return Found(What.INSTANCE, name, cls, is_exact=False)
-        return Found(What(meaning.kind), name, meaning.home)
+        if meaning.home is not None and meaning.kind is not None:
+            return Found(What(meaning.kind), name, meaning.home)
+        package = meaning.last_import.package if meaning.last_import else name.package
+        if self.shelf.has(package):
+            return Found(What.VALUE, name)
+        return Found(What.VALUE, name, why=f"{package} is not at hand", missing_package=package)
+
+    def _of_class(self, name: Target, home: Target | None) -> Found:
+        """What an attribute is, given that a class or its instances have it."""
+        definitions = self.surface.scopes.definitions(home) if home else []
+        if any(isinstance(definition, Class) for definition in definitions):
+            return Found(What.CLASS, name, home)
+        if any(isinstance(definition, Function) for definition in definitions):
+            return Found(What.FUNCTION, name, home)
+        return Found(What.VALUE, name, home if definitions else None)
+
+    def _not_there(self, holder: Holder, name: Target, sighting: Sighting) -> Found:
+        """Gone or unknown, for a name that source does not show to be there."""
+        if not self._surely_lacks(holder, name, sighting):
+            why = self.resolver.resolve(name).doubt or "it may be set at run time"
+            return Found(What.UNKNOWN, name, why=why)
+        if isinstance(holder, Receiver) and not holder.is_exact:
+            why = f"the object may be of a subclass of {place_of(holder)}"
+            return Found(What.UNKNOWN, name, why=why)
+        return Found(What.GONE, name)
+
+    def _surely_lacks(self, holder: Holder, name: Target, sighting: Sighting) -> bool:
+        if sighting.presence is Presence.ABSENT:
+            return True
+        if not self.surface.lacks(holder, last_part(name)):
+            return False
+        if isinstance(holder, AClass):
+            return not holder.mixins and self.resolver.resolve(name).exists is False
+        # A lazy package has only the names that it spells. An instance takes any from its user.
+        return isinstance(holder, AModule)
 
 
 def _module(name: str) -> Found:
-    return Found(What.MODULE, Target(name, ""), Target(name, ""))
+    return Found(What.MODULE, Target(name, ""), Target(name, ""), thing=AModule(name))
 
 
-def _within(container: Target, name: str) -> Target:
-    return Target(container.module, f"{container.qualname}.{name}".removeprefix("."))
+def _with_thing(found: Found, thing: Thing | None) -> Found:
+    """Adds what reading a name surely gives, or else what the definition that was found gives."""
+    if thing is None and found.home is not None and found.what is What.CLASS:
+        return replace(found, thing=AClass(found.home), is_certain=False)
+    if not isinstance(thing, AnInstance) or found.what is not What.VALUE:
+        return replace(found, thing=thing if isinstance(thing, Holder | AFunction) else None)
+    if thing.cls.qualname.startswith("_"):  # No report names a private class.
+        return found
+    # Any code may have put another object there since.
+    return replace(found, what=What.INSTANCE, home=thing.cls, thing=replace(thing, is_exact=False))

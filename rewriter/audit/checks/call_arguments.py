@@ -1,0 +1,46 @@
+"""Check: the arguments with which the project calls a library no longer bind."""
+
+from dataclasses import asdict, dataclass
+
+from rewriter.audit.checks.catalogue import check
+from rewriter.audit.checks.context import Context
+from rewriter.audit.checks.differences import Differences
+from rewriter.audit.checks.own_supply import is_supplied
+from rewriter.audit.checks.verdicts import Finding, Verdict
+from rewriter.audit.sites.site import Call
+from rewriter.changes.change import BrokenCall
+from rewriter.errors import DriftError
+from rewriter.locate.objects.argument_fit import Passed
+
+
+@dataclass(frozen=True)
+class CallRefused(Finding):
+    verdict = Verdict.SIGNATURE
+    broken: BrokenCall
+
+    def reason(self) -> str:
+        return str(self.broken)
+
+    def cause(self) -> str:
+        return self.broken.cause
+
+
+@check(Call, Verdict.SIGNATURE)
+def call_does_not_bind(site: Call, context: Context) -> CallRefused | None:
+    after = context.now.thing(site.path)
+    if after is None:
+        return None
+    passed = Passed(**asdict(site.arguments))
+    try:
+        # Most calls still bind, and then the baseline need not be read at all.
+        if not context.now.surface.callees.surely_refuses(after, passed):
+            return None
+        before = context.then.thing(site.path)
+        if before is None:
+            return None
+        broken = context.shared(Differences).pair.broken_call(before, after, passed)
+    except DriftError:
+        return None
+    if broken is None or is_supplied(site, context):
+        return None
+    return CallRefused(broken)

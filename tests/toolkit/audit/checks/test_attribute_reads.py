@@ -1,0 +1,47 @@
+"""A read that works on the baseline, and not on the judged release."""
+
+import pytest
+
+NEW = """
+TABLE = {}
+class Config:
+    def __init__(self):
+        self.kept = 1
+class Saving: ...
+class Runner:
+    def __init__(self, config: Config):
+        self.config = config
+class Fast(Runner):
+    def pause(self): ...
+def make():
+    return Runner(Config())
+"""
+OLD = (
+    NEW.replace("{}", "{'a': 1}\nLIMIT = 1")
+    .replace("self.kept", "self.lost = self.kept")
+    .replace("class Runner:", "class Runner:\n    def stop(self): ...\n    def pause(self): ...")
+)
+PRELUDE = "from lib import core\n"
+
+CASES = {
+    "still there": ("core.Config().kept", None),
+    "never there": ("core.Config().typo", None),
+    "a value of unknown class": ("def f(x):\n    x.stop()", None),
+    "a subclass still has it": ("def f(x: core.Runner):\n    x.pause()", None),
+    "the project's class has it": ("class Mine(core.Runner):\n    def stop(self): ...\n    def f(self):\n        self.stop()", None),
+    "of a module": ("core.LIMIT", "lib.core:LIMIT"),
+    "only its own step": ("core.LIMIT.real", "lib.core:LIMIT"),
+    "of a class": ("core.Runner.stop", "lib.core:Runner.stop"),
+    "inherited": ("core.Fast.stop", "lib.core:Runner.stop"),
+    "by an annotation": ("def f(x: core.Runner):\n    x.stop()", "lib.core:Runner.stop"),
+    "set by __init__": ("core.Config().lost", "lib.core:Config.lost"),
+    "of a result's attribute": ("core.make().config.lost", "lib.core:Config.lost"),
+    "of self": ("class Mine(core.Runner):\n    def f(self):\n        self.pause()", "lib.core:Runner.pause"),
+    "of a later base": ("class Mine(core.Saving, core.Runner):\n    def f(self):\n        self.stop()", "lib.core:Runner.stop"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("project", "gone"), CASES.values(), ids=CASES)
+def test_a_read(findings, project, gone):
+    said = [(each.verdict, each.cause) for each in findings(PRELUDE + project, OLD, NEW)]
+    assert said == ([("target-missing", f"{gone} is gone")] if gone else [])

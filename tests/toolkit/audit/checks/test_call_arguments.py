@@ -1,0 +1,53 @@
+"""A call that binds on the baseline, and not on the judged release."""
+
+import pytest
+
+OLD = """
+from dataclasses import dataclass
+def f(a, b=1):
+    return a + b
+@dataclass
+class Options:
+    size: int = 1
+    old: int = 1
+@dataclass
+class MoreOptions(Options): ...
+class Base:
+    def __init__(self, old=1): ...
+    def save(self, path): ...
+class Runner(Base):
+    def __init__(self, **options):
+        super().__init__(**options)
+"""
+NEW = (
+    OLD.replace("b=1", "c=1")
+    .replace("a + b", "a + c")
+    .replace("    old: int = 1\n", "")
+    .replace(", old=1", "")
+    .replace("path", "path, mode")
+)
+SUBCLASS = "class Mine(core.Runner):\n    def g(self):\n        "
+
+CASES = {
+    "it still binds": ("core.f(1, 2)", None),
+    "it never did": ("core.f(1, typo=2)", None),
+    "keywords may fill it": ("def g(**more):\n    core.Base().save('p', **more)", None),
+    "a renamed keyword": ("core.f(1, b=2)", "lib.core:f renamed `b` to `c`"),
+    "a new required parameter": ("core.Runner().save('p')", "lib.core:Base.save gained `mode`"),
+    "through super": (SUBCLASS + "super().save('p')", "lib.core:Base.save gained `mode`"),
+    "on the class": (SUBCLASS + "core.Base.save(self, 'p')", "lib.core:Base.save gained `mode`"),
+    "an inherited field": ("core.MoreOptions(old=2)", "lib.core:Options lost `old`"),
+    "handed on": ("core.Runner(old=2)", "lib.core:Base.__init__ lost `old`"),
+}
+
+
+@pytest.mark.parametrize(("project", "cause"), CASES.values(), ids=CASES)
+def test_a_call(findings, project, cause):
+    said = findings("from lib import core\n" + project, OLD, NEW)
+    expected = [("signature", cause)] if cause else []
+    assert [(each.verdict, each.cause) for each in said] == expected
+
+
+def test_the_reason_names_the_argument(findings):
+    (said,) = findings("from lib.core import f\nf(1, b=2)", OLD, NEW)
+    assert (said.line, said.reason) == (2, "lib.core:f no longer takes `b`")
