@@ -23,3 +23,10 @@ def shortened(text: str, width: int) -> str:
     if len(text) <= width:
         return text
     return text[: width - len("...")] + "..."
+
+
+def printable(text: str) -> str:
+    """The text with Python's escape for each character that cannot be printed, such as "\\n"."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each).strip("'") for each in text)

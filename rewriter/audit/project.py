@@ -27,8 +27,12 @@ class Member(NamedTuple):
 
 
 class Project:
-    def __init__(self, members: list[Member], skipped: list[str]) -> None:
+    def __init__(
+        self, members: list[Member], skipped: list[str], environments: Iterable[str] = ()
+    ) -> None:
+        """`skipped` names what cannot be read, and `environments` the folders of other code."""
         self.members, self.skipped = members, skipped
+        self.environments = list(environments)
         self.sources = {member.source.path: member.source for member in members}
 
     @property
@@ -64,19 +68,20 @@ def from_path(given: str) -> Project:
     while (top / "__init__.py").is_file() and (top.parent / "__init__.py").is_file():
         top = top.parent
     skipped: list[str] = []
+    environments: list[str] = []
 
-    def skip(place: str, why: str) -> None:
+    def skip(place: str, why: str, among: list[str] = skipped) -> None:
         if Path(place).is_relative_to(path):
-            skipped.append(f"{_shown(place, base)}: {why}")
+            among.append(f"{_shown(place, base)}: {why}")
 
     def enters(folder: str) -> bool:
         name = os.path.basename(folder)
         if os.path.islink(folder):
             skip(folder, "is a link to a folder")
         elif any(os.path.exists(os.path.join(folder, sign)) for sign in _ENVIRONMENT_SIGNS):
-            skip(folder, "is a virtual environment")
+            skip(folder, "is a virtual environment", environments)
         elif name in _NOT_SOURCE:
-            skip(folder, "holds installed packages")
+            skip(folder, "holds installed packages", environments)
         else:
             return files.is_entered(folder) and (is_whole or Path(folder).is_relative_to(path))
         return False
@@ -96,7 +101,7 @@ def from_path(given: str) -> Project:
             skip(file.path, f"cannot be read: {error.strerror}")
     if not any(member.is_audited for member in members) and not skipped:
         raise RewriteError(f"{given} holds no Python source")
-    return Project(members, skipped)
+    return Project(members, skipped, environments)
 
 
 def _is_script(path: Path) -> bool:

@@ -1,49 +1,35 @@
-"""The libraries that patches are judged against: some releases, and else what is installed."""
+"""The libraries that a project is judged against: some releases, and else what is installed."""
 
 import functools
-import json
-import os
-import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
-from rewriter.errors import RewriteError
 from rewriter.locate import Library, ReleaseId, Source
 from rewriter.locate.distributions import canonical
 from rewriter.releases.archive import Archive
 from rewriter.releases.release import Release
 
-# Run by the other Python. Finding a top-level package imports nothing of it.
-_QUESTION = """
-import json, sys
-sys.path[:] = [folder for folder in sys.path if folder]
-from importlib import util
-name = sys.argv[1]
-spec, release = util.find_spec(name), None
-if spec and sys.argv[2:]:
-    from importlib import metadata
-    try:
-        release = name, metadata.version(name)
-    except metadata.PackageNotFoundError:
-        owners = getattr(metadata, "packages_distributions", dict)().get(name)
-        release = owners and (owners[0], metadata.version(owners[0]))
-folders = list(spec and spec.submodule_search_locations or ())
-print(json.dumps([spec and spec.origin, folders, release]))
-"""
+_SOURCES_KEPT = 256
+_WALKS_KEPT = 2  # Each holds a whole package's text.
 
 
 class Shelf(Library):
+    """It remembers its answers, since nothing changes during one command."""
+
     def __init__(
         self, releases: list[Release], archive: Callable[[Release], Archive], rest: Library
     ) -> None:
-        self.releases, self.rest = releases, rest
+        """`archive` opens a release. `rest` has the packages that are in none of the releases."""
+        self.releases = releases
+        self.rest = rest
         self.archive = functools.cache(archive)
-        self.holder = functools.cache(self._holder)
-        self._walk = functools.lru_cache(maxsize=2)(self._texts)
-        self._source = functools.lru_cache(maxsize=256)(self._read)
+        self.holder = functools.cache(self._find_holder)
+        self._walk = functools.lru_cache(_WALKS_KEPT)(self._read_package)
+        self._source = functools.lru_cache(_SOURCES_KEPT)(self._read)
         self._has = functools.cache(self._is_there)
+        self._installed_release = functools.cache(rest.release)
+        self._installed_version = functools.cache(rest.version)
 
     def source(self, module: str) -> Source | None:
         return self._source(module)
@@ -52,114 +38,74 @@ class Shelf(Library):
         return self._has(module)
 
     def children(self, package: str) -> list[str]:
-        held = self.holder(package.partition(".")[0])
-        return self.archive(held).children(package) if held else self.rest.children(package)
+        holder = self.holder(package)
+        return self.archive(holder).children(package) if holder else self.rest.children(package)
 
     def version(self, distribution: str, module: str) -> str | None:
-        named = (each for each in self.releases if each.name == distribution)
-        return next((str(each.version) for each in named), None) or self.rest.version(
-            distribution, module
-        )
+        for release in self.releases:
+            if release.name == distribution:
+                return str(release.version)
+        return self._installed_version(distribution, module)
 
     def release(self, module: str) -> ReleaseId | None:
-        held = self.holder(module.partition(".")[0])
-        return ReleaseId(held.name, str(held.version)) if held else self.rest.release(module)
+        if holder := self.holder(module):
+            return ReleaseId(holder.name, str(holder.version))
+        return self._installed_release(module.partition(".")[0])
 
     def requires_python(self, module: str) -> str | None:
-        release = self.holder(module.partition(".")[0])
-        return (
-            self.archive(release).requires_python if release else self.rest.requires_python(module)
-        )
+        holder = self.holder(module)
+        return self.archive(holder).requires_python if holder else self.rest.requires_python(module)
 
     def walk(self, package: str) -> list[Source]:
         return self._walk(package)
 
     def identity(self, package: str) -> str | None:
-        return self.archive(held).identity if (held := self.holder(package)) else None
+        holder = self.holder(package)
+        if holder is None or self._is_namespace(holder, package):
+            return None
+        return self.archive(holder).identity
 
-    def _holder(self, package: str) -> Release | None:
-        alike = sorted(self.releases, key=lambda each: each.name != canonical(package))
-        return next((each for each in alike if self.archive(each).holds(package)), None)
+    def _find_holder(self, module: str) -> Release | None:
+        """The release from which a module is read, or None if it is read from what is installed.
+
+        A package belongs to one release with all that is in it. But several distributions may share
+        a namespace package: `zope.interface` can be a release's while `zope.event` is installed.
+        """
+        package, _, _ = module.rpartition(".")
+        if not package:
+            # The release of that name comes first, so that no other has to be opened.
+            ordered = sorted(self.releases, key=lambda each: each.name != canonical(module))
+            return next((each for each in ordered if self.archive(each).holds(module)), None)
+        holder = self.holder(package)
+        if holder is None or not self._is_namespace(holder, package):
+            return holder
+        sharers = (each for each in (holder, *self.releases) if self.archive(each).has(module))
+        return next(sharers, None)
+
+    def _is_namespace(self, release: Release, package: str) -> bool:
+        """Whether a release has this package as a folder without an `__init__.py`."""
+        archive = self.archive(release)
+        initializer = f"{package.replace('.', '/')}/__init__.py"
+        return initializer not in archive.python_members and bool(archive.children(package))
 
     def _read(self, module: str) -> Source | None:
-        held = self.holder(module.partition(".")[0])
+        if holder := self.holder(module):
+            return self.archive(holder).source(module)
         with suppress(ImportError, ValueError):  # A name that no finder can take.
-            return self.archive(held).source(module) if held else self.rest.source(module)
+            return self.rest.source(module)
         return None
 
     def _is_there(self, module: str) -> bool:
-        if held := self.holder(module.partition(".")[0]):
-            return self.archive(held).has(module)
+        if holder := self.holder(module):
+            return self.archive(holder).has(module)
         with suppress(ImportError, ValueError):
             return self.rest.has(module)
         return False
 
-    def _texts(self, package: str) -> list[Source]:
-        """Every module of a package."""
-        held = self.holder(package)
-        if package in sys.stdlib_module_names and not held:
-            return list(filter(None, [self.source(package)]))
-        return list(self.archive(held).sources(package) if held else self.rest.walk(package))
-
-
-class Elsewhere(Library):
-    """What is installed for another Python, which is asked only where each package lies."""
-
-    def __init__(self, python: str) -> None:
-        inside = (os.path.join(python, each) for each in ("bin/python", "Scripts/python.exe"))
-        self.python = next(filter(os.path.isfile, inside), os.path.expanduser(python))
-        self._about = functools.cache(self._ask)
-        self._about("sys")  # A wrong path should be an error, and not make every site unavailable.
-
-    def source(self, module: str) -> Source | None:
-        package, *rest = module.split(".")
-        origin, _, _ = self._about(package)
-        files = [str(origin)] if not rest else []
-        files += (
-            f"{place}{end}"
-            for place in self._places(module)
-            if rest
-            for end in ("/__init__.py", ".py")
-        )
-        found = next(
-            (file for file in files if file.endswith(".py") and os.path.isfile(file)), None
-        )
-        return Source(module, found, Path(found).read_bytes()) if found else None
-
-    def has(self, module: str) -> bool:
-        above, _, _ = module.rpartition(".")
-        return module in self.children(above) if above else any(self._about(module)[:2])
-
-    def children(self, package: str) -> list[str]:
-        entries = (
-            e for place in self._places(package) if os.path.isdir(place) for e in os.scandir(place)
-        )
-        names = {
-            e.name.partition(".")[0]
-            for e in entries
-            if e.is_dir() or e.name.endswith((".py", ".so", ".pyd"))
-        }
-        return sorted(f"{package}.{name}" for name in names - {"__init__", "__pycache__", ""})
-
-    def version(self, distribution: str, module: str) -> str | None:
-        return found.version if (found := self.release(distribution)) else None
-
-    def release(self, module: str) -> ReleaseId | None:
-        found = self._about(module.partition(".")[0].replace("-", "_"), "release")[2]
-        return ReleaseId(canonical(found[0]), found[1]) if found else None
-
-    def _places(self, module: str) -> Iterator[str]:
-        package, *rest = module.split(".")
-        return (os.path.join(folder, *rest) for folder in self._about(package)[1])
-
-    def _ask(self, package: str, *more: str) -> tuple[str | None, list[str], list[str] | None]:
-        try:
-            command = [self.python, "-c", _QUESTION, package, *more]
-            done = subprocess.run(
-                command, capture_output=True, check=True, timeout=60, stdin=subprocess.DEVNULL
-            )
-            origin, folders, release = json.loads(done.stdout.splitlines()[-1])
-        except (OSError, ValueError, IndexError, subprocess.SubprocessError):
-            cause = "it is neither a Python nor a virtual environment"
-            raise RewriteError(f"--python {self.python} cannot be used: {cause}") from None
-        return origin, folders, release
+    def _read_package(self, package: str) -> list[Source]:
+        if holder := self.holder(package):
+            return list(self.archive(holder).sources(package))
+        if package in sys.stdlib_module_names:
+            source = self.source(package)
+            return [source] if source else []
+        return list(self.rest.walk(package))

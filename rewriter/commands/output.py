@@ -11,6 +11,7 @@ from rich.text import Text
 
 from rewriter.locate import split_lines
 from rewriter.planning.subject import Revision, diffs
+from rewriter.wording import printable
 
 T = TypeVar("T")
 
@@ -100,15 +101,8 @@ def one_line(text: str) -> str:
     command the terminal. GitHub Actions takes "##[" anywhere in a line for a command, and "::" at
     the start of a line, so both are defused too.
     """
-    shown = "".join(_printable(character) for character in text).replace("##[", "##\\[")
+    shown = printable(text).replace("##[", "##\\[")
     if shown.lstrip().startswith("::"):
         # Only a file's path can put "::" at the start, and "./" before it names the same file.
         return f"./{shown}"
     return shown
-
-
-def _printable(character: str) -> str:
-    """The character, or its escape in Python if it cannot be printed."""
-    if character.isprintable():
-        return character
-    return ascii(character).strip("'")

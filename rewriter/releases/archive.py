@@ -86,15 +86,25 @@ class Archive(ABC):
         stated = self._metadata["Requires-Python"]
         return None if stated is None else str(stated)
 
+    @property
+    def requirements(self) -> list[str]:
+        """The metadata's `Requires-Dist` lines."""
+        return [str(line) for line in self._metadata.get_all("Requires-Dist", ())]
+
+    @property
+    def packages(self) -> set[str]:
+        """The top-level packages and modules of which it has Python source."""
+        return {path.partition("/")[0].removesuffix(".py") for path in self.python_members}
+
     def versions_allowed(self, distribution: str) -> SpecifierSet:
         """The versions of another distribution that the metadata's `Requires-Dist` lines allow.
 
         Requirements of extras and of other platforms are ignored. An empty set allows any version.
         """
         allowed = SpecifierSet()
-        for line in self._metadata.get_all("Requires-Dist", ()):
+        for line in self.requirements:
             with suppress(ValueError):  # Old releases have requirements that no longer parse.
-                requirement = Requirement(str(line))
+                requirement = Requirement(line)
                 marker = requirement.marker
                 applies = marker is None or marker.evaluate({"extra": ""})
                 if applies and canonicalize_name(requirement.name) == distribution:

@@ -3,7 +3,6 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple
 from http import HTTPStatus
 from pathlib import Path
 
@@ -100,7 +99,8 @@ def is_local(file: OfferedFile) -> bool:
 
 def store_key(file: OfferedFile) -> tuple[object, ...]:
     """What identifies an offered file from one run to the next. It has no password or token."""
-    return astuple(file.without_secrets())
+    public = file.without_secrets()
+    return (public.url, public.filename, public.version, public.hashes, public.yanked)
 
 
 @contextmanager

@@ -61,6 +61,29 @@ class Index:
         files = self._inventory.files(name)
         return [_make_release(name, version, files[version]) for version in sorted(files)]
 
+    def is_outdated(self, name: str) -> bool:
+        """Whether `releases` had to use a saved list, since an index gave no answer."""
+        return name in self._inventory.outdated
+
+    @property
+    def has_outdated_lists(self) -> bool:
+        return bool(self._inventory.outdated)
+
+    def forget(self, name: str) -> None:
+        """Let `releases` ask for a distribution anew."""
+        self._inventory.forget(name)
+
+    def set_patience(self, patience: Patience) -> None:
+        self._session.set_patience(patience)
+
+    def upload_times(self, name: str) -> dict[Version, float]:
+        """When each release's first file was uploaded, as far as the indexes say."""
+        stated = {
+            version: [file.uploaded for file in files if file.uploaded is not None]
+            for version, files in self._inventory.files(name).items()
+        }
+        return {version: min(times) for version, times in stated.items() if times}
+
     def fetch(self, release: Release) -> Path:
         """The path of a release's whole file, which is downloaded unless the store has it already.
 

@@ -54,12 +54,20 @@ class Inventory:
         self.notices: list[str] = []  # Which indexes were left out or out of reach, for the user.
         # The URLs for which a local page states a hash. Such a hash is the user's own pin.
         self.pinned_urls: set[str] = set()
+        # The distributions for which a saved answer was used, each with the notices that say so.
+        self.outdated: dict[str, list[str]] = {}
 
     def files(self, distribution: str) -> FilesByVersion:
         """The files of each release of a distribution. It is an error if there are none."""
         if distribution not in self._known:
             self._known[distribution] = self._ask_groups_in_order(distribution)
         return self._known[distribution]
+
+    def forget(self, distribution: str) -> None:
+        """Drop what was found of a distribution, so that `files` asks again."""
+        self._known.pop(distribution, None)
+        for notice in self.outdated.pop(distribution, ()):
+            self.notices.remove(notice)
 
     def _ask_groups_in_order(self, distribution: str) -> FilesByVersion:
         """Search for a distribution's files, in the order that pip's and uv's settings give.
@@ -175,7 +183,9 @@ class Inventory:
             raise RewriteError(problem) from None
         saved = self._load(location, distribution)
         if saved is not None and saved.files:
-            self.notices.append(f"{problem}; using its list of {saved.date}")
+            notice = f"{problem}; using its list of {saved.date}"
+            self.notices.append(notice)
+            self.outdated.setdefault(distribution, []).append(notice)
             return saved.files
         lacked_it_before = saved is not None
         is_out_of_reach = not is_refusal

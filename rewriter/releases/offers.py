@@ -32,6 +32,7 @@ class OfferedFile:
     version: str
     hashes: dict[str, str]  # The digests that the index states, by algorithm.
     yanked: bool
+    uploaded: float | None = None  # In seconds since 1970. Only a JSON page states it.
 
     @property
     def is_wheel(self) -> bool:
@@ -127,6 +128,7 @@ def _offered_file(link: Link, names: list[str], evaluator: Evaluator) -> Offered
                 version=str(package.version),
                 hashes=_stated_hashes(link),
                 yanked=link.is_yanked,
+                uploaded=link.upload_time.timestamp() if link.upload_time else None,
             )
     return None
 

@@ -94,14 +94,8 @@ class IndexSession(PyPIClient):
 
         `index_urls` is read only for logins, as in "https://user:password@host/simple".
         """
-        self._patience = patience
-        if patience is Patience.FULL:
-            self._timeout_seconds = pip.timeout
-            self._retries_allowed = min(pip.retries, _MOST_RETRIES)
-        else:
-            self._timeout_seconds = min(pip.timeout, _BRIEF_TIMEOUT_SECONDS)
-            self._retries_allowed = 0
-        self._why_given_up: dict[bytes, str] = {}  # By host and port. Only for `Patience.BRIEF`.
+        self._pip = pip
+        self._why_given_up: dict[bytes, str] = {}  # By host and port.
         self._urls_with_login = [url for url in index_urls if "@" in url]
         try:
             # pip does not check the certificate of a trusted host.
@@ -114,13 +108,24 @@ class IndexSession(PyPIClient):
                 verify=pip.tls_context(verify=True),
                 proxy=pip.proxy,
                 auth=self._authorize,
-                timeout=self._timeout_seconds,
                 event_hooks={"request": [self._refuse_if_out_of_patience]},
                 follow_redirects=True,
             )
         except (ValueError, ImportError, httpx2.InvalidURL):
             # The error itself would quote the proxy's URL.
             raise RewriteError("cannot use pip's proxy or trusted-host") from None
+        self.set_patience(patience)
+
+    def set_patience(self, patience: Patience) -> None:
+        """Choose the timeout and the retries of the requests from now on."""
+        self._patience = patience
+        if patience is Patience.FULL:
+            self._timeout_seconds = self._pip.timeout
+            self._retries_allowed = min(self._pip.retries, _MOST_RETRIES)
+        else:
+            self._timeout_seconds = min(self._pip.timeout, _BRIEF_TIMEOUT_SECONDS)
+            self._retries_allowed = 0
+        self.timeout = self._timeout_seconds
 
     def attempt(self, action: Callable[[], T]) -> T:
         """Call `action`, which makes requests, and return its result. Retry transient faults.
@@ -184,9 +189,7 @@ class IndexSession(PyPIClient):
         return httpx2.Response(HTTPStatus.OK, headers=headers, text=text, request=answer.request)
 
     def _note_unreachable_host(self, fault: Exception, problem: str) -> None:
-        """With `Patience.BRIEF`, give up a host that has stalled or has taken no connection."""
-        if self._patience is not Patience.BRIEF:
-            return
+        """Note a host that has stalled or has taken no connection. `Patience.BRIEF` gives it up."""
         if isinstance(fault, httpx2.TimeoutException | httpx2.ConnectError):
             self._why_given_up[fault.request.url.netloc] = problem
 
@@ -199,7 +202,9 @@ class IndexSession(PyPIClient):
             return
         if self._patience is Patience.OFFLINE:
             raise FetchError("rewriter is offline")
-        if request.url.netloc in self._why_given_up:
+        if self._patience is Patience.FULL:
+            self._why_given_up.pop(request.url.netloc, None)  # It gets another chance.
+        elif request.url.netloc in self._why_given_up:
             raise FetchError(self._why_given_up[request.url.netloc])
 
     def _authorize(self, request: httpx2.Request) -> httpx2.Request:
