@@ -12,8 +12,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from packaging.markers import default_environment
-
 from rewriter.errors import RewriteError
 from rewriter.locate import Installed, Library, ReleaseId, Source
 from rewriter.locate.distributions import canonical
@@ -142,7 +140,7 @@ class OtherPython(Installation):
         self._python = next(filter(os.path.isfile, inside), python)
         self._whereabouts = functools.cache(self._ask_for_whereabouts)
         search_path, markers = self._ask(_ABOUT_ITSELF)
-        super().__init__(search_path, {**default_environment(), **markers})
+        super().__init__(search_path, markers)
 
     def source(self, module: str) -> Source | None:
         if "." in module:

@@ -1,35 +1,24 @@
-"""`rewriter audit`: a project's monkeypatches, and the verdict on each."""
+"""`rewriter audit`: what a project relies on in other packages, and what a release breaks of it."""
 
 import argparse
 import os
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import dataclass
+from pathlib import Path
 
-from rewriter.audit import finding, reporting
-from rewriter.audit.judging import BROKEN, VERDICTS
-from rewriter.audit.project import Project
-from rewriter.audit.reporting import Row
+from rewriter.audit.checks.verdicts import Verdict
+from rewriter.audit.report.github_annotations import annotation
+from rewriter.audit.report.rows import Row
+from rewriter.audit.report.text_report import report_lines, totals
 from rewriter.commands import output
-from rewriter.commands.libraries import Libraries, add_libraries
+from rewriter.commands.baselines import add_baselines
+from rewriter.commands.libraries import add_libraries
+from rewriter.commands.project_audit import ProjectAudit, project_audits
+from rewriter.releases.pinning.project_files import repository_root
 from rewriter.wording import listed
 
-_GRAVE_VERDICTS = (*BROKEN, "stale-copy")  # These call for a fix in the user's project.
 _MOST_PACKAGES_LISTED = 6
 _EXIT_NOTHING_JUDGED = 2
-
-
-@dataclass(frozen=True)
-class _LocatedRow:
-    """One patch's row in the audit, with the folder that `row.path` is relative to."""
-
-    folder: str
-    row: Row
-
-    @property
-    def path(self) -> str:
-        """The file's path joined to its project's folder, so that an editor or GitHub finds it."""
-        return os.path.normpath(os.path.join(self.folder, self.row.path))
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,163 +30,148 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a file, a folder, or a published release",
     )
     add_libraries(parser, "to find what broke a patch, and stale copies")
+    add_baselines(parser)
     parser.add_argument(
-        "--strict", action="store_true", help="also exit with 1 for stale-copy or unavailable"
+        "--patches-only",
+        action="store_true",
+        help="leave out imports, attributes, calls and subclasses",
+    )
+    parser.add_argument(
+        "--strict",
+        action="store_true",
+        help="also exit with 1 for stale-copy, unavailable, or anything that was skipped",
     )
     parser.add_argument("--format", choices=("text", "json", "github"), default="text")
 
 
 def run(options: argparse.Namespace) -> int:
     """Audit the projects, print the verdicts with the gravest first, and give the exit status."""
-    located_rows = sorted(_audit_all(options), key=_rank)
-    rows = [located.row for located in located_rows]
-    if options.format == "json":
-        output.print_json([_as_json(row) for row in rows])
-    else:
-        print_row = _print_annotation if options.format == "github" else _print_text
-        for located in located_rows:
-            print_row(located)
-        print(_format_totals(rows))
-    _remark_on_missing_packages(rows)
-    _remark_on_other_pythons(rows)
-    return _exit_status(rows, strict=options.strict)
-
-
-def _audit_all(options: argparse.Namespace) -> list[_LocatedRow]:
-    """Audit every project on the command line, and return a row for each patch."""
-    located_rows: list[_LocatedRow] = []
     with ExitStack() as stack:
-        libraries = Libraries(options, stack)
-        # All are opened first, so that a wrong argument is reported before the slow work.
-        projects = {argument: libraries.project(argument) for argument in options.projects}
-        for argument, project in projects.items():
-            # For a release such as "lib==1.2" this is "", which leaves its paths as they are.
-            folder = argument if os.path.isdir(argument) else os.path.dirname(argument)
-            located_rows += [_LocatedRow(folder, row) for row in _audit(project, libraries)]
-    return located_rows
+        audits = project_audits(options, stack)
+        folders: dict[Row, str] = {}  # Each row, with the folder that its path starts from.
+        has_skipped = False
+        for audit in audits:
+            result = audit.run()
+            for problem in (*audit.project.environments, *result.skipped):
+                output.remark(f"skipped {problem}")
+            has_skipped |= bool(result.skipped) or audit.releases.has_skipped
+            # Uses are judged under --patches-only too, since a broken one can block a patch.
+            shown = [row for row in result.rows if row.is_patch or not options.patches_only]
+            folders |= dict.fromkeys(shown, audit.folder)
+        rows = sorted(folders, key=_rank)
+        _print_report(rows, folders, _baseline_lines(audits), options.format)
+        _remark_on_look_back(audits)
+        _remark_on_unavailable(rows, audits)
+        if _has_judged_nothing(rows, audits):
+            return _EXIT_NOTHING_JUDGED
+        if not options.patches_only:
+            _remark_on_missing_baselines(audits)
+    return _exit_status(rows, has_skipped=has_skipped, strict=options.strict)
 
 
-def _audit(project: Project, libraries: Libraries) -> list[Row]:
-    """Find one project's patches, and judge each against the libraries."""
-    # `shelf` and `history` are lazy properties. They are read before the slow search for patches,
-    # so that a wrong --release or --history is reported at once.
-    shelf = libraries.shelf
-    history = libraries.history
-    patches, problems_of_skipped_files = finding.patches(project, output.progress)
-    for problem in problems_of_skipped_files:
-        output.remark(f"skipped {problem}")
-    return reporting.rows(
-        patches,
-        shelf=shelf,
-        history=history,
-        earlier=libraries.shelf_with,
-        progress=output.progress,
-        complain=output.remark,
-    )
+def _rank(row: Row) -> int:
+    """The sort key: the gravest verdict first. All alarms tie, and keep their order."""
+    return 0 if row.verdict.is_alarm else row.verdict.rank
 
 
-def _rank(located: _LocatedRow) -> int:
-    """The sort key: the gravest verdict first. The `BROKEN` verdicts tie, and keep their order."""
-    if located.row.verdict in BROKEN:
-        return 0
-    return VERDICTS.index(located.row.verdict)
-
-
-def _as_json(row: Row) -> dict[str, object]:
-    """One patch as an object of `--format json`."""
-    return {
-        "path": row.path,
-        "line": row.line,
-        "target": row.target,
-        "kind": row.kind,
-        "verdict": row.verdict,
-        "release": row.release,
-        "reason": row.reason,
-    }
-
-
-def _print_text(located: _LocatedRow) -> None:
-    """Print a patch whose verdict is grave or unknown, and print nothing for any other.
-
-    A grave verdict has each clause of its reason on a line of its own.
-    """
-    row = located.row
-    place = f"{located.path}:{row.line}"
-    if row.verdict in _GRAVE_VERDICTS:
-        print(output.one_line(f"{place}: {row.verdict}{_release_phrase(row)}: {row.target}"))
-        for clause in row.reason.split("; "):
-            print(f"    {output.one_line(clause)}")
-    elif row.verdict == "unknown":
-        print(output.one_line(f"{place}: unknown: {row.target}: {row.reason}"))
-
-
-def _print_annotation(located: _LocatedRow) -> None:
-    """Print a GitHub Actions annotation at a patch's line, if its verdict is grave."""
-    row = located.row
-    if row.verdict not in _GRAVE_VERDICTS:
+def _print_report(
+    rows: list[Row], folders: dict[Row, str], baseline_lines: list[str], form: str
+) -> None:
+    if form == "json":
+        output.print_json([row.as_json() for row in rows])
+        for line in baseline_lines:
+            output.remark(line)
         return
-    level = "error" if row.verdict in BROKEN else "warning"
-    path = os.path.relpath(located.path) if os.path.isabs(located.path) else located.path
-    file = _escaped_for_github(path, also=":,")  # Either character would end the `file=` value.
-    message = _escaped_for_github(f"{row.target}{_release_phrase(row)}: {row.reason}")
-    print(f"::{level} file={file},line={row.line},title={row.verdict}::{message}")
+
+    def path_of(row: Row) -> str:
+        """From the working directory, so that an editor finds it."""
+        return os.path.normpath(os.path.join(folders[row], row.place.file))
+
+    if form == "github":
+        for row in rows:
+            if row.verdict.needs_mending:
+                print(annotation(row, _from_repository_root(path_of(row))))
+    else:
+        for line in report_lines(rows, path_of):
+            print(output.one_line(line))
+    for line in baseline_lines:
+        print(output.one_line(line))
+    print(totals(rows))
 
 
-def _escaped_for_github(text: str, also: str = "") -> str:
-    """Percent-encode "%", line ends and the characters in `also`. A newline becomes "%0A"."""
-    escapes = {ord(character): f"%{ord(character):02X}" for character in f"%\r\n{also}"}
-    return text.translate(escapes)
+def _baseline_lines(audits: list[ProjectAudit]) -> list[str]:
+    """Which baseline each judged release has got, and why."""
+    lines = []
+    for audit in audits:
+        whose = f" of {audit.argument}" if len(audits) > 1 else ""
+        for name, baseline in audit.baselines.chosen.items():
+            judged = f"{name} {audit.releases.judged_version(name) or 'as installed'}"
+            lines.append(f"the baseline{whose} for {judged} is {baseline.id}, {baseline.why}")
+    return lines
 
 
-def _release_phrase(row: Row) -> str:
-    """The words " on lib 1.2", or nothing if the release is not known."""
-    if not row.release:
-        return ""
-    return f" on {row.release.replace('==', ' ')}"
+def _from_repository_root(path: str) -> str:
+    """GitHub reads a path from there. Outside a repository it is from the working directory."""
+    if not os.path.exists(path):  # It lies in a published release.
+        return path
+    folder = Path(os.path.realpath(os.path.dirname(path)))
+    root = repository_root(folder) or Path.cwd()
+    return Path(os.path.relpath(folder / os.path.basename(path), root)).as_posix()
 
 
-def _format_totals(rows: list[Row]) -> str:
-    """The last line of the report: "3 patches: 1 signature, 2 holds"."""
-    total = "1 patch" if len(rows) == 1 else f"{len(rows)} patches"
-    if not rows:
-        return total
-    counts = Counter(row.verdict for row in rows)
-    by_verdict = [f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict]]
-    return f"{total}: {', '.join(by_verdict)}"
+def _remark_on_missing_baselines(audits: list[ProjectAudit]) -> None:
+    releases = [str(each) for audit in audits for each in audit.baselines.without_baseline]
+    if releases:
+        output.remark(
+            f"found no older baseline for {', '.join(dict.fromkeys(releases))},"
+            " so only patches are judged there; --baseline names one"
+        )
 
 
-def _remark_on_missing_packages(rows: list[Row]) -> None:
-    """Name the packages without which patches could not be judged, the most patched first."""
-    counts = Counter(row.missing_package for row in rows if row.missing_package)
+def _remark_on_look_back(audits: list[ProjectAudit]) -> None:
+    """Say in one line for which packages no earlier release could be had, and why."""
+    reasons: dict[str, str] = {}
+    for audit in audits:
+        reasons |= audit.releases.without_look_back
+    if reasons:
+        packages = listed(sorted(reasons), _MOST_PACKAGES_LISTED)
+        why = "; ".join(dict.fromkeys(reasons.values()))
+        output.remark(
+            f"no look back at earlier releases of {packages} ({why}),"
+            " so a name that is missing is judged by one release"
+        )
+
+
+def _remark_on_unavailable(rows: list[Row], audits: list[ProjectAudit]) -> None:
+    """Name the packages that are missing, the most patched first, and those for other Pythons."""
+    unavailable = [row for row in rows if row.verdict is Verdict.UNAVAILABLE]
+    counts = Counter(row.missing_package for row in unavailable if row.missing_package)
     if counts:
         packages = listed([package for package, _ in counts.most_common()], _MOST_PACKAGES_LISTED)
         output.remark(f"not at hand: {packages}; install them, or give --release")
-
-
-def _remark_on_other_pythons(rows: list[Row]) -> None:
-    """Say which Python is needed, where a library is at hand and still `unavailable`."""
-    unavailable = [row for row in rows if row.verdict == "unavailable"]
-    for reason in dict.fromkeys(row.reason for row in unavailable if not row.missing_package):
+    reasons = [row.reason for row in unavailable if not row.missing_package]
+    reasons += [reason for audit in audits for reason in audit.releases.other_pythons]
+    for reason in dict.fromkeys(reasons):
         output.remark(reason)
 
 
-def _exit_status(rows: list[Row], *, strict: bool) -> int:
-    """2 if a library is missing and no patch was compared with one, 1 for a failure, and else 0.
+def _has_judged_nothing(rows: list[Row], audits: list[ProjectAudit]) -> bool:
+    """Whether a library is unavailable, and nothing was compared with any other."""
+    if any(audit.releases.compared_packages for audit in audits):
+        return False
+    available = [row for row in rows if row.verdict is not Verdict.UNAVAILABLE]
+    lacks_a_library = len(available) < len(rows) or any(
+        audit.releases.other_pythons for audit in audits
+    )
+    return lacks_a_library and not any(row.has_known_target for row in available)
 
-    A broken patch is a failure. With `strict`, so is a stale copy or a missing library.
-    """
+
+def _exit_status(rows: list[Row], *, has_skipped: bool, strict: bool) -> int:
+    """1 for an alarm. With `strict`, also for a stale copy and for all that was not judged."""
     verdicts = {row.verdict for row in rows}
-    lacks_a_library = "unavailable" in verdicts
-    if lacks_a_library and not any(_was_looked_up(row) for row in rows):
-        return _EXIT_NOTHING_JUDGED
-    failing = set(BROKEN)
-    if strict:
-        failing |= {"stale-copy", "unavailable"}
-    return 1 if verdicts & failing else 0
-
-
-def _was_looked_up(row: Row) -> bool:
-    """Whether a patch's target was looked up in a library."""
-    # The audit writes "?.name" where it cannot tell which object is patched.
-    is_target_known = not row.target.startswith("?")
-    return is_target_known and row.verdict != "unavailable"
+    if any(verdict.is_alarm for verdict in verdicts):
+        return 1
+    is_incomplete = has_skipped or Verdict.UNAVAILABLE in verdicts
+    if strict and (is_incomplete or Verdict.STALE_COPY in verdicts):
+        return 1
+    return 0

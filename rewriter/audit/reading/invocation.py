@@ -143,6 +143,9 @@ def _of_other_package(callee: Ref, invocation: Invocation) -> Value:
     if paths.is_standard(path):
         return _unfollowed(callee, invocation)
     _note_call(callee, invocation)
+    for value in invocation.given.all:
+        for argument in values.only(value, Ref):
+            invocation.machine.observer.called_with(callee, argument)
     result = _unfollowed(callee, invocation)
     if result is UNKNOWN and path.count(Hop.RESULT) < _MOST_RESULTS:
         return member_access.extended(path, Hop.RESULT)

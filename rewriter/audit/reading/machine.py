@@ -160,6 +160,9 @@ class Observer:
     def called(self, callee: Ref, arguments: Arguments, line: int) -> None:
         """Something of another package is called."""
 
+    def called_with(self, callee: Ref, argument: Ref) -> None:
+        """Something of another package is called with something of another package."""
+
     def called_own(self, callee: Function | Class) -> None:
         """One of the project's functions or classes is called."""
 

@@ -1,1 +1,1 @@
-"""The audit's judgements as text, JSON and GitHub annotations."""
+"""From judgements to what the user reads. Start at `rows.py`: each format is made from rows."""

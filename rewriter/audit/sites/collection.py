@@ -48,6 +48,7 @@ def find_sites(project: Project, packages: frozenset[str], progress: Progress) -
         uses=tuple(sorted(uses, key=_place)),
         own_imports=tuple(each for record in records.values() for each in record.own_imports),
         skipped=(*project.skipped, *skipped),
+        helpers=frozenset(path for record in records.values() for path in record.helpers),
     )
 
 

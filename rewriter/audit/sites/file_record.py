@@ -64,6 +64,7 @@ class FileRecord:
     instantiated: set[Place] = field(default_factory=set)  # Classes that are called or handed on.
     attributes_read: set[str] = field(default_factory=set)  # On any object, by their names.
     data_set: set[Path] = field(default_factory=set)  # Attributes of instances that get data.
+    helpers: set[Path] = field(default_factory=set)  # See `Sites.helpers`.
     problem: str = ""  # Why the file cannot be read.
     cut_short: list[str] = field(default_factory=list)  # What could not be followed to its end.
     # The files that all this rests on, with their digests.

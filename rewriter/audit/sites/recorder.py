@@ -119,6 +119,11 @@ class Recorder(Observer):
             )
             self._add_use(use)
 
+    def called_with(self, callee: Ref, argument: Ref) -> None:
+        is_named = paths.dotted(callee.path) and paths.dotted(argument.path)
+        if is_named and argument.path[0] != callee.path[0] and not paths.is_standard(argument.path):
+            self.record.helpers.add(callee.path)
+
     def _wants(self, ref: Ref) -> bool:
         """Whether it is a use to record, if this is read in the current statement."""
         path = ref.path

@@ -183,3 +183,5 @@ class Sites:
     # Those that no `except` guards. A module imports the packages above it, before its first line.
     own_imports: tuple[OwnImport, ...]
     skipped: tuple[str, ...]  # What could not be read or followed, in words.
+    # One package's functions that are given another's module, class or function, and may patch it.
+    helpers: frozenset[Path] = frozenset()
