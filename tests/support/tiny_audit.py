@@ -13,6 +13,7 @@ from rewriter.audit.checks.judge import judge
 from rewriter.audit.project import Member, Project
 from rewriter.audit.shelf import Shelf
 from rewriter.audit.sites.collection import find_sites
+from rewriter.audit.sites.site import Patch
 from rewriter.locate import Installed, ReleaseId, Source
 from rewriter.releases.module_paths import module_name
 from rewriter.releases.release import Release
@@ -37,6 +38,10 @@ class Said:
         return self.judgement.finding
 
     @property
+    def is_patch(self):
+        return isinstance(self.site, Patch)
+
+    @property
     def file(self):
         return self.site.place.file
 
@@ -50,7 +55,7 @@ class Said:
 
     @property
     def reason(self):
-        return self.finding.reason()
+        return self.judgement.reason()
 
     @property
     def cause(self):

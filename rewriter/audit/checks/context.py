@@ -48,11 +48,29 @@ class Releases(Protocol):
 
 
 @dataclass(frozen=True)
+class Past:
+    """What `--history` shows of a broken site."""
+
+    held_on: ReleaseId | None
+    broke_in: ReleaseId
+
+    def __str__(self) -> str:
+        if self.held_on is None:
+            return "it held on no release in --history"
+        return f"it last held on {self.held_on}, and broke in {self.broke_in.version}"
+
+
+@dataclass(frozen=True)
 class Judgement:
     """The finding that has won at a site, once its guard has been decided."""
 
     site: Site
     finding: Finding
+    past: Past | None = None
+
+    def reason(self) -> str:
+        reason = self.finding.reason()
+        return f"{reason}; {self.past}" if self.past else reason
 
 
 class Context:

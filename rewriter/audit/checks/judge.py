@@ -6,6 +6,7 @@ import pkgutil
 from rewriter.audit import checks
 from rewriter.audit.checks.catalogue import checks_of
 from rewriter.audit.checks.context import Context, Judgement
+from rewriter.audit.checks.last_held import with_past
 from rewriter.audit.checks.listed_sites import is_listed, without_repeats
 from rewriter.audit.checks.verdicts import Finding, Holds, NoSite, Verdict
 from rewriter.audit.project import Progress
@@ -27,7 +28,7 @@ def judge(context: Context, progress: Progress) -> list[Judgement]:
         finding = gravest_finding(patch, context) or Holds()
         if is_listed(patch, finding, context):
             judgements.append(Judgement(patch, context.guards.applied(patch, finding)))
-    return without_repeats(judgements)
+    return with_past(without_repeats(judgements), context, gravest_finding, progress)
 
 
 def gravest_finding(site: Site, context: Context) -> Finding | None:

@@ -49,7 +49,7 @@ class Row:
 
     @property
     def reason(self) -> str:
-        return self.judgement.finding.reason()
+        return self.judgement.reason()
 
     @property
     def cause(self) -> str | None:

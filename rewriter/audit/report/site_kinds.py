@@ -2,10 +2,10 @@
 
 from enum import StrEnum
 
-from rewriter.audit import copies
 from rewriter.audit.checks.context import Context
-from rewriter.audit.checks.guards import Guarded
-from rewriter.audit.checks.verdicts import Addition, Finding
+from rewriter.audit.checks.stale_copy import is_copy
+from rewriter.audit.checks.target_missing import is_addition
+from rewriter.audit.checks.verdicts import Addition, Finding, Verdict
 from rewriter.audit.reading.paths import Anything, Entry, is_on_instance
 from rewriter.audit.sites import site as sites
 from rewriter.audit.sites.site import EditedSource, Form, OwnClass, OwnFunction, Patch, Site
@@ -54,10 +54,11 @@ def kind_of(site: Site, finding: Finding, context: Context) -> SiteKind:
         return SiteKind.ENTRY
     if isinstance(site.path[0], Anything) or is_on_instance(site.path):
         return SiteKind.INSTANCE
-    if isinstance(finding.otherwise if isinstance(finding, Guarded) else finding, Addition):
+    may_hide_addition = finding.verdict in (Verdict.GUARDED, Verdict.BLOCKED)
+    if isinstance(finding, Addition) or (may_hide_addition and is_addition(site, context)):
         return SiteKind.NEW
     kind = _kind_of_replacement(site)
-    return SiteKind.COPY if kind is SiteKind.FUNCTION and _is_copy(site, context) else kind
+    return SiteKind.COPY if kind is SiteKind.FUNCTION and is_copy(site, context) else kind
 
 
 def _kind_of_replacement(patch: Patch) -> SiteKind:
@@ -71,14 +72,3 @@ def _kind_of_replacement(patch: Patch) -> SiteKind:
     if any(function.is_wrapper for function in functions):
         return SiteKind.WRAPPER
     return SiteKind.FUNCTION if functions else SiteKind.VALUE
-
-
-def _is_copy(patch: Patch, context: Context) -> bool:
-    lookup = context.then if context.has_baseline(patch.path) else context.now
-    replacements = [alternative.replacement for alternative in patch.alternatives]
-    return any(
-        copies.likeness(copies.body(context.text_of(function)), copies.body(original.text))
-        for function in replacements
-        if isinstance(function, OwnFunction)
-        for original in lookup.originals(patch.path)[-1:]
-    )
