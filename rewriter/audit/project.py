@@ -1,14 +1,12 @@
-"""The files that are audited: from a folder or a published release, each lowered once."""
+"""The files that are audited: from a folder or a published release."""
 
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rewriter import cache, workers
-from rewriter.audit.lowering import Lowered, lower
 from rewriter.errors import RewriteError
 from rewriter.locate import Source
 from rewriter.releases.archive import Archive
@@ -41,16 +39,6 @@ class Project:
             (m.source.path, m.source.module, m.source.digest, m.is_audited) for m in self.members
         ]
         return hashlib.sha256(repr(rows).encode(errors="backslashreplace")).hexdigest()
-
-    def lowered(self, progress: Progress) -> Iterator[tuple[Member, Lowered | str]]:
-        """Each file, or why it cannot be read."""
-        sources = [member.source for member in self.members]
-        size = sum(len(source.data) for source in sources)
-        shown = progress(
-            workers.map_files(_lowered, sources, size), len(sources), "Reading the project"
-        )
-        for result, member in zip(shown, self.members, strict=True):
-            yield member, result if isinstance(result, str) else Lowered(*result)
 
 
 def from_archive(archive: Archive) -> Project:
@@ -110,19 +98,3 @@ def _is_script(path: Path) -> bool:
 
 def _shown(path: str, base: Path) -> str:
     return Path(os.path.relpath(path, base)).as_posix()
-
-
-def _lowered(source: Source) -> tuple[Any, ...] | str:
-    def compute() -> tuple[Any, ...] | str:
-        try:
-            return lower(source.text)
-        except (SyntaxError, ValueError, LookupError, RecursionError, MemoryError) as error:
-            line = (
-                f" at line {error.lineno}"
-                if isinstance(error, SyntaxError) and error.lineno
-                else ""
-            )
-            cause = getattr(error, "msg", None) or str(error) or "it is nested too deeply"
-            return f"does not parse{line}: {cause}"
-
-    return cache.remember(("lowered", source.digest), compute)

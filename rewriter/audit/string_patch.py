@@ -54,26 +54,6 @@ class Replay:
     found: tuple[bool, ...]  # For each operation, whether it found what it looks for.
 
 
-def operations(steps: Iterable[tuple[Any, ...]]) -> list[Operation]:
-    """Read the steps that the audit has recorded for a source text."""
-    return [_operation(*step) for step in steps]
-
-
-def _operation(action: str, old: object = None, new: object = None, more: Any = ()) -> Operation:
-    if old is None and new == "":  # It removes text that is worked out at run time, as a margin is.
-        return Operation(Action.UNFOLLOWED)
-    options = dict(more)  # The further arguments, by position or by name.
-    return Operation(
-        Action(action),
-        old=old if isinstance(old, str) else None,
-        new=new if isinstance(new, str) else None,
-        count=options.get(0, options.get("count")),
-        flags=options.get(1, options.get("flags")),
-        has_computed_option=None in options.values(),
-        form=options.get("form", ""),
-    )
-
-
 def replay(source: str, patch: Iterable[Operation], unfollowed_dedents: bool) -> Replay:
     """Do to a text what a patch does. An operation with a computed text changes nothing.
 

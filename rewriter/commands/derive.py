@@ -112,7 +112,8 @@ def _trace_site(options: argparse.Namespace, libraries: Libraries) -> Provenance
     The audit runs on --project if that is given, and else on the package that contains PATH.
     """
     # The audit is slow to import, and `derive TARGET FILE.py:QUALNAME` does not need it.
-    from rewriter.audit import finding
+    from rewriter.audit.sites.collection import find_sites
+    from rewriter.audit.sites.site import Place
     from rewriter.derive import audited_patch
 
     written_path, line = _parse_site(options.first)
@@ -124,10 +125,10 @@ def _trace_site(options: argparse.Namespace, libraries: Libraries) -> Provenance
     project_name = options.project or written_path
     project = libraries.project(project_name)
     path = audited_patch.path_in_project(project, written_path, project_name)
-    patches, problems_of_skipped_files = finding.patches(project, output.progress)
-    _remark_if_skipped(path, problems_of_skipped_files)
+    sites = find_sites(project, frozenset(), output.progress)
+    _remark_if_skipped(path, list(sites.skipped))
     patch = audited_patch.patch_at(
-        project, patches, path=path, line=line, target=target, shelf=libraries.shelf
+        project, sites, Place(path, line), target=target, shelf=libraries.shelf
     )
 
     # Then compare the patch's code with the patched function, in one release after another.

@@ -1,17 +1,34 @@
 """A site that the audit lists, as a copy to derive a transform from.
 
-This is the one module of `derive/` that reads the audit's records, with their kinds and verdicts.
+This is the one module of `derive/` that reads the audit's sites and verdicts.
 """
 
 import os
 from dataclasses import dataclass
+from typing import TypeAlias
 
-from rewriter.audit import anchors, conditions, reporting
-from rewriter.audit.judging import Judge, Judgement
+from rewriter.audit.checks.anchor_missing import anchors
+from rewriter.audit.checks.context import Context
+from rewriter.audit.checks.fixed_releases import FixedReleases
+from rewriter.audit.checks.guards import Guards
+from rewriter.audit.checks.judge import gravest_finding
+from rewriter.audit.checks.lookup import Lookup
+from rewriter.audit.checks.verdicts import Addition, Holds, Verdict
 from rewriter.audit.project import Project
-from rewriter.audit.recording import New, Patch
+from rewriter.audit.reading.paths import Path, dotted, packages_of
+from rewriter.audit.report.target_names import target_name
 from rewriter.audit.shelf import Shelf
-from rewriter.audit.string_patch import operations
+from rewriter.audit.sites.site import (
+    Borrowed,
+    Data,
+    EditedSource,
+    OwnClass,
+    OwnFunction,
+    Patch,
+    Place,
+    Replacement,
+    Sites,
+)
 from rewriter.derive import provenance
 from rewriter.derive.pair import Copy, Original, RefusalError
 from rewriter.derive.patched_text import patched_copy
@@ -20,16 +37,7 @@ from rewriter.locate import Function, functions_in
 from rewriter.model import Target
 from rewriter.wording import counted
 
-# The audit's kinds for what a patch installs: the two that are copies, and advice for the others.
-_STRING_PATCH = "source"
-_FUNCTION = "function"
-_ADVICE = {
-    "wrapper": "it calls the original, and so is a wrap()",
-    "class": "it installs a class, and so is an assign()",
-    "data": "it sets a value, and so is an assign() or a define()",
-    "other's": "it installs something of another package, and so is an assign() or an override()",
-    "unknown": "source does not show what it installs: name the copy, as in TARGET FILE.py:NAME",
-}
+InstalledCopy: TypeAlias = OwnFunction | EditedSource
 
 
 @dataclass(frozen=True)
@@ -38,22 +46,17 @@ class AuditedPatch:
 
     project: Project
     patch: Patch
-    # The audit's records of what is installed: one for each path through the project's code that
-    # leads to the site. There is at least one record. All describe the same `def`, or all are
-    # string patches of the same function.
-    installed: list[New]
+    # What is installed on each path through the project's code that leads to the site. There is at
+    # least one. All are the same `def`, or all are string patches of the same function.
+    installed: list[InstalledCopy]
     named_original: Target | None  # From `--target`, if that is none of the site's own targets.
 
     @property
     def package(self) -> str:
-        """The top-level package of the library that is patched."""
+        """The top-level package of the patched library. Empty if source does not show it."""
         if self.named_original is not None:
             return self.named_original.package
-        return self.patch.path[0]
-
-    @property
-    def is_string_patch(self) -> bool:
-        return self.installed[0].kind == _STRING_PATCH
+        return next(iter(packages_of(self.patch.path)), "")
 
     def originals(self, shelf: Shelf) -> list[Original]:
         """The definitions in one release that the copy may have been made from.
@@ -64,8 +67,9 @@ class AuditedPatch:
         if self.named_original is not None:
             return provenance.originals(shelf, self.named_original)
         # A string patch may install its result in another place than it read the source from.
-        path = self.installed[0].path if self.is_string_patch else self.patch.path
-        definitions = Judge(shelf, explains=False).originals(path)
+        first = self.installed[0]
+        path = first.path if isinstance(first, EditedSource) else self.patch.path
+        definitions = Lookup(shelf).originals(path)
         functions = [found for found in definitions if isinstance(found, Function)]
         return [Original(function.target, function, shelf) for function in functions]
 
@@ -75,14 +79,15 @@ class AuditedPatch:
         An installed `def` is the copy, whatever `original` is. A string patch is replayed on the
         text of `original`, and the answer is None if the patch does not fit that text.
         """
-        if not self.is_string_patch:
-            return Copy.of(self._installed_function())
-        users_file = self.project.sources[self.patch.file]
-        # With an `if` among its replacements, a patch has one record for each branch. Try first the
-        # record that looks for the most texts. `steps` are the recorded operations on the source.
-        records = sorted(self.installed, key=lambda record: -len(anchors.sought(record.steps)))
-        for record in records:
-            if copy := patched_copy(operations(record.steps), original, users_file):
+        first = self.installed[0]
+        if isinstance(first, OwnFunction):
+            return Copy.of(self._definition_of(first))
+        users_file = self.project.sources[self.patch.place.file]
+        # With an `if` among its replacements, a patch has one result for each branch. Try first the
+        # one that looks for the most texts.
+        results = [each for each in self.installed if isinstance(each, EditedSource)]
+        for edited in sorted(results, key=lambda each: -len(anchors(each))):
+            if copy := patched_copy(list(edited.operations), original, users_file):
                 return copy
         return None
 
@@ -93,33 +98,31 @@ class AuditedPatch:
         """
         if self.named_original is not None and not self.originals(shelf):
             return provenance.why_no_original(shelf, self.named_original)
-        # Judge the patch as if it always ran: a version check around it would hide the cause.
-        unguarded = self.patch._replace(guard=conditions.TRUE)
-        judgement = Judge(shelf)(unguarded, [])  # By itself, without the project's other patches.
-        if judgement is None:  # The audit does not count this as a patch, so it reports no fault.
-            judgement = Judgement("holds")
-        if judgement.verdict == "unavailable" and shelf.has(self.package):
-            return RefusalError(judgement.reason)  # It names what else is needed, such as a Python.
-        if judgement.verdict == "unavailable":
+        # By itself, and whatever its guard: a version check around it would hide the cause.
+        alone = Sites(patches=(self.patch,), uses=(), own_imports=(), skipped=())
+        context = Context(self.project, alone, FixedReleases(shelf))
+        finding = gravest_finding(self.patch, context) or Holds()
+        if finding.verdict is Verdict.UNAVAILABLE and shelf.has(self.package):
+            return RefusalError(finding.reason())  # It names what else is needed, such as a Python.
+        if finding.verdict is Verdict.UNAVAILABLE:
             return RewriteError(f"{self.package} is not installed: give --release or --history")
-        if judgement.is_new:
+        if isinstance(finding, Addition):
             return RefusalError("it adds a new name, and so is a define()")
-        if judgement.verdict == "unknown":
-            return RefusalError(f"{judgement.reason}: name the original with --target")
-        target_exists = judgement.verdict in ("holds", "signature")
+        if finding.verdict is Verdict.UNKNOWN:
+            return RefusalError(f"{finding.reason()}: name the original with --target")
+        target_exists = finding.verdict in (Verdict.HOLDS, Verdict.SIGNATURE)
         if target_exists:
             if self.originals(shelf):  # There is a `def`, so a string patch has not fitted it.
                 return RefusalError("it changes nothing in a `def` of the library")
             return RefusalError("it does not replace a `def` of the library")
         # The other verdicts say that the patch is broken on this release.
         advice = "give a --history with a release on which the patch held"
-        return RefusalError(f"{judgement.reason}\n{advice}")
+        return RefusalError(f"{finding.reason()}\n{advice}")
 
-    def _installed_function(self) -> Function:
+    def _definition_of(self, installed: OwnFunction) -> Function:
         """The `def` that the patch installs. A lambda, which has no `def`, is refused."""
-        path, line = self.installed[0].place
-        for function in functions_in(self.project.sources[path]):
-            if function.line == line:
+        for function in functions_in(self.project.sources[installed.place.file]):
+            if function.line == installed.place.line:
                 return function
         raise RefusalError("it installs a lambda: write it as a `def`, or use override()")
 
@@ -132,17 +135,11 @@ class _NamedPatch:
 
 
 def patch_at(
-    project: Project,
-    patches: list[Patch],
-    *,
-    path: str,
-    line: int,
-    target: Target | None,
-    shelf: Shelf,
+    project: Project, sites: Sites, place: Place, *, target: Target | None, shelf: Shelf
 ) -> AuditedPatch:
     """Find the patch at one line of a project. Raises unless it installs exactly one copy.
 
-    `patches` are all that the audit has found in the project, and `shelf` has the release in which
+    `sites` are all that the audit has found in the project, and `shelf` has the release in which
     their targets are looked up.
 
     A line may patch several targets, as in a loop. `target` is the user's `--target`. If the line
@@ -153,23 +150,24 @@ def patch_at(
     - `--target lib:Base.go` selects none, and says that `my_run` is a copy of `Base.go`.
     - Without `--target`, an error lists `A.run` and `B.run`.
     """
-    judge = Judge(shelf, explains=False)
-    at_line = [_named(patch, judge) for patch in _patches_at(patches, path, line)]
+    lookup = Lookup(shelf)
+    at_line = [_named(patch, lookup) for patch in _patches_at(sites, place)]
     selected = [named for named in at_line if target and str(target) in (named.name, named.home)]
     candidates = selected or at_line
-    installed = _all_installed(candidates, judge)
+    installed = _all_installed(candidates, Guards(lookup))
     copies = _copies_among(installed, target)
-    has_several_copies = len({_identity(new) for new in copies}) > 1
+    has_several_copies = len({_identity(copy) for copy in copies}) > 1
 
     has_several_targets = len({named.home for named in candidates}) > 1
     # With several targets, the user must name the original, and all must get the same copy.
     if has_several_targets and (target is None or has_several_copies):
         names = "".join(f"\n    {name}" for name in sorted({named.name for named in at_line}))
-        raise RewriteError(f"line {line} of {path} has several targets; give --target:{names}")
+        line = f"line {place.line} of {place.file}"
+        raise RewriteError(f"{line} has several targets; give --target:{names}")
     if not copies:
-        raise RefusalError(f"the patch is no copy: {_ADVICE[installed[0].kind]}")
+        raise RefusalError(f"the patch is no copy: {_advice(installed)}")
     if has_several_copies:
-        names = ", ".join(sorted({new.name or ".".join(new.path) for new in copies}))
+        names = ", ".join(sorted({_name_of(copy, lookup) for copy in copies}))
         raise RewriteError(f"it installs one of {names}: name it, as in TARGET FILE.py:NAME")
     named_original = None if selected else target
     return AuditedPatch(project, candidates[0].patch, copies, named_original)
@@ -197,51 +195,74 @@ def path_in_project(project: Project, path: str, project_name: str) -> str:
     return matching_files[0]
 
 
-def _patches_at(patches: list[Patch], path: str, line: int) -> list[Patch]:
+def _patches_at(sites: Sites, place: Place) -> list[Patch]:
     """The patches at a line. If there are none, the error says which lines have some."""
-    in_file = [patch for patch in patches if patch.file == path]
-    at_line = [patch for patch in in_file if patch.line == line]
+    in_file = [patch for patch in sites.patches if patch.place.file == place.file]
+    at_line = [patch for patch in in_file if patch.place == place]
     if at_line:
         return at_line
-    problem = f"`rewriter audit` finds no patch at line {line} of {path}"
+    problem = f"`rewriter audit` finds no patch at line {place.line} of {place.file}"
     if not in_file:
         raise RewriteError(f"{problem}, nor elsewhere in it")
-    lines = sorted({patch.line for patch in in_file})
+    lines = sorted({patch.place.line for patch in in_file})
     raise RewriteError(f"{problem}: there are some at {', '.join(map(str, lines))}")
 
 
-def _named(patch: Patch, judge: Judge) -> _NamedPatch:
-    name = reporting.target_of(patch, judge)
-    home = judge.resolver.find(patch.path).home
+def _named(patch: Patch, lookup: Lookup) -> _NamedPatch:
+    name = target_name(patch, patch.path, lookup)
+    home = lookup.find(patch.path).home
     return _NamedPatch(patch, name, home=str(home) if home else name)
 
 
-def _all_installed(patches: list[_NamedPatch], judge: Judge) -> list[New]:
-    """The audit's records of what these patches may install on the judge's release, each once."""
+def _all_installed(patches: list[_NamedPatch], guards: Guards) -> list[Replacement]:
+    """What these patches may install on one release, each once."""
     installed = []
     for named in patches:
-        for new in judge.news(named.patch):
-            if new not in installed:
-                installed.append(new)
+        for alternative in guards.alternatives(named.patch):
+            if alternative.replacement not in installed:
+                installed.append(alternative.replacement)
     return installed
 
 
-def _copies_among(installed: list[New], target: Target | None) -> list[New]:
+def _copies_among(installed: list[Replacement], target: Target | None) -> list[InstalledCopy]:
     """The copies among what a line installs: its string patches if any, or else its functions.
 
     `target` is the user's `--target`, which narrows down the string patches.
     """
-    copies = [new for new in installed if new.kind == _STRING_PATCH]
-    if not copies:
-        return [new for new in installed if new.kind == _FUNCTION]
-    if target is None:
-        return copies
-    # A string patch in a loop has a record for each function whose source it reads, and `path`
-    # names that function. Keep the records that read `target`, or all of them if none does.
-    dotted = f"{target.module}.{target.qualname}"
-    return [new for new in copies if ".".join(new.path) == dotted] or copies
+    edited = [each for each in installed if isinstance(each, EditedSource)]
+    if not edited:
+        return [each for each in installed if isinstance(each, OwnFunction) and not each.is_wrapper]
+    # A string patch in a loop has a result for each function whose source it reads, and `path`
+    # names that function. Keep those that read `target`, or all of them if none does.
+    wanted = f"{target.module}.{target.qualname}" if target else ""
+    of_target = [each for each in edited if dotted(each.path) == wanted]
+    return list(of_target or edited)
 
 
-def _identity(copy: New) -> object:
+def _identity(copy: InstalledCopy) -> Path | Place:
     """A value that is equal for the same `def`, or for string patches of the same function."""
-    return copy.path if copy.kind == _STRING_PATCH else copy.place
+    return copy.path if isinstance(copy, EditedSource) else copy.place
+
+
+def _name_of(copy: InstalledCopy, lookup: Lookup) -> str:
+    if isinstance(copy, OwnFunction):
+        return copy.name
+    return dotted(copy.path) or lookup.find(copy.path).shown
+
+
+def _advice(installed: list[Replacement]) -> str:
+    """What to write in place of a patch that installs no copy."""
+    match installed:
+        case []:
+            return "it deletes a name, which no transform does"
+        case [OwnFunction(), *_]:
+            return "it calls the original, and so is a wrap()"
+        case [OwnClass(), *_]:
+            return "it installs a class, and so is an assign()"
+        case [Data(), *_]:
+            return "it sets a value, and so is an assign() or a define()"
+        case [Borrowed(), *_]:
+            return (
+                "it installs something of another package, and so is an assign() or an override()"
+            )
+    return "source does not show what it installs: name the copy, as in TARGET FILE.py:NAME"

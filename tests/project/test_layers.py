@@ -143,9 +143,7 @@ def test_no_modules_import_each_other_in_a_circle():
         dotted(path).removeprefix("transforms."): path.read_text("utf-8")
         for path in [*FILES, *SHIPPED]
     }
-    found = circles(texts)
-    found.pop("rewriter.audit", None)  # Its evaluator and its idioms call each other.
-    assert found == {}
+    assert circles(texts) == {}
 
 
 @pytest.mark.parametrize(

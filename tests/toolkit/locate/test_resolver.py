@@ -5,7 +5,8 @@ import importlib
 import pytest
 
 from rewriter.locate import Installed, find_functions
-from rewriter.locate.lazy_packages import is_named_nowhere
+from rewriter.locate.objects.surface import Surface
+from rewriter.locate.objects.things import AModule
 from rewriter.locate.resolver import Resolver
 from rewriter.model import Target
 from rewriter.runtime.install.bindings import slots
@@ -175,5 +176,6 @@ def test_a_lazy_package_with_hundreds_of_stars(toy):
     toy.write("lib.__init__", f"import sys\nif TYPE_CHECKING:\n{stars}{lazy}")
     resolver = Resolver(Installed())
     assert resolver.resolve(Target("lib", "Model0")).home == Target("lib.m0", "Model0")
-    assert is_named_nowhere(Installed(), Target("lib", "Model150"))
-    assert not is_named_nowhere(Installed(), Target("lib", "Model0"))
+    surface = Surface(Installed())
+    assert surface.find(AModule("lib"), "Model150").is_missing
+    assert surface.find(AModule("lib"), "Model0").is_there
