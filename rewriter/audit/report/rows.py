@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rewriter.audit.checks.context import Context, Judgement
+from rewriter.audit.checks.differences import Differences
 from rewriter.audit.checks.lookup import What
 from rewriter.audit.checks.verdicts import Unavailable, Verdict
 from rewriter.audit.reading.paths import Path, packages_of
 from rewriter.audit.report.site_kinds import SiteKind, kind_of
 from rewriter.audit.report.target_names import target_name
 from rewriter.audit.sites.site import Patch, Place, Use
-from rewriter.changes.release_pair import ReleasePair
 from rewriter.errors import DriftError
 from rewriter.locate import ReleaseId
 
@@ -93,7 +93,7 @@ class Row:
         then = self.context.then.find(self.library_path)
         if now.is_there and then.is_there:
             try:
-                return self.context.shared(_release_pair).code_differs(now.name)
+                return self.context.shared(Differences).pair.code_differs(now.name)
             except DriftError:  # A file that this Python cannot parse.
                 return None
         answers = {found.what for found in (now, then) if not found.is_there}
@@ -155,7 +155,3 @@ def _gravity(row: Row) -> tuple[int, bool]:
     if row.verdict in _LEAST_TELLING:
         rank = len(Verdict) + _LEAST_TELLING.index(row.verdict)
     return rank, not row.is_patch
-
-
-def _release_pair(context: Context) -> ReleasePair:
-    return ReleasePair(context.releases.baseline_shelf, context.releases.shelf)
