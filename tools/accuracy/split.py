@@ -2,10 +2,10 @@
 
 import hashlib
 
-WORKING, HELD_OUT = "working", "held-out"
+from accuracy.cases import Group
 
 
-def half_of(project: str, seed: str) -> str:
+def half_of(project: str, seed: str) -> Group:
     """The half of a project. Only its name and the seed decide, so nobody chooses."""
     digest = hashlib.sha256(f"{seed}:{project}".encode()).digest()
-    return HELD_OUT if digest[0] % 2 else WORKING
+    return Group.HELD_OUT if digest[0] % 2 else Group.WORKING

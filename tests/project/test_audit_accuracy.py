@@ -1,0 +1,178 @@
+"""The harness that measures the audit: its truth, its scores and its fixtures."""
+
+import importlib
+import select
+import socket
+import textwrap
+import tomllib
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+OLD = """
+VERSION = 1
+def gone(): ...
+def scale(x, by=1): ...
+def shrink(x): ...
+class Runner:
+    def __init__(self):
+        self.state = 0
+    def run(self):
+        self.step(1)
+        self.log()
+        self.load(past=1)
+    def step(self, batch): ...
+    def log(self): ...
+    def load(self, past=None, **rest): ...
+"""
+NEW = """
+VERSION = 2
+def scale(x, factor=1): ...
+class Runner:
+    def run(self):
+        self.step(1, count=2)
+        self.load(cache=1)
+    def step(self, batch, count): ...
+    def load(self, cache=None, **rest): ...
+"""
+PROJECT = """\
+import lib
+try:
+    from lib import gone
+except ImportError:
+    pass
+if lib.VERSION == 1:
+    lib.gone()
+def work():
+    lib.scale(1)
+    lib.scale(1, by=2)  # call
+def late():
+    from lib import gone  # import
+class Mine(lib.Runner):
+    def step(self, batch):  # override
+        return self.state  # attribute
+    def log(self): ...  # unreached
+def load(self, past=None, **rest):
+    return past
+def patch_names():
+    lib.Runner.added = 1
+    lib.shrink = print  # patch
+    lib.Runner.load = load  # replacement
+def patch_late():
+    from lib import gone  # import
+    lib.scale = print  # blocked
+"""
+
+
+@pytest.fixture(scope="module")
+def tools(tmp_path_factory):
+    names = "alarms cases comparison labels mutations score scratch split truth".split()  # noqa: SIM905
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "tools")
+        modules = {name: importlib.import_module(f"accuracy.{name}") for name in names}
+        patch.setattr(modules["scratch"], "HOME", tmp_path_factory.mktemp("scratch"))
+        yield SimpleNamespace(**modules)
+
+
+def probe(tools, folder, project, library):
+    for name, text in {"app": project, "lib": library}.items():
+        (folder / name).mkdir()
+        (folder / name / f"{name}.py").write_text(text)
+    app, lib = folder / "app", folder / "lib"
+    return tools.scratch.probe(tiny(tools), tools.scratch.Environment([], app, [lib], [app, lib]))
+
+
+def tiny(tools):
+    return tools.cases.Case("tiny", "working", "app==1", [], [], [], patchers=["app:patch_*"])
+
+
+@pytest.fixture(scope="module")
+def truth(tools, tmp_path_factory):
+    reports = [probe(tools, tmp_path_factory.mktemp("side"), PROJECT, text) for text in (OLD, NEW)]
+    return tools.comparison.compare(tiny(tools), {}, *reports)
+
+
+def test_running_shows_the_breaks_that_the_comments_name_and_no_others(truth):
+    lines = enumerate(PROJECT.splitlines(), 1)
+    expected = [(number, line.partition("# ")[2]) for number, line in lines if "#" in line]
+    assert [(each.first, each.kind) for each in truth.breaks] == expected
+    assert truth.changed["baseline"] == ["app.py:20 added", "app.py:21 shrink", "app.py:22 load", "app.py:25 scale"]  # fmt: skip
+
+
+RULINGS = {
+    "a guarded import": ("newer", 3, "exists", "gone", None, "false by running"),
+    "a call that binds": ("newer", 9, "binds", "scale", None, "false by running"),
+    "a break, but on the baseline": ("baseline", 10, "binds", "scale", None, "false by running"),
+    "a label cannot overrule running": ("newer", 9, "binds", "scale", True, "false by running"),
+    "a question that was not asked": ("newer", 9, "reached", "scale", None, "needs a label"),
+    "a new name, labelled": ("newer", 20, "exists", "added", False, "false by label"),
+    "a name that was not read, labelled": ("newer", 18, "exists", "past", True, "true by label"),
+    "a break": ("newer", 10, "binds", "scale", None, "true by running"),
+}
+
+
+@pytest.mark.parametrize("row", RULINGS.values(), ids=RULINGS)
+def test_an_alarm_is_ruled_on_by_running_first(tools, truth, row):
+    side, line, question, name, label, expected = row
+    side, question = tools.truth.Side(side), tools.truth.Question(question)
+    alarm = tools.alarms.Alarm(side, "app.py", line, "signature", question, name, "", "")
+    key = tools.labels.Labelled("tiny", side, "app.py", line, "signature")
+    score = tools.score.Score.of("tiny", truth, [alarm], {} if label is None else {key: label})
+    assert [each.ruling for each in score.ruled] == [expected]
+
+
+def test_sites_and_causes_are_counted_and_a_stale_copy_finds_nothing(tools, truth):
+    newer = tools.truth.Side.NEWER
+    rows = [(12, "target-missing", "a"), (12, "blocked", "a"), (9, "signature", "b"), (22, "stale-copy", "c")]  # fmt: skip
+    alarms = [tools.alarms.Alarm(newer, "app.py", line, verdict, None, "", cause, "") for line, verdict, cause in rows]  # fmt: skip
+    score = tools.score.Score.of("tiny", truth, alarms, {})
+    assert str(score.precision(newer)) == "by site 1 of 2, 50.0%; by cause 1 of 2, 50.0%"
+    assert str(score.recall()) == "by site 1 of 9, 11.1%; by cause 1 of 7, 14.3%"
+
+
+@pytest.mark.parametrize("has_namespace", [True, False], ids=["as it is run", "the hook alone"])
+def test_a_project_reaches_no_socket(tools, tmp_path, monkeypatch, has_namespace):
+    if not has_namespace:
+        monkeypatch.setattr(tools.scratch, "_no_network", list)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+    ):
+        udp.bind(("127.0.0.1", 0))
+        project = f"""\
+            import socket, subprocess, sys
+            socket.socket().connect({tcp.getsockname()})
+            socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", {udp.getsockname()})
+            socket.getaddrinfo("127.0.0.1", None)
+            subprocess.run([sys.executable, "-c", "pass"])
+        """
+        report = probe(tools, tmp_path, textwrap.dedent(project), "")
+        assert select.select([tcp, udp], [], [], 0)[0] == []
+    assert [(each.span.first, each.error) for each in report.raised] == [
+        (line, "PermissionError") for line in (2, 3, 4, 5)
+    ]
+
+
+LIBRARY = "__all__ = ['do_it']\n\ndef do_it(x):\n    return x\nother(x=do_it(x=1))"
+MUTATIONS = {
+    "rename do_it": LIBRARY.replace("do_it", "do_it_changed"),
+    "rename-parameter do_it x": "__all__ = ['do_it']\n\ndef do_it(x_changed):\n    return x_changed\nother(x=do_it(x_changed=1))",
+    "add-parameter do_it": "__all__ = ['do_it']\n\ndef do_it(x, *, added_parameter):\n    return x\nother(x=do_it(x=1, added_parameter=None))",
+}
+
+
+@pytest.mark.parametrize("text", MUTATIONS)
+def test_a_mutation_changes_the_librarys_own_uses_too(tools, text):
+    assert tools.mutations.mutate(LIBRARY, tools.mutations.Mutation.parse(text)) == MUTATIONS[text]
+
+
+def test_each_project_is_in_the_half_that_its_hash_gives(tools):
+    split = tomllib.loads((tools.cases.FIXTURES / "split.toml").read_text("utf-8"))
+    for half in (tools.cases.Group.WORKING, tools.cases.Group.HELD_OUT):
+        listed = {name for names in split[half].values() for name in names}
+        assert {tools.split.half_of(name, split["seed"]) for name in listed} == {half}
+        used = {tools.cases.name_of(case.project) for case in tools.cases.load(half)}
+        assert len(used - listed) == 0  # A count, so that a failure shows nothing that is held out.
