@@ -5,12 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 from rewriter.audit.reading import conditions, control_flow, import_statements, try_blocks, values
-from rewriter.audit.reading.assignments import assign
 from rewriter.audit.reading.conditions import ALWAYS, NEVER, SETTING, Condition
 from rewriter.audit.reading.expressions import operated
 from rewriter.audit.reading.machine import Machine
 from rewriter.audit.reading.narrowing import narrowed
 from rewriter.audit.reading.own_definitions import define_class, define_function
+from rewriter.audit.reading.stores import assign
 from rewriter.audit.reading.values import UNKNOWN, Class
 
 

@@ -46,6 +46,7 @@ from rewriter.locate.parameters import parameters_of
 _DEEPEST_CALL = 8
 _STATEMENTS_APART = 600  # To learn what one function gives.
 _SHORT_FUNCTION = 4  # Statements. What such a function gives is always worked out.
+_FEW_WORDS = 80  # Distinct ones, in a function that may hand its argument on to another.
 _ITEMS_SAMPLED = 3
 _DEFINING_WORDS = frozenset({"import", "class", "lambda", "global"})
 
@@ -96,6 +97,8 @@ def call_function(machine: Machine, function: Function, given: Given) -> Value:
             machine.run.followed_calls -= 1
     if not _may_tell_something(function):
         return _annotated_result(machine, function)
+    if len(function.file.words(function.node)) > _FEW_WORDS:
+        whole = unknown_arguments(function)  # So that one run of a long function serves all calls.
     outcome = outcome_apart(machine, function, whole)
     for path, error in outcome.required.items():
         machine.require(just(Ref(path)), error)
@@ -105,10 +108,24 @@ def call_function(machine: Machine, function: Function, given: Given) -> Value:
 def _may_patch_with(machine: Machine, function: Function, arguments: list[Value]) -> bool:
     """Whether a function that is given these may patch one, or patch with one."""
     atoms = [atom for argument in arguments if argument is not UNKNOWN for atom, _ in argument]
-    if any(is_code(atom) for atom in atoms):
+    code = [atom for atom in atoms if is_code(atom)]
+    if not all(isinstance(atom, Ref) for atom in code):
+        return True
+    # Most of a library's objects that are passed around are data, such as a dtype or a tensor.
+    if code and (_is_short(function) or function.file.sets_attributes(function.node)):
         return True
     has_name = any(_may_be_a_name(atom) for atom in atoms)
-    return has_name and name_takers.takes_names(machine, function)
+    may_hand_on = any(isinstance(ref, Ref) and not paths.is_on_instance(ref.path) for ref in code)
+    if may_hand_on and len(function.file.words(function.node)) <= _FEW_WORDS:
+        return True
+    if not code and not has_name:
+        return False
+    return name_takers.takes_names(machine, function.node, function.scope, function.owner)
+
+
+def _is_short(function: Function) -> bool:
+    node = function.node
+    return isinstance(node, ast.Lambda) or len(function.file.words(node)) <= _FEW_WORDS // 2
 
 
 def is_code(atom: Atom) -> bool:

@@ -6,6 +6,7 @@ Conditions are recorded without any release at hand. `checks/guards.py` decides 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 from typing import TypeAlias
 
 from rewriter.audit.reading.paths import Path
@@ -22,6 +23,8 @@ class Fixed(Enum):
     NEVER = "never"
     SETTING = "it depends on something else, such as a setting"  # That is no guard.
     DOUBT = "it looks at a version or at code, in a way that is not followed"
+
+    __hash__ = object.__hash__  # `Enum` has one in Python, which is many times slower.
 
 
 ALWAYS, NEVER, SETTING, DOUBT = Fixed.ALWAYS, Fixed.NEVER, Fixed.SETTING, Fixed.DOUBT
@@ -107,14 +110,41 @@ class Not:
     fact: Fact
 
 
-@dataclass(frozen=True, slots=True)
-class AllOf:
+@dataclass(frozen=True, eq=False)
+class _Joined:
+    """An `and` or an `or`. They are joined and compared often, so each keeps what that needs."""
+
     parts: "tuple[Condition, ...]"
 
+    @cached_property
+    def size(self) -> int:
+        return sum(part.size if isinstance(part, _Joined) else 1 for part in self.parts)
 
-@dataclass(frozen=True, slots=True)
-class AnyOf:
-    parts: "tuple[Condition, ...]"
+    @cached_property
+    def opposite(self) -> "Condition":
+        kind = AnyOf if isinstance(self, AllOf) else AllOf
+        return kind(tuple(map(negated, self.parts)))
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self.parts)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.parts == other.parts
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.parts,)  # A string has another hash in another process.
+
+
+class AllOf(_Joined):
+    pass
+
+
+class AnyOf(_Joined):
+    pass
 
 
 Condition: TypeAlias = Fixed | Fact | Not | AllOf | AnyOf
@@ -137,10 +167,8 @@ def negated(condition: Condition) -> Condition:
             return fact
         case VersionIs():
             return replace(condition, sign=_OPPOSITE_SIGNS[condition.sign])
-        case AllOf(parts):
-            return AnyOf(tuple(map(negated, parts)))
-        case AnyOf(parts):
-            return AllOf(tuple(map(negated, parts)))
+        case AllOf() | AnyOf():
+            return condition.opposite
     return Not(condition)
 
 
@@ -188,4 +216,4 @@ def _joined(
     if any(not isinstance(part, Fixed) and negated(part) in parts for part in [*given, *parts]):
         return decisive  # As in `x or not x`.
     joined = kind(tuple(parts))
-    return joined if sum(1 for _ in leaves(joined)) <= _MOST_FACTS else DOUBT
+    return joined if joined.size <= _MOST_FACTS else DOUBT

@@ -2,15 +2,17 @@
 
 import ast
 
-from rewriter.audit.reading import conditions, values
-from rewriter.audit.reading.assignments import assign, set_name
+from rewriter.audit.reading import conditions, name_takers, values
 from rewriter.audit.reading.branches import Branch, branch, merge
+from rewriter.audit.reading.call_stack import is_code
 from rewriter.audit.reading.conditions import ALWAYS, DOUBT, NEVER, SETTING, Condition, Fixed
-from rewriter.audit.reading.expressions import MOST_ITEMS
 from rewriter.audit.reading.machine import Loop, Machine, TooLongError
 from rewriter.audit.reading.narrowing import narrowed
-from rewriter.audit.reading.values import UNKNOWN, Value
+from rewriter.audit.reading.stores import assign, set_name
+from rewriter.audit.reading.values import MOST_ITEMS, UNKNOWN, Value
 from rewriter.locate.syntax import is_type_checking
+
+_SHORT_LOOP = 3
 
 
 def run_if(machine: Machine, node: ast.If) -> Condition:
@@ -111,15 +113,22 @@ def _bind_pattern(machine: Machine, pattern: ast.AST) -> None:
 def run_for(machine: Machine, node: ast.For | ast.AsyncFor) -> Condition:
     iterable = machine.evaluate(node.iter)
     items = values.items_of(iterable)
-    if items is not None and len(items) > MOST_ITEMS:
-        if any(not isinstance(atom, values.Const) for item in items for atom, _ in item):
-            raise TooLongError
+    if items is not None and not _is_worth_unrolling(machine, node, items):
         items = None
+    if items is not None and len(items) > MOST_ITEMS:
+        raise TooLongError
     for item in items or [values.derived([iterable])]:
         when = conditions.any_of(when for _, when in item)
         _run_once(machine, node, when, item, is_unrolled=items is not None)
     merge(machine, [Branch(SETTING), *_run_branch(machine, node.orelse, SETTING, {})])
     return ALWAYS
+
+
+def _is_worth_unrolling(machine: Machine, node: ast.stmt, items: list[Value]) -> bool:
+    """A long loop over mere data is gone through once, with an item that is not known."""
+    if len(items) <= _SHORT_LOOP or any(is_code(atom) for item in items for atom, _ in item):
+        return True
+    return name_takers.takes_names(machine, node, machine.frame.scope)
 
 
 def run_while(machine: Machine, node: ast.While) -> Condition:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from rewriter.audit.reading import conditions, member_access, paths, string_values, values
-from rewriter.audit.reading.assignments import assign, set_name
 from rewriter.audit.reading.branches import branch
 from rewriter.audit.reading.conditions import ALWAYS, NEVER, SETTING, Condition
 from rewriter.audit.reading.invocation import evaluate_call, read_attribute
@@ -14,7 +13,9 @@ from rewriter.audit.reading.name_lookup import look_up
 from rewriter.audit.reading.narrowing import narrowed
 from rewriter.audit.reading.own_definitions import function_of
 from rewriter.audit.reading.predicates import compared
+from rewriter.audit.reading.stores import assign, set_name
 from rewriter.audit.reading.values import (
+    MOST_ITEMS,
     UNKNOWN,
     Atom,
     Class,
@@ -28,8 +29,6 @@ from rewriter.audit.reading.values import (
     VersionOf,
     just,
 )
-
-MOST_ITEMS = 1_000  # Of a loop that is gone through item by item.
 
 _Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
@@ -133,7 +132,7 @@ def _dict(machine: Machine, node: ast.Dict) -> Value:
             entries.append(evaluate(machine, item))
             continue
         for spread in values.only(evaluate(machine, item), Items)[:1]:  # `**other`
-            if spread.values is not None:
+            if spread.values is not None and len(keys) <= MOST_ITEMS:
                 keys += spread.keys
                 entries += spread.values
     return just(Items(tuple(keys), tuple(entries)))

@@ -3,9 +3,9 @@
 import ast
 
 from rewriter.audit.reading import member_access, values
-from rewriter.audit.reading.assignments import set_name
 from rewriter.audit.reading.conditions import ALWAYS
 from rewriter.audit.reading.machine import Error, Machine
+from rewriter.audit.reading.stores import set_name
 from rewriter.audit.reading.values import Imported, Module, Ref, Value, just
 
 

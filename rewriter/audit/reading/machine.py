@@ -228,6 +228,8 @@ class Machine(ABC):
     @property
     def condition(self) -> Condition:
         """When the current statement runs, given that the run has begun."""
+        if not self.run.guards and not self.run.tries:
+            return ALWAYS
         guards = [guard.condition for guard in self.run.guards]
         needs = [need for block in self.run.tries for need in block.needs]
         return conditions.all_of([*guards, *needs])

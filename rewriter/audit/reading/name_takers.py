@@ -4,11 +4,12 @@ A call with a string is followed only into those. `log("started")` is passed ove
 `wrap("Runner.step")` is followed.
 """
 
-from collections.abc import Iterable
+import ast
+from collections.abc import Iterable, Iterator
 
 from rewriter.audit.reading import values
 from rewriter.audit.reading.machine import Machine
-from rewriter.audit.reading.values import Function, Ref
+from rewriter.audit.reading.values import Class, Function, Ref, Scope, Value
 
 _WORDS = {"getattr", "setattr", "hasattr", "import_module", "__import__", "modules", "find_spec"}
 _WORDS |= {"exec", "eval", "getsource", "signature", "dedent"}
@@ -26,20 +27,28 @@ def looks_up_names(function: Function) -> bool:
     return not _WORDS.isdisjoint(function.file.words(function.node))
 
 
-def takes_names(machine: Machine, function: Function) -> bool:
-    """Whether it does so itself, through an alias, or through another of the project's helpers."""
-    if looks_up_names(function):
+def takes_names(
+    machine: Machine, code: ast.stmt | ast.expr, scope: Scope, owner: Class | None = None
+) -> bool:
+    """Whether code does so itself, through an alias, or through one of the project's helpers."""
+    words = scope.file.words(code)
+    if not _WORDS.isdisjoint(words):
         return True
-    words = function.file.words(function.node)
     if len(words) > _MOST_WORDS:
         return False
-    module = function.scope.module
-    members = function.owner.names if function.owner else {}
-    for word in words:
-        value = machine.modules.settled(module.names.get(word) or members.get(word) or ())
+    for value in _values_of(machine, words, scope, owner):
         if any(ref.path[-1] in _WORDS for ref in values.only(value, Ref)):
             return True
         for helper in values.only(value, Function):
             if helper.name in _WORDS or looks_up_names(helper):
                 return True
     return False
+
+
+def _values_of(
+    machine: Machine, words: frozenset[str], scope: Scope, owner: Class | None
+) -> Iterator[Value]:
+    """What those of these words mean that are locals, globals, or members of the class."""
+    for names in (scope.names, scope.module.names, owner.names if owner else {}):
+        for word in sorted(word for word in words if word in names):
+            yield machine.modules.settled(names[word])

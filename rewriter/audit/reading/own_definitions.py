@@ -4,7 +4,6 @@ import ast
 from dataclasses import replace
 
 from rewriter.audit.reading import paths, values
-from rewriter.audit.reading.assignments import set_name
 from rewriter.audit.reading.call_shapes import Style
 from rewriter.audit.reading.call_stack import Given
 from rewriter.audit.reading.conditions import ALWAYS, DOUBT, Condition
@@ -14,6 +13,7 @@ from rewriter.audit.reading.machine import Frame, Machine
 from rewriter.audit.reading.namespace import Namespace
 from rewriter.audit.reading.own_files import OwnFile
 from rewriter.audit.reading.paths import Entry, Path
+from rewriter.audit.reading.stores import set_name
 from rewriter.audit.reading.values import Class, Function, Ref, Value, just
 from rewriter.locate.linearization import linearize
 from rewriter.locate.parameters import parameters_of

@@ -12,6 +12,7 @@ from rewriter.locate.syntax import parse
 _IGNORE = re.compile(r"#.*\brewriter:\s*ignore\b", re.IGNORECASE)
 _GLOBAL = re.compile(r"^[ \t]+global[ \t]+([\w, \t]+)", re.MULTILINE)
 _WORD = re.compile(r"\w+")
+_ASSIGNMENT = re.compile(r"(?:(?<!\bself)\.\w+|\]) ?=(?!=)|\bdel \w+\.")
 _FIELD = re.compile(r"\b(?:self|cls)\.(\w+)[ \t]*(?::[^=\n]+)?=(?!=)|\bself\.(\w+)(?=,[^=\n]* = )")
 
 
@@ -21,6 +22,7 @@ class OwnFile:
         self.path = source.path
         self.problem = ""  # Why it cannot be read, once `tree` has found that out.
         self._words: dict[ast.AST, frozenset[str]] = {}
+        self._sets_attributes: dict[ast.AST, bool] = {}
 
     @cached_property
     def tree(self) -> ast.Module:
@@ -72,6 +74,12 @@ class OwnFile:
         if node not in self._words:
             self._words[node] = frozenset(_WORD.findall(self._text(node)))
         return self._words[node]
+
+    def sets_attributes(self, node: ast.stmt | ast.expr) -> bool:
+        """Whether a node's lines assign to an attribute or an entry, other than one of `self`."""
+        if node not in self._sets_attributes:
+            self._sets_attributes[node] = _ASSIGNMENT.search(self._text(node)) is not None
+        return self._sets_attributes[node]
 
     def fields_set_in(self, node: ast.stmt | ast.expr) -> set[str]:
         """The names that a method's lines assign to as `self.name`."""

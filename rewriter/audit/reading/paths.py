@@ -21,6 +21,8 @@ class Hop(Enum):
     MODULE = "the module that defines it"  # `sys.modules[f.__module__]`.
     NAMESPACE = "its attributes as a table"  # `vars(x)` or `x.__dict__`.
 
+    __hash__ = object.__hash__  # `Enum` has one in Python, which is many times slower.
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:

@@ -4,10 +4,10 @@ import ast
 from dataclasses import dataclass
 
 from rewriter.audit.reading import conditions, values
-from rewriter.audit.reading.assignments import assign, set_name
 from rewriter.audit.reading.branches import Branch, branch, merge
 from rewriter.audit.reading.conditions import ALWAYS, DOUBT, NEVER, SETTING, Condition
 from rewriter.audit.reading.machine import Error, Machine, Try
+from rewriter.audit.reading.stores import assign, set_name
 from rewriter.audit.reading.values import UNKNOWN, Ref
 from rewriter.locate.syntax import last_name
 

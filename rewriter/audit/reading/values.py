@@ -21,6 +21,7 @@ from rewriter.audit.string_patch import Action, Operation
 from rewriter.locate.syntax import FunctionNode
 
 MOST_OPTIONS = 64
+MOST_ITEMS = 1_000  # Of a loop that is gone through item by item.
 
 Scope: TypeAlias = "Namespace[Value]"
 
@@ -289,9 +290,15 @@ def strings(value: Value) -> Iterator[tuple[str, Condition]]:
 
 
 def items_of(value: Value) -> list[Value] | None:
-    """What a loop over it gives. None if that is not known, as of a list that starts empty."""
-    found = [under(key, when) for table, when in options_of(value, Items) for key in table.keys]
-    return [item for item in found if item] or None
+    """What a loop over it gives. None if that is not known, as of a list that starts empty.
+
+    It gives at most one more than `MOST_ITEMS`, so that no list can double again and again.
+    """
+    tables = options_of(value, Items)
+    found = [under(key, when) for table, when in tables for key in table.keys[: MOST_ITEMS + 1]]
+    if len(tables) > 1:  # Mostly one list, before and after an `append` in a branch.
+        found = list(dict.fromkeys(found))
+    return [item for item in found if item][: MOST_ITEMS + 1] or None
 
 
 def under(value: Value, condition: Condition) -> Value:
@@ -312,7 +319,11 @@ def union(values: Iterable[Value]) -> Value:
     whens: dict[Atom, Condition] = {}
     for value in given:
         for atom, when in value:
-            whens[atom] = conditions.any_of([whens.get(atom, NEVER), when])
+            earlier = whens.get(atom)
+            if earlier is None:
+                whens[atom] = when
+            elif earlier is not when and earlier is not ALWAYS:
+                whens[atom] = conditions.any_of([earlier, when])
     options = tuple(Option(atom, when) for atom, when in whens.items())
     if len(options) > MOST_OPTIONS:
         return options[:MOST_OPTIONS] + UNKNOWN

@@ -3,9 +3,9 @@
 import ast
 
 from rewriter.audit.reading import conditions, member_access, paths, values
-from rewriter.audit.reading.assignments import replace_container
 from rewriter.audit.reading.conditions import ALWAYS, SETTING
 from rewriter.audit.reading.idiom_table import Invocation, function_idiom, method_idiom
+from rewriter.audit.reading.stores import replace_container
 from rewriter.audit.reading.values import UNKNOWN, Const, Items, Ref, Value, VersionOf, just
 
 

@@ -4,10 +4,10 @@ import ast
 import re
 
 from rewriter.audit.reading import values
-from rewriter.audit.reading.assignments import set_attribute
 from rewriter.audit.reading.idiom_table import Invocation, function_idiom
 from rewriter.audit.reading.machine import Intent, Machine
 from rewriter.audit.reading.paths import Hop, Path
+from rewriter.audit.reading.stores import set_attribute
 from rewriter.audit.reading.values import NONE, UNKNOWN, Const, Ref, SourceOf, Value, just
 from rewriter.locate.syntax import parse
 

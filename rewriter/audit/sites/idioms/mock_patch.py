@@ -3,9 +3,9 @@
 import ast
 
 from rewriter.audit.reading import name_takers, values
-from rewriter.audit.reading.assignments import replace_attribute
 from rewriter.audit.reading.idiom_table import Invocation, function_idiom, method_idiom
 from rewriter.audit.reading.standard.module_loading import holders_named, object_or_named
+from rewriter.audit.reading.stores import replace_attribute
 from rewriter.audit.reading.values import UNKNOWN, Const, Items, Value, just
 from rewriter.locate.syntax import last_name
 

@@ -1,9 +1,9 @@
 """The methods of pytest's `monkeypatch`. It comes as a parameter, so only their names show it."""
 
 from rewriter.audit.reading import values
-from rewriter.audit.reading.assignments import replace_attribute
 from rewriter.audit.reading.idiom_table import Invocation, method_idiom
 from rewriter.audit.reading.standard.module_loading import holders_named
+from rewriter.audit.reading.stores import replace_attribute
 from rewriter.audit.reading.values import NONE, Const, Pattern, Ref, Value
 
 

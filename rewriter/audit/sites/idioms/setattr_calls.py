@@ -1,7 +1,7 @@
 """`setattr`, `delattr`, and `__setattr__` called by hand."""
 
-from rewriter.audit.reading.assignments import set_attribute
 from rewriter.audit.reading.idiom_table import Invocation, function_idiom, method_idiom
+from rewriter.audit.reading.stores import set_attribute
 from rewriter.audit.reading.values import NONE, Value
 
 

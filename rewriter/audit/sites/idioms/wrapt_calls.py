@@ -1,13 +1,13 @@
 """wrapt's ways to wrap something in place, and to wait for a module's import."""
 
 from rewriter.audit.reading import member_access, name_takers, values
-from rewriter.audit.reading.assignments import replace_attribute, set_attribute
 from rewriter.audit.reading.call_stack import Given
 from rewriter.audit.reading.idiom_table import Invocation, function_idiom
 from rewriter.audit.reading.import_statements import load_module
 from rewriter.audit.reading.invocation import invoke
 from rewriter.audit.reading.machine import Intent
 from rewriter.audit.reading.member_reads import read_by_name
+from rewriter.audit.reading.stores import replace_attribute, set_attribute
 from rewriter.audit.reading.values import (
     NONE,
     UNKNOWN,

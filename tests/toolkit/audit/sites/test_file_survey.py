@@ -52,6 +52,11 @@ LARGE = {
     },
     "a sum of 400 strings": {"a.py": f"import lib\nx = {' + '.join(['str(1)'] * 400)}\n{PATCH}"},
     "20 re-exports": RE_EXPORTS | {"a.py": f"from m0 import lib\n{PATCH}"},
+    "a list that grows in branches and loops": {
+        "a.py": "import lib, os\nfound = [len]\n"
+        + "for a in (1, 2, 3):\n    if os.a: found.append(a)\n    found.extend(found)\n" * 30
+        + PATCH
+    },
     "5,000 ifs": {
         "a.py": "import lib, os\n" + "".join(f"if os.a: x{n} = 1\n" for n in range(5000)) + PATCH
     },
@@ -71,6 +76,6 @@ def test_a_key_of_5000_digits():
 
 def test_what_cannot_be_followed_is_named():
     loops = "".join(f"{'    ' * n}for x{n} in range_:\n" for n in range(1, 8))
-    text = f"range_ = {tuple(range(20))}\ndef f():\n{loops}{'    ' * 8}pass"
+    text = f"range_ = {tuple(range(20))}\ndef f():\n{loops}{'    ' * 8}exec(x1)"
     (skipped,) = sites_of({"a.py": text}).skipped
     assert skipped.startswith("a.py: f takes more than 100,050 steps")
