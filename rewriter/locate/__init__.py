@@ -7,7 +7,7 @@
 | What does a dotted name mean? What are its bases?    | `resolver.Resolver`               |
 | What is an object? Has it this attribute?            | `objects.surface.Surface`         |
 | Which parameters does a function have?               | `parameters`                      |
-| Who calls it?                                        | `calls`                           |
+| Who calls it?                                        | `callers.call_graph.CallGraph`    |
 | Which code is behind a name, and has it changed?     | `excerpt`, `fingerprint`          |
 | How alike are two pieces of code?                    | `likeness`                        |
 | Is the release one that a transform requires?        | `guard`                           |

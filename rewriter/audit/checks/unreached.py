@@ -1,0 +1,195 @@
+"""Whether the library has stopped calling what a project patches or overrides.
+
+Such a site raises no error: its code just no longer runs. One release cannot show that, since much
+of a library is called only by its users. So it takes a baseline in which the name had a caller.
+"""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rewriter.audit.checks.catalogue import check
+from rewriter.audit.checks.context import Context
+from rewriter.audit.checks.library_callers import LibraryCallers, judged_callers, old_callers
+from rewriter.audit.checks.lookup import What
+from rewriter.audit.checks.verdicts import Finding, Verdict
+from rewriter.audit.reading.paths import Path, dotted, is_on_instance
+from rewriter.audit.sites.site import (
+    Attribute,
+    Call,
+    Form,
+    Import,
+    Override,
+    OwnFunction,
+    Patch,
+    Place,
+)
+from rewriter.locate import Source
+from rewriter.locate.callers.call_graph import Called, where
+from rewriter.locate.callers.caller import Link, Reference
+from rewriter.locate.callers.import_order import loads
+from rewriter.locate.callers.method_reads import Method
+from rewriter.locate.syntax import last_name, shared_tree
+from rewriter.model import Target
+
+
+@dataclass(frozen=True)
+class Unreached(Finding):
+    verdict = Verdict.UNREACHED
+    name: Target
+    former: Reference  # A caller on the baseline.
+    holder: Reference | None = None  # A caller that now has a binding of its own.
+
+    def reason(self) -> str:
+        if self.holder is None:
+            return f"nothing calls {self.name} now; on the baseline, {self.former.place} did"
+        if self.holder.link is Link.CAPTURED:
+            return f"{self.holder.place} now takes {self.name} on import, and keeps the original"
+        return f"{self.holder.place} now calls {self.holder.binding}, which is not patched"
+
+    def cause(self) -> str:
+        if self.holder is None:
+            return f"{self.name} is no longer called"
+        return f"the callers of {self.name} now hold their own binding"
+
+
+@dataclass(frozen=True)
+class PerhapsUnreached(Unreached):
+    verdict = Verdict.UNKNOWN
+
+    def reason(self) -> str:
+        assert self.holder is not None
+        return (
+            f"{self.holder.place} now takes {self.name} on import; the patch reaches it only if"
+            f" {self.holder.within.module} is imported afterwards"
+        )
+
+
+@check(Override, Verdict.UNREACHED)
+def override_is_called(override: Override, context: Context) -> Finding | None:
+    if override.is_used or not context.shared(old_callers).is_known_to_bases(override):
+        return None
+    return _unreached(override, context)
+
+
+@check(Patch, Verdict.UNREACHED)
+def patch_is_called(patch: Patch, context: Context) -> Finding | None:
+    is_of_name = patch.form is Form.SET and isinstance(patch.path[-1], str)
+    if not is_of_name or not context.has_baseline(patch.path):
+        return None
+    found = context.now.find(patch.path)
+    if found.what is What.MODULE or not found.is_there:
+        return None
+    # Data on a class or an instance has too many readers that source does not show.
+    if found.name.container and found.what not in (What.FUNCTION, What.CLASS):
+        return None
+    finding = _unreached(patch, context)
+    return None if finding is None or _is_called_in_project(patch, context) else finding
+
+
+def _unreached(site: Patch | Override, context: Context) -> Unreached | None:
+    now, old = context.shared(judged_callers), context.shared(old_callers)
+    called = now.called(site.path)
+    if not called or len(called) < len(old.called(site.path)) or not old.may_run(site.guard):
+        return None
+    references = now.references(site)
+    if any(each.link is Link.LIVE for each in references):
+        return None
+    # A project that patches the callers' own bindings too has what it wants.
+    if any(each.binding and now.is_patched(each.binding) for each in _copies(references)):
+        return None
+    open_now = [each for each in references if _may_come_later(each, site, now, context)]
+    for name, former in _former_callers(site, old):
+        if former.link is Link.LIVE and open_now:
+            return PerhapsUnreached(name, former, open_now[0])
+        was_reached = former.link is Link.LIVE or _may_come_later(former, site, old, context)
+        if was_reached and not open_now:
+            return Unreached(name, former, next(iter(references), None))
+    return None
+
+
+def _copies(references: list[Reference]) -> list[Reference]:
+    """Those that read another name of the same object."""
+    return [each for each in references if each.link in (Link.IMPORTED, Link.BYPASS)]
+
+
+def _former_callers(
+    site: Patch | Override, old: LibraryCallers
+) -> Iterator[tuple[Target, Reference]]:
+    """The places that used a site's name on the baseline, each with the name as it was defined."""
+    for called in old.called(site.path):
+        references: list[Reference] = [*old.graph.sure_references(called)]
+        if not references and isinstance(called, Method):
+            references += old.graph.calls(called)
+        for reference in old.remaining(site, references):
+            if old.is_on_object(site, reference):
+                yield _defined_name(called, old), reference
+
+
+def _defined_name(called: Called, callers: LibraryCallers) -> Target:
+    """For a method, the class that defines it, so that all its subclasses share one cause."""
+    name = where(called)
+    home = callers.lookup.resolver.resolve(name).home if isinstance(called, Method) else None
+    return home or name
+
+
+def _may_come_later(
+    reference: Reference, site: Patch | Override, callers: LibraryCallers, context: Context
+) -> bool:
+    """Whether a place that takes a name on import may be imported after the patch is made."""
+    if reference.link is Link.BYPASS or not isinstance(site, Patch):
+        return False
+    taker = reference.binding if reference.link is Link.IMPORTED else reference.within
+    assert taker is not None
+    imported = []
+    for path in [site.path[:-1], *_imports_before(site, context)]:
+        home = callers.lookup.find(path).home
+        imported += [dotted(path) or "", home.module if home else ""]
+    return not loads(callers.lookup.shelf, imported, taker.module)
+
+
+def _imports_before(patch: Patch, context: Context) -> Iterator[Path]:
+    """What is surely imported when a patch is made, by the statements above it."""
+    for use in context.sites.uses:
+        if isinstance(use, Import):
+            start, last_line = use.reach.start, use.reach.last_line
+            lines = (place.line for place in patch.stack if place.file == start.file)
+            if any(start.line <= line <= last_line for line in lines):
+                yield use.path
+
+
+def _is_called_in_project(patch: Patch, context: Context) -> bool:
+    """Whether the project uses the patched name, other than to get at the original."""
+    name = patch.path[-1]
+    assert isinstance(name, str)
+    # `saved = lib.Runner.step` and `wraps(lib.Runner.step)` keep nothing in use.
+    uses = [use for use in context.sites.uses if use.path[-1] == name]
+    reads = (use for use in uses if isinstance(use, Attribute))
+    takers = {use.place for use in reads if use.path == patch.path or not is_on_instance(use.path)}
+    calls = {use.place for use in uses if isinstance(use, Call)}
+    for source in context.project.sources.values():
+        calls.update(place for place in _reads_in(source, name) if place not in takers)
+    return any(not _is_in_replacement(place, patch) for place in calls)
+
+
+def _reads_in(source: Source, name: str) -> Iterator[Place]:
+    """The places in a project's file that read an attribute of a name, but not from `super()`."""
+    try:
+        nodes = ast.walk(shared_tree(source.text)) if source.may_mention(name) else ()
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    for node in nodes:
+        match node:
+            case ast.Attribute(ast.Call(function)) if last_name(function) == "super":
+                continue
+            case ast.Attribute(_, attribute, ast.Load()) if attribute == name:
+                yield Place(source.path, node.lineno)
+
+
+def _is_in_replacement(place: Place, patch: Patch) -> bool:
+    installed = (alternative.replacement for alternative in patch.alternatives)
+    return any(
+        each.place.file == place.file and each.place.line <= place.line <= each.last_line
+        for each in installed
+        if isinstance(each, OwnFunction)
+    )

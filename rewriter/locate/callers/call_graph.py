@@ -1,0 +1,297 @@
+"""The questions about who calls a function, for one release of a library."""
+
+import ast
+import functools
+import itertools
+import pickle
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import TypeAlias, TypeVar
+
+from rewriter.locate.callers.caller import Caller, Likelihood, Link, Reference, Unpacked
+from rewriter.locate.callers.corpus import Corpus
+from rewriter.locate.callers.dict_keys import DictKeys
+from rewriter.locate.callers.flow import Arrival, Flow, Held
+from rewriter.locate.callers.instance_calls import InstanceCalls
+from rewriter.locate.callers.method_reads import Method, MethodRead, MethodReads, may_be_pythons
+from rewriter.locate.callers.name_reads import NameReads
+from rewriter.locate.callers.passed import is_tentative, passed_at
+from rewriter.locate.library import Library
+from rewriter.locate.meaning import member_of
+from rewriter.locate.objects.code.spot import Spot
+from rewriter.locate.objects.surface import Surface
+from rewriter.locate.syntax import has_decorator
+from rewriter.model import Target
+
+T = TypeVar("T")
+Called: TypeAlias = Target | Method  # A `Target` is a module's name, or an entry of its table.
+
+# For one question, this many modules are parsed beside those of the function and its classes.
+_MODULES_FOR_CALLS = 8
+_MODULES_FOR_REFERENCES = 30
+_RARE = 12  # Modules that define a method's name. With more, a call of that name tells little.
+_KEYWORDS_THAT_TELL = 2  # A call with this many is known by them, however common the name is.
+_MAX_HANDINGS = 2  # Functions that hand their `**kwargs` on to each other.
+
+
+class CallGraph:
+    """Finds callers, and remembers them: on disk too, for a published release.
+
+    A list of calls is evidence, and may miss some. A list of references errs the other way: if it
+    is empty, nothing in the library uses the function.
+    """
+
+    def __init__(self, library: Library) -> None:
+        surface = Surface(library, crosses_packages=False)
+        self._corpus = corpus = Corpus(surface)
+        self._inference = inference = surface.inference
+        self._names = NameReads(corpus, inference)
+        self._methods = MethodReads(corpus, inference)
+        self._flow = Flow(corpus, inference, self._names)
+        self._instances = InstanceCalls(corpus, inference, self._flow, self._names, self._methods)
+        self.calls = functools.cache(self._calls)
+        self.references = functools.cache(self._references)
+        self.sure_references = functools.cache(self._sure_references)
+
+    def _calls(self, callee: Called) -> list[Caller]:
+        """The calls of a module-level name, of a table's entry, or of a method."""
+        if isinstance(callee, Method):
+            return self._remembered("calls", callee, lambda: self._calls_of_method(callee))
+        if callee.key:
+            return self._remembered("calls", callee, lambda: self._calls_of_entry(callee))
+        return self._remembered("calls", callee, lambda: self._calls_of_name(callee))
+
+    def _references(self, callee: Called) -> list[Reference]:
+        """The places that call a module's name or a method, hand it on, or may do so.
+
+        The list ends with the first one that reads the name anew at each use.
+        """
+        return self._remembered("uses", callee, lambda: _until_live(self._all_references(callee)))
+
+    def _sure_references(self, callee: Called) -> list[Reference]:
+        """The same, of those that surely mean this function."""
+
+        def find() -> Iterator[Reference]:
+            return _until_live(each for each in self._all_references(callee) if each.is_sure)
+
+        return self._remembered("sure uses", callee, find)
+
+    def _all_references(self, callee: Called) -> Iterator[Reference]:
+        if isinstance(callee, Method):
+            return self._references_to_method(callee)
+        return self._references_to_name(callee)
+
+    def is_known_to_class(self, method: Method) -> bool:
+        """A quick test: whether the text of a class or of an ancestor has a method's name."""
+        word = re.compile(rf"\b{re.escape(method.name)}\b".encode())
+        texts = map(self._corpus.text, self._methods.family_modules(method.cls))
+        return any(method.name.encode() in text and word.search(text) for text in texts)
+
+    def has_subclasses(self, cls: Target) -> bool:
+        """Whether a `class` statement in a class's package has that one's name among its bases."""
+        _, _, name = cls.qualname.rpartition(".")
+        regex = rf"class \w+\([^)]*\b{re.escape(name)}\b"
+        return bool(self._corpus.matching(cls.package, regex, name))
+
+    def handed_on(self, caller: Caller, depth: int = _MAX_HANDINGS) -> list[Unpacked]:
+        """The keywords that a call gets from its own function's callers, through `**kwargs`."""
+        withheld = caller.passed.withheld
+        if withheld is None or depth == 0:
+            return []
+        keywords = []
+        for outer in self.calls(self._function_around(caller)):
+            if outer.is_sure and not outer.is_tentative:
+                keywords += [Unpacked(name, Likelihood.ALWAYS) for name in outer.passed.keywords]
+                keywords += [*outer.passed.unpacked, *self.handed_on(outer, depth - 1)]
+        return [each for each in dict.fromkeys(keywords) if each.name not in withheld]
+
+    def _function_around(self, caller: Caller) -> Called:
+        """A base class's method counts as the subclass has it, so that siblings' calls stay out."""
+        function = caller.within
+        if not function.container:
+            return function
+        cls = Target(function.module, function.container)
+        if caller.own_class and cls in self._corpus.lineage(caller.own_class):
+            cls = caller.own_class
+        _, _, name = function.qualname.rpartition(".")
+        return Method(cls, name)
+
+    def _remembered(
+        self, question: str, callee: Called, find: Callable[[], Iterable[T]]
+    ) -> list[T]:
+        """The answer to a question, without repeats. Bases in other packages bear on it too."""
+        library = self._corpus.library
+        classes = self._corpus.lineage(callee.cls) if isinstance(callee, Method) else [callee]
+        package, *others = dict.fromkeys(each.package for each in classes)
+        releases = [library.identity(other) or library.release(other) for other in others]
+
+        def compute() -> bytes:
+            return pickle.dumps(list(dict.fromkeys(find())))
+
+        answer: list[T] = pickle.loads(
+            library.remember(package, (question, callee, releases), compute)
+        )
+        return answer
+
+    # Module-level names and tables
+
+    def _calls_of_name(self, name: Target) -> Iterator[Caller]:
+        modules = self._corpus.without_strays(self._names.modules(name), name.module)
+        for module in itertools.islice(modules, 1 + _MODULES_FOR_CALLS):
+            for read in self._names.in_module(module, name):
+                if read.is_sure:
+                    for arrival in self._flow.arrivals([(read.spot, Held())]):
+                        yield replace(self._caller(arrival, name.qualname), link=read.link)
+
+    def _calls_of_entry(self, entry: Target) -> Iterator[Caller]:
+        assert entry.key is not None
+        held = Held(nesting=1, key=None if entry.key.is_name else entry.key.code)
+        table = Target(entry.module, entry.qualname)
+        for arrival in self._flow.arrivals(self._flow.in_global(table, held)):
+            yield self._caller(arrival, entry.qualname)
+
+    def _references_to_name(self, name: Target) -> Iterator[Reference]:
+        for count, module in enumerate(self._names.modules(name)):
+            if count > _MODULES_FOR_REFERENCES or self._corpus.parsed(module) is None:
+                yield _somewhere_in(module)
+                return
+            for read in self._names.in_module(module, name):
+                if read.spot.within != name:
+                    found = _reference(read.spot)
+                    yield replace(found, link=read.link, binding=read.binding, is_sure=read.is_sure)
+        if _builds_name(self._corpus.text(name.module), name.qualname):
+            yield _somewhere_in(name.module)
+
+    # Methods
+
+    def _calls_of_method(self, method: Method) -> Iterator[Caller]:
+        modules = self._methods.family_modules(method.cls)
+        is_special = method.name.startswith("__")
+        packages = dict.fromkeys(module.partition(".")[0] for module in modules)
+        is_rare = not is_special and all(
+            len(self._methods.definers(package, method.name)) <= _RARE for package in packages
+        )
+        naming, rest = self._methods.other_modules(method)
+        others = self._corpus.without_strays(naming + rest if is_rare else naming, modules[0])
+        modules += itertools.islice(others, _MODULES_FOR_CALLS)
+        for module in modules:
+            for read in self._methods.in_module(module, method):
+                if read.is_sure or not is_special:
+                    calls = self._calls_from(read, method)
+                    yield from (call for call in calls if _tells(call, method.name, is_rare))
+        yield from self._calls_through_class(method)
+
+    def _calls_from(self, read: MethodRead, method: Method) -> Iterator[Caller]:
+        """The calls that one read of a method leads to."""
+        is_string = isinstance(read.spot.node, ast.Constant)
+        held = Held(is_name=is_string, is_sure=read.is_sure)
+        for arrival in self._flow.arrivals([(read.spot, held)]):
+            caller = self._caller(arrival, method.name, method.cls)
+            caller = replace(caller, exact_class=read.exact_class, link=read.link)
+            if read.is_on_class and self._takes_instance(method):
+                if caller.passed.positional == 0:
+                    continue
+                passed = replace(caller.passed, positional=caller.passed.positional - 1)
+                caller = replace(caller, passed=passed)
+            yield caller
+
+    def _takes_instance(self, method: Method) -> bool:
+        home = self._corpus.meaning(member_of(method.cls, method.name)).home
+        definitions = self._corpus.definitions(home) if home else []
+        return not any(has_decorator(d.node, "staticmethod", "classmethod") for d in definitions)
+
+    def _calls_through_class(self, method: Method) -> Iterator[Caller]:
+        """The calls that do not spell the method's name: of the class, or of an instance."""
+        if method.name == "__init__":
+            for arrival, is_exact in self._instances.constructions(method):
+                caller = self._caller(arrival, method.name)
+                yield replace(caller, exact_class=method.cls if is_exact else None)
+        elif self._instances.may_reach(method):
+            calls = list(self._instances.calls(method))
+            if self._instances.reaches(method, [arrival for arrival, _ in calls]):
+                for arrival, is_exact in calls:
+                    caller = self._caller(arrival, method.name, method.cls)
+                    yield replace(caller, exact_class=method.cls if is_exact else None)
+
+    def _references_to_method(self, method: Method) -> Iterator[Reference]:
+        home = self._corpus.meaning(member_of(method.cls, method.name)).home
+        family = self._methods.family_modules(method.cls)
+        if self._may_be_called_unseen(method):
+            yield _somewhere_in(method.cls.module)
+        for count, module in enumerate(self._modules_with(method)):
+            is_past_limit = count > len(family) + _MODULES_FOR_REFERENCES
+            if is_past_limit or (module not in family and self._corpus.parsed(module) is None):
+                yield _somewhere_in(module)
+                return
+            for read in self._methods.in_module(module, method):
+                if read.spot.within != home:
+                    found = replace(_reference(read.spot), link=read.link, is_sure=read.is_sure)
+                    yield replace(found, exact_class=read.exact_class)
+        for module in family:
+            if _builds_name(self._corpus.text(module), method.name):
+                yield _somewhere_in(module)
+
+    def _may_be_called_unseen(self, method: Method) -> bool:
+        """Whether Python itself, or a base class without source, may call a method."""
+        if method.name.startswith("__"):
+            return True
+        builtins = (each.builtin for each in self._corpus.ancestors(method.cls) if each.builtin)
+        if any(hasattr(builtin, method.name) for builtin in builtins):
+            return True
+        return self._instances.may_reach(method)
+
+    def _modules_with(self, method: Method) -> Iterator[str]:
+        """The modules that may read a method. The package is searched only once they are wanted."""
+        yield from self._methods.family_modules(method.cls)
+        naming, rest = self._methods.other_modules(method)
+        yield from naming + rest
+
+    def _caller(self, arrival: Arrival, name: str, own_class: Target | None = None) -> Caller:
+        """`name` is that of the function that is called, and `own_class` the class of a method."""
+        call = arrival.call
+        return Caller(
+            within=call.within,
+            file=call.module.source.name,
+            line=call.line,
+            is_sure=arrival.held.is_sure,
+            own_class=own_class,
+            passed=passed_at(arrival, DictKeys(self._corpus, self._inference, own_class)),
+            is_tentative=is_tentative(call, name),
+        )
+
+
+def where(called: Called) -> Target:
+    """The name of what a `CallGraph` is asked for."""
+    return member_of(called.cls, called.name) if isinstance(called, Method) else called
+
+
+def _until_live(references: Iterable[Reference]) -> Iterator[Reference]:
+    """A search need not go on once it has a place that reaches any patch and any override."""
+    for reference in references:
+        yield reference
+        if reference.link is Link.LIVE and reference.exact_class is None:
+            return
+
+
+def _tells(call: Caller, name: str, is_rare: bool) -> bool:
+    """Whether a call of a method's name is likely enough to be one of that method."""
+    if call.is_sure or len(call.passed.keywords) >= _KEYWORDS_THAT_TELL:
+        return True
+    return is_rare and not may_be_pythons(name)
+
+
+def _builds_name(text: bytes, name: str) -> bool:
+    """Whether a module may compute a name, as `f"visit_{kind}"` or `kind + "_hook"` do."""
+    beginnings = re.findall(rb"""["'](\w\w+)(?:\{|%s|["'] *\+)""", text)
+    endings = re.findall(rb"""(?:\}|%s|\+ *["'])(\w\w+)["']""", text)
+    return name.encode().startswith(tuple(beginnings)) or name.encode().endswith(tuple(endings))
+
+
+def _reference(spot: Spot) -> Reference:
+    return Reference(within=spot.within, file=spot.module.source.name, line=spot.line)
+
+
+def _somewhere_in(module: str) -> Reference:
+    """Stands for whatever a module may do, which was not or cannot be read."""
+    return Reference(within=Target(module, ""), file=module, line=0, is_sure=False)

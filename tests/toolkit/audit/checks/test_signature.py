@@ -1,0 +1,317 @@
+"""A replacement or an override that cannot take what the library calls it with."""
+
+import pytest
+
+PRELUDE = "import functools, types, lib, lib.core\nfrom lib.core import Runner\n"
+
+
+def runner(parameters, call, more=""):
+    """A library whose `Runner.run` calls `Runner.step` on line 4."""
+    return f"""\
+class Runner:
+    def step(self, {parameters}): ...
+    def run(self):
+        self.step({call})
+{more}"""
+
+
+def said_of(findings, project, *releases, **options):
+    """The verdict of each site that does not hold, with the first clause of its reason."""
+    found = findings(PRELUDE + project, *releases, **options)
+    return [f"{s.verdict}: {s.reason.split('; ')[0]}" for s in found if s.verdict != "holds"]
+
+
+def patch(parameters, body="..."):
+    return f"def mine(self, {parameters}):\n    {body}\nRunner.step = mine\n"
+
+
+def override(parameters, body="...", more=""):
+    return f"class Mine(Runner):\n    def step(self, {parameters}):\n        {body}\n{more}"
+
+
+SCALED = runner("batch, scale=1", "1, scale=2")
+BY_KEYWORD = runner("batch, scale", "1, scale=2")
+LACKS_SCALE = "signature: mine lacks `scale`, which lib/core.py:4 passes"
+REPLACES_RUN = "Runner.run = lambda self: self.step()\n"
+ONE_RELEASE = {
+    "a parameter that nobody passes": (patch("batch"), runner("batch, scale=1", "1"), None),
+    "another name for a positional": (patch("items, scale=1"), SCALED, None),
+    "stars": (patch("*args, **kwargs"), SCALED, None),
+    "keyword-only, and passed by keyword": (patch("batch, *, scale"), BY_KEYWORD, None),
+    "all callers are replaced too": (patch("") + REPLACES_RUN, BY_KEYWORD, None),
+    "a swapped class overrides the caller": (
+        patch("") + "class Fast(Runner):\n    def run(self): ...\nlib.core.Runner = Fast",
+        BY_KEYWORD,
+        None,
+    ),
+    "the project passes the extra one": (
+        patch("batch, extra") + "def f(r):\n    r.step(1, 2)",
+        "class Runner:\n    def step(self, batch): ...",
+        None,
+    ),
+    "a key that is there only sometimes": (
+        patch("batch"),
+        runner("batch, scale=1", "1, **({'scale': 2} if self.fast else {})"),
+        None,
+    ),
+    "a decorator supplies the argument": (
+        patch("batch"),
+        "from elsewhere import inject\n"
+        + runner("context, batch", "1").replace("    def step", "    @inject\n    def step"),
+        None,
+    ),
+    "the object may be of a subclass": (
+        "def f(r: Runner):\n    r.step = types.MethodType(lambda self: 0, r)",
+        SCALED + "class Other(Runner):\n    def step(self): ...",
+        None,
+    ),
+    "one of two replacements fits": (
+        "import os\nRunner.step = (lambda s: 0) if os.getenv('A') else (lambda s, b, scale: 0)",
+        SCALED,
+        None,
+    ),
+    "a keyword that is passed": (patch("batch"), SCALED, LACKS_SCALE),
+    "the replaced caller still runs": (
+        patch("batch") + "old = Runner.run\nRunner.run = lambda self: old(self)",
+        SCALED,
+        LACKS_SCALE,
+    ),
+    "the caller is replaced on other releases": (
+        patch("batch") + f"if lib.__version__ < '0.5':\n    {REPLACES_RUN}",
+        SCALED,
+        LACKS_SCALE,
+    ),
+    "a key of a dict": (patch("batch"), runner("batch, scale=1", "1, **{'scale': 2}"), LACKS_SCALE),
+    "keyword-only, and passed by position": (
+        patch("batch, *, scale"),
+        runner("batch, scale", "1, 2"),
+        LACKS_SCALE,
+    ),
+    "a required one": (
+        patch("batch"),
+        BY_KEYWORD,
+        "signature: mine lacks `scale`, which the original requires",
+    ),
+    "one that upstream lacks": (
+        patch("batch, scale, mode"),
+        SCALED,
+        "signature: mine requires `mode`, which no caller passes",
+    ),
+    "a default that is relied on": (
+        patch("batch, scale"),
+        runner("batch, scale=1", "1"),
+        "signature: mine cannot take the call at lib/core.py:4, which has nothing for `scale`",
+    ),
+    "another order": (
+        patch("scale, batch=0"),
+        SCALED,
+        "signature: mine cannot take the call at lib/core.py:4, which gives `scale` two values",
+    ),
+    "on each instance of a class": (
+        "def mine(self, batch): ...\ndef f(model):\n    for r in model.parts():\n"
+        "        if isinstance(r, Runner):\n            r.step = types.MethodType(mine, r)",
+        SCALED,
+        LACKS_SCALE,
+    ),
+    "borrowed from the library": (
+        "Runner.step = lib.core.mine",
+        SCALED + "def mine(self, batch): ...",
+        LACKS_SCALE,
+    ),
+    "a table's entry": (
+        "def mine(batch): ...\nlib.core.TABLE['mine'] = mine",
+        "class Runner: ...\nTABLE = {}\ndef run(key):\n    TABLE[key](1, scale=2)",
+        LACKS_SCALE,
+    ),
+    "a class": (
+        "class mine:\n    def __init__(self): ...\nlib.core.Runner = mine",
+        "class Runner:\n    def __init__(self, scale=1): ...\ndef run():\n    Runner(scale=2)",
+        LACKS_SCALE,
+    ),
+}
+
+
+@pytest.mark.parametrize(("project", "release", "said"), ONE_RELEASE.values(), ids=ONE_RELEASE)
+def test_on_one_release(findings, project, release, said):
+    assert said_of(findings, project, release) == ([said] if said else [])
+
+
+def test_a_replacement_is_read_in_another_package(findings, toy):
+    toy.write("zoo", "def mine(self, batch): ...")
+    assert said_of(findings, "import zoo\nRunner.step = zoo.mine", SCALED) == [LACKS_SCALE]
+
+
+PLAIN = runner("batch", "1")
+PAST = runner("x, past=None, **kwargs", "1, past=2")
+CACHE = runner("x, cache=None, **kwargs", "1, cache=2")
+GETS_NO_PAST = "signature: NAME gets no `past`, since lib/core.py:4 now passes that as `cache`"
+TAKES_PAST = "x, past=None, **kwargs"
+UPGRADES = {
+    "a new parameter that nobody passes": ("batch", "...", PLAIN, runner("batch, a=1", "1"), None),
+    "a new keyword lands in its **kwargs": ("batch, **kwargs", "...", PLAIN, SCALED, None),
+    "renamed, and passed by position": (
+        TAKES_PAST,
+        "print(past)",
+        runner(TAKES_PAST, "1, 2"),
+        runner("x, cache=None, **kwargs", "1, 2"),
+        None,
+    ),
+    "renamed, and never read": (TAKES_PAST, "...", PAST, CACHE, None),
+    "renamed, and both are read": (TAKES_PAST, "past or kwargs.get('cache')", PAST, CACHE, None),
+    "renamed, and both are handed on": (TAKES_PAST, "x(past=past, **kwargs)", PAST, CACHE, None),
+    "a new argument": ("batch", "...", PLAIN, SCALED, LACKS_SCALE.replace("mine", "NAME")),
+    "an old parameter that is now passed": (
+        "batch",
+        "...",
+        runner("batch, scale=1", "1"),
+        SCALED,
+        LACKS_SCALE.replace("mine", "NAME"),
+    ),
+    "a new key that is there only sometimes": (
+        "batch",
+        "...",
+        PLAIN,
+        runner("batch, scale=1", "1, **({'scale': 2} if self.fast else {})"),
+        LACKS_SCALE.replace("mine", "NAME"),
+    ),
+    "a second flaw": (
+        "batch",
+        "...",
+        SCALED,
+        runner("batch, scale=1, mode=0", "1, scale=2, mode=3"),
+        "signature: NAME lacks `mode`, which lib/core.py:4 passes",
+    ),
+    "an argument that is no longer passed": (
+        "batch, scale",
+        "...",
+        BY_KEYWORD,
+        PLAIN,
+        "signature: NAME requires `scale`, which no caller passes",
+    ),
+    "renamed, and swallowed": (TAKES_PAST, "print(past)", PAST, CACHE, GETS_NO_PAST),
+    "renamed in a dict, and swallowed": (
+        TAKES_PAST,
+        "print(past)",
+        runner(TAKES_PAST, "1, **{'past': 2}"),
+        runner("x, cache=None, **kwargs", "1, **{'cache': 2}"),
+        GETS_NO_PAST,
+    ),
+    "renamed only in the call": (
+        TAKES_PAST,
+        "print(past)",
+        runner("x, **kwargs", "1, past=2"),
+        runner("x, **kwargs", "1, cache=2"),
+        GETS_NO_PAST,
+    ),
+    "a parameter is put in the middle": (
+        "x, mask=None, past=None",
+        "...",
+        runner("x, mask=None, past=None", "1, 2"),
+        runner("x, scale=1, mask=None, past=None", "1, 2, 3"),
+        "signature: NAME takes `scale`, which lib/core.py:4 passes by position, for `mask`",
+    ),
+}
+
+
+@pytest.mark.parametrize(("site", "name"), [(patch, "mine"), (override, "step")])
+@pytest.mark.parametrize(
+    ("parameters", "body", "old", "new", "said"), UPGRADES.values(), ids=UPGRADES
+)
+def test_after_an_upgrade(findings, site, name, parameters, body, old, new, said):
+    expected = [said.replace("NAME", name)] if said else []
+    assert said_of(findings, site(parameters, body), old, new) == expected
+
+
+def test_what_was_wrong_on_the_baseline_too_is_no_alarm(findings):
+    (said,) = findings(PRELUDE + patch("batch"), SCALED, SCALED)
+    assert (said.verdict, said.cause) == ("unknown", None)
+    assert said.reason == (
+        "mine lacks `scale`, which lib/core.py:4 passes; upstream has step(batch, scale=...) at"
+        " lib/core.py:2; but that was so on the baseline too"
+    )
+    assert findings(PRELUDE + override("batch"), SCALED, SCALED) == []
+
+
+def test_a_baseline_on_which_the_patch_is_not_made_excuses_nothing(findings):
+    project = "def mine(self, batch): ...\nif lib.__version__ >= '2':\n    Runner.step = mine"
+    assert said_of(findings, project, SCALED, SCALED) == [LACKS_SCALE]
+
+
+def test_a_patch_and_an_override_share_their_cause(findings):
+    found = findings(PRELUDE + patch("batch") + override("batch"), PLAIN, SCALED)
+    assert [said.cause for said in found] == ["lib.core:Runner.step gained `scale`"] * 2
+
+
+def hook(call):
+    return f"class Runner:\n    size = 1\n    def run(self):\n        self.step({call})"
+
+
+def made(call):
+    return f"class Runner:\n    def step(self, batch, scale=1): ...\ndef f():\n    Runner().step({call})"
+
+
+LACKS = LACKS_SCALE.replace("mine", "step")
+OVERRIDES = {
+    "only users call it": (
+        override("batch"),
+        "class Runner:\n    def step(self, batch): ...",
+        "class Runner:\n    def step(self, batch, scale): ...",
+        None,
+    ),
+    "the caller is overridden too": (
+        override("batch", more="    def run(self):\n        self.step(1)"),
+        PLAIN,
+        BY_KEYWORD,
+        None,
+    ),
+    "the library makes its own instance": (override("batch"), made("1"), made("1, scale=2"), None),
+    "the class is swapped in": (
+        override("batch", more="lib.core.Runner = Mine"),
+        made("1"),
+        made("1, scale=2"),
+        LACKS,
+    ),
+    "the overridden caller still runs": (
+        override("batch", more="    def run(self):\n        super().run()"),
+        PLAIN,
+        SCALED,
+        LACKS,
+    ),
+    "a hook that the base does not define": (
+        override("batch"),
+        hook("1"),
+        hook("1, scale=2"),
+        LACKS,
+    ),
+    "the base takes the name for itself": (override("batch"), "class Runner: ...", SCALED, LACKS),
+}
+
+
+@pytest.mark.parametrize(("project", "old", "new", "said"), OVERRIDES.values(), ids=OVERRIDES)
+def test_overrides(findings, project, old, new, said):
+    assert said_of(findings, project, old, new) == ([said] if said else [])
+
+
+def test_a_renamed_keyword_that_comes_through_a_registry(findings):
+    old = "class Runner: ...\nTABLE = {}\ndef run(key):\n    TABLE[key](1, past=2)"
+    project = "def mine(x, past=None, **kwargs):\n    return past\nlib.core.TABLE['k'] = mine"
+    found = said_of(findings, project, old, old.replace("past", "cache"))
+    assert found == [GETS_NO_PAST.replace("NAME", "mine")]
+
+
+def test_a_new_key_that_comes_through_a_call_of_the_instance(findings):
+    old = """
+        from elsewhere import Module
+        class Generating:
+            def generate(self):
+                self(**self.inputs())
+        class Runner(Module, Generating):
+            def inputs(self):
+                return {"x": 1}
+            def forward(self, x): ...
+        class Other(Module):
+            def forward(self): ...
+    """
+    new = old.replace('"x": 1', '"x": 1, "scale": 2').replace("self, x", "self, x, scale=1")
+    project = "def mine(self, x): ...\nRunner.forward = mine"
+    assert said_of(findings, project, old, new) == [LACKS_SCALE]
