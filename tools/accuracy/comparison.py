@@ -103,6 +103,8 @@ def _judge(seen: Observation, before: Observation | None, is_baseline: bool) -> 
         was_called = worked and before.library_mentions
         is_called = seen.library_mentions or seen.project_mentions
         state = State.BREAK if was_called and not is_called else State.UNDECIDED
+    elif seen.kind == "patch" and worked and before.checked and not seen.closed_by:
+        state = State.UNDECIDED  # It runs on the newer release only, so it may be a back-fill.
     elif worked and before.of_library:
         state = State.BREAK
     elif seen.kind in ("import", "call") or (seen.kind == "attribute" and not seen.on_instance):

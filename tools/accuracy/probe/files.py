@@ -160,6 +160,11 @@ class Library:
             return self.has_module(getattr(value, "__module__", None))
         return False
 
+    def binds_later(self, module: types.ModuleType, name: str) -> bool:
+        """Whether a function of the module may bind the name, with `global`."""
+        text = self.texts.get(vars(module).get("__file__"), "")
+        return bool(re.search(rf"(?m)^\s+global .*\b{name}\b", text))
+
     def is_base_of(self, cls: type) -> bool:
         return any(self.defines(base) for base in cls.__mro__)
 

@@ -80,6 +80,19 @@ class Survey:
                 ran = replace(place, guards=Guards(conditional=place.guards.conditional))
                 observation = self._patch(ran, change.owner, change.name, self.changes.value(index))
                 observation.ran, observation.callers = True, callers[:2]
+        self._doubt_reads_of_patches()
+
+    def _doubt_reads_of_patches(self) -> None:
+        """A read that failed before the patchers ran may work once another function sets the name."""
+        observations = [observation for observation, _ in self.walker.observed.values()]
+        setters = defaultdict(set)
+        for each in observations:
+            if each.ran:
+                setters[each.name].add((each.span.path, each.function))
+        for each in observations:
+            is_late_read = each.kind == "attribute" and each.function and not each.on_instance
+            if is_late_read and each.outcome is Outcome.FAILS and each.name in setters:
+                each.doubtful |= (each.span.path, each.function) not in setters[each.name]
 
     def report(self, raised: list[Raised], called: list[str]) -> Report:
         shelters = {error: self._shelter(error) for error in set(ERRORS.values())}

@@ -71,6 +71,8 @@ def _read_real(owner: object, name: str, library: Library) -> Trial | None:
         is_object = not is_class and not library.defines(owner)
         if is_object and (hasattr(cls, name) or hasattr(cls, "__getattr__")):
             return Trial(Outcome.UNSURE)  # A property failed, or a proxy has nothing behind it yet.
+        if isinstance(owner, types.ModuleType) and library.binds_later(owner, name):
+            return Trial(Outcome.UNSURE)
         return Trial(Outcome.FAILS, None, type(error), gone(name), on_instance=is_class)
     except Exception:
         return Trial(Outcome.UNSURE)
