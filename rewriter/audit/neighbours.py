@@ -4,6 +4,7 @@ A *neighbour* is a project that is audited in the same command, or a package at 
 that patches what it is given, as in `tools.put(lib.Runner, "step", mine)`.
 """
 
+import itertools
 import re
 import sys
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from rewriter.audit.sites.collection import find_sites
 from rewriter.audit.sites.site import Patch, Sites, Use
 from rewriter.locate import Source
 
-_MOST_MIB = 10  # Of a package that is read only for its helpers.
+_MOST_MODULES = 500  # A larger package is taken for a library, and not for a set of helpers.
 
 S = TypeVar("S", Patch, Use)
 SourcesByPackage = dict[str, list[Source]]
@@ -35,15 +36,10 @@ def sites_with_neighbours(
     """Like `find_sites`. The project that it gives also has the neighbours' files."""
     alone = find_sites(project, packages, progress)
     borrowed = _from_projects(project, audited_too, shelf)
-    too_large = []
     for package in sorted(_packages_with_helpers(alone, shelf) - borrowed.keys()):
-        sources = shelf.walk(package)
-        if sum(len(source.data) for source in sources) <= _MOST_MIB * 2**20:
-            borrowed[package] = [_renamed(source, source.name) for source in sources]
-        else:
-            too_large.append(f"the helpers in {package}: it has over {_MOST_MIB} MiB of source")
+        borrowed[package] = [_renamed(source, source.name) for source in shelf.walk(package)]
     if not borrowed:
-        return project, replace(alone, skipped=(*alone.skipped, *too_large))
+        return project, alone
 
     added = [Member(each, is_audited=False) for sources in borrowed.values() for each in sources]
     whole = Project([*project.members, *added], project.skipped, project.environments)
@@ -53,7 +49,6 @@ def sites_with_neighbours(
         together,
         patches=(*together.patches, *_in_packages(alone.patches, borrowed)),
         uses=(*together.uses, *_in_packages(alone.uses, borrowed)),
-        skipped=(*together.skipped, *too_large),
     )
 
 
@@ -73,9 +68,16 @@ def _from_projects(project: Project, others: dict[str, Project], shelf: Shelf) -
 
 
 def _packages_with_helpers(sites: Sites, shelf: Shelf) -> set[str]:
+    packages = {package for path in sites.helpers for package in packages_of(path)}
+    small = {package for package in packages if _is_small(package, shelf)}
     lookup = Lookup(shelf)
-    helpers = (path for path in sites.helpers if changes_its_argument(path, lookup))
-    return {package for path in helpers for package in packages_of(path)}
+    candidates = (path for path in sites.helpers if path[0] in small)
+    return {str(path[0]) for path in candidates if changes_its_argument(path, lookup)}
+
+
+def _is_small(package: str, shelf: Shelf) -> bool:
+    past_the_limit = itertools.islice(shelf.modules(f"{package}.**"), _MOST_MODULES, None)
+    return next(past_the_limit, None) is None
 
 
 def _in_packages(sites: tuple[S, ...], packages: SourcesByPackage) -> Iterator[S]:

@@ -1,8 +1,6 @@
 """The files that are audited: from a folder or a published release."""
 
-import hashlib
 import os
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,8 +12,9 @@ from rewriter.releases.limits import MAX_MODULE_BYTES
 from rewriter.search import files
 
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
-_NOT_SOURCE = {"site-packages", "dist-packages", "node_modules"}
+_FOLDERS_OF_PACKAGES = {"site-packages", "dist-packages", "node_modules"}
 
+# Given items, their number and a title, it yields the items and shows how far it is.
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 
 
@@ -29,16 +28,10 @@ class Project:
         self, members: list[Member], skipped: list[str], environments: Iterable[str] = ()
     ) -> None:
         """`skipped` names what cannot be read, and `environments` the folders of other code."""
-        self.members, self.skipped = members, skipped
+        self.members = members
+        self.skipped = skipped
         self.environments = list(environments)
         self.sources = {member.source.path: member.source for member in members}
-
-    @property
-    def digest(self) -> str:
-        rows = [
-            (m.source.path, m.source.module, m.source.digest, m.is_audited) for m in self.members
-        ]
-        return hashlib.sha256(repr(rows).encode(errors="backslashreplace")).hexdigest()
 
 
 def from_archive(archive: Archive) -> Project:
@@ -49,52 +42,77 @@ def from_path(given: str) -> Project:
     """Paths are shown from that folder, or for a file from the folder that it is in."""
     path = Path(given).expanduser()
     if not path.exists():
-        hint = "" if re.search(r"[/\\]", given) else f": for a release, give {given}==VERSION"
+        may_be_a_name = "/" not in given and "\\" not in given
+        hint = f": for a release, give {given}==VERSION" if may_be_a_name else ""
         raise RewriteError(f"there is no file or folder {given}{hint}")
-    path = Path(os.path.abspath(path))
-    base = top = path if path.is_dir() else path.parent
-    while (top / "__init__.py").is_file() and (top.parent / "__init__.py").is_file():
-        top = top.parent
-    skipped: list[str] = []
-    environments: list[str] = []
+    project = _Walk(Path(os.path.abspath(path))).project()
+    if not project.skipped and not any(member.is_audited for member in project.members):
+        raise RewriteError(f"{given} holds no Python source")
+    return project
 
-    def skip(place: str, why: str, among: list[str] = skipped) -> None:
-        if Path(place).is_relative_to(path):
-            among.append(f"{_shown(place, base)}: {why}")
 
-    def enters(folder: str) -> bool:
-        name = os.path.basename(folder)
-        if os.path.islink(folder):
-            skip(folder, "is a link to a folder")
-        elif any(os.path.exists(os.path.join(folder, sign)) for sign in _ENVIRONMENT_SIGNS):
-            skip(folder, "is a virtual environment", environments)
-        elif name in _NOT_SOURCE:
-            skip(folder, "holds installed packages", environments)
+class _Walk:
+    """Collects a file or a folder, and the rest of its package, from which it may import."""
+
+    def __init__(self, audited: Path) -> None:
+        self._audited = audited
+        self._base = audited if audited.is_dir() else audited.parent
+        self._top = self._base
+        while _is_package(self._top) and _is_package(self._top.parent):
+            self._top = self._top.parent
+        self._skipped: list[str] = []
+        self._environments: list[str] = []
+
+    def project(self) -> Project:
+        found = list(files.in_directory(str(self._top), self._complain, enters=self._enters))
+        is_script = self._audited.is_file() and self._audited.suffix != ".py"
+        if is_script:
+            size = self._audited.stat().st_size
+            found.append(files.File(self._audited.stem, str(self._audited), size))
+        members = [member for member in map(self._member, found) if member is not None]
+        return Project(members, self._skipped, self._environments)
+
+    def _member(self, file: files.File) -> Member | None:
+        if file.size > MAX_MODULE_BYTES:
+            why = f"cannot be read: it is over {MAX_MODULE_BYTES // 2**20} MiB"
+            self._note(self._skipped, file.path, why)
+            return None
+        try:
+            data = file.read().data
+        except OSError as error:
+            self._note(self._skipped, file.path, f"cannot be read: {error.strerror}")
+            return None
+        return Member(
+            Source(file.module, self._shown(file.path), data), self._is_audited(file.path)
+        )
+
+    def _enters(self, folder: str) -> bool:
+        if any(os.path.exists(os.path.join(folder, sign)) for sign in _ENVIRONMENT_SIGNS):
+            self._note(self._environments, folder, "is a virtual environment")
+        elif os.path.basename(folder) in _FOLDERS_OF_PACKAGES:
+            self._note(self._environments, folder, "holds installed packages")
+        elif not files.is_entered(folder):
+            pass  # It is hidden.
+        elif os.path.islink(folder):
+            self._note(self._skipped, folder, "is a link to a folder")
         else:
-            return files.is_entered(folder) and (is_whole or Path(folder).is_relative_to(path))
+            return _is_package(self._top) or self._is_audited(folder)
         return False
 
-    is_whole = (top / "__init__.py").is_file()  # A part of a package may import from all of it.
-    found = files.in_directory(
-        str(top), lambda e: skip(e.filename, f"cannot be read: {e.strerror}"), enters=enters
-    )
-    members = []
-    for file in [*found, *([files.File(path.stem, str(path), 0)] * _is_script(path))]:
-        try:
-            if file.size > MAX_MODULE_BYTES:
-                raise OSError(0, f"it is over {MAX_MODULE_BYTES // 2**20} MiB")
-            source = Source(file.module, _shown(file.path, base), file.read().data)
-            members.append(Member(source, Path(file.path).is_relative_to(path)))
-        except OSError as error:
-            skip(file.path, f"cannot be read: {error.strerror}")
-    if not any(member.is_audited for member in members) and not skipped:
-        raise RewriteError(f"{given} holds no Python source")
-    return Project(members, skipped, environments)
+    def _complain(self, error: OSError) -> None:
+        self._note(self._skipped, error.filename, f"cannot be read: {error.strerror}")
+
+    def _note(self, notes: list[str], path: str, why: str) -> None:
+        if self._is_audited(path):
+            notes.append(f"{self._shown(path)}: {why}")
+
+    def _is_audited(self, path: str) -> bool:
+        return Path(path).is_relative_to(self._audited)
+
+    def _shown(self, path: str) -> str:
+        return Path(os.path.relpath(path, self._base)).as_posix()
 
 
-def _is_script(path: Path) -> bool:
-    return path.is_file() and path.suffix != ".py"
-
-
-def _shown(path: str, base: Path) -> str:
-    return Path(os.path.relpath(path, base)).as_posix()
+def _is_package(folder: Path) -> bool:
+    """The file system's root is its own parent, and no package."""
+    return bool(folder.name) and (folder / "__init__.py").is_file()

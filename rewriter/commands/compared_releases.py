@@ -17,6 +17,9 @@ from rewriter.releases.archive import Archive
 from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release, ReleaseRange
 
+# Of an earlier release that the user has not named, where it can only be downloaded whole.
+MOST_BYTES_TO_LOOK_BACK = 32 * 2**20
+
 
 class ComparedReleases:
     """The `Releases` of `audit/checks/context.py`, which explains its methods."""
@@ -106,7 +109,8 @@ class ComparedReleases:
         index = self._libraries.index
         if index.is_offline:
             return self._do_without(name, "--offline asks no index")
-        if not self._is_on_an_index(name):
+        is_named = self._is_named(name)
+        if not is_named and not self._libraries.installed.is_from_an_index(name):
             return self._do_without(name, "not installed from an index")
         try:
             releases = index.releases(name, is_needed=False)
@@ -114,15 +118,18 @@ class ComparedReleases:
             return self._do_without(name, str(error))
         if index.is_outdated(name):
             return self._do_without(name, "the index gives no answer")
+        # Otherwise the index's package of this name may be a stranger's.
+        installed = _public(self.judged_version(name) or "")
+        if not is_named and all(_public(str(each.version)) != installed for each in releases):
+            return self._do_without(name, "the index lacks the installed release")
         return ReleaseRange(name, SpecifierSet()).select(releases)
 
-    def _is_on_an_index(self, name: str) -> bool:
-        """Whether the user has named a published release of it, or has installed one."""
+    def _is_named(self, name: str) -> bool:
+        """Whether a flag or a pin has named a published release of a distribution."""
         baseline = self._baselines.chosen.get(name)
         if baseline is not None and baseline.published is not None:
             return True
-        is_named = name in self._baselines.judged or name in self._history
-        return is_named or self._libraries.installed.is_from_an_index(name)
+        return name in self._baselines.judged or name in self._history
 
     def _do_without(self, name: str, why: str) -> list[Release] | None:
         self.without_look_back[name] = why
@@ -130,17 +137,23 @@ class ComparedReleases:
 
     def _open_or_skip(self, release: Release) -> Archive:
         """An audit can do without an earlier release, whatever keeps it from being read."""
+        is_asked_for = release in self._history.get(release.name, ())
         try:
-            return self._libraries.archive(release)
-        except RewriteError as error:
-            self._has_skipped_history |= release in self._history.get(release.name, ())
-            raise UnavailableError(str(error)) from None
+            whole_limit = None if is_asked_for else MOST_BYTES_TO_LOOK_BACK
+            return self._libraries.dispensable_archive(release, whole_limit)
+        except UnavailableError:
+            self._has_skipped_history |= is_asked_for
+            raise
 
 
 def _before(oldest_first: list[Release], version: str) -> list[Release]:
     """The releases before a version, the newest first. 1.2 does not come before 1.2+cpu."""
-    newest_first = oldest_first[::-1]
+    bound = _public(version)
+    return [each for each in reversed(oldest_first) if bound is None or each.version < bound]
+
+
+def _public(version: str) -> Version | None:
+    """A version without its local part, such as "+cpu". None if the text is no version."""
     with suppress(InvalidVersion):
-        bound = Version(Version(version).public)
-        return [release for release in newest_first if release.version < bound]
-    return newest_first
+        return Version(Version(version).public)
+    return None

@@ -72,6 +72,7 @@ class Libraries:
         self.index = IndexAccess(stack, is_offline=options.offline)
         self._fetched: dict[Release, Archive] = {}  # Those that the whole command works with.
         self._open_earlier = functools.lru_cache(_OPEN_ARCHIVES)(self.index.open)
+        self._open_dispensable = functools.lru_cache(_OPEN_ARCHIVES)(self.index.open_dispensable)
         stack.callback(self._print_notices)
         stack.enter_context(seldom_collecting())  # Both commands parse much source from here on.
 
@@ -135,6 +136,10 @@ class Libraries:
 
     def archive(self, release: Release) -> Archive:
         return self._fetched.get(release) or self._open_earlier(release)
+
+    def dispensable_archive(self, release: Release, whole_limit: int | None) -> Archive:
+        """See `IndexAccess.open_dispensable`."""
+        return self._fetched.get(release) or self._open_dispensable(release, whole_limit)
 
     def _newest_readable(self, releases: list[Release]) -> Release:
         """The newest release that can be opened, or the newest of all if none can."""

@@ -24,11 +24,12 @@ class Downloads:
         self._session = session
         self._store = store
 
-    def fetch(self, file: OfferedFile, sha256: str | None) -> Path:
+    def fetch(self, file: OfferedFile, sha256: str | None, limit: int | None = None) -> Path:
         """Get a file into the store, and return its path there.
 
         `sha256` is the hash that the file must have, and callers have already looked for it in the
         store. If no hash is known, an earlier download from the same URL is used if there is one.
+        `limit` is a lower one than the usual, in bytes.
         """
         if sha256 is None:
             earlier_download = self.find_unhashed(file)
@@ -36,10 +37,10 @@ class Downloads:
                 return earlier_download
         download = self._store.scratch_path()
         with _failures_reworded(file):
-            self._session.attempt(lambda: self._download_to(download, file))
+            self._session.attempt(lambda: self._download_to(download, file, limit))
             return self._check_and_keep(download, file, sha256)
 
-    def measure_or_fetch(self, wheel: OfferedFile) -> int | None:
+    def measure_or_fetch(self, wheel: OfferedFile, limit: int | None) -> int | None:
         """A wheel's size if its server takes ranges, and else None.
 
         This asks for the wheel's first byte. A server that ignores ranges answers with the whole
@@ -49,7 +50,9 @@ class Downloads:
 
         def ask() -> int | None:
             with download.open("wb") as sink:
-                return measure_or_download(self._session, wheel.url, sink, MAX_DOWNLOAD_BYTES)
+                return measure_or_download(
+                    self._session, wheel.url, sink, limit or MAX_DOWNLOAD_BYTES
+                )
 
         with _failures_reworded(wheel):
             try:
@@ -71,9 +74,9 @@ class Downloads:
         earlier_sha256 = self._store.read_json(store_key(file))
         return self._store.find(earlier_sha256, suffix_for(file.filename))
 
-    def _download_to(self, path: Path, file: OfferedFile) -> None:
+    def _download_to(self, path: Path, file: OfferedFile, limit: int | None) -> None:
         with path.open("wb") as sink:
-            self._session.download(file.url, sink, MAX_DOWNLOAD_BYTES)
+            self._session.download(file.url, sink, limit or MAX_DOWNLOAD_BYTES)
 
     def _check_and_keep(self, download: Path, file: OfferedFile, sha256: str | None) -> Path:
         """Move a download into the store and return its path there, or raise `FetchError`.

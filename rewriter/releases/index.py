@@ -1,5 +1,6 @@
 """The releases that pip's and uv's indexes offer, and their files."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -84,7 +85,7 @@ class Index:
         }
         return {version: min(times) for version, times in stated.items() if times}
 
-    def fetch(self, release: Release) -> Path:
+    def fetch(self, release: Release, limit: int | None = None) -> Path:
         """The path of a release's whole file, which is downloaded unless the store has it already.
 
         The file is named by its SHA-256. A release without a file raises `UnavailableError`.
@@ -92,7 +93,7 @@ class Index:
         stored_path = self._store.find(release.sha256, suffix_for(_filename(release)))
         if stored_path is not None:
             return stored_path
-        return self._downloads.fetch(self._offered_file(release), release.sha256)
+        return self._downloads.fetch(self._offered_file(release), release.sha256, limit)
 
     def library(self, release: Release) -> Published:
         """A release as a `Library`, whose modules are fetched as they are read."""
@@ -100,25 +101,44 @@ class Index:
 
     def open(self, release: Release) -> Archive:
         """A release, ready to be read. Of a wheel, only the files that are read may be fetched."""
+        return self._open(release, None, lambda: self._open_whole_wheel(release))
+
+    def open_dispensable(self, release: Release, whole_limit: int | None) -> Archive:
+        """Like `open`, but a later read raises `UnavailableError` if the index has gone down.
+
+        A whole file of more than `whole_limit` bytes is not downloaded, and is unavailable too.
+        """
+
+        def open_whole_wheel() -> Wheel:
+            try:
+                return self._open_whole_wheel(release, whole_limit)
+            except RewriteError as error:
+                raise UnavailableError(str(error)) from None
+
+        return self._open(release, whole_limit, open_whole_wheel)
+
+    def open_whole(self, release: Release, limit: int | None = None) -> Archive:
+        """A release, read from its whole file, whose hashes have been checked."""
+        filename = _filename(release)
+        if filename.endswith(".whl"):
+            return self._open_whole_wheel(release, limit)
+        path = self.fetch(release, limit)
+        return SourceArchive(path, filename, identity=path.stem, distribution=release.name)
+
+    def _open(
+        self, release: Release, whole_limit: int | None, open_whole_wheel: Callable[[], Wheel]
+    ) -> Archive:
         filename = _filename(release)
         is_source_archive = not filename.endswith(".whl")
         if is_source_archive:
-            return self.open_whole(release)
+            return self.open_whole(release, whole_limit)
         stored_path = self._store.find(release.sha256, Suffix.WHEEL)
         if stored_path is not None:
             return self._partial_downloads.open_stored(stored_path, filename)
         wheel = self._offered_file(release)
         if self._is_read_whole(wheel):
-            return self._open_whole_wheel(release)
-        return self._partial_downloads.open(wheel, lambda: self._open_whole_wheel(release))
-
-    def open_whole(self, release: Release) -> Archive:
-        """A release, read from its whole file, whose hashes have been checked."""
-        filename = _filename(release)
-        if filename.endswith(".whl"):
-            return self._open_whole_wheel(release)
-        path = self.fetch(release)
-        return SourceArchive(path, filename, identity=path.stem, distribution=release.name)
+            return self._open_whole_wheel(release, whole_limit)
+        return self._partial_downloads.open(wheel, open_whole_wheel, whole_limit)
 
     def _is_read_whole(self, wheel: OfferedFile) -> bool:
         """Whether range requests are not to be tried for a wheel."""
@@ -127,8 +147,8 @@ class Index:
         is_downloaded_already = self._downloads.find_unhashed(wheel) is not None
         return is_local(wheel) or is_downloaded_already
 
-    def _open_whole_wheel(self, release: Release) -> Wheel:
-        path = self.fetch(release)
+    def _open_whole_wheel(self, release: Release, limit: int | None = None) -> Wheel:
+        path = self.fetch(release, limit)
         return Wheel(path, _filename(release), identity=path.stem)
 
     def _offered_file(self, release: Release) -> OfferedFile:

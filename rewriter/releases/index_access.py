@@ -1,7 +1,8 @@
 """The user's indexes, for a command that should go on without a long wait when they are down."""
 
 import functools
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from packaging.version import Version
@@ -63,13 +64,27 @@ class IndexAccess:
 
     def open(self, release: Release) -> Archive:
         """Open a release that `releases` has listed. If its index is down, the cache must do."""
-        self._set_patience(Patience.BRIEF if self.is_outdated(release.name) else Patience.FULL)
-        try:
+        with self._opening(release):
             return self._index.open(release)
+
+    def open_dispensable(self, release: Release, whole_limit: int | None) -> Archive:
+        """Like `open`, but every failure raises `UnavailableError`, now or in a later read."""
+        try:
+            with self._opening(release):
+                return self._index.open_dispensable(release, whole_limit)
+        except RewriteError as error:
+            raise UnavailableError(str(error)) from None
+
+    @contextmanager
+    def _opening(self, release: Release) -> Iterator[None]:
+        is_down = self.is_outdated(release.name)
+        self._set_patience(Patience.BRIEF if is_down else Patience.FULL)
+        try:
+            yield
         except UnavailableError:
             raise  # The release is at fault, and not the index.
         except RewriteError:
-            self._has_waited_in_vain |= not self.is_outdated(release.name)
+            self._has_waited_in_vain |= not is_down
             raise
         finally:
             self._set_usual_patience()

@@ -31,14 +31,16 @@ class PartialDownloads:
         self._store = store
         self._whole_downloads = whole_downloads
 
-    def open(self, wheel: OfferedFile, open_whole: Callable[[], Wheel]) -> Wheel:
+    def open(
+        self, wheel: OfferedFile, open_whole: Callable[[], Wheel], whole_limit: int | None
+    ) -> Wheel:
         """Open a wheel on a server: in parts if possible, and else by calling `open_whole`.
 
         Opening reads the wheel's *tail*: its last bytes, which list its files. What that has
         fetched is saved, so that a later run opens the same wheel without a request.
         """
         saved_file = self._saved_file(wheel)
-        file = saved_file or self._file_with_tail(wheel)
+        file = saved_file or self._file_with_tail(wheel, whole_limit)
         if file is None:
             return open_whole()
         try:
@@ -60,9 +62,9 @@ class PartialDownloads:
         earlier_identity = self._store.read_json(identity_key(sha256))
         return Wheel(path, filename, identity=earlier_identity or sha256)
 
-    def _file_with_tail(self, wheel: OfferedFile) -> RemoteFile | None:
+    def _file_with_tail(self, wheel: OfferedFile, whole_limit: int | None) -> RemoteFile | None:
         """Ask the server for a wheel's size and its tail. None if it is to be taken whole."""
-        size = self._whole_downloads.measure_or_fetch(wheel)
+        size = self._whole_downloads.measure_or_fetch(wheel, whole_limit)
         if size is None:  # The server takes no ranges.
             return None
         if size <= _SMALL_WHEEL_BYTES:

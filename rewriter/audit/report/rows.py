@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from rewriter.audit.checks.context import Context, Judgement
 from rewriter.audit.checks.differences import Differences
-from rewriter.audit.checks.lookup import What
+from rewriter.audit.checks.lookup import Lookup, What
 from rewriter.audit.checks.verdicts import Unavailable, Verdict
 from rewriter.audit.reading.paths import Path, packages_of
 from rewriter.audit.report.site_kinds import SiteKind, kind_of
@@ -13,6 +13,7 @@ from rewriter.audit.report.target_names import target_name
 from rewriter.audit.sites.site import Patch, Place, Use
 from rewriter.errors import DriftError
 from rewriter.locate import ReleaseId
+from rewriter.model import Target
 
 # Of two ways to one site, one that is taken says more than one that is not. So here, unlike in
 # `Verdict`, `holds` comes before `guarded`.
@@ -33,6 +34,7 @@ class Row:
     judgement: Judgement
     context: Context
     library_path: Path
+    naming: Lookup  # The release by which its target is named.
     target: str
 
     @property
@@ -68,11 +70,11 @@ class Row:
     @property
     def has_known_target(self) -> bool:
         """Whether source shows which package the target belongs to."""
-        return bool(self.context.now.find(self.library_path).name.module)
+        return bool(self._name.module)
 
     @property
     def release(self) -> ReleaseId | None:
-        module = self.context.now.find(self.library_path).name.module
+        module = self._name.module
         if not module or self.verdict is Verdict.UNAVAILABLE:
             return None
         return self.context.releases.shelf.release(module)
@@ -80,7 +82,7 @@ class Row:
     @property
     def baseline(self) -> ReleaseId | None:
         """That of the package which has the target, or else of the one that the project names."""
-        home = self.context.now.find(self.library_path).name.package
+        home = self._name.package
         baselines = map(self.context.releases.baseline, [home, *packages_of(self.library_path)])
         return next(filter(None, baselines), None)
 
@@ -100,6 +102,10 @@ class Row:
         if answers == {What.GONE}:
             return now.is_there != then.is_there
         return None
+
+    @property
+    def _name(self) -> Target:
+        return self.naming.find(self.library_path).name
 
     def as_json(self) -> dict[str, object]:
         release, baseline = self.release, self.baseline
@@ -133,7 +139,16 @@ def _audited_rows(judgements: list[Judgement], context: Context) -> Iterator[Row
         site = judgement.site
         assert isinstance(site, Patch | Use)
         if site.place.file in audited:
-            yield Row(judgement, context, site.path, target_name(site, site.path, context.now))
+            naming = _naming(site.path, context)
+            yield Row(judgement, context, site.path, naming, target_name(site, site.path, naming))
+
+
+def _naming(path: Path, context: Context) -> Lookup:
+    """A name that is gone keeps the name that it had on the baseline."""
+    is_gone = context.now.find(path).what is What.GONE
+    if is_gone and context.has_baseline(path) and context.then.find(path).is_there:
+        return context.then
+    return context.now
 
 
 def _without_unmeant_pairs(rows: list[Row]) -> Iterator[Row]:

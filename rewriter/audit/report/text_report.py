@@ -56,26 +56,48 @@ def _by_cause(rows: list[Row]) -> list[list[Row]]:
 
 def _lone_site(row: Row, path_of: PathOf) -> Iterator[str]:
     yield f"{_place(row, path_of)}: {row.verdict}{on_release(row)}: {row.target}"
-    clauses = _clauses(row)
-    yield from _indented([*clauses, *_details([row], said=clauses)])
+    lines = _clauses(row)
+    if row.baseline and row.cause and row.cause not in lines:
+        lines.append(row.cause)
+    yield from _indented([*lines, *_details([row], said=lines)])
 
 
 def _sites_of_one_cause(rows: list[Row], path_of: PathOf) -> Iterator[str]:
-    """What is said of all the sites stands once, under the cause, and the rest under each."""
-    # A blocked patch lies in any library, so another site says more about the cause.
-    first = min(rows, key=lambda row: row.verdict is Verdict.BLOCKED)
-    cause = str(first.cause)
-    direct = [row for row in rows if row.verdict is not Verdict.BLOCKED]
-    times_said = Counter(clause for row in direct for clause in _clauses(row))
-    shared = [each for each, times in times_said.items() if times == len(direct) and each != cause]
-    details = _details(rows, said=[cause, *shared])
-    said = {cause, *shared, *details}
+    """What holds for all the sites stands once, under the cause, and the rest under each site."""
+    broken = [row for row in rows if row.verdict is not Verdict.BLOCKED]
+    cause = str(rows[0].cause)
+    release = on_release(broken[0]) if broken else ""  # A blocked patch may be of any library.
+    yield f"{cause} ({len(rows)} sites{release})"
 
-    yield f"{cause} ({len(rows)} sites{on_release(first)})"
+    clauses = {row: _beyond_the_cause(row) for row in broken}
+    times_said = Counter(clause for row in broken for clause in clauses[row])
+    shared = [clause for clause, times in times_said.items() if times == len(broken) > 1]
+    details = _details(rows, said=[cause, *shared])
     yield from _indented([*shared, *details])
+    for row in broken:
+        yield _INDENT + _site(row, path_of)
+        own = [clause for clause in clauses[row] if clause not in shared]
+        unsaid = [each for each in own if not any(line.endswith(each) for line in details)]
+        yield from _indented(unsaid, depth=2)
+    yield from _blocked_sites([row for row in rows if row.verdict is Verdict.BLOCKED], path_of)
+
+
+def _blocked_sites(rows: list[Row], path_of: PathOf) -> Iterator[str]:
+    by_obstacle: dict[str, list[Row]] = {}
     for row in rows:
-        yield f"{_INDENT}{_place(row, path_of)}: {row.verdict}: {row.target}"
-        yield from _indented((each for each in _clauses(row) if each not in said), depth=2)
+        obstacle, *_about_the_broken_use = _clauses(row)
+        by_obstacle.setdefault(obstacle, []).append(row)
+    for obstacle, stopped in by_obstacle.items():
+        yield from _indented(_site(row, path_of) for row in stopped)
+        yield _INDENT * 2 + (obstacle if len(stopped) == 1 else f"for each of these: {obstacle}")
+
+
+def _beyond_the_cause(row: Row) -> list[str]:
+    """A missing target's reason begins with what its cause and its name have said."""
+    clauses = _clauses(row)
+    if row.verdict is Verdict.TARGET_MISSING:
+        clauses = clauses[1:]
+    return [clause for clause in clauses if clause != row.cause]
 
 
 def _unknown_sites(reason: str, rows: list[Row], path_of: PathOf) -> Iterator[str]:
@@ -92,13 +114,20 @@ def _clauses(row: Row) -> list[str]:
 
 
 def _details(rows: list[Row], said: list[str]) -> list[str]:
-    """Each different block of details once. A block may be a diff, whose lines can repeat."""
+    """Each different block of details once, without what is said already.
+
+    A block may be a diff, so lines that repeat within it stay.
+    """
     blocks = dict.fromkeys(tuple(row.judgement.finding.details()) for row in rows)
-    return [line for block in blocks for line in block if line not in said]
+    return [line for block in blocks for line in block if not line.endswith(tuple(said))]
 
 
 def _indented(lines: Iterable[str], depth: int = 1) -> Iterator[str]:
     return (f"{_INDENT * depth}{line}" for line in lines)
+
+
+def _site(row: Row, path_of: PathOf) -> str:
+    return f"{_place(row, path_of)}: {row.verdict}: {row.target}"
 
 
 def _place(row: Row, path_of: PathOf) -> str:

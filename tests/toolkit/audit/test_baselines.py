@@ -11,6 +11,7 @@ import pytest
 
 import doc_examples
 from loopback_index import stall
+from rewriter.commands import compared_releases
 
 WITH_TAX = "def total(prices): ...\ndef tax(x): ...\n"
 WITHOUT_TAX = "def total(prices): ...\n"
@@ -323,3 +324,21 @@ def test_one_line_says_that_there_is_no_look_back(shop, audit, install, flags, o
         rf"rewriter: no look back at earlier releases of shop \({why}\).*\n", done.err
     )
     assert len(shop.requests) == asked
+
+
+def test_the_look_back_reads_no_strangers_package(shop, audit, install):
+    done = audit("import shop.cart\nshop.cart.fee = lambda x: 1\n", install("4.5"))
+    assert "(the index lacks the installed release)" in done.err
+    assert shop.downloads == []
+
+
+def test_the_look_back_downloads_no_large_wheel_whole(audit, install, monkeypatch):
+    patch, flag = "import shop.cart\nshop.cart.fee = lambda x: 1\n", install("4+cpu")
+    with monkeypatch.context() as patched:
+        patched.setattr(compared_releases, "MOST_BYTES_TO_LOOK_BACK", 100)
+        assert "no release of shop before 4+cpu can be read" in audit(patch, flag).err
+    done = audit(patch, flag)
+    assert ([(row["verdict"], row["kind"]) for row in done.out], done.err) == (
+        [("holds", "new")],
+        "",
+    )

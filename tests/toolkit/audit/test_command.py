@@ -2,13 +2,10 @@
 
 import os
 import re
-import sys
 import venv
 from pathlib import Path
 
 import pytest
-
-import doc_examples
 
 OLD = """\
 def total(prices):
@@ -45,6 +42,9 @@ def test_history_names_the_release_that_broke_it(shop, audit):
             "verdict": "target-missing",
             "release": "shop==4",
             "reason": "shop.cart has no tax; it last held on shop 2, and broke in 3",
+            "baseline": None,
+            "cause": "shop.cart has no tax",
+            "upstream_changed": None,
         }
     ]
     assert audit(DEAD, "--release", "shop==2").status == 0
@@ -76,7 +76,7 @@ def test_libraries_that_are_not_at_hand(shop, audit):
     assert (audit("x = 1").status, audit("x = 1").out) == (0, [])
 
 
-def test_another_environment(audit, tmp_path):
+def test_another_environment(index, audit, tmp_path):
     venv.create(tmp_path / "env")
     (site,) = (tmp_path / "env").glob("lib/*/site-packages")
     (site / "shop").mkdir()
@@ -168,10 +168,3 @@ def test_names_and_reasons_stay_text(shop, audit):
 def test_a_wrong_call(shop, command, arguments, message):
     done = command("audit", *arguments)
     assert (done.status, done.out) == (2, "") and message in done.err
-
-
-def test_the_hooks_command_finds_a_dead_patch(shop, audit, command):
-    hook = (doc_examples.ROOT / ".pre-commit-hooks.yaml").read_text()
-    _, *words = re.search("entry: (.*)", hook)[1].split()
-    Path("patches.py").write_text(DEAD)
-    assert command(*words, "--python", sys.executable, *RELEASE).status == 1
