@@ -11,7 +11,6 @@ class Facts(Value):
     kind: str | None  # A `Kind`'s value. None if no `def`, `class` or assignment here defines it.
     alias_of: str | None = None  # If its first definition is `name = other.name`: "other.name".
     is_always_alias: bool = False  # Whether any further definitions say the same.
-    made_by: str | None = None  # For `name = Class(...)` at the module's top: "Class".
     is_read_only: bool = False  # Whether it is a table that takes no new entries.
     # For "Class.name": the decorators and the metaclass of that class, which may add names to it.
     class_makers: tuple[str, ...] = ()

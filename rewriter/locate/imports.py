@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from rewriter.locate.library import Library
 from rewriter.locate.source import Source
+from rewriter.locate.star_offers import StarOffers
 from rewriter.model import Target
 
 
@@ -21,8 +22,8 @@ class Imports:
         """With `stars_take_all`, `import *` also takes private names and ignores `__all__`."""
         self._library = library
         self._stars_take_all = stars_take_all
-        # A package such as transformers star-imports thousands of modules, for every name.
         self._star_source = functools.cache(library.source)
+        self._offers = StarOffers(library, heeds_all=not stars_take_all)
 
     def trail(self, source: Source, name: str) -> Iterator[Target]:
         """The places that a module's name is imported from, the nearest first.
@@ -139,8 +140,7 @@ class Imports:
     def _stars_that_mention(self, source: Source, name: str) -> list[str]:
         """The star-imported modules that are worth parsing, in the search for a name.
 
-        A module is kept if its text has the name, if it lies in another top-level package, or if it
-        star-imports such a module in turn.
+        See `StarOffers`.
         """
         if not source.outline.stars:
             return []
@@ -148,27 +148,10 @@ class Imports:
 
         def compute() -> list[str]:
             starred = self.stars(source)
-            return [module for module in starred if self._may_supply(module, name, package, set())]
+            return [module for module in starred if self._offers.may_bind(module, name, package)]
 
-        return self._library.remember(package, ("stars", source.module, name), compute)
-
-    def _may_supply(self, module: str, name: str, package: str, visited: set[str]) -> bool:
-        """A quick test, mostly by text, of whether `from module import *` could bind a name.
-
-        `package` is the top-level package in which the search began, and for which the answer is
-        cached. `visited` has the modules asked already, since star imports can go in a circle.
-        """
-        top_level, _, _ = module.partition(".")
-        if top_level != package:  # Its files are not in the cache's key, so they must not be read.
-            return True
-        source = self._star_source(module)
-        if source is None or module in visited:
-            return False
-        visited.add(module)
-        if source.may_mention(name):
-            return True
-        starred = self.stars(source) if _may_have_star(source) else []
-        return any(self._may_supply(inner, name, package, visited) for inner in starred)
+        key = ("stars", source.module, name, self._stars_take_all)
+        return self._library.remember(package, key, compute)
 
 
 def _may_have_star(source: Source) -> bool:
@@ -181,3 +164,12 @@ def makes_names_at_run_time(source: Source) -> bool:
     if source.may_mention("globals()") or source.may_mention("sys.modules[__name__]"):
         return True
     return source.may_mention("__getattr__") and "__getattr__" in source.outline.names
+
+
+def doubt_of_unbound(source: Source, name: str) -> str:
+    """Why a module may have a name that none of its statements binds. Empty if it cannot."""
+    # Python itself sets such names as `__file__`.
+    is_special = name.startswith("__") and name.endswith("__")
+    if is_special or makes_names_at_run_time(source):
+        return f"{source.name} makes names as it runs"
+    return ""

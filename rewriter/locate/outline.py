@@ -15,6 +15,9 @@ class Outline(Value):
     imported: tuple[str, ...]  # Every name that an import binds at module level.
     names: frozenset[str]  # Every name that running the module may bind.
     late_names: frozenset[str]  # Those that a function declares `global`.
+    deleted: frozenset[str]  # Those in a `del` outside any function or class.
+    # Those that one statement binds, which stands under no `if` or the like, and nothing deletes.
+    settled: frozenset[str]
     # For each name that is bound only once, by an unconditional import: a statement that imports
     # just that name. `from a import b, c` gives {"b": "from a import b", "c": "from a import c"}.
     plain_imports: dict[str, str]

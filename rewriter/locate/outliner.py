@@ -10,6 +10,7 @@ from rewriter.locate.outline import Outline
 from rewriter.locate.syntax import (
     FunctionNode,
     ImportNode,
+    dotted_name,
     first_line,
     import_origin,
     imported_name,
@@ -22,6 +23,7 @@ from rewriter.locate.syntax import (
 )
 from rewriter.model import Value, replaced
 
+_PLAIN_BINDERS = ImportNode | FunctionNode | ast.ClassDef | ast.Assign | ast.AnnAssign
 _BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")  # Where statements nest.
 _DEFINED = "<def or class>"  # Stands in for an import's origin, for a name that is defined here.
 
@@ -53,6 +55,8 @@ class _Outliner:
         self.imported: set[str] = set()
         self.times_bound: Counter[str] = Counter()  # By name. An `import *` counts under "*".
         self.late_names: set[str] = set()
+        self.deleted: set[str] = set()
+        self.unindented: set[str] = set()  # The names that an unindented statement binds.
         self.unconditional_imports: dict[str, str] = {}
         self.origins: dict[str, str] = {}
         self.ways_to_bind: dict[str, set[str]] = {}  # For a name: its origins, and _DEFINED.
@@ -79,12 +83,15 @@ class _Outliner:
             for name, statement in self.unconditional_imports.items()
             if self.times_bound[name] == 1 and name not in self.late_names
         }
+        bound_once = {name for name in self.unindented if self.times_bound[name] == 1}
         return Outline(
             definitions=self.definitions,
             future_flags=self.future_flags,
             imported=tuple(sorted(self.imported - {"*"})),
             names=frozenset(self.times_bound.keys() | self.late_names),
             late_names=frozenset(self.late_names),
+            deleted=frozenset(self.deleted),
+            settled=frozenset(bound_once - self.deleted - self.late_names),
             plain_imports=plain_imports,
             origins=self.origins,
             ambiguous=frozenset(name for name, ways in self.ways_to_bind.items() if len(ways) > 1),
@@ -221,6 +228,10 @@ class _Outliner:
         if not runs:
             return
         self.times_bound.update(names)
+        if isinstance(node, ast.Delete):
+            self.deleted.update(filter(None, map(dotted_name, node.targets)))
+        if isinstance(node, _PLAIN_BINDERS) and node.col_offset == 0:
+            self.unindented.update(names)
         if isinstance(node, ImportNode | FunctionNode | ast.ClassDef):
             for name in names:
                 self._note_way_to_bind(name, node)

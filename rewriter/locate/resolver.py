@@ -6,10 +6,10 @@ The planner, the audit and derive all ask here, so that they cannot disagree.
 from typing import Any
 
 from rewriter import cache
-from rewriter.locate.definition import definitions_named
+from rewriter.locate.definition import Class, Function, definitions_named
 from rewriter.locate.facts import Facts
 from rewriter.locate.hierarchy import Hierarchy
-from rewriter.locate.imports import Imports, makes_names_at_run_time
+from rewriter.locate.imports import Imports, doubt_of_unbound, makes_names_at_run_time
 from rewriter.locate.library import Library
 from rewriter.locate.meaning import Ancestor, Kind, Meaning, mangled, member_of
 from rewriter.locate.source import Source
@@ -75,19 +75,6 @@ class Resolver:
                 aliased = replaced(aliased, has_alternatives=True)
             meaning = aliased
         return meaning
-
-    def class_of(self, meaning: Meaning) -> Target | None:
-        """Where `Class` is defined, given the meaning of a module's `x = Class(...)`.
-
-        None if `x` is made in another way, or if what is called is not known to be a class.
-        """
-        if meaning.home is None or meaning.kind != Kind.VALUE:
-            return None
-        made_by = self._facts_at(meaning.home).made_by
-        if made_by is None:
-            return None
-        called = self.through_aliases(self.resolve(Target(meaning.home.module, made_by)))
-        return called.home if called.kind == Kind.CLASS else None
 
     def ancestors(self, cls: Target) -> list[Ancestor]:
         """A class's bases at any depth, in the order in which Python searches them.
@@ -387,6 +374,8 @@ class Resolver:
 
 def _facts(source: Source, target: Target) -> Facts:
     """What one module's own statements say of a name or an entry, from the cache if possible."""
+    if not target.container and (plain := _facts_in_outline(source, target.qualname)):
+        return plain
 
     def compute() -> dict[str, Any]:
         from rewriter.locate.statements import NameInModule
@@ -398,6 +387,23 @@ def _facts(source: Source, target: Target) -> Facts:
         return fields(NameInModule(source, target.qualname).facts())
 
     return Facts(**cache.remember(("facts", source.digest, target), compute))
+
+
+def _facts_in_outline(source: Source, name: str) -> Facts | None:
+    """The facts of a module's name where its outline has them all, as it does for most names."""
+    outline = source.outline
+    if name not in outline.names:
+        return Facts(is_bound=False, doubt=doubt_of_unbound(source, name), kind=None)
+    if name not in outline.settled:
+        return None
+    if name in outline.plain_imports:
+        return Facts(is_bound=True, doubt="", kind=None)
+    match definitions_named(source, name):
+        case [Class()]:
+            return Facts(is_bound=True, doubt="", kind=Kind.CLASS.value)
+        case [Function(is_targetable=True)]:
+            return Facts(is_bound=True, doubt="", kind=Kind.FUNCTION.value)
+    return None
 
 
 def _meaning_of_definition(home: Target, facts: Facts) -> Meaning:

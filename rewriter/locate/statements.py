@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 
 from rewriter.locate.facts import Facts
-from rewriter.locate.imports import makes_names_at_run_time
+from rewriter.locate.imports import doubt_of_unbound
 from rewriter.locate.meaning import Kind
 from rewriter.locate.source import Source
 from rewriter.locate.syntax import (
@@ -54,7 +54,6 @@ class NameInModule:
             kind=self._kind(),
             is_always_alias=self._is_always_alias(),
             alias_of=self._alias_of(),
-            made_by=self._made_by(),
             is_read_only=bool(self.values) and all(map(_is_read_only_table, self.values)),
             class_makers=tuple(self._class_makers()),
         )
@@ -80,11 +79,7 @@ class NameInModule:
         # The outline also counts what `for`, `with`, `:=` and `global` bind.
         if self._name in self._source.outline.names:
             return "it is bound under a condition, or by a function"
-        # Python itself sets such names as `__file__`.
-        is_special = self._name.startswith("__") and self._name.endswith("__")
-        if is_special or makes_names_at_run_time(self._source):
-            return f"{self._source.name} makes names as it runs"
-        return ""
+        return doubt_of_unbound(self._source, self._name)
 
     def _doubt_in_class(self) -> str:
         """Why the class may have the attribute, though no statement binds it. Else empty."""
@@ -125,20 +120,6 @@ class NameInModule:
         if alias_of is None or not all(map(_assigns_whole_value, self.definitions)):
             return False
         return all(ast.unparse(value) == alias_of for value in self.values)
-
-    def _made_by(self) -> str | None:
-        """Gives "Class" if the first definition is `name = Class(...)`, and else None.
-
-        The statement must stand directly in the module, not in a class or under an `if`.
-        """
-        if not self.definitions or self._container:
-            return None
-        first = self.definitions[0]
-        if first in self._module_body and _assigns_whole_value(first):
-            match self.values[0]:
-                case ast.Call(func=ast.Name(called)):
-                    return called
-        return None
 
     def _class_makers(self) -> Iterator[str]:
         """The code of the decorators and keyword values of the class that the name lies in.

@@ -239,12 +239,21 @@ class Lookup:
     def _not_there(self, holder: Holder, name: Target, sighting: Sighting) -> Found:
         """Gone or unknown, for a name that source does not show to be there."""
         if not self._surely_lacks(holder, name, sighting):
-            why = self.resolver.resolve(name).doubt or "it may be set at run time"
-            return Found(What.UNKNOWN, name, why=why)
+            return Found(What.UNKNOWN, name, why=self._doubt(holder, name))
         if isinstance(holder, Receiver) and not holder.is_exact:
             why = f"the object may be of a subclass of {place_of(holder)}"
             return Found(What.UNKNOWN, name, why=why)
         return Found(What.GONE, name)
+
+    def _doubt(self, holder: Holder, name: Target) -> str:
+        """Why a holder may have a name that source does not show."""
+        if isinstance(holder, AnInstance):  # The resolver knows only its class.
+            order = self.surface.classes.order(class_of(holder))
+            unread = [base for base in order if not base.has_source and base.builtin is None]
+            doubt = f"it may be inherited from {unread[0].written.qualname}" if unread else ""
+        else:
+            doubt = self.resolver.resolve(name).doubt
+        return doubt or "it may be set at run time"
 
     def _surely_lacks(self, holder: Holder, name: Target, sighting: Sighting) -> bool:
         if sighting.presence is Presence.ABSENT:

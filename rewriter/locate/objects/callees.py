@@ -5,6 +5,7 @@ import functools
 import inspect
 import itertools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from rewriter.locate.meaning import member_of
@@ -56,12 +57,26 @@ class Callees:
         self._inference = inference
         self._field_lists = field_lists
         self.of = functools.cache(self._of)
+        self._as_written = functools.cache(self._read_as_written)
         self._relay = functools.cache(self._find_relay)
 
     def fit(self, called: Thing, passed: Passed) -> Fit | None:
         """Binds a call, also to where `**kwargs` go. None if source shows no parameters."""
+        return self._fit(called, passed, self.of)
+
+    def surely_refuses(self, called: Thing, passed: Passed) -> bool:
+        # Reading decorators is slow, and they only matter if the `def` lines refuse.
+        for callees_of in (self._as_written, self.of):
+            fit = self._fit(called, passed, callees_of)
+            if fit is None or not fit.surely_fails:
+                return False
+        return True
+
+    def _fit(
+        self, called: Thing, passed: Passed, callees_of: Callable[[Thing], list[Callee]]
+    ) -> Fit | None:
         chain: list[Callee] = []
-        while len(chain) < _MAX_RELAYS and (alternatives := self.of(called)):
+        while len(chain) < _MAX_RELAYS and (alternatives := callees_of(called)):
             misfits = [misfit_of(callee, passed) for callee in alternatives]
             if all(misfits):  # An `if` may hold several `def`s, and any may be the one that runs.
                 return Fit((*chain, alternatives[-1]), misfits[-1])
@@ -74,12 +89,23 @@ class Callees:
             called, passed = relay.called, relayed(callee, relay, passed)
         return Fit(tuple(chain), None) if chain else None
 
-    def surely_refuses(self, called: Thing, passed: Passed) -> bool:
-        fit = self.fit(called, passed)
-        return fit is not None and fit.surely_fails
-
     def _of(self, called: Thing) -> list[Callee]:
         """What a call of an object binds to. There is one callee for each `def` of its name."""
+        callees = self._as_written(called)
+        is_clear = not (
+            callees and isinstance(called, AClass) and self._may_be_made_otherwise(called)
+        )
+        return [self._decorated(callee, is_clear) for callee in callees]
+
+    def _decorated(self, callee: Callee, is_clear: bool) -> Callee:
+        functions = self._scopes.functions(callee.home)
+        decorators = [decorator for each in functions for decorator in each.decorator_list]
+        decoration = self._decorations.of(callee.home.module, decorators)
+        is_clear = is_clear and decoration.is_clear
+        return replace(callee, is_clear=is_clear, handled=decoration.keywords)
+
+    def _read_as_written(self, called: Thing) -> list[Callee]:
+        """`of`, without what the library's own decorators and metaclasses may change."""
         if isinstance(called, AClass):
             return self._constructors(called)
         function = self._function_of(called)
@@ -102,19 +128,16 @@ class Callees:
     def _from_defs(self, function: AFunction) -> list[Callee]:
         callees = []
         for node in self._scopes.functions(function.home):
-            decoration = self._decorations.of(function.home.module, node.decorator_list)
-            if decoration.access is Access.PROPERTY:
+            access = self._decorations.access(function.home.module, node.decorator_list)
+            if access is Access.PROPERTY:
                 return []
             parameters = parameters_of(node.args)
-            is_method = decoration.access is Access.METHOD and node.name != "__new__"
+            is_method = access is Access.METHOD and node.name != "__new__"
             is_bound = is_method and isinstance(function.read_from, AnInstance)
-            gets_class = decoration.access is Access.CLASS_METHOD or node.name in _CLASS_METHODS
+            gets_class = access is Access.CLASS_METHOD or node.name in _CLASS_METHODS
             if (is_bound or gets_class) and (node.args.posonlyargs or node.args.args):
                 parameters = parameters[1:]
-            callee = Callee(
-                function.home, tuple(parameters), decoration.is_clear, decoration.keywords
-            )
-            callees.append(callee)
+            callees.append(Callee(function.home, tuple(parameters)))
         return callees
 
     def _from_fields(self, home: Target, is_bound: bool = True) -> list[Callee]:
@@ -128,23 +151,14 @@ class Callees:
 
     def _constructors(self, cls: AClass) -> list[Callee]:
         """What a call of a class binds to: its `__init__`, or else its `__new__`."""
+        if initializer := self._function_of(cls):
+            return self._as_written(initializer)
+        if not self._only_object_has(cls, "__init__"):
+            return []
         new = self._inference.attribute(cls, "__new__").only
-        initializer = self._function_of(cls)
-        if initializer is not None:
-            # A `__new__` may return an object of another class, and then no `__init__` runs.
-            callees = self.of(initializer)
-            is_clear = new is None and not self._may_be_made_otherwise(cls)
-        elif not self._only_object_has(cls, "__init__"):
-            return []
-        elif isinstance(new, AFunction):
-            callees = [replace(each, parameters=_after_class(each)) for each in self.of(new)]
-            is_clear = not self._may_be_made_otherwise(cls)
-        elif self._only_object_has(cls, "__new__"):
-            callees = [Callee(cls.home, parameters=())]
-            is_clear = not self._may_be_made_otherwise(cls)
-        else:
-            return []
-        return [replace(callee, is_clear=callee.is_clear and is_clear) for callee in callees]
+        if isinstance(new, AFunction):
+            return [replace(each, parameters=_after_class(each)) for each in self._as_written(new)]
+        return [Callee(cls.home, parameters=())] if self._only_object_has(cls, "__new__") else []
 
     def _only_object_has(self, cls: AClass, name: str) -> bool:
         others = (each for each in self._classes.order(cls) if each.builtin is not object)
@@ -152,6 +166,10 @@ class Callees:
 
     def _may_be_made_otherwise(self, cls: AClass) -> bool:
         """Whether a metaclass, a decorator or `__init_subclass__` may change a class's calls."""
+        # A `__new__` may return an object of another class, and then no `__init__` runs.
+        has_new = any("__new__" in body.bound for _, body in self._classes.bodies(cls))
+        if has_new and self._function_of(cls):
+            return True
         for metaclass in self._classes.metaclasses(cls):
             if isinstance(metaclass, str):
                 if metaclass not in ("abc.ABCMeta", "builtins.type"):

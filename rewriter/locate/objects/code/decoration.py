@@ -58,7 +58,6 @@ _GIVE_BACK = {"functools.update_wrapper": 0, "typing.cast": 1}
 class Decoration:
     """What all of a definition's decorators do."""
 
-    access: Access = Access.METHOD
     is_clear: bool = True  # False if one of them may change which calls work, in any way.
     keywords: frozenset[str] = frozenset()  # Those that they may take out of a call, or put in.
 
@@ -105,8 +104,7 @@ class Decorations:
             given = frozenset(strings_in([decorator]) | keywords)
             effects.append(self._of_decorator(module, dotted, is_called, given) if dotted else None)
         changed = _combined(effects) if effects else frozenset()
-        access = self.access(module, decorators)
-        return Decoration(access, is_clear=changed is not None, keywords=changed or frozenset())
+        return Decoration(is_clear=changed is not None, keywords=changed or frozenset())
 
     def _read_decorator(
         self, module: str, dotted: str, is_called: bool, given: frozenset[str]

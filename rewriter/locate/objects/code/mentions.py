@@ -11,11 +11,13 @@ A `__getattr__` could give any name. In practice it gives those that it spells:
 
 import ast
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from rewriter.locate.meaning import Kind
+from rewriter.locate.definition import Assignment, Class, Definition, Function
 from rewriter.locate.objects.code.name_scopes import Scope, Scopes
+from rewriter.locate.source import Source
 from rewriter.locate.syntax import (
     FunctionNode,
     ImportNode,
@@ -26,7 +28,16 @@ from rewriter.locate.syntax import (
 )
 from rewriter.model import Target
 
-_MAX_DEPTH = 3  # How many tables and helpers in a row are followed.
+# What is followed from the code itself, from what that leads to, and so on. A large library's
+# helpers and classes lead to all the rest of it within a few steps.
+_FOLLOWED: list[set[type[Definition]]] = [
+    {Assignment, Function, Class},
+    {Assignment, Function},
+    {Assignment},
+    set(),
+]
+_MAX_IMPORTS = 8  # Re-exports in a row.
+_ADDING_METHODS = "update|add|append|extend|insert|setdefault"
 _NAME_LIKE = re.compile(r"[\w.:]{1,200}")  # Such as "Model", "lib.Model" or "lib.models:Model".
 _SETTERS = {"setattr", "__setattr__", "exec"}
 
@@ -92,18 +103,17 @@ class _Reader:
 
     def read(self, module: str, nodes: Sequence[ast.AST]) -> None:
         """Notes what the nodes mention, then what the names in them lead to, the nearest first."""
-        waiting = [(module, node, False) for node in nodes]
-        for _ in range(_MAX_DEPTH + 1):
-            names: dict[tuple[Scope, str, bool], None] = {}
-            for home_module, node, is_refusal in waiting:
-                scope = Scope.of(home_module, node)
-                for dotted, is_refused in self._note_all(node, is_refusal):
-                    names[scope, dotted, is_refused] = None
-            waiting = [
-                (home_module, node, is_refusal)
-                for scope, dotted, is_refusal in names
-                for home_module, node in self._definitions(scope, dotted, is_refusal)
-            ]
+        waiting = deque((module, node, False, 0) for node in nodes)
+        while waiting:
+            home_module, node, is_refusal, depth = waiting.popleft()
+            scope = Scope.of(home_module, node)
+            for dotted, is_refused in dict.fromkeys(self._note_all(node, is_refusal)):
+                definitions = self._definitions(scope, dotted, is_refused, _FOLLOWED[depth])
+                for other_module, other in definitions:
+                    # A variable of the same module is only another way to write its value.
+                    is_variable = other_module == module and isinstance(other, ast.Assign)
+                    deeper = depth if is_variable else depth + 1
+                    waiting.append((other_module, other, is_refused, deeper))
 
     def _note_all(self, root: ast.AST, is_refusal: bool) -> list[tuple[str, bool]]:
         """Notes the mentions within a node. Gives each name that it reads, and if in a refusal."""
@@ -152,23 +162,48 @@ class _Reader:
                         self.mentions.suffixes |= affixes
 
     def _definitions(
-        self, scope: Scope, dotted: str, is_refusal: bool
+        self, scope: Scope, dotted: str, is_refusal: bool, kinds: set[type[Definition]]
     ) -> list[tuple[str, ast.AST]]:
         """The statements behind a name, each with its module. Empty if they were given before."""
-        if not self._scopes.identity(scope, dotted).startswith(f"{self._package}."):
+        definitions = self._defined(self._scopes.target(scope, dotted)) if kinds else []
+        if not definitions or type(definitions[0]) not in kinds:
             return []
-        meaning = self._scopes.meaning(scope, dotted)
-        home = meaning.home
-        if home is None or meaning.kind is Kind.MODULE or (home, is_refusal) in self._seen:
+        home, source = definitions[0].target, definitions[0].source
+        if (home, is_refusal) in self._seen:
             return []
         self._seen.add((home, is_refusal))
-        source = self._scopes.library.source(home.module)
-        if source is not None and meaning.kind is Kind.VALUE and not home.container:
+        if isinstance(definitions[0], Assignment) and is_filled_later(source, home.qualname):
             body = shared_tree(source.text).body
             statements = _filling(statements_with(body, home.qualname), home.qualname)
         else:
             statements = self._scopes.statements(home)
         return [(home.module, statement) for statement in statements]
+
+    def _defined(self, target: Target) -> list[Definition]:
+        """The definitions of the first name in a target that is no module, through plain imports.
+
+        This is far cheaper than the resolver, and most names here lead nowhere.
+        """
+        for _ in range(_MAX_IMPORTS):
+            first, dot, rest = target.qualname.partition(".")
+            is_own = target.package == self._package
+            source = self._scopes.library.source(target.module) if is_own and first else None
+            if source is None:
+                return []
+            if definitions := self._scopes.definitions(Target(target.module, first)):
+                return definitions
+            origin = source.outline.origins.get(first)
+            absolute = source.absolute(origin) if origin else None
+            if absolute is None or absolute.partition(".")[0] != self._package:
+                return []
+            target = self._scopes.split(absolute + dot + rest)
+        return []
+
+
+def is_filled_later(source: Source, table: str) -> bool:
+    """A test by text of whether a module adds to a table, or binds its name again."""
+    adds = rf"{re.escape(table)}(?:\[.*\] *=[^=]|\[.*\]\.\w+\(|\.(?:{_ADDING_METHODS})\()"
+    return table not in source.outline.settled or re.search(adds, source.text) is not None
 
 
 def _filling(statements: list[ast.stmt], table: str) -> list[ast.stmt]:

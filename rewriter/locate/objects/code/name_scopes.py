@@ -60,6 +60,7 @@ class Scopes:
         self.meaning = functools.cache(self._meaning)
         # Few are held, since one class's tree can take megabytes.
         self.statements = functools.lru_cache(maxsize=64)(self._statements)
+        self.definitions = functools.lru_cache(maxsize=256)(self._definitions)
         self.parsed = functools.lru_cache(maxsize=_TREES_KEPT)(self._parse)
 
     def _meaning(self, scope: Scope, dotted: str) -> Meaning:
@@ -129,7 +130,7 @@ class Scopes:
             return _identity(origin + dot + rest)
         return ""
 
-    def definitions(self, home: Target) -> list[Definition]:
+    def _definitions(self, home: Target) -> list[Definition]:
         """The statements that define a name, but no `@overload` stubs. There may be several."""
         source = self.library.source(home.module)
         named = definitions_named(source, home.qualname) if source else []

@@ -13,6 +13,7 @@ from rewriter.locate.objects.code.mentions import (
     Mentions,
     always_raises,
     asked_name,
+    is_filled_later,
     mentions_of,
     statements_with,
     unbranched,
@@ -147,13 +148,8 @@ class _Reader:
     def _written_out(self, node: ast.expr) -> ast.expr | None:
         """The literal that a node is or names, if that has strings as its items or keys."""
         if isinstance(node, ast.Name):
-            statements = statements_with(self._body, node.id)
             values = assigned_values(binders(self._body, node.id))
-            is_changed = re.search(
-                rf"\b{node.id}(?:\[.*\] *=[^=]|\.(?:update|add|append|extend|setdefault)\()",
-                self._source.text,
-            )
-            if len(values) != 1 or len(statements) != 1 or is_changed:
+            if len(values) != 1 or is_filled_later(self._source, node.id):
                 return None
             node = values[0]
         match node:

@@ -135,7 +135,8 @@ class Namespaces:
             if sighting.is_there:
                 return Sighting(Presence.SUPPLIED, sighting.home)
         is_annotated = re.search(rf"^\s*{re.escape(name)} *:", source.text, re.MULTILINE)
-        if UNKNOWN in lent or is_annotated or supply.mentions.fits_affix(name):
+        is_of_stand_in = name in supply.mentions.stored  # The object in its place may have it.
+        if UNKNOWN in lent or is_annotated or is_of_stand_in or supply.mentions.fits_affix(name):
             return UNKNOWN
         return UNKNOWN if self._is_offered_below(source, name) else UNSPELLED
 
@@ -188,7 +189,7 @@ class Namespaces:
 
 def _is_deleted(source: Source, name: str) -> bool:
     """Whether a `del` that always runs comes after all that binds a name."""
-    if name not in _words_after_del(source) or name in source.outline.late_names:
+    if name not in source.outline.deleted or name in source.outline.late_names:
         return False
     body = shared_tree(source.text).body
     last_bound = max((node.lineno for node in binders(body, name)), default=0)
@@ -198,9 +199,3 @@ def _is_deleted(source: Source, name: str) -> bool:
         and name in map(ast.unparse, node.targets)
         for node in body
     )
-
-
-@functools.lru_cache(maxsize=16)
-def _words_after_del(source: Source) -> set[str]:
-    """The words on a module's unindented `del` lines, for a quick test that needs no parsing."""
-    return set(re.findall(r"\w+", " ".join(re.findall(r"\ndel\b(.*)", source.text))))
