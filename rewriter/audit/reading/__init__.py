@@ -9,7 +9,7 @@ other packages' objects on the way is told to an `Observer`, which `sites/` supp
 | `own_files`, `own_modules`, `namespace`   | The project's files, and the names in them.        |
 | `machine`                                 | The state: frames, guards, and `try` blocks.       |
 | `expressions`, `blocks` and their helpers | A function for each kind of syntax node.           |
-| `invocation`, `call_stack`                | Calls, and which of them are followed.             |
+| `invocation`, `own_calls`, `call_stack`   | Calls, and which of them are followed.             |
 | `standard/`                               | What Python's own functions give, such as `zip`.   |
 | `interpreter`                             | Puts these together, and goes through a file.      |
 """

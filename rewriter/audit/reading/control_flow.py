@@ -4,12 +4,11 @@ import ast
 
 from rewriter.audit.reading import conditions, name_takers, values
 from rewriter.audit.reading.branches import Branch, branch, merge
-from rewriter.audit.reading.call_stack import is_code
 from rewriter.audit.reading.conditions import ALWAYS, DOUBT, NEVER, SETTING, Condition, Fixed
 from rewriter.audit.reading.machine import Loop, Machine, TooLongError
 from rewriter.audit.reading.narrowing import narrowed
 from rewriter.audit.reading.stores import assign, set_name
-from rewriter.audit.reading.values import MOST_ITEMS, UNKNOWN, Value
+from rewriter.audit.reading.values import MOST_ITEMS, UNKNOWN, Value, is_code
 from rewriter.locate.syntax import is_type_checking
 
 _SHORT_LOOP = 3

@@ -34,6 +34,7 @@ class Interpreter(Machine):
         """`observer_of` gives the observer of the runs that start in a file."""
         self.modules = OwnModules(sources, self._run_module)
         self.outcomes = {}
+        self.futile_tries = {}
         self.functions_of = {}
         self.run = Run(Place("", 0), NO_OBSERVER, statements_left=0)
         self._observer_of = observer_of
@@ -54,10 +55,18 @@ class Interpreter(Machine):
         return call_stack.outcome_apart(self, function, call_stack.unknown_arguments(function))
 
     def run_function(
-        self, function: Function, given: Given, *, unit: Place, when: Condition, started_in: OwnFile
+        self,
+        function: Function,
+        given: Given,
+        *,
+        unit: Place,
+        when: Condition,
+        started_in: OwnFile,
+        looks_for_patches: bool,
     ) -> None:
         """Go through a function for its own sake, and tell the observer of `started_in`."""
         with self._running(started_in, unit, function.name), self.guarded(when):
+            self.run.looks_for_patches = looks_for_patches
             call_stack.enter(self, function, given)
 
     def _run_module(self, scope: Scope) -> None:

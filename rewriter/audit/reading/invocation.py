@@ -4,10 +4,11 @@ import ast
 from dataclasses import replace
 
 from rewriter.audit.reading import idiom_table, member_access, paths, values
-from rewriter.audit.reading.call_stack import Given, call_function, is_code
+from rewriter.audit.reading.call_stack import Given
 from rewriter.audit.reading.idiom_table import FunctionIdiom, Invocation
 from rewriter.audit.reading.machine import Error, Machine
 from rewriter.audit.reading.name_lookup import look_up
+from rewriter.audit.reading.own_calls import call_function
 from rewriter.audit.reading.paths import Bases, Hop
 from rewriter.audit.reading.predicates import is_version_text
 from rewriter.audit.reading.values import (
@@ -25,6 +26,7 @@ from rewriter.audit.reading.values import (
     SourceOf,
     Value,
     VersionOf,
+    is_code,
     just,
 )
 
@@ -185,10 +187,11 @@ def _about_version(given: Given) -> Value:
     With that one argument it is taken to parse it. With more, it is taken to test it.
     """
     atoms = [atom for value in given.positional for atom, _ in value]
+    sole_text = values.constant(given.at(0)) if len(given.all) == 1 else None
+    if isinstance(sole_text, str) and (sole_text.isdecimal() or is_version_text(atoms[0])):
+        return just(ParsedVersion(sole_text))
     if not any(isinstance(atom, VersionOf) or is_version_text(atom) for atom in atoms):
         return ()
-    if len(atoms) == 1 and isinstance(atoms[0], Const):
-        return just(ParsedVersion(str(atoms[0].value)))
     return given.at(0) if len(given.positional) == 1 else PROBING
 
 

@@ -107,7 +107,9 @@ class Run:
     observer: "Observer"
     statements_left: int
     frames: list[Frame] = field(default_factory=list)
+    looks_for_patches: bool = True  # Otherwise it follows no call.
     followed_calls: int = 0  # How many of the frames are calls.
+    effects: int = 0  # How often it has put code somewhere, or changed another package.
     guards: list[Guard] = field(default_factory=list)
     tries: list[Try] = field(default_factory=list)
     # What was read in a way that raises if it is gone, and was not set by the project before.
@@ -200,6 +202,8 @@ class Machine(ABC):
     modules: OwnModules
     run: Run
     outcomes: dict[tuple[object, ...], Outcome]  # By function and arguments.
+    # By function and the code that it is given. None once such a call has been of use.
+    futile_tries: dict[tuple[object, ...], int | None]
     functions_of: dict[OwnFile, list[Function]]  # Those that each module has defined so far.
 
     @abstractmethod

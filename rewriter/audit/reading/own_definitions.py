@@ -42,6 +42,7 @@ def function_of(machine: Machine, node: FunctionNode | ast.Lambda) -> Function:
 def define_function(machine: Machine, node: FunctionNode) -> None:
     frame = machine.frame
     function = function_of(machine, node)
+    machine.run.effects += 1  # It may patch later, with what it closes over.
     if frame.scope.file.evaluates_annotations:
         _evaluate_annotations(machine, node)
     value, runs_when = _decorated(machine, node, just(function), Function)

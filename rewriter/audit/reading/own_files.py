@@ -12,7 +12,7 @@ from rewriter.locate.syntax import parse
 _IGNORE = re.compile(r"#.*\brewriter:\s*ignore\b", re.IGNORECASE)
 _GLOBAL = re.compile(r"^[ \t]+global[ \t]+([\w, \t]+)", re.MULTILINE)
 _WORD = re.compile(r"\w+")
-_ASSIGNMENT = re.compile(r"(?:(?<!\bself)\.\w+|\]) ?=(?!=)|\bdel \w+\.")
+_ASSIGNMENT = re.compile(r"(?<!\bself)\.\w+ ?=(?!=)")
 _FIELD = re.compile(r"\b(?:self|cls)\.(\w+)[ \t]*(?::[^=\n]+)?=(?!=)|\bself\.(\w+)(?=,[^=\n]* = )")
 
 
@@ -76,7 +76,7 @@ class OwnFile:
         return self._words[node]
 
     def sets_attributes(self, node: ast.stmt | ast.expr) -> bool:
-        """Whether a node's lines assign to an attribute or an entry, other than one of `self`."""
+        """Whether a node's lines assign to an attribute, other than one of `self`."""
         if node not in self._sets_attributes:
             self._sets_attributes[node] = _ASSIGNMENT.search(self._text(node)) is not None
         return self._sets_attributes[node]

@@ -2,7 +2,7 @@
 
 import ast
 
-from rewriter.audit.reading import values
+from rewriter.audit.reading import paths, values
 from rewriter.audit.reading.machine import Error, Intent, Machine
 from rewriter.audit.reading.member_reads import read_by_name
 from rewriter.audit.reading.values import (
@@ -11,6 +11,7 @@ from rewriter.audit.reading.values import (
     Const,
     Instance,
     Items,
+    Ref,
     SourceOf,
     Value,
     VersionOf,
@@ -27,7 +28,7 @@ def assign(machine: Machine, target: ast.expr, value: Value, written: ast.expr |
             set_attribute(machine, machine.evaluate(holder), just(Const(name)), value, written)
         case ast.Subscript(holder, index):
             table, key = machine.evaluate(holder), machine.evaluate(index)
-            machine.observer.set_entry(table, key, value)
+            set_entry(machine, table, key, value)
             _set_own_entry(machine, holder, table, key, value)
         case ast.Tuple(targets) | ast.List(targets):
             parts = _unpacked(value, targets) if value else [()] * len(targets)
@@ -53,6 +54,7 @@ def set_attribute(
     intent: Intent = Intent.NONE,
 ) -> None:
     machine.require(holder, Error.ATTRIBUTE)
+    _count_effect(machine, holder, new)
     machine.observer.set_attribute(holder, name, new, written, intent)
     text = values.constant(name)
     if not isinstance(text, str) or not new:
@@ -62,6 +64,19 @@ def set_attribute(
             atom.fields[text] = values.union([atom.fields.get(text, ()), new])
         elif isinstance(atom, Instance | Class):
             _store(machine, atom, text, new)
+
+
+def set_entry(
+    machine: Machine, table: Value, key: Value, new: Value, intent: Intent = Intent.NONE
+) -> None:
+    _count_effect(machine, table, new)
+    machine.observer.set_entry(table, key, new, intent)
+
+
+def _count_effect(machine: Machine, holder: Value, new: Value) -> None:
+    changes_package = any(not paths.is_on_instance(ref.path) for ref in values.only(holder, Ref))
+    if changes_package or any(values.is_code(atom) for atom, _ in new):
+        machine.run.effects += 1
 
 
 def replace_attribute(
@@ -101,6 +116,7 @@ def replace_container(machine: Machine, holder: ast.expr, changed: Value) -> Non
     A module's table counts only while that module runs, as when its decorators fill a registry.
     What functions add later would depend on the order in which they are gone through.
     """
+    _count_effect(machine, (), changed)
     scope = machine.frame.scope
     match holder:
         case ast.Name(name) if name in scope.names:

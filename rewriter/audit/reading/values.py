@@ -15,11 +15,12 @@ from rewriter.audit.reading.call_shapes import Style
 from rewriter.audit.reading.conditions import ALWAYS, DOUBT, NEVER, SETTING, Condition
 from rewriter.audit.reading.namespace import Namespace
 from rewriter.audit.reading.own_files import OwnFile
-from rewriter.audit.reading.paths import WILD, Path
+from rewriter.audit.reading.paths import WILD, Hop, Path
 from rewriter.audit.reading.places import Place
 from rewriter.audit.string_patch import Action, Operation
 from rewriter.locate.syntax import FunctionNode
 
+_ITEMS_SAMPLED = 3
 MOST_OPTIONS = 64
 MOST_ITEMS = 1_000  # Of a loop that is gone through item by item.
 
@@ -109,6 +110,11 @@ class Items:
     keys: "tuple[Value, ...]"
     values: "tuple[Value, ...] | None" = None
     is_complete: bool = False  # It cannot have grown since it was written out, as a tuple cannot.
+
+    @property
+    def sample(self) -> "tuple[Value, ...]":
+        """Its first keys and values, which show what kind of thing it holds."""
+        return (*self.keys[:_ITEMS_SAMPLED], *(self.values or ())[:_ITEMS_SAMPLED])
 
 
 @dataclass(frozen=True, slots=True)
@@ -269,6 +275,21 @@ def options_of(value: Value, kind: type[A]) -> list[tuple[A, Condition]]:
 
 def is_unknown(value: Value) -> bool:
     return value is UNKNOWN or all(isinstance(atom, Unknown) for atom, _ in value)
+
+
+def is_code(atom: Atom) -> bool:
+    """Whether it is code or another package's object, or carries or names some."""
+    match atom:
+        case Ref(path):
+            is_made_here = Hop.RESULT in path or Hop.INSTANCE in path[:-1]
+            return not is_made_here and path[0] != "builtins"
+        case Items():
+            return any(is_code(inner) for value in atom.sample for inner, _ in value)
+        case Instance(fields=fields):
+            return fields is not None
+        case Const(str(text)):
+            return "." in text and all(part.isidentifier() for part in text.split("."))
+    return isinstance(atom, Function | Class | SourceOf | VersionOf | Wrapped)
 
 
 def constant(value: Value) -> object:

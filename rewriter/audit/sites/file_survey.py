@@ -13,7 +13,7 @@ from rewriter.audit.reading.interpreter import Interpreter
 from rewriter.audit.reading.own_files import OwnFile
 from rewriter.audit.sites import idioms
 from rewriter.audit.sites.file_record import FileRecord
-from rewriter.audit.sites.recorder import Recorder
+from rewriter.audit.sites.recorder import Purpose, Recorder
 from rewriter.locate import Source
 
 _MOST_PROCESSES = 4  # Each parses again the files that its own import.
@@ -106,7 +106,12 @@ class _Surveyor:
         while recorder.waiting:
             visit = recorder.visit = recorder.waiting.pop()
             machine.run_function(
-                visit.function, visit.given, unit=visit.unit, when=visit.when, started_in=file
+                visit.function,
+                visit.given,
+                unit=visit.unit,
+                when=visit.when,
+                started_in=file,
+                looks_for_patches=visit.purpose is not Purpose.METHOD,
             )
         record = recorder.record
         record.attributes_read = _read_apart_from_patches(recorder)

@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass
 from enum import Enum
 
-from rewriter.audit.reading import conditions, paths, values
+from rewriter.audit.reading import conditions, name_takers, paths, values
 from rewriter.audit.reading.call_shapes import Arguments, Style
 from rewriter.audit.reading.call_stack import Given, unknown_arguments
 from rewriter.audit.reading.conditions import ALWAYS, NEVER, Condition
@@ -197,7 +197,7 @@ class Recorder(Observer):
             parent = function.owner.place if function.owner else machine.run.unit
             self._nest(function.place, parent)
             self.waiting.append(Visit(function, given, Purpose.OWN, function.place))
-        elif self._purpose is not Purpose.METHOD:
+        elif self._purpose is not Purpose.METHOD and _may_write(machine, function):
             count = self._closure_counts[function.node] = (
                 self._closure_counts.get(function.node, 0) + 1
             )
@@ -346,3 +346,8 @@ def _may_be_any(new: Value) -> bool:
         if isinstance(atom, Unknown) or (isinstance(atom, Ref) and atom.is_soft)
     ]
     return bool(unknown) and len(unknown) + len(values.only(new, Const)) == len(new)
+
+
+def _may_write(machine: Machine, function: Function) -> bool:
+    sets_attributes = function.file.sets_attributes(function.node)
+    return sets_attributes or name_takers.takes_names(machine, function.node, function.scope)

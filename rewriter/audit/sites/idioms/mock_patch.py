@@ -5,7 +5,7 @@ import ast
 from rewriter.audit.reading import name_takers, values
 from rewriter.audit.reading.idiom_table import Invocation, function_idiom, method_idiom
 from rewriter.audit.reading.standard.module_loading import holders_named, object_or_named
-from rewriter.audit.reading.stores import replace_attribute
+from rewriter.audit.reading.stores import replace_attribute, set_entry
 from rewriter.audit.reading.values import UNKNOWN, Const, Items, Value, just
 from rewriter.locate.syntax import last_name
 
@@ -55,7 +55,7 @@ def patch_table(call: Invocation) -> Value:
     table = object_or_named(call.machine, call.given.at(0, "in_dict"))
     for entries in values.only(call.given.at(1, "values"), Items):
         for key, new in zip(entries.keys, entries.values or (), strict=False):
-            call.machine.observer.set_entry(table, key, new)
+            set_entry(call.machine, table, key, new)
     return UNKNOWN
 
 

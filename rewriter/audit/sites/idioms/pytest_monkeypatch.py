@@ -3,7 +3,7 @@
 from rewriter.audit.reading import values
 from rewriter.audit.reading.idiom_table import Invocation, method_idiom
 from rewriter.audit.reading.standard.module_loading import holders_named
-from rewriter.audit.reading.stores import replace_attribute
+from rewriter.audit.reading.stores import replace_attribute, set_entry
 from rewriter.audit.reading.values import NONE, Const, Pattern, Ref, Value
 
 
@@ -36,5 +36,5 @@ def change_entry(call: Invocation) -> Value | None:
     if len(call.given.positional) != 3:
         return None
     table, key, new = call.given.positional
-    call.machine.observer.set_entry(table, key, new)
+    set_entry(call.machine, table, key, new)
     return NONE

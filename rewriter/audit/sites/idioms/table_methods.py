@@ -8,6 +8,7 @@ from rewriter.audit.reading.idiom_table import Invocation, method_idiom
 from rewriter.audit.reading.machine import Intent
 from rewriter.audit.reading.member_access import MODULES_TABLE
 from rewriter.audit.reading.paths import Hop
+from rewriter.audit.reading.stores import set_entry
 from rewriter.audit.reading.values import UNKNOWN, Const, Items, Ref, Value, just
 
 
@@ -22,7 +23,7 @@ def add_entries(call: Invocation) -> None:
         if is_surely_a_table and call.name == "setdefault":
             intent = Intent.MAY_CREATE
         for key, new in _entries(call) or [(UNKNOWN, UNKNOWN)]:
-            call.machine.observer.set_entry(values.under(just(ref), when), key, new, intent)
+            set_entry(call.machine, values.under(just(ref), when), key, new, intent)
 
 
 def _entries(call: Invocation) -> list[tuple[Value, Value]]:
