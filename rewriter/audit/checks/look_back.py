@@ -142,8 +142,14 @@ def sample_of(newest_first: list[Release]) -> list[Release]:
     """The newest, the oldest, and some between, with ever wider gaps.
 
     Of 128 releases those are the 1st, 2nd, 4th, 8th and so on. A name lives through many releases
-    in a row, and most dead patches died lately.
+    in a row, and most dead patches died lately. Names seldom go within a series such as 1.2.*, so
+    where there are enough series, the newest release of each stands for it.
     """
+    by_series: dict[tuple[int, ...], Release] = {}
+    for release in newest_first:
+        by_series.setdefault(release.version.release[:2], release)
+    if len(by_series) >= SAMPLE_SIZE:
+        newest_first = list(by_series.values())
     count = len(newest_first)
     if count <= SAMPLE_SIZE:
         return newest_first

@@ -19,7 +19,7 @@ from rewriter.audit.checks.context import Context
 from rewriter.audit.checks.guards import Guards, Truth
 from rewriter.audit.checks.look_back import LookBack, Retrospect
 from rewriter.audit.checks.lookup import Lookup, What
-from rewriter.audit.checks.own_writes import OwnWrites, tests_for_absence
+from rewriter.audit.checks.own_writes import OwnWrites, fills_a_placeholder, tests_for_absence
 from rewriter.audit.checks.purposes import Added, Purpose, name_of
 from rewriter.audit.checks.verdicts import Finding, NoSite, Verdict
 from rewriter.audit.sites.site import Patch
@@ -57,9 +57,10 @@ class HoldsEitherWay(Finding):
 
 def judge_missing_name(patch: Patch, context: Context) -> Finding:
     """For a patch whose class or module is there, and whose name is not, or may not be."""
-    is_gone = gone_since_baseline(patch.path, context) is not None
-    if is_gone or context.now.find(patch.path).what is What.GONE:
-        return _surely_missing(patch, context, is_in_baseline=is_gone)
+    if gone_since_baseline(patch.path, context):
+        return _gone_since_baseline(patch, context)
+    if context.now.find(patch.path).what is What.GONE:
+        return _not_in_baseline(patch, context)
     finding = purposes.evident_purpose(patch) or _by_signs(patch, context)
     return HoldsEitherWay(finding) if isinstance(finding, Added) else finding
 
@@ -75,9 +76,8 @@ def is_evident_note(patch: Patch, context: Context) -> bool:
     return is_flag or context.shared(OwnWrites).saves_an_original(patch)
 
 
-def _surely_missing(patch: Patch, context: Context, *, is_in_baseline: bool) -> Finding:
-    if is_in_baseline:
-        return purposes.evident_purpose(patch) or _gone_since_baseline(patch, context)
+def _not_in_baseline(patch: Patch, context: Context) -> Finding:
+    """For a name that is surely missing, where the baseline lacks it too, or there is none."""
     if is_evident_note(patch, context):
         return NoSite()
     if finding := purposes.evident_purpose(patch):
@@ -92,6 +92,9 @@ def _surely_missing(patch: Patch, context: Context, *, is_in_baseline: bool) -> 
 
 
 def _gone_since_baseline(patch: Patch, context: Context) -> Finding:
+    added = purposes.evident_purpose(patch)
+    if added and not fills_a_placeholder(patch, context.then):
+        return added
     name = context.now.find(patch.path).name
     if _is_only_for_releases_without_it(patch, context.then, context):
         return Added(Purpose.BACK_FILL, str(context.then.shelf.release(name.module) or "it"))

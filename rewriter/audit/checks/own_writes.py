@@ -1,10 +1,11 @@
 """What a project's patches do to a library, which its other patches and its uses then meet."""
 
+import re
 from collections.abc import Iterator
 
 from rewriter.audit.checks.context import Context
-from rewriter.audit.checks.lookup import What
-from rewriter.audit.reading.conditions import AllOf, Condition, Exists, IsSet, leaves
+from rewriter.audit.checks.lookup import Lookup, What
+from rewriter.audit.reading.conditions import AllOf, AnyOf, Condition, Exists, IsSet, leaves
 from rewriter.audit.reading.paths import Path
 from rewriter.audit.sites.site import Borrowed, Form, Patch
 from rewriter.model import Target
@@ -74,13 +75,33 @@ def tests_for_absence(patch: Patch) -> bool:
     return is_asked and not _requires(patch.guard, patch.path)
 
 
+def fills_a_placeholder(patch: Patch, baseline: Lookup) -> bool:
+    """Whether a patch tests for an empty value, which the baseline has, and not for a missing name.
+
+    A library may have `kernel = None` for an optional package, which a project then supplies.
+    """
+    facts = set(leaves(patch.guard))
+    if Exists(patch.path) in facts or IsSet(patch.path) not in facts:
+        return False
+    found = baseline.find(patch.path)
+    if found.what is not What.VALUE or found.missing_package:
+        return False
+    definitions = baseline.surface.scopes.definitions(found.home) if found.home else []
+    # Without any, only a function sets it, by `global`.
+    return not definitions or any(re.search(r"\bNone\b", each.text) for each in definitions)
+
+
 def _may_create(patch: Patch) -> bool:
     return patch.form in (Form.SET, Form.MODULE) and not needs_its_target(patch)
 
 
 def _requires(condition: Condition, path: Path) -> bool:
-    parts = condition.parts if isinstance(condition, AllOf) else (condition,)
-    return any(_asks_for(part, path) for part in parts)
+    match condition:
+        case AllOf(parts):
+            return any(_requires(part, path) for part in parts)
+        case AnyOf(parts):  # As for a function with several callers.
+            return all(_requires(part, path) for part in parts)
+    return _asks_for(condition, path)
 
 
 def _asks_for(condition: Condition, path: Path) -> bool:

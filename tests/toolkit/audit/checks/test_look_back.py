@@ -1,8 +1,10 @@
 """Which earlier releases are asked for a missing name, and how much of them is read."""
 
 import pytest
+from packaging.version import Version
 
 from rewriter.audit.checks.look_back import sample_of
+from rewriter.releases.release import Release
 from rewriter.releases.wheel import Wheel
 
 PATCH = "from lib.core import Runner\nRunner.step = lambda self: 0"
@@ -20,7 +22,14 @@ WITHOUT = "class Runner: ...\n"
     ],
 )
 def test_the_sample(count, positions):
-    assert sample_of(list(range(1, count + 1))) == positions
+    releases = [Release("lib", Version(f"1.0.{count - number}")) for number in range(count)]
+    assert [releases.index(release) + 1 for release in sample_of(releases)] == positions
+
+
+def test_the_newest_of_a_series_stands_for_it():
+    versions = [f"1.{minor}.{micro}" for minor in range(8, 0, -1) for micro in (2, 1, 0)]
+    sample = sample_of([Release("lib", Version(version)) for version in versions])
+    assert [str(release.version) for release in sample] == versions[::3]
 
 
 def test_each_release_is_opened_once_for_all_names(findings):

@@ -56,6 +56,19 @@ def test_a_private_name_that_a_release_had_is_no_marker(findings):
     assert said.reason == "lib.core has no _fast; lib 1 had it"
 
 
+@pytest.mark.parametrize(
+    ("old", "expected"),
+    [
+        pytest.param("kernel = 5", "holds", id="a constant is put back"),
+        pytest.param("kernel = None", MISSING, id="an empty one"),
+        pytest.param("def load():\n    global kernel\n    kernel = 5", MISSING, id="set later"),
+    ],
+)
+def test_a_test_for_an_empty_value(findings, old, expected):
+    source = "if getattr(lib.core, 'kernel', None) is None:\n    lib.core.kernel = mine"
+    assert verdict(findings, source, WITHOUT + old, WITHOUT) == expected
+
+
 def test_a_baseline_without_the_name_is_enough_offline(findings):
     assert verdict(findings, DEAD, WITH, WITHOUT, WITHOUT, offline=True) == "holds"
 
