@@ -6,13 +6,12 @@ replaces too never runs, and a call on an object that the library makes itself r
 
 import functools
 from collections import defaultdict
-from typing import TypeVar
 
 from rewriter.audit.checks.context import Context
 from rewriter.audit.checks.guards import Guards, Truth
 from rewriter.audit.checks.lookup import Found, Lookup, What
 from rewriter.audit.reading.conditions import Condition
-from rewriter.audit.reading.paths import Bases, Entry, Hop, Path, is_vague
+from rewriter.audit.reading.paths import Bases, Entry, Path, Step, is_vague
 from rewriter.audit.sites.site import (
     Borrowed,
     Form,
@@ -22,12 +21,11 @@ from rewriter.audit.sites.site import (
     Patch,
     Replacement,
 )
+from rewriter.changes.change import last_part
 from rewriter.locate.callers.call_graph import Called, CallGraph
 from rewriter.locate.callers.caller import Caller, Link, Reference
-from rewriter.locate.callers.method_reads import Method
+from rewriter.locate.callers.method_reads import Method, Seat
 from rewriter.model import Target, replaced
-
-R = TypeVar("R", bound=Reference)
 
 
 class LibraryCallers:
@@ -42,18 +40,21 @@ class LibraryCallers:
     def may_run(self, condition: Condition) -> bool:
         return self._guards.decide(condition, ignores_text=True).truth is not Truth.NO
 
-    def called(self, path: Path) -> list[Called]:
-        """What to ask the graph for, given a site's path. An override has a method in each base."""
-        match path:
-            case (Bases(bases), str(name)):
-                classes = (self.lookup.find(base) for base in bases)
-                homes = (cls.home for cls in classes if cls.what is What.CLASS)
-                return [Method(home, name, is_overridden=True) for home in homes if home]
-            case (_, *_, str(name)):
-                return _named(self.lookup.find(path[:-1]), name)
-            case (_, *_, Entry(str())):
-                return self._entry(path)
+    def called(self, site: Patch | Override) -> list[Called]:
+        """What to ask the graph for. An override has a method in each base."""
+        match site, site.path:
+            case Override(class_name=class_name), (Bases(bases), str(name)):
+                found = (self.lookup.find(base) for base in bases)
+                homes = [cls.home for cls in found if cls.what is What.CLASS and cls.home]
+                return [Method(home, name, self._seat_of(class_name, home)) for home in homes]
+            case Patch(), (_, *_, str(name)):
+                return _named(self.lookup.find(site.path[:-1]), name)
+            case Patch(), (_, *_, Entry(str())):
+                return self._entry(site.path)
         return []
+
+    def _seat_of(self, class_name: str, base: Target) -> Seat:
+        return Seat.OBJECT if class_name in self._put_in_place_of(base) else Seat.SUBCLASS
 
     def _entry(self, path: Path) -> list[Called]:
         table = self.lookup.find(path[:-1])
@@ -65,81 +66,72 @@ class LibraryCallers:
 
     def calls(self, site: Patch | Override) -> list[Caller]:
         """The calls that would reach a site in the stock library."""
-        calls = dict.fromkeys(c for one in self.called(site.path) for c in self.graph.calls(one))
-        return [call for call in calls if call.link is Link.LIVE and self.is_on_object(site, call)]
+        calls = dict.fromkeys(call for one in self.called(site) for call in self.graph.calls(one))
+        return [call for call in calls if call.link is Link.LIVE]
 
     def references(self, site: Patch | Override) -> list[Reference]:
         """The places that may keep a site's name in use. See `CallGraph.references`."""
-        return [each for one in self.called(site.path) for each in self.graph.references(one)]
+        return [each for one in self.called(site) for each in self.graph.references(one)]
 
-    def is_known_to_bases(self, override: Override) -> bool:
-        """A quick test. Most methods of a subclass are its own, and mean nothing to the library."""
-        methods = (each for each in self.called(override.path) if isinstance(each, Method))
-        return any(map(self.graph.is_known_to_class, methods))
+    def is_known_to_class(self, site: Patch | Override, word: str) -> bool:
+        """A quick test: False only for a method, if its class and its bases never spell a word."""
+        return any(
+            self.graph.is_spelled_by(one.cls, word) if isinstance(one, Method) else True
+            for one in self.called(site)
+        )
 
-    def is_on_object(self, site: Patch | Override, reference: Reference) -> bool:
-        """Whether a method is read from an object that may have the project's function."""
-        if reference.exact_class is None:
+    def is_dropped(self, reference: Reference, site: Patch | Override) -> bool:
+        """Whether a place stands in a function which the project replaces or overrides too."""
+        function = reference.within
+        if self.replacements(function):
             return True
-        if isinstance(site, Override):
-            return site.class_name in self._swapped_in.get(reference.exact_class, ())
-        return Hop.RESULT not in site.path  # The project has made that instance itself.
+        if isinstance(site, Patch):
+            # The class that is put in another's place may replace any of its methods.
+            return bool(self._put_in_place_of(Target(function.module, function.container)))
+        siblings = self._overrides.get((site.class_name, last_part(function)), [])
+        return any(self.lookup.find(sibling.path).home == function for sibling in siblings)
 
-    def remaining(self, site: Patch | Override, references: list[R]) -> list[R]:
-        """Those that do not stand in a function which the project replaces or overrides too."""
-        if not references:
-            return []
-        gone = self._replaced
-        if isinstance(site, Override):
-            gone = gone | self._overridden(site.class_name)
-        else:  # The class that is put in another's place may replace any of its methods.
-            references = [each for each in references if _class_of(each) not in self._swapped_in]
-        return [reference for reference in references if reference.within not in gone]
+    def replacements(self, function: Target) -> list[Replacement]:
+        """What the project puts in the place of a library's function, without calling that."""
+        found: list[Replacement] = []
+        for patch in self._patches_of(function):
+            installed = [alternative.replacement for alternative in patch.alternatives]
+            if all(map(_drops_original, installed)):
+                found += installed
+        return found
 
     def is_patched(self, binding: Target) -> bool:
         """Whether the project sets this name of a module."""
-        return any(binding in self.called(patch.path) for patch in self._patches)
+        patches = self._patches.get(binding.qualname, [])
+        return any(binding in self.called(each) and self.may_run(each.guard) for each in patches)
+
+    def _put_in_place_of(self, cls: Target) -> set[str]:
+        """The names of the project's classes that replace one of the library's."""
+        installed = (each for patch in self._patches_of(cls) for each in patch.alternatives)
+        return {each.replacement.name for each in installed if type(each.replacement) is OwnClass}
+
+    def _patches_of(self, home: Target) -> list[Patch]:
+        """The patches that replace a definition. Only those that spell its name are looked up."""
+        named = self._patches.get(last_part(home), []) if home.qualname else []
+        return [p for p in named if self.lookup.find(p.path).home == home and self.may_run(p.guard)]
 
     @functools.cached_property
-    def _patches(self) -> list[Patch]:
-        sets = (patch for patch in self._sites.patches if patch.form is Form.SET)
-        return [patch for patch in sets if not is_vague(patch.path) and self.may_run(patch.guard)]
+    def _patches(self) -> dict[Step, list[Patch]]:
+        """By the last step of their paths."""
+        patches = defaultdict(list)
+        for patch in self._sites.patches:
+            if patch.form is Form.SET and not is_vague(patch.path):
+                patches[patch.path[-1]].append(patch)
+        return dict(patches)
 
     @functools.cached_property
-    def _replaced(self) -> set[Target]:
-        """The library's functions whose code no longer runs."""
-        homes = set()
-        for patch in self._patches:
-            if all(_drops_original(each.replacement) for each in patch.alternatives):
-                found = self.lookup.find(patch.path)
-                if found.what is What.FUNCTION and found.home:
-                    homes.add(found.home)
-        return homes
-
-    @functools.cached_property
-    def _swapped_in(self) -> dict[Target, set[str]]:
-        """For a library's class, the names of the project's classes that are put in its place."""
-        names = defaultdict(set)
-        for patch in self._patches:
-            for alternative in patch.alternatives:
-                if isinstance(alternative.replacement, OwnClass):
-                    found = self.lookup.find(patch.path)
-                    if found.what is What.CLASS and found.home:
-                        names[found.home].add(alternative.replacement.name)
-        return dict(names)
-
-    def _overridden(self, class_name: str) -> set[Target]:
-        """The library's methods that one of the project's classes overrides, and does not call."""
-        found = (self.lookup.find(path) for path in self._overrides.get(class_name, ()))
-        return {each.home for each in found if each.what is What.FUNCTION and each.home}
-
-    @functools.cached_property
-    def _overrides(self) -> dict[str, list[Path]]:
-        paths = defaultdict(list)
+    def _overrides(self) -> dict[tuple[str, Step], list[Override]]:
+        """Those that do not call what they override, by the names of their class and their own."""
+        overrides = defaultdict(list)
         for use in self._sites.uses:
             if isinstance(use, Override) and not use.function.is_wrapper:
-                paths[use.class_name].append(use.path)
-        return dict(paths)
+                overrides[use.class_name, use.path[-1]].append(use)
+        return dict(overrides)
 
 
 def judged_callers(context: Context) -> LibraryCallers:
@@ -157,14 +149,12 @@ def _named(holder: Found, name: str) -> list[Called]:
         return []
     if holder.what is What.MODULE:
         return [Target(holder.home.module, name)]
-    if holder.what in (What.CLASS, What.INSTANCE):
-        # Like an override, a function on an instance is not reached through `super()`.
-        return [Method(holder.home, name, is_overridden=holder.what is What.INSTANCE)]
+    if holder.what is What.CLASS:
+        return [Method(holder.home, name)]
+    if holder.what is What.INSTANCE:
+        # One that is known to be of exactly that class, the project has made itself.
+        return [Method(holder.home, name, Seat.SUBCLASS if holder.is_exact else Seat.OBJECT)]
     return []
-
-
-def _class_of(reference: Reference) -> Target:
-    return Target(reference.within.module, reference.within.container)
 
 
 def _drops_original(replacement: Replacement) -> bool:

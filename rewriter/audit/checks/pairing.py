@@ -76,15 +76,16 @@ class Pairing:
         return not self.callers.graph.has_subclasses(holder.home)
 
     @functools.cached_property
-    def _stock_calls(self) -> list[Caller]:
-        return self.callers.calls(self.site)
+    def stock_calls(self) -> list[Caller]:
+        """The calls in the library, first the sure ones, and of those the plainest."""
+        calls = filter(self._is_plausible, self.callers.calls(self.site))
+        return sorted(calls, key=lambda call: (not call.is_sure, not call.passed.keywords))
 
     @functools.cached_property
     def calls(self) -> list[Caller]:
-        """The calls that are made of the stand-in, the sure ones first."""
-        remaining = self.callers.remaining(self.site, self._stock_calls)
-        calls = [call for call in remaining if not call.is_tentative and self._is_plausible(call)]
-        return sorted(calls, key=lambda call: not call.is_sure)
+        """Those that are still made once the project has patched, and that must fit."""
+        made = (call for call in self.stock_calls if not self.callers.is_dropped(call, self.site))
+        return [call for call in made if not call.is_tentative]
 
     def _is_plausible(self, call: Caller) -> bool:
         """A call that the original cannot take is most likely one of another function."""
@@ -132,7 +133,7 @@ class Pairing:
         declared = [flaw for flaw in (lacked, surplus) if flaw]
         if not declared:
             return []
-        if self._stock_calls and not self.calls:
+        if self.stock_calls and not self.calls:
             return []
         # A decorator may supply arguments, so that the `def` line says little.
         spelled = (call for call in self.calls if call.is_sure and call.passed.is_spelled)
@@ -159,7 +160,7 @@ def pairing_of(
     if is_class:
         path = (*path, "__init__")
     found = lookup.find(path)
-    called = callers.called(site.path)
+    called = callers.called(site)
     definitions = lookup.functions(found) if found.what is What.FUNCTION else []
     style = style_of(definitions[-1]) if definitions else Style.PLAIN
     if not called or style is Style.PROPERTY:

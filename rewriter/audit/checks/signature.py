@@ -4,8 +4,6 @@ The evidence is the parameters that the original requires, and the calls in the 
 baseline, only what was right there and is wrong now is an alarm.
 """
 
-import difflib
-import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,10 +14,10 @@ from rewriter.audit.checks.differences import Differences
 from rewriter.audit.checks.flaws import Flaw, Way
 from rewriter.audit.checks.library_callers import judged_callers, old_callers
 from rewriter.audit.checks.pairing import Pairing, pairing_of
+from rewriter.audit.checks.renamed_keywords import swallowed_keywords
 from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.sites.site import Form, Override, Patch, Replacement
-from rewriter.changes.change import ParameterChange, Renaming
-from rewriter.locate.objects.argument_fit import Callee
+from rewriter.changes.change import ParameterChange
 from rewriter.model import Target
 
 
@@ -70,7 +68,7 @@ def replacement_fits(patch: Patch, context: Context) -> Finding | None:
 
 @check(Override, Verdict.SIGNATURE)
 def override_fits(override: Override, context: Context) -> Finding | None:
-    if not context.shared(judged_callers).is_known_to_bases(override):
+    if not context.shared(judged_callers).is_known_to_class(override, str(override.path[-1])):
         return None
     if not context.shared(old_callers).may_run(override.guard):
         return None
@@ -101,7 +99,7 @@ def _compared(now: Pairing, then: Pairing, context: Context) -> Mismatch | None:
     if now.original and then.original:
         change = context.shared(Differences).pair.parameters(now.target)
     name = now.stand_in.name
-    if flaw := next(_new_flaws(now, then, change), None):
+    if flaw := next(_new_flaws(now, then, change, context), None):
         return Mismatch(name, flaw, now.target, now.upstream, change, is_new=True)
     certain = [flaw for flaw in now.flaws if not flaw.is_conditional]
     if certain and now.is_conclusive:
@@ -109,7 +107,9 @@ def _compared(now: Pairing, then: Pairing, context: Context) -> Mismatch | None:
     return None
 
 
-def _new_flaws(now: Pairing, then: Pairing, change: ParameterChange | None) -> Iterator[Flaw]:
+def _new_flaws(
+    now: Pairing, then: Pairing, change: ParameterChange | None, context: Context
+) -> Iterator[Flaw]:
     old_names = {name for flaw in then.flaws for name in flaw.names} if now.flaws else set()
     gained = now.keywords - then.keywords
     for flaw in now.flaws:
@@ -123,7 +123,7 @@ def _new_flaws(now: Pairing, then: Pairing, change: ParameterChange | None) -> I
             old_or_unproved = old_names
         if new := flaws.without_names(flaw, old_or_unproved):
             yield new
-    yield from _swallowed(now, then, change)
+    yield from swallowed_keywords(now, then, context.shared(Differences).pair)
     yield from _mistaken(now, then)
 
 
@@ -134,47 +134,6 @@ def _mistaken(now: Pairing, then: Pairing) -> Iterator[Flaw]:
     for caller in now.calls:
         if flaw := flaws.mistaken_at(caller, now.own, now.original, then.original):
             yield flaw
-
-
-def _swallowed(now: Pairing, then: Pairing, change: ParameterChange | None) -> Iterator[Flaw]:
-    """The arguments that have a new name, under which they vanish in the project's `**kwargs`."""
-    orphans = now.own.keywords - now.keywords
-    if not orphans or not now.own.has(inspect.Parameter.VAR_KEYWORD):
-        return
-    for renaming in _renamings(now, then, change):
-        if renaming.old not in orphans or renaming.new in now.own.keywords:
-            continue
-        if now.stand_in.confuses(renaming.old, renaming.new):
-            for caller in now.calls:
-                names = now.keywords_at(caller)
-                if renaming.new in names and renaming.old not in names:
-                    yield Flaw(Way.SWALLOWS, (renaming.new,), caller, instead=renaming.old)
-
-
-def _renamings(now: Pairing, then: Pairing, change: ParameterChange | None) -> Iterator[Renaming]:
-    """The keywords that have taken another's place, in the original or in its calls."""
-    if change is not None:
-        yield from change.renamed
-    if now.original and then.original:
-        yield from _exchanged(_names(then.original), _names(now.original))
-    before = {caller.within: caller for caller in then.calls}
-    for caller in now.calls:
-        if caller.within in before:
-            yield from _exchanged(before[caller.within].passed.keywords, caller.passed.keywords)
-
-
-def _exchanged(before: tuple[str, ...], after: tuple[str, ...]) -> Iterator[Renaming]:
-    """Each single name that stands where a single other one stood."""
-    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
-    for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        if operation == "replace" and old_end - old_start == new_end - new_start == 1:
-            old, new = before[old_start], after[new_start]
-            if old not in after and new not in before:
-                yield Renaming(old, new)
-
-
-def _names(callee: Callee) -> tuple[str, ...]:
-    return tuple(each.name for each in callee.parameters if each.name in callee.keywords)
 
 
 def _worded(flaw: Flaw) -> str:

@@ -13,7 +13,7 @@ from rewriter.locate import Function
 from rewriter.locate.objects.argument_fit import Callee
 from rewriter.locate.objects.things import AFunction, AnInstance
 from rewriter.locate.parameters import Parameter, interface_of, signature_of
-from rewriter.locate.syntax import FunctionNode, last_name, parse_statement
+from rewriter.locate.syntax import parse_statement, string_of
 from rewriter.model import Target
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -65,29 +65,14 @@ class StandIn:
         return tuple(parameters)
 
     def confuses(self, old: str, new: str) -> bool:
-        """Whether it needs its parameter `old`, and does not look for `new` in its `**kwargs`.
-
-        `inner(old=old, **kwargs)` needs nothing: `new` arrives there all the same.
-        """
+        """Whether it reads its parameter `old`, and does not look for `new` in its `**kwargs`."""
         try:
             function = parse_statement(self.text)
         except SyntaxError:  # A lambda's lines need not be a statement.
             return False
-        if not isinstance(function, FunctionNode) or function.args.kwarg is None:
-            return False
-        rest = function.args.kwarg.arg
-        reads: set[ast.expr] = set()
-        handed_on: set[ast.expr] = set()
-        for node in (inner for statement in function.body for inner in ast.walk(statement)):
-            match node:
-                case ast.Constant(str(text)) if text == new:
-                    return False
-                case ast.Name(name, ast.Load()) if name == old:
-                    reads.add(node)
-                case ast.Call(keywords=keywords):
-                    if any(not each.arg and last_name(each.value) == rest for each in keywords):
-                        handed_on.update(each.value for each in keywords if each.arg == old)
-        return not reads <= handed_on
+        nodes = list(ast.walk(function))
+        is_read = any(isinstance(node, ast.Name) and node.id == old for node in nodes)
+        return is_read and new not in map(string_of, nodes)
 
 
 def stand_in(replacement: Replacement, lookup: Lookup, context: Context) -> StandIn | None:

@@ -67,7 +67,10 @@ class PerhapsUnreached(Unreached):
 
 @check(Override, Verdict.UNREACHED)
 def override_is_called(override: Override, context: Context) -> Finding | None:
-    if override.is_used or not context.shared(old_callers).is_known_to_bases(override):
+    if override.is_used:
+        return None
+    # Most methods of a subclass are its own, and mean nothing to the library.
+    if not context.shared(old_callers).is_known_to_class(override, str(override.path[-1])):
         return None
     return _unreached(override, context)
 
@@ -89,8 +92,8 @@ def patch_is_called(patch: Patch, context: Context) -> Finding | None:
 
 def _unreached(site: Patch | Override, context: Context) -> Unreached | None:
     now, old = context.shared(judged_callers), context.shared(old_callers)
-    called = now.called(site.path)
-    if not called or len(called) < len(old.called(site.path)) or not old.may_run(site.guard):
+    called = now.called(site)
+    if not called or len(called) < len(old.called(site)) or not old.may_run(site.guard):
         return None
     references = now.references(site)
     if any(each.link is Link.LIVE for each in references):
@@ -117,12 +120,12 @@ def _former_callers(
     site: Patch | Override, old: LibraryCallers
 ) -> Iterator[tuple[Target, Reference]]:
     """The places that used a site's name on the baseline, each with the name as it was defined."""
-    for called in old.called(site.path):
+    for called in old.called(site):
         references: list[Reference] = [*old.graph.sure_references(called)]
         if not references and isinstance(called, Method):
             references += old.graph.calls(called)
-        for reference in old.remaining(site, references):
-            if old.is_on_object(site, reference):
+        for reference in references:
+            if not old.is_dropped(reference, site):
                 yield _defined_name(called, old), reference
 
 

@@ -30,7 +30,6 @@ Called: TypeAlias = Target | Method  # A `Target` is a module's name, or an entr
 # For one question, this many modules are parsed beside those of the function and its classes.
 _MODULES_FOR_CALLS = 8
 _MODULES_FOR_REFERENCES = 30
-_RARE = 12  # Modules that define a method's name. With more, a call of that name tells little.
 _KEYWORDS_THAT_TELL = 2  # A call with this many is known by them, however common the name is.
 _MAX_HANDINGS = 2  # Functions that hand their `**kwargs` on to each other.
 
@@ -82,11 +81,9 @@ class CallGraph:
             return self._references_to_method(callee)
         return self._references_to_name(callee)
 
-    def is_known_to_class(self, method: Method) -> bool:
-        """A quick test: whether the text of a class or of an ancestor has a method's name."""
-        word = re.compile(rf"\b{re.escape(method.name)}\b".encode())
-        texts = map(self._corpus.text, self._methods.family_modules(method.cls))
-        return any(method.name.encode() in text and word.search(text) for text in texts)
+    def is_spelled_by(self, cls: Target, word: str) -> bool:
+        """Whether the module of a class or of one of its ancestors has a word."""
+        return any(word in self._corpus.words(each) for each in self._methods.family_modules(cls))
 
     def has_subclasses(self, cls: Target) -> bool:
         """Whether a `class` statement in a class's package has that one's name among its bases."""
@@ -168,13 +165,11 @@ class CallGraph:
     def _calls_of_method(self, method: Method) -> Iterator[Caller]:
         modules = self._methods.family_modules(method.cls)
         is_special = method.name.startswith("__")
-        packages = dict.fromkeys(module.partition(".")[0] for module in modules)
-        is_rare = not is_special and all(
-            len(self._methods.definers(package, method.name)) <= _RARE for package in packages
-        )
-        naming, rest = self._methods.other_modules(method)
-        others = self._corpus.without_strays(naming + rest if is_rare else naming, modules[0])
-        modules += itertools.islice(others, _MODULES_FOR_CALLS)
+        is_rare = not is_special and self._methods.is_rare(method)
+        if not (is_special and method.is_overridden):
+            search = self._methods.other_modules if is_rare else self._methods.naming_modules
+            others = self._corpus.without_strays(search(method), method.cls.module)
+            modules += itertools.islice(others, _MODULES_FOR_CALLS)
         for module in modules:
             for read in self._methods.in_module(module, method):
                 if read.is_sure or not is_special:
@@ -188,7 +183,7 @@ class CallGraph:
         held = Held(is_name=is_string, is_sure=read.is_sure)
         for arrival in self._flow.arrivals([(read.spot, held)]):
             caller = self._caller(arrival, method.name, method.cls)
-            caller = replace(caller, exact_class=read.exact_class, link=read.link)
+            caller = replace(caller, link=read.link)
             if read.is_on_class and self._takes_instance(method):
                 if caller.passed.positional == 0:
                     continue
@@ -204,30 +199,26 @@ class CallGraph:
     def _calls_through_class(self, method: Method) -> Iterator[Caller]:
         """The calls that do not spell the method's name: of the class, or of an instance."""
         if method.name == "__init__":
-            for arrival, is_exact in self._instances.constructions(method):
-                caller = self._caller(arrival, method.name)
-                yield replace(caller, exact_class=method.cls if is_exact else None)
+            for arrival in self._instances.constructions(method):
+                yield self._caller(arrival, method.name)
         elif self._instances.may_reach(method):
-            calls = list(self._instances.calls(method))
-            if self._instances.reaches(method, [arrival for arrival, _ in calls]):
-                for arrival, is_exact in calls:
-                    caller = self._caller(arrival, method.name, method.cls)
-                    yield replace(caller, exact_class=method.cls if is_exact else None)
+            for arrival in self._instances.calls(method):
+                yield self._caller(arrival, method.name, method.cls)
 
     def _references_to_method(self, method: Method) -> Iterator[Reference]:
         home = self._corpus.meaning(member_of(method.cls, method.name)).home
         family = self._methods.family_modules(method.cls)
         if self._may_be_called_unseen(method):
             yield _somewhere_in(method.cls.module)
-        for count, module in enumerate(self._modules_with(method)):
+        modules = itertools.chain(family, self._methods.other_modules(method))
+        for count, module in enumerate(modules):
             is_past_limit = count > len(family) + _MODULES_FOR_REFERENCES
             if is_past_limit or (module not in family and self._corpus.parsed(module) is None):
                 yield _somewhere_in(module)
                 return
             for read in self._methods.in_module(module, method):
                 if read.spot.within != home:
-                    found = replace(_reference(read.spot), link=read.link, is_sure=read.is_sure)
-                    yield replace(found, exact_class=read.exact_class)
+                    yield replace(_reference(read.spot), link=read.link, is_sure=read.is_sure)
         for module in family:
             if _builds_name(self._corpus.text(module), method.name):
                 yield _somewhere_in(module)
@@ -240,12 +231,6 @@ class CallGraph:
         if any(hasattr(builtin, method.name) for builtin in builtins):
             return True
         return self._instances.may_reach(method)
-
-    def _modules_with(self, method: Method) -> Iterator[str]:
-        """The modules that may read a method. The package is searched only once they are wanted."""
-        yield from self._methods.family_modules(method.cls)
-        naming, rest = self._methods.other_modules(method)
-        yield from naming + rest
 
     def _caller(self, arrival: Arrival, name: str, own_class: Target | None = None) -> Caller:
         """`name` is that of the function that is called, and `own_class` the class of a method."""
@@ -267,10 +252,10 @@ def where(called: Called) -> Target:
 
 
 def _until_live(references: Iterable[Reference]) -> Iterator[Reference]:
-    """A search need not go on once it has a place that reaches any patch and any override."""
+    """A search need not go on once it has a place that a patch reaches."""
     for reference in references:
         yield reference
-        if reference.link is Link.LIVE and reference.exact_class is None:
+        if reference.link is Link.LIVE:
             return
 
 

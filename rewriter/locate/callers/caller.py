@@ -57,8 +57,6 @@ class Reference:
     link: Link = Link.LIVE
     binding: Target | None = None  # The module's name that it reads, unless it reads a method.
     is_sure: bool = True  # False where the name is right, and source does not show whose it is.
-    # For a method: the class of the object, where source shows that it is of no other class.
-    exact_class: Target | None = None
 
     @property
     def place(self) -> str:

@@ -1,5 +1,6 @@
 """A library's modules, searched as text and parsed only when they are wanted."""
 
+import ast
 import functools
 import itertools
 import re
@@ -11,6 +12,7 @@ from rewriter.locate.objects.argument_fit import Callee
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.surface import Surface
 from rewriter.locate.objects.things import Thing
+from rewriter.locate.syntax import is_type_checking
 from rewriter.locate.text_search import modules_matching
 from rewriter.model import Target
 
@@ -24,6 +26,7 @@ class Corpus:
         self.library = surface.library
         self.parsed = surface.scopes.parsed
         self.matching = functools.cache(self._matching)
+        self.words = functools.cache(self._words)
         self._scopes = surface.scopes
         self._callees = surface.callees
 
@@ -31,11 +34,14 @@ class Corpus:
         source = self.library.source(module)
         return source.data if source else b""
 
+    def _words(self, module: str) -> set[str]:
+        return set(re.findall(r"\w+", self.text(module).decode(errors="replace")))
+
     def search(self, module: str, word: str) -> list[Spot]:
-        """The nodes of a module that spell a word."""
+        """The nodes of a module that spell a word, in code that may run once it is imported."""
         source = self.library.source(module)
         parsed = self.parsed(module) if source and source.may_mention(word) else None
-        return parsed.top.search(word) if parsed else []
+        return [spot for spot in parsed.top.search(word) if _may_run(spot)] if parsed else []
 
     def definitions(self, home: Target) -> list[Spot]:
         """The `def` or `class` statements at a place."""
@@ -98,6 +104,19 @@ class Corpus:
         imports = re.compile(rf"\.{name} import|import .*\b{name}\b".encode())
         texts = (self.text(f"{package}.{sibling.decode()}") for sibling in listed)
         return not any(map(imports.search, texts))
+
+
+def _may_run(spot: Spot) -> bool:
+    """False under `if TYPE_CHECKING:` and `if __name__ == "__main__":`."""
+    inner = spot
+    for outer in spot.outwards():
+        match outer.node:
+            case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()]), body) if inner.node in body:
+                return False
+            case ast.If(body=body) if is_type_checking(outer.node) and inner.node in body:
+                return False
+        inner = outer
+    return True
 
 
 def nearest_first(modules: Iterable[str], home: str) -> list[str]:

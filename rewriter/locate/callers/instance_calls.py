@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from rewriter.locate.callers.corpus import Corpus
 from rewriter.locate.callers.flow import Arrival, Flow, Held, Holder
-from rewriter.locate.callers.method_reads import Method, MethodReads
+from rewriter.locate.callers.method_reads import Method, MethodReads, Seat
 from rewriter.locate.callers.name_reads import NameReads
 from rewriter.locate.callers.passed import spelled
 from rewriter.locate.objects.argument_fit import misfit_of
@@ -42,25 +42,24 @@ class InstanceCalls:
         self._handed_to = functools.cache(self._find_handed_to)
         self._likeliest = functools.cache(self._find_likeliest)
 
-    def constructions(self, method: Method) -> Iterator[tuple[Arrival, bool]]:
-        """The calls of a class, each with whether it names the class, as `cls(...)` does not."""
-        for arrival in self._flow.arrivals((name, _INSTANCE) for name in self._class_names(method)):
-            yield arrival, True
-        own = [spot for spot in self._own_receivers(method.cls) if self._is_class(spot)]
-        for arrival in self._flow.arrivals((spot, _INSTANCE) for spot in own):
-            yield arrival, False
+    def constructions(self, method: Method) -> Iterator[Arrival]:
+        """The calls of a class, or of a subclass with the same method, as in `cls(...)`."""
+        spots = [] if method.seat is Seat.SUBCLASS else self._class_names(method)
+        spots += [spot for spot in self._own_receivers(method.cls) if self._is_class(spot)]
+        return self._flow.arrivals((spot, _INSTANCE) for spot in spots)
 
-    def calls(self, method: Method) -> Iterator[tuple[Arrival, bool]]:
-        """The calls of a class's instances, each with whether the library has made that one."""
+    def calls(self, method: Method) -> list[Arrival]:
+        """The calls of a class's instances, if they reach a method. Ask `may_reach` first."""
         names = self._class_names(method)
-        made = [each.call for each in self._flow.arrivals((name, _INSTANCE) for name in names)]
-        for arrival in self._flow.arrivals((call, _INSTANCE) for call in made):
-            yield arrival, True
-        given: list[Holder] = [holder for name in names for holder in self._flow.annotated(name)]
+        holders: list[Holder] = []
+        if method.seat is not Seat.SUBCLASS:
+            made = self._flow.arrivals((name, _INSTANCE) for name in names)
+            holders += [(each.call, _INSTANCE) for each in made]
+        holders += [holder for name in names for holder in self._flow.annotated(name)]
         own = self._own_receivers(method.cls)
-        given += [(spot, _INSTANCE) for spot in own if not self._is_class(spot)]
-        for arrival in self._flow.arrivals(given):
-            yield arrival, False
+        holders += [(spot, _INSTANCE) for spot in own if not self._is_class(spot)]
+        arrivals = list(self._flow.arrivals(holders))
+        return arrivals if self._reaches(method, arrivals) else []
 
     def _class_names(self, method: Method) -> list[Spot]:
         """The reads of a class's name, and of those of its subclasses that have the same method."""
@@ -100,8 +99,8 @@ class InstanceCalls:
             return method.name in handed_to
         return method.name in self._likeliest(method.cls)
 
-    def reaches(self, method: Method, arrivals: list[Arrival]) -> bool:
-        """Whether these calls of an instance reach a method for which `may_reach` is true.
+    def _reaches(self, method: Method, arrivals: list[Arrival]) -> bool:
+        """Whether these calls of an instance reach a method.
 
         If `__call__` comes from a base without source, the method must be the only likely one
         that can take the calls.

@@ -6,6 +6,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum
 
 from rewriter.locate.callers.caller import Link
 from rewriter.locate.callers.corpus import Corpus, nearest_first
@@ -16,10 +17,19 @@ from rewriter.locate.objects.inference import Inference
 from rewriter.locate.objects.things import AClass, AnInstance, ASuper, Thing
 from rewriter.model import Target
 
+_RARE = 12  # Modules that define a method's name. With more, a call of that name tells little.
 # On a receiver of unknown class, these are more likely Python's than the library's.
 _PYTHONS_METHODS = frozenset(
     name for kind in (dict, list, set, str, bytes, io.TextIOWrapper) for name in dir(kind)
 )
+
+
+class Seat(Enum):
+    """Where a function is put in the place of a method. That decides which calls reach it."""
+
+    CLASS = "in the class, so that the library's subclasses and their `super()` reach it too"
+    OBJECT = "on an instance that the library makes, or in a subclass that it makes instead"
+    SUBCLASS = "in a new subclass, which a call on an object of the library's own making misses"
 
 
 @dataclass(frozen=True)
@@ -28,9 +38,11 @@ class Method:
 
     cls: Target  # Where the class is defined.
     name: str
-    # It is overridden in a new subclass, and not replaced in the class. The library's own
-    # subclasses and `super()` in the class itself do not reach an override.
-    is_overridden: bool = False
+    seat: Seat = Seat.CLASS
+
+    @property
+    def is_overridden(self) -> bool:
+        return self.seat is not Seat.CLASS
 
 
 @dataclass(frozen=True)
@@ -38,7 +50,6 @@ class MethodRead:
     spot: Spot  # An attribute, or a string with the method's name.
     is_sure: bool
     is_on_class: bool = False  # As in `Class.method(instance)`.
-    exact_class: Target | None = None
     link: Link = Link.LIVE
 
 
@@ -52,38 +63,49 @@ class MethodReads:
         """The modules of a class and of its ancestors."""
         return list(dict.fromkeys(each.module for each in self._corpus.lineage(cls)))
 
-    def other_modules(self, method: Method) -> tuple[list[str], list[str]]:
-        """The further modules that may read a method: those that name its class, and the rest."""
-        word = re.escape(method.name)
-        owner = self._corpus.meaning(member_of(method.cls, method.name)).home or method.cls
-        packages = dict.fromkeys([method.cls.package, owner.package])
+    def naming_modules(self, method: Method) -> Iterator[str]:
+        """The modules outside its family that may read a method, and that name its class."""
         family = self.family_modules(method.cls)
-        naming: list[str] = []
-        rest: list[str] = []
-        for package in packages:
-            reading = self._corpus.matching(package, rf"{word}(?<=[.\"']{word})\b", method.name)
-            by_self = self._only_by_self(package, method.name)
-            if not reading:
+        read = re.compile(_read_of(method.name).encode())
+        for package in self._packages(method):
+            naming = self._corpus.mentioning(package, _own_name(method.cls))
+            for module in nearest_first(naming, method.cls.module):
+                if module not in family and read.search(self._corpus.text(module)):
+                    yield module
+
+    def other_modules(self, method: Method) -> Iterator[str]:
+        """All that may read a method outside its family, first those that name its class."""
+        seen = set(self.family_modules(method.cls))
+        for package in self._packages(method):
+            reading = self._corpus.matching(package, _read_of(method.name), method.name)
+            others = [module for module in reading if module not in seen]
+            if not others:
                 continue
-            with_class = set(self._corpus.mentioning(package, _own_name(method.cls)))
-            for module in nearest_first(reading, method.cls.module):
-                if module in family:
-                    continue
-                if module in with_class:
-                    naming.append(module)
-                elif module not in by_self:
-                    rest.append(module)
-        return naming, rest
+            naming = set(self._corpus.mentioning(package, _own_name(method.cls)))
+            nearest = nearest_first(others, method.cls.module)
+            yield from (module for module in nearest if module in naming)
+            passed_over = naming | self._only_by_self(package, method.name)
+            yield from (module for module in nearest if module not in passed_over)
+
+    def _packages(self, method: Method) -> list[str]:
+        """The top-level packages of a class, and of the ancestor that defines its method."""
+        owner = self._corpus.meaning(member_of(method.cls, method.name)).home or method.cls
+        return list(dict.fromkeys([method.cls.package, owner.package]))
+
+    def is_rare(self, method: Method) -> bool:
+        """Whether so few modules define its name that a call of that name likely means it."""
+        counts = (len(self._definers(package, method.name)) for package in self._packages(method))
+        return all(count <= _RARE for count in counts)
 
     def _only_by_self(self, package: str, name: str) -> set[str]:
         """The modules that define a method of this name, and read it only from `self`."""
         word = re.escape(name)
         otherwise = rf"{word}(?<=[.\"']{word})(?<!self\.{word})(?<!super\(\)\.{word})\b"
-        return set(self.definers(package, name)) - set(
+        return set(self._definers(package, name)) - set(
             self._corpus.matching(package, otherwise, name)
         )
 
-    def definers(self, package: str, name: str) -> list[str]:
+    def _definers(self, package: str, name: str) -> list[str]:
         """The modules with a `def` of this name."""
         return self._corpus.matching(package, rf"def {re.escape(name)}\b", name)
 
@@ -126,13 +148,11 @@ class MethodReads:
         if not reached:
             is_open = not things.is_complete or self._may_be_mixed(receiver, method)
             return MethodRead(spot, is_sure=False) if is_open else None
-        exact = [each.cls for each in reached if isinstance(each, AnInstance) and each.is_exact]
-        return MethodRead(
-            spot,
-            is_sure=True,
-            is_on_class=all(isinstance(thing, AClass) for thing in reached),
-            exact_class=exact[0] if len(exact) == len(reached) and things.is_complete else None,
-        )
+        is_made_here = all(isinstance(each, AnInstance) and each.is_exact for each in reached)
+        if method.seat is Seat.SUBCLASS and is_made_here:
+            return None if things.is_complete else MethodRead(spot, is_sure=False)
+        is_on_class = all(isinstance(thing, AClass) for thing in reached)
+        return MethodRead(spot, is_sure=True, is_on_class=is_on_class)
 
     def _may_be_mixed(self, receiver: Spot, method: Method) -> bool:
         """Whether `self` is of a class that lacks the method, and so expects it of another base."""
@@ -185,6 +205,12 @@ class MethodReads:
 def may_be_pythons(name: str) -> bool:
     """Whether strings, collections or files have a method of this name too."""
     return name in _PYTHONS_METHODS
+
+
+def _read_of(name: str) -> str:
+    """A regular expression for `.name` and for the string "name"."""
+    word = re.escape(name)
+    return rf"{word}(?<=[.\"']{word})\b"
 
 
 def _own_name(target: Target) -> str:

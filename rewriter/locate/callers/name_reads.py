@@ -13,7 +13,6 @@ from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.code.variables import imported_by, stores_of
 from rewriter.locate.objects.inference import Inference
 from rewriter.locate.objects.things import AModule
-from rewriter.locate.syntax import is_type_checking
 from rewriter.model import Target
 
 
@@ -53,8 +52,6 @@ class NameReads:
             if isinstance(spot.node, ast.alias) and spot.node.asname not in (None, name.qualname):
                 spots = spots + self._corpus.search(module, str(spot.node.asname))
         for spot in spots:
-            if any(is_type_checking(outer.node) for outer in spot.outwards()):
-                continue
             if read := self._read(spot, name):
                 yield read
 

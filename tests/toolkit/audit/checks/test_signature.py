@@ -158,7 +158,6 @@ UPGRADES = {
     ),
     "renamed, and never read": (TAKES_PAST, "...", PAST, CACHE, None),
     "renamed, and both are read": (TAKES_PAST, "past or kwargs.get('cache')", PAST, CACHE, None),
-    "renamed, and both are handed on": (TAKES_PAST, "x(past=past, **kwargs)", PAST, CACHE, None),
     "a new argument": ("batch", "...", PLAIN, SCALED, LACKS_SCALE.replace("mine", "NAME")),
     "an old parameter that is now passed": (
         "batch",
@@ -189,6 +188,13 @@ UPGRADES = {
         "signature: NAME requires `scale`, which no caller passes",
     ),
     "renamed, and swallowed": (TAKES_PAST, "print(past)", PAST, CACHE, GETS_NO_PAST),
+    "renamed, and handed on twice": (
+        TAKES_PAST,
+        "x(past=past, **kwargs)",
+        PAST,
+        CACHE,
+        GETS_NO_PAST,
+    ),
     "renamed in a dict, and swallowed": (
         TAKES_PAST,
         "print(past)",
@@ -297,6 +303,36 @@ def test_a_renamed_keyword_that_comes_through_a_registry(findings):
     project = "def mine(x, past=None, **kwargs):\n    return past\nlib.core.TABLE['k'] = mine"
     found = said_of(findings, project, old, old.replace("past", "cache"))
     assert found == [GETS_NO_PAST.replace("NAME", "mine")]
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"), [("cache", []), ("past", [7, 8])], ids=["it gets it", "it lacks it too"]
+)
+def test_a_replaced_caller_that_keeps_the_old_keyword(findings, name, lines):
+    old = """
+        class Runner:
+            def step(self, past=None, **kwargs):
+                print(past)
+            def run(self, past=None, **kwargs):
+                self.step(past=past)
+        def main():
+            Runner().run(past=1)
+    """
+    project = f"""
+        from lib.core import Runner
+        def step(self, past=None, **kwargs):
+            print(past)
+        def run(self, {name}=None, **kwargs):
+            self.step(past={name})
+
+        Runner.step = step
+        Runner.run = run
+    """
+    new = old.replace("past", "cache").replace(
+        "    def run", "    @renamed('past', 'cache')\n            def run"
+    )
+    found = findings(project, old, new)
+    assert [said.line for said in found if said.verdict == "signature"] == lines
 
 
 def test_a_new_key_that_comes_through_a_call_of_the_instance(findings):

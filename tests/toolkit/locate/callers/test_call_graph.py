@@ -56,6 +56,7 @@ FUNCTIONS = {
     "another key of the table": "T = {'a': step}\ndef run():\n    T['b'](1)",
     "handed to a builtin": "def run():\n    print(step, 1)",
     "under TYPE_CHECKING": "if TYPE_CHECKING:\n    step(1)",
+    "only in a script": "if __name__ == '__main__':\n    step(1)",
     "directly": "def run():\n    step(1, 2, a=3)  #! 2 a",
     "through a variable": "def run(x):\n    f = x or step\n    f(1)  #! 1",
     "through a default": "def run(f=step):\n    f(a=1)  #! 0 a",

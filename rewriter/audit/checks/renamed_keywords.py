@@ -1,0 +1,87 @@
+"""Keywords that a release has renamed, and that now vanish in a replacement's `**kwargs`.
+
+def forward(self, x, past=None, **kwargs):    # The library now calls `forward(x, cache=...)`.
+    if past is not None:                      # No error is raised, and this is never true.
+"""
+
+import difflib
+import inspect
+from collections.abc import Iterator
+
+from rewriter.audit.checks.flaws import Flaw, Way
+from rewriter.audit.checks.pairing import Pairing
+from rewriter.audit.sites.site import OwnFunction
+from rewriter.changes.change import Renaming
+from rewriter.changes.release_pair import ReleasePair
+from rewriter.locate.callers.caller import Caller
+from rewriter.locate.objects.argument_fit import Callee
+
+_STARS = inspect.Parameter.VAR_KEYWORD
+
+
+def swallowed_keywords(now: Pairing, then: Pairing, pair: ReleasePair) -> Iterator[Flaw]:
+    """The calls that pass under a new name what the project's function expects under the old."""
+    if not now.own.has(_STARS):
+        return
+    orphans = {name for name in now.own.keywords - now.keywords if _may_have_come(name, then)}
+    for renaming in _renamings(now, then, pair) if orphans else ():
+        old, new = renaming.old, renaming.new
+        if old not in orphans or new in now.own.keywords or not now.stand_in.confuses(old, new):
+            continue
+        for caller in now.stock_calls:
+            if caller in now.calls or _is_deprived_too(caller, new, now, pair):
+                names = now.keywords_at(caller)
+                if new in names and old not in names:
+                    yield Flaw(Way.SWALLOWS, (new,), caller, instead=old)
+
+
+def _may_have_come(name: str, then: Pairing) -> bool:
+    """A quick test of whether the baseline may have passed a keyword, and not just the project."""
+    if any(name in original.keywords | original.handled for original in then.originals):
+        return True
+    is_open = then.original is None or then.original.has(_STARS)
+    return is_open and then.callers.is_known_to_class(then.site, name)
+
+
+def _is_deprived_too(caller: Caller, new: str, now: Pairing, pair: ReleasePair) -> bool:
+    """Whether the project's replacement of a caller waits for the same argument in vain.
+
+    Then it is no help that the two replacements agree on the old name.
+    """
+    functions = now.callers.replacements(caller.within)
+    change = pair.parameters(caller.within) if functions else None
+    old_names = {each.old for each in change.renamed if each.new == new} if change else set()
+    for function in functions:
+        rows = function.parameters if isinstance(function, OwnFunction) else None
+        names = {name for name, _, _ in rows or ()}
+        if new not in names and old_names & names:
+            return True
+    return False
+
+
+def _renamings(now: Pairing, then: Pairing, pair: ReleasePair) -> Iterator[Renaming]:
+    """The keywords that have taken another's place, in the original or in its calls."""
+    if now.original and then.original:
+        change = pair.parameters(now.target)
+        yield from change.renamed if change else ()
+        yield from _exchanged(_names(then.original), _names(now.original))
+    if not now.calls:
+        return
+    before = {caller.within: caller for caller in then.calls}
+    for caller in now.calls:
+        if caller.within in before:
+            yield from _exchanged(before[caller.within].passed.keywords, caller.passed.keywords)
+
+
+def _exchanged(before: tuple[str, ...], after: tuple[str, ...]) -> Iterator[Renaming]:
+    """Each single name that stands where a single other one stood."""
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
+    for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if operation == "replace" and old_end - old_start == new_end - new_start == 1:
+            old, new = before[old_start], after[new_start]
+            if old not in after and new not in before:
+                yield Renaming(old, new)
+
+
+def _names(callee: Callee) -> tuple[str, ...]:
+    return tuple(each.name for each in callee.parameters if each.name in callee.keywords)
