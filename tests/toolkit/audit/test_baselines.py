@@ -263,6 +263,16 @@ def test_the_hook_runs_for_source_and_pins():
     assert [name for name in others + wanted if re.search(hook("files"), name)] == wanted
 
 
+def test_the_guides_workflows_find_the_break(command):
+    guide = (doc_examples.ROOT / "docs/guides/auditing.md").read_text("utf-8")
+    pull_request, weekly = re.findall("- run: rewriter (.*)", guide.replace("urllib3", "shop"))
+    commit({"patches.py": PATCH, "requirements.txt": "shop==3"})
+    first_line = "::error file=patches.py,line=2,title=target-missing::shop.cart:tax on shop"
+    assert command(*weekly.split()).out.startswith(f"{first_line} 5:")
+    commit({"requirements.txt": "shop==4"})
+    assert command(*pull_request.split()).out.startswith(f"{first_line} 4:")
+
+
 def test_offline_asks_no_index_and_reads_the_cache(shop, audit):
     files = {"patches.py": PATCH, "requirements.txt": "shop==2"}
     online = audit(files, "--release=shop")
