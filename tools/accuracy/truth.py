@@ -103,7 +103,8 @@ def _failure_to_json(failure: Failure) -> dict[str, object]:
 
 
 def _failure_from_json(row: dict) -> Failure:
-    return Failure(**{"error": "", "cause": ""} | row | {"callers": tuple(row.get("callers", ()))})
+    empty = {"name": "", "error": "", "cause": ""}
+    return Failure(**empty | row | {"callers": tuple(row.get("callers", ()))})
 
 
 def _answers_to_json(answers: dict[Side, set[Answer]]) -> dict[str, dict[str, str]]:

@@ -10,6 +10,7 @@ from typing import Self
 from accuracy.probe.values import Checked, Instance, Real, Value
 
 VERSION_TEST = re.compile(r"version|signature|getfullargspec|co_varnames|getsource", re.IGNORECASE)
+VERSION = re.compile(r"[<>=~! ]*\d+\.\d+(\.\w+)*")
 NAME_TEST = re.compile(r"\b(hasattr|getattr|TYPE_CHECKING)\b")
 # A test is run for real only if all that it calls looks like a question.
 QUESTION = re.compile(
@@ -29,6 +30,7 @@ class Guards:
     checked: bool = False  # Whether one of those tests a version or a name.
     doubtful: bool = False  # Whether such a test could not be run.
     conditional: bool = False
+    for_type_checkers: bool = False
     caught: tuple[type, ...] = ()
     raised_anew: tuple[type, ...] = ()  # Caught by a handler that ends in `raise`.
 
@@ -45,7 +47,8 @@ class Guards:
         if result == wanted:
             return self
         text = ast.unparse(test)
-        return self.closed(test, bool(VERSION_TEST.search(text) or NAME_TEST.search(text)))
+        closed = self.closed(test, is_checked(test, lookup) or bool(NAME_TEST.search(text)))
+        return replace(closed, for_type_checkers=self.for_type_checkers or "TYPE_CHECKING" in text)
 
     def in_function(self) -> Self:
         """A function's body runs later, outside the `try` that is around its `def`."""
@@ -84,7 +87,8 @@ def run(expression: ast.expr, lookup: Lookup) -> object:
     for node in nodes:
         if isinstance(node, ast.Call):
             callee = ast.unparse(node.func).rpartition(".")[2]
-            if not QUESTION.fullmatch(callee) or MACHINE_TEST.search(callee):
+            is_question = QUESTION.fullmatch(callee) and not MACHINE_TEST.search(callee)
+            if not is_question and not _is_given_a_version(node):
                 return UNKNOWN
         elif isinstance(node, ast.Name) and node.id not in own:
             value = lookup(node.id)
@@ -105,7 +109,15 @@ def is_checked(expression: ast.expr, lookup: Lookup) -> bool:
                 return True
             case ast.Name(name) | ast.Attribute(attr=name) if VERSION_TEST.search(name):
                 return True
+            case ast.Call() if _is_given_a_version(node):
+                return True
     return False
+
+
+def _is_given_a_version(call: ast.Call) -> bool:
+    """As in `at_least("4.25.0")`."""
+    values = [each.value for each in call.args if isinstance(each, ast.Constant)]
+    return any(isinstance(each, str) and VERSION.fullmatch(each) for each in values)
 
 
 def may_skip(decorator: ast.expr, lookup: Lookup) -> bool:

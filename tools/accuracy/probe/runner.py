@@ -76,11 +76,21 @@ class Runner:
         tree = ast.fix_missing_locations(
             _Instrumenter().visit(ast.parse(Path(source.filename).read_bytes()))
         )
-        for statement in _single_statements(tree):
-            piece = ast.Module([statement], [])
-            code = compile(piece, source.filename, "exec", flags, dont_inherit=True)
+
+        def run(tree: ast.Module | ast.Expression, mode: str) -> object:
+            code = compile(tree, source.filename, mode, flags, dont_inherit=True)
+            return eval(code, vars(module))
+
+        pending = list(_single_statements(tree.body))
+        while pending:
+            statement = pending.pop(0)
             try:
-                exec(code, vars(module))
+                if not isinstance(statement, ast.If):
+                    run(ast.Module([statement], []), "exec")
+                elif run(ast.Expression(statement.test), "eval"):
+                    pending[:0] = _single_statements(statement.body)
+                else:
+                    pending[:0] = _single_statements(statement.orelse)
             except Exception as error:
                 if self._importer_may_catch():
                     raise
@@ -119,9 +129,9 @@ class Runner:
         print(f"{spans[0].path}:{line}: {error!r:.200}", file=sys.__stderr__)
 
 
-def _single_statements(tree: ast.Module) -> Iterator[ast.stmt]:
-    """The top-level statements, with `from m import a, b` as two."""
-    for node in tree.body:
+def _single_statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """These statements, with `from m import a, b` as two."""
+    for node in body:
         if isinstance(node, ast.ImportFrom):
             for alias in node.names:
                 yield ast.copy_location(ast.ImportFrom(node.module, [alias], node.level), node)

@@ -44,6 +44,8 @@ class Shelter:
     def only_guarded(self, references: list[Reference]) -> set[str]:
         guarded, bare = set(), set()
         for each in references:
+            if each.place.guards.for_type_checkers:
+                continue
             if each.place.guards.shelters(self.error) or self.covers(each.place):
                 guarded.add(each.name)
             else:
@@ -83,7 +85,7 @@ class Survey:
         self._doubt_reads_of_patches()
 
     def _doubt_reads_of_patches(self) -> None:
-        """A read that failed before the patchers ran may work once another function sets the name."""
+        """A read that failed before the patchers ran may work once one has set the name."""
         observations = [observation for observation, _ in self.walker.observed.values()]
         setters = defaultdict(set)
         for each in observations:

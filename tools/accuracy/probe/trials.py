@@ -183,7 +183,9 @@ def call(callee: object, shape: Shape, library: Library) -> Trial | None:
     refusal = shape.refusal(signature)
     if not refusal:
         return Trial(Outcome.WORKS, named=named)
-    outcome = Outcome.FAILS if len(_layers(function)) == 1 else _call_through(function, shape)
+    outcome = (
+        Outcome.FAILS if len(_layers(function)) == 1 else _call_through(function, shape, refusal)
+    )
     return Trial(outcome, None, TypeError, f"{function.__qualname__}: {refusal}", named=named)
 
 
@@ -191,7 +193,7 @@ class _Entered(BaseException):
     pass
 
 
-def _call_through(function: types.FunctionType, shape: Shape) -> Outcome:
+def _call_through(function: types.FunctionType, shape: Shape, refusal: str) -> Outcome:
     """A decorator may rename or supply arguments. So really call it, and stop at the inner body."""
     inner = _layers(function)[-1]
 
@@ -208,7 +210,8 @@ def _call_through(function: types.FunctionType, shape: Shape) -> Outcome:
         return Outcome.WORKS
     except TypeError as error:
         # Python has no error class for arguments that do not bind: only the text names the callee.
-        if f"{inner.__name__}()" in str(error) and not (shape.spreads and "missing" in str(error)):
+        is_refused = f"{inner.__name__}()" in str(error) or str(error) == refusal
+        if is_refused and not (shape.spreads and "missing" in str(error)):
             return Outcome.FAILS
     except Exception:
         pass

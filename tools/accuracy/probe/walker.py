@@ -520,7 +520,7 @@ class Walker:
                 read = ast.copy_location(ast.Attribute(owner, name, ast.Load()), node)
                 return self._attribute(read, place)
         if trial := trials.call(callee.value, shape_of(node), self.library):
-            name = ast.unparse(node.func).rpartition(".")[2]
+            name = getattr(node.func, "attr", getattr(node.func, "id", ""))
             self.observe(place, _position(node), "call", name, trial)
         cls = class_in(callee)
         return Instance(cls) if cls and self.library.is_base_of(cls) else None
