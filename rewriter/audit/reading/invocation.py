@@ -175,8 +175,11 @@ def _unfollowed(callee: Atom, invocation: Invocation) -> Value:
     for value in given.positional:
         for source in values.only(value, SourceOf):
             return just(source.blurred())
-    is_decorator = isinstance(callee, Ref) and values.only(given.at(0), Function)
-    if is_decorator:
+    # A method such as `rows.map(f)` is a decorator only if it is written as one.
+    may_be_a_decorator = isinstance(callee, Ref) and (
+        invocation.node is None or not paths.is_on_instance(callee.path[:-1])
+    )
+    if may_be_a_decorator and values.only(given.at(0), Function):
         return given.at(0)  # Most keep the function's signature.
     return values.derived([*given.positional, just(callee)])
 

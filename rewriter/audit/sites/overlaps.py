@@ -1,5 +1,7 @@
 """The writes and uses that are no sites, as only the rest of the project shows."""
 
+from collections.abc import Iterable
+
 from rewriter.audit.reading import paths
 from rewriter.audit.reading.conditions import ALWAYS
 from rewriter.audit.reading.paths import Path
@@ -12,6 +14,7 @@ from rewriter.audit.sites.site import (
     Form,
     Import,
     Opaque,
+    OwnFunction,
     Patch,
     Replacement,
     Use,
@@ -31,17 +34,27 @@ def _without_repeats(writes: list[Write]) -> list[Write]:
     Then it counts only as its callers use it, with their arguments and under their guards.
     """
     clear = {write.statement for write in writes if not paths.is_vague(write.patch.path)}
-    followed_into: set[tuple[Place, Path, Place]] = set()
+    # By the statement, the path and the helper: what the followed calls have installed.
+    followed: dict[tuple[Place, Path, Place], set[Replacement]] = {}
     for write in writes:
-        callees = (unit for unit in write.units if unit != write.units[0])
-        followed_into.update((write.statement, write.patch.path, unit) for unit in callees)
+        for unit in set(write.units) - {write.units[0]}:
+            key = (write.statement, write.patch.path, unit)
+            followed.setdefault(key, set()).update(_replacements(write.patch))
     kept = []
     for write in writes:
-        is_known_better = paths.is_vague(write.patch.path) and write.statement in clear
-        has_caller = (write.statement, write.patch.path, write.units[0]) in followed_into
-        if not is_known_better and not has_caller:
+        patch = write.patch
+        is_known_better = paths.is_vague(patch.path) and write.statement in clear
+        from_callers = followed.get((write.statement, patch.path, write.units[0]))
+        # It may also have a function of its own, for calls that hand it none and are not followed.
+        functions = _functions(_replacements(patch))
+        is_covered = from_callers is not None and functions <= _functions(from_callers)
+        if not is_known_better and not is_covered:
             kept.append(write)
     return kept
+
+
+def _functions(replacements: Iterable[Replacement]) -> set[Place]:
+    return {each.place for each in replacements if isinstance(each, OwnFunction)}
 
 
 def _without_implied(writes: list[Write]) -> list[Write]:
@@ -90,7 +103,10 @@ class _Made:
         if gets_another_value and any((copy, patch.path) in self._copies for copy in borrowed):
             return True
         # One original may be put back under each of the names that the file has replaced.
-        is_an_original = any((file, original) in self._replaced for original in borrowed)
+        is_an_original = any(
+            (file, original) in self._replaced and original[0] == patch.path[0]
+            for original in borrowed
+        )
         return (file, patch.path) in self._replaced and (is_an_original or write.is_of_kept_value)
 
 

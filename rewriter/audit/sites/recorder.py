@@ -61,6 +61,7 @@ class Recorder(Observer):
         self._file = file
         self._packages = packages
         self._closure_counts: dict[ast.AST, int] = {}
+        self._written: set[tuple[Place, Path]] = set()
         self._methods_seen: set[tuple[ast.AST, Path]] = set()
         self._saved: dict[str, set[Path]] = {}  # What attributes and entries of each name hold.
         self._first_read: dict[Path, int] = {}  # The line, among the module's own statements.
@@ -276,7 +277,12 @@ class Recorder(Observer):
             is_by_method=intent is Intent.BY_METHOD,
             is_used=isinstance(written, ast.Name) and self._is_needed_as_global(change, written),
         )
-        if patch.guard is not NEVER and not any(frame.is_ignored for frame in frames):
+        # A closure may lead back to the helper that has made it, and to a write that is known.
+        write_key = (frames[-1].place, change.path)
+        is_repeat = self._purpose is Purpose.CLOSURE and write_key in self._written
+        is_ignored = any(frame.is_ignored for frame in frames)
+        if patch.guard is not NEVER and not is_ignored and not is_repeat:
+            self._written.add(write_key)
             is_plain_read = isinstance(written, ast.Name | ast.Attribute | ast.Subscript)
             write = Write(
                 patch,

@@ -89,6 +89,15 @@ PATCHES = {
         """,
         [STEP],
     ),
+    "a helper with a replacement of its own": (
+        """
+        def apply(new=None):
+            Runner.step = new or mine  #!
+        apply()
+        apply(lambda self: 0)  #!
+        """,
+        ["lib.core.Runner.step = Opaque|OwnFunction", STEP],
+    ),
     "a class swap": (
         "class Fast(Runner): ...\ndef f(one: Runner):\n    one.__class__ = Fast  #!",
         ["lib.core.Runner.<instance> becomes OwnClass"],
