@@ -6,7 +6,8 @@ from dataclasses import replace
 from rewriter.audit.reading import idiom_table, member_access, paths, values
 from rewriter.audit.reading.call_stack import Given
 from rewriter.audit.reading.idiom_table import FunctionIdiom, Invocation
-from rewriter.audit.reading.machine import Error, Machine
+from rewriter.audit.reading.machine import Machine
+from rewriter.audit.reading.member_reads import read_by_name
 from rewriter.audit.reading.name_lookup import look_up
 from rewriter.audit.reading.own_calls import call_function
 from rewriter.audit.reading.paths import Bases, Hop
@@ -52,12 +53,7 @@ def evaluate_call(machine: Machine, node: ast.Call) -> Value:
 
 def read_attribute(machine: Machine, holder: Value, node: ast.Attribute) -> Value:
     """The value of `holder.name`, which raises if it is gone."""
-    machine.frame.attributes_read.add(node.attr)
-    value = member_access.attribute(machine, holder, node.attr)
-    machine.observer.read_attribute(node.attr, value, node.end_lineno or node.lineno)
-    if value is not UNKNOWN:
-        machine.require(value, Error.ATTRIBUTE)
-    return value
+    return read_by_name(machine, holder, node.attr, node.end_lineno)
 
 
 def invoke(callee: Value, invocation: Invocation) -> Value:

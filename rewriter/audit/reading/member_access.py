@@ -34,7 +34,7 @@ _LONGEST_PATH = 16
 _LONGEST_KEY = 200  # Characters. No registry is looked up by a longer literal.
 _SAME_FUNCTION = {"__func__", "__wrapped__", "fget", "__code__"}
 _OF_SIGNATURE = {"co_varnames", "co_argcount", "__defaults__", "__signature__"}
-_OF_VERSION = {"__version__", "__version_info__", "__version_tuple__"}
+VERSION_NAMES = {"__version__", "__version_info__", "__version_tuple__"}
 _HOPS: dict[str, tuple[Step, ...]] = {
     "__class__": (Hop.CLASS,),
     "__dict__": (Hop.NAMESPACE,),
@@ -90,7 +90,7 @@ def _attribute(machine: Machine, holder: Atom, name: str, is_soft: bool) -> Valu
         case VersionOf(package) if name in _NUMBERS_OF_VERSION:
             position = _NUMBERS_OF_VERSION[name]
             return just(VersionOf(package, position, position + 1))
-    return PROBING if name in _OF_VERSION else values.derived([just(holder)])
+    return PROBING if name in VERSION_NAMES else values.derived([just(holder)])
 
 
 def _of_other_package(machine: Machine, path: Path, name: str, is_soft: bool) -> Value:
@@ -100,7 +100,7 @@ def _of_other_package(machine: Machine, path: Path, name: str, is_soft: bool) ->
         return just(SignatureOf(path))
     if name in _HOPS:
         return extended(path, *_HOPS[name])
-    if name in _OF_VERSION and isinstance(path[0], str):
+    if name in VERSION_NAMES and isinstance(path[0], str):
         return just(VersionOf(path[0]))
     if path == ("sys",) and name in ("version_info", "version"):
         return just(VersionOf(PYTHON))

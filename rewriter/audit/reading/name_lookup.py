@@ -25,7 +25,9 @@ def look_up(machine: Machine, name: str) -> Value:
     if machine.run.executed:
         return machine.run.executed
     if len(scope.module.foreign_starred) == 1:
-        return just(Ref((*scope.module.foreign_starred[0], name)))
+        value = just(Ref((*scope.module.foreign_starred[0], name)))
+        machine.observer.read_attribute(name, value, machine.frame.first_line)
+        return value
     return UNKNOWN
 
 

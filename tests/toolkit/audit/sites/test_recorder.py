@@ -22,6 +22,7 @@ CASES = {
     "another package": ("import other\nother.size", []),
     "an import in a function": ("def f():\n    from lib import size  #!", ["Import lib.size"]),
     "an import by a string": ("importlib.import_module('lib.size')  #!", ["Import lib.size"]),
+    "a star import": ("from lib import *\nsize  #!", ["Attribute lib.size"]),
     "an annotation": ("def f(one: 'Runner | None'):\n    return one.size  #!", OF_INSTANCE),
     "isinstance": ("def f(x):\n    if isinstance(x, Runner):\n        x.size  #!", OF_INSTANCE),
     "a constructor": ("Runner(1).size  #!", ["Attribute lib.core.Runner.().size"]),
@@ -71,3 +72,8 @@ def test_a_call_keeps_the_shape_of_its_arguments():
 def test_whether_an_except_takes_the_error(handler, is_caught):
     (use,) = uses_in(f"try:\n    lib.size  #!\nexcept {handler}", "size")
     assert use.is_caught is is_caught
+
+
+def test_a_version_is_an_attribute_too():
+    (use,) = uses_in("lib.__version__  #!", "__version__")
+    assert spelled(use.path) == "lib.__version__"
