@@ -21,6 +21,7 @@ from pathlib import Path
 from accuracy.probe import sandbox
 from accuracy.probe.changes import HOOK, Changes
 from accuracy.probe.files import Library, Project, Source
+from accuracy.probe.guards import VERSION_TEST
 from accuracy.probe.observations import Raised
 
 SECONDS = 600  # For one module or one patcher. The first also imports the library.
@@ -123,6 +124,8 @@ class Runner:
             direct = False  # Another module failed to load.
         if filename in self._damaged or isinstance(statement, ast.Raise | ast.Assert):
             direct = False
+        if isinstance(statement, ast.Expr) and VERSION_TEST.search(ast.unparse(statement)):
+            direct = False  # The project refuses this release on purpose.
         spans = [self.project.span_at(each.f_code.co_filename, at) for each, at in reversed(own)]
         inside = in_library[-1].f_code.co_qualname if in_library else ""
         self.raised.append(Raised(spans[0], type(error).__name__, inside, direct, spans[1:]))

@@ -112,7 +112,16 @@ def _read_instance(cls: type, name: str, project: Project, library: Library) -> 
             return Trial(Outcome.UNSURE, of_library=False)
     if name in project.stored_on_others or name in library.stored_on_others:
         return Trial(Outcome.UNSURE, of_library=False)
+    if _a_subclass_has(cls, name):
+        return Trial(Outcome.UNSURE, of_library=False)
     return Trial(Outcome.FAILS, None, AttributeError, gone(name), on_instance=True)
+
+
+def _a_subclass_has(cls: type, name: str) -> bool:
+    return any(
+        any(name in vars(base) for base in each.__mro__) or _a_subclass_has(each, name)
+        for each in type.__subclasses__(cls)
+    )
 
 
 _HOOKS = ("__getattr__", "__getattribute__")
