@@ -11,7 +11,7 @@ from rewriter.releases.archive import Archive
 from rewriter.releases.release import Release
 
 _SOURCES_KEPT = 256
-_WALKS_KEPT = 2  # Each holds a whole package's text.
+_WALKS_KEPT = 4  # Each holds a whole package's text.
 
 
 class Shelf(Library):
@@ -39,7 +39,12 @@ class Shelf(Library):
 
     def children(self, package: str) -> list[str]:
         holder = self.holder(package)
-        return self.archive(holder).children(package) if holder else self.rest.children(package)
+        if holder is None:
+            return self.rest.children(package)
+        if not self._is_namespace(holder, package):
+            return self.archive(holder).children(package)
+        sharers: list[Archive | Library] = [*map(self.archive, self.releases), self.rest]
+        return sorted({child for sharer in sharers for child in sharer.children(package)})
 
     def version(self, distribution: str, module: str) -> str | None:
         for release in self.releases:
@@ -75,12 +80,19 @@ class Shelf(Library):
         if not package:
             # The release of that name comes first, so that no other has to be opened.
             ordered = sorted(self.releases, key=lambda each: each.name != canonical(module))
-            return next((each for each in ordered if self.archive(each).holds(module)), None)
+            holders = (each for each in ordered if self.archive(each).holds(module))
+            return next(holders, None) or self._release_that_dropped(module)
         holder = self.holder(package)
         if holder is None or not self._is_namespace(holder, package):
             return holder
         sharers = (each for each in (holder, *self.releases) if self.archive(each).has(module))
         return next(sharers, None)
+
+    def _release_that_dropped(self, package: str) -> Release | None:
+        """A release that lacks a package, which the installed release of its distribution has."""
+        installed = self._installed_release(package) if self.releases else None
+        namesakes = (each for each in self.releases if installed and each.name == installed.name)
+        return next(namesakes, None)
 
     def _is_namespace(self, release: Release, package: str) -> bool:
         """Whether a release has this package as a folder without an `__init__.py`."""
@@ -104,6 +116,8 @@ class Shelf(Library):
 
     def _read_package(self, package: str) -> list[Source]:
         if holder := self.holder(package):
+            if self._is_namespace(holder, package):
+                return [source for child in self.children(package) for source in self.walk(child)]
             return list(self.archive(holder).sources(package))
         if package in sys.stdlib_module_names:
             source = self.source(package)

@@ -141,6 +141,8 @@ class Baselines:
         for obstacle in Obstacle:
             if names := [change.name for change in changes if change.obstacle is obstacle]:
                 self._remark(f"skipped pins that {obstacle}: {listed(names, _MOST_PINS_LISTED)}")
+        # An added or removed pin has nothing to be compared with, but such a change goes unjudged.
+        self.has_skipped |= any(change.obstacle is Obstacle.NO_RELEASE for change in changes)
         for change in changes:
             try:
                 self._follow(change)

@@ -53,8 +53,9 @@ class ComparedReleases:
         """The top-level packages whose baseline is another release than the judged one."""
         return frozenset(
             package
-            for package, baseline in self._baseline_by_package.items()
-            if baseline.version != self.judged_version(baseline.name)
+            for name, baseline in self._baselines.chosen.items()
+            if baseline.id.version != self.judged_version(name)
+            for package in self._packages_of(baseline)
         )
 
     @functools.cached_property

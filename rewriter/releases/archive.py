@@ -59,7 +59,7 @@ class Archive(ABC):
         return Source(module, f"{self.name}/{path}", self.read(self.python_members[path]))
 
     def sources(self, package: str = "") -> Iterator[Source]:
-        """The source of each module in a top-level package, or in the whole archive by default.
+        """The source of each module in a package, or in the whole archive by default.
 
         Each has a path such as "lib/train.py", without the archive's name in front.
         """

@@ -24,11 +24,12 @@ class ModulePaths:
         return None
 
     def files_in(self, package: str) -> list[str]:
-        """The sorted paths of a top-level package's Python files, or of all if `package` is ""."""
+        """The sorted paths of a package's Python files, or of all if `package` is ""."""
         paths = sorted(self._python_files)
         if not package:
             return paths
-        return [path for path in paths if path.startswith((f"{package}/", f"{package}.py"))]
+        stem = package.replace(".", "/")
+        return [path for path in paths if path.startswith((f"{stem}/", f"{stem}.py"))]
 
     def has(self, module: str) -> bool:
         """Whether there is such a module. An extension counts, and so does a namespace package."""

@@ -82,9 +82,11 @@ class Row:
     @property
     def baseline(self) -> ReleaseId | None:
         """That of the package which has the target, or else of the one that the project names."""
-        home = self._name.package
-        baselines = map(self.context.releases.baseline, [home, *packages_of(self.library_path)])
-        return next(filter(None, baselines), None)
+        releases, name = self.context.releases, self._name
+        if baseline := releases.baseline(name.package):
+            # Several distributions may share a namespace package.
+            return releases.baseline_shelf.release(name.module) or baseline
+        return next(filter(None, map(releases.baseline, packages_of(self.library_path))), None)
 
     @property
     def upstream_changed(self) -> bool | None:

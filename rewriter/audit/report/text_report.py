@@ -72,11 +72,11 @@ def _sites_of_one_cause(rows: list[Row], path_of: PathOf) -> Iterator[str]:
     clauses = {row: _beyond_the_cause(row) for row in broken}
     times_said = Counter(clause for row in broken for clause in clauses[row])
     shared = [clause for clause, times in times_said.items() if times == len(broken) > 1]
-    details = _details(rows, said=[cause, *shared])
-    yield from _indented([*shared, *details])
+    yield from _indented([*shared, *_details(rows, said=[cause, *shared])])
     for row in broken:
         yield _INDENT + _site(row, path_of)
         own = [clause for clause in clauses[row] if clause not in shared]
+        details = row.judgement.finding.details()
         unsaid = [each for each in own if not any(line.endswith(each) for line in details)]
         yield from _indented(unsaid, depth=2)
     yield from _blocked_sites([row for row in rows if row.verdict is Verdict.BLOCKED], path_of)

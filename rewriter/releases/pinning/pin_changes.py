@@ -22,11 +22,13 @@ class PinChange:
 
     @property
     def obstacle(self) -> Obstacle | None:
-        if any(pin is not None and pin.version is None for pin in (self.old, self.new)):
-            return Obstacle.NO_RELEASE
         if self.old is None:
             return Obstacle.ADDED
-        return Obstacle.REMOVED if self.new is None else None
+        if self.new is None:
+            return Obstacle.REMOVED
+        if self.old.version is None or self.new.version is None:
+            return Obstacle.NO_RELEASE
+        return None
 
 
 def pin_changes(old: ProjectPins, new: ProjectPins) -> list[PinChange]:

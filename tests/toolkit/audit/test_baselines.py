@@ -86,6 +86,25 @@ def test_a_baseline_alone_judges_what_is_installed(audit, install):
     assert compared(done) == ("shop==2", "shop==4", "target-missing")
 
 
+def test_a_package_that_a_release_drops_is_not_taken_from_what_is_installed(shop, audit, install):
+    shop.add("8", members={"store/__init__.py": ""})
+    done = audit(PATCH, "--release=shop==8", install("2"))
+    assert compared(done) == ("shop==2", None, "unavailable")
+
+
+def test_distributions_that_share_a_namespace(shop, audit):
+    for name in ("one", "two"):
+        shop.add("1", name=name, members={f"space/{name}/__init__.py": "def f(): ..."})
+        shop.add("2", name=name, members={f"space/{name}/__init__.py": ""})
+    files = {
+        "patches.py": "from space.one import f\nfrom space.two import f",
+        "requirements.txt": "one==1\ntwo==1",
+    }
+    rows = audit(files, "--release=one", "--release=two").out
+    compared_rows = [(row["baseline"], row["release"]) for row in rows]
+    assert compared_rows == [("one==1", "one==2"), ("two==1", "two==2")]
+
+
 def test_the_text_says_which_baseline_and_why(audit):
     done = audit({"patches.py": PATCH, "uv.lock": LOCK.format(2)}, "--release=shop==3", form="text")
     assert done == (
@@ -229,6 +248,13 @@ def test_a_wrong_call(command, arguments, message):
     commit({"patches.py": PATCH})
     done = command("audit", "patches.py", *arguments)
     assert (done.status, done.out) == (2, "") and message in done.err
+
+
+@pytest.mark.parametrize(("pins", "status"), [("new==1", 0), ("old @ file:///old", 1)])
+def test_strict_fails_on_a_changed_pin_that_names_no_release(audit, pins, status):
+    commit({"requirements.txt": "old==1"})
+    Path("requirements.txt").write_text(pins)
+    assert audit("", "--since=HEAD", "--strict").status == status
 
 
 def test_since_outside_a_repository(audit):

@@ -121,7 +121,6 @@ def test_nothing_in_a_folder_stops_it(shop, audit):
         "dangling.py",
         "deep.py",
         "env",
-        "loops.py",
         "null.py",
         "pipe.py",
         "two.py",
