@@ -20,6 +20,7 @@ from loopback_index import DRIFTED, FIX, FIXED, STOCK, reply, stall
 from rewriter import RewriteError, Transform, replace, testing
 from rewriter.releases import session, store
 from rewriter.releases.index import Index
+from rewriter.releases.limits import UnavailableError
 from rewriter.releases.patience import Patience
 
 NOISE = random.Random(0).randbytes(600_000)  # More than a request is worth, so no span crosses it.
@@ -360,6 +361,17 @@ def test_offline_only_the_cache_is_read(index, publish):
         with pytest.raises(RewriteError, match="is offline"):
             library.source("shop.till")
     assert index.requests == []
+
+
+def test_a_dispensable_release_is_unavailable_once_its_server_fails(index, publish):
+    publish({"shop/cart.py": STOCK, "shop/till.py": FIXED})
+    with Index() as opened:
+        release = opened.releases("shop")[-1]
+        archive = opened.open_dispensable(release, whole_limit=100)  # Parts are not limited.
+        assert archive.source("shop.cart").text == STOCK
+        index.faults[release.filename] = 503
+        with pytest.raises(UnavailableError, match="it answers 503"):
+            archive.source("shop.till")
 
 
 def test_offline_a_local_folder_is_read(index, monkeypatch):
