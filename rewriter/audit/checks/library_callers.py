@@ -33,7 +33,7 @@ class LibraryCallers:
 
     def __init__(self, context: Context, lookup: Lookup, guards: Guards) -> None:
         self.lookup = lookup
-        self.graph = CallGraph(lookup.shelf)
+        self.graph = CallGraph(lookup.surface)
         self._sites = context.sites
         self._guards = guards
 

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rewriter.audit.checks import flaws
@@ -93,12 +94,14 @@ class Pairing:
             return True
         return call.is_sure and not any(original.is_clear for original in self.originals)
 
-    def unpacked_at(self, call: Caller) -> list[Unpacked]:
-        return [*call.passed.unpacked, *self.callers.graph.handed_on(call)]
+    def unpacked_at(self, call: Caller) -> Iterator[Unpacked]:
+        yield from call.passed.unpacked
+        yield from self.callers.graph.handed_on(call)
 
-    def keywords_at(self, call: Caller) -> set[str]:
-        """All keywords that a call may have."""
-        return {*call.passed.keywords, *(each.name for each in self.unpacked_at(call))}
+    def may_pass(self, call: Caller, keyword: str) -> bool:
+        if keyword in call.passed.keywords:
+            return True
+        return any(each.name == keyword for each in self.unpacked_at(call))
 
     @functools.cached_property
     def flaws(self) -> list[Flaw]:
@@ -118,7 +121,9 @@ class Pairing:
         declared = self._declared_flaws(own, original) if original else []
         by_call = []
         for call in self.calls:
-            unpacked = [] if own.has(inspect.Parameter.VAR_KEYWORD) else self.unpacked_at(call)
+            unpacked = (
+                [] if own.has(inspect.Parameter.VAR_KEYWORD) else list(self.unpacked_at(call))
+            )
             by_call.append(list(flaws.flaws_at(call, unpacked, own, original)))
         # A table may serve many callers, of which only some ever look up this entry.
         if isinstance(self.site.path[-1], Entry) and not all(by_call):
@@ -133,7 +138,8 @@ class Pairing:
         declared = [flaw for flaw in (lacked, surplus) if flaw]
         if not declared:
             return []
-        if self.stock_calls and not self.calls:
+        makers = [call for call in self.stock_calls if not call.passed.is_only_handed_on]
+        if makers and not any(call in self.calls for call in makers):
             return []
         # A decorator may supply arguments, so that the `def` line says little.
         spelled = (call for call in self.calls if call.is_sure and call.passed.is_spelled)

@@ -23,24 +23,15 @@ def swallowed_keywords(now: Pairing, then: Pairing, pair: ReleasePair) -> Iterat
     """The calls that pass under a new name what the project's function expects under the old."""
     if not now.own.has(_STARS):
         return
-    orphans = {name for name in now.own.keywords - now.keywords if _may_have_come(name, then)}
-    for renaming in _renamings(now, then, pair) if orphans else ():
+    orphans = now.own.keywords - now.keywords
+    for renaming in _renamings(orphans, now, then, pair) if orphans else ():
         old, new = renaming.old, renaming.new
         if old not in orphans or new in now.own.keywords or not now.stand_in.confuses(old, new):
             continue
         for caller in now.stock_calls:
-            if caller in now.calls or _is_deprived_too(caller, new, now, pair):
-                names = now.keywords_at(caller)
-                if new in names and old not in names:
-                    yield Flaw(Way.SWALLOWS, (new,), caller, instead=old)
-
-
-def _may_have_come(name: str, then: Pairing) -> bool:
-    """A quick test of whether the baseline may have passed a keyword, and not just the project."""
-    if any(name in original.keywords | original.handled for original in then.originals):
-        return True
-    is_open = then.original is None or then.original.has(_STARS)
-    return is_open and then.callers.is_known_to_class(then.site, name)
+            is_made = caller in now.calls or _is_deprived_too(caller, new, now, pair)
+            if is_made and old not in caller.passed.keywords and now.may_pass(caller, new):
+                yield Flaw(Way.SWALLOWS, (new,), caller, instead=old)
 
 
 def _is_deprived_too(caller: Caller, new: str, now: Pairing, pair: ReleasePair) -> bool:
@@ -59,18 +50,34 @@ def _is_deprived_too(caller: Caller, new: str, now: Pairing, pair: ReleasePair) 
     return False
 
 
-def _renamings(now: Pairing, then: Pairing, pair: ReleasePair) -> Iterator[Renaming]:
+def _renamings(
+    orphans: set[str], now: Pairing, then: Pairing, pair: ReleasePair
+) -> Iterator[Renaming]:
     """The keywords that have taken another's place, in the original or in its calls."""
     if now.original and then.original:
         change = pair.parameters(now.target)
         yield from change.renamed if change else ()
         yield from _exchanged(_names(then.original), _names(now.original))
-    if not now.calls:
+    if not any(_may_have_left_calls(name, now, then) for name in orphans) or not now.calls:
         return
     before = {caller.within: caller for caller in then.calls}
     for caller in now.calls:
         if caller.within in before:
             yield from _exchanged(before[caller.within].passed.keywords, caller.passed.keywords)
+
+
+def _may_have_left_calls(name: str, now: Pairing, then: Pairing) -> bool:
+    """A quick test, which spares the search for calls in both releases."""
+    if then.original is not None:
+        if name in then.original.handled:
+            return True
+        if not then.original.has(_STARS) or name in then.original.keywords:
+            return False  # The original's parameters tell what became of it.
+    if then.target.key or not then.target.container:  # Only a method has a class to look at.
+        return True
+    keyword = f"{name}="
+    was_passed = then.callers.is_known_to_class(then.site, keyword)
+    return was_passed and not now.callers.is_known_to_class(now.site, keyword)
 
 
 def _exchanged(before: tuple[str, ...], after: tuple[str, ...]) -> Iterator[Renaming]:

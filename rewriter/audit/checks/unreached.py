@@ -101,13 +101,15 @@ def _unreached(site: Patch | Override, context: Context) -> Unreached | None:
     # A project that patches the callers' own bindings too has what it wants.
     if any(each.binding and now.is_patched(each.binding) for each in _copies(references)):
         return None
-    open_now = [each for each in references if _may_come_later(each, site, now, context)]
+    takers = [each for each in references if each.link is not Link.BYPASS]
     for name, former in _former_callers(site, old):
-        if former.link is Link.LIVE and open_now:
-            return PerhapsUnreached(name, former, open_now[0])
-        was_reached = former.link is Link.LIVE or _may_come_later(former, site, old, context)
-        if was_reached and not open_now:
-            return Unreached(name, former, next(iter(references), None))
+        if former.link is Link.LIVE:
+            if late := next((e for e in takers if _may_come_later(e, site, now, context)), None):
+                return PerhapsUnreached(name, former, late)
+        # A caller that took the name on import counts as long as any caller does that.
+        elif takers or not _may_come_later(former, site, old, context):
+            continue
+        return Unreached(name, former, next(iter(references), None))
     return None
 
 

@@ -5,7 +5,7 @@ where the text spells a name, and reads only the code around them.
 
 | Step                                                  | Module                           |
 |-------------------------------------------------------|----------------------------------|
-| Find the nodes that spell a name                      | `corpus`                         |
+| Find the nodes that spell a name                      | `census`, `corpus`               |
 | Keep those that mean the function                     | `name_reads`, `method_reads`     |
 | Follow the function from there to where it is called  | `flow`, `instance_calls`         |
 | Read the arguments of that call                       | `passed`, `dict_keys`            |

@@ -17,7 +17,6 @@ from rewriter.locate.callers.instance_calls import InstanceCalls
 from rewriter.locate.callers.method_reads import Method, MethodRead, MethodReads, may_be_pythons
 from rewriter.locate.callers.name_reads import NameReads
 from rewriter.locate.callers.passed import is_tentative, passed_at
-from rewriter.locate.library import Library
 from rewriter.locate.meaning import member_of
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.surface import Surface
@@ -41,10 +40,9 @@ class CallGraph:
     is empty, nothing in the library uses the function.
     """
 
-    def __init__(self, library: Library) -> None:
-        surface = Surface(library, crosses_packages=False)
+    def __init__(self, surface: Surface) -> None:
         self._corpus = corpus = Corpus(surface)
-        self._inference = inference = surface.inference
+        self._inference = inference = surface.local_inference
         self._names = NameReads(corpus, inference)
         self._methods = MethodReads(corpus, inference)
         self._flow = Flow(corpus, inference, self._names)
@@ -81,9 +79,9 @@ class CallGraph:
             return self._references_to_method(callee)
         return self._references_to_name(callee)
 
-    def is_spelled_by(self, cls: Target, word: str) -> bool:
-        """Whether the module of a class or of one of its ancestors has a word."""
-        return any(word in self._corpus.words(each) for each in self._methods.family_modules(cls))
+    def is_spelled_by(self, cls: Target, text: str) -> bool:
+        """Whether the module of a class or of one of its ancestors has a text."""
+        return any(text.encode() in self._corpus.text(m) for m in self._methods.family_modules(cls))
 
     def has_subclasses(self, cls: Target) -> bool:
         """Whether a `class` statement in a class's package has that one's name among its bases."""
@@ -149,7 +147,8 @@ class CallGraph:
             yield self._caller(arrival, entry.qualname)
 
     def _references_to_name(self, name: Target) -> Iterator[Reference]:
-        for count, module in enumerate(self._names.modules(name)):
+        modules = self._corpus.without_strays(self._names.modules(name), name.module)
+        for count, module in enumerate(modules):
             if count > _MODULES_FOR_REFERENCES or self._corpus.parsed(module) is None:
                 yield _somewhere_in(module)
                 return
@@ -165,10 +164,12 @@ class CallGraph:
     def _calls_of_method(self, method: Method) -> Iterator[Caller]:
         modules = self._methods.family_modules(method.cls)
         is_special = method.name.startswith("__")
-        is_rare = not is_special and self._methods.is_rare(method)
-        if not (is_special and method.is_overridden):
-            search = self._methods.other_modules if is_rare else self._methods.naming_modules
-            others = self._corpus.without_strays(search(method), method.cls.module)
+        # Only a class's own code calls a special method of a subclass, or a hook that it lacks.
+        is_defined = self._corpus.member(method.cls, method.name) is not None
+        is_rare = is_defined and not is_special and self._methods.is_rare(method)
+        if is_defined and not (is_special and method.is_overridden):
+            readers = self._methods.other_modules(method, only_naming=not is_rare)
+            others = self._corpus.without_strays(readers, method.cls.module)
             modules += itertools.islice(others, _MODULES_FOR_CALLS)
         for module in modules:
             for read in self._methods.in_module(module, method):
@@ -192,7 +193,7 @@ class CallGraph:
             yield caller
 
     def _takes_instance(self, method: Method) -> bool:
-        home = self._corpus.meaning(member_of(method.cls, method.name)).home
+        home = self._corpus.member(method.cls, method.name)
         definitions = self._corpus.definitions(home) if home else []
         return not any(has_decorator(d.node, "staticmethod", "classmethod") for d in definitions)
 
@@ -206,11 +207,12 @@ class CallGraph:
                 yield self._caller(arrival, method.name, method.cls)
 
     def _references_to_method(self, method: Method) -> Iterator[Reference]:
-        home = self._corpus.meaning(member_of(method.cls, method.name)).home
+        home = self._corpus.member(method.cls, method.name)
         family = self._methods.family_modules(method.cls)
         if self._may_be_called_unseen(method):
             yield _somewhere_in(method.cls.module)
-        modules = itertools.chain(family, self._methods.other_modules(method))
+        others = self._corpus.without_strays(self._methods.other_modules(method), method.cls.module)
+        modules = itertools.chain(family, others)
         for count, module in enumerate(modules):
             is_past_limit = count > len(family) + _MODULES_FOR_REFERENCES
             if is_past_limit or (module not in family and self._corpus.parsed(module) is None):

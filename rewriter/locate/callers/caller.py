@@ -33,6 +33,12 @@ class Traced(Passed):
     withheld: frozenset[str] | None = None
 
     @property
+    def is_only_handed_on(self) -> bool:
+        """Whether the call has nothing but `*args` and `**kwargs`, as in a `__call__`."""
+        has_stars = self.has_more_positional and self.has_more_keywords
+        return has_stars and not self.positional and not self.keywords
+
+    @property
     def is_spelled(self) -> bool:
         """Whether the call shows all its arguments."""
         return not self.has_more_positional and not self.has_more_keywords

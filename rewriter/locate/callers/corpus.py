@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from rewriter.errors import DriftError
-from rewriter.locate.meaning import Ancestor, Meaning
+from rewriter.locate.meaning import Ancestor, Meaning, member_of
 from rewriter.locate.objects.argument_fit import Callee
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.surface import Surface
@@ -26,16 +26,13 @@ class Corpus:
         self.library = surface.library
         self.parsed = surface.scopes.parsed
         self.matching = functools.cache(self._matching)
-        self.words = functools.cache(self._words)
         self._scopes = surface.scopes
+        self._classes = surface.classes
         self._callees = surface.callees
 
     def text(self, module: str) -> bytes:
         source = self.library.source(module)
         return source.data if source else b""
-
-    def _words(self, module: str) -> set[str]:
-        return set(re.findall(r"\w+", self.text(module).decode(errors="replace")))
 
     def search(self, module: str, word: str) -> list[Spot]:
         """The nodes of a module that spell a word, in code that may run once it is imported."""
@@ -72,6 +69,22 @@ class Corpus:
     def lineage(self, cls: Target) -> list[Target]:
         """A class, and those of its ancestors that have source, in the order of Python's search."""
         return [cls, *(each.name for each in self.ancestors(cls) if each.has_source)]
+
+    def unread_bases(self, cls: Target) -> set[Target]:
+        """A class's ancestors that have no source, and are not Python's own."""
+        return {each.name for each in self.ancestors(cls) if not (each.has_source or each.builtin)}
+
+    def owner(self, order: list[Target], name: str) -> Target | None:
+        """The first of some classes whose own body binds a name."""
+        try:
+            return next((cls for cls in order if name in self._classes.body(cls).bound), None)
+        except DriftError:
+            return None
+
+    def member(self, cls: Target, name: str) -> Target | None:
+        """Where the attribute is defined that a class has under a name."""
+        owner = self.owner(self.lineage(cls), name)
+        return member_of(owner, name) if owner else None
 
     def _matching(self, package: str, regex: str, word: str) -> list[str]:
         """See `modules_matching`."""

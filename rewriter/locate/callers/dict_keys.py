@@ -1,7 +1,6 @@
 """The keys of a dict that a call unpacks, as far as the code that builds it shows them."""
 
 import ast
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -17,7 +16,7 @@ from rewriter.model import Target
 
 _MAX_DEPTH = 6  # Variables and functions that the dict passes through.
 # Python's own ways to learn which parameters a function has.
-_INSPECTION = re.compile(rb"signature\(|argspec\(|co_varnames")
+_INSPECTION = ("signature(", "argspec(", "co_varnames")
 
 
 @dataclass
@@ -165,5 +164,5 @@ def _likelihood(change: Spot, read: Spot) -> Likelihood:
 
 
 def _conditional(spot: Spot) -> Likelihood:
-    inspects = _INSPECTION.search(spot.module.source.data)
+    inspects = any(map(spot.module.source.may_mention, _INSPECTION))
     return Likelihood.IF_ACCEPTED if inspects else Likelihood.SOMETIMES

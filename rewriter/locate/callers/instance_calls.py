@@ -12,6 +12,7 @@ from rewriter.locate.callers.flow import Arrival, Flow, Held, Holder
 from rewriter.locate.callers.method_reads import Method, MethodReads, Seat
 from rewriter.locate.callers.name_reads import NameReads
 from rewriter.locate.callers.passed import spelled
+from rewriter.locate.meaning import Kind
 from rewriter.locate.objects.argument_fit import misfit_of
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.code.variables import is_own_receiver, stores_of
@@ -121,21 +122,26 @@ class InstanceCalls:
 
         None if they go to a base class without source.
         """
-        instance = AnInstance(cls, is_exact=True)
         names = {_CALL}
-        waiting = _homes(self._inference.attribute(instance, _CALL))
+        waiting = self._functions(cls, _CALL)
         leaves_source = not waiting
         for home in waiting:  # It grows, as each method hands on to others.
             for callee in self._given_all_arguments(home):
                 assert isinstance(callee.node, ast.Attribute)
                 if is_own_receiver(callee.child(callee.node.value)):
                     names.add(callee.node.attr)
-                    homes = _homes(self._inference.attribute(instance, callee.node.attr))
+                    homes = self._functions(cls, callee.node.attr)
                 else:  # As in `super().__call__(*args, **kwargs)`.
                     homes = _homes(self._inference.of(callee))
                     leaves_source = leaves_source or (callee.node.attr == _CALL and not homes)
                 waiting += [each for each in homes if each not in waiting]
-        return None if leaves_source and self._unread_bases(cls) else frozenset(names)
+        return None if leaves_source and self._corpus.unread_bases(cls) else frozenset(names)
+
+    def _functions(self, cls: Target, name: str) -> list[Target]:
+        """The `def` behind a method, also after `__call__: Callable = other_method`."""
+        member = self._corpus.member(cls, name)
+        meaning = self._corpus.meaning(member) if member else None
+        return [meaning.home] if meaning and meaning.home and meaning.kind is Kind.FUNCTION else []
 
     def _given_all_arguments(self, method: Target) -> Iterator[Spot]:
         """The attributes that a method calls with its own `*args` or `**kwargs`."""
@@ -150,10 +156,6 @@ class InstanceCalls:
                 if is_unpacked and call and isinstance(call.node, ast.Call):
                     yield from _attributes_behind(call.child(call.node.func))
 
-    def _unread_bases(self, cls: Target) -> set[Target]:
-        ancestors = self._corpus.ancestors(cls)
-        return {each.name for each in ancestors if not each.has_source and not each.builtin}
-
     def _find_likeliest(self, cls: Target) -> list[str]:
         """The methods of a class to which a `__call__` without source most likely hands on.
 
@@ -161,7 +163,7 @@ class InstanceCalls:
         that the most classes with that base define, in this module and in the ancestors'.
         """
         lineage = self._corpus.lineage(cls)
-        unread = self._unread_bases(cls)
+        unread = self._corpus.unread_bases(cls)
         votes: Counter[str] = Counter()
         own: set[str] = set()
         for module in dict.fromkeys(each.module for each in lineage):
@@ -170,7 +172,7 @@ class InstanceCalls:
                 if not isinstance(node, ast.ClassDef):
                     continue
                 other = Target(module, node.name)
-                if unread & self._unread_bases(other):
+                if unread & self._corpus.unread_bases(other):
                     names = _public_methods(node)
                     votes.update(names)
                     own.update(names if other in lineage else [])

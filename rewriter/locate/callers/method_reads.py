@@ -3,14 +3,13 @@
 import ast
 import functools
 import io
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
 from rewriter.locate.callers.caller import Link
+from rewriter.locate.callers.census import census_of
 from rewriter.locate.callers.corpus import Corpus, nearest_first
-from rewriter.locate.meaning import member_of
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.code.variables import is_own_receiver, stores_of
 from rewriter.locate.objects.inference import Inference
@@ -57,63 +56,42 @@ class MethodReads:
     def __init__(self, corpus: Corpus, inference: Inference) -> None:
         self._corpus = corpus
         self._inference = inference
+        self._census = functools.cache(functools.partial(census_of, corpus.library))
         self.is_shadowed = functools.cache(self._is_shadowed)
 
     def family_modules(self, cls: Target) -> list[str]:
         """The modules of a class and of its ancestors."""
         return list(dict.fromkeys(each.module for each in self._corpus.lineage(cls)))
 
-    def naming_modules(self, method: Method) -> Iterator[str]:
-        """The modules outside its family that may read a method, and that name its class."""
+    def other_modules(self, method: Method, *, only_naming: bool = False) -> Iterator[str]:
+        """The further modules that may read a method, first those that name its class."""
         family = self.family_modules(method.cls)
-        read = re.compile(_read_of(method.name).encode())
         for package in self._packages(method):
-            naming = self._corpus.mentioning(package, _own_name(method.cls))
-            for module in nearest_first(naming, method.cls.module):
-                if module not in family and read.search(self._corpus.text(module)):
-                    yield module
-
-    def other_modules(self, method: Method) -> Iterator[str]:
-        """All that may read a method outside its family, first those that name its class."""
-        seen = set(self.family_modules(method.cls))
-        for package in self._packages(method):
-            reading = self._corpus.matching(package, _read_of(method.name), method.name)
-            others = [module for module in reading if module not in seen]
-            if not others:
+            census = self._census(package, method.name)
+            # In another class, `self` and `super()` lead to no override of the project's.
+            readers = census.outside_readers if method.is_overridden else census.readers
+            nearest = nearest_first((m for m in readers if m not in family), method.cls.module)
+            if not nearest:
                 continue
             naming = set(self._corpus.mentioning(package, _own_name(method.cls)))
-            nearest = nearest_first(others, method.cls.module)
             yield from (module for module in nearest if module in naming)
-            passed_over = naming | self._only_by_self(package, method.name)
-            yield from (module for module in nearest if module not in passed_over)
-
-    def _packages(self, method: Method) -> list[str]:
-        """The top-level packages of a class, and of the ancestor that defines its method."""
-        owner = self._corpus.meaning(member_of(method.cls, method.name)).home or method.cls
-        return list(dict.fromkeys([method.cls.package, owner.package]))
+            if not only_naming:
+                with_their_own = set(census.definers) - set(census.outside_readers)
+                yield from (m for m in nearest if m not in naming and m not in with_their_own)
 
     def is_rare(self, method: Method) -> bool:
         """Whether so few modules define its name that a call of that name likely means it."""
-        counts = (len(self._definers(package, method.name)) for package in self._packages(method))
-        return all(count <= _RARE for count in counts)
+        censuses = (self._census(package, method.name) for package in self._packages(method))
+        return all(len(census.definers) <= _RARE for census in censuses)
 
-    def _only_by_self(self, package: str, name: str) -> set[str]:
-        """The modules that define a method of this name, and read it only from `self`."""
-        word = re.escape(name)
-        otherwise = rf"{word}(?<=[.\"']{word})(?<!self\.{word})(?<!super\(\)\.{word})\b"
-        return set(self._definers(package, name)) - set(
-            self._corpus.matching(package, otherwise, name)
-        )
-
-    def _definers(self, package: str, name: str) -> list[str]:
-        """The modules with a `def` of this name."""
-        return self._corpus.matching(package, rf"def {re.escape(name)}\b", name)
+    def _packages(self, method: Method) -> list[str]:
+        """The top-level packages of a class, and of the ancestor that defines its method."""
+        home = self._corpus.member(method.cls, method.name) or method.cls
+        return list(dict.fromkeys([method.cls.package, home.package]))
 
     def in_module(self, module: str, method: Method) -> Iterator[MethodRead]:
         """The places in one module that read a method, or may."""
         for spot in self._corpus.search(module, method.name):
-            if self.is_shadowed(spot.within, method.cls):
-                continue
             match spot.node:
                 case ast.Attribute(receiver, _, ast.Load()):
                     read = self._on_receiver(spot, spot.child(receiver), method)
@@ -123,7 +101,7 @@ class MethodReads:
                     read = MethodRead(spot, is_sure=True, is_on_class=True, link=Link.CAPTURED)
                 case _:
                     read = None
-            if read:
+            if read and not self.is_shadowed(spot.within, method.cls):
                 yield read
 
     def _is_in_class_body(self, name: Spot, method: Method) -> bool:
@@ -159,7 +137,7 @@ class MethodReads:
         cls = Target(receiver.module.name, receiver.within.container)
         if method.is_overridden or not is_own_receiver(receiver):
             return False
-        return self._corpus.meaning(member_of(cls, method.name)).exists is False
+        return self._corpus.member(cls, method.name) is None and not self._corpus.unread_bases(cls)
 
     def _has_method(self, thing: Thing, method: Method) -> bool:
         """Whether reading the method's name from something may give this very method."""
@@ -184,8 +162,7 @@ class MethodReads:
         """Whether a search through these classes comes to the method's before any other has it."""
         if method.cls not in order:
             return False
-        earlier = [member_of(cls, method.name) for cls in order[: order.index(method.cls)]]
-        return not any(self._corpus.meaning(member).home == member for member in earlier)
+        return self._corpus.owner(order[: order.index(method.cls)], method.name) is None
 
     def _is_shadowed(self, function: Target, cls: Target) -> bool:
         """Whether a function is an ancestor's method that never runs on instances of `cls`.
@@ -196,7 +173,7 @@ class MethodReads:
         if owner not in self._corpus.lineage(cls)[1:]:
             return False
         name = _own_name(function)
-        override = self._corpus.meaning(member_of(cls, name)).home
+        override = self._corpus.member(cls, name)
         if override is None or override == function:
             return False
         return not any(spot.search(name) for spot in self._corpus.definitions(override))
@@ -205,12 +182,6 @@ class MethodReads:
 def may_be_pythons(name: str) -> bool:
     """Whether strings, collections or files have a method of this name too."""
     return name in _PYTHONS_METHODS
-
-
-def _read_of(name: str) -> str:
-    """A regular expression for `.name` and for the string "name"."""
-    word = re.escape(name)
-    return rf"{word}(?<=[.\"']{word})\b"
 
 
 def _own_name(target: Target) -> str:

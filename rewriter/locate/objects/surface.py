@@ -23,8 +23,7 @@ class Surface:
     Any method raises `DriftError` if it meets a file that this Python cannot parse.
     """
 
-    def __init__(self, library: Library, *, crosses_packages: bool = True) -> None:
-        """Without `crosses_packages`, a name from another top-level package is just `Foreign`."""
+    def __init__(self, library: Library) -> None:
         self.library = library
         self.resolver = Resolver(library)
         self.scopes = scopes = Scopes(library, self.resolver)
@@ -32,9 +31,10 @@ class Surface:
         self.classes = classes = Classes(scopes)
         self.decorations = decorations = Decorations(scopes)
         field_lists = FieldLists(scopes, classes)
-        self.inference = Inference(
-            scopes, self.namespaces, classes, decorations, field_lists, crosses_packages
-        )
+        parts = (scopes, self.namespaces, classes, decorations, field_lists)
+        self.inference = Inference(*parts, crosses_packages=True)
+        # For this one, a name from another top-level package is just `Foreign`.
+        self.local_inference = Inference(*parts, crosses_packages=False)
         self.callees = Callees(scopes, classes, decorations, field_lists, self.inference)
         self._members = Members(scopes, classes)
         self.find = functools.cache(self._find)

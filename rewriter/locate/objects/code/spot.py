@@ -2,6 +2,8 @@
 
 import ast
 import bisect
+import functools
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -114,12 +116,18 @@ class Spot:
 
 
 class ParsedModule:
+    """It keeps no `Spot`, as those refer to it. In a circle, a large tree would be freed late."""
+
     def __init__(self, source: Source) -> None:
         """Parses the module. That raises what `ast.parse` does."""
         self.source = source
         self.name = source.module
-        self.top = Spot(self, shared_tree(source.text), None)
-        self._found: dict[tuple[str, ast.AST], list[Spot]] = {}
+        self._tree = shared_tree(source.text)
+        self._found: dict[tuple[str, ast.AST], list[list[ast.AST]]] = {}
+
+    @property
+    def top(self) -> Spot:
+        return Spot(self, self._tree, None)
 
     def search(self, word: str, around: Spot) -> list[Spot]:
         """See `Spot.search`. Only the nodes that span a line with that text are entered."""
@@ -127,8 +135,8 @@ class ParsedModule:
         if key not in self._found:
             lines = self.source.lines
             numbers = [number for number in around.line_numbers() if word in lines[number - 1]]
-            self._found[key] = _spelling(around, numbers, word)
-        return self._found[key]
+            self._found[key] = [_way(around, spot) for spot in _spelling(around, numbers, word)]
+        return [functools.reduce(Spot.child, way, around) for way in self._found[key]]
 
     def definitions(self, qualname: str) -> list[Spot]:
         """The `def` and `class` statements with a qualified name."""
@@ -136,6 +144,12 @@ class ParsedModule:
         for name in qualname.split("."):
             spots = [each for spot in spots for each in _defined_in(spot, name)]
         return spots
+
+
+def _way(around: Spot, spot: Spot) -> list[ast.AST]:
+    """The nodes that lead from one spot down to another."""
+    upwards = itertools.takewhile(lambda each: each is not around, (spot, *spot.outwards()))
+    return [each.node for each in upwards][::-1]
 
 
 def _defined_in(spot: Spot, name: str) -> Iterator[Spot]:

@@ -8,6 +8,7 @@ from rewriter.locate import Installed
 from rewriter.locate.callers.call_graph import CallGraph
 from rewriter.locate.callers.caller import Likelihood
 from rewriter.locate.callers.method_reads import Method
+from rewriter.locate.objects.surface import Surface
 from rewriter.model import Target
 
 STEP = Target("lib.core", "step")
@@ -31,7 +32,7 @@ def written(toy, core, others=None):
         for number, line in enumerate(text.split("\n"), 1):
             if "#!" in line:
                 marks[f"lib/{module}.py:{number}"] = line.partition("#!")[2].strip()
-    return CallGraph(Installed()), marks
+    return CallGraph(Surface(Installed())), marks
 
 
 def shown_calls(graph, called):
@@ -179,8 +180,9 @@ BASES = {
     "a base without source": "from elsewhere import Module",
     "a base that hands on": """
 class Module:
-    def __call__(self, *args, **kwargs):
+    def wrapped(self, *args, **kwargs):
         return self.hooked(*args, **kwargs)
+    __call__: Callable = wrapped
     def hooked(self, *args, **kwargs):
         run = self.slow if self.is_traced else self.forward
         return run(*args, **kwargs)  #! 0 **mask
