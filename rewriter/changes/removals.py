@@ -8,7 +8,7 @@ baseline had too was there for other names.
 import re
 
 from rewriter.locate import Library, definitions_in
-from rewriter.locate.definition import Class
+from rewriter.locate.definition import Class, Function
 from rewriter.locate.objects.modules.module_aliases import is_spelled_as_alias, module_suppliers
 from rewriter.locate.objects.presence import Presence, Sighting
 from rewriter.locate.objects.surface import Surface
@@ -80,18 +80,25 @@ class Removals:
                 return False
         if isinstance(after, Receiver) and not after.is_exact and self._subclass_has(after, name):
             return False
-        return not self._is_newly_set_from_outside(after, name)
+        return not self._is_set_from_outside(after, name)
 
     def _may_be_supplied(self, before: Holder, after: Holder, name: str, then: Sighting) -> bool:
         """Whether something that could make any name may well make this one."""
         suppliers = self._new.suppliers(after)
         known = {supplier.label for supplier in self._old.suppliers(before)}
-        if any(supplier.label not in known for supplier in suppliers):
+        new = [supplier for supplier in suppliers if supplier.label not in known]
+        definitions = self._old.scopes.definitions(then.home) if then.home else []
+        was_method = any(isinstance(definition, Function) for definition in definitions)
+        # Code that sets computed names may take data from anywhere. A method it must copy.
+        if any(not (supplier.only_sets and was_method) for supplier in new):
             return True
-        if any(supplier.borrows for supplier in suppliers) and self._is_defined(after, name):
+        may_copy = bool(new) or any(supplier.borrows for supplier in suppliers)
+        if may_copy and self._is_defined(after, name):
             return True
-        has_opaque_base = any(not supplier.has_source for supplier in suppliers)
-        return has_opaque_base and self._may_have_overridden(then.home, name)
+        unread = [supplier for supplier in suppliers if not supplier.has_source]
+        if not all(supplier.is_foreign for supplier in unread):
+            return True  # The library may have moved it into a base that is compiled or computed.
+        return bool(unread) and self._may_have_overridden(then.home, name)
 
     def _is_defined(self, holder: Holder, name: str) -> bool:
         """Whether anything in the judged package has the name, and so could lend it."""
@@ -128,8 +135,8 @@ class Removals:
                         return True
         return False
 
-    def _is_newly_set_from_outside(self, holder: Holder, name: str) -> bool:
-        """Whether a file that knows the holder has gained an `anything.name = ...`."""
+    def _is_set_from_outside(self, holder: Holder, name: str) -> bool:
+        """Whether a file has `holder.name = ...`, or knows the holder and has gained such a line."""
         word = re.escape(name)
         regex = rf"(?<!\bself)\.{word} *=[^=]|setattr\(\s*(?!self\b)[\w.]+,\s*[\"']{word}[\"']"
         holder_names = self._names_of(holder)
@@ -138,9 +145,11 @@ class Removals:
             if source is None or not any(map(source.may_mention, holder_names)):
                 continue
             old_lines = {line.strip() for line in earlier.lines} if earlier else set()
-            writes = (line for line in source.lines if name in line and re.search(regex, line))
+            writes = [line for line in source.lines if name in line and re.search(regex, line)]
+            if any(f"{each}.{name}" in line for line in writes for each in holder_names):
+                return True
             if isinstance(holder, AModule):
-                writes = (line for line in writes if any(each in line for each in holder_names))
+                writes = [line for line in writes if any(each in line for each in holder_names)]
             if any(line.strip() not in old_lines for line in writes):
                 return True
         return False

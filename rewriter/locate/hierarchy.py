@@ -63,7 +63,7 @@ class Hierarchy:
 
     def _ancestor_at(self, home: Target) -> Ancestor:
         if home in _WELL_KNOWN_BASES:
-            return _builtin_ancestor(_WELL_KNOWN_BASES[home])
+            return builtin_ancestor(_WELL_KNOWN_BASES[home])
         source = self._library.source(home.module)
         definitions = definitions_named(source, home.qualname) if source else []
         has_source = any(type(definition) is Class for definition in definitions)
@@ -99,7 +99,7 @@ class Hierarchy:
         `Generic` is redundant if another base brings it: `Protocol`, or a later subscripted base.
         """
         if not written_bases:
-            yield _builtin_ancestor(object)
+            yield builtin_ancestor(object)
         without_subscripts = [written.partition("[")[0] for written in written_bases]
         bases = [self._resolve_base(cls, code) for code in without_subscripts]
         has_protocol = any(base.builtin is _PROTOCOL for base in bases)
@@ -122,9 +122,9 @@ class Hierarchy:
         place = meaning.home or meaning.last_import  # Its definition, or where its imports end.
         if place is None:  # The module neither defines nor imports it. It may be `dict`, say.
             builtin = vars(builtins).get(code)
-            return _builtin_ancestor(builtin) if isinstance(builtin, type) else not_followed
+            return builtin_ancestor(builtin) if isinstance(builtin, type) else not_followed
         if place in _WELL_KNOWN_BASES:
-            return _builtin_ancestor(_WELL_KNOWN_BASES[place])
+            return builtin_ancestor(_WELL_KNOWN_BASES[place])
         if place == cls:  # As in `class Model(Model)`, after an import of another `Model`.
             return not_followed
         return Ancestor(
@@ -137,9 +137,9 @@ class Hierarchy:
     def _mro_of(self, base: Ancestor) -> list[Ancestor]:
         """A base's own method resolution order, which includes the base itself."""
         if base.builtin is not None:
-            return [_builtin_ancestor(kind) for kind in base.builtin.__mro__]
+            return [builtin_ancestor(kind) for kind in base.builtin.__mro__]
         if not base.has_source:  # All that is known of its bases is `object`.
-            return [base, _builtin_ancestor(object)]
+            return [base, builtin_ancestor(object)]
         order = [base, *self.ancestors(base.name)]
         if not base.has_alternatives:
             return order
@@ -163,7 +163,7 @@ def _merge_alternatives(cls: Target, alternatives: list[list[Ancestor]]) -> list
     return [_unknown_ancestor(cls), *merged]
 
 
-def _builtin_ancestor(kind: type) -> Ancestor:
+def builtin_ancestor(kind: type) -> Ancestor:
     name = Target(kind.__module__, kind.__qualname__)
     return Ancestor(name, written=name, builtin=kind)
 

@@ -23,6 +23,7 @@ from rewriter.model import Target
 
 _MAX_RELAYS = 8
 _CONSTRUCTORS = {"__init__", "__new__"}
+_MAKES_FIELDS = r"\b(?:dataclass|attrs?\.(?:s|attrs|define|frozen))\("
 _CLASS_METHODS = ("__init_subclass__", "__class_getitem__")  # They need no decorator.
 
 
@@ -210,7 +211,7 @@ class Callees:
         if _CONSTRUCTORS & (mentions.stored | mentions.spelled):
             return True
         texts = (definition.text for definition in self._scopes.definitions(code))
-        return any(re.search(r"\b(?:dataclass|attrs?\.\w+|setattr)\(", text) for text in texts)
+        return any(re.search(_MAKES_FIELDS, text) for text in texts)
 
     def _find_relay(self, called: Thing) -> Relay | None:
         """The call to which a function always hands its `**kwargs`, if it has no other use."""

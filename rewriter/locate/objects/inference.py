@@ -16,6 +16,7 @@ from rewriter.locate.objects.code.name_scopes import Scope, Scopes
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.code.variables import (
     binds,
+    gets_class,
     imported_by,
     is_own_receiver,
     receiver_of,
@@ -461,7 +462,11 @@ class Inference:
         if cls is None:
             return UNSEEN
         starts_at_own_class = all(dotted_name(each) == cls.qualname for each in call.node.args[:1])
-        return Options((ASuper(cls, self._receivers.get(cls)),), is_complete=starts_at_own_class)
+        receiver = self._receivers.get(cls)
+        # After `Class.method(instance)` too, `super()` is bound to the instance.
+        if isinstance(receiver, AClass) and not gets_class(call.scope.node):
+            receiver = replace(instance_of(receiver), is_exact=False)
+        return Options((ASuper(cls, receiver),), is_complete=starts_at_own_class)
 
     def _result(self, called: Thing) -> Options:
         if isinstance(called, AClass):

@@ -39,7 +39,9 @@ class Supplier:
     # Whether it takes the names from another object that source does not show, as
     # `getattr(self._wrapped, name)` does.
     borrows: bool = False
+    only_sets: bool = False  # It sets names, as `setattr` does, and answers no read.
     has_source: bool = True
+    is_foreign: bool = False  # It lacks source only because its package is not at hand.
 
 
 ABSENT = Sighting(Presence.ABSENT)

@@ -10,6 +10,14 @@ F = "def f(): ..."
 HOOK = "def __getattr__(name):\n    if len(name) > 9:\n        return 1\n    raise AttributeError(name)\n"
 LENDING = "from lib import other\ndef __getattr__(name):\n    return getattr(other, name)\n"
 BASE = "class B:\n    def m(self): ...\n"
+MAPPING = "import typing\nclass B(typing.MutableMapping[str, str]):"
+SETTER = """
+class A:
+    def __init_subclass__(cls):
+        for name in names():
+            setattr(cls, f"get_{name}", made(name))
+class B(A): ...
+"""
 
 NAMES = {
     "never there": ("", "", "lib.core:f", None),
@@ -24,6 +32,13 @@ NAMES = {
     "moved to a base": (BASE, "class A:\n    def m(self): ...\nclass B(A): ...", "lib.core:B.m", None),
     "a new unread base may have it": (BASE, "from elsewhere import A\nclass B(A): ...", "lib.core:B.m", None),
     "it overrode an unread base's": ("from e import A\nclass B(A):\n    def m(self):\n        super().m()", "from e import A\nclass B(A): ...", "lib.core:B.m", None),
+    "it overrode a standard base's": (MAPPING + "\n    def pop(self): ...", MAPPING + " ...", "lib.core:B.pop", None),
+    "a computed base may have it": ("class B(make()):\n    def m(self): ...", "class B(make()): ...", "lib.core:B.m", None),
+    "beside a standard base": (MAPPING + "\n    def m(self): ...", MAPPING + " ...", "lib.core:B.m", "lib.core:B.m is gone"),
+    "its placeholder is gone": ({"lib.core": "f = None", "lib.b": "core.f = 1"}, {"lib.core": "", "lib.b": "core.f = 1"}, "lib.core:f", None),
+    "now put together": ("class B:\n    def get_m(self): ...", SETTER, "lib.core:B.get_m", None),
+    "now copied": (BASE, SETTER + "class Other:\n    def m(self): ...", "lib.core:B.m", None),
+    "beside a new setter of other names": (BASE, SETTER, "lib.core:B.m", "lib.core:B.m is gone"),
     "a function": (F, "", "lib.core:f", "lib.core:f is gone"),
     "beside a hook that was there": (HOOK + F, HOOK, "lib.core:f", "lib.core:f is gone"),
     "a submodule beside a hook": ({"lib": HOOK, "lib.old": ""}, {"lib": HOOK}, "lib:old", "lib.old is gone"),

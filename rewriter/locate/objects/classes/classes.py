@@ -3,10 +3,13 @@
 import abc
 import functools
 import re
+import sys
+import typing
 from collections.abc import Iterator
 from typing import Any
 
 from rewriter.locate.definition import Class
+from rewriter.locate.hierarchy import builtin_ancestor
 from rewriter.locate.meaning import Ancestor, Kind, member_of
 from rewriter.locate.objects.classes.class_body import ClassBody, class_body
 from rewriter.locate.objects.code.mentions import Mentions, mentions_of
@@ -15,6 +18,8 @@ from rewriter.locate.objects.things import AClass
 from rewriter.locate.syntax import is_dotted_name
 from rewriter.model import Target
 
+# Their classes are much the same on every Python, and this process has loaded them already.
+_STANDARD_MODULES = {"typing", "collections", "_io"}
 _ABSTRACT_DECORATORS = {
     "abc.abstractmethod",
     "abc.abstractproperty",
@@ -37,7 +42,8 @@ class Classes:
 
     def _order(self, cls: AClass) -> list[Ancestor]:
         """The method resolution order, with the class itself."""
-        return self._scopes.resolver.order_of(cls.homes)
+        order = self._scopes.resolver.order_of(cls.homes)
+        return [known for ancestor in order for known in _as_standard(ancestor)]
 
     def _read_mentions(self, home: Target) -> Mentions:
         """What a definition mentions, by itself or by way of its package's tables and helpers."""
@@ -145,6 +151,17 @@ class Classes:
                 if any(name.qualname == "ABCMeta" and "abc" in name.module for name in names):
                     return True
         return False
+
+
+def _as_standard(ancestor: Ancestor) -> list[Ancestor]:
+    """For a base such as `typing.Mapping`, which has no `class` statement: the real classes."""
+    if ancestor.has_source or ancestor.name.module not in _STANDARD_MODULES:
+        return [ancestor]
+    named = getattr(sys.modules[ancestor.name.module], ancestor.name.qualname, None)
+    cls = typing.get_origin(named) or named
+    if ancestor.builtin is not None or not isinstance(cls, type):
+        return [ancestor]
+    return [builtin_ancestor(base) for base in cls.__mro__ if base is not object]
 
 
 def is_named_tuple(ancestor: Ancestor) -> bool:

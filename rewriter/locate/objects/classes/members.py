@@ -25,6 +25,7 @@ from rewriter.model import Target
 
 # These give a class only special names, such as `__eq__`, or those of its annotations.
 _PLAIN_MAKERS = {"attr", *sys.stdlib_module_names}
+_MARKS = {"_abc_impl", "_is_protocol"}  # `abc` and `typing` leave these on classes.
 _NAMED_TUPLE = {"_asdict", "_replace", "_make", "_fields", "_field_defaults", *dir(tuple)}
 
 
@@ -89,8 +90,8 @@ class Members:
 
     def _made(self, holder: Receiver, name: str) -> Sighting:
         """Whether something may supply an attribute that no class declares."""
-        # Python and decorators add many special names, and `ABCMeta` one of its own.
-        if (name.startswith("__") and name.endswith("__")) or name == "_abc_impl":
+        # Python and decorators add many special names.
+        if (name.startswith("__") and name.endswith("__")) or name in _MARKS:
             return UNKNOWN
         is_instance = isinstance(holder, AnInstance)
         bodies = dict(self._classes.bodies(class_of(holder)))
@@ -136,7 +137,8 @@ class Members:
                 supplies.append(self._own_supply(ancestor.name, isinstance(holder, AnInstance)))
             elif ancestor.builtin is None and not is_named_tuple(ancestor):
                 label = f"the base {ancestor.name.qualname}"
-                supplies.append(_Supply({Supplier(label, has_source=False)}))
+                is_foreign = not self._scopes.library.has(ancestor.name.package)
+                supplies.append(_Supply({Supplier(label, has_source=False, is_foreign=is_foreign)}))
         for metaclass in self._classes.metaclasses(cls):
             if isinstance(metaclass, AClass):
                 supplies.append(self._supply_of_metaclass(metaclass))
@@ -165,7 +167,9 @@ class Members:
             if is_instance or is_of_class:
                 borrows = method in HOOKS and bool(body.lenders)
                 # The class is not named, so that renaming it makes no new supplier.
-                supply.suppliers.add(Supplier(f"the method {method}", borrows))
+                supply.suppliers.add(
+                    Supplier(f"the method {method}", borrows, only_sets=method not in HOOKS)
+                )
                 supply.mentions.append(
                     self._classes.mentions(member_of(home, method) if method else home)
                 )

@@ -5,6 +5,7 @@ That is read from a decorator's source and arguments. Its name says nothing.
 
 import ast
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum
 
@@ -194,7 +195,7 @@ class Decorations:
         deeper = replace(place, depth=place.depth + 1)
         for node in own_nodes(function):
             if isinstance(node, FunctionNode) and node.name == name:
-                effects.append(_handed_on(node, place))
+                effects.append(_handed_on(node, place, lambda name: self._helper(name, place)))
                 effects += [self._as_decorator(each, deeper) for each in node.decorator_list]
             elif isinstance(node, ast.Assign | ast.AnnAssign) and name in stored_names(node):
                 # `f = helper(f)` ends at the limit of depth, and so is not clear.
@@ -215,6 +216,11 @@ class Decorations:
             return []
         return self._insides(meaning.home, deeper)
 
+    def _helper(self, dotted: str, place: _Place) -> FunctionNode | None:
+        """The `def` that a name refers to, if there is just one."""
+        insides = self._functions(dotted, place) if dotted else []
+        return insides[0].functions[-1] if len(insides) == 1 else None
+
     def _call_method(self, dotted: str, place: _Place) -> list[_Place]:
         """The inside of the `__call__` of the class that a name refers to. Else empty."""
         meaning = self._scopes.meaning(place.scope, dotted)
@@ -229,7 +235,9 @@ class Decorations:
         return [replace(place, module=home.module, functions=(each,)) for each in functions]
 
 
-def _handed_on(wrapper: FunctionNode, place: _Place) -> _Keywords:
+def _handed_on(
+    wrapper: FunctionNode, place: _Place, helper_named: Callable[[str], FunctionNode | None]
+) -> _Keywords:
     """Whether a wrapper is like `def wrapper(self, *args, **kwargs)`, and calls with just those."""
     star, stars = wrapper.args.vararg, wrapper.args.kwarg
     if star is None or stars is None or star.arg in stored_names(wrapper):
@@ -240,7 +248,7 @@ def _handed_on(wrapper: FunctionNode, place: _Place) -> _Keywords:
         for node in ast.walk(wrapper)
         if isinstance(node, ast.Call) and dotted_name(node.func) == place.decorated
     ]
-    changed = changed_keywords(wrapper, place.given)
+    changed = changed_keywords(wrapper, place.given, helper_named)
     if not calls or changed is None:
         return None
     for call in calls:

@@ -39,6 +39,7 @@ _FOLLOWED: list[set[type[Definition]]] = [
 _MAX_IMPORTS = 8  # Re-exports in a row.
 _ADDING_METHODS = "update|add|append|extend|insert|setdefault"
 _NAME_LIKE = re.compile(r"[\w.:]{1,200}")  # Such as "Model", "lib.Model" or "lib.models:Model".
+_PLACEHOLDER = re.compile(r"%s|\{\w*\}")
 _SETTERS = {"setattr", "__setattr__", "exec"}
 
 
@@ -55,7 +56,11 @@ class Mentions:
     sets_computed_names: bool = False  # As `setattr(cls, name, value)` does.
 
     def fits_affix(self, name: str) -> bool:
-        return name.startswith(tuple(self.prefixes)) or name.endswith(tuple(self.suffixes))
+        """Whether a name may be put together from a spelled part, as by `f"get_{name}"`."""
+        parts = [word for word in self.spelled if word.strip("_")]
+        prefixes = [*self.prefixes, *(part for part in parts if part.endswith("_"))]
+        suffixes = [*self.suffixes, *(part for part in parts if part.startswith("_"))]
+        return name.startswith(tuple(prefixes)) or name.endswith(tuple(suffixes))
 
 
 def mentions_of(
@@ -136,8 +141,8 @@ class _Reader:
     def _note(self, node: ast.AST, is_refusal: bool) -> None:
         words = self.mentions.refused if is_refusal else self.mentions.spelled
         match node:
-            case ast.Constant(str(text)) if _NAME_LIKE.fullmatch(text):
-                words.add(text)
+            case ast.Constant(str(text)):
+                words.update(filter(_NAME_LIKE.fullmatch, _PLACEHOLDER.split(text)))
             case ast.keyword(str(keyword)):
                 words.add(keyword)
             case ast.Attribute(attr=attribute, ctx=ast.Store()):

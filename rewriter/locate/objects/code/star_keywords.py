@@ -1,8 +1,9 @@
 """What a function does with its `**kwargs`, apart from handing them on."""
 
 import ast
+from collections.abc import Callable
 
-from rewriter.locate.syntax import FunctionNode, dotted_name, stored_names, string_of
+from rewriter.locate.syntax import FunctionNode, dotted_name, own_nodes, stored_names, string_of
 
 _READING_METHODS = {"get", "keys", "values", "items", "copy"}
 _READING_FUNCTIONS = {"len", "list", "set", "dict", "tuple", "sorted", "str", "repr", "bool"}
@@ -19,12 +20,15 @@ _READING_NODES = (
 
 
 def changed_keywords(
-    function: FunctionNode, given: frozenset[str] = frozenset()
+    function: FunctionNode,
+    given: frozenset[str] = frozenset(),
+    helper_named: Callable[[str], FunctionNode | None] = lambda name: None,
 ) -> set[str] | None:
     """The keywords that a function may take out of its `**kwargs` or put in. None if any.
 
     `kwargs.pop("old")` gives {"old"}. In a decorator's wrapper, `kwargs.pop(old_name)` has a key
     from outside the function. It is taken for one of the strings that the decorator was `given`.
+    For `kwargs = helper(kwargs)`, the helper is read too, if `helper_named` finds it.
     """
     assert function.args.kwarg is not None
     name = function.args.kwarg.arg
@@ -33,7 +37,11 @@ def changed_keywords(
     for node, parent in parents.items():
         if not isinstance(node, ast.Name) or node.id != name:
             continue
-        keys = _changed_keys(node, parent, parents.get(parent))
+        if call := _helper_call(node, parents):
+            helper = helper_named(dotted_name(call.func) or "")
+            keys = _keys_changed_by(helper) if helper else None
+        else:
+            keys = _changed_keys(node, parent, parents.get(parent))
         if keys is None:
             return None
         for key in keys:
@@ -44,6 +52,47 @@ def changed_keywords(
             else:
                 return None
     return changed
+
+
+def _helper_call(table: ast.Name, parents: dict[ast.AST, ast.AST]) -> ast.Call | None:
+    """The call, if a name stands on either side of `kwargs = helper(kwargs)`."""
+    node: ast.AST | None = table
+    while node is not None and not isinstance(node, ast.stmt):
+        node = parents.get(node)
+    match node:
+        case ast.Assign([ast.Name(table.id)], ast.Call(_, arguments, keywords) as call):
+            values = [*arguments, *(keyword.value for keyword in keywords if keyword.arg)]
+            return call if table.id in map(dotted_name, values) else None
+    return None
+
+
+def _keys_changed_by(helper: FunctionNode) -> list[ast.expr] | None:
+    """The keys in which the dict that a helper returns differs from the one that it gets.
+
+    None unless it returns that dict or a copy, and changes them only by keys that it spells.
+    """
+    nodes = own_nodes(helper)
+    parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+    tables = {dotted_name(node.value) for node in nodes if isinstance(node, ast.Return)}
+    copies = []
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(copy) as store], ast.Call(ast.Attribute(original, "copy"))):
+                if copy in tables:
+                    tables.add(dotted_name(original))
+                    copies.append(store)
+    if None in tables or not tables:
+        return None
+    keys = []
+    for node, parent in parents.items():
+        is_table = isinstance(node, ast.Name) and node.id in tables
+        if is_table and node not in copies and not isinstance(parent, ast.Return):
+            assert isinstance(node, ast.Name)
+            changed = _changed_keys(node, parent, parents.get(parent))
+            if changed is None or not all(map(string_of, changed)):
+                return None
+            keys += changed
+    return keys
 
 
 def _changed_keys(table: ast.Name, parent: ast.AST, above: ast.AST | None) -> list[ast.expr] | None:

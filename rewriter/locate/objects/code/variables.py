@@ -118,9 +118,18 @@ def receiver_of(parameter: Spot) -> Receiver | None:
         function.node
     ):
         return None
-    if has_decorator(function.node, "classmethod") or function.node.name == "__new__":
+    if gets_class(function.node):
         return AClass(cls, is_exact=False)
     return AnInstance(cls, is_exact=False)
+
+
+def gets_class(method: ast.AST) -> bool:
+    """Whether a method's first parameter is the class."""
+    is_special = isinstance(method, FunctionNode) and method.name in (
+        "__new__",
+        "__init_subclass__",
+    )
+    return is_special or has_decorator(method, "classmethod")
 
 
 def is_own_receiver(read: Spot) -> bool:

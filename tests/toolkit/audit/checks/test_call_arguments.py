@@ -15,6 +15,7 @@ class MoreOptions(Options): ...
 class Base:
     def __init__(self, old=1): ...
     def save(self, path): ...
+    def load(self, file): ...
 class Runner(Base):
     def __init__(self, **options):
         super().__init__(**options)
@@ -25,6 +26,7 @@ NEW = (
     .replace("    old: int = 1\n", "")
     .replace(", old=1", "")
     .replace("path", "path, mode")
+    + "    def load(self, file, **more):\n        super().load(file, **more)\n"
 )
 SUBCLASS = "class Mine(core.Runner):\n    def g(self):\n        "
 
@@ -32,6 +34,7 @@ CASES = {
     "it still binds": ("core.f(1, 2)", None),
     "it never did": ("core.f(1, typo=2)", None),
     "keywords may fill it": ("def g(**more):\n    core.Base().save('p', **more)", None),
+    "handed on from the class": (SUBCLASS + "core.Runner.load(self, 'p')", None),
     "a renamed keyword": ("core.f(1, b=2)", "lib.core:f renamed `b` to `c`"),
     "a new required parameter": ("core.Runner().save('p')", "lib.core:Base.save gained `mode`"),
     "through super": (SUBCLASS + "super().save('p')", "lib.core:Base.save gained `mode`"),

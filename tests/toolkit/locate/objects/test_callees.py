@@ -24,6 +24,8 @@ def deco({}):
 """
 PLAIN = WRAPPER.format("", "pass", "")
 RENAMING = WRAPPER.format("old, new", "if old in kwargs: kwargs[new] = kwargs.pop(old)", "")
+HELPED = WRAPPER.format("", "kwargs = clean(kwargs)", "") + "@deco()\ndef f(a=1): ...\n"
+POPPING = "def clean(old):\n    new = old.copy()\n    new.pop({!r}, None)\n    return new"
 BASE = "class B:\n    def __init__(self, a=1): ...\n"
 
 # Whether `f(<keyword>=1)` is refused. None where source cannot tell.
@@ -31,6 +33,8 @@ CASES = {
     "a decorator that adds an argument": (WRAPPER.format("", "pass", "1, ") + "@deco()\ndef f(a, b): ...", "b", None),
     "a decorator that filters": (WRAPPER.format("", "kwargs = {}", "") + "@deco()\ndef f(): ...", "b", None),
     "a metaclass that is called": ("class M(type):\n    def __call__(cls, **kw): ...\nclass f(metaclass=M): ...", "b", None),
+    "a helper that filters": (HELPED + "def clean(old):\n    return {k: old[k] for k in old if k == 'a'}", "b", None),
+    "a helper that takes it out": (HELPED + POPPING.format("b"), "b", False),
     "a decorator that renames it": (RENAMING + "@deco('b', 'a')\ndef f(a): ...", "b", False),
     "either of two defs": ("if len('x'):\n    def f(b): ...\nelse:\n    def f(): ...", "b", False),
     "kept in **kwargs": ("def f(**kwargs): ...", "b", False),
@@ -43,6 +47,8 @@ CASES = {
     "a required one lacks": ("def f(a, b): ...", "b", True),
     "under a plain decorator": (PLAIN + "@deco()\ndef f(a=1): ...", "b", True),
     "under a decorator that renames another": (RENAMING + "@deco('c', 'a')\ndef f(a=1): ...", "b", True),
+    "a helper that takes another out": (HELPED + POPPING.format("c"), "b", True),
+    "beside a hook that sets other names": ("class A:\n    def __init_subclass__(cls):\n        setattr(cls, str(cls), 1)\nclass f(A):\n    def __init__(self): ...", "b", True),
     "under a cache": ("@functools.lru_cache(maxsize=1)\ndef f(a=1): ...", "b", True),
     "a class without __init__": ("class f: ...", "b", True),
     "an inherited __init__": (BASE + "class f(B): ...", "b", True),
