@@ -25,6 +25,8 @@ from rewriter.patterns.sequences import DictItem
 _SEPARATOR = r"(?:,|\bor\b|\band\b)"
 _SEPARATOR_AFTER = re.compile(rf"\s*{_SEPARATOR}[ \t]*(?:\n\s*)?")
 _SEPARATOR_BEFORE = re.compile(rf"\s*{_SEPARATOR}\s*\Z")
+_SEMICOLON_AND_MORE = re.compile(r"\s*;\s*(?=[^\s#])")
+_LAST_SEMICOLON = re.compile(r"\s*;\s*\Z")
 
 
 def without_empty_runs(template: Snippet, captures: Mapping[str, Capture]) -> Snippet:
@@ -56,13 +58,21 @@ def _plan_removal(template: Snippet, span: Span, run: Run) -> Replacement:
 
 
 def _plan_statement_removal(tree: Tree, statement: ast.Expr, hole: Span) -> Replacement:
-    """The replacement that removes a hole's line, or writes `pass` if it is all of its block."""
+    """The replacement that removes a hole's line, or writes `pass` if it is all of its block.
+
+    On a line with several statements, only the hole and one semicolon are removed.
+    """
     start, end = hole
     parent = tree.parents[statement]
     is_alone_in_block = [statement] in blocks_of(parent)
     if is_alone_in_block and parent is not tree.root:  # Only the whole template may become empty.
         return Replacement(start, end, "pass")
-    return Replacement(tree.line_start(start), tree.line_end(end) + 1, "")
+    line_start, line_end = tree.line_start(start), tree.line_end(end)
+    if after := _SEMICOLON_AND_MORE.match(tree.text, end, line_end):
+        return Replacement(start, after.end(), "")
+    if before := _LAST_SEMICOLON.search(tree.text, line_start, start):
+        return Replacement(before.start(), end, "")
+    return Replacement(line_start, line_end + 1, "")
 
 
 def _plan_item_removal(tree: Tree, place: ast.Name, run: Run) -> Replacement:

@@ -19,7 +19,7 @@ parsed = []
 sys.addaudithook(lambda event, args: event == "compile" and args[1] == "<rewriter>" and parsed.append(1))
 {setup}
 rewriter.rewrite(lib.f, {edit})
-assert "a = 1" not in inspect.getsource(lib.f)
+assert "a = 1" not in map(str.strip, inspect.getsource(lib.f).splitlines())
 print(lib.f(), bool(parsed), "libcst" in sys.modules)
 """
 EDIT = r"rewriter.replace('a = 1', 'a = 2\na += 1')"

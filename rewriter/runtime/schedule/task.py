@@ -57,21 +57,29 @@ class Task:
     @transaction.atomic
     def update(self, decisions: list[Decision]) -> None:
         """Note what an installation has decided for this task, and what it still waits for."""
-        installed = []
-        checked_only = []  # These fit the source, but their modules are not loaded yet.
-        for decision in decisions:
-            if decision.change and decision.result.outcome == Outcome.APPLIED:
-                installed.append(decision.change)
-            elif decision.change and decision.result.outcome == Outcome.APPLIES:
-                checked_only.append(decision.target)
+        installed = [
+            decision.change
+            for decision in decisions
+            if decision.change and decision.result.outcome == Outcome.APPLIED
+        ]
         # The target `lib:f` may be a re-export of `lib.impl:f`. Then `lib.impl` is watched too.
         homes = {decision.target.module for decision in decisions if not decision.by_glob}
         self.set_fields(
             changes=self.changes + installed,
-            pending=list(dict.fromkeys(self._still_open(decisions) + checked_only)),
+            pending=self._pending_after(decisions),
             failures=self._failures_after(decisions),
             watched=self.watched | homes,
         )
+
+    def _pending_after(self, decisions: list[Decision]) -> list[Target]:
+        """The targets that the task waits for, given these new decisions."""
+        # These fit the source, but their modules are not loaded yet.
+        checked_only = [
+            decision.target
+            for decision in decisions
+            if decision.change and decision.result.outcome == Outcome.APPLIES
+        ]
+        return list(dict.fromkeys(self._still_open(decisions) + checked_only))
 
     def _failures_after(self, decisions: list[Decision]) -> dict[Target, Result]:
         """The task's failures, given these new decisions. Being out of range counts as one.
@@ -89,7 +97,7 @@ class Task:
     def _still_open(self, decisions: list[Decision]) -> list[Target]:
         """The pending targets for which a module that is imported later may bring a definition.
 
-        A target that was only checked from source is dropped here too: `update` adds it back.
+        A target that was only checked from source is dropped here too: `_pending_after` adds it.
         """
         if not decisions:
             return self.pending  # Nothing was selected, so all go on waiting.
@@ -128,11 +136,15 @@ class Task:
         """Withdraw the task's earlier changes, if one of these new decisions of it is a failure.
 
         Even if the failure was only warned of, the transform must not stay half applied. A
-        definition that a glob has selected fails alone. This runs without the lock.
+        definition that a glob has selected fails alone. This runs without the lock, after `update`
+        has noted the failure.
         """
         if any(decision.failed and not decision.by_glob for decision in decisions):
             self.withdraw()
-            self.update(decisions)  # Withdrawing has made the failed targets pending too.
+            # `withdraw` makes every target pending. That suits an import that has raised, and may
+            # be tried again. This import has succeeded, so no later one will install the named
+            # targets: `status()` is to show the failure, and not that they still wait.
+            self.set_fields(pending=self._pending_after(decisions))
 
     def withdraw(self) -> None:
         """Undo what earlier imports installed, since the rest of the transform has failed.

@@ -78,6 +78,12 @@ CASES = {
     "an empty run first": case("f()", replace("f($$$A)", "g($$$A, 1)"), "g(1)"),
     "an empty run last": case("f()", replace("f($$$A)", "g(1, $$$A)"), "g(1)"),
     "an empty run in a tuple": case("y = f()", replace("f($$$A)", "($$$A, 1)"), "y = (1,)"),
+    "an empty run after a semicolon": case(
+        "f()\ng()", replace("f()\n$$$BODY\ng()", "a(); $$$BODY\nb()"), "a()\nb()"
+    ),
+    "an empty run before a semicolon": case(
+        "f()\ng()", replace("f()\n$$$BODY\ng()", "$$$BODY; a()\nb()"), "a()\nb()"
+    ),
     "an empty tuple": case("y = f()", replace("f($$$A)", "($$$A,)"), "y = ()"),
     "parentheses at a run's ends": case("f((a), (b))", replace("f($$$A)", "[$$$A]"), "[(a), (b)]"),
     "a list": case("y = [a, b]", replace("[$$$E]", "[$$$E, c]"), "y = [a, b, c]"),

@@ -164,7 +164,9 @@ def _storable(value: Any, region: Region) -> Tensor | None:
     if whole is None:
         return None
     if type(value) is _Selection and value.values.dtype != region.view.dtype:
-        return None  # torch may refuse a selection of another dtype, so leave the store to torch.
+        # `region.cast` lets a tensor of one element through, since torch converts that. But `y[m]`
+        # is empty if `m` is false, though `y` has one element, and torch then refuses its dtype.
+        return None
     return region.cast(whole)
 
 

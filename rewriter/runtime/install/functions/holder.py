@@ -40,7 +40,8 @@ class Lease:
         self.objects = objects
         # A collected lease drops out of `_leases`, so `_publish` then updates or deletes the name.
         # This comes first, so that no interrupt can leave the name in the builtins for good.
-        weakref.finalize(self, _publish, self.name).atexit = False
+        finalizer = weakref.finalize(self, _publish, self.name)
+        finalizer.atexit = False  # Rewritten code may still run while the process exits.
         _leases.setdefault(self.name, weakref.WeakSet()).add(self)
         _publish(self.name)
 
