@@ -6,6 +6,7 @@ names that the module imports. Python itself then does the scoping and the name 
 
 import ast
 import dis
+from collections import defaultdict
 from dataclasses import dataclass
 from types import CodeType
 
@@ -90,14 +91,16 @@ def new_globals(code: CodeType, stock: CodeType) -> tuple[str, ...]:
 
 def global_reads(code: CodeType) -> set[str]:
     """The global names that `code` or any code nested in it reads, and none of them assigns."""
-    loaded = set()
-    stored = set()
+    loaded: set[str] = set()
+    stored: set[str] = set()
     for nested in nested_code(code):
+        names: defaultdict[str, set[str]] = defaultdict(set)  # By the instruction that uses them.
         for instruction in dis.get_instructions(nested):
-            if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                loaded.add(instruction.argval)
-            elif instruction.opname in ("STORE_GLOBAL", "STORE_NAME"):
-                stored.add(instruction.argval)
+            if instruction.opcode in dis.hasname:
+                names[instruction.opname].add(instruction.argval)
+        # Only a class's body has the `_NAME` instructions. What it stores is its own.
+        loaded |= names["LOAD_GLOBAL"] | (names["LOAD_NAME"] - names["STORE_NAME"])
+        stored |= names["STORE_GLOBAL"]
     return loaded - stored
 
 

@@ -130,7 +130,10 @@ def insert_after(pattern: str, code: Template, **options: Unpack[_PatternOptions
 
 
 def delete(pattern: str, **options: Unpack[_PatternOptions]) -> Edit:
-    """Remove the statements that `pattern` matches. Takes the options of `replace`."""
+    """Remove the statements that `pattern` matches. Takes the options of `replace`.
+
+    A header such as `with lock:` is removed alone, and its block stays.
+    """
     return Delete(**_pattern_fields("delete", pattern, options))
 
 

@@ -284,11 +284,12 @@ class Planner:
                 doubts = findings.notes
         except ForeignError as error:
             return attempt.decision(Outcome.FOREIGN, str(error))
-        except NewerSyntaxError as error:
+        except NewerSyntaxError as error:  # The outcome and the reason are those of the blame.
             return attempt.decision(Outcome.DRIFTED, reason="").blaming_newer_syntax(str(error))
         except DriftError as error:
             reason = str(error)
-            if attempt.subject in self._unmade_edits:  # As when it reads a variable that they add.
+            # An earlier edit that failed may be the cause, as when it was to add a variable.
+            if attempt.subject in self._unmade_edits:
                 from rewriter.planning.misfits import with_doubt
 
                 reason = with_doubt(reason)

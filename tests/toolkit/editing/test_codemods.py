@@ -193,6 +193,12 @@ def test_libcsts_own_rename(toy, source, call, new, result):
     assert (lib.f(1.5), lib.g(1.5)) == (result, 1)
 
 
+def test_a_name_in_a_nested_class_does_not_stand_in_for_a_global(toy):
+    lib = toy.load("def f():\n    class Options:\n        limit = 1\n    return 0\n")
+    with pytest.raises(DriftError, match="would read the name limit"):
+        rewrite(lib.f, replace("return 0", "return limit"))
+
+
 def test_a_rename_that_would_break_the_file_is_refused(toy):
     """libcst writes `math.ceil` here, and imports nothing."""
     lib = toy.load("import math as maths\ndef f(x): return maths.floor(x)\n")
