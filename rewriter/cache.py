@@ -31,6 +31,14 @@ _PRIVATE_FOLDER = 0o700
 _PRIVATE_FILE = 0o600
 # No cached result comes from the code in these folders of rewriter, so they stay out of the keys.
 _SKIPPED_FOLDERS = {"__pycache__", "commands", "derive", "forks", "runtime", "search", "testing"}
+# A job's start runs no code of these folders. They have many files, and each costs a `stat`.
+_TOOL_FOLDERS = ("audit", "changes", "releases", "upgrade")
+# So they stay out of the keys that begin with one of these words, which are those that a start asks
+# for. Their values come from the rest of the key alone, and never from a `Library`.
+_START_KINDS = (
+    *("outline", "facts", "excerpts", "functions", "interface", "requirement", "admits", "valid"),
+    *("stock", "step", "expressions", "exemption", "first statement", "trampolines", "listing"),
+)
 
 
 def directory() -> str:
@@ -71,8 +79,8 @@ def remember(key: tuple[object, ...], compute: Callable[[], T]) -> T:
     return value
 
 
-def keep_file(key: tuple[object, ...], name: str, content: bytes) -> str:
-    """Stores `content` as a file in the cache, unless it is there already, and returns its path.
+def keep_file(key: tuple[object, ...], name: str, *pieces: bytes | memoryview) -> str:
+    """Stores the pieces as one file in the cache, unless it is there already, and returns its path.
 
     The path ends in `name`, which may have folders in it. It is returned even if writing fails, so
     the file may not exist.
@@ -80,9 +88,11 @@ def keep_file(key: tuple[object, ...], name: str, content: bytes) -> str:
     entry = _entry_path(key)
     path = os.path.join(entry, name)
     with suppress(OSError), open(path, "rb") as file:
-        if file.read() == content:
+        # `==` would compare a `memoryview` byte by byte, which is many times slower.
+        has_pieces = all(file.read(len(piece)).startswith(piece) for piece in pieces)
+        if has_pieces and not file.read(1):
             return path
-    _write(entry, path, content)
+    _write(entry, path, b"".join(pieces))
     return path
 
 
@@ -140,9 +150,22 @@ def _toolchain() -> bytes:
     The version number would not do, since a checkout's files change without it. Reading the files
     would be slow, so their sizes and modification times stand for them.
     """
-    stats = _file_stats(os.path.dirname(__file__), _SKIPPED_FOLDERS)
-    files = tuple(sorted((stat.st_size, stat.st_mtime_ns) for stat in stats))
-    return repr((sys.version, sys.flags.optimize, __file__, hash(files))).encode()
+    stats = _file_stats(os.path.dirname(__file__), {*_SKIPPED_FOLDERS, *_TOOL_FOLDERS})
+    return repr((sys.version, sys.flags.optimize, __file__, _hash_of(stats))).encode()
+
+
+@functools.cache
+def identify_tools() -> bytes:
+    """Bytes that identify the code in `_TOOL_FOLDERS`. They go into every key but a start's.
+
+    The first answer stands. Those folders ask for it on import, for the reason given below.
+    """
+    folders = (os.path.join(os.path.dirname(__file__), name) for name in _TOOL_FOLDERS)
+    return repr([_hash_of(_file_stats(folder, _SKIPPED_FOLDERS)) for folder in folders]).encode()
+
+
+def _hash_of(stats: Iterator[os.stat_result]) -> int:
+    return hash(tuple(sorted((stat.st_size, stat.st_mtime_ns) for stat in stats)))
 
 
 # Taken on import: an upgrade on disk must not make this code write under the new code's keys.
@@ -151,7 +174,8 @@ _TOOLCHAIN = _toolchain()
 
 def _entry_path(key: tuple[object, ...]) -> str:
     """The path of the entry for a key."""
-    name = hashlib.sha256(_TOOLCHAIN + repr(key).encode()).hexdigest()[:_NAME_LENGTH]
+    toolchain = _TOOLCHAIN if key[0] in _START_KINDS else _TOOLCHAIN + identify_tools()
+    name = hashlib.sha256(toolchain + repr(key).encode()).hexdigest()[:_NAME_LENGTH]
     first_byte = int(name[:2], 16)
     shard = first_byte % _SHARDS
     return os.sep.join((directory(), "code", f"{shard:02}", name))

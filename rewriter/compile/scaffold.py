@@ -7,6 +7,7 @@ names that the module imports. Python itself then does the scoping and the name 
 import ast
 import dis
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType
 
@@ -95,13 +96,27 @@ def global_reads(code: CodeType) -> set[str]:
     stored: set[str] = set()
     for nested in nested_code(code):
         names: defaultdict[str, set[str]] = defaultdict(set)  # By the instruction that uses them.
-        for instruction in dis.get_instructions(nested):
-            if instruction.opcode in dis.hasname:
-                names[instruction.opname].add(instruction.argval)
+        for operation, argument in _instructions(nested):
+            if operation == "LOAD_GLOBAL":
+                names[operation].add(nested.co_names[argument >> 1])  # The lowest bit is a flag.
+            elif operation in ("LOAD_NAME", "STORE_NAME", "STORE_GLOBAL"):
+                names[operation].add(nested.co_names[argument])
         # Only a class's body has the `_NAME` instructions. What it stores is its own.
         loaded |= names["LOAD_GLOBAL"] | (names["LOAD_NAME"] - names["STORE_NAME"])
         stored |= names["STORE_GLOBAL"]
     return loaded - stored
+
+
+def _instructions(code: CodeType) -> Iterator[tuple[str, int]]:
+    """The name and the argument of each instruction, which takes two bytes.
+
+    `dis.get_instructions` also describes each one, and would take a tenth of a cold start.
+    """
+    high_bits = 0
+    for opcode, low_byte in zip(code.co_code[::2], code.co_code[1::2], strict=True):
+        argument = high_bits | low_byte
+        high_bits = argument << 8 if opcode == dis.EXTENDED_ARG else 0
+        yield dis.opname[opcode], argument
 
 
 def _scaffold(function: Function, text: str, with_imports: bool) -> str:

@@ -8,7 +8,7 @@ import importlib
 from collections.abc import Mapping
 from importlib import metadata
 from operator import attrgetter
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from rewriter.errors import RewriteError
 from rewriter.model import Transform
@@ -16,21 +16,23 @@ from rewriter.model import Transform
 ENTRY_POINT_GROUP = "rewriter.transforms"
 
 
-class Provider(Protocol):
-    """What the toolkit expects of the module `rewriter_transforms.provider`."""
+if TYPE_CHECKING:  # Making a protocol is slow, and only mypy needs it.
 
-    TRANSFORMS: Mapping[str, str]  # As "module:attribute", to be imported only when asked for.
-    DEFAULTS: tuple[str, ...]  # The names that `rewrite(function)` applies by itself.
-    PRESETS: Mapping[str, str]  # For `rewriter find --NAME`, the module that does the search.
+    class Provider(Protocol):
+        """What the toolkit expects of the module `rewriter_transforms.provider`."""
 
-    def remarks(self, function: Any, owner: object) -> tuple[str, ...]:
-        """Notes on a function that is about to change. `owner` is its class, if it has one."""
+        TRANSFORMS: Mapping[str, str]  # As "module:attribute", imported only when asked for.
+        DEFAULTS: tuple[str, ...]  # The names that `rewrite(function)` applies by itself.
+        PRESETS: Mapping[str, str]  # For `rewriter find --NAME`, the module that does the search.
 
-    def after_swap(self) -> None:
-        """Called once the code of some functions has changed."""
+        def remarks(self, function: Any, owner: object) -> tuple[str, ...]:
+            """Notes on a function that is about to change. `owner` is its class, if it has one."""
+
+        def after_swap(self) -> None:
+            """Called once the code of some functions has changed."""
 
 
-def shipped() -> Provider:
+def shipped() -> "Provider":
     """The provider of the transforms that come with rewriter."""
     return importlib.import_module("rewriter_transforms.provider")
 

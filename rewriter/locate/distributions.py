@@ -18,6 +18,7 @@ from importlib import metadata
 from rewriter.locate.source import Source
 
 _FILES_COMPARED = 20  # How many files are hashed, at most, to check one release's metadata.
+_OPENING_LENGTH = 1024  # Characters. METADATA has the version among its first lines.
 # A line such as `__version__ = "1.2"`.
 _STATED_VERSION = rb"""\n__version__\b[^=\n]*=\s*["'](?P<version>\d[\w.+!-]*)["']"""
 _PLACEHOLDER = r"(0(\.0)*|9{3,}(\.[09]+)*)(?!\.?\d)"  # As 0.0.0 or 999, which a build fills in.
@@ -76,10 +77,8 @@ def version(name: str, module: str, read: Callable[[str], Source | None]) -> str
     source = package_source or read(module)  # A namespace package has no source of its own.
     if source is None:
         return None
-    # The folder that holds the top-level package, such as site-packages.
-    root = os.path.normpath(source.path[: -len(source.name)])
-    local_metadata = _pick_current_metadata(list(metadata.distributions(name=name, path=[root])))
-    if local_metadata and local_metadata.read_text("RECORD"):  # Only an installer writes RECORD.
+    local_metadata = _metadata_in(source.root, name)
+    if _is_from_installer(local_metadata):
         return _version_of(local_metadata)
     # So it is a checkout. Its metadata dates from its last build, and the source may have moved on.
     stated = re.search(_STATED_VERSION, b"\n" + package_source.data) if package_source else None
@@ -91,14 +90,41 @@ def version(name: str, module: str, read: Callable[[str], Source | None]) -> str
     return built_version
 
 
+def installed_version(name: str, root: str) -> str | None:
+    """The version of distribution `name` that an installer has put in a folder, if there is one."""
+    distribution = _metadata_in(root, name)
+    return _version_of(distribution) if _is_from_installer(distribution) else None
+
+
+def _metadata_in(root: str, name: str) -> metadata.Distribution | None:
+    return _pick_current_metadata(list(metadata.distributions(name=name, path=[root])))
+
+
+def _is_from_installer(distribution: metadata.Distribution | None) -> bool:
+    # Only an installer writes RECORD.
+    return distribution is not None and bool(_opening(distribution, "RECORD"))
+
+
 def _version_of(distribution: metadata.Distribution | None) -> str | None:
     """The version in a distribution's metadata. None if there is no distribution."""
     if distribution is None:
         return None
     # `.version` would parse the whole description as an email, which takes milliseconds.
-    _, _, rest = (distribution.read_text("METADATA") or "").partition("\nVersion:")
-    line, _, _ = rest.partition("\n")
-    return line.strip() or distribution.version
+    _, _, rest = _opening(distribution, "METADATA").partition("\nVersion:")
+    line, line_end, _ = rest.partition("\n")
+    if line_end and line.strip():
+        return line.strip()
+    return distribution.version
+
+
+def _opening(distribution: metadata.Distribution, filename: str) -> str:
+    """At least the start of a metadata file, which can be large. Empty if there is no such file."""
+    # `read_text` can only read a whole file, and nothing public tells where the file is.
+    folder = getattr(distribution, "_path", None)
+    if isinstance(folder, os.PathLike):  # Not in a zip file.
+        with suppress(OSError), open(os.path.join(folder, filename), encoding="utf-8") as file:
+            return file.read(_OPENING_LENGTH)
+    return distribution.read_text(filename) or ""
 
 
 def _is_final(stated: re.Match[bytes]) -> bool:

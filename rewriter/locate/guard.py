@@ -1,7 +1,8 @@
 """Version guards: `requires` against the releases that a library holds.
 
 Importing `packaging` costs more than a whole warm start. So it is imported inside the functions
-that need it, and their results are cached.
+that need it, and their results are cached. It would take a tenth of a cold start too, so a plain
+lower bound such as "lib>=4.36", the commonest requirement, is read and checked without it.
 """
 
 from collections.abc import Iterator
@@ -51,6 +52,9 @@ def versions(part: Part, library: Library) -> dict[str, str]:
 
 def parse(text: str) -> Requirement:
     """Takes one text of `requires=` apart. Raises `RewriteError` if it is no range of releases."""
+    name, _, lowest = text.partition(">=")
+    if name.isascii() and name.isalnum() and _plain_numbers(lowest) is not None:
+        return Requirement(text, name.lower(), f">={lowest}", marker="")
 
     def compute() -> dict[str, str]:
         from packaging import requirements
@@ -85,7 +89,22 @@ def _marker_holds(marker: str) -> bool:
 
 
 def _admits(specifier: str, version: str) -> bool:
+    lowest = _plain_numbers(specifier.removeprefix(">="))
+    found = _plain_numbers(version)
+    if specifier.startswith(">=") and lowest is not None and found is not None:
+        return found >= lowest
     return cache.remember(("admits", specifier, version), lambda: _is_within(specifier, version))
+
+
+def _plain_numbers(version: str) -> list[int] | None:
+    """[2, 1] for "2.1", and for the equal "2.1.0". None for any other form, such as "2.1rc1"."""
+    parts = version.split(".")
+    if not all(part.isascii() and part.isdigit() for part in parts):
+        return None
+    numbers = [int(part) for part in parts]
+    while numbers and numbers[-1] == 0:
+        numbers.pop()
+    return numbers
 
 
 def _is_within(specifier: str, version: str) -> bool:

@@ -39,6 +39,14 @@ class Installed(Library):
         return sorted(f"{package}.{name}" for name in names if "." not in name)
 
     def version(self, distribution: str, module: str) -> str | None:
+        package = module.partition(".")[0]
+        path = getattr(self.loaded(package), "__dict__", {}).get("__file__")
+        # A shortcut for the usual case, which needs the place of `__init__.py` but not its bytes.
+        has_source = isinstance(path, str) and path.endswith(".py") and os.path.isfile(path)
+        if has_source and distributions.canonical(package) == distribution:
+            root = Source(package, str(path), data=b"").root
+            if version := distributions.installed_version(distribution, root):
+                return version
         return distributions.version(distribution, module, self.source)
 
     def release(self, module: str) -> ReleaseId | None:

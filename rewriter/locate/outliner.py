@@ -21,6 +21,8 @@ from rewriter.locate.syntax import (
 from rewriter.model import Value, replaced
 
 _BLOCK_FIELDS = ("body", "handlers", "cases", "orelse", "finalbody")  # Where statements nest.
+# Common statements that, within a function, add nothing to an outline.
+_WITHOUT_BLOCKS = (ast.Assign, ast.Expr, ast.Return, ast.AugAssign, ast.Raise)
 _DEFINED = "<def or class>"  # Stands in for an import's origin, for a name that is defined here.
 
 
@@ -125,14 +127,17 @@ class _Outliner:
             around = self._enter_function(node, around)
         elif isinstance(node, ast.ClassDef):
             around = self._enter_class(node, around)
-        elif isinstance(node, ast.Assign | ast.AnnAssign) and not around.is_in_function:
+        elif not around.is_in_function and isinstance(node, ast.Assign | ast.AnnAssign):
             self._define_assigned(node, around)
         for field in _BLOCK_FIELDS:
-            for child in getattr(node, field, ()):
-                if field == "body" and is_type_checking(node):
-                    self._visit(child, replaced(around, runs=False))
-                else:
-                    self._visit(child, around)
+            if field not in node._fields:
+                continue
+            never_runs = field == "body" and is_type_checking(node)
+            inside = replaced(around, runs=False) if never_runs else around
+            for child in getattr(node, field):
+                # Most statements are such, so a cold start gains by passing them over.
+                if not (isinstance(child, _WITHOUT_BLOCKS) and inside.is_in_function):
+                    self._visit(child, inside)
 
     def _define(self, kind: str, qualname: str, node: ast.stmt, **fields: object) -> None:
         """Records a definition: its class's name in `definition.py`, and that class's fields."""
@@ -214,7 +219,7 @@ class _Outliner:
             names = [node.name]
         # The targets of `=`, `for`, `with` and `:=`. Nested statements get a visit of their own.
         for child in ast.iter_child_nodes(node):
-            if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
+            if not isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case | ast.alias):
                 names += stored_names(child)
         if not runs:
             return

@@ -4,6 +4,8 @@ Only outlines are read, which keeps a warm start fast. Editing an inherited meth
 base class too, so bases are not followed here. `resolver.py` follows them.
 """
 
+from typing import TYPE_CHECKING
+
 from rewriter.errors import DriftError
 from rewriter.locate.definition import (
     Assignment,
@@ -13,10 +15,12 @@ from rewriter.locate.definition import (
     definitions_in,
     definitions_named,
 )
-from rewriter.locate.imports import Imports
 from rewriter.locate.library import Library
 from rewriter.locate.source import Source
 from rewriter.model import Target, Value, fits_glob
+
+if TYPE_CHECKING:
+    from rewriter.locate.imports import Imports
 
 
 class Origin(Value):
@@ -47,6 +51,11 @@ def find_origin(library: Library, target: Target) -> Origin | None:
     if source is None:
         return None
     own = Origin(source, target.qualname)
+    first, _, _ = target.qualname.partition(".")
+    if _has_def_or_class(source, first):
+        return own
+    from rewriter.locate.imports import Imports  # Most warm starts do without.
+
     # First follow `import *` as Python does. Then let it take private names and ignore `__all__`:
     # a target may name a function that is not exported, and it is still clear which is meant.
     for stars_take_all in (False, True):
@@ -56,7 +65,7 @@ def find_origin(library: Library, target: Target) -> Origin | None:
     return own
 
 
-def _follow_to_definition(library: Library, imports: Imports, start: Origin) -> Origin | None:
+def _follow_to_definition(library: Library, imports: "Imports", start: Origin) -> Origin | None:
     """Follows the first name of `start` through imports, to a `def` or `class`. None if it fails.
 
     For "Model.forward" it follows `Model`, and adds ".forward" to the name that is found.

@@ -1,12 +1,15 @@
 """The source of one module, wherever it was read from."""
 
+import codecs
 import hashlib
 import importlib.util
 import io
 import os
 import tokenize
+from array import array
 from contextlib import suppress
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 from rewriter import cache
@@ -43,6 +46,11 @@ class Source:
         # the path's start, so drop parts such as "", ".." and "C:".
         return "/".join(part for part in parts if part.strip(".") and ":" not in part)
 
+    @property
+    def root(self) -> str:
+        """The folder that holds its top-level package, such as site-packages."""
+        return os.path.normpath(self.path[: -len(self.name)])
+
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.data).hexdigest()
@@ -57,6 +65,8 @@ class Source:
     @cached_property
     def text(self) -> str:
         """The text as the compiler sees it: every line ends in a line feed."""
+        if self._is_plain_utf8:  # This imports nothing, so it works for a traceback at exit too.
+            return self.data.decode()
         text = importlib.util.decode_source(self.data)
         return text if text.endswith("\n") else text + "\n"
 
@@ -92,7 +102,33 @@ class Source:
 
     def excerpt(self, first: int, last: int) -> str:
         """The text of these lines, counted from 1 and including the last."""
+        if self._is_plain_utf8:  # A warm start needs one function, and a module can be large.
+            return str(self.bytes_of(first, last), "utf-8")
         return "".join(self.lines[first - 1 : last])
+
+    def bytes_of(self, first: int, last: int | None = None) -> memoryview:
+        """The bytes of these lines, without copying them. By default they run to the file's end."""
+        end = None if last is None else self._start_of(last + 1)
+        return memoryview(self.data)[self._start_of(first) : end]
+
+    def _start_of(self, line: int) -> int:
+        """The offset in `data` at which a line starts. For a line past the end, that is the end."""
+        if line > len(self._line_starts):
+            return len(self.data)
+        return self._line_starts[line - 1]
+
+    @cached_property
+    def _line_starts(self) -> "array[int]":
+        # A `BytesIO` gives one line at a time, which takes no memory, but breaks only at "\n".
+        lines = self.data.splitlines(keepends=True) if b"\r" in self.data else io.BytesIO(self.data)
+        return array("Q", accumulate(map(len, lines), initial=0))
+
+    @cached_property
+    def _is_plain_utf8(self) -> bool:
+        """Whether `text` is just the bytes read as UTF-8, so that any line can be decoded alone."""
+        has_plain_line_ends = self.data.endswith(b"\n") and b"\r" not in self.data
+        has_mark = self.data.startswith(codecs.BOM_UTF8)
+        return has_plain_line_ends and not has_mark and self.encoding == "utf-8"
 
     def absolute(self, dotted: str) -> str | None:
         """What a name such as "..a.b" means in an import here. None if it leaves the package."""

@@ -80,7 +80,11 @@ def single_imports(node: ImportNode) -> dict[str, str]:
     start = "import"
     if isinstance(node, ast.ImportFrom):
         start = f"from {'.' * node.level}{node.module or ''} import"
-    return {imported_name(alias): f"{start} {ast.unparse(alias)}" for alias in node.names}
+    statements = {}
+    for alias in node.names:  # Several times as fast as `ast.unparse`.
+        renaming = f" as {alias.asname}" if alias.asname else ""
+        statements[imported_name(alias)] = f"{start} {alias.name}{renaming}"
+    return statements
 
 
 def imported_name(alias: ast.alias) -> str:

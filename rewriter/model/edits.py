@@ -8,7 +8,6 @@ from typing import Any, Literal, TypedDict, Unpack
 from rewriter.errors import RewriteError
 from rewriter.model.live import Author, Live, is_transformer
 from rewriter.model.value import Value
-from rewriter.wording import shortened
 
 MAX_SNIPPET = 20_000  # Characters in a pattern or a template.
 _GIST_WIDTH = 48
@@ -30,6 +29,8 @@ class Edit(Value):
 
     def __str__(self) -> str:
         """The name that an edit goes by without a transform, such as `insert_before(return x)`."""
+        from rewriter.wording import shortened  # A warm start with a transform does without.
+
         # The class `InsertBefore` belongs to the function `insert_before`.
         before_inner_capital = r"\B(?=[A-Z])"
         function = re.sub(before_inner_capital, "_", type(self).__name__).lower()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from enum import StrEnum
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from rewriter.model.value import Value
 
@@ -24,12 +24,14 @@ class Outcome(StrEnum):
         return repr(self.value)
 
 
-class Diffable(Protocol):
-    """What a result needs of the planner's `Revision`, which this folder cannot import."""
+if TYPE_CHECKING:  # Making a protocol is slow, and only mypy needs it.
 
-    @staticmethod
-    def diff(revisions: list[Any], /) -> str:
-        """One diff for all these revisions, some of which may lie in the same file."""
+    class Diffable(Protocol):
+        """What a result needs of the planner's `Revision`, which this folder cannot import."""
+
+        @staticmethod
+        def diff(revisions: list[Any], /) -> str:
+            """One diff for all these revisions, some of which may lie in the same file."""
 
 
 class Result(Value, ignoring=("revision",)):
@@ -40,7 +42,7 @@ class Result(Value, ignoring=("revision",)):
     outcome: Outcome
     reason: str = ""
     notes: tuple[str, ...] = ()
-    revision: Diffable | None = None
+    revision: "Diffable | None" = None
 
     @property
     def diff(self) -> str:

@@ -27,9 +27,12 @@ class Value:
         `y: int = 0` makes a class attribute, which is the default. `x: int` makes none, so `x` is
         required. `ignoring` comes from the `class` line, and adds to that of the base class.
         """
-        own_fields = {name: getattr(cls, name, None) for name in cls.__annotations__}
+        own_names = cls.__annotations__
+        # Not by `hasattr`, which on a class makes and drops an exception for each missing name.
+        attributes = (vars(base) for base in cls.__mro__)
+        cls._required = required = frozenset({*cls._defaults, *own_names}).difference(*attributes)
+        own_fields = {name: None if name in required else getattr(cls, name) for name in own_names}
         cls._defaults = cls._defaults | own_fields  # A new dict: the old one is the base class's.
-        cls._required = frozenset(name for name in cls._defaults if not hasattr(cls, name))
         cls._ignored += ignoring
 
     def __init__(self, /, *values: Any, **named: Any) -> None:

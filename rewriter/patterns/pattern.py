@@ -75,9 +75,7 @@ class Pattern:
 
     def search(self, tree: Tree) -> list[Match]:
         """Every match in the order of the text, an outer one before those inside it."""
-        # A shortcut: code that lacks one of the pattern's names cannot match. That is certain only
-        # for ASCII code, since Python normalizes names (NFKC): a full-width `x` is the name `x`.
-        if tree.text.isascii() and not all(word in tree.text for word in self.words):
+        if not self._may_match(tree.text):
             return []
         matcher = Matcher(self.snippet.tree, self.repeated, tree)
         if self.kind is SnippetKind.STATEMENTS:
@@ -89,9 +87,17 @@ class Pattern:
         except RecursionError:
             raise EditError("the pattern or the code is nested too deeply to match") from None
 
+    def _may_match(self, code: str) -> bool:
+        """A shortcut: code that lacks one of the pattern's names cannot match."""
+        # That is certain only for ASCII code, since Python normalizes names (NFKC): a full-width
+        # `x` is the name `x`.
+        return not code.isascii() or all(word in code for word in self.words)
+
     def _match_statements(self, tree: Tree, matcher: Matcher) -> Iterator[Match]:
         """The matches of a pattern that consists of statements, block by block."""
         for block in blocks(tree):
+            if not self._may_match(tree.text_at((tree.start(block[0]), tree.end(block[-1])))):
+                continue
             for matched, state in matcher.match_block(self.snippet.nodes, block):
                 span = (tree.start(matched[0]), tree.end(matched[-1]))
                 yield Match(matched, span, state.captures(), state.counterparts())

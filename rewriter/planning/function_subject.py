@@ -6,8 +6,8 @@ from typing import Any
 from rewriter import cache
 from rewriter.errors import DriftError, EditError
 from rewriter.locate import Function, parameter_names
-from rewriter.model import Draft, Part, fields
-from rewriter.planning import conflicts, keys
+from rewriter.model import Draft, Override, Part, fields
+from rewriter.planning import keys
 from rewriter.planning.step import Build, Misfit, Step
 from rewriter.planning.subject import Layer, Subject, last_build
 
@@ -59,9 +59,17 @@ class FunctionSubject(Subject):
     def admit(self, layers: tuple[Layer, ...]) -> None:
         """Raises `DriftError` if an `override` hides an edit, or a global is missing."""
         all_layers = self.beneath + layers
-        conflicts.check_within(self.definition, all_layers)
+        self.check_overrides(all_layers)
         if build := last_build(all_layers):
             self.check_names(build.new_globals, reader="the edited function")
+
+    def check_overrides(self, layers: tuple[Layer, ...]) -> None:
+        """Raises `DriftError` if an `override` in these layers would hide another edit."""
+        edits = (edit for layer in layers for edit in layer.change.part.edits)
+        if any(isinstance(edit, Override) for edit in edits):
+            from rewriter.planning import conflicts
+
+            conflicts.check_within(self.definition, layers)
 
 
 def _as_plain_data(step: Step) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from rewriter.locate import (
     guard,
 )
 from rewriter.model import Edit, Outcome, Part, Redirect, Target, Transform
-from rewriter.planning import conflicts, keys
+from rewriter.planning import keys
 from rewriter.planning.attempt import Attempt, attempt_part
 from rewriter.planning.decision import (
     Decision,
@@ -142,12 +142,13 @@ class Planner:
         earlier change to a function, and the other way round.
         """
         target = subject.definition.target
-        if change.part.rebinds:
-            for function, function_change in self.standing(rebinding=False):
-                conflicts.check_across(target, change, function, function_change)
-        else:
-            for binding, binding_change in self.standing(rebinding=True):
-                conflicts.check_across(binding, binding_change, target, change)
+        for other_target, other_change in self.standing(rebinding=not change.part.rebinds):
+            from rewriter.planning import conflicts
+
+            if change.part.rebinds:
+                conflicts.check_across(target, change, other_target, other_change)
+            else:
+                conflicts.check_across(other_target, other_change, target, change)
 
     def _staged_changes(self, rebinding: bool) -> Iterator[tuple[Target, Change]]:
         """Each staged change with its target: to bindings if `rebinding`, else to functions."""

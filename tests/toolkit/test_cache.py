@@ -1,5 +1,6 @@
 """The cache, seen from fresh processes."""
 
+import inspect
 import os
 import shutil
 import subprocess
@@ -71,6 +72,16 @@ def test_a_warm_start_imports_only_what_it_uses(toy, folder, more):
     assert [name for name in warm if name.startswith(unused)] == []
 
 
+def test_a_plain_warm_start_neither_decodes_the_module_nor_looks_at_the_tools(start):
+    setup = """
+import atexit
+source = rewriter.locate.Installed().source("lib")
+atexit.register(lambda: print("text" in vars(source), rewriter.cache.identify_tools.cache_info().misses))
+inspect.getsource = lambda function: ""
+"""
+    assert [start(setup=setup)[-2:] for _ in "12"] == [["True", "0"], ["False", "0"]]
+
+
 def test_a_change_to_the_library_misses(start, toy):
     start()
     toy.write("lib", LIBRARY.replace("return a", "return-a"))
@@ -89,6 +100,34 @@ def test_a_change_to_python_or_rewriter_misses(start, toy):
     with open(copy / "editing/template.py", "a") as file:
         file.write("\n")
     assert start()[1] == "True"
+
+
+@pytest.mark.parametrize("file", ["audit/project.py", "releases/trial.py"])
+def test_a_change_to_a_tool_misses_all_but_what_a_start_needs(start, toy, file):
+    copy = shutil.copytree(Path(rewriter.__file__).parent, toy.root / "rewriter")
+    ask = "print(rewriter.cache.remember(('verdict',), lambda: {!r}))"
+    assert start(setup=ask.format("old"))[:3] == ["old", "3", "True"]
+    assert start(setup=ask.format("new"))[:3] == ["old", "3", "False"]
+    with open(copy / file, "a") as changed:
+        changed.write("\n")
+    assert start(setup=ask.format("new"))[:3] == ["new", "3", "False"]
+
+
+@pytest.mark.parametrize("found", [b"", b"abc", b"abcx", b"xbcd", b"abcde"])
+def test_a_kept_file_with_other_content_is_written_again(folder, monkeypatch, found):
+    monkeypatch.setenv("REWRITER_CACHE_DIR", str(folder))
+    path = Path(cache.keep_file(("key",), "lib.py", b"ab", memoryview(b"cd")))
+    path.write_bytes(found)
+    cache.keep_file(("key",), "lib.py", b"ab", memoryview(b"cd"))
+    assert path.read_bytes() == b"abcd"
+
+
+def test_the_new_source_is_shown_without_the_cache(toy, folder, monkeypatch):
+    monkeypatch.setenv("REWRITER_CACHE_DIR", str(folder))
+    lib = toy.load("\f\n" + LIBRARY)
+    with rewriter.rewrite(lib.f, rewriter.replace("a = 1", "a = 2")):
+        shutil.rmtree(folder)
+        assert inspect.getsource(lib.f) == LIBRARY.replace("1", "2")
 
 
 def test_a_template_function_is_keyed_by_all_that_it_reads(start):

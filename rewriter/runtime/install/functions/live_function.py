@@ -13,7 +13,6 @@ from rewriter.errors import DriftError, ForeignError
 from rewriter.loading import providers
 from rewriter.locate import Function, Source, runs_alike
 from rewriter.model import Live, Override
-from rewriter.planning import conflicts
 from rewriter.planning.function_subject import FunctionSubject
 from rewriter.planning.subject import Layer, last_build
 from rewriter.runtime.install import decorators, registry, transaction
@@ -238,7 +237,7 @@ class LiveFunction(FunctionSubject):
             name = layers[-1].change.transform.name
             reason = layers[-1].step.reason
             raise DriftError(f"it would make {name} drift, which one instance has: {reason}")
-        conflicts.check_within(self.definition, class_layers + layers)
+        self.check_overrides(class_layers + layers)
         return layers
 
     def _front_value(self) -> object:

@@ -1,14 +1,14 @@
 """Giving compiled code what it needs around it: a file to show, its objects, and a function."""
 
-import functools
 import linecache
 import sys
 import weakref
+from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
 from rewriter import cache
-from rewriter.locate import Function, Source, nested_code, replace_in_code, split_lines
+from rewriter.locate import Function, nested_code, replace_in_code, split_lines
 from rewriter.model import HOLDER, Draft
 from rewriter.planning import keys
 from rewriter.runtime.install import pickled_names, transaction
@@ -31,6 +31,44 @@ class Listing:
 _listings: "weakref.WeakValueDictionary[str, Listing]" = weakref.WeakValueDictionary()
 
 
+class _LinecacheEntry:
+    """Stands for the tuple that `linecache` has for a file, and makes its lines when first read.
+
+    Most processes never show a rewritten function, and the lines of a large module take
+    milliseconds to make. The lazy entries of `linecache` itself would not do: they prefer the file,
+    which may be evicted or damaged by then, and they break lines at form feeds.
+    """
+
+    def __init__(
+        self, filename: str, size: int, function: Function, new_text: str, footer: str
+    ) -> None:
+        self._filename = filename
+        self._size = size
+        self._function = function
+        self._new_text = new_text
+        self._footer = footer
+        self._lines: list[str] | None = None
+
+    def __len__(self) -> int:
+        return 4  # Those of `_items`.
+
+    def __getitem__(self, index: int) -> object:
+        return self._items()[index]
+
+    def __iter__(self) -> Iterator[object]:
+        return iter(self._items())
+
+    def _items(self) -> tuple[int, None, list[str], str]:
+        """The size, the modification time, the lines and the path."""
+        if self._lines is None:
+            first, last = self._function.lines
+            stock = self._function.source.lines
+            edited = stock[: first - 1] + split_lines(self._new_text) + stock[last:]
+            self._lines = edited + split_lines(self._footer)
+        # Without a modification time, `checkcache` keeps the entry even when the file is gone.
+        return self._size, None, self._lines, self._filename
+
+
 def make_listing(function: Function, draft: Draft, line_map: str) -> Listing:
     """Put the edited module's text in `linecache`, and in a file in rewriter's cache.
 
@@ -38,33 +76,26 @@ def make_listing(function: Function, draft: Draft, line_map: str) -> Listing:
     `line_map` goes in the footer: it is comments that map the new line numbers to the library's.
     """
     source = function.source
-    first, last = function.lines
     escaped_path = ascii(source.path)[1:-1]  # Without the quotes.
     footer = f"\n\n# rewriter made this file from {escaped_path}\n{line_map}"
 
-    # The same text is made twice: as lines for `linecache`, and as bytes for the file.
-    lines = source.lines[: first - 1] + split_lines(draft.text) + source.lines[last:]
-    lines += footer.splitlines(keepends=True)  # Safe, as the footer has only "\n" line ends.
-    content = _file_content(function, draft.text, footer)
-
-    filename = cache.keep_file((keys.definition_key(function, draft), footer), source.name, content)
+    # The same text is made twice: as bytes for the file, and as lines for `linecache`.
+    pieces = (
+        source.bytes_of(1, function.line - 1),
+        draft.text.encode(source.encoding, "backslashreplace"),
+        source.bytes_of(function.last_line + 1),
+        footer.encode(source.encoding, "backslashreplace"),
+    )
+    key = "listing", keys.definition_key(function, draft), footer
+    filename = cache.keep_file(key, source.name, *pieces)
     # coverage.py would credit these lines to the library's file, but skips names that start with <.
     if "coverage" in sys.modules:
         filename = f"<rewritten>{filename}"
     listing = _listing_named(filename)
-    # An entry is (size, modification time, lines, path). Without a modification time,
-    # `linecache.checkcache` keeps the entry even when the file is gone.
-    linecache.cache[filename] = (len(content), None, lines, filename)
+    size = sum(len(piece) for piece in pieces)
+    entry = _LinecacheEntry(filename, size, function, draft.text, footer)
+    linecache.cache[filename] = entry  # type: ignore[assignment]
     return listing
-
-
-def _file_content(function: Function, new_text: str, footer: str) -> bytes:
-    """The bytes of a function's file, with `new_text` in the function's place, and a footer."""
-    source = function.source
-    before, after = _bytes_around(source, *function.lines)
-    encoded_text = new_text.encode(source.encoding, "backslashreplace")
-    encoded_footer = footer.encode(source.encoding, "backslashreplace")
-    return b"".join((before, encoded_text, after, encoded_footer))
 
 
 @transaction.atomic
@@ -74,13 +105,6 @@ def _listing_named(filename: str) -> Listing:
     if listing is None:
         listing = _listings[filename] = Listing(filename)
     return listing
-
-
-@functools.lru_cache(maxsize=16)
-def _bytes_around(source: Source, first: int, last: int) -> tuple[bytes, bytes]:
-    """A file's bytes before and after a range of lines."""
-    lines = source.data.splitlines(keepends=True)
-    return b"".join(lines[: first - 1]), b"".join(lines[last:])
 
 
 def place(code: CodeType, listing: Listing, objects: dict[str, Any]) -> CodeType:
