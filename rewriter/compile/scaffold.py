@@ -8,17 +8,15 @@ import ast
 import dis
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from types import CodeType
 
 from rewriter.errors import DriftError
 from rewriter.locate import Function, nested_code
 from rewriter.locate.syntax import FunctionNode, compile_module, indentation, parse
-from rewriter.model import HOLDER, Draft, holder_attribute
+from rewriter.model import HOLDER, Draft, Value, holder_attribute
 
 
-@dataclass(frozen=True)
-class CompiledDraft:
+class CompiledDraft(Value):
     """The code of an edited function."""
 
     code: CodeType

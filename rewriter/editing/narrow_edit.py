@@ -7,8 +7,8 @@ the comments of the rest of the match.
 import ast
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from rewriter.model import Value
 from rewriter.patterns import (
     INTERPOLATED,
     WHOLE_MATCH,
@@ -23,8 +23,7 @@ from rewriter.patterns.tree import has_position
 _Pair = tuple[ast.AST, ast.AST]  # A node of the pattern, and one of the template.
 
 
-@dataclass(frozen=True)
-class NarrowEdit:
+class NarrowEdit(Value):
     node: ast.AST  # The pattern's innermost expression that contains the whole difference.
     template: Snippet  # What takes its place. Here `$MATCH` stands for that expression.
 

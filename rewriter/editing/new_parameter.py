@@ -1,18 +1,17 @@
 """The parameter of an `add_parameter` edit: reading it, and writing it into the `def` line."""
 
 import ast
-from dataclasses import dataclass
 
 from rewriter.editing import new_names
 from rewriter.errors import DriftError, RewriteError
 from rewriter.locate.parameters import parameters_of
 from rewriter.locate.syntax import indentation
+from rewriter.model import Value
 from rewriter.patterns import Replacement, Tree, depths, insertion, quote, snippet, splice, tokens
 from rewriter.patterns.lexer import Token
 
 
-@dataclass(frozen=True)
-class NewParameter:
+class NewParameter(Value):
     """A keyword-only parameter, in pieces of code."""
 
     name: str

@@ -8,13 +8,12 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from rewriter.editing import def_line, layout, miscount, new_names, user_code
 from rewriter.editing.splicers import Splicer
 from rewriter.editing.workpiece import Workpiece
 from rewriter.errors import DriftError, EditError, RewriteError
-from rewriter.model import Author, ByPattern, Count, LeftAlone
+from rewriter.model import Author, ByPattern, Count, LeftAlone, Value
 from rewriter.patterns import WHOLE_MATCH, Match, Snippet, SnippetKind, Tree, pattern, snippet
 
 _ANY_DEF = "def$_($$$_):"  # The pattern `def $_($$$_):`, without its blanks.
@@ -25,8 +24,7 @@ _MATCH_ON_OWN_LINE = re.compile(r"^(?P<indent>[ \t]*)\$MATCH[ \t]*$", re.MULTILI
 _Reasons = dict[Match, str | None]
 
 
-@dataclass(frozen=True)
-class Matches:
+class Matches(Value):
     """A pattern's matches in one function."""
 
     editable: list[Match]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from rewriter.editing import def_line
 from rewriter.editing.alignment import Alignment
@@ -10,7 +9,7 @@ from rewriter.editing.new_names import Names
 from rewriter.editing.new_parameter import NewParameter
 from rewriter.errors import DriftError, RewriteError
 from rewriter.locate import Function, split_lines
-from rewriter.model import Draft, Part
+from rewriter.model import Draft, Part, Value
 from rewriter.patterns import Match, Span, Tree, pattern, quote
 from rewriter.patterns.lexer import PROSE, Token, is_comment
 from rewriter.wording import shortened
@@ -19,8 +18,7 @@ _MAX_QUOTED_LINES = 10
 _MAX_LINE_WIDTH = 200
 
 
-@dataclass(frozen=True)
-class FailedEdit:
+class FailedEdit(Value):
     """One edit of a part that does not fit the function."""
 
     index: int  # Its place among the part's edits.
