@@ -6,17 +6,17 @@ names that the module imports. Python itself then does the scoping and the name 
 
 import ast
 import dis
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator
 from types import CodeType
 
 from rewriter.errors import DriftError
 from rewriter.locate import Function, nested_code
 from rewriter.locate.syntax import FunctionNode, compile_module, indentation, parse
-from rewriter.model import HOLDER, Draft, holder_attribute
+from rewriter.model import HOLDER, Draft, Value, holder_attribute
 
 
-@dataclass(frozen=True)
-class CompiledDraft:
+class CompiledDraft(Value):
     """The code of an edited function."""
 
     code: CodeType
@@ -90,15 +90,31 @@ def new_globals(code: CodeType, stock: CodeType) -> tuple[str, ...]:
 
 def global_reads(code: CodeType) -> set[str]:
     """The global names that `code` or any code nested in it reads, and none of them assigns."""
-    loaded = set()
-    stored = set()
+    loaded: set[str] = set()
+    stored: set[str] = set()
     for nested in nested_code(code):
-        for instruction in dis.get_instructions(nested):
-            if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                loaded.add(instruction.argval)
-            elif instruction.opname in ("STORE_GLOBAL", "STORE_NAME"):
-                stored.add(instruction.argval)
+        names: defaultdict[str, set[str]] = defaultdict(set)  # By the instruction that uses them.
+        for operation, argument in _instructions(nested):
+            if operation == "LOAD_GLOBAL":
+                names[operation].add(nested.co_names[argument >> 1])  # The lowest bit is a flag.
+            elif operation in ("LOAD_NAME", "STORE_NAME", "STORE_GLOBAL"):
+                names[operation].add(nested.co_names[argument])
+        # Only a class's body has the `_NAME` instructions. What it stores is its own.
+        loaded |= names["LOAD_GLOBAL"] | (names["LOAD_NAME"] - names["STORE_NAME"])
+        stored |= names["STORE_GLOBAL"]
     return loaded - stored
+
+
+def _instructions(code: CodeType) -> Iterator[tuple[str, int]]:
+    """The name and the argument of each instruction, which takes two bytes.
+
+    `dis.get_instructions` also describes each one, and would take a tenth of a cold start.
+    """
+    high_bits = 0
+    for opcode, low_byte in zip(code.co_code[::2], code.co_code[1::2], strict=True):
+        argument = high_bits | low_byte
+        high_bits = argument << 8 if opcode == dis.EXTENDED_ARG else 0
+        yield dis.opname[opcode], argument
 
 
 def _scaffold(function: Function, text: str, with_imports: bool) -> str:
