@@ -44,8 +44,8 @@ def _end_of_header(statement: ast.stmt) -> int:
     return statement.end_lineno or statement.lineno
 
 
-def _expression(machine: Machine, node: ast.Expr) -> None:
-    machine.evaluate(node.value)
+def _expression(machine: Machine, node: ast.Expr) -> Condition | None:
+    return NEVER if machine.evaluate(node.value) is values.NO_RETURN else None
 
 
 def _assign(machine: Machine, node: ast.Assign) -> None:

@@ -97,6 +97,8 @@ def _when_handled(handler: _Handler, block: Try) -> Condition:
         return DOUBT  # It may make the call in the way of another release.
     if handler.caught & Error.IMPORT and block.imports_own and block.has_fallback_import:
         return DOUBT  # The project's own module may fail on this release.
+    if handler.caught is Error.ATTRIBUTE:
+        return DOUBT  # It may be the way of another release, on an object that is not known.
     return SETTING
 
 

@@ -261,6 +261,7 @@ UNKNOWN = just(Unknown())
 PROBING = just(Unknown(probes=True))
 PARAMETER = just(Unknown(is_parameter=True))
 NONE = just(Const(None))
+NO_RETURN = just(Unknown())  # Told by its identity: what `sys.exit()` gives.
 
 
 def only(value: Value, kind: type[A]) -> list[A]:

@@ -10,7 +10,7 @@ from rewriter.audit.reading.places import Place
 from rewriter.audit.sites.entrances import Entrances
 from rewriter.audit.sites.file_record import FileRecord, UseInUnit, Write
 from rewriter.audit.sites.file_survey import file_records
-from rewriter.audit.sites.overlaps import OwnSupply, real_writes
+from rewriter.audit.sites.overlaps import reads_own_data, real_writes
 from rewriter.audit.sites.site import (
     Attribute,
     Call,
@@ -40,9 +40,9 @@ def find_sites(project: Project, packages: frozenset[str], progress: Progress) -
     whole = _WholeProject(list(records.values()), Entrances(records.values(), sources))
     writes = real_writes([write for record in records.values() for write in record.writes])
     patches = list(dict.fromkeys(map(whole.completed_patch, writes)))
-    supply = OwnSupply(patches, {path for each in records.values() for path in each.data_set})
+    data_set = {path for record in records.values() for path in record.data_set}
     found = (each for record in records.values() for each in record.uses)
-    uses = (whole.completed_use(each) for each in found if not supply.serves(each.use))
+    uses = (whole.completed_use(each) for each in found if not reads_own_data(each.use, data_set))
     return Sites(
         patches=tuple(sorted((p for p in patches if p.place.file in audited), key=_place)),
         uses=tuple(sorted(uses, key=_place)),

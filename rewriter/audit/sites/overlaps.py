@@ -3,17 +3,12 @@
 from collections.abc import Iterable
 
 from rewriter.audit.reading import paths
-from rewriter.audit.reading.conditions import ALWAYS
 from rewriter.audit.reading.paths import Path
 from rewriter.audit.reading.places import Place
 from rewriter.audit.sites.file_record import Write
 from rewriter.audit.sites.site import (
-    Attribute,
     Borrowed,
-    Call,
     Form,
-    Import,
-    Opaque,
     OwnFunction,
     Patch,
     Replacement,
@@ -118,36 +113,6 @@ def _borrowed(patch: Patch) -> list[Path]:
     return [each.path for each in _replacements(patch) if isinstance(each, Borrowed)]
 
 
-class OwnSupply:
-    """The names that the project itself puts into other packages, so that its uses find them."""
-
-    def __init__(self, patches: list[Patch], data_set: set[Path]) -> None:
-        self._data_set = data_set
-        self._patches: dict[Path, list[Patch]] = {}
-        for patch in patches:
-            if patch.form in (Form.SET, Form.MODULE) and not patch.is_read:
-                self._patches.setdefault(patch.path, []).append(patch)
-
-    def serves(self, use: Use) -> bool:
-        if not isinstance(use, Import | Attribute | Call):
-            return False
-        for length in range(1, len(use.path) + 1):
-            start = use.path[:length]
-            if start in self._data_set:
-                return True
-            if any(_may_come_first(patch, use) for patch in self._patches.get(start, ())):
-                return True
-        return False
-
-
-def _may_come_first(patch: Patch, use: Use) -> bool:
-    """Whether a patch may have been made by the time that a use runs."""
-    if not use.reach.is_whole_module:
-        return True
-    if patch.place.file == use.place.file:
-        return patch.place.line < use.place.line
-    # In another file. A name that is supplied has a test for it, or a value that was there before.
-    is_stand_in = any(
-        isinstance(each.replacement, Borrowed | Opaque) for each in patch.alternatives
-    )
-    return is_stand_in or patch.guard is not ALWAYS or patch.form is Form.MODULE
+def reads_own_data(use: Use, data_set: set[Path]) -> bool:
+    """Whether it goes through an instance's attribute that the project itself sets."""
+    return any(use.path[:length] in data_set for length in range(2, len(use.path) + 1))

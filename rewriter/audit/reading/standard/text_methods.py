@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable
 from typing import Any
 
-from rewriter.audit.reading import conditions, string_values, values
+from rewriter.audit.reading import conditions, paths, string_values, values
 from rewriter.audit.reading.conditions import DOUBT, Condition, Sign
 from rewriter.audit.reading.idiom_table import Invocation, function_idiom, method_idiom
 from rewriter.audit.reading.paths import WILD
@@ -16,6 +16,7 @@ from rewriter.audit.reading.values import (
     Items,
     Option,
     Pattern,
+    Ref,
     SourceOf,
     Value,
     VersionOf,
@@ -111,17 +112,32 @@ def converted(call: Invocation) -> Value:
 
 @method_idiom("split", "partition", "strip", "lstrip", "startswith")
 def of_version(call: Invocation) -> Value | None:
-    versions = values.only(call.receiver, VersionOf)
+    versions = values.only(call.receiver, VersionOf) or _constants_as_versions(call)
     if not versions:
         return None
+    version = just(versions[0])
     if call.name == "startswith":
         prefixes = values.items_of(call.given.at(0)) or [call.given.at(0)]
         return values.as_test(conditions.any_of(_starts(versions[0], each) for each in prefixes))
     if call.name in ("split", "partition") and values.constant(call.given.at(0)) != ".":
-        return just(
-            Items((call.receiver, UNKNOWN, UNKNOWN))
-        )  # It cuts off a suffix such as "+cpu".
-    return values.PROBING if call.name == "partition" else call.receiver
+        return just(Items((version, UNKNOWN, UNKNOWN)))  # It cuts off a suffix such as "+cpu".
+    return values.PROBING if call.name == "partition" else version
+
+
+def _constants_as_versions(call: Invocation) -> list[VersionOf]:
+    """A package's constant is its version, if it is split at dots or tested for leading digits."""
+    argument = values.constant((values.items_of(call.given.at(0)) or [call.given.at(0)])[0])
+    if not isinstance(argument, str):
+        return []
+    if not (argument[:1].isdigit() if call.name == "startswith" else argument == "."):
+        return []
+    constants = (ref.path for ref in values.only(call.receiver, Ref) if paths.dotted(ref.path))
+    # A module's or a class's own name is split at dots too.
+    return [
+        VersionOf(str(path[0]))
+        for path in constants
+        if not paths.is_standard(path) and path[-1] not in ("__name__", "__module__")
+    ]
 
 
 def _starts(version: VersionOf, prefix: Value) -> Condition:

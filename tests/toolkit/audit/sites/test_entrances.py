@@ -51,6 +51,29 @@ GUARDS = {
         """,
         "lib >= 1.5",
     ),
+    "a major version alone": (
+        "from packaging.version import Version\nif Version(lib.__version__) < Version('2'):\n"
+        "    Runner.step = mine  #!",
+        "lib < 2",
+    ),
+    "a constant's first digit": (
+        "if not lib.RELEASE.startswith('2.'):\n    Runner.step = mine  #!",
+        "lib != 2",
+    ),
+    "a constant that is split": (
+        "if int(lib.RELEASE.split('.')[0]) < 2:\n    Runner.step = mine  #!",
+        "lib < 2",
+    ),
+    "a skipped test": (
+        f"import pytest\ndef test():\n    if {IS_OLD}:\n        pytest.skip()\n"
+        "    Runner.step = mine  #!",
+        "lib >= 2.0",
+    ),
+    "a fallback for an object that is not known": (
+        "def f(x):\n    try:\n        x.new()\n    except AttributeError:\n"
+        "        Runner.step = mine  #!",
+        "doubt",
+    ),
     "a predicate that is not followed": (
         "if lib.is_at_least('1.5'):\n    Runner.step = mine  #!",
         "doubt",

@@ -31,9 +31,9 @@ def test_a_second_binding_of_a_patched_function_is_a_patch():
     assert described(found[1]) == "lib.other.clip = Borrowed"
 
 
-def test_a_name_that_the_project_supplies_is_no_use():
-    text = "if not hasattr(lib, 'real'):\n    lib.real = float\ndef f():\n    return lib.real(1)"
-    assert uses_in(text, "real") == []
+def test_an_attribute_that_the_project_gives_an_instance_is_no_use():
+    text = "def f(one: Runner):\n    one.size = 1\ndef g(one: Runner):\n    return one.size"
+    assert uses_in(text, "size") == []
 
 
 def test_a_name_that_is_saved_before_it_is_set_is_a_use():
