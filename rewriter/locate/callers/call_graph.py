@@ -94,8 +94,13 @@ class CallGraph:
         withheld = caller.passed.withheld
         if withheld is None or depth == 0:
             return []
+        around = self._function_around(caller)
+        if isinstance(around, Method) and caller.passed.is_only_handed_on:
+            is_relay = around.name == "__call__" or self._instances.may_reach(around)
+            if is_relay:  # The calls of the instance are listed themselves.
+                return []
         keywords = []
-        for outer in self.calls(self._function_around(caller)):
+        for outer in self.calls(around):
             if outer.is_sure and not outer.is_tentative:
                 keywords += [Unpacked(name, Likelihood.ALWAYS) for name in outer.passed.keywords]
                 keywords += [*outer.passed.unpacked, *self.handed_on(outer, depth - 1)]
@@ -173,7 +178,9 @@ class CallGraph:
             modules += itertools.islice(others, _MODULES_FOR_CALLS)
         for module in modules:
             for read in self._methods.in_module(module, method):
-                if read.is_sure or not is_special:
+                # A string with a common name is most likely a label, which may travel far.
+                is_label = isinstance(read.spot.node, ast.Constant) and not is_rare
+                if read.is_sure or not (is_special or is_label):
                     calls = self._calls_from(read, method)
                     yield from (call for call in calls if _tells(call, method.name, is_rare))
         yield from self._calls_through_class(method)

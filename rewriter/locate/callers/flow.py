@@ -22,10 +22,10 @@ from rewriter.locate.objects.things import AClass, AFunction, AnInstance, Foreig
 from rewriter.locate.syntax import FunctionNode, has_decorator, last_name
 from rewriter.model import Target
 
-_MAX_STEPS = 3000  # Expressions that are visited from one set of starts.
+_MAX_STEPS = 1000  # Expressions that are visited from one set of starts.
 _MAX_NESTING = 2  # Collections inside each other.
 _MAX_ENTRIES = 3  # Functions that hand the value on to each other.
-_MAX_MODULES = 6  # In which the readers of a table or of an alias are sought.
+_MAX_MODULES = 6  # Into which a value is followed, and in which a table's readers are sought.
 _PARTIAL = Foreign("functools.partial")
 _ADDERS = frozenset({"append", "add", "insert", "setdefault"})
 _MERGERS = frozenset({"extend", "update"})
@@ -87,12 +87,17 @@ class Flow:
     def arrivals(self, starts: Iterable[Holder]) -> Iterator[Arrival]:
         """The calls of a value that some expressions hold, the most direct first."""
         waiting = deque(starts)
+        modules = {spot.module.name for spot, _ in waiting}
+        most_modules = len(modules) + _MAX_MODULES
         seen: set[object] = set()
         while waiting and len(seen) < _MAX_STEPS:
             spot, held = waiting.popleft()
-            last_call = held.entered[-1].call.node if held.entered else None
-            state = spot.node, held.nesting, held.is_name, held.partials[-1:], last_call
-            if state in seen or held.nesting > _MAX_NESTING:
+            last_call = held.entered[-1].call.position if held.entered else None
+            partial = held.partials[-1].lineno if held.partials else None
+            state = _identity(spot), held.nesting, held.is_name, partial, last_call
+            if len(modules) < most_modules:
+                modules.add(spot.module.name)
+            if state in seen or held.nesting > _MAX_NESTING or spot.module.name not in modules:
                 continue
             seen.add(state)
             for step in self._steps(spot, held):
@@ -348,6 +353,11 @@ def _parameter_for(entry: Entered, argument: Spot) -> Spot | None:
         if value is argument.node:
             return entry.function.child(function.args).child(parameter)
     return None
+
+
+def _identity(spot: Spot) -> object:
+    """A module may be parsed anew during a search, so its nodes cannot stand for their places."""
+    return spot.module.name, spot.position, getattr(spot.node, "end_col_offset", None)
 
 
 def _lies_in(spot: Spot, node: ast.AST) -> bool:

@@ -185,7 +185,7 @@ class Module:
     __call__: Callable = wrapped
     def hooked(self, *args, **kwargs):
         run = self.slow if self.is_traced else self.forward
-        return run(*args, **kwargs)  #! 0 **mask
+        return run(*args, **kwargs)  #! 0
 """,
 }
 
