@@ -46,16 +46,27 @@ class RewriteWarning(UserWarning):
     """Something that was asked for is not in force."""
 
 
+# The packages that stand between a user's line and a warning: ours, and those that load modules.
+_GO_BETWEENS = frozenset({"rewriter", "importlib", "pkgutil", "runpy", "zipimport"})
+
+
 def warn(message: str) -> None:
-    """Issues a `RewriteWarning`, attributed to the nearest calling line outside rewriter."""
+    """Issues a `RewriteWarning`, attributed to the user's line that has led to it."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and _is_in_rewriter(frame):
+    while frame and (_is_bootstrap(frame) or _package_of(frame) in _GO_BETWEENS):
+        if not _is_bootstrap(frame):
+            level += 1
         frame = frame.f_back
-        level += 1
     warnings.warn(message, RewriteWarning, stacklevel=level)
 
 
-def _is_in_rewriter(frame: FrameType) -> bool:
+def _is_bootstrap(frame: FrameType) -> bool:
+    """Whether a frame is of the core of the import system, which `stacklevel` does not count."""
+    filename = frame.f_code.co_filename
+    return "importlib" in filename and "_bootstrap" in filename
+
+
+def _package_of(frame: FrameType) -> str:
     module: str = frame.f_globals.get("__name__", "")
-    return module == "rewriter" or module.startswith("rewriter.")
+    return module.partition(".")[0]

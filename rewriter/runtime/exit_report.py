@@ -7,10 +7,11 @@ import sys
 from collections.abc import Collection
 from types import ModuleType
 
-from rewriter.errors import warn
+from rewriter.errors import RewriteError, warn
 from rewriter.model import Outcome
 from rewriter.runtime import status
 from rewriter.runtime.schedule import omissions, scheduler
+from rewriter.runtime.schedule.task import Task
 
 _workers_with_report: set[int] = set()  # Ids of forked workers that have arranged their report.
 
@@ -25,18 +26,29 @@ def enable() -> None:
 
 
 def _report(already_known: Collection[str] = ()) -> None:
-    """Print or warn of each complaint once.
+    """Print or warn of each complaint once. Then end a strict job, if it has run stock code.
 
     A forked worker passes the complaints that its parent will report as `already_known`, and these
     are skipped.
     """
-    for line in dict.fromkeys(_complaints() + _stock_copies()):
-        if line in already_known:
+    tasks = scheduler.scheduled()
+    strict = [task for task in tasks if task.is_strict]
+    fatal = [line for line in _stock_modules(strict) if line not in already_known]
+    for line in dict.fromkeys(_complaints() + _stock_copies(tasks)):
+        if line in already_known or line in fatal:
             continue
         if _is_in_job():  # Training scripts often turn all warnings off.
             print(f"rewriter: {line}", file=sys.stderr, flush=True)
         else:
             warn(line)
+    if fatal and strict[0].stop_job is not None:  # All tasks of a process end the same job.
+        strict[0].stop_job(RewriteError("\n".join(fatal)))
+
+
+def _stock_modules(tasks: list[Task]) -> list[str]:
+    """A line for each module of these tasks that has run as stock: unseen, or as a copy."""
+    missed = [line for task in tasks for line in omissions.missed_modules(task)]
+    return list(dict.fromkeys(missed + _stock_copies(tasks)))
 
 
 def _complaints() -> list[str]:
@@ -62,9 +74,8 @@ def _complaints() -> list[str]:
     return lines
 
 
-def _stock_copies() -> list[str]:
-    """A line for each stock copy of a scheduled module that has not been told of yet."""
-    tasks = scheduler.scheduled()
+def _stock_copies(tasks: list[Task]) -> list[str]:
+    """A line for each stock copy of these tasks' modules that has not been told of yet."""
     if not tasks:
         return []
     from rewriter.runtime.schedule import stock_copies

@@ -2,6 +2,7 @@
 
 The launcher and each of the job's processes check that from source, since a process may belong to
 another environment. A process checks again at each import, since it may have changed its path.
+A target's module that runs as stock ends the job too: see `stock_copies` and `exit_report`.
 """
 
 import sys
@@ -16,6 +17,8 @@ from rewriter.runtime.schedule.task import Task
 
 class StrictTask(Task):
     """A task of a strict job."""
+
+    is_strict = True
 
     def after_commit(self, decisions: list[Decision]) -> None:
         """Also end the job, if these decisions show the transform out of range or unavailable."""

@@ -60,18 +60,25 @@ def complaints(task: Task) -> list[str]:
     if not scheduler.is_phase_open(task):
         return _complaints_of_phase(task)
     name = task.transform.name
+    missed = missed_modules(task)
+    lines = list(missed)
+    if task.is_in_job:  # In a job, the warnings at the time may have been filtered out.
+        for failure in task.failures.values():
+            lines.append(f"{name} was never installed on {failure.target}: it is {failure.outcome}")
+    if not missed:  # A glob's definitions might be in a module that the hook missed.
+        lines += _complaints_of_empty_globs(task)
+    return lines
+
+
+def missed_modules(task: Task) -> list[str]:
+    """A line for each of a task's targets in a module that the import hook has missed."""
+    name = task.transform.name
     lines = []
-    stock_results = left_stock(task)
-    for result in stock_results:
+    for result in left_stock(task):
         module = result.target.partition(":")[0]
         lines.append(
             f"{name} is not in force in {module}, though that was imported: {result.reason}"
         )
-    if task.is_in_job:  # In a job, the warnings at the time may have been filtered out.
-        for failure in task.failures.values():
-            lines.append(f"{name} was never installed on {failure.target}: it is {failure.outcome}")
-    if not stock_results:  # A glob's definitions might be in a module that the hook missed.
-        lines += _complaints_of_empty_globs(task)
     return lines
 
 

@@ -10,7 +10,7 @@ import weakref
 from contextlib import suppress
 from types import ModuleType
 
-from rewriter.errors import warn
+from rewriter.errors import RewriteError, warn
 from rewriter.locate import Installed
 from rewriter.model import fits_glob
 from rewriter.runtime.schedule.file_hook import FileHook
@@ -27,7 +27,7 @@ def tell_of_run(
     """Tell the user if the file that is about to run will be a stock copy of one of `modules`.
 
     Those are the names that `path` spells. `imported_as` is the name under which the import hook
-    is running the file, and None if the hook is not running it.
+    is running the file, and None if the hook is not running it. A strict job is ended.
     """
     if imported_as is not None and _watches(task, imported_as):
         return  # The task will be installed in it under that name.
@@ -38,7 +38,9 @@ def tell_of_run(
         line = _new_complaint(task, module, path)
         if line is None:
             continue
-        if task.is_in_job:  # Training scripts often turn all warnings off.
+        if task.is_strict and task.stop_job is not None:
+            task.stop_job(RewriteError(line))
+        elif task.is_in_job:  # Training scripts often turn all warnings off.
             print(f"rewriter: {line}", file=sys.stderr, flush=True)
         else:
             warn(line)
@@ -92,10 +94,13 @@ def _new_complaint(task: Task, module: str, path: str) -> str | None:
     _told.setdefault(task, set()).add(module)
     name = task.transform.name
     if _is_the_program(module, path) and module not in task.seen:
-        return f"{name} was never installed: {module} was run, not imported"
+        return (
+            f"{name} was never installed: {module} was run, not imported; import it and call it, "
+            f'as in python -c "from {module} import main; main()"'
+        )
     return (
         f"{name} is not in force in a copy of {module}: {path} was run, or loaded under another "
-        "name, and that copy is stock"
+        f"name, and that copy is stock; import {module} and call it instead"
     )
 
 

@@ -17,6 +17,8 @@ class Task:
     Its lists, sets and dicts are replaced and never altered, since other threads read them.
     """
 
+    is_strict = False  # Whether the job ends if a target's module is known to run as stock.
+
     def __init__(
         self,
         transform: Transform,

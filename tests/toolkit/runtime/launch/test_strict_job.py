@@ -83,6 +83,53 @@ def test_a_process_that_turns_to_another_release(project):
     assert done == (1, "started\n", OUT_OF_RANGE)
 
 
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        pytest.param("import lib; lib.f = None", "no longer in force", id="another patcher"),
+        pytest.param("from lib import f; f()", "", id="the remedy"),
+    ],
+)
+def test_what_runs_no_stock_code_is_no_failure(project, script, words):
+    status, _, said = run(project, sys.executable, "-c", script)
+    assert (status, said.count("\n")) == (0, 1 if words else 0)
+    assert words in said
+
+
+def test_a_phase_that_never_runs_is_no_failure(project):
+    late = PATCHES.replace("requires=", "phase='late', requires=")
+    (project.folder / "patches.py").write_text(late)
+    status, _, said = run(project, sys.executable, "-c", "import lib")
+    assert (status, said.count("it waits for run_phase")) == (0, 1)
+
+
+AS_PROGRAM = 'lib was run, not imported; import it and call it, as in python -c "from lib import'
+CAUGHT_RUNPY = "import runpy\ntry: runpy.run_module('lib')\nexcept BaseException: pass"
+BY_HAND = """
+import sys, types
+lib = sys.modules["lib"] = types.ModuleType("lib")
+lib.__file__ = "site/lib.py"
+exec(compile(open(lib.__file__).read(), lib.__file__, "exec"), vars(lib))
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "has_run", "message"),
+    [
+        pytest.param(["-m", "lib"], False, AS_PROGRAM, id="-m"),
+        pytest.param(["site/lib.py"], False, AS_PROGRAM, id="a script"),
+        pytest.param(["-c", CAUGHT_RUNPY], False, "import lib and call it instead", id="runpy"),
+        pytest.param(["-m", "cProfile", "site/lib.py"], True, AS_PROGRAM, id="a profiler"),
+        pytest.param(["-c", BY_HAND], True, "not in force in lib, though", id="no hook sees it"),
+    ],
+)
+def test_a_target_s_module_that_runs_as_stock_fails_the_job(project, words, has_run, message):
+    project.write("lib", f"{SOURCE}print('has run')")
+    status, printed, said = run(project, sys.executable, *words)
+    assert (status, "has run" in printed, said.count("\n")) == (1, has_run, 1)
+    assert message in said
+
+
 def test_a_python_without_rewriter(project):
     bare = project.folder / "bare"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", bare], check=True)

@@ -9,14 +9,17 @@ from importlib.machinery import PathFinder, SourceFileLoader
 
 import pytest
 
-from rewriter import Transform, replace, schedule
+from rewriter import RewriteWarning, Transform, replace, schedule
 
 SOURCE = "def f():\n    return 'stock'\n"
 PATCHES = """
 from rewriter import Transform, replace, schedule
 fix = Transform("fix", target="pkg.mod:f", edits=replace("'stock'", "'rewritten'"))
 """
-AS_PROGRAM = "fix was never installed: pkg.mod was run, not imported"
+AS_PROGRAM = (
+    "fix was never installed: pkg.mod was run, not imported; import it and call it, "
+    'as in python -c "from pkg.mod import main; main()"'
+)
 
 
 def fix(target="pkg.mod:f", **options):
@@ -26,7 +29,7 @@ def fix(target="pkg.mod:f", **options):
 def as_copy(path):
     return (
         f"fix is not in force in a copy of pkg.mod: {path} was run, or loaded under another name, "
-        "and that copy is stock"
+        "and that copy is stock; import pkg.mod and call it instead"
     )
 
 
@@ -73,6 +76,17 @@ def test_a_copy_is_warned_of_once(toy, way, target, is_imported):
     assert warnings_of(WAYS[way], path) == [as_copy(path)]
     assert warnings_of(WAYS[way], path) == []
     assert importlib.import_module("pkg.mod").f() == "rewritten"
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_warning_points_at_the_user_s_line(toy, way):
+    path = toy.write("pkg.mod", SOURCE)
+    schedule(fix())
+    with pytest.warns(RewriteWarning) as caught:
+        WAYS[way](path)
+    (warning,) = caught
+    assert warning.filename == __file__
+    assert warning.lineno in [line for _, _, line in WAYS[way].__code__.co_lines()]
 
 
 @pytest.mark.parametrize(
