@@ -65,7 +65,12 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         separator = arguments.index("--")
         command = arguments[separator + 1 :]
         arguments = arguments[:separator]
-    options = _build_parser(subcommand).parse_args(arguments)
+    parser = _build_parser(subcommand)
+    if subcommand == "run" and not command:
+        # Unknown options are likely those of a command that lacks its `--`, which `run` explains.
+        options, _ = parser.parse_known_args(arguments)
+    else:
+        options = parser.parse_args(arguments)
     options.command = command
     return options
 

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -49,7 +50,20 @@ def run(options: argparse.Namespace) -> int:
             return _run_as_child(options.command, environment)
         _exec_command(options.command, environment)
     except OSError as error:
-        raise RewriteError(f"cannot run {options.command[0]}: {error.strerror}") from None
+        program = options.command[0]
+        raise RewriteError(f"cannot run {program}: {_why_not_run(program, error)}") from None
+
+
+def _why_not_run(program: str, error: OSError) -> str:
+    """Why a program has not started, with the remedy if it is a file that is there."""
+    if os.path.isfile(program):
+        if program.lower().endswith(".py"):
+            return f"it is a Python script, so write `python {shlex.quote(program)}`"
+        if isinstance(error, FileNotFoundError):
+            if not os.path.dirname(program):
+                return f"it is not on PATH, so write `./{shlex.quote(program)}`"
+            return "the interpreter in its first line was not found"
+    return str(error.strerror)
 
 
 def _exec_command(command: list[str], environment: dict[str, str]) -> NoReturn:

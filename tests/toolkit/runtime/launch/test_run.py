@@ -228,9 +228,22 @@ def test_bad_configuration(project, table, message):
 
 
 @pytest.mark.parametrize(
-    ("words", "message"), [(["python"], "after `--`"), (["--", "no-such-command"], "cannot run")]
+    ("words", "message"),
+    [
+        pytest.param(["--strikt", "--", "python"], "unrecognized arguments", id="a wrong option"),
+        pytest.param(["--", "absent.py"], "cannot run absent.py: No such file", id="no such file"),
+        pytest.param(["python"], "after `--`", id="no --"),
+        pytest.param(["python", "-V"], "after `--`", id="no --, and an option"),
+        pytest.param(["python", "-m", "lib", "--lr=1"], "after `--`", id="no --, and more words"),
+        pytest.param(["--", "patches.py"], "write `python patches.py`", id="a script"),
+        pytest.param(["--", "site/lib.py"], "write `python site/lib.py`", id="a script's path"),
+        pytest.param(["--", "job.sh"], "not on PATH, so write `./job.sh`", id="not on PATH"),
+        pytest.param(["--", "./job.sh"], "the interpreter in its first line", id="a wrong #!"),
+    ],
 )
 def test_a_wrong_call(project, words, message):
+    (project.folder / "job.sh").write_text("#!/no/such/shell\n")
+    (project.folder / "job.sh").chmod(0o755)
     done = project.command("run", "patches.py", *words)
     assert done.returncode == 2
     assert message in done.stderr
