@@ -25,6 +25,8 @@ def explain_misfits(
 ) -> str:
     """The reason why a layer has drifted, with a paragraph for each edit that does not fit.
 
+    If there are several, each starts with its number: "edit 2 of 3: ...".
+
     `unmade_edits` are those of earlier parts that failed on the same function. `hint_for` is given
     a pattern that matches nowhere, and returns lines to add to that edit's paragraph.
     """
@@ -37,26 +39,29 @@ def explain_misfits(
     paragraphs = []
     for misfit in misfits:
         edit = part.edits[misfit.index]
+        number = misfit.index + 1
+        heading = f"edit {number} of {len(part.edits)}: " if len(misfits) > 1 else ""
         # These may not have done what they were meant to: the failed parts' edits, and this part's
         # from its first failure on.
         earlier = [*unmade_edits, *part.edits[misfits[0].index : misfit.index]]
         if _needs_their_names(misfit, earlier):
             names = ", ".join(f"`{name}`" for name in misfit.absent_names)
-            paragraphs.append(
-                f"{edit} is not checked: it needs {names} from an earlier edit that was not made"
-            )
+            need = f"it needs {names} from an earlier edit that was not made"
+            paragraphs.append(f"{heading}{edit} is not checked: {need}")
             continue
-        paragraph = misfit.reason
+        paragraph = heading + misfit.reason
         if misfit.unmatched is not None and hint_for is not None:
             paragraph += hint_for(misfit.unmatched)
         is_certain = _fails_in_any_case(edit, misfit, earlier) and not part_may_be_exempt
-        paragraphs.append(paragraph if is_certain else with_doubt(paragraph))
-    return "\nalso, ".join(paragraphs)
+        if not is_certain:
+            paragraph = with_doubt(paragraph, f"edit {number}" if heading else "this edit")
+        paragraphs.append(paragraph)
+    return "\n\n".join(paragraphs)
 
 
-def with_doubt(reason: str) -> str:
+def with_doubt(reason: str, what_failed: str = "this part") -> str:
     """The reason for a failure, with a line that says that an earlier failure may be its cause."""
-    return f"{reason}\nthat may be only because an earlier edit was not made"
+    return f"{reason}\n{what_failed} may fail only because an earlier edit was not made"
 
 
 def _needs_their_names(misfit: Misfit, earlier: list[Edit]) -> bool:

@@ -10,7 +10,7 @@ def total(prices):
     return add(kept)
 """
 NO_SUM = replace("sum($X)", "max($X)")
-DOUBT = "that may be only because an earlier edit was not made"
+DOUBT = "this edit may fail only because an earlier edit was not made"
 
 
 def own_lines(text):
@@ -61,10 +61,11 @@ def test_a_later_edit_of_the_same_part(toy, case):
     edit, (first, *rest) = LATER_EDITS[case]
     (result,) = plan(toy.load(LIBRARY).total, NO_SUM, edit).results
     assert own_lines(result.reason) == [
-        "total has no match for",
+        "edit 1 of 2: total has no match for",
         "sum($X)",
-        f"also, {first}",
-        *rest,
+        "",
+        f"edit 2 of 2: {first}",
+        *[line.replace("this edit", "edit 2") for line in rest],
     ]
 
 
@@ -83,7 +84,8 @@ def test_an_edit_that_fits_between_two_that_do_not_is_not_named(toy):
         rewrite(toy.load(LIBRARY).total, *edits)
     assert own_lines(str(raised.value))[1:] == [
         "sum($X)",
-        "also, total has no match for",
+        "",
+        "edit 4 of 4: total has no match for",
         "log($_)",
     ]
 
@@ -91,18 +93,27 @@ def test_an_edit_that_fits_between_two_that_do_not_is_not_named(toy):
 def test_a_failed_template_function_might_have_written_anything(toy):
     edits = replace("sum($X)", lambda captures: "log($X)"), delete("log($_)")
     (result,) = plan(toy.load(LIBRARY).total, *edits).results
-    assert own_lines(result.reason)[2:] == ["also, total has no match for", "log($_)", DOUBT]
+    assert own_lines(result.reason)[3:] == [
+        "edit 2 of 2: total has no match for",
+        "log($_)",
+        "edit 2 may fail only because an earlier edit was not made",
+    ]
 
 
 def test_a_later_edit_that_raises_leaves_it_a_drift(toy):
-    with pytest.raises(DriftError, match=r"(?s)sum\(\$X\).*also, .* raised KeyError"):
+    with pytest.raises(DriftError, match=r"(?s)sum\(\$X\).*edit 2 of 2: .* raised KeyError"):
         rewrite(toy.load(LIBRARY).total, NO_SUM, replace("add($X)", lambda captures: captures["Y"]))
 
 
 def test_all_optional_edits_are_named_if_none_matches(toy):
     edits = delete("log($_)", optional=True), delete("warn($_)", optional=True)
     (result,) = plan(toy.load(LIBRARY).total, *edits).results
-    assert own_lines(result.reason)[1:] == ["log($_)", "also, total has no match for", "warn($_)"]
+    assert own_lines(result.reason)[1:] == [
+        "log($_)",
+        "",
+        "edit 2 of 2: total has no match for",
+        "warn($_)",
+    ]
 
 
 def test_a_variable_that_a_failed_part_would_add_is_not_blamed_on_the_library(toy):
@@ -110,7 +121,7 @@ def test_a_variable_that_a_failed_part_would_add_is_not_blamed_on_the_library(to
     adds = Part(target="lib:total", edits=[insert_before("return sum($_)", "tax = 1")])
     reads = Part(target="lib:total", edits=[replace("add($X)", "add($X) + tax")])
     _, later = plan(Transform("fix", parts=[adds, reads])).results
-    assert own_lines(later.reason)[1:] == [DOUBT]
+    assert own_lines(later.reason)[1:] == [DOUBT.replace("this edit", "this part")]
 
 
 def test_a_target_whose_first_edit_has_no_match_is_still_passed_over(toy):
