@@ -51,6 +51,8 @@ class Inventory:
         self._session = session
         self._store = store
         self._known: dict[str, FilesByVersion] = {}
+        # The locations that the latest search has gone on without, each with the reason.
+        self._passed_over: dict[IndexLocation, str] = {}
         self.notices: list[str] = []  # Which indexes were left out or out of reach, for the user.
         # The URLs for which a local page states a hash. Such a hash is the user's own pin.
         self.pinned_urls: set[str] = set()
@@ -66,7 +68,7 @@ class Inventory:
 
         If none are found, this raises `NoSuchPackageError`.
         """
-        earlier_notice_count = len(self.notices)
+        self._passed_over = {}
         order = self._precedence.search_order(distribution)
         added_files = self._ask_group(order.additions, distribution).files
         files, asked = self._ask_until_found(order, distribution)
@@ -75,11 +77,19 @@ class Inventory:
             files[version] = [*additions, *files.get(version, [])]
         if files:
             return files
-        where = describe_locations([*order.additions, *asked])
-        problem = f"no package named {distribution} was found in {where}"
-        # Asking adds a notice for a location that is ignored or down, which may be the cause.
-        new_notices = self.notices[earlier_notice_count:]
-        raise NoSuchPackageError("; ".join([problem, *new_notices]))
+        raise NoSuchPackageError(self._why_none(distribution, [*order.additions, *asked]))
+
+    def _why_none(self, distribution: str, asked: list[IndexLocation]) -> str:
+        """Why a search has found nothing. Only a location that answered is said to lack it."""
+        problems = [
+            f"cannot list {distribution} at {location}: {reason}"
+            for location, reason in self._passed_over.items()
+        ]
+        answered = [location for location in asked if location not in self._passed_over]
+        if answered or not problems:
+            where = describe_locations(answered)
+            problems.insert(0, f"no package named {distribution} was found in {where}")
+        return "; ".join(problems)
 
     def _ask_until_found(
         self, order: SearchOrder, distribution: str
@@ -118,6 +128,7 @@ class Inventory:
         if location.obstacle is not None:  # A setting for it cannot be followed.
             raise RewriteError(f"cannot list {distribution} at {location}: {location.obstacle}")
         if location.is_missing:
+            self._passed_over[location] = "there is no such folder"
             notice = f"{location} is ignored: there is no such folder"
             if notice not in self.notices:
                 self.notices.append(notice)
@@ -129,6 +140,7 @@ class Inventory:
         except FetchError as error:
             return self._answer_after_error(location, distribution, error)
         if files is None:  # `read_offers` has not asked, since the location is insecure.
+            self._passed_over[location] = "it is not HTTPS or trusted, so pip ignores it"
             self.notices.append(f"{location} is ignored, as by pip: it is not HTTPS or trusted")
             return _Answer([])
         return self._accept(location, distribution, files)
@@ -166,10 +178,9 @@ class Inventory:
         - It is out of reach, and lacked the distribution when it last answered: the same.
         - Otherwise: raise, since a later index may have a stranger's package of the same name.
         """
-        problem = f"cannot list {distribution} at {location}: {error}"
+        reason = location.explain(str(error), error.status)
+        problem = f"cannot list {distribution} at {location}: {reason}"
         is_refusal = error.status in REFUSAL_STATUSES
-        if is_refusal and location.uses_keyring:
-            problem += " (keyring-provider is set, but rewriter asks no keyring)"
         is_tolerated = error.status in location.tolerated_statuses
         if error.status == HTTPStatus.UNAUTHORIZED and not is_tolerated:
             raise RewriteError(problem) from None
@@ -180,7 +191,8 @@ class Inventory:
         lacked_it_before = saved is not None
         is_out_of_reach = not is_refusal
         if is_tolerated or (is_out_of_reach and lacked_it_before):
-            self.notices.append(problem)
+            self._passed_over[location] = reason
+            self.notices.append(f"{location} is passed over for {distribution}: {reason}")
             return []
         raise RewriteError(problem) from None
 

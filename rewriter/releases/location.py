@@ -34,6 +34,8 @@ class IndexLocation:
     tolerated_statuses: frozenset[int] = frozenset()
     # Whether pip or uv is set to ask a keyring for the login, which rewriter never does.
     uses_keyring: bool = False
+    # For an index of uv's that has a name, the variables that may hold its login.
+    login_variables: tuple[str, ...] = ()
     # If a setting for this location cannot be followed, words that name it. Reaching the location
     # in a search is then an error.
     obstacle: str | None = None
@@ -68,6 +70,24 @@ class IndexLocation:
         """Whether it is a local path that does not exist."""
         link = Link(self.url)
         return link.is_file and not link.file_path.exists()
+
+    @property
+    def login_places(self) -> str:
+        """Where its login is looked for, in words."""
+        if self.login_variables:
+            return f"{' and '.join(self.login_variables)}, its URL or .netrc"
+        return "its URL or .netrc"
+
+    def explain(self, fault: str, status: int | None) -> str:
+        """The words for a failed request, with a hint if the status shows that a login failed."""
+        if status in REFUSAL_STATUSES and self.uses_keyring:
+            return (
+                f"{fault} (keyring-provider is set, but rewriter asks no keyring: "
+                f"a login is read from {self.login_places})"
+            )
+        if status in REFUSAL_STATUSES:
+            return f"{fault} (a login is read from {self.login_places})"
+        return fault
 
     def means_not_found(self, status: int | None) -> bool:
         """Whether an error status from this location says that it lacks a distribution."""

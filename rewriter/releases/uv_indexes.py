@@ -77,10 +77,7 @@ def asks_every_index(options: UvOptions) -> bool:
     table = options.table_that_sets("index-strategy")
     if table is None:
         return False
-    strategy = table.get("index-strategy", str)
-    if strategy not in _STRATEGIES:
-        raise table.invalid("index-strategy")
-    return strategy != _FIRST_INDEX
+    return table.choice("index-strategy", _STRATEGIES) != _FIRST_INDEX
 
 
 def read_index(declaration: SettingsTable, options: UvOptions) -> DeclaredIndex:
@@ -92,12 +89,14 @@ def read_index(declaration: SettingsTable, options: UvOptions) -> DeclaredIndex:
     name = declaration.get("name", str) or ""
     url = declaration.get("url", str)
     if url is None:
-        raise declaration.invalid("url")
+        raise declaration.invalid("url", "given")
     location = IndexLocation.parse(
         _with_login(url, name),
         folder=declaration.folder,
-        is_flat=declaration.get("format", str) == "flat",
+        is_flat=declaration.choice("format", ("simple", "flat")) == "flat",
     )
+    if name:
+        location = replace(location, login_variables=_login_variables(name))
     location = replace(
         location,
         follows_uv=True,
@@ -179,14 +178,15 @@ def _login_obstacle(declaration: SettingsTable, location: IndexLocation) -> str 
     Such an index may forward a request without a login to the public index, as GitLab does.
     """
     url = urlsplit(location.url)
-    needs_login = declaration.get("authenticate", str) == "always" and url.scheme != "file"
+    policy = declaration.choice("authenticate", ("auto", "always", "never"))
+    needs_login = policy == "always" and url.scheme != "file"
     if not needs_login:
         return None
     if url.username or url.password or _is_in_netrc(url.hostname or ""):
         return None
     return (
-        f'it has authenticate = "always" in {declaration.origin}, and no login is in its URL, '
-        "uv's variables or .netrc; a keyring and `uv auth` are not asked"
+        f'it has authenticate = "always" in {declaration.origin}, and no login is in '
+        f"{location.login_places}; a keyring and `uv auth` are not asked"
     )
 
 
@@ -199,6 +199,12 @@ def _is_in_netrc(host: str) -> bool:
         return False
 
 
+def _login_variables(index_name: str) -> tuple[str, str]:
+    """The variables for the user's name and for the password."""
+    prefix = f"UV_INDEX_{_as_in_variable(index_name)}"
+    return f"{prefix}_USERNAME", f"{prefix}_PASSWORD"
+
+
 def _with_login(url: str, index_name: str) -> str:
     """Put into an index's URL the login that uv's environment variables give it, if any.
 
@@ -208,9 +214,9 @@ def _with_login(url: str, index_name: str) -> str:
     `index_name` is "" for an index without a name. Its variables, such as UV_INDEX__USERNAME, are
     not normally set, so its URL stays as it is.
     """
-    prefix = f"UV_INDEX_{_as_in_variable(index_name)}"
-    username = quote(os.environ.get(f"{prefix}_USERNAME", ""), safe="")
-    password = quote(os.environ.get(f"{prefix}_PASSWORD", ""), safe="")
+    username_variable, password_variable = _login_variables(index_name)
+    username = quote(os.environ.get(username_variable, ""), safe="")
+    password = quote(os.environ.get(password_variable, ""), safe="")
     if not username and not password:
         return url
     login = f"{username}:{password}" if password else username

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from rewriter.errors import RewriteError
+from rewriter.releases import stray_settings
 from rewriter.releases.pip_settings import is_true
 from rewriter.releases.requirements_files import IndexOptions, read_index_options
 from rewriter.releases.settings_table import SettingsTable
@@ -81,6 +82,8 @@ class UvOptions:
         working_folder = _folder_in_variable("UV_WORKING_DIR", Path.cwd())
         project_folder = _folder_in_variable("UV_PROJECT", working_folder)
         workspace = Workspace.find(project_folder)
+        for project in workspace.projects():
+            stray_settings.check_pyproject(project)
         variables = _variable_tables(working_folder)
         files = _file_tables(working_folder, workspace)
         if workspace.is_locked:
@@ -151,7 +154,7 @@ def _file_tables(working_folder: Path, workspace: Workspace) -> list[SettingsTab
     """The settings of the project, the user and the system, or of the file in UV_CONFIG_FILE."""
     explicit_file = os.environ.get("UV_CONFIG_FILE")
     if explicit_file:
-        return [read_settings(working_folder / os.path.expanduser(explicit_file))]
+        return [_read_uv_toml(working_folder / os.path.expanduser(explicit_file))]
     if is_true(os.environ.get("UV_NO_CONFIG", "")):
         return []
     tables = [_project_table(workspace.settings_folder), _first_readable([_user_file()])]
@@ -163,18 +166,28 @@ def _file_tables(working_folder: Path, workspace: Workspace) -> list[SettingsTab
 def _project_table(start: Path) -> SettingsTable | None:
     """The nearest uv.toml or `[tool.uv]` in or above `start`. In one folder, uv.toml wins."""
     for folder in (start, *start.parents):
-        if os.path.isfile(folder / "uv.toml"):
-            return read_settings(folder / "uv.toml")
         pyproject = read_if_it_configures_uv(folder)
+        if os.path.isfile(folder / "uv.toml"):
+            uv_toml = _read_uv_toml(folder / "uv.toml")
+            if pyproject is not None:
+                stray_settings.check_hidden(tool_uv(pyproject), uv_toml)
+            return uv_toml
         if pyproject is not None:
+            stray_settings.check_pyproject(pyproject)  # It may lie above the workspace.
             return tool_uv(pyproject)
     return None
+
+
+def _read_uv_toml(path: Path) -> SettingsTable:
+    settings = read_settings(path)
+    stray_settings.check_uv_toml(settings)
+    return settings
 
 
 def _first_readable(paths: list[Path]) -> SettingsTable | None:
     for path in paths:
         if os.path.isfile(path) and os.access(path, os.R_OK):
-            return read_settings(path)
+            return _read_uv_toml(path)
     return None
 
 

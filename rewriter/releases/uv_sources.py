@@ -1,5 +1,9 @@
 """What a uv workspace says about the source of one distribution: an index, git, a path or a URL."""
 
+import difflib
+import re
+from collections.abc import Sequence
+
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -13,6 +17,8 @@ from rewriter.releases.uv_workspace import tool_uv
 
 # The arrays of requirements in `[tool.uv]` that apply to every installation.
 _REQUIREMENT_KEYS = ("override-dependencies", "constraint-dependencies")
+_OTHER_SOURCES = frozenset({"git", "path", "url", "workspace"})  # A source's keys besides `index`.
+_INDEX_NAME = re.compile(r"[\w.-]+")
 
 
 class UvSources:
@@ -51,7 +57,11 @@ class UvSources:
                 return [self._location_of(source, project, distribution) for source in sources]
         # Without a source, a requirement `name @ URL` may still take it from elsewhere.
         for project in self._projects:
-            _refuse_url_requirements(project, distribution)
+            _refuse_url_requirements(project.table("project"), ["dependencies"], distribution)
+            _refuse_url_requirements(tool_uv(project), _REQUIREMENT_KEYS, distribution)
+        if not self._options.workspace.is_locked:  # `uv pip` reads these in a uv.toml too.
+            for table in self._options.tables:
+                _refuse_url_requirements(table, _REQUIREMENT_KEYS, distribution)
         return []
 
     def _ignores_sources_of(self, distribution: str) -> bool:
@@ -68,20 +78,27 @@ class UvSources:
         its variables, then in that project, then in the workspace's root.
         """
         name = source.get("index", str)
-        if name is None:  # It is such as `{ git = ... }` or `{ path = ... }`.
+        if name is None and not _OTHER_SOURCES.isdisjoint(source.values):
             raise _not_from_an_index(distribution, f"[tool.uv.sources] in {source.origin}")
+        if name is None or not _INDEX_NAME.fullmatch(name):  # A URL must not be quoted below.
+            raise source.invalid("index", "the name of an index")
+        other_names = []
         for index in self._indexes_in_variables:
             if index.name == name:
                 return index.location
+            other_names.append(index.name)
         for pyproject in (project, self._options.workspace.root):
             for declaration in tool_uv(pyproject).tables("index"):
                 if declaration.get("name", str) == name:
                     return read_index(declaration, self._options).location
-        raise RewriteError(
-            f"no index can be asked for {distribution}, since uv's settings leave none: the index "
-            f"that [tool.uv.sources] names in {source.origin} must be declared in that file or in "
-            "the workspace's root"
+                other_names.append(declaration.get("name", str) or "")
+        problem = (
+            f"[tool.uv.sources] in {source.origin} pins {distribution} to the index `{name}`, "
+            "which is declared neither in that file nor in the workspace's root"
         )
+        if close := difflib.get_close_matches(name, other_names, n=1):
+            problem += f"; did you mean `{close[0]}`?"
+        raise RewriteError(problem)
 
 
 def _sources_that_apply(project: SettingsTable, distribution: str) -> list[SettingsTable]:
@@ -112,16 +129,15 @@ def _marker_can_hold(source: SettingsTable, extras: list[str]) -> bool:
     try:
         return any(Marker(text).evaluate({"extra": extra}) for extra in ("", *extras))
     except (ValueError, KeyError):
-        raise source.invalid("marker") from None
+        raise source.invalid("marker", "an environment marker") from None
 
 
-def _refuse_url_requirements(project: SettingsTable, distribution: str) -> None:
-    """Raise if a project always requires the distribution in the form `name @ URL`."""
-    arrays = {key: tool_uv(project).get(key, list) for key in _REQUIREMENT_KEYS}
-    arrays["dependencies"] = project.table("project").get("dependencies", list)
-    for key, requirements in arrays.items():
-        if any(_gives_url(requirement, distribution) for requirement in requirements or []):
-            raise _not_from_an_index(distribution, f"`{key}` in {project.origin}")
+def _refuse_url_requirements(table: SettingsTable, keys: Sequence[str], distribution: str) -> None:
+    """Raise if one of a table's arrays always requires the distribution as `name @ URL`."""
+    for key in keys:
+        requirements = table.get(key, list) or []
+        if any(_gives_url(requirement, distribution) for requirement in requirements):
+            raise _not_from_an_index(distribution, f"`{key}` in {table.origin}")
 
 
 def _gives_url(text: object, distribution: str) -> bool:

@@ -321,3 +321,32 @@ def test_a_refusal_by_the_main_index_ends_the_check(index, serve, check, monkeyp
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", other.url)
     index.faults["shop"] = 401
     assert "401 Unauthorized" in one_line(check())
+
+
+FORBIDDEN = "it answers 403 Forbidden (a login is read from its URL or .netrc)"
+
+
+def test_only_an_index_that_answered_is_said_to_lack_the_package(index, serve, check, monkeypatch):
+    index.faults["shop"] = 403
+    refusal = f"cannot list shop at {index.url}: {FORBIDDEN}"
+    assert one_line(check()) == f"rewriter: {refusal}\n"
+    other = serve()
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", other.url)
+    lack = f"no package named shop was found in {other.url}"
+    assert one_line(check()) == f"rewriter: {lack}; {refusal}\n"
+
+
+def test_a_missing_folder_is_not_said_to_lack_the_package(index, check, monkeypatch, tmp_path):
+    url = (tmp_path / "absent").as_uri()
+    monkeypatch.setenv("PIP_INDEX_URL", url)
+    assert one_line(check()) == f"rewriter: cannot list shop at {url}: there is no such folder\n"
+
+
+def test_an_index_that_is_passed_over_is_said_to_be(index, serve, check, monkeypatch):
+    index.add("1.0")
+    other = serve()
+    other.faults["shop"] = 403
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", other.url)
+    done = check()
+    assert done.status == 0
+    assert done.err == f"rewriter: {other.url} is passed over for shop: {FORBIDDEN}\n"

@@ -125,4 +125,6 @@ def test_a_find_links_page_that_is_missing_is_named(index, check, monkeypatch):
     index.add("1.0")
     monkeypatch.setenv("PIP_FIND_LINKS", f"{index.url}/nope/")
     done = check()
-    assert done.status == 0 and done.err.endswith("/nope/: it answers 404 Not Found\n")
+    assert done.status == 0 and done.err.endswith(
+        "/nope/ is passed over for shop: it answers 404 Not Found\n"
+    )

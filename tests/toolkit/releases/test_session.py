@@ -134,7 +134,7 @@ def test_a_plain_host_is_ignored_unless_trusted(index, serve, check, versions, m
     assert all(request.startswith("http://") for request in proxy.requests)
     monkeypatch.delenv("PIP_TRUSTED_HOST")
     done = check()
-    assert done.status == 2 and "is ignored, as by pip" in done.err
+    assert done.status == 2 and "not HTTPS or trusted, so pip ignores it" in done.err
 
 
 @pytest.mark.parametrize("variable", ["PIP_TRUSTED_HOST", "PIP_CERT"])

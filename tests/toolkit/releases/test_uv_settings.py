@@ -96,7 +96,27 @@ WRONG = {
     "not toml": ("url = hunter2", "pyproject.toml: Invalid value (at line 1"),
     "no url": ('[[tool.uv.index]]\nname = "hunter2"', "cannot read uv's indexes"),
     "not a table": ('[tool.uv]\nindex = "hunter2"', "cannot read uv's indexes"),
-    "pinned to an unknown index": (pin('shop = {index = "a"}'), "uv's settings leave none"),
+    "pinned to an unknown index": (
+        pin('shop = {index = "a"}'),
+        "pins shop to the index `a`, which",
+    ),
+    "a typo in a pin": (
+        declare("my-co") + pin('shop = {index = "myco"}'),
+        "the index `myco`, which is declared neither in that file nor in the workspace's root; "
+        "did you mean `my-co`?",
+    ),
+    "pinned to a URL": (
+        pin('shop = {index = "http://ada:hunter2@127.0.0.1/"}'),
+        "`tool.uv.sources.shop.index` must be the name of an index",
+    ),
+    "a typo in a pin's key": (pin('shop = {indx = "a"}'), "shop.index` must be the name of an"),
+    "single brackets": (
+        '[tool.uv.index]\nurl = "hunter2"',
+        "must be written `[[tool.uv.index]]`, with double brackets",
+    ),
+    "a string for an array": ('[tool.uv]\nfind-links = "hunter2"', "find-links` must be an array"),
+    "an unknown format": (declare("a", 'format = "hunter2"'), "must be one of simple, flat"),
+    "an unknown policy": (declare("a", 'authenticate = "hunter2"'), "must be one of auto, always"),
 }
 
 
@@ -116,6 +136,17 @@ def test_a_private_index_that_refuses_is_not_passed_over(index, serve, check, mo
     monkeypatch.setenv("UV_INDEX", private.url)
     done = check()
     assert done.status == 2 and "401 Unauthorized" in done.err
+
+
+@pytest.mark.parametrize(
+    ("status", "more"), [(401, ""), (403, ""), (401, 'authenticate = "always"')]
+)
+def test_a_missing_login_names_the_variables_for_it(index, check, status, more):
+    index.faults["shop"] = status
+    Path("uv.toml").write_text(f'[[index]]\nname = "my-co"\nurl = "{index.url}"\n{more}')
+    done = check()
+    assert done.status == 2
+    assert "UV_INDEX_MY_CO_USERNAME and UV_INDEX_MY_CO_PASSWORD, its URL or .netrc" in done.err
 
 
 def test_a_folder_that_is_missing_is_named(index, check):

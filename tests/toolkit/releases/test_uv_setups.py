@@ -233,6 +233,19 @@ REFUSED = {
     "a URL in the dependencies": Setup(
         "dependencies", files={PROJECT: APP.replace('"shop"', f'"shop @ <a>/{WHEEL}"')}
     ),
+    "a URL in an override of uv.toml": Setup(
+        "override-dependencies", files={UV_TOML: f'override-dependencies = ["shop @ <a>/{WHEEL}"]'}
+    ),
+    "a stray setting of the user": Setup("`index_url`", files={USER: 'index_url = "<a>"'}),
+    "a stray setting in UV_CONFIG_FILE": Setup(
+        "`index_url`", {"UV_CONFIG_FILE": "../my.toml"}, {"my.toml": 'index_url = "<a>"'}
+    ),
+    "a stray setting above the project": Setup(
+        "`tool.uv.index_url`", files={"pyproject.toml": '[tool.uv]\nindex_url = "<a>"'}
+    ),
+    "a stray setting of a member": in_member(
+        "`tool.uv.source`", WORKSPACE, '[tool.uv.source]\nshop = {index = "a"}'
+    ),
     "a URL in an override": Setup(
         "override-dependencies",
         files={PROJECT: uv(f'override-dependencies = ["shop @ <a>/{WHEEL}"]')},
@@ -335,6 +348,7 @@ def test_the_index_is_the_one_that_uv_uses(check_under, setup):
 def test_an_index_is_passed_over_where_uv_does_so(check_under, setup):
     done = check_under(setup)
     assert (done.status, done.err.count("\n"), versions_in(done)) == (0, 1, setup.expected)
+    assert "is passed over for shop: it answers 4" in done.err
 
 
 @pytest.mark.parametrize("setup", REFUSED.values(), ids=REFUSED)
