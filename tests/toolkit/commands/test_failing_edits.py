@@ -165,10 +165,10 @@ def test_a_release_on_which_other_edits_fail_is_explained_too(index, command):
     index.add("1", DRIFTED)
     index.add("2", DRIFTED.replace("list", "tuple"))
     done = command("check", "fix.py:FRAGILE", "--releases", "shop")
-    assert re.findall(r"(drifted on shop \d|also).* no match for\n +(.*)", done.out) == [
+    assert re.findall(r"(drifted on shop \d|edit 2 of 2).* no match for\n +(.*)", done.out) == [
         ("drifted on shop 1", "sum($X)"),
         ("drifted on shop 2", "sum($X)"),
-        ("also", "list($X)"),
+        ("edit 2 of 2", "list($X)"),
     ]
 
 
