@@ -5,6 +5,7 @@ import importlib
 import random
 import sys
 import threading
+import time
 import types
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -116,12 +117,24 @@ def test_eight_threads_do_everything_at_once(toy):
 
 def test_two_threads_that_assign_and_undo_leave_stock(toy):
     lib = toy.load("X = 0")
+    generator = random.Random(0)
 
-    def worker(value):
-        return lambda: [rewrite("lib:X", assign(value)).undo() for _ in range(100)]
+    def give_way(frame, event, argument):
+        """Lets the other thread run. The switch interval alone seldom does so within `undo`."""
+        if generator.random() < 0.05:
+            time.sleep(0)
 
-    run_together([worker(1), worker(2)])
-    assert (lib.X, status()) == (0, [])
+    def assign_and_undo(value):
+        for _ in range(30):
+            report = rewrite("lib:X", assign(value))
+            sys.setprofile(give_way)  # For this thread alone.
+            report.undo()
+            sys.setprofile(None)
+
+    # Short rounds, each checked, since later work may hide a value that was left behind.
+    for _ in range(4):
+        run_together([lambda: assign_and_undo(1), lambda: assign_and_undo(2)])
+        assert (lib.X, status()) == (0, [])
 
 
 @pytest.mark.parametrize("install", [rewrite, schedule])
