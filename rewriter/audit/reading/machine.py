@@ -110,6 +110,8 @@ class Run:
     looks_for_patches: bool = True  # Otherwise it follows no call.
     followed_calls: int = 0  # How many of the frames are calls.
     effects: int = 0  # How often it has put code somewhere, or changed another package.
+    # Since it last changed another package, or began to follow a call from its own unit.
+    idle_statements: int = 0
     guards: list[Guard] = field(default_factory=list)
     tries: list[Try] = field(default_factory=list)
     # What was read in a way that raises if it is gone, and was not set by the project before.
@@ -122,6 +124,7 @@ class Run:
 
     def spend(self) -> None:
         """Count one statement."""
+        self.idle_statements += 1
         self.statements_left -= 1
         if self.statements_left < 0:
             raise TooLongError

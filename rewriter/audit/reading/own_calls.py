@@ -43,6 +43,7 @@ _FEW_STATEMENTS = 4  # What such a function gives is always worked out.
 # Distinct words in a function, which are far quicker to count than its nodes.
 _SHORT = 40
 _LONG = 80
+_MOST_IDLE = 1_000  # Statements that are followed without a patch.
 _FUTILE_TRIES = 3  # With other strings, of which one might have named something.
 _DEFINING_WORDS = frozenset({"import", "class", "lambda", "global"})
 
@@ -77,6 +78,12 @@ def _followed(machine: Machine, function: Function, given: Given, handed: list[A
     futile_tries = machine.futile_tries.get(kind_of_call, 0)
     if futile_tries is not None and futile_tries >= (_FUTILE_TRIES if has_names else 1):
         return annotated_result(machine, function)
+    if run.followed_calls == 0:
+        run.idle_statements = 0
+    elif run.idle_statements > _MOST_IDLE and not any(map(_is_foreign_definition, handed)):
+        # As in a visitor that passes itself around. With nothing of a library's in its hands, it
+        # can only make patches that its own run finds as well.
+        return annotated_result(machine, function)
     effects_before = run.effects
     run.followed_calls += 1
     try:
@@ -94,6 +101,10 @@ def _followed(machine: Machine, function: Function, given: Given, handed: list[A
 def _is_definition(atom: Atom) -> bool:
     """Whether it is code, and not just some instance of a library's class."""
     return is_code(atom) and not (isinstance(atom, Ref) and paths.is_on_instance(atom.path))
+
+
+def _is_foreign_definition(atom: Atom) -> bool:
+    return isinstance(atom, Ref) and _is_definition(atom) and not paths.is_standard(atom.path)
 
 
 def _is_telling(result: Value) -> bool:

@@ -75,6 +75,8 @@ def set_entry(
 
 def _count_effect(machine: Machine, holder: Value, new: Value) -> None:
     changes_package = any(not paths.is_on_instance(ref.path) for ref in values.only(holder, Ref))
+    if changes_package:
+        machine.run.idle_statements = 0
     if changes_package or any(values.is_code(atom) for atom, _ in new):
         machine.run.effects += 1
 

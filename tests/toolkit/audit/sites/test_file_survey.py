@@ -57,6 +57,11 @@ LARGE = {
         + "for a in (1, 2, 3):\n    if os.a: found.append(a)\n    found.extend(found)\n" * 30
         + PATCH
     },
+    "helpers that pass a callback around": {
+        "a.py": "import lib\ndef f0(g): return g\n"
+        + "".join(f"def f{n + 1}(g): return [{f'f{n}(g), ' * 8}]\n" for n in range(8))
+        + f"f8(lambda: 0)\n{PATCH}"
+    },
     "5,000 ifs": {
         "a.py": "import lib, os\n" + "".join(f"if os.a: x{n} = 1\n" for n in range(5000)) + PATCH
     },
