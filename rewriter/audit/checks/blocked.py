@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rewriter.audit.checks.catalogue import check
 from rewriter.audit.checks.context import Context, Judgement
 from rewriter.audit.checks.verdicts import Finding, Verdict
+from rewriter.audit.reading.paths import is_vague
 from rewriter.audit.sites.site import Attribute, Call, Import, OwnImport, Patch, Place, Reach, Use
 from rewriter.errors import DriftError
 from rewriter.locate import functions_in
@@ -42,7 +43,8 @@ class _Obstacle:
 
 @check(Patch, Verdict.BLOCKED)
 def check_way(patch: Patch, context: Context) -> Finding | None:
-    if not context.broken_uses:
+    # Of a patch whose target is not known, nobody can say that it would fit.
+    if not context.broken_uses or is_vague(patch.path):
         return None
     obstacle = context.shared(_Obstacles).first_before(patch)
     if obstacle is None:

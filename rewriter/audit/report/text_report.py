@@ -1,5 +1,6 @@
 """The report for people: each upstream change once, and then the sites that it breaks."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
@@ -8,6 +9,8 @@ from rewriter.audit.report.rows import Row
 from rewriter.wording import counted, listed
 
 _INDENT = "    "
+# A semicolon that an even number of backticks follows, and so is not in quoted code.
+_BETWEEN_CLAUSES = re.compile(r"; (?=[^`]*(?:`[^`]*`[^`]*)*$)")
 _MOST_UNKNOWN_SITES_LISTED = 3
 
 # Gives a row's file as the report shows it.
@@ -110,7 +113,7 @@ def _unknown_sites(reason: str, rows: list[Row], path_of: PathOf) -> Iterator[st
 
 
 def _clauses(row: Row) -> list[str]:
-    return list(dict.fromkeys(filter(None, row.reason.split("; "))))
+    return list(dict.fromkeys(filter(None, _BETWEEN_CLAUSES.split(row.reason))))
 
 
 def _details(rows: list[Row], said: list[str]) -> list[str]:

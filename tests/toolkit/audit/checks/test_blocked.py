@@ -17,6 +17,7 @@ def blocked(found):
     "source",
     [
         pytest.param(f"{PATCH}\n{BROKEN}", id="the patch comes first"),
+        pytest.param(f"{BROKEN}\ndef f(x):\n    x.step = lambda self: 0", id="an unknown object"),
         pytest.param(f"def f():\n    {PATCH}\n    {BROKEN}", id="it comes first in a function"),
         pytest.param(f"def f():\n    {BROKEN}\n{PATCH}", id="in another function"),
         pytest.param(f"if input():\n    {BROKEN}\n{PATCH}", id="in a branch"),
