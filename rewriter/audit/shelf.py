@@ -23,6 +23,7 @@ class Shelf(Library):
         """`archive` opens a release. `rest` has the packages that are in none of the releases."""
         self.releases = releases
         self.rest = rest
+        self.packages_asked: set[str] = set()  # Top-level ones, whether they are there or not.
         self.archive = functools.cache(archive)
         self.holder = functools.cache(self._find_holder)
         self._walk = functools.lru_cache(_WALKS_KEPT)(self._read_package)
@@ -78,6 +79,7 @@ class Shelf(Library):
         """
         package, _, _ = module.rpartition(".")
         if not package:
+            self.packages_asked.add(module)
             # The release of that name comes first, so that no other has to be opened.
             ordered = sorted(self.releases, key=lambda each: each.name != canonical(module))
             holders = (each for each in ordered if self.archive(each).holds(module))

@@ -136,7 +136,7 @@ class Removals:
         return False
 
     def _is_set_from_outside(self, holder: Holder, name: str) -> bool:
-        """Whether a file has `holder.name = ...`, or knows the holder and has gained such a line."""
+        """Whether a file has `holder.name = ...`, or names the holder and gains `x.name = `."""
         word = re.escape(name)
         regex = rf"(?<!\bself)\.{word} *=[^=]|setattr\(\s*(?!self\b)[\w.]+,\s*[\"']{word}[\"']"
         holder_names = self._names_of(holder)

@@ -91,7 +91,9 @@ class NameInModule:
             the_class = rf"\b(?:cls|{re.escape(cls.name)})"
             by_setattr = rf"setattr\(\s*{the_class}\s*,"
             by_assignment = rf"{the_class}\.{re.escape(self._name)}\s*=(?!=)"
-            if re.search(f"{by_setattr}|{by_assignment}", self._source.text):
+            # The expressions are slow, since they start with no plain text.
+            may_match = "setattr(" in self._source.text or f".{self._name}" in self._source.text
+            if may_match and re.search(f"{by_setattr}|{by_assignment}", self._source.text):
                 return f"attributes of {cls.name} are set at run time"
         return ""
 

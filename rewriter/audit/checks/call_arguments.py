@@ -6,6 +6,7 @@ from rewriter.audit.checks.catalogue import check
 from rewriter.audit.checks.context import Context
 from rewriter.audit.checks.differences import Differences
 from rewriter.audit.checks.own_supply import is_supplied
+from rewriter.audit.checks.quiet_uses import QuietUses
 from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.sites.site import Call
 from rewriter.changes.change import BrokenCall
@@ -27,20 +28,24 @@ class CallRefused(Finding):
 
 @check(Call, Verdict.SIGNATURE)
 def call_does_not_bind(site: Call, context: Context) -> CallRefused | None:
-    after = context.now.thing(site.path)
-    if after is None:
+    broken = context.shared(QuietUses).difference(
+        ("call", site.path, site.arguments), lambda: _broken_call(site, context)
+    )
+    if broken is None or is_supplied(site, context):
         return None
+    return CallRefused(broken)
+
+
+def _broken_call(site: Call, context: Context) -> BrokenCall | None:
+    after = context.now.thing(site.path)
     passed = Passed(**asdict(site.arguments))
     try:
         # Most calls still bind, and then the baseline need not be read at all.
-        if not context.now.surface.callees.surely_refuses(after, passed):
+        if after is None or not context.now.surface.callees.surely_refuses(after, passed):
             return None
         before = context.then.thing(site.path)
         if before is None:
             return None
-        broken = context.shared(Differences).pair.broken_call(before, after, passed)
+        return context.shared(Differences).pair.broken_call(before, after, passed)
     except DriftError:
         return None
-    if broken is None or is_supplied(site, context):
-        return None
-    return CallRefused(broken)

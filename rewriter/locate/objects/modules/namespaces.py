@@ -66,6 +66,8 @@ class Namespaces:
             return False
         if name in source.outline.names:
             return not _is_deleted(source, name)
+        if name in source.outline.origins and _replaces_itself(source):
+            return True
         return name in self._supply(module).mentions.spelled
 
     def suppliers(self, module: str) -> set[Supplier]:
@@ -120,10 +122,12 @@ class Namespaces:
 
     def _made(self, source: Source, name: str) -> Sighting:
         """Whether a module makes a name that none of its statements binds."""
-        supply = self._supply(source.module)
-        spellings = {name, f"{source.module}.{name}", f"{source.module}:{name}"}
         # A lazy package shows under `if TYPE_CHECKING` what it has.
         shown = self._scopes.resolver.resolve(Target(source.module, name))
+        if shown.home is not None and _replaces_itself(source):
+            return Sighting(Presence.SUPPLIED, shown.home)
+        supply = self._supply(source.module)
+        spellings = {name, f"{source.module}.{name}", f"{source.module}:{name}"}
         if spellings & supply.mentions.spelled:
             return Sighting(Presence.SUPPLIED, shown.home or self._shim(supply, name))
         if spellings & supply.mentions.refused or not supply.open_ways:
@@ -185,6 +189,10 @@ class Namespaces:
         stored = self._library.remember(package, ("supply", module), compute)
         mentions = Mentions(**stored.pop("mentions"))
         return ModuleSupply(mentions, **stored)
+
+
+def _replaces_itself(source: Source) -> bool:
+    return source.may_mention("sys.modules[__name__] = ")
 
 
 def _is_deleted(source: Source, name: str) -> bool:
