@@ -89,11 +89,10 @@ class Removals:
         new = [supplier for supplier in suppliers if supplier.label not in known]
         definitions = self._old.scopes.definitions(then.home) if then.home else []
         was_method = any(isinstance(definition, Function) for definition in definitions)
-        # Code that sets computed names may take data from anywhere. A method it must copy.
-        if any(not (supplier.only_sets and was_method) for supplier in new):
+        # Code that sets computed names on an instance may take any data from its caller.
+        if not all(each.only_sets and (was_method or each.sets_on_class) for each in new):
             return True
-        may_copy = bool(new) or any(supplier.borrows for supplier in suppliers)
-        if may_copy and self._is_defined(after, name):
+        if any(supplier.borrows for supplier in suppliers) and self._is_defined(after, name):
             return True
         unread = [supplier for supplier in suppliers if not supplier.has_source]
         if not all(supplier.is_foreign for supplier in unread):

@@ -100,7 +100,7 @@ class Differences:
             if not isinstance(after, Holder) or self._now.surface.may_have(after, name):
                 return None
             before = self._then.thing(path[:-1])
-            if not isinstance(before, Holder):
+            if not isinstance(before, Holder) or _has_lost_a_base(before, after):
                 return None
             gone = self.pair.attribute_gone(before, after, name)
         except DriftError:
@@ -108,3 +108,10 @@ class Differences:
         if gone and isinstance(before, Receiver) and before.mixins:
             return replace(gone, name=self._then.find(path).name)  # In the base that had it.
         return gone
+
+
+def _has_lost_a_base(before: Holder, after: Holder) -> bool:
+    """Whether a base of the project's class is gone. Its import is the break, if any."""
+    if not isinstance(before, Receiver) or not isinstance(after, Receiver):
+        return False
+    return len(after.mixins) < len(before.mixins)

@@ -128,8 +128,10 @@ class Lookup:
         answers = [self.find(base) for base in bases.paths]
         gone = [found for found in answers if found.what is What.GONE]
         classes = [found for found in answers if isinstance(found.thing, AClass)]
-        if gone or not classes:
+        if not classes:
             return (gone or answers)[0]
+        # A project may name a base as two releases spell it, of which each has one.
+        answers = [found for found in answers if found not in gone]
         # A base that is not found keeps its place in the order, as a class without source.
         home, *mixins = dict.fromkeys(
             found.thing.home if isinstance(found.thing, AClass) else found.name for found in answers

@@ -40,6 +40,7 @@ class Supplier:
     # `getattr(self._wrapped, name)` does.
     borrows: bool = False
     only_sets: bool = False  # It sets names, as `setattr` does, and answers no read.
+    sets_on_class: bool = False  # As `__init_subclass__` does.
     has_source: bool = True
     is_foreign: bool = False  # It lacks source only because its package is not at hand.
 

@@ -37,7 +37,7 @@ NAMES = {
     "beside a standard base": (MAPPING + "\n    def m(self): ...", MAPPING + " ...", "lib.core:B.m", "lib.core:B.m is gone"),
     "its placeholder is gone": ({"lib.core": "f = None", "lib.b": "core.f = 1"}, {"lib.core": "", "lib.b": "core.f = 1"}, "lib.core:f", None),
     "now put together": ("class B:\n    def get_m(self): ...", SETTER, "lib.core:B.get_m", None),
-    "now copied": (BASE, SETTER + "class Other:\n    def m(self): ...", "lib.core:B.m", None),
+    "now copied": (BASE, SETTER.replace("names()", "vars(Other)") + "class Other:\n    def m(self): ...", "lib.core:B.m", None),
     "beside a new setter of other names": (BASE, SETTER, "lib.core:B.m", "lib.core:B.m is gone"),
     "a function": (F, "", "lib.core:f", "lib.core:f is gone"),
     "beside a hook that was there": (HOOK + F, HOOK, "lib.core:f", "lib.core:f is gone"),
@@ -62,6 +62,7 @@ ATTRIBUTES = {
     "a new setter may set it": (SETS, "class B:\n" + ANY, False, False),
     "still read": (SETS + ANY, "class B:\n    def f(self):\n        return self.x\n" + ANY, False, False),
     "moved to a subclass": (SETS, "class B: ...\nclass C(B):\n    x = 1", True, False),
+    "beside a new setter on the class": (SETS, SETTER, True, True),
     "no longer set": (SETS, "class B: ...", True, True),
     "beside a setter that was there": (SETS + ANY, "class B:\n" + ANY, True, True),
 }  # fmt: skip

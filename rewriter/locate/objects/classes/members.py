@@ -167,9 +167,9 @@ class Members:
             if is_instance or is_of_class:
                 borrows = method in HOOKS and bool(body.lenders)
                 # The class is not named, so that renaming it makes no new supplier.
-                supply.suppliers.add(
-                    Supplier(f"the method {method}", borrows, only_sets=method not in HOOKS)
-                )
+                label = f"the method {method}"
+                only_sets = method not in HOOKS
+                supply.suppliers.add(Supplier(label, borrows, only_sets, is_of_class))
                 supply.mentions.append(
                     self._classes.mentions(member_of(home, method) if method else home)
                 )

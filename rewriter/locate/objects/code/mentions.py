@@ -151,6 +151,9 @@ class _Reader:
                 literals = list(filter(None, map(string_of, arguments[:2])))
                 self.mentions.stored.update(literals)
                 self.mentions.sets_computed_names |= not literals
+            case ast.ClassDef(body=body):  # Its methods may be copied.
+                methods = (each.name for each in body if isinstance(each, FunctionNode))
+                words.update(name for name in methods if not name.startswith("__"))
             case ast.FunctionDef(name="__getattr__" | "__getattribute__"):
                 self._note_affixes(node)
 

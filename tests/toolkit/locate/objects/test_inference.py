@@ -59,9 +59,7 @@ def test_the_result_of_a_call(source, expected):
     assert " ".join(words if options.is_complete else [*words, "?"]) == expected
 
 
-@pytest.mark.parametrize(("crosses", "expected"), [(True, True), (False, False)])
-def test_another_package_is_read_only_if_that_is_asked_for(crosses, expected):
+def test_a_class_of_another_package_is_followed():
     texts = {"lib.core": "from other import A\ndef f() -> A: ...", "other": "class A: ..."}
-    inference = Surface(TextLibrary(texts), crosses_packages=crosses).inference
-    options = inference.result(AFunction(Target("lib.core", "f")))
-    assert (options.only == AnInstance(Target("other", "A"), False)) is expected
+    options = Surface(TextLibrary(texts)).inference.result(AFunction(Target("lib.core", "f")))
+    assert options.only == AnInstance(Target("other", "A"), is_exact=False)
