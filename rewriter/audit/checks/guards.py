@@ -148,7 +148,8 @@ class Guards:
             case conditions.AnyOf(parts):
                 return _any([self.decide(part, ignores_text=ignores_text) for part in parts])
             case conditions.Not(fact):
-                answer = self.decide(fact, ignores_text=ignores_text)
+                # A test that a text is absent, such as upstream's own fix, always counts.
+                answer = self.decide(fact)
                 return Answer(_OPPOSITES.get(answer.truth, answer.truth), answer.why, fact)
             case conditions.VersionIs():
                 return self._version(condition)

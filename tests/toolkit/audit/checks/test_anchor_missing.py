@@ -31,6 +31,20 @@ def test_anchors(findings, edits, verdict):
     assert [said.verdict for said in findings(patch(edits), OLD, NEW)] == [verdict]
 
 
+@pytest.mark.parametrize(
+    ("test", "verdict"),
+    [
+        pytest.param("'kept, 0' not in source", "guarded", id="for upstream's own fix"),
+        pytest.param("'kept, 1' not in source", "anchor-missing", id="for a fix that has not come"),
+        pytest.param("'sum(kept)' in source", "anchor-missing", id="for the anchor"),
+    ],
+)
+def test_a_test_of_the_source(findings, test, verdict):
+    first, second, *rest = patch("source.replace('sum(kept)', 'max(kept)')").split("\n")
+    source = "\n".join([first, second, f"if {test}:", *(f"    {line}" for line in rest)])
+    assert [said.verdict for said in findings(source, OLD, NEW)] == [verdict]
+
+
 def test_the_reason_and_the_cause(findings):
     source = patch("source.replace('return sum(kept)', 'return 0')")
     (said,) = findings(source, OLD, NEW)
