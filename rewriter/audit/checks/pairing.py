@@ -125,10 +125,20 @@ class Pairing:
                 [] if own.has(inspect.Parameter.VAR_KEYWORD) else list(self.unpacked_at(call))
             )
             by_call.append(list(flaws.flaws_at(call, unpacked, own, original)))
-        # A table may serve many callers, of which only some ever look up this entry.
-        if isinstance(self.site.path[-1], Entry) and not all(by_call):
+        if self._serves_some_callers and not all(by_call):
             return []
         return declared + [flaw for found in by_call for flaw in found]
+
+    @property
+    def _serves_some_callers(self) -> bool:
+        """Whether it need not be meant for all of them.
+
+        Only some callers of a table ever look up one entry. And a subclass is free to have another
+        constructor than its base, so that only some of the base's factories can make it.
+        """
+        last_step = self.site.path[-1]
+        is_constructor = isinstance(self.site, Override) and last_step == "__init__"
+        return is_constructor or isinstance(last_step, Entry)
 
     def _declared_flaws(self, own: Callee, original: Callee) -> list[Flaw]:
         """The flaws that any call of the original would show, if one is still made."""

@@ -21,8 +21,6 @@ _STARS = inspect.Parameter.VAR_KEYWORD
 
 def swallowed_keywords(now: Pairing, then: Pairing, pair: ReleasePair) -> Iterator[Flaw]:
     """The calls that pass under a new name what the project's function expects under the old."""
-    if not now.own.has(_STARS):
-        return
     orphans = now.own.keywords - now.keywords
     for renaming in _renamings(orphans, now, then, pair) if orphans else ():
         old, new = renaming.old, renaming.new

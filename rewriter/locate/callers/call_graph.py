@@ -31,6 +31,10 @@ _MODULES_FOR_CALLS = 8
 _MODULES_FOR_REFERENCES = 30
 _KEYWORDS_THAT_TELL = 2  # A call with this many is known by them, however common the name is.
 _MAX_HANDINGS = 2  # Functions that hand their `**kwargs` on to each other.
+# The fixed part of a computed name, as in `f"visit_{kind}"` and `kind + "_hook"`.
+_BEGINNING = re.compile(rb"""["'](\w\w+)(?:\{|%s|["'] *\+)""")
+_ENDING = re.compile(rb"""(?:\}|%s|\+ *["'])(\w\w+)["']""")
+_LOOKUP = rb"(?:getattr|globals|vars|attrgetter|methodcaller)\("
 
 
 class CallGraph:
@@ -276,10 +280,22 @@ def _tells(call: Caller, name: str, is_rare: bool) -> bool:
 
 
 def _builds_name(text: bytes, name: str) -> bool:
-    """Whether a module may compute a name, as `f"visit_{kind}"` or `kind + "_hook"` do."""
-    beginnings = re.findall(rb"""["'](\w\w+)(?:\{|%s|["'] *\+)""", text)
-    endings = re.findall(rb"""(?:\}|%s|\+ *["'])(\w\w+)["']""", text)
-    return name.encode().startswith(tuple(beginnings)) or name.encode().endswith(tuple(endings))
+    """Whether a module may look a name up that it computes, as `getattr(x, f"visit_{kind}")`."""
+    pieces = [(each, name.startswith) for each in _BEGINNING.finditer(text)]
+    pieces += [(each, name.endswith) for each in _ENDING.finditer(text)]
+    for piece, fits in pieces:
+        if fits(piece[1].decode()) and _is_looked_up(text, piece.start()):
+            return True
+    return False
+
+
+def _is_looked_up(text: bytes, position: int) -> bool:
+    """Whether the string at a position goes to `getattr` or `globals()`, or its variable does."""
+    before = text[text.rfind(b"\n", 0, position) + 1 : position]
+    if not before.strip(b" \tf") or re.search(_LOOKUP, before):  # The line may continue a call.
+        return True
+    variable = re.match(rb"\s*(\w+) =", before)
+    return bool(variable and re.search(_LOOKUP + rb".*\b" + variable[1] + rb"\b", text))
 
 
 def _reference(spot: Spot) -> Reference:

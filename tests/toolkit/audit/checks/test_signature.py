@@ -256,6 +256,9 @@ def made(call):
     return f"class Runner:\n    def step(self, batch, scale=1): ...\ndef f():\n    Runner().step({call})"
 
 
+FACTORY = "class Runner:\n    @classmethod\n    def load(cls):\n        cls(1)\n"
+FACTORY += "    def __init__(self, size=0, scale=1): ...\n"
+CONSTRUCTOR = "class Mine(Runner):\n    def __init__(self, size): ..."
 LACKS = LACKS_SCALE.replace("mine", "step")
 OVERRIDES = {
     "only users call it": (
@@ -271,6 +274,18 @@ OVERRIDES = {
         None,
     ),
     "the library makes its own instance": (override("batch"), made("1"), made("1, scale=2"), None),
+    "a new factory cannot make it": (
+        CONSTRUCTOR,
+        FACTORY,
+        FACTORY + "    @classmethod\n    def empty(cls):\n        cls()",
+        None,
+    ),
+    "no factory can make it": (
+        CONSTRUCTOR,
+        FACTORY,
+        FACTORY.replace("cls(1)", "cls(1, scale=2)"),
+        LACKS_SCALE.replace("mine", "__init__"),
+    ),
     "the class is swapped in": (
         override("batch", more="lib.core.Runner = Mine"),
         made("1"),
@@ -320,7 +335,7 @@ def test_a_replaced_caller_that_keeps_the_old_keyword(findings, name, lines):
     """
     project = f"""
         from lib.core import Runner
-        def step(self, past=None, **kwargs):
+        def step(self, past=None):
             print(past)
         def run(self, {name}=None, **kwargs):
             self.step(past={name})

@@ -245,6 +245,11 @@ DOUBTS = {
     "an unknown receiver": ("def run(r):\n    r.save()", [False]),
     "a string": ("HOOKS = ['save']", [False]),
     "a computed name": ("def run(r, x):\n    getattr(r, f'sa{x}')()", [False]),
+    "a computed name in a variable": (
+        "def run(r, x):\n    n = x + 've'\n    getattr(r, n)",
+        [False],
+    ),
+    "a computed key": ("def run(r, x):\n    r[f'sa{x}'] = 1", []),
     "a known receiver": ("def run(r: Runner):\n    r.save()", [True]),
 }
 
