@@ -17,6 +17,7 @@ from rewriter.audit.checks.verdicts import (
 )
 from rewriter.audit.reading.paths import Entry
 from rewriter.audit.sites.site import Borrowed, EditedSource, Form, Patch, Replacement
+from rewriter.locate.objects.things import AClass, AModule
 
 _OBJECTS = (What.VALUE, What.FUNCTION, What.INSTANCE)
 
@@ -47,7 +48,12 @@ def _only_changes_state(patch: Patch, context: Context) -> bool:
     if any(isinstance(step, Entry) for step in path):
         return True
     holders = (context.now.find(path[:count]) for count in range(2, len(path)))
-    return any(holder.what in _OBJECTS and not holder.why for holder in holders)
+    return any(_is_object(holder) and not holder.why for holder in holders)
+
+
+def _is_object(found: Found) -> bool:
+    """Whether it is neither a module nor a class, nor another name for one."""
+    return found.what in _OBJECTS and not isinstance(found.thing, AModule | AClass)
 
 
 def _of_target(patch: Patch, context: Context) -> Finding | None:
@@ -64,7 +70,8 @@ def _of_target(patch: Patch, context: Context) -> Finding | None:
         return _of_holder(patch, holder, context)
     if isinstance(patch.path[-1], Entry):
         return _of_entry(patch, found, context)
-    if found.what is What.UNAVAILABLE or not name_of(patch) or holder.what is What.VALUE:
+    is_on_value = holder.what is What.VALUE and _is_object(holder)
+    if found.what is What.UNAVAILABLE or not name_of(patch) or is_on_value:
         return absence(patch.path, context)
     if hides_a_builtin(patch, context):
         return Added(Purpose.BUILTIN)

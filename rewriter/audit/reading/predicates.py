@@ -62,7 +62,10 @@ def compared(left: Value, operator: ast.cmpop, right: Value) -> Condition:
             test = _contained(one.atom, other.atom)
         else:
             test = _ordered(one.atom, _SIGNS[type(operator)], other.atom)
-        tests.append(Option(Test(test), conditions.all_of([one.when, other.when])))
+        # A doubt about how a source was tidied is no doubt about whether the test is made.
+        is_tidied_somehow = isinstance(other.atom, SourceOf) and other.when is DOUBT
+        when = conditions.all_of([one.when, SETTING if is_tidied_somehow else other.when])
+        tests.append(Option(Test(test), when))
     is_true = values.truth(tuple(tests))
     return conditions.negated(is_true) if isinstance(operator, ast.NotIn) else is_true
 

@@ -45,6 +45,22 @@ def test_a_test_of_the_source(findings, test, verdict):
     assert [said.verdict for said in findings(source, OLD, NEW)] == [verdict]
 
 
+def test_a_helper_that_may_fail_to_dedent_is_no_guard(findings):
+    source = """
+        import inspect, re, lib.core
+        def dedented(code):
+            try:
+                return re.sub("^" + re.match(" +", code).group(0), "", code)
+            except AttributeError:
+                return code
+        source = dedented(inspect.getsource(lib.core.total))
+        if "sum(kept)" in source:
+            exec(source.replace("sum(kept)", "max(kept)"), globals())
+            lib.core.total = total
+    """
+    assert [said.verdict for said in findings(source, OLD, NEW)] == ["anchor-missing"]
+
+
 def test_the_reason_and_the_cause(findings):
     source = patch("source.replace('return sum(kept)', 'return 0')")
     (said,) = findings(source, OLD, NEW)

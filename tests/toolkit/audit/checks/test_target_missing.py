@@ -69,6 +69,16 @@ def test_targets(findings, source, verdict, cause):
     assert [(said.verdict, said.cause) for said in patches] == [(verdict, cause)]
 
 
+def test_a_module_that_another_has_imported_is_no_object(findings):
+    library = {
+        "lib/core.py": "from lib import nn",
+        "lib/nn/__init__.py": "from lib.nn.layers import *",
+        "lib/nn/layers.py": "class Norm: ...",
+    }
+    (said,) = findings("import lib.core, other\nlib.core.nn.Norm = other.Norm", library)
+    assert said.verdict == "holds"
+
+
 def test_a_read_needs_no_look_back(findings):
     source = "old = Runner.step\nRunner.step = lambda self: old(self)"
     (said,) = findings(PRELUDE + source, OLD, NEW, baseline=None)
