@@ -28,11 +28,8 @@ def main() -> int:
     known = labels.load(options.group.folder)
     of_audit, of_ty = Score(), Score()
     for case in chosen:
-        if not ty.file_of(case).exists():
-            print(f"not recorded yet: {case.name}")
-            continue
         truth = Truth.load(case)
-        ty_score = Score.of(case.name, truth, alarms.load(ty.file_of(case)), known)
+        ty_score = Score.of(case.name, truth, ty.load(case), known)
         of_ty += ty_score
         if options.ty_only:
             ty_score.print_faults()

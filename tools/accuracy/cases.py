@@ -35,6 +35,7 @@ class Case:
     dates: list[str]  # Other packages are taken as of these two days, one for each side.
     needs: list[str] = field(default_factory=list)  # Beyond what the project requires.
     without: list[str] = field(default_factory=list)  # Requirements that are left out.
+    upgraded: list[str] = field(default_factory=list)  # Packages that must move with the library.
     torch: bool = False
     mutated: bool = False  # Whether it is among the mutations too.
     setup: str = ""  # Statements that run before the project is imported.

@@ -134,10 +134,7 @@ def _fit(now: Fit | None, before: Fit | None) -> tuple[State, str]:
     if now is None:
         return State.UNDECIDED, ""
     if before is not None:
-        has_changed = now.parameters != before.parameters
         refusals = sorted(set(now.surely_rejected) - set(before.rejected))
-        if has_changed and not refusals:
-            refusals = sorted(set(now.rejected) - set(before.rejected))
         for old, new in zip(before.parameters, now.parameters, strict=False):
             is_renamed = old not in now.parameters and new not in before.parameters
             is_lost = old in now.read and new not in now.taken

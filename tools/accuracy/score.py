@@ -115,7 +115,8 @@ class Score:
             if not each.ruling.is_true:
                 alarm = each.alarm
                 site = f"{each.case} {alarm.side} {alarm.path}:{alarm.line}"
-                print(f"{each.ruling}: {site} {alarm.verdict} {alarm.reason[:240]}", flush=True)
+                reason = (alarm.reason or alarm.cause)[:240]
+                print(f"{each.ruling}: {site} {alarm.verdict} {reason}", flush=True)
         for each in self.sought:
             if not each.found:
                 failure = each.failure

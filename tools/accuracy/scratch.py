@@ -57,7 +57,8 @@ def baseline_pins(case: Case) -> list[str]:
 def newer_pins(case: Case, baseline: list[str]) -> list[str]:
     """The same pins, but for what the newer releases require. The project has no say."""
     others = [name_of(pin) for pin in baseline if name_of(pin) != name_of(case.project)]
-    return [case.project, *_resolve(case, others, case.releases, case.dates[1], baseline)]
+    kept = [pin for pin in baseline if name_of(pin) not in case.upgraded]
+    return [case.project, *_resolve(case, others, case.releases, case.dates[1], kept)]
 
 
 def _resolve(

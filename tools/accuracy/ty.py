@@ -6,25 +6,35 @@ import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from accuracy import alarms, scratch
 from accuracy.alarms import Alarm
 from accuracy.cases import Case
 from accuracy.truth import Question, Side
 
-# What each rule says no to.
+# The rules that claim a break, and what each says no to. The others are about the types of values.
 QUESTIONS = {
-    "unresolved-import": Question.EXISTS,
-    "unresolved-attribute": Question.EXISTS,
+    "import-not-found": Question.EXISTS,
+    "missing-module-member": Question.EXISTS,
+    "missing-attribute": Question.EXISTS,
+    "missing-union-attribute": Question.EXISTS,
     "missing-argument": Question.BINDS,
     "unknown-argument": Question.BINDS,
     "too-many-positional-arguments": Question.BINDS,
-    "invalid-method-override": Question.BINDS,
+    "incompatible-method-override": Question.BINDS,
+    "lost-keyword-for-regular-parameter": Question.BINDS,
+    "invalid-explicit-override": Question.REACHED,
 }
 
 
 def file_of(case: Case) -> Path:
     return case.group.folder / "ty" / f"{case.name}.json"
+
+
+def load(case: Case) -> list[Alarm]:
+    """The added errors that claim a break. The file has the others too."""
+    return [each for each in alarms.load(file_of(case)) if each.question]
 
 
 def record(case: Case, old: scratch.Environment, new: scratch.Environment) -> None:
@@ -49,14 +59,17 @@ def _check(environment: scratch.Environment) -> list[Alarm]:
         command = [scratch.tool("ty"), "check", f"--python={folder}", f"--config-file={settings}"]
         command += ["--output-format=gitlab", "--no-respect-ignore-files", "--exit-zero", "."]
         run = subprocess.run(command, cwd=environment.project, capture_output=True, check=True)
-    found = []
-    for row in json.loads(run.stdout):
-        rule, path = row["check_name"], row["location"]["path"]
-        line = row["location"]["positions"]["begin"]["line"]
-        message = row["description"].removeprefix(f"{rule}: ")[:200]
-        quoted = re.findall(r"`([\w.]+)`", message)
-        name = quoted[-1].rpartition(".")[2] if quoted else ""
-        found.append(
-            Alarm(Side.NEWER, path, line, rule, QUESTIONS.get(rule), name, message, message)
-        )
-    return found
+    return [_alarm(row) for row in json.loads(run.stdout)]
+
+
+def _alarm(row: dict[str, Any]) -> Alarm:
+    rule, place = row["check_name"], row["location"]
+    message = row["description"].removeprefix(f"{rule}: ")[:200]
+    question = QUESTIONS.get(rule)
+    if "is not defined on `None`" in message:
+        question = None
+    quoted = re.findall(r"`([\w.]+)`", message) or [""]
+    name_comes_first = message.startswith(("Attribute ", "Unresolved attribute "))
+    name = (quoted[0] if name_comes_first else quoted[-1]).rpartition(".")[2]
+    line = place["positions"]["begin"]["line"]
+    return Alarm(Side.NEWER, place["path"], line, rule, question, name, message, "")

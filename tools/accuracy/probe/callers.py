@@ -104,8 +104,9 @@ class Callers:
         if name == "forward" and self.library.defines(owner):
             yield from self._calls_of_instances(owner)
             for call in self._named("self"):
-                if (call.filename, call.cls) in bases and not call.receiver:
-                    yield call, True
+                base = bases.get((call.filename, call.cls))
+                if base and not call.receiver and call.shape.spreads:
+                    yield call, _runs_on(owner, base, call.method)
 
     def _calls_of_instances(self, cls: type) -> Iterator[tuple[Call, bool]]:
         """A torch module's `forward` is called as `self.attention(...)`, or as `layer(...)`."""
@@ -175,7 +176,11 @@ def _runs_on(cls: type, base: type, method: str) -> bool:
     for each in cls.__mro__[: cls.__mro__.index(base)]:
         if method in vars(each):
             function = inspect.unwrap(function_in(vars(each)[method]))
-            if type(function) is not types.FunctionType or method not in function.__code__.co_names:
+            names = (
+                set(function.__code__.co_names) if type(function) is types.FunctionType else set()
+            )
+            above = {"super", *(parent.__name__ for parent in each.__mro__[1:])}
+            if method not in names or not above & names:
                 return False
     return True
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from accuracy.probe.guards import MACHINE_TEST
 from accuracy.probe.observations import Span
 
 # Importing one of these may do a program's work.
@@ -38,7 +39,7 @@ class Source:
         names = [alias.name for n in imports if n.module == "__future__" for alias in n.names]
         return "annotations" in names
 
-    def span(self, node: ast.stmt) -> Span:
+    def span(self, node: ast.stmt | ast.ExceptHandler) -> Span:
         first, last = node.lineno, node.end_lineno or node.lineno
         for decorator in getattr(node, "decorator_list", []):
             first = min(first, decorator.lineno)
@@ -160,10 +161,19 @@ class Library:
             return self.has_module(getattr(value, "__module__", None))
         return False
 
-    def binds_later(self, module: types.ModuleType, name: str) -> bool:
-        """Whether a function of the module may bind the name, with `global`."""
-        text = self.texts.get(vars(module).get("__file__"), "")
-        return bool(re.search(rf"(?m)^\s+global .*\b{name}\b", text))
+    def may_bind(self, module: types.ModuleType, name: str) -> bool:
+        """Whether a module may get a name later, with `global`, or has it on another machine."""
+        filename = vars(module).get("__file__")
+        if name not in self.texts.get(filename, ""):
+            return False
+        for node in ast.walk(self.tree(filename)):
+            match node:
+                case ast.Global(names) if name in names:
+                    return True
+                case ast.If(test, col_offset=0) if MACHINE_TEST.search(ast.unparse(test)):
+                    if re.search(rf"\b{name}\b", ast.unparse(node)):
+                        return True
+        return False
 
     def is_base_of(self, cls: type) -> bool:
         return any(self.defines(base) for base in cls.__mro__)

@@ -71,7 +71,7 @@ def _read_real(owner: object, name: str, library: Library) -> Trial | None:
         is_object = not is_class and not library.defines(owner)
         if is_object and (hasattr(cls, name) or hasattr(cls, "__getattr__")):
             return Trial(Outcome.UNSURE)  # A property failed, or a proxy has nothing behind it yet.
-        if isinstance(owner, types.ModuleType) and library.binds_later(owner, name):
+        if isinstance(owner, types.ModuleType) and library.may_bind(owner, name):
             return Trial(Outcome.UNSURE)
         return Trial(Outcome.FAILS, None, type(error), gone(name), on_instance=is_class)
     except Exception:
@@ -192,9 +192,8 @@ def call(callee: object, shape: Shape, library: Library) -> Trial | None:
     refusal = shape.refusal(signature)
     if not refusal:
         return Trial(Outcome.WORKS, named=named)
-    outcome = (
-        Outcome.FAILS if len(_layers(function)) == 1 else _call_through(function, shape, refusal)
-    )
+    is_plain = "__wrapped__" not in vars(function)
+    outcome = Outcome.FAILS if is_plain else _call_through(function, shape, refusal)
     return Trial(outcome, None, TypeError, f"{function.__qualname__}: {refusal}", named=named)
 
 

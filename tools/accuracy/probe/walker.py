@@ -45,7 +45,7 @@ class Place:
     source: Source
     names: dict[str, Value]
     guards: Guards = field(default_factory=Guards)
-    statement: ast.stmt | None = None
+    statement: ast.stmt | ast.ExceptHandler | None = None
     within: tuple[str, ...] = ()  # The classes and functions around it.
     function: str = ""
     cls: type | None = None  # The class for `super()`.
@@ -251,6 +251,9 @@ class Walker:
         self._errors[start:] = [None] * len(tried)
         after, failed = None, False
         for handler, errors in handled.items():
+            if handler.type:
+                rarely = replace(place.guards, conditional=True)
+                self._expression(handler.type, replace(place, statement=handler, guards=rarely))
             names = dict(place.names) | {handler.name or "": None}
             inside = replace(
                 place.guards, conditional=True, doubtful=around.doubtful or bool(tried)
@@ -347,7 +350,8 @@ class Walker:
         try:
             exec(f"from {module} import {name} as value", space)
         except BaseException as error:
-            if type(error) is ImportError and error.name in (module, None):
+            is_missing = type(error) is ImportError and error.name in (module, None)
+            if is_missing and not self.library.may_bind(value, name):
                 return Trial(Outcome.FAILS, None, ImportError, trials.gone(name))
             return Trial(Outcome.UNSURE, None, type(error))
         return Trial(Outcome.WORKS, Real(space["value"]))
