@@ -52,7 +52,8 @@ class Mentions:
     # What a `__getattr__` gives to `name.startswith` and `name.endswith`.
     prefixes: set[str] = field(default_factory=set)
     suffixes: set[str] = field(default_factory=set)
-    stored: set[str] = field(default_factory=set)  # The `x` of each `anything.x = ...`.
+    # The `x` of each `anything.x = ...`, and the names of each module that it goes through.
+    stored: set[str] = field(default_factory=set)
     sets_computed_names: bool = False  # As `setattr(cls, name, value)` does.
 
     def fits_affix(self, name: str) -> bool:
@@ -112,7 +113,7 @@ class _Reader:
         while waiting:
             home_module, node, is_refusal, depth = waiting.popleft()
             scope = Scope.of(home_module, node)
-            for dotted, is_refused in dict.fromkeys(self._note_all(node, is_refusal)):
+            for dotted, is_refused in dict.fromkeys(self._note_all(scope, node, is_refusal)):
                 definitions = self._definitions(scope, dotted, is_refused, _FOLLOWED[depth])
                 for other_module, other in definitions:
                     # A variable of the same module is only another way to write its value.
@@ -120,7 +121,7 @@ class _Reader:
                     deeper = depth if is_variable else depth + 1
                     waiting.append((other_module, other, is_refused, deeper))
 
-    def _note_all(self, root: ast.AST, is_refusal: bool) -> list[tuple[str, bool]]:
+    def _note_all(self, scope: Scope, root: ast.AST, is_refusal: bool) -> list[tuple[str, bool]]:
         """Notes the mentions within a node. Gives each name that it reads, and if in a refusal."""
         names = []
         local_names = _local_names(root)
@@ -132,6 +133,7 @@ class _Reader:
                 pending += [(other, is_refusal) for other in node.orelse]
             elif not _says_nothing(node):
                 self._note(node, is_refusal)
+                self._note_listing(scope, node)
                 dotted = dotted_name(node)
                 if dotted and dotted.partition(".")[0] not in local_names:
                     names.append((dotted, is_refusal))
@@ -156,6 +158,20 @@ class _Reader:
                 words.update(name for name in methods if not name.startswith("__"))
             case ast.FunctionDef(name="__getattr__" | "__getattribute__"):
                 self._note_affixes(node)
+
+    def _note_listing(self, scope: Scope, node: ast.AST) -> None:
+        """Notes the names of a module that code goes through, as by `dir(module)`."""
+        match node:
+            case ast.Call(ast.Name("dir" | "vars"), [listed]) | ast.Attribute(
+                listed, "__all__" | "__dict__"
+            ):
+                dotted = dotted_name(listed)
+            case _:
+                return
+        home = self._scopes.meaning(scope, dotted).home if dotted else None
+        if home is not None and not home.qualname and home.package == self._package:
+            source = self._scopes.library.source(home.module)
+            self.mentions.stored.update(source.outline.names if source else ())
 
     def _note_affixes(self, function: ast.FunctionDef) -> None:
         asked = asked_name(function)

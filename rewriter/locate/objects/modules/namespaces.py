@@ -139,8 +139,12 @@ class Namespaces:
             if sighting.is_there:
                 return Sighting(Presence.SUPPLIED, sighting.home)
         is_annotated = re.search(rf"^\s*{re.escape(name)} *:", source.text, re.MULTILINE)
-        is_of_stand_in = name in supply.mentions.stored  # The object in its place may have it.
-        if UNKNOWN in lent or is_annotated or is_of_stand_in or supply.mentions.fits_affix(name):
+        if (
+            UNKNOWN in lent
+            or is_annotated
+            or name in supply.mentions.stored
+            or supply.mentions.fits_affix(name)
+        ):
             return UNKNOWN
         return UNKNOWN if self._is_offered_below(source, name) else UNSPELLED
 

@@ -39,6 +39,7 @@ MODULES = {
     "a loop over globals": ("for name in ['x']:\n    globals()[name] = 1", SUPPLIED),
     "globals that are only read": ("y = globals().get('x')", ABSENT),
     "a lazy package that lists it": (LAZY.format("['x']"), SUPPLIED),
+    "a lazy package that lists a module": ("from lib import other" + LAZY.format("dir(other)"), UNKNOWN),
     "a lazy package that does not": (LAZY.format("['y']"), UNSPELLED),
 }  # fmt: skip
 
