@@ -179,9 +179,6 @@ class NewAbstractMethod:
         return self.cause
 
 
-Change = Gone | ParameterChange | BrokenCall | CodeChange | NewAbstractMethod
-
-
 def last_part(target: Target) -> str:
     """A name without what it lies in: "f" for `lib.a:C.f`, and "a" for the module `lib.a`."""
     return (target.qualname or target.module).rpartition(".")[2]
