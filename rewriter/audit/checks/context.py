@@ -1,14 +1,15 @@
 """What every check is given beside its site: the releases, and the rest of the project."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar, cast
 
 from rewriter.audit.checks.guards import Guards
-from rewriter.audit.checks.lookup import Lookup
+from rewriter.audit.checks.lookup import Lookup, What
 from rewriter.audit.checks.verdicts import Finding
 from rewriter.audit.project import Project
-from rewriter.audit.reading.paths import Path, packages_of
+from rewriter.audit.reading.paths import Bases, Path, packages_of
 from rewriter.audit.shelf import Shelf
 from rewriter.audit.sites.site import OwnFunction, Site, Sites
 from rewriter.locate import ReleaseId
@@ -83,10 +84,24 @@ class Context:
         self.guards = Guards(self.now)
         # Uses are judged first, so a check of a patch finds every use with an alarm here.
         self.broken_uses: list[Judgement] = []
+        self._inherits_baseline = functools.cache(self._has_ancestor_with_baseline)
         self._shared: dict[object, object] = {}
 
     def has_baseline(self, path: Path) -> bool:
-        return any(self.releases.baseline(package) for package in packages_of(path))
+        """Whether a path starts in a package with a baseline, or in a class that inherits from one.
+
+        So `class Mine(plugin.Runner)` is judged for `lib`, if `plugin.Runner` derives from `lib`'s.
+        """
+        if any(self.releases.baseline(package) for package in packages_of(path)):
+            return True
+        return isinstance(path[0], Bases) and any(map(self._inherits_baseline, path[0].paths))
+
+    def _has_ancestor_with_baseline(self, base: Path) -> bool:
+        found = self.now.find(base)
+        if found.what is not What.CLASS or found.home is None:
+            return False
+        homes = (ancestor.name for ancestor in self.now.resolver.ancestors(found.home))
+        return any(self.releases.baseline(home.package) for home in [found.home, *homes])
 
     def shared(self, make: Callable[["Context"], T]) -> T:
         """What `make` gives, made once in an audit: a check keeps its tables and memos so."""

@@ -192,7 +192,7 @@ class Guards:
             found = self._lookup.find((*fact.path, "__init__"))
         functions = self._lookup.functions(found)
         if not functions:
-            return Answer(Truth.DOUBT)
+            return Answer(Truth.MAYBE if found.missing_package else Truth.DOUBT)
         names = tuple(interface_of(functions[-1].text).signature.parameters)
         is_true = fact.name in names if isinstance(fact, conditions.Takes) else fact.names == names
         return _answer(is_true, f"{found.shown} takes ({', '.join(names)})", fact)

@@ -2,7 +2,8 @@
 
 import ast
 
-from rewriter.audit.reading import paths, values
+from rewriter.audit.reading import conditions, paths, values
+from rewriter.audit.reading.conditions import SETTING
 from rewriter.audit.reading.machine import Error, Intent, Machine
 from rewriter.audit.reading.member_reads import read_by_name
 from rewriter.audit.reading.values import (
@@ -96,7 +97,9 @@ def replace_attribute(
 def _store(machine: Machine, holder: object, name: str, value: Value) -> None:
     """Note a value that other functions can read."""
     stores = machine.run.stores
-    conditional = values.under(value, machine.condition)
+    # The condition alone does not put it there: this function must also have been called. So after
+    # `DONE = True` under a test of the version, `if DONE:` is not that test.
+    conditional = values.under(value, conditions.all_of([machine.condition, SETTING]))
     stores[holder, name] = values.union([stores.get((holder, name), ()), conditional])
 
 

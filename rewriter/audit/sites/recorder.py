@@ -128,7 +128,7 @@ class Recorder(Observer):
     def _wants(self, ref: Ref) -> bool:
         """Whether it is a use to record, if this is read in the current statement."""
         path = ref.path
-        if ref.is_soft or self._packages.isdisjoint(paths.packages_of(path)):
+        if ref.is_soft or not self._may_be_compared(path):
             return False
         if self._machine.run.followed_calls or self._machine.frame.is_ignored:
             return False
@@ -136,6 +136,12 @@ class Recorder(Observer):
             receiver = self.visit.receiver
             return path[: len(receiver)] == receiver and not paths.is_vague(path)
         return self._purpose is Purpose.OWN and not paths.is_vague(path)
+
+    def _may_be_compared(self, path: Path) -> bool:
+        """A base in any package may inherit from one of those that were asked for."""
+        if isinstance(path[0], paths.Bases) and self._packages:
+            return not all(map(paths.is_standard, path[0].paths))
+        return path[0] in self._packages
 
     def _add_use(self, use: Use, unit: Place | None = None) -> None:
         if use.guard is not NEVER:
@@ -210,8 +216,7 @@ class Recorder(Observer):
         if not self._is_in_own_unit:
             return
         self._nest(cls.place, self._machine.run.unit)
-        bases = (paths.Bases(cls.foreign_bases),)
-        if self._packages.isdisjoint(paths.packages_of(bases)):
+        if not self._may_be_compared((paths.Bases(cls.foreign_bases),)):
             return
         for site in (subclasses.subclass_site(cls), *subclasses.override_sites(cls)):
             if site is not None:

@@ -13,6 +13,18 @@ GUARDS = {
         "DONE = False\ndef f():\n    if DONE:\n        Runner.step = mine  #!",
         "always",
     ),
+    "a flag that is set under the same guard": (
+        """
+        DONE = False
+        def apply():
+            global DONE
+            if DONE or not hasattr(Runner, "step"):
+                return
+            Runner.step = mine  #!
+            DONE = True
+        """,
+        "(setting or not has lib.core.Runner.step) and has lib.core.Runner.step",
+    ),
     "a caller without the guard": (f"{APPLY}if {IS_OLD}:\n    apply()\napply()", "always"),
     "only itself calls it": (
         f"def apply():\n    Runner.step = mine  #!\n    again()\n"
