@@ -2,6 +2,8 @@ import gc
 import logging
 import random
 import sys
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -11,11 +13,48 @@ from rewriter.testing import undo_rewrites
 from rewriter_transforms.notices import say_once
 from toy_library import ToyLibrary
 
+NEW_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Syntax trees are many objects. Python's own is 700.
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--whole", action="store_true", help="run all cases where a seeded sample is the default"
     )
+    parser.addoption(
+        "--sample",
+        action="append",
+        default=[],
+        metavar="PREFIX=N",
+        help="run at most N seeded cases of each test whose id starts with PREFIX",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "whole: needs a whole corpus, so only --whole runs it")
+    gc.set_threshold(NEW_OBJECTS_BETWEEN_COLLECTIONS)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--whole"):
+        return
+    left_out = {item for item in items if item.get_closest_marker("whole")}
+    for option in config.getoption("--sample"):
+        prefix, _, size = option.rpartition("=")
+        named = [item for item in items if item.nodeid.startswith(prefix)]
+        left_out.update(_beyond_the_sample(named, int(size)))
+    config.hook.pytest_deselected(items=[item for item in items if item in left_out])
+    items[:] = [item for item in items if item not in left_out]
+
+
+def _beyond_the_sample(items, size):
+    """All but `size` cases of each test. Each environment keeps other cases than the rest do."""
+    cases_by_test = defaultdict(list)
+    for item in items:
+        cases_by_test[item.nodeid.partition("[")[0]].append(item)
+    environment = Path(sys.prefix).name
+    for test, cases in cases_by_test.items():
+        random.Random(f"{environment} {test}").shuffle(cases)
+        yield from cases[size:]
 
 
 def pytest_sessionfinish():

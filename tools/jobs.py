@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import time
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 import environments
@@ -29,6 +29,7 @@ class Job:
     tests: list[str]
     seconds: int
     quick: bool = False
+    sample: dict[str, int] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -69,8 +70,10 @@ def run_job(job: Job, pytest_options: list[str]) -> Finished:
     # Tests start many processes that may write no bytecode, and each would compile the toolkit.
     run_module(job.environment, ["compileall", "-q", *OWN_PACKAGES], title="compileall")
     ignored = [f"--ignore={path}" for path in job.left_to_others]
+    sampled = [f"--sample={tests}={size}" for tests, size in job.sample.items()]
     with tempfile.TemporaryDirectory() as folder:
-        arguments = [*PYTEST, f"--basetemp={folder}", *ignored, *job.tests, *pytest_options]
+        options = [f"--basetemp={folder}", *ignored, *sampled, *pytest_options]
+        arguments = [*PYTEST, *job.tests, *options]
         return run_module(job.environment, arguments, title=job.title)
 
 

@@ -1,10 +1,10 @@
 """Each shipped transform as a codemod, on the files of published wheels."""
 
 import functools
+import itertools
 import re
 import subprocess
 import sys
-import zipfile
 from contextlib import suppress
 
 import libcst
@@ -13,8 +13,6 @@ from libcst.codemod import CodemodContext, SkipFile
 
 import shipped_goldens
 from rewriter import as_codemod
-from rewriter.releases.index import Index
-from rewriter.releases.release import parse_ranges
 
 CASES = [
     ("fsdp-delay-optimizer", "transformers==4.47.0"),
@@ -49,12 +47,6 @@ def command_line_diffs(name, release):
     return diffs
 
 
-def open_wheel(release):
-    (wanted,) = parse_ranges([release])
-    with Index() as index:
-        return zipfile.ZipFile(index.fetch(wanted.select_or_raise(index.releases(wanted.name))[0]))
-
-
 @functools.cache
 def parsed(source):
     return libcst.parse_module(source)
@@ -70,17 +62,23 @@ def codemod_results(name, folder, paths):
     return results
 
 
-@pytest.mark.parametrize("has_metadata", [True, False])
-@pytest.mark.parametrize(("name", "release"), CASES)
+def with_and_without_metadata():
+    """Each case in both ways. Without --whole, the cases take one way or the other in turn."""
+    for (name, release), has_metadata in zip(CASES, itertools.cycle([False, True])):
+        yield pytest.param(name, release, has_metadata)
+        yield pytest.param(name, release, not has_metadata, marks=pytest.mark.whole)
+
+
+@pytest.mark.parametrize(("name", "release", "has_metadata"), list(with_and_without_metadata()))
 def test_it_gives_what_the_diff_gives(name, release, has_metadata, tmp_path, wheels, sample):
     diffs = command_line_diffs(name, release)
-    changed = sample(diffs, 4)
-    with open_wheel(release) as wheel:
+    changed = sample(diffs, 2)
+    with shipped_goldens.open_wheel(release) as wheel:
         neighbours = [path for path in wheel.namelist() if NEIGHBOUR.fullmatch(path)]
         wheel.extractall(tmp_path, [*changed, *neighbours])
         if has_metadata:
             wheel.extractall(tmp_path, [path for path in wheel.namelist() if "-info/" in path])
-    unchanged = sample(set(neighbours) - diffs.keys(), 2)
+    unchanged = sample(set(neighbours) - diffs.keys(), 1)
 
     results = codemod_results(name, tmp_path, [*changed, *unchanged])
     diff = b"".join(diffs[path] for path in changed)

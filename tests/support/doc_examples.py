@@ -100,7 +100,7 @@ def scripts(pages, *, heavy):
     found = []
     for page in pages:
         for block in blocks(page, "python"):
-            script = Script(page, _files(page), block)
+            script = Script(page, _files_for_script(page, block), block)
             if not _FILE_NAME.match(block) and script.is_heavy == heavy and script not in found:
                 found.append(script)
     return found
@@ -125,6 +125,16 @@ def _files(page):
         if first_line:
             files.append(File(path=first_line[1], text=block[first_line.end() :]))
     return tuple(files)
+
+
+def _files_for_script(page, source):
+    """The page's files, or none if the script cannot reach any, so that its copies are equal."""
+    files = _files(page)
+    for file in files:
+        first_name = Path(file.path).parts[0].removesuffix(".py")
+        if first_name in source or first_name == "pyproject.toml":
+            return files
+    return ()
 
 
 def _write(files, folder):

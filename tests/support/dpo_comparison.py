@@ -3,6 +3,7 @@
 As a script, under torchrun, it does so on each rank.
 """
 
+import functools
 import sys
 import tempfile
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ import trl.trainer.utils
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import dpo_training
+import fsdp_launch
 from rewriter import rewrite
 from rewriter_transforms.dpo import chunks as dpo_chunks
 
@@ -133,12 +135,24 @@ def assert_chunked(stock, other):
     assert other.whole_in_fp32 <= allowed
 
 
-if __name__ == "__main__":
-    method = sys.argv[1] if sys.argv[1:] else "DPO"
-    transform = f"{'dpo' if method == 'DPO' else 'preference'}-low-memory"
+@functools.cache
+def output_of_two_ranks():
+    """Run this file on two ranks of DDP. Tests share the run, since starting it takes longest."""
+    command = [*fsdp_launch.torchrun(fsdp_launch.free_port()), __file__]
+    status, output = fsdp_launch.finish(fsdp_launch.start(command))
+    assert status == 0, output
+    return output
+
+
+def compare_on_this_rank(method, transform):
     stock, lean = both(transform, method=method, ddp_backend="gloo")
     assert isinstance(lean.trainer.model_wrapped, torch.nn.parallel.DistributedDataParallel)
     assert_close(stock, lean)
     assert_chunked(stock, lean)
-    sys.stdout.write(f"rank {torch.distributed.get_rank()} agrees\n")
+    sys.stdout.write(f"rank {torch.distributed.get_rank()} agrees on {method}\n")
+
+
+if __name__ == "__main__":
+    compare_on_this_rank("DPO", "dpo-low-memory")
+    compare_on_this_rank("ORPO", "preference-low-memory")
     torch.distributed.destroy_process_group()

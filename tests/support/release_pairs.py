@@ -105,10 +105,12 @@ def shelf(index, name, version):
 
 
 def changed_modules(old, new, package):
-    for source in new.walk(package):
-        earlier = old.source(source.module)
-        if earlier and earlier.data != source.data:
-            yield source.module
+    return [source.module for source in new.walk(package) if has_changed(old, new, source.module)]
+
+
+def has_changed(old, new, module):
+    earlier, later = old.source(module), new.source(module)
+    return earlier is not None and later is not None and earlier.data != later.data
 
 
 def changed_functions(old, new, module):

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import tomllib
+import zipfile
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -36,3 +37,13 @@ def packages_by_transform():
 
 def read(name):
     return tomllib.loads((FIXTURES / f"{name}.toml").read_text("utf-8"))
+
+
+def open_wheel(release):
+    # Every test process imports this module, and most fetch nothing.
+    from rewriter.releases.index import Index
+    from rewriter.releases.release import parse_ranges
+
+    (wanted,) = parse_ranges([release])
+    with Index() as index:
+        return zipfile.ZipFile(index.fetch(wanted.select_or_raise(index.releases(wanted.name))[0]))

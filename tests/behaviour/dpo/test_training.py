@@ -9,7 +9,6 @@ import transformers
 from trl import DPOTrainer
 
 import dpo_comparison
-import fsdp_launch
 from dpo_comparison import (
     HAS_FUSED_HEAD,
     assert_chunked,
@@ -173,8 +172,6 @@ def test_with_static_masks(stock, order, said):
 
 
 def test_two_ddp_ranks():
-    command = [*fsdp_launch.torchrun(fsdp_launch.free_port()), dpo_comparison.__file__]
-    status, output = fsdp_launch.finish(fsdp_launch.start(command))
-    assert status == 0, output
-    assert "rank 0 agrees" in output
-    assert "rank 1 agrees" in output
+    output = dpo_comparison.output_of_two_ranks()
+    assert "rank 0 agrees on DPO" in output
+    assert "rank 1 agrees on DPO" in output

@@ -3,11 +3,12 @@
 import functools
 import inspect
 import json
-import os
 import pkgutil
+import random
 import re
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -16,21 +17,52 @@ import shipped_goldens
 AXOLOTL, ZOO, HABANA = "axolotl==0.21.0", "unsloth_zoo==2026.10.9", "optimum-habana==1.21.2"
 RELEASES = "transformers==5.27.1", "peft==0.22.0", "trl==1.20.0", "accelerate==1.16.0"
 HISTORY = {AXOLOTL: ["transformers==5.3.0", "transformers==5.20.1"], ZOO: ["transformers==5.17.0"]}
-BROKEN = ("target-missing", "anchor-missing", "signature")
+# Without --whole, two of the projects are cut down to the files that these tests ask about, what
+# those import their patching functions from, and a seeded sample of the rest.
+NEEDED_FILES = {
+    ZOO: re.compile(
+        r"unsloth_zoo/(__init__|patching_utils|temporary_patches/"
+        r"(__init__|common|utils|fp8_uncontained_weights|mxfp4|deepseek_v4))\.py"
+    ),
+    HABANA: re.compile(
+        r"optimum/habana/(.*__init__|transformers/(modeling_utils|trainer)|trl/models/.*)\.py"
+    ),
+}
+OTHER_FILES = 8
+
+
+def write_excerpt(project, folder):
+    with shipped_goldens.open_wheel(project) as wheel:
+        paths = sorted(path for path in wheel.namelist() if path.endswith(".py"))
+        needed = [path for path in paths if NEEDED_FILES[project].fullmatch(path)]
+        wheel.extractall(folder, [*needed, *random.Random(0).sample(paths, OTHER_FILES)])
 
 
 @functools.cache
-def audited(project, history=None):
-    """By file and line. torch is the one that is installed."""
-    flags = [f"--release={each}" for each in RELEASES] + [f"--history={history}"] * bool(history)
-    command = [sys.executable, "-m", "rewriter", "audit", project, "--format=json", *flags]
-    variables = os.environ | {"REWRITER_CACHE_DIR": shipped_goldens.USER_CACHE}
-    done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=900)
+def audit(project, history, is_whole):
+    """The rows by file and line. torch is the one that is installed."""
+    flags = [f"--release={release}" for release in RELEASES]
+    if history:
+        flags.append(f"--history={history}")
+    with tempfile.TemporaryDirectory() as folder:
+        audited = project
+        if project in NEEDED_FILES and not is_whole:
+            write_excerpt(project, folder)
+            audited = folder
+        command = [sys.executable, "-m", "rewriter", "audit", audited, "--format=json", *flags]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert done.returncode == 1, done.stderr
     return {
         f"{row['path'].partition('/')[2]}:{row['line']}": row
         for row in json.loads(done.stdout)[::-1]
     }
+
+
+@pytest.fixture
+def audited(request, wheels):
+    return lambda project, history=None: audit(
+        project, history, request.config.getoption("--whole")
+    )
 
 
 A_OLD, A_PINNED, Z_OLD = ((p, each) for p in HISTORY for each in HISTORY[p])
@@ -83,19 +115,21 @@ A_OLD, A_PINNED, Z_OLD = ((p, each) for p in HISTORY for each in HISTORY[p])
         (Z_OLD, "temporary_patches/deepseek_v4.py:54", "guarded", ""),
     ],
 )
-def test_known_verdicts(run, site, verdict, reason):
+def test_known_verdicts(run, site, verdict, reason, audited):
     row = audited(*run)[site]
     assert row["verdict"] == verdict and re.search(reason, row["reason"]), row
 
 
-@pytest.mark.parametrize(("run", "counted"), [(A_PINNED, 258), (Z_OLD, 350)])
-def test_it_finds_the_sites_and_can_judge_most(run, counted):
+@pytest.mark.parametrize(
+    ("run", "counted"), [(A_PINNED, 258), pytest.param(Z_OLD, 350, marks=pytest.mark.whole)]
+)
+def test_it_finds_the_sites_and_can_judge_most(run, counted, audited):
     rows = audited(*run).values()
     at_hand = [row["verdict"] for row in rows if row["release"]]
     assert len(rows) >= 0.9 * counted and at_hand.count("unknown") <= 0.15 * len(at_hand)
 
 
-def test_the_imported_libraries_confirm_the_verdicts():
+def test_the_imported_libraries_confirm_the_verdicts(audited):
     rows = [row for run in (A_PINNED, Z_OLD, (HABANA,)) for row in audited(*run).values()]
     missing = [row["target"] for row in rows if row["verdict"] == "target-missing"]
     narrow = [row for row in rows if row["verdict"] == "signature"]
@@ -113,11 +147,10 @@ def test_the_imported_libraries_confirm_the_verdicts():
             assert (name in parameters or takes_any) == (" lacks " in row["reason"]), row
 
 
-def test_a_project_that_has_only_a_source_archive():
+def test_a_project_that_has_only_a_source_archive(wheels):
     arguments = ["audit", "axolotl==0.12.2", "--release=transformers==4.55.2", "--format=json"]
-    variables = os.environ | {"REWRITER_CACHE_DIR": shipped_goldens.USER_CACHE}
     command = [sys.executable, "-m", "rewriter", *arguments]
-    done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=900)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert done.returncode == 1, done.stderr
     verdicts = {f"{row['path']}:{row['line']}": row["verdict"] for row in json.loads(done.stdout)}
     assert {site.partition("/")[0] for site in verdicts} == {"axolotl"}

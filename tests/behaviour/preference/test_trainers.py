@@ -4,7 +4,6 @@ import pytest
 import torch
 
 import dpo_comparison
-import fsdp_launch
 from dpo_comparison import HAS_FUSED_HEAD, assert_close, assert_equal, both, run
 from rewriter import plan, rewrite
 
@@ -50,6 +49,6 @@ def test_kto_needs_it_only_without_a_fused_head():
 
 
 def test_two_ddp_ranks():
-    command = [*fsdp_launch.torchrun(fsdp_launch.free_port()), dpo_comparison.__file__, "ORPO"]
-    status, output = fsdp_launch.finish(fsdp_launch.start(command))
-    assert status == 0 and "rank 0 agrees" in output and "rank 1 agrees" in output, output
+    output = dpo_comparison.output_of_two_ranks()
+    assert "rank 0 agrees on ORPO" in output
+    assert "rank 1 agrees on ORPO" in output

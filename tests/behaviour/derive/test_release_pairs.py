@@ -1,5 +1,6 @@
 """A seeded sample of what tools/benchmark_derive.py does for every changed function."""
 
+import itertools
 import random
 import statistics
 from collections import Counter
@@ -16,10 +17,13 @@ MODULES, FUNCTIONS = 8, 15  # At most, of each pair.
 def sample(index, package, older, newer):
     chance = random.Random(f"{package} {older}")
     old, new = (release_pairs.shelf(index, package, each) for each in (older, newer))
-    modules = sorted(release_pairs.changed_modules(old, new, package))
+    modules = sorted(new.modules(f"{package}.**"))
+    chance.shuffle(modules)
+    # Only as many are read as it takes to find enough that have changed.
+    differing = (module for module in modules if release_pairs.has_changed(old, new, module))
     changed = [
         each
-        for module in chance.sample(modules, min(MODULES, len(modules)))
+        for module in itertools.islice(differing, MODULES)
         for each in release_pairs.changed_functions(old, new, module)
     ]
     return chance.sample(changed, min(FUNCTIONS, len(changed)))
