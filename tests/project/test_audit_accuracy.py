@@ -64,6 +64,7 @@ def patch_names():
 def patch_late():
     from lib import gone  # import
     lib.scale = print  # blocked
+lib.Runner().load(other=1)
 """
 
 
@@ -108,6 +109,7 @@ RULINGS = {
     "a break, but on the baseline": ("baseline", 10, "binds", "scale", None, "false by running"),
     "a label cannot overrule running": ("newer", 9, "binds", "scale", True, "false by running"),
     "a question that was not asked": ("newer", 9, "reached", "scale", None, "needs a label"),
+    "a keyword that only ** takes": ("newer", 26, "binds", "load", None, "needs a label"),
     "a new name, labelled": ("newer", 20, "exists", "added", False, "false by label"),
     "a name that was not read, labelled": ("newer", 18, "exists", "past", True, "true by label"),
     "a break": ("newer", 10, "binds", "scale", None, "true by running"),

@@ -91,9 +91,8 @@ def _judge(seen: Observation, before: Observation | None, is_baseline: bool) -> 
     question = Question.BINDS if seen.kind in ("call", "abstract") else Question.EXISTS
     worked = before is not None and before.outcome is Outcome.WORKS
     if seen.outcome is Outcome.WORKS:
-        # A keyword that only `**kwargs` takes now may be refused further in.
-        is_swallowed = worked and not set(before.named) <= set(seen.named)
-        state = State.UNDECIDED if is_swallowed else State.FINE
+        # A keyword that only `**kwargs` takes may be refused further in.
+        state = State.UNDECIDED if seen.is_partial else State.FINE
     elif seen.outcome is Outcome.FOLLOWS:
         state = State.UNDECIDED if is_baseline else State.FAILS
     elif seen.outcome is Outcome.UNSURE:

@@ -77,7 +77,7 @@ class Score:
     """One tool's results on a case. Scores add up."""
 
     ruled: tuple[Ruled, ...] = ()
-    stale: tuple[Ruled, ...] = ()  # A stale copy fails no audit, so it is no alarm.
+    stale: int = 0  # A stale copy fails no audit, so it is no alarm.
     sought: tuple[Sought, ...] = ()
 
     @classmethod
@@ -86,7 +86,7 @@ class Score:
         newer = [each for each in alarms if each.side is Side.NEWER]
         return cls(
             ruled=tuple(_rule(case, truth, each, labels) for each in alarms),
-            stale=tuple(_by_label(case, each, labels) for each in rows if each.verdict == STALE),
+            stale=len(rows) - len(alarms),
             sought=tuple(
                 Sought(case, failure, any(_is_at(each, failure) for each in newer))
                 for failure in truth.breaks
@@ -132,7 +132,7 @@ class Score:
         for kind in sorted({each.failure.kind for each in self.sought}):
             print(f"    {kind}: {self.recall(kind)}")
         if self.stale:
-            print(f"  Stale copies, counted apart: {_counted(list(self.stale))}")
+            print(f"  Stale copies, counted apart: {self.stale}")
 
 
 def _rule(case: str, truth: Truth, alarm: Alarm, labels: dict[Labelled, bool]) -> Ruled:
@@ -146,10 +146,6 @@ def _rule(case: str, truth: Truth, alarm: Alarm, labels: dict[Labelled, bool]) -
     is_undecided = any(_answers(each, alarm) for each in truth.undecided[alarm.side])
     if fine and not is_undecided:
         return Ruled(case, fine[0].span, alarm, Ruling.FALSE)
-    return _by_label(case, alarm, labels)
-
-
-def _by_label(case: str, alarm: Alarm, labels: dict[Labelled, bool]) -> Ruled:
     key = Labelled(case, alarm.side, alarm.path, alarm.line, alarm.verdict)
     ruling = Ruling.UNLABELLED
     if key in labels:

@@ -54,6 +54,7 @@ class Observation:
     of_library: bool = True  # False for what a subclass in the project supplies itself.
     on_instance: bool = False  # No instance was at hand, so its class was asked.
     named: list[str] = field(default_factory=list)  # A call's keywords that the callee names.
+    is_partial: bool = False  # A call has `*` or `**`, or keywords that the callee does not name.
     fit: Fit | None = None
     library_mentions: bool = False  # Whether the library refers to the name, beyond defining it.
     project_mentions: bool = False

@@ -23,6 +23,7 @@ class Trial:
     of_library: bool = True
     on_instance: bool = False
     named: list[str] = field(default_factory=list)
+    is_partial: bool = False
 
 
 @dataclass(frozen=True)
@@ -191,7 +192,8 @@ def call(callee: object, shape: Shape, library: Library) -> Trial | None:
     named = [keyword for keyword in shape.keywords if keyword in signature.parameters]
     refusal = shape.refusal(signature)
     if not refusal:
-        return Trial(Outcome.WORKS, named=named)
+        is_partial = shape.spreads or len(named) < len(shape.keywords)
+        return Trial(Outcome.WORKS, named=named, is_partial=is_partial)
     is_plain = "__wrapped__" not in vars(function)
     outcome = Outcome.FAILS if is_plain else _call_through(function, shape, refusal)
     return Trial(outcome, None, TypeError, f"{function.__qualname__}: {refusal}", named=named)

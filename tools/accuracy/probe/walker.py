@@ -155,6 +155,7 @@ class Walker:
             of_library=trial.of_library,
             on_instance=trial.on_instance,
             named=trial.named,
+            is_partial=trial.is_partial,
             function=place.function,
             closed_by=list(around.closed_by),
             checked=around.checked,
