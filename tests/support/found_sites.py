@@ -48,9 +48,13 @@ def patches_in(text, **others):
     return _marked(text, files, lambda sites: sites.patches)
 
 
-def uses_in(text, last_step):
-    """The uses whose path ends in this name."""
-    return _marked(text, {}, lambda sites: [u for u in sites.uses if u.path[-1] == last_step])
+def uses_in(text, last_step, kind=None):
+    """The uses whose path ends in this name, of any kind or of the one that is named."""
+
+    def is_wanted(use):
+        return use.path[-1] == last_step and kind in (None, type(use).__name__)
+
+    return _marked(text, {}, lambda sites: list(filter(is_wanted, sites.uses)))
 
 
 def described(patch):

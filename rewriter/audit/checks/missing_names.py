@@ -22,6 +22,7 @@ from rewriter.audit.checks.lookup import Lookup, What
 from rewriter.audit.checks.own_writes import OwnWrites, fills_a_placeholder, tests_for_absence
 from rewriter.audit.checks.purposes import Added, Purpose, name_of
 from rewriter.audit.checks.verdicts import Finding, NoSite, Verdict
+from rewriter.audit.reading.paths import is_standard
 from rewriter.audit.sites.site import Patch
 from rewriter.changes.change import Neighbour, last_part, shown
 from rewriter.changes.destinations import nearest
@@ -88,7 +89,18 @@ def _not_in_baseline(patch: Patch, context: Context) -> Finding:
         return _gone_earlier(patch, retrospect, context)
     if retrospect.was_possible or has_baseline:
         return _never_there(patch, context)
+    if is_standard(patch.path):
+        return _in_python_itself(patch, context)
     return _by_signs(patch, context)
+
+
+def _in_python_itself(patch: Patch, context: Context) -> Finding:
+    """Python's library has no releases to look back on. But it seldom drops a name."""
+    finding = _by_signs(patch, context)
+    is_a_slip = _very_close_name(context.now.find(patch.path).name, context) is not None
+    if finding.verdict.is_alarm and not is_a_slip:
+        return Added(Purpose.TO_PYTHON)
+    return finding
 
 
 def _gone_since_baseline(patch: Patch, context: Context) -> Finding:

@@ -29,6 +29,7 @@ class Purpose(Enum):
     TWIN = "it sets the same under the name {}, which exists"
     READ_UPSTREAM = "it adds a name, which {} reads"
     BACK_FILL = "it puts back a name, which {} had"
+    TO_PYTHON = "it adds a name to Python's own library"
     NEW = "it adds a name, which no earlier release that was read has"
 
 

@@ -1,6 +1,6 @@
 """The sites of a `class` statement that has a base in another package."""
 
-import re
+import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from rewriter.audit.reading.places import Place, Reach
 from rewriter.audit.reading.values import Class, Function
 from rewriter.audit.sites.replacements import own_function
 from rewriter.audit.sites.site import Override, OwnFunction, Subclass
+from rewriter.locate.syntax import last_name
 
 
 def subclass_site(cls: Class) -> Subclass | None:
@@ -82,12 +83,20 @@ def _methods(cls: Class, name: str) -> Iterator[tuple[Function, OwnFunction, Con
 
 
 def _calls_inherited(method: Function) -> bool:
-    """Whether it has `super().name` or `Base.name` in it."""
+    """Whether it has `super().name` or `Base.name(self, ...)` in it."""
     node = method.node
-    text = method.file.source.excerpt(node.lineno, node.end_lineno or node.lineno)
-    holders = re.findall(rf"(\w+|\))\s*\.{re.escape(method.name)}\b", text)
-    receiver = [parameter.arg for parameter in node.args.args[:1]]
-    return any(holder not in receiver for holder in holders)
+    if f".{method.name}" not in method.file.source.excerpt(node.lineno, node.end_lineno or 0):
+        return False
+    receiver = [parameter.arg for parameter in (*node.args.posonlyargs, *node.args.args)][:1]
+    for inner in ast.walk(node):
+        match inner:
+            case ast.Attribute(ast.Call(ast.Name("super")), name) if name == method.name:
+                return True
+            case ast.Call(ast.Attribute(holder, name), arguments) if name == method.name:
+                is_static = method.style is Style.STATIC and last_name(holder) not in receiver
+                if is_static or (arguments and last_name(arguments[0]) in receiver):
+                    return True
+    return False
 
 
 def _first_line_of_body(method: Function) -> int:

@@ -15,14 +15,17 @@ from rewriter.audit.reading.values import UNKNOWN, Const, Items, Ref, Value, jus
 @method_idiom("register", "setdefault", "update", "append", "add", "extend", "insert")
 def add_entries(call: Invocation) -> None:
     """It gives None, so that the call also counts as a use."""
-    for ref, when in values.options_of(call.receiver, Ref):
+    entries, tables = _entries(call), values.options_of(call.receiver, Ref)
+    if not entries and len(tables) > 1:
+        return  # Neither the object nor what is added is known.
+    for ref, when in tables:
         if len(ref.path) == 1:  # A package's own function, such as `atexit.register`.
             continue
         is_surely_a_table = ref.path[-1] is Hop.NAMESPACE or ref == MODULES_TABLE
         intent = Intent.NONE if is_surely_a_table else Intent.BY_METHOD
         if is_surely_a_table and call.name == "setdefault":
             intent = Intent.MAY_CREATE
-        for key, new in _entries(call) or [(UNKNOWN, UNKNOWN)]:
+        for key, new in entries or [(UNKNOWN, UNKNOWN)]:
             set_entry(call.machine, values.under(just(ref), when), key, new, intent)
 
 

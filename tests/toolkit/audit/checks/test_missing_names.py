@@ -89,3 +89,9 @@ def test_what_came_after_the_baseline_was_not_meant(findings):
 def test_a_name_that_is_very_close_to_one_there(findings, name, expected):
     library = "class Base:\n    def save(self): ...\n" + WITHOUT.replace("Runner:", "Runner(Base):")
     assert verdict(findings, f"Runner.{name} = mine", library, library) == expected
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("notice", "holds"), ("warnings", "target-missing")])
+def test_a_name_that_python_s_own_library_lacks(findings, name, verdict):
+    (said,) = findings(f"import logging\nlogging.Logger.{name} = lambda self: 0", "", baseline=None)
+    assert said.verdict == verdict
