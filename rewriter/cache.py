@@ -11,8 +11,9 @@ import marshal
 import os
 import shutil
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from operator import attrgetter
 from typing import TypeVar, cast
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ _PRIVATE_FILE = 0o600
 # No cached result comes from the code in these folders of rewriter, so they stay out of the keys.
 _SKIPPED_FOLDERS = {"__pycache__", "commands", "derive", "forks", "runtime", "search", "testing"}
 # A job's start runs no code of these folders. They have many files, and each costs a `stat`.
-_TOOL_FOLDERS = ("audit", "changes", "releases", "upgrade")
+_TOOL_FOLDERS = ("audit", "changes", "releases", "locate/callers", "locate/objects")
 # So they stay out of the keys that begin with one of these words, which are those that a start asks
 # for. Their values come from the rest of the key alone, and never from a `Library`.
 _START_KINDS = (
@@ -146,14 +147,16 @@ def _remove(path: str) -> None:
             os.unlink(path)
 
 
-def _file_stats(folder: str, skipped: Collection[str] = ()) -> Iterator[os.stat_result]:
+def _file_stats(folder: str, skipped: Collection[str] = ()) -> list[os.stat_result]:
     """The `stat` of each file below a folder. Subfolders with a name in `skipped` are left out."""
+    stats = []
     with suppress(OSError), os.scandir(folder) as children:
         for child in children:
             if not child.is_dir(follow_symlinks=False):
-                yield child.stat(follow_symlinks=False)
+                stats.append(child.stat(follow_symlinks=False))
             elif child.name not in skipped:
-                yield from _file_stats(child.path, skipped)
+                stats += _file_stats(child.path, skipped)
+    return stats
 
 
 def _toolchain() -> bytes:
@@ -162,7 +165,8 @@ def _toolchain() -> bytes:
     The version number would not do, since a checkout's files change without it. Reading the files
     would be slow, so their sizes and modification times stand for them.
     """
-    stats = _file_stats(os.path.dirname(__file__), {*_SKIPPED_FOLDERS, *_TOOL_FOLDERS})
+    skipped = {*_SKIPPED_FOLDERS, *map(os.path.basename, _TOOL_FOLDERS)}
+    stats = _file_stats(os.path.dirname(__file__), skipped)
     return repr((sys.version, sys.flags.optimize, __file__, _hash_of(stats))).encode()
 
 
@@ -176,8 +180,8 @@ def identify_tools() -> bytes:
     return repr([_hash_of(_file_stats(folder, _SKIPPED_FOLDERS)) for folder in folders]).encode()
 
 
-def _hash_of(stats: Iterator[os.stat_result]) -> int:
-    return hash(tuple(sorted((stat.st_size, stat.st_mtime_ns) for stat in stats)))
+def _hash_of(stats: list[os.stat_result]) -> int:
+    return hash(tuple(sorted(map(attrgetter("st_size", "st_mtime_ns"), stats))))
 
 
 # Taken on import: an upgrade on disk must not make this code write under the new code's keys.

@@ -118,9 +118,11 @@ class Shelf(Library):
 
     def _read_package(self, package: str) -> list[Source]:
         if holder := self.holder(package):
+            sources = list(self.archive(holder).sources(package))  # These are fetched together.
             if self._is_namespace(holder, package):
-                return [source for child in self.children(package) for source in self.walk(child)]
-            return list(self.archive(holder).sources(package))
+                others = [child for child in self.children(package) if self.holder(child) != holder]
+                sources += [source for child in others for source in self.walk(child)]
+            return sources
         if package in sys.stdlib_module_names:
             source = self.source(package)
             return [source] if source else []
