@@ -84,12 +84,22 @@ def _of_holder(patch: Patch, holder: Found, context: Context) -> Finding:
     """For a patch whose module, class or table is not there."""
     if name_of(patch).startswith("_") and is_evident_note(patch, context):
         return NoSite()  # The patch that it goes with has the finding.
+    if patch.is_by_method and _was_no_table(patch, context):
+        return NoSite()  # The read of it has the finding.
     if holder.missing_package:
         return Unavailable(holder.why, holder.missing_package)
     if context.shared(OwnWrites).creating(holder.name):
         is_own_table = isinstance(patch.path[-1], Entry)
         return NoSite() if is_own_table else Undecided(f"the project itself adds {holder.shown}")
     return absence(patch.path[:-1], context)
+
+
+def _was_no_table(patch: Patch, context: Context) -> bool:
+    """For `lib.Thing.register(...)`, where the baseline shows that `Thing` is a class, say."""
+    if not context.has_baseline(patch.path):
+        return False
+    holder = context.then.find(patch.path[:-1])
+    return holder.what in (What.CLASS, What.MODULE, What.FUNCTION)
 
 
 def _of_entry(patch: Patch, found: Found, context: Context) -> Finding | None:

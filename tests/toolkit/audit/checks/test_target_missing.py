@@ -79,6 +79,11 @@ def test_a_module_that_another_has_imported_is_no_object(findings):
     assert said.verdict == "holds"
 
 
+def test_to_register_with_a_class_that_is_gone_is_a_broken_read(findings):
+    (said,) = findings(PRELUDE + "lib.core.Legacy.register('mine', mine)", OLD, NEW)
+    assert (said.is_patch, said.verdict) == (False, "target-missing")
+
+
 def test_a_read_needs_no_look_back(findings):
     source = "old = Runner.step\nRunner.step = lambda self: old(self)"
     (said,) = findings(PRELUDE + source, OLD, NEW, baseline=None)
