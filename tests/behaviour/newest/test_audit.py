@@ -29,6 +29,8 @@ NEEDED_FILES = {
     ),
 }
 OTHER_FILES = 8
+USES = ("import", "attribute", "call", "subclass")
+RENAMED = re.compile(r"gets no `(?P<old>\w+)`, since \S+ now passes that as `(?P<new>\w+)`")
 
 
 def write_excerpt(project, folder):
@@ -131,6 +133,7 @@ def test_it_finds_the_sites_and_can_judge_most(run, counted, audited):
 
 def test_the_imported_libraries_confirm_the_verdicts(audited):
     rows = [row for run in (A_PINNED, Z_OLD, (HABANA,)) for row in audited(*run).values()]
+    rows = [row for row in rows if row["kind"] not in USES]  # A use may be of an instance.
     missing = [row["target"] for row in rows if row["verdict"] == "target-missing"]
     narrow = [row for row in rows if row["verdict"] == "signature"]
     assert len(missing) >= 10 and len(narrow) >= 3
@@ -142,6 +145,9 @@ def test_the_imported_libraries_confirm_the_verdicts(audited):
             pkgutil.resolve_name(target)
     for row in narrow:
         parameters = inspect.signature(pkgutil.resolve_name(row["target"])).parameters
+        if renamed := RENAMED.search(row["reason"]):
+            assert renamed["old"] not in parameters and renamed["new"] in parameters, row
+            continue
         takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
         for name in re.findall(r"`(\w+)`", row["reason"]):
             assert (name in parameters or takes_any) == (" lacks " in row["reason"]), row
