@@ -13,6 +13,7 @@ from rewriter.audit.checks.lookup import Lookup, What
 from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.reading import conditions, paths
 from rewriter.audit.reading.conditions import Condition, Fact, Fixed, Sign
+from rewriter.audit.reading.paths import Entry
 from rewriter.audit.sites.site import Alternative, Attribute, EditedSource, Import, Patch, Site, Use
 from rewriter.audit.string_patch import possible_texts
 from rewriter.locate.distributions import canonical
@@ -172,7 +173,10 @@ class Guards:
         last_step = fact.path[-1]
         is_private = isinstance(last_step, str) and last_step.startswith("_")
         is_state = is_private or paths.is_vague(fact.path) or paths.is_on_instance(fact.path)
-        if found.is_there or found.missing_package or is_state:
+        # So is what a table or a ready-made object holds, as `os.environ` or a package's settings.
+        holder = self._lookup.find(fact.path[:-1] or fact.path)
+        is_content = isinstance(last_step, Entry) or holder.what in (What.VALUE, What.INSTANCE)
+        if found.is_there or found.missing_package or is_state or is_content:
             return Answer(Truth.MAYBE)
         return Answer(Truth.DOUBT)
 

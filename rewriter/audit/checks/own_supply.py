@@ -24,6 +24,8 @@ def is_supplied(use: Use, context: Context) -> bool:
         for patch in by_name.get(path[-1], ()):
             # A patch that reads a missing name first fails itself.
             may_have_run = isinstance(use, Call) or not patch.is_read
+            if patch.is_temporary and patch.place.file != use.place.file:
+                continue  # A test's mock does nothing for the program.
             if may_have_run and not _comes_after(patch, use) and _is_same(patch, path, context):
                 return True
     return False

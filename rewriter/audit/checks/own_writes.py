@@ -28,6 +28,8 @@ class OwnWrites:
                 self._patched_names.add(found.name)
                 key = (patch.place.file, patch.place.line, patch.path[:-1])
                 self._present.setdefault(key, []).append(patch)
+            elif patch.is_temporary:
+                continue  # What a test's mock creates is gone again after the test.
             elif found.depth == len(patch.path) and found.name.module and _may_create(patch):
                 self._creating.setdefault(found.name, []).append(patch)
 

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from enum import Enum, Flag, auto
+from enum import Flag, auto
 
 from rewriter.audit.reading import conditions, paths
 from rewriter.audit.reading.call_shapes import Arguments
@@ -140,14 +140,15 @@ class Outcome:
     consulted: frozenset[str] = frozenset()  # The files on which all this depends.
 
 
-class Intent(Enum):
-    """What a write says of the name that it sets."""
+class Intent(Flag):
+    """What a write says of the name that it sets. An assignment says nothing."""
 
-    NONE = "nothing, as an assignment does"
-    REPLACES = "it must be there, or the write raises"
-    MAY_CREATE = "it may be absent"
-    IMPLIED = "`exec` replaces it if it is a module's function, but not if it is a method"
-    BY_METHOD = "a method such as `update` sets it, if the object is a table"
+    NONE = 0
+    REPLACES = auto()  # It must be there, or the write raises.
+    MAY_CREATE = auto()  # It may be absent.
+    TEMPORARY = auto()  # It is put back after a block or a test.
+    IMPLIED = auto()  # `exec` replaces it if it is a module's function, but not if it is a method.
+    BY_METHOD = auto()  # A method such as `update` sets it, if the object is a table.
 
 
 class Observer:

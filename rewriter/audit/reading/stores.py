@@ -83,14 +83,14 @@ def _count_effect(machine: Machine, holder: Value, new: Value) -> None:
 
 
 def replace_attribute(
-    machine: Machine, holder: Value, name: Value, new: Value, *, may_create: bool = False
+    machine: Machine, holder: Value, name: Value, new: Value, intent: Intent = Intent.NONE
 ) -> None:
-    """Set an attribute as a patching tool does, which raises unless the attribute is there."""
-    if not may_create:
+    """Set an attribute as a patching tool does, which by default raises unless it is there."""
+    if Intent.MAY_CREATE not in intent:
+        intent |= Intent.REPLACES
         for text, when in values.strings(name):
             with machine.guarded(when):
                 read_by_name(machine, holder, text)
-    intent = Intent.MAY_CREATE if may_create else Intent.REPLACES
     set_attribute(machine, holder, name, new, intent=intent)
 
 

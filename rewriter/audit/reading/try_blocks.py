@@ -33,6 +33,9 @@ class _Handler:
     @property
     def raises(self) -> bool:
         """Then the program fails all the same, and so the handler is no guard."""
+        match self.body[-1:]:
+            case [ast.Expr(ast.Call(function))]:
+                return last_name(function) in ("exit", "_exit")
         return bool(self.body) and isinstance(self.body[-1], ast.Raise)
 
 

@@ -277,9 +277,10 @@ class Recorder(Observer):
             alternatives=self._alternatives(change, new),
             stack=tuple(frame.place for frame in frames),
             is_read=self._is_read(change, intent),
-            may_create=intent is Intent.MAY_CREATE,
+            may_create=Intent.MAY_CREATE in intent,
             is_one_of=change.is_one_of,
-            is_by_method=intent is Intent.BY_METHOD,
+            is_temporary=Intent.TEMPORARY in intent,
+            is_by_method=Intent.BY_METHOD in intent,
             is_used=isinstance(written, ast.Name) and self._is_needed_as_global(change, written),
         )
         # A closure may lead back to the helper that has made it, and to a write that is known.
@@ -294,7 +295,7 @@ class Recorder(Observer):
                 units=(run.unit, *(each.function.place for each in run.frames if each.function)),
                 needs=writes.needs_of(self._machine, change, intent),
                 is_of_kept_value=is_plain_read and len(frames) == 1 and _may_be_any(new),
-                is_implied=intent is Intent.IMPLIED,
+                is_implied=Intent.IMPLIED in intent,
             )
             self.record.writes[write] = None
             self._visit_as_methods(patch, new)
@@ -315,9 +316,9 @@ class Recorder(Observer):
     def _is_read(self, change: Change, intent: Intent) -> bool:
         """Whether the old value is read first: in this run, or above it in the module."""
         run = self._machine.run
-        if intent is Intent.MAY_CREATE:
+        if Intent.MAY_CREATE in intent:
             return False
-        if intent is Intent.REPLACES or change.form is Form.DELETE or change.path in run.required:
+        if Intent.REPLACES in intent or change.form is Form.DELETE or change.path in run.required:
             return change.path not in run.written or change.path in run.required
         line = self._first_read.get(change.path)
         return line is not None and line < run.unit.line

@@ -114,6 +114,7 @@ class Patch(Site):
     may_create: bool = False  # The project says that the name may be absent: `create=True`.
     is_one_of: bool = False  # The statement has one of several targets, and source shows not which.
     is_used: bool = False  # The project also reads an attribute of this name, somewhere.
+    is_temporary: bool = False  # A test makes it, and takes it back.
     is_by_method: bool = False  # As by `update`. It is a patch only if the object is a table.
 
 

@@ -195,6 +195,6 @@ def guard_of(machine: Machine, change: Change, depth: int) -> Condition:
 def needs_of(machine: Machine, change: Change, intent: Intent) -> tuple[tuple[Path, Error], ...]:
     """The steps of the change's path that the run has read, with the error if one is gone."""
     required = machine.run.required
-    length = len(change.path) - (1 if intent is Intent.MAY_CREATE else 0)
+    length = len(change.path) - (1 if Intent.MAY_CREATE in intent else 0)
     starts = (change.path[:count] for count in range(1, length + 1))
     return tuple((start, required[start]) for start in starts if start in required)

@@ -4,6 +4,7 @@ import ast
 
 from rewriter.audit.reading import name_takers, values
 from rewriter.audit.reading.idiom_table import Invocation, function_idiom, method_idiom
+from rewriter.audit.reading.machine import Intent
 from rewriter.audit.reading.standard.module_loading import holders_named, object_or_named
 from rewriter.audit.reading.stores import replace_attribute, set_entry
 from rewriter.audit.reading.values import UNKNOWN, Const, Items, Value, just
@@ -20,15 +21,17 @@ def _names(suffix: str) -> list[str]:
     return [f"{home}.patch{suffix}" for home in _HOMES]
 
 
-def _may_create(call: Invocation) -> bool:
-    return "create" in call.given.named and values.constant(call.given.named["create"]) is not False
+def _intent(call: Invocation) -> Intent:
+    named = call.given.named
+    may_create = "create" in named and values.constant(named["create"]) is not False
+    return Intent.TEMPORARY | Intent.MAY_CREATE if may_create else Intent.TEMPORARY
 
 
 @function_idiom(*_names(""))
 def patch_by_name(call: Invocation) -> Value:
     new = call.given.at(1, "new")
     for holder, name in holders_named(call.machine, call.given.at(0, "target")):
-        replace_attribute(call.machine, holder, name, new, may_create=_may_create(call))
+        replace_attribute(call.machine, holder, name, new, _intent(call))
     return UNKNOWN
 
 
@@ -36,7 +39,7 @@ def patch_by_name(call: Invocation) -> Value:
 def patch_object(call: Invocation) -> Value:
     given = call.given
     holder, name, new = given.at(0, "target"), given.at(1, "attribute"), given.at(2, "new")
-    replace_attribute(call.machine, holder, name, new, may_create=_may_create(call))
+    replace_attribute(call.machine, holder, name, new, _intent(call))
     return UNKNOWN
 
 
@@ -45,8 +48,7 @@ def patch_multiple(call: Invocation) -> Value:
     holder = object_or_named(call.machine, call.given.at(0, "target"))
     for name, new in call.given.named.items():
         if name not in _OPTIONS:
-            may_create = _may_create(call)
-            replace_attribute(call.machine, holder, just(Const(name)), new, may_create=may_create)
+            replace_attribute(call.machine, holder, just(Const(name)), new, _intent(call))
     return UNKNOWN
 
 
@@ -55,7 +57,7 @@ def patch_table(call: Invocation) -> Value:
     table = object_or_named(call.machine, call.given.at(0, "in_dict"))
     for entries in values.only(call.given.at(1, "values"), Items):
         for key, new in zip(entries.keys, entries.values or (), strict=False):
-            set_entry(call.machine, table, key, new)
+            set_entry(call.machine, table, key, new, Intent.TEMPORARY)
     return UNKNOWN
 
 

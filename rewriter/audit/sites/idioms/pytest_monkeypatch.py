@@ -2,6 +2,7 @@
 
 from rewriter.audit.reading import values
 from rewriter.audit.reading.idiom_table import Invocation, method_idiom
+from rewriter.audit.reading.machine import Intent
 from rewriter.audit.reading.standard.module_loading import holders_named
 from rewriter.audit.reading.stores import replace_attribute, set_entry
 from rewriter.audit.reading.values import NONE, Const, Pattern, Ref, Value
@@ -26,8 +27,9 @@ def change_attribute(call: Invocation) -> Value | None:
         targets, position_of_new = [(first, given.at(1, "name"))], 2
     new = given.at(position_of_new, "value") if call.name == "setattr" else ()
     may_create = "raising" in given.named and values.constant(given.named["raising"]) is not True
+    intent = Intent.TEMPORARY | Intent.MAY_CREATE if may_create else Intent.TEMPORARY
     for holder, name in targets:
-        replace_attribute(call.machine, holder, name, new, may_create=may_create)
+        replace_attribute(call.machine, holder, name, new, intent)
     return NONE
 
 
@@ -36,5 +38,5 @@ def change_entry(call: Invocation) -> Value | None:
     if len(call.given.positional) != 3:
         return None
     table, key, new = call.given.positional
-    set_entry(call.machine, table, key, new)
+    set_entry(call.machine, table, key, new, Intent.TEMPORARY)
     return NONE

@@ -16,7 +16,7 @@ from rewriter.audit.reading.values import UNKNOWN, Const, Items, Ref, Value, jus
 def add_entries(call: Invocation) -> None:
     """It gives None, so that the call also counts as a use."""
     entries, tables = _entries(call), values.options_of(call.receiver, Ref)
-    if not entries and len(tables) > 1:
+    if not entries and len(call.receiver) > 1:
         return  # Neither the object nor what is added is known.
     for ref, when in tables:
         if len(ref.path) == 1:  # A package's own function, such as `atexit.register`.

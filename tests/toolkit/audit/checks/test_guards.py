@@ -1,0 +1,37 @@
+"""What keeps a broken use from being an alarm, and what does not."""
+
+import pytest
+
+NEW = "class Options:\n    def __getattr__(self, name): ...\nsettings = Options()\n"
+OLD = f"{NEW}def gone(): ...\n"
+CASES = {
+    "a variable of the environment": (
+        "if os.environ.get('DEBUG'):\n    core.gone()",
+        "target-missing",
+    ),
+    "a library's setting": (
+        "if getattr(core.settings, 'X', 0):\n    core.gone()",
+        "target-missing",
+    ),
+    "an except that exits": (
+        "try:\n    core.gone()\nexcept AttributeError:\n    sys.exit(1)",
+        "target-missing",
+    ),
+    "an except": ("try:\n    core.gone()\nexcept AttributeError:\n    pass", "guarded"),
+    "a test of the name": ("if hasattr(core, 'gone'):\n    core.gone()", "guarded"),
+}
+
+
+@pytest.mark.parametrize(("text", "verdict"), CASES.values(), ids=CASES)
+def test_guards(findings, text, verdict):
+    found = findings(f"import os, sys\nfrom lib import core\n{text}", OLD, NEW)
+    assert [said.verdict for said in found] == [verdict]
+
+
+def test_a_mock_in_a_test_supplies_nothing_to_the_program(findings):
+    project = {
+        "app.py": "from lib.core import gone",
+        "test_app.py": "from unittest import mock\nmock.patch('lib.core.gone', create=True)",
+    }
+    said = [(each.file, each.verdict) for each in findings(project, OLD, NEW)]
+    assert said == [("app.py", "target-missing"), ("test_app.py", "holds")]
