@@ -18,7 +18,12 @@ from packaging.version import InvalidVersion, Version
 from rewriter.commands.libraries import Libraries, require_exact
 from rewriter.errors import RewriteError
 from rewriter.locate import ReleaseId
-from rewriter.releases.pinning.pin_changes import Obstacle, PinChange, pin_changes
+from rewriter.releases.pinning.pin_changes import (
+    Obstacle,
+    PinChange,
+    overruled_changes,
+    pin_changes,
+)
 from rewriter.releases.pinning.pin_files import PinFiles
 from rewriter.releases.pinning.project_files import GitRevision, ProjectFiles, WorkingTree
 from rewriter.releases.pinning.project_pins import Pin, ProjectPins, published_demands
@@ -78,7 +83,7 @@ class Baselines:
         self.judged = {release.name: release for release in libraries.shelf.releases}
         self.chosen: dict[str, Baseline] = {}
         self.without_baseline: list[Release] = []  # Those of --release for which none was found.
-        self.has_skipped = False  # Whether a file or a changed pin could not be read.
+        self.skipped: list[str] = []  # The files and pins that were not read or compared, in words.
 
         for wanted in map(require_exact, parse_ranges(options.baseline)):
             self.chosen[wanted.name] = self._baseline(wanted, "as --baseline says", is_needed=True)
@@ -137,12 +142,18 @@ class Baselines:
         if old_files.is_empty:
             self._remark(f"--since {revision}: the repository has no commit yet")
             return
-        changes = pin_changes(self._pins_in(old_files), self._pins)
+        old, new = self._read(old_files), self._read(WorkingTree())
+        markers = self._libraries.installed.markers
+        changes = pin_changes(old, new, markers)
         for obstacle in Obstacle:
             if names := [change.name for change in changes if change.obstacle is obstacle]:
-                self._remark(f"skipped pins that {obstacle}: {listed(names, _MOST_PINS_LISTED)}")
-        # An added or removed pin has nothing to be compared with, but such a change goes unjudged.
-        self.has_skipped |= any(change.obstacle is Obstacle.NO_RELEASE for change in changes)
+                # An added or removed pin has nothing to be compared with, so nothing goes unjudged.
+                tell = self._skip if obstacle is Obstacle.NO_RELEASE else self._remark
+                tell(f"skipped pins that {obstacle}: {listed(names, _MOST_PINS_LISTED)}")
+        for overruled in overruled_changes(old, new, markers):
+            # Where flags name both releases, no pin has a say.
+            if not (overruled.name in self.chosen and self._is_named(overruled.name)):
+                self._skip(f"skipped {overruled}")
         for change in changes:
             try:
                 self._follow(change)
@@ -160,11 +171,14 @@ class Baselines:
         if baseline is None:
             why = f"which {old.file} pins"
             baseline = self._baseline(_exactly(name, old.version), why, is_needed=True)
-        is_named = any(wanted.name == name for wanted in self._libraries.release_ranges)
         wanted = _exactly(name, new.version)
-        if not is_named and not self._is_installed(wanted):
+        if not self._is_named(name) and not self._is_installed(wanted):
             self.judged[name] = self._fetch(wanted, is_needed=True)
         self.chosen[name] = baseline
+
+    def _is_named(self, name: str) -> bool:
+        """Whether --release names a distribution."""
+        return any(wanted.name == name for wanted in self._libraries.release_ranges)
 
     def _baseline(self, wanted: ReleaseRange, why: str, *, is_needed: bool) -> Baseline:
         """An installed release needs no index. It raises if the release cannot be had."""
@@ -196,23 +210,23 @@ class Baselines:
     def _pins(self) -> ProjectPins:
         """The project's pins as they are now."""
         if self._published_project is None:
-            return self._pins_in(WorkingTree())
+            return ProjectPins(self._read(WorkingTree()).demands, self._libraries.installed.markers)
         requirements = self._libraries.archive(self._published_project).requirements
         demands = published_demands(requirements, file=str(self._published_project))
         return ProjectPins(demands, self._libraries.installed.markers)
 
-    def _pins_in(self, files: ProjectFiles) -> ProjectPins:
+    def _read(self, files: ProjectFiles) -> PinFiles:
         found = PinFiles(files, self._folder)
         for problem in found.problems:
             self._skip(problem)
-        return ProjectPins(found.demands, self._libraries.installed.markers)
+        return found
 
     def _remark_on_disagreement(self, pin: Pin | None) -> None:
         if pin is not None and pin.disagreement is not None:
             self._remark(pin.disagreement)
 
     def _skip(self, message: str) -> None:
-        self.has_skipped = True
+        self.skipped.append(message)
         self._remark(message)
 
 

@@ -67,7 +67,7 @@ class ComparedReleases:
     @property
     def has_skipped(self) -> bool:
         """Whether a pin, or a release that the user has asked for, could not be read."""
-        return self._baselines.has_skipped or self._has_skipped_history or bool(self.other_pythons)
+        return bool(self._baselines.skipped or self._has_skipped_history or self.other_pythons)
 
     def judged_version(self, distribution: str) -> str | None:
         if release := self._baselines.judged.get(distribution):

@@ -37,7 +37,8 @@ class PinFiles:
     """All that the files in a folder, and above it up to the repository's root, ask for."""
 
     def __init__(self, files: ProjectFiles, folder: Path) -> None:
-        self.demands: list[Demand] = []
+        self.by_path: dict[Path, list[Demand]] = {}
+        self.incomplete: set[Path] = set()  # The files of which all or a part could not be read.
         self.problems: list[str] = []  # What could not be read, in words.
         self._files = files
         self._seen: set[Path] = set()  # Files may include each other in a circle.
@@ -46,6 +47,10 @@ class PinFiles:
                 for pattern, reader in _READERS.items():
                     if re.fullmatch(pattern, name):
                         self._read(searched / name, reader)
+
+    @property
+    def demands(self) -> list[Demand]:
+        return [demand for demands in self.by_path.values() for demand in demands]
 
     def _names_in(self, folder: Path) -> list[str]:
         """The names in a folder, and such as "requirements/base.txt"."""
@@ -63,9 +68,11 @@ class PinFiles:
         except (OSError, ValueError, RecursionError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             self.problems.append(f"{file} cannot be read: {cause}")
+            self.incomplete.add(path)
             return
-        self.demands += found.demands
+        self.by_path[path] = found.demands
         if found.bad_lines:
+            self.incomplete.add(path)
             lines = listed(list(map(str, found.bad_lines)), _MOST_LINES_LISTED)
             self.problems.append(f"{file} cannot be read at line {lines}: that is no requirement")
         for include in found.includes:

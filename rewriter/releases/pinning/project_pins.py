@@ -18,6 +18,10 @@ class Pin:
     file: str = field(compare=False)
     # If other pins name other releases, words that say so.
     disagreement: str | None = field(default=None, compare=False)
+    is_locked: bool = field(default=False, compare=False)
+
+    def __str__(self) -> str:
+        return "a URL or a path" if self.version is None else str(self.version)
 
 
 class ProjectPins:
@@ -36,15 +40,19 @@ class ProjectPins:
     def pin(self, name: str) -> Pin | None:
         """A lock file comes first. Of pins that still disagree, the newest is taken."""
         demands = self._applying(name)
-        demands = [demand for demand in demands if demand.is_locked] or demands
+        locked = [demand for demand in demands if demand.is_locked]
+        demands, is_locked = locked or demands, bool(locked)
         files: dict[Version, str] = {}
         for demand in demands:
             if demand.version is not None:
                 files.setdefault(demand.version, demand.file)
         if files:
             newest = max(files)
-            return Pin(newest, None, files[newest], _disagreement(name, files))
-        return next((Pin(None, each.origin, each.file) for each in demands if each.origin), None)
+            return Pin(newest, None, files[newest], _disagreement(name, files), is_locked)
+        for demand in demands:
+            if demand.origin:
+                return Pin(None, demand.origin, demand.file, is_locked=is_locked)
+        return None
 
     def allows(self, name: str, version: Version) -> bool:
         """Whether a release meets all that is required, or else what some extra asks for.

@@ -230,6 +230,61 @@ def test_since_skips_a_pin_that_cannot_be_had(audit):
     assert audit(PATCH, "--since=HEAD", "--strict").status == 1
 
 
+SKIPPED_CHANGE = "rewriter: skipped the change of shop from 2 to 3 in requirements.txt: "
+# Another file before and after, while requirements.txt goes from 2 to 3, and what is then said.
+OVERRULED = {
+    "a lock file that follows": ("uv.lock", LOCK.format(2), LOCK.format(3), None),
+    "an older pin elsewhere": ("requirements-dev.txt", "shop==1", "shop==1", None),
+    "the new pin was there already": (
+        "requirements-dev.txt",
+        "shop==3",
+        "shop==3",
+        "requirements-dev.txt at HEAD pins 3, and the newest pin is taken",
+    ),
+    "a newer pin changes too": (
+        "requirements-dev.txt",
+        "shop==4",
+        "shop==5",
+        "requirements-dev.txt pins 5, and the newest pin is taken",
+    ),
+    "a stale lock file": (
+        "uv.lock",
+        LOCK.format(2),
+        LOCK.format(2),
+        "uv.lock pins 2, and a lock file comes first",
+    ),
+}
+
+
+@pytest.mark.parametrize(("file", "old", "new", "why"), OVERRULED.values(), ids=OVERRULED)
+def test_since_names_a_change_that_another_pin_overrules(audit, file, old, new, why):
+    commit({"requirements.txt": "shop==2", file: old})
+    Path("requirements.txt").write_text("shop==3")
+    Path(file).write_text(new)
+    done = audit("", "--since=HEAD", "--strict")
+    skipped = [line for line in done.err.splitlines() if "skipped" in line]
+    assert (done.status, skipped) == ((1, [SKIPPED_CHANGE + why]) if why else (0, []))
+    assert audit("", "--since=HEAD").status == 0
+    flags = "--baseline=shop==2", "--release=shop==3"
+    assert audit("", "--since=HEAD", "--strict", *flags).status == 0
+
+
+UNREADABLE = {
+    "a lock file now": ("uv.lock", LOCK.format(2), "<<<<<<< HEAD"),
+    "a lock file then": ("uv.lock", "<<<<<<< HEAD", LOCK.format(2)),
+    "one line": ("requirements.txt", "shop==2", "shop=3"),
+}
+
+
+@pytest.mark.parametrize(("file", "old", "new"), UNREADABLE.values(), ids=UNREADABLE)
+def test_a_pin_that_cannot_be_read_was_not_added_or_removed(audit, file, old, new):
+    commit({file: old})
+    Path(file).write_text(new)
+    done = audit("", "--since=HEAD", "--strict")
+    (line,) = done.err.splitlines()
+    assert (done.status, "cannot be read" in line) == (1, True)
+
+
 WRONG_CALLS = {
     "no such revision": (
         ["--since=gone"],
