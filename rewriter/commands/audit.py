@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from rewriter.audit.checks.verdicts import Verdict
-from rewriter.audit.report.github_annotations import annotation
+from rewriter.audit.report.github_annotations import annotation, skip_warning
 from rewriter.audit.report.rows import Row
 from rewriter.audit.report.text_report import report_lines, totals
 from rewriter.commands import output
@@ -49,24 +49,31 @@ def run(options: argparse.Namespace) -> int:
     with ExitStack() as stack:
         audits = project_audits(options, stack)
         folders: dict[Row, str] = {}  # Each row, with the folder that its path starts from.
-        has_skipped = False
+        skipped: list[str] = []  # In words. Each has had its line on standard error.
         for audit in audits:
             result = audit.run()
             for problem in (*audit.project.environments, *result.skipped):
                 output.remark(f"skipped {problem}")
-            has_skipped |= bool(result.skipped) or audit.releases.has_skipped
+            skipped += [f"skipped {problem}" for problem in result.skipped]
             # Uses are judged under --patches-only too, since a broken one can block a patch.
             shown = [row for row in result.rows if row.is_patch or not options.patches_only]
             folders |= dict.fromkeys(shown, audit.folder)
         rows = sorted(folders, key=_rank)
+        skipped += [message for audit in audits for message in audit.releases.skipped]
+        has_judged_nothing = _has_judged_nothing(rows, audits)
+        gaps = _unavailable_lines(rows, audits)
+        if not has_judged_nothing and not options.patches_only:
+            gaps += _missing_baseline_lines(audits)
+        if options.format == "github":
+            for message in dict.fromkeys([*skipped, *gaps]):
+                print(skip_warning(message))
         _print_report(rows, folders, _baseline_lines(audits), options.format)
         _remark_on_look_back(audits)
-        _remark_on_unavailable(rows, audits)
-        if _has_judged_nothing(rows, audits):
-            return _EXIT_NOTHING_JUDGED
-        if not options.patches_only:
-            _remark_on_missing_baselines(audits)
-    return _exit_status(rows, has_skipped=has_skipped, strict=options.strict)
+    for line in gaps:
+        output.remark(line)
+    if has_judged_nothing:
+        return _EXIT_NOTHING_JUDGED
+    return _exit_status(rows, has_skipped=bool(skipped), strict=options.strict)
 
 
 def _rank(row: Row) -> int:
@@ -119,13 +126,14 @@ def _from_repository_root(path: str) -> str:
     return Path(os.path.relpath(folder / os.path.basename(path), root)).as_posix()
 
 
-def _remark_on_missing_baselines(audits: list[ProjectAudit]) -> None:
+def _missing_baseline_lines(audits: list[ProjectAudit]) -> list[str]:
     releases = [str(each) for audit in audits for each in audit.baselines.without_baseline]
-    if releases:
-        output.remark(
-            f"found no older baseline for {', '.join(dict.fromkeys(releases))},"
-            " so only patches are judged there; --baseline names one"
-        )
+    if not releases:
+        return []
+    return [
+        f"found no older baseline for {', '.join(dict.fromkeys(releases))},"
+        " so only patches are judged there; --baseline names one"
+    ]
 
 
 def _remark_on_look_back(audits: list[ProjectAudit]) -> None:
@@ -142,17 +150,17 @@ def _remark_on_look_back(audits: list[ProjectAudit]) -> None:
         )
 
 
-def _remark_on_unavailable(rows: list[Row], audits: list[ProjectAudit]) -> None:
+def _unavailable_lines(rows: list[Row], audits: list[ProjectAudit]) -> list[str]:
     """Name the packages that are missing, the most patched first, and those for other Pythons."""
     unavailable = [row for row in rows if row.verdict is Verdict.UNAVAILABLE]
     counts = Counter(row.missing_package for row in unavailable if row.missing_package)
+    lines = []
     if counts:
         packages = listed([package for package, _ in counts.most_common()], _MOST_PACKAGES_LISTED)
-        output.remark(f"not at hand: {packages}; install them, or give --release")
+        lines.append(f"not at hand: {packages}; install them, or give --release")
     reasons = [row.reason for row in unavailable if not row.missing_package]
     reasons += [reason for audit in audits for reason in audit.releases.other_pythons]
-    for reason in dict.fromkeys(reasons):
-        output.remark(reason)
+    return [*lines, *dict.fromkeys(reasons)]
 
 
 def _has_judged_nothing(rows: list[Row], audits: list[ProjectAudit]) -> bool:

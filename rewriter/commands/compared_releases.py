@@ -45,7 +45,7 @@ class ComparedReleases:
         }
         # The distributions for which `published_before` had no answer, each with the reason.
         self.without_look_back: dict[str, str] = {}
-        self._has_skipped_history = False
+        self._skipped_history: dict[Release, str] = {}  # Those of --history, each with the reason.
         self._final_releases: dict[str, list[Release] | None] = {}
 
     @functools.cached_property
@@ -65,9 +65,10 @@ class ComparedReleases:
         return sorted(filter(None, unmet))
 
     @property
-    def has_skipped(self) -> bool:
-        """Whether a pin, or a release that the user has asked for, could not be read."""
-        return bool(self._baselines.skipped or self._has_skipped_history or self.other_pythons)
+    def skipped(self) -> list[str]:
+        """The pins, and the releases asked for, that could not be judged, in words."""
+        history = [f"skipped {release}: {why}" for release, why in self._skipped_history.items()]
+        return [*self._baselines.skipped, *history, *self.other_pythons]
 
     def judged_version(self, distribution: str) -> str | None:
         if release := self._baselines.judged.get(distribution):
@@ -142,8 +143,9 @@ class ComparedReleases:
         try:
             whole_limit = None if is_asked_for else MOST_BYTES_TO_LOOK_BACK
             return self._libraries.dispensable_archive(release, whole_limit)
-        except UnavailableError:
-            self._has_skipped_history |= is_asked_for
+        except UnavailableError as error:
+            if is_asked_for:
+                self._skipped_history[release] = str(error)
             raise
 
 

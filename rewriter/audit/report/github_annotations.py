@@ -15,6 +15,11 @@ def annotation(row: Row, path: str) -> str:
     return f"::{level} file={file},line={row.place.line},title={row.verdict}::{message}"
 
 
+def skip_warning(message: str) -> str:
+    """A warning for what was not judged. It has no line, so GitHub shows it with the whole run."""
+    return f"::warning title=skipped::{_escaped(message)}"
+
+
 def _escaped(text: str, also: str = "") -> str:
     """Percent-encode "%", line ends and the characters in `also`. A newline becomes "%0A".
 

@@ -344,14 +344,50 @@ def test_the_hook_runs_for_source_and_pins():
     assert [name for name in others + wanted if re.search(hook("files"), name)] == wanted
 
 
-def test_the_guides_workflows_find_the_break(command):
+def recipes():
+    """The arguments of the guide's two workflows."""
     guide = (doc_examples.ROOT / "docs/guides/auditing.md").read_text("utf-8")
-    pull_request, weekly = re.findall("- run: rewriter (.*)", guide.replace("urllib3", "shop"))
+    lines = re.findall("- run: rewriter (.*)", guide.replace("urllib3", "shop"))
+    return dict(zip(["pull request", "weekly"], map(str.split, lines), strict=True))
+
+
+def test_the_guides_workflows_find_the_break(command):
     commit({"patches.py": PATCH, "requirements.txt": "shop==3"})
     first_line = "::error file=patches.py,line=2,title=target-missing::shop.cart:tax on shop"
-    assert command(*weekly.split()).out.startswith(f"{first_line} 5:")
+    assert command(*recipes()["weekly"]).out.startswith(f"{first_line} 5:")
     commit({"requirements.txt": "shop==4"})
-    assert command(*pull_request.split()).out.startswith(f"{first_line} 4:")
+    assert command(*recipes()["pull request"]).out.startswith(f"{first_line} 4:")
+
+
+# The workflow, the new pin, whether the index is down, the status, and how the warning begins.
+UNJUDGED = {
+    "all is judged": ("pull request", "shop==3", False, 0, None),
+    "no such pin": ("pull request", "shop==2.5", False, 1, "skipped the new pin of shop: "),
+    "no index": ("pull request", "shop==3", True, 1, "skipped the new pin of shop: "),
+    "weekly, all is judged": ("weekly", "shop==3", False, 0, None),
+    "weekly, no such pin": ("weekly", "shop==2.5", False, 1, "shop==2.5, which requirements.txt"),
+    "weekly, no index": ("weekly", "shop==3", True, 2, None),
+    "weekly, no pin": ("weekly", "shop", False, 0, "found no older baseline for shop 5"),
+}
+
+
+@pytest.mark.parametrize(
+    ("recipe", "pin", "is_down", "status", "warning"), UNJUDGED.values(), ids=UNJUDGED
+)
+def test_the_guides_workflows_tell_what_was_not_judged(
+    shop, command, monkeypatch, recipe, pin, is_down, status, warning
+):
+    commit({"uses.py": "from shop.cart import total", "requirements.txt": "shop==2"})
+    commit({"requirements.txt": pin})
+    if is_down:
+        monkeypatch.setenv("PIP_RETRIES", "0")
+        shop.faults["shop"] = 503
+    done = command(*recipes()[recipe])
+    assert done.status == status
+    if warning:
+        assert done.out.startswith(f"::warning title=skipped::{warning}")
+    else:
+        assert "::warning" not in done.out
 
 
 def test_offline_asks_no_index_and_reads_the_cache(shop, audit):

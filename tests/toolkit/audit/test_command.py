@@ -146,7 +146,8 @@ def test_names_and_reasons_stay_text(shop, audit):
     assert row["path"] == name
     first, second, _ = audit({}, *RELEASE, form="text").out.splitlines()
     assert first.startswith("project/a::b,[red]%\\n::error::c.py:3:") and anchor in second
-    annotation, _ = audit({}, *RELEASE, form="github").out.splitlines()
+    warning, annotation, _ = audit({}, *RELEASE, form="github").out.splitlines()
+    assert warning.startswith("::warning title=skipped::found no older baseline for shop")
     assert annotation.startswith(
         "::error file=project/a%3A%3Ab%2C[red]%25%0A%3A%3Aerror%3A%3Ac.py,line=3,title=anchor-missing::"
     )

@@ -160,6 +160,14 @@ def test_github_gets_no_control_character(audit):
     assert done.out.startswith("::error file=project/a\\x1b[2J\\x07.py,line=3,")
 
 
+def test_github_gets_a_warning_for_a_skipped_file(audit):
+    warning, *rest = audit(
+        {"a\nb.py": "def f(:", "c.py": ""}, *FLAGS, form="github"
+    ).out.splitlines()
+    assert warning.startswith("::warning title=skipped::skipped a%0Ab.py")
+    assert rest == [BASELINE, "0 patches"]
+
+
 SKIPPED = {
     "nothing": ({}, 0),
     "a virtual environment, which is not the project's": ({"env/pyvenv.cfg": ""}, 0),
