@@ -14,7 +14,7 @@ import rewriter
 from rewriter.errors import RewriteError
 
 _COMMANDS = {
-    "audit": "find a project's monkeypatches, and tell which of them are dead",
+    "audit": "tell what an upgrade breaks in a project, and which of its monkeypatches are dead",
     "derive": "turn an edited copy of a function, or a string patch, into edits",
     "list": "show the transforms, their targets and their ranges",
     "diff": "show what transforms would change, without importing the library",
