@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
+from rewriter.audit.checks.absences import TargetMissing, container_of
 from rewriter.audit.checks.verdicts import Verdict
 from rewriter.audit.report.rows import Row
+from rewriter.changes.change import last_part
 from rewriter.wording import counted, listed
 
 _INDENT = "    "
@@ -60,9 +62,19 @@ def _by_cause(rows: list[Row]) -> list[list[Row]]:
 def _lone_site(row: Row, path_of: PathOf) -> Iterator[str]:
     yield f"{_place(row, path_of)}: {row.verdict}{on_release(row)}: {row.target}"
     lines = _clauses(row)
-    if row.baseline and row.cause and row.cause not in lines:
+    if row.baseline and row.cause and row.cause not in lines and not _lacks_what_was_removed(row):
         lines.append(row.cause)
     yield from _indented([*lines, *_details([row], said=lines)])
+
+
+def _lacks_what_was_removed(row: Row) -> bool:
+    """Whether "A has no x" says all of its cause. It does not if `x` was removed from A's base."""
+    finding = row.judgement.finding
+    if not isinstance(finding, TargetMissing) or finding.gone is None:
+        return False
+    lacked, removed = finding.name, finding.gone.removed
+    # By their parts, since a submodule is both "lib:old" and "lib.old".
+    return container_of(lacked) == container_of(removed) and last_part(lacked) == last_part(removed)
 
 
 def _sites_of_one_cause(rows: list[Row], path_of: PathOf) -> Iterator[str]:

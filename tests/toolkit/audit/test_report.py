@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from rewriter.commands import main
+
 CART = """\
 class Cart:
     def add(self, item): ...
@@ -60,12 +62,38 @@ def test_one_cause_stands_once_above_its_sites(audit):
         "        for each of these: it cannot be installed, since b.py:1 fails",
         "project/c.py:3: target-missing on shop 2: shop.cart:Cart.tax",
         "    shop.cart:Cart has no tax",
-        "    shop.cart:Cart.tax is gone",
         BASELINE,
         "3 patches and 3 uses: 4 target-missing, 2 blocked",
     ]
     patches = audit({}, *FLAGS, "--patches-only").out
     assert [row["verdict"] for row in patches] == ["blocked", "blocked", "target-missing"]
+
+
+LONE_SITES = {
+    "inherited": (
+        "Basket.tax = lambda self: 0",
+        ["shop.cart:Basket has no tax", "shop.cart:Cart.tax is gone"],
+    ),
+    "its own": ("Cart.tax = lambda self: 0", ["shop.cart:Cart has no tax"]),
+    "a module": (
+        "from unittest import mock\nmock.patch('shop.legacy.first', 0).start()",
+        ["shop has no legacy"],
+    ),
+    "a use": ("Cart().tax()", ["shop.cart:Cart.tax is gone"]),
+}
+
+
+@pytest.mark.parametrize(("statement", "said"), LONE_SITES.values(), ids=LONE_SITES)
+def test_a_lone_site_has_its_cause_only_if_that_says_more(audit, statement, said):
+    lines = audit(PRELUDE + statement, *FLAGS, form="text").out.splitlines()
+    assert [line.strip() for line in lines[1:-2]] == said
+
+
+def test_the_help_speaks_of_upgrades(capsys):
+    for arguments in (["--help"], ["audit", "--help"]):
+        with pytest.raises(SystemExit):
+            main(arguments)
+        assert "what an upgrade breaks" in " ".join(capsys.readouterr().out.split())
 
 
 def test_patches_only_leaves_out_the_uses(audit):
