@@ -2,3 +2,7 @@
 
 Ask `release_pair.ReleasePair`. Its answers are the values in `change.py`.
 """
+
+from rewriter import cache
+
+cache.identify_tools()  # Now, while the files are those that are being imported.

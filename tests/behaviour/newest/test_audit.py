@@ -18,10 +18,11 @@ AXOLOTL, ZOO, HABANA = "axolotl==0.21.0", "unsloth_zoo==2026.10.9", "optimum-hab
 RELEASES = "transformers==5.27.1", "peft==0.22.0", "trl==1.20.0", "accelerate==1.16.0"
 HISTORY = {AXOLOTL: ["transformers==5.3.0", "transformers==5.20.1"], ZOO: ["transformers==5.17.0"]}
 # Without --whole, two of the projects are cut down to the files that these tests ask about, what
-# those import their patching functions from, and a seeded sample of the rest.
+# those import their patching functions from, and a seeded sample of the rest. unsloth_zoo's own
+# __init__.py stays out: without the other importers, its tests of the platform would guard them all.
 NEEDED_FILES = {
     ZOO: re.compile(
-        r"unsloth_zoo/(__init__|patching_utils|temporary_patches/"
+        r"unsloth_zoo/(patching_utils|temporary_patches/"
         r"(__init__|common|utils|fp8_uncontained_weights|mxfp4|deepseek_v4))\.py"
     ),
     HABANA: re.compile(
