@@ -148,7 +148,7 @@ def _run_once(
 ) -> None:
     """Go through a loop's body for one item. Names then have what any way out of it leaves."""
     frame = machine.frame
-    loop = Loop(frame.scope.open_branches, is_unrolled)
+    loop = Loop(frame.scope.open_branches, is_unrolled, outer_guards=len(machine.run.guards))
     frame.loops.append(loop)
     try:
         with branch(machine, when, node.body[-1].end_lineno) as body:
@@ -158,7 +158,7 @@ def _run_once(
     finally:
         frame.loops.pop()
     body.when = SETTING
-    ways_out = [body, *(Branch(SETTING, changes=changes) for changes in loop.exits)]
+    ways_out = [body, *(Branch(taken, changes=changes) for taken, changes in loop.exits)]
     if not is_unrolled:
         ways_out.append(Branch(SETTING))  # It may have no items.
     merge(machine, ways_out)
@@ -168,5 +168,7 @@ def leave_loop(machine: Machine, node: ast.Break | ast.Continue) -> Condition:
     frame = machine.frame
     if frame.loops:
         loop = frame.loops[-1]
-        loop.exits.append(frame.scope.changes_within(loop.open_branches))
+        guards = [guard.condition for guard in machine.run.guards[loop.outer_guards :]]
+        taken = conditions.all_of([*guards, SETTING])  # An earlier item may have ended the loop.
+        loop.exits.append((taken, frame.scope.changes_within(loop.open_branches)))
     return NEVER

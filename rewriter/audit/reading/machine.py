@@ -59,7 +59,9 @@ class Guard:
 class Loop:
     open_branches: int  # Of its scope, outside the loop.
     is_unrolled: bool  # Its items are known, and its body is gone through for each.
-    exits: list[dict[str, Value]] = field(default_factory=list)  # At each `break` or `continue`.
+    outer_guards: int  # How many of the run's guards stand outside it.
+    # For each `break` or `continue`: when it is taken, and what has been set by then.
+    exits: list[tuple[Condition, dict[str, Value]]] = field(default_factory=list)
 
 
 @dataclass

@@ -35,3 +35,24 @@ def test_a_mock_in_a_test_supplies_nothing_to_the_program(findings):
     }
     said = [(each.file, each.verdict) for each in findings(project, OLD, NEW)]
     assert said == [("app.py", "target-missing"), ("test_app.py", "holds")]
+
+
+PICKED_BY_A_LOOP = """
+from unittest import mock
+from lib import core
+TARGET = ""
+for name in ["old", "new"]:
+    if hasattr(core, name):
+        TARGET = f"lib.core.{name}"
+        break
+def apply():
+    mock.patch(TARGET, lambda: 0)
+"""
+
+
+def test_a_loop_that_picks_the_name_which_exists(findings):
+    found = findings(PICKED_BY_A_LOOP, "def new(): ...", baseline=None)
+    assert {said.site.path[-1]: said.verdict for said in found} == {
+        "old": "guarded",
+        "new": "holds",
+    }
