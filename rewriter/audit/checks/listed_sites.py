@@ -12,6 +12,8 @@ from rewriter.audit.sites.site import Attribute, Import, Opaque, OwnClass, OwnFu
 def is_listed(patch: Patch, finding: Finding, context: Context) -> bool:
     if isinstance(finding, NoSite):
         return False
+    if patch.is_by_method and patch.path[-1] == Entry(None):
+        return False  # Neither a key nor a table shows, so it is only a use of the object.
     if finding.verdict.is_alarm:
         return True
     if patch.is_by_method and not _adds_to_a_table(patch, context):
@@ -26,8 +28,6 @@ def is_listed(patch: Patch, finding: Finding, context: Context) -> bool:
 
 def _adds_to_a_table(patch: Patch, context: Context) -> bool:
     """For a call such as `lib.thing.register("name", mine)`, where `thing` may be anything."""
-    if patch.path[-1] == Entry(None):
-        return False
     holder = context.now.find(patch.path[:-1])
     if holder.what is What.UNAVAILABLE:
         installs = (alternative.replacement for alternative in patch.alternatives)

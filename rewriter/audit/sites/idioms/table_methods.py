@@ -1,4 +1,4 @@
-"""Methods that add to another package's table: `register`, `update`, `setdefault` and the like.
+"""Methods that add to another package's table: `register`, `update` and `setdefault`.
 
 Any object may have a method of such a name. The release shows whether this one is a table.
 """
@@ -12,20 +12,17 @@ from rewriter.audit.reading.stores import set_entry
 from rewriter.audit.reading.values import UNKNOWN, Const, Items, Ref, Value, just
 
 
-@method_idiom("register", "setdefault", "update", "append", "add", "extend", "insert")
+@method_idiom("register", "setdefault", "update")
 def add_entries(call: Invocation) -> None:
     """It gives None, so that the call also counts as a use."""
-    entries, tables = _entries(call), values.options_of(call.receiver, Ref)
-    if not entries and len(call.receiver) > 1:
-        return  # Neither the object nor what is added is known.
-    for ref, when in tables:
+    for ref, when in values.options_of(call.receiver, Ref):
         if len(ref.path) == 1:  # A package's own function, such as `atexit.register`.
             continue
         is_surely_a_table = ref.path[-1] is Hop.NAMESPACE or ref == MODULES_TABLE
         intent = Intent.NONE if is_surely_a_table else Intent.BY_METHOD
         if is_surely_a_table and call.name == "setdefault":
             intent = Intent.MAY_CREATE
-        for key, new in entries or [(UNKNOWN, UNKNOWN)]:
+        for key, new in _entries(call) or [(UNKNOWN, UNKNOWN)]:
             set_entry(call.machine, values.under(just(ref), when), key, new, intent)
 
 

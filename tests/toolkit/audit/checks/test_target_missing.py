@@ -84,6 +84,10 @@ def test_to_register_with_a_class_that_is_gone_is_a_broken_read(findings):
     assert (said.is_patch, said.verdict) == (False, "target-missing")
 
 
+def test_to_register_under_no_known_key_is_no_patch(findings):
+    assert findings(PRELUDE + "lib.core.Legacy.register(mine, mine)", OLD, NEW, baseline=None) == []
+
+
 def test_a_read_needs_no_look_back(findings):
     source = "old = Runner.step\nRunner.step = lambda self: old(self)"
     (said,) = findings(PRELUDE + source, OLD, NEW, baseline=None)

@@ -8,7 +8,7 @@ ENTRY = ["lib.core.table.['a'] = OwnFunction"]
 CASES = {
     "a package's own function": ("lib.register('a', mine)", []),
     "an instance": ("Runner(1).hooks.update(a=mine)", []),
-    "one of several lists": ("(Runner if input() else lib.Other).hooks.append(mine)", []),
+    "a list": ("Runner.hooks.append(mine)", []),
     "register": ("lib.core.table.register('a', mine)  #!", ENTRY),
     "setdefault": ("lib.core.table.setdefault('a', mine)  #!", ENTRY),
     "update with keywords": ("lib.core.table.update(a=mine)  #!", ENTRY),
