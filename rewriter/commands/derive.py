@@ -112,8 +112,8 @@ def _trace_site(options: argparse.Namespace, libraries: Libraries) -> Provenance
     The audit runs on --project if that is given, and else on the package that contains PATH.
     """
     # The audit is slow to import, and `derive TARGET FILE.py:QUALNAME` does not need it.
+    from rewriter.audit.reading.places import Place
     from rewriter.audit.sites.collection import find_sites
-    from rewriter.audit.sites.site import Place
     from rewriter.derive import audited_patch
 
     written_path, line = _parse_site(options.first)

@@ -16,6 +16,7 @@ from rewriter.audit.checks.lookup import Lookup
 from rewriter.audit.checks.verdicts import Addition, Holds, Verdict
 from rewriter.audit.project import Project
 from rewriter.audit.reading.paths import Path, dotted, packages_of
+from rewriter.audit.reading.places import Place
 from rewriter.audit.report.target_names import target_name
 from rewriter.audit.shelf import Shelf
 from rewriter.audit.sites.site import (
@@ -25,7 +26,6 @@ from rewriter.audit.sites.site import (
     OwnClass,
     OwnFunction,
     Patch,
-    Place,
     Replacement,
     Sites,
 )

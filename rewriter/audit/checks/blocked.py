@@ -8,7 +8,8 @@ from rewriter.audit.checks.catalogue import check
 from rewriter.audit.checks.context import Context, Judgement
 from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.reading.paths import is_vague
-from rewriter.audit.sites.site import Attribute, Call, Import, OwnImport, Patch, Place, Reach, Use
+from rewriter.audit.reading.places import Place, Reach
+from rewriter.audit.sites.site import Attribute, Call, Import, OwnImport, Patch, Use
 from rewriter.errors import DriftError
 from rewriter.locate import functions_in
 

@@ -1,8 +1,5 @@
 """Runs every check on every site, and lets each site's guard decide what remains of a finding."""
 
-import importlib
-import pkgutil
-
 from rewriter.audit import checks
 from rewriter.audit.checks.catalogue import checks_of
 from rewriter.audit.checks.context import Context, Judgement
@@ -11,7 +8,10 @@ from rewriter.audit.checks.listed_sites import is_listed, without_repeats
 from rewriter.audit.checks.quiet_uses import QuietUses
 from rewriter.audit.checks.verdicts import Finding, Holds, NoSite, Verdict
 from rewriter.audit.project import Progress
+from rewriter.audit.reading.idiom_table import register_all
 from rewriter.audit.sites.site import Site
+
+register_all(checks)
 
 
 def judge(context: Context, progress: Progress) -> list[Judgement]:
@@ -48,12 +48,3 @@ def gravest_finding(site: Site, context: Context) -> Finding | None:
             return finding
         findings.append(finding)
     return min(findings, key=lambda finding: finding.verdict.rank, default=None)
-
-
-def _register_checks() -> None:
-    """Import each module of this folder, so that a new check needs no entry in a list."""
-    for module in pkgutil.iter_modules(checks.__path__, f"{checks.__name__}."):
-        importlib.import_module(module.name)
-
-
-_register_checks()

@@ -11,8 +11,9 @@ from rewriter.audit.checks.flaws import Flaw
 from rewriter.audit.checks.library_callers import LibraryCallers
 from rewriter.audit.checks.lookup import Found, Lookup, What
 from rewriter.audit.checks.stand_ins import StandIn, callees_of, stand_in, style_of
+from rewriter.audit.reading.call_shapes import Style
 from rewriter.audit.reading.paths import Entry, is_vague
-from rewriter.audit.sites.site import Borrowed, Override, OwnClass, Patch, Replacement, Style
+from rewriter.audit.sites.site import Borrowed, Override, OwnClass, Patch, Replacement
 from rewriter.locate import Function
 from rewriter.locate.callers.call_graph import where
 from rewriter.locate.callers.caller import Caller, Unpacked

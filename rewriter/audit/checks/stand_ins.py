@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from rewriter.audit.checks.context import Context
 from rewriter.audit.checks.lookup import Found, Lookup, What
+from rewriter.audit.reading.call_shapes import Style
 from rewriter.audit.reading.paths import Path, is_on_instance
-from rewriter.audit.sites.site import Borrowed, OwnClass, OwnFunction, Replacement, Style
+from rewriter.audit.sites.site import Borrowed, OwnClass, OwnFunction, Replacement
 from rewriter.errors import DriftError
 from rewriter.locate import Function
 from rewriter.locate.objects.argument_fit import Callee

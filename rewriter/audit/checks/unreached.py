@@ -14,16 +14,8 @@ from rewriter.audit.checks.library_callers import LibraryCallers, judged_callers
 from rewriter.audit.checks.lookup import What
 from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.reading.paths import Path, dotted, is_on_instance
-from rewriter.audit.sites.site import (
-    Attribute,
-    Call,
-    Form,
-    Import,
-    Override,
-    OwnFunction,
-    Patch,
-    Place,
-)
+from rewriter.audit.reading.places import Place
+from rewriter.audit.sites.site import Attribute, Call, Form, Import, Override, OwnFunction, Patch
 from rewriter.locate import Source
 from rewriter.locate.callers.call_graph import Called, where
 from rewriter.locate.callers.caller import Link, Reference

@@ -38,7 +38,6 @@ class Interpreter(Machine):
         self.functions_of = {}
         self.run = Run(Place("", 0), NO_OBSERVER, statements_left=0)
         self._observer_of = observer_of
-        self.module_runs: dict[str, Run] = {}  # By the file's path.
         self.consulted_by_module: dict[str, set[str]] = {}
         self.cut_short: dict[str, list[str]] = {}  # For a file, what could not be gone through.
 
@@ -76,7 +75,6 @@ class Interpreter(Machine):
         try:
             if file.tree.body:
                 with self._running(file, Place(file.path, 0), "<module>"):
-                    self.module_runs[file.path] = self.run
                     self.run.frames.append(Frame(scope))
                     self.execute(file.tree.body)
         finally:

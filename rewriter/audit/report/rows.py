@@ -8,9 +8,10 @@ from rewriter.audit.checks.differences import Differences
 from rewriter.audit.checks.lookup import Lookup, What
 from rewriter.audit.checks.verdicts import Unavailable, Verdict
 from rewriter.audit.reading.paths import Path, packages_of
+from rewriter.audit.reading.places import Place
 from rewriter.audit.report.site_kinds import SiteKind, kind_of
 from rewriter.audit.report.target_names import target_name
-from rewriter.audit.sites.site import Patch, Place, Use
+from rewriter.audit.sites.site import Patch, Use
 from rewriter.errors import DriftError
 from rewriter.locate import ReleaseId
 from rewriter.model import Target

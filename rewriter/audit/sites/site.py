@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TypeAlias
 
-from rewriter.audit.reading.call_shapes import Arguments as Arguments
-from rewriter.audit.reading.call_shapes import Style as Style
+from rewriter.audit.reading.call_shapes import Arguments, Style
 from rewriter.audit.reading.conditions import Condition
 from rewriter.audit.reading.paths import Path
-from rewriter.audit.reading.places import Place as Place
-from rewriter.audit.reading.places import Reach as Reach
+from rewriter.audit.reading.places import Place, Reach
 from rewriter.audit.string_patch import Operation
 from rewriter.locate.parameters import ParameterRow
 
