@@ -52,7 +52,9 @@ def test_ctrl_c_is_left_to_the_child(start):
 import os, time
 try:
     print(os.getppid(), flush=True)
-    time.sleep(60)
+    # Python handles a signal that arrives just before a sleep only after that sleep.
+    for _ in range(3000):
+        time.sleep(0.01)
 except KeyboardInterrupt:
     print("saved", input())
     raise SystemExit(5)
