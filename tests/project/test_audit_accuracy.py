@@ -171,10 +171,16 @@ def test_a_mutation_changes_the_librarys_own_uses_too(tools, text):
     assert tools.mutations.mutate(LIBRARY, tools.mutations.Mutation.parse(text)) == MUTATIONS[text]
 
 
-def test_each_project_is_in_the_half_that_its_hash_gives(tools):
+def test_each_project_is_in_the_half_that_its_hash_gives_until_its_draw_is_spent(tools):
     split = tomllib.loads((tools.cases.FIXTURES / "split.toml").read_text("utf-8"))
-    for half in (tools.cases.Group.WORKING, tools.cases.Group.HELD_OUT):
-        listed = {name for names in split[half].values() for name in names}
-        assert {tools.split.half_of(name, split["seed"]) for name in listed} == {half}
-        used = {tools.cases.name_of(case.project) for case in tools.cases.load(half)}
-        assert len(used - listed) == 0  # A count, so that a failure shows nothing that is held out.
+    working, held_out = tools.cases.Group.WORKING, tools.cases.Group.HELD_OUT
+    homes = {}
+    for draw in split["draw"]:
+        for half in (working, held_out):
+            listed = {name for names in draw[half].values() for name in names}
+            assert {tools.split.half_of(name, draw["seed"]) for name in listed} == {half}
+            assert listed.isdisjoint(homes)
+            homes |= dict.fromkeys(listed, working if draw["spent"] else half)
+    for half in (working, held_out):
+        for case in tools.cases.load(half):
+            assert homes[tools.cases.name_of(case.project)] is half
