@@ -111,7 +111,7 @@ class Guards:
         """What remains of a finding, given whether the site runs on these releases."""
         is_patch = isinstance(site, Patch)
         # A string patch that tests for its anchor does nothing without it, and so is dead.
-        answer = self.decide(site.guard, ignores_text=_is_string_patch(site))
+        answer = self.decide(site.guard, ignores_text=_is_string_patch(site), is_use=not is_patch)
         if finding.verdict is Verdict.HOLDS:
             is_not_needed = answer.truth is Truth.NO and isinstance(
                 answer.fact, conditions.Contains
@@ -138,22 +138,30 @@ class Guards:
         ]
         return possible or list(patch.alternatives)
 
-    def _decide(self, condition: Condition, *, ignores_text: bool = False) -> Answer:
-        """With `ignores_text`, a test for a text in a function's source counts as a setting."""
+    def _decide(
+        self, condition: Condition, *, ignores_text: bool = False, is_use: bool = False
+    ) -> Answer:
+        """With `ignores_text`, a test for a text in a function's source counts as a setting.
+
+        With `is_use`, so does a least version that cannot be decided. A use worked on the baseline,
+        and such a test keeps it from no later release.
+        """
+        decide = functools.partial(self.decide, ignores_text=ignores_text, is_use=is_use)
         match condition:
             case Fixed():
                 return Answer(_FIXED_TRUTHS[condition], "its branch is never taken")
             case conditions.AllOf(parts):
-                answers = [self.decide(part, ignores_text=ignores_text) for part in parts]
-                return min(answers, key=lambda answer: answer.truth)
+                return min(map(decide, parts), key=lambda answer: answer.truth)
+            case conditions.AnyWay(parts):
+                return max(map(decide, parts), key=lambda answer: answer.truth)
             case conditions.AnyOf(parts):
-                return _any([self.decide(part, ignores_text=ignores_text) for part in parts])
+                return _any(list(map(decide, parts)))
             case conditions.Not(fact):
                 # A test that a text is absent, such as upstream's own fix, always counts.
                 answer = self.decide(fact)
                 return Answer(_OPPOSITES.get(answer.truth, answer.truth), answer.why, fact)
             case conditions.VersionIs():
-                return self._version(condition)
+                return self._version(condition, is_use)
             case conditions.Exists() | conditions.IsSet():
                 return self._existence(condition)
             case conditions.Contains():
@@ -201,7 +209,7 @@ class Guards:
         is_true = fact.name in names if isinstance(fact, conditions.Takes) else fact.names == names
         return _answer(is_true, f"{found.shown} takes ({', '.join(names)})", fact)
 
-    def _version(self, fact: conditions.VersionIs) -> Answer:
+    def _version(self, fact: conditions.VersionIs, is_use: bool) -> Answer:
         if fact.package == conditions.PYTHON:
             # The project may also run on other Pythons, so a no proves nothing.
             python = ".".join(map(str, sys.version_info[:3]))
@@ -214,7 +222,8 @@ class Guards:
             version = shelf.version(canonical(fact.package), fact.package)
         is_true = None if version is None else _compare(version, fact)
         if is_true is None:
-            return Answer(Truth.DOUBT)
+            is_least = fact.sign in (Sign.AT_LEAST, Sign.GREATER)
+            return Answer(Truth.MAYBE if is_use and is_least else Truth.DOUBT)
         return _answer(is_true, f"{fact.package} is {version}", fact)
 
 

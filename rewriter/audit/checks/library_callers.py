@@ -25,7 +25,10 @@ from rewriter.changes.change import last_part
 from rewriter.locate.callers.call_graph import Called, CallGraph
 from rewriter.locate.callers.caller import Caller, Link, Reference
 from rewriter.locate.callers.method_reads import Method, Seat
+from rewriter.locate.objects.things import AClass
 from rewriter.model import Target, replaced
+
+_MOST_HELPERS = 3  # Private functions in a row, between a dropped function and a call.
 
 
 class LibraryCallers:
@@ -34,6 +37,7 @@ class LibraryCallers:
     def __init__(self, context: Context, lookup: Lookup, guards: Guards) -> None:
         self.lookup = lookup
         self.graph = CallGraph(lookup.surface)
+        self._project = context.project
         self._sites = context.sites
         self._guards = guards
 
@@ -88,8 +92,44 @@ class LibraryCallers:
         if isinstance(site, Patch):
             # The class that is put in another's place may replace any of its methods.
             return bool(self._put_in_place_of(Target(function.module, function.container)))
-        siblings = self._overrides.get((site.class_name, last_part(function)), [])
-        return any(self.lookup.find(sibling.path).home == function for sibling in siblings)
+        return any(
+            self._hides(sibling, function)
+            for class_name in (site.class_name, *site.own_bases)
+            for sibling in self._overrides.get((class_name, last_part(function)), [])
+        )
+
+    def _hides(self, override: Override, function: Target) -> bool:
+        """Whether a method of the same name is one of those that an override comes before."""
+        owner = Target(function.module, function.container)
+        bases = self.lookup.find(override.path[:-1]).thing
+        order = self.lookup.surface.classes.order(bases) if isinstance(bases, AClass) else []
+        return any(ancestor.name == owner for ancestor in order)
+
+    def is_cut_off(self, call: Caller, site: Patch | Override, depth: int = _MOST_HELPERS) -> bool:
+        """Whether a call stands in a private helper, to which only dropped functions lead.
+
+        It searches the library, so ask it only of a call that would raise an alarm.
+        """
+        name = last_part(call.within)
+        is_private = name.startswith("_") and not name.endswith("__")
+        if depth == 0 or not is_private:
+            return False
+        if any(source.may_mention(name) for source in self._project.sources.values()):
+            return False
+        helper = self.graph.function_around(call)
+        outer_calls = self.graph.calls(helper)
+        if not outer_calls:
+            return self._is_left_behind(helper, call.within)
+        return all(
+            self.is_dropped(outer, site) or self.is_cut_off(outer, site, depth - 1)
+            for outer in outer_calls
+        )
+
+    def _is_left_behind(self, helper: Called, home: Target) -> bool:
+        """Whether a class inherits a helper from a base, and overrides all that uses it there."""
+        if not isinstance(helper, Method) or self.graph.references(helper):
+            return False
+        return bool(self.graph.references(Method(Target(home.module, home.container), helper.name)))
 
     def replacements(self, function: Target) -> list[Replacement]:
         """What the project puts in the place of a library's function, without calling that."""

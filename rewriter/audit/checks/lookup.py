@@ -242,6 +242,9 @@ class Lookup:
         """Gone or unknown, for a name that source does not show to be there."""
         if not self._surely_lacks(holder, name, sighting):
             return Found(What.UNKNOWN, name, why=self._doubt(holder, name))
+        if isinstance(holder, AModule) and self.shelf.source(holder.name) is None:
+            why = f"{holder.name} is a namespace, to which any distribution may add"
+            return Found(What.UNKNOWN, name, why=why)
         if isinstance(holder, Receiver) and not holder.is_exact:
             why = f"the object may be of a subclass of {place_of(holder)}"
             return Found(What.UNKNOWN, name, why=why)

@@ -125,7 +125,9 @@ class Pairing:
             unpacked = (
                 [] if own.has(inspect.Parameter.VAR_KEYWORD) else list(self.unpacked_at(call))
             )
-            by_call.append(list(flaws.flaws_at(call, unpacked, own, original)))
+            at_call = list(flaws.flaws_at(call, unpacked, own, original))
+            if not at_call or not self.callers.is_cut_off(call, self.site):
+                by_call.append(at_call)
         if self._serves_some_callers and not all(by_call):
             return []
         return declared + [flaw for found in by_call for flaw in found]
@@ -150,7 +152,8 @@ class Pairing:
         if not declared:
             return []
         makers = [call for call in self.stock_calls if not call.passed.is_only_handed_on]
-        if makers and not any(call in self.calls for call in makers):
+        made = (call for call in makers if call in self.calls)
+        if makers and all(self.callers.is_cut_off(call, self.site) for call in made):
             return []
         # A decorator may supply arguments, so that the `def` line says little.
         spelled = (call for call in self.calls if call.is_sure and call.passed.is_spelled)

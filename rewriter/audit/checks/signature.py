@@ -113,6 +113,8 @@ def _new_flaws(
     old_names = {name for flaw in then.flaws for name in flaw.names} if now.flaws else set()
     gained = now.keywords - then.keywords
     for flaw in now.flaws:
+        if _failed_before(flaw, then):
+            continue
         # Weaker evidence counts only where the original's parameters have changed with it.
         is_weak = flaw.is_conditional or (flaw.caller is not None and not flaw.caller.is_sure)
         if is_weak and flaw.way is Way.LACKS:
@@ -125,6 +127,17 @@ def _new_flaws(
             yield new
     yield from swallowed_keywords(now, then, context.shared(Differences).pair)
     yield from _mistaken(now, then)
+
+
+def _failed_before(flaw: Flaw, then: Pairing) -> bool:
+    """Whether each call in the same function raised on the baseline too. The project worked there,
+    so nothing leads to those calls.
+    """
+    if flaw.caller is None:
+        return False
+    failing = {each.caller for each in then.flaws if not each.is_conditional}
+    calls = [call for call in then.calls if call.within == flaw.caller.within]
+    return bool(calls) and failing.issuperset(calls)
 
 
 def _mistaken(now: Pairing, then: Pairing) -> Iterator[Flaw]:

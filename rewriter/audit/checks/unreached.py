@@ -16,11 +16,13 @@ from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.reading.paths import Path, dotted, is_on_instance
 from rewriter.audit.reading.places import Place
 from rewriter.audit.sites.site import Attribute, Call, Form, Import, Override, OwnFunction, Patch
+from rewriter.changes.change import last_part
 from rewriter.locate import Source
 from rewriter.locate.callers.call_graph import Called, where
 from rewriter.locate.callers.caller import Link, Reference
 from rewriter.locate.callers.import_order import loads
 from rewriter.locate.callers.method_reads import Method
+from rewriter.locate.objects.things import AClass, AModule
 from rewriter.locate.syntax import last_name, shared_tree
 from rewriter.model import Target
 
@@ -54,6 +56,17 @@ class PerhapsUnreached(Unreached):
         return (
             f"{self.holder.place} now takes {self.name} on import; the patch reaches it only if"
             f" {self.holder.within.module} is imported afterwards"
+        )
+
+
+@dataclass(frozen=True)
+class LeftToUsers(Unreached):
+    verdict = Verdict.UNKNOWN
+
+    def reason(self) -> str:
+        return (
+            f"the library no longer calls {self.name}, as {self.former.place} did on the baseline;"
+            " but its users may"
         )
 
 
@@ -101,8 +114,31 @@ def _unreached(site: Patch | Override, context: Context) -> Unreached | None:
         # A caller that took the name on import counts as long as any caller does that.
         elif takers or not _may_come_later(former, site, old, context):
             continue
+        if not references and any(_is_offered(each, former, now) for each in called):
+            return LeftToUsers(name, former)
         return Unreached(name, former, next(iter(references), None))
     return None
+
+
+def _is_offered(called: Called, former: Reference, callers: LibraryCallers) -> bool:
+    """Whether a library may keep a public name for its users, and not as a step of its own work.
+
+    A docstring is a sign of that, and so is an export. `former` is a caller on the baseline.
+    """
+    name, surface = where(called), callers.lookup.surface
+    holder = AClass(called.cls) if isinstance(called, Method) else AModule(name.module)
+    sighting = surface.find(holder, last_part(name))
+    if last_part(name).startswith("_") or not sighting.is_there:
+        return False
+    functions = surface.scopes.functions(sighting.home) if sighting.home else []
+    if not former.is_sure or any(map(ast.get_docstring, functions)):
+        return True
+    source = surface.library.source(name.module)
+    if isinstance(called, Method) or source is None:
+        return False
+    package, _, _ = name.module.rpartition(".")
+    is_in_package = bool(package) and surface.find(AModule(package), name.qualname).is_there
+    return is_in_package or name.qualname in (source.outline.exported or ())
 
 
 def _copies(references: list[Reference]) -> list[Reference]:

@@ -13,6 +13,7 @@ from rewriter.audit.reading.paths import Path
 from rewriter.audit.string_patch import Operation
 
 _MOST_FACTS = 200  # A larger condition is given up as `DOUBT`, so that none grows without bound.
+UNKNOWN_BOUND = "?"  # In a `VersionIs` for `lib.BUILD >= 300`, which is no release's number.
 PYTHON = "python"  # The package in a `VersionIs` that tests `sys.version_info`.
 
 
@@ -147,6 +148,10 @@ class AnyOf(_Joined):
     pass
 
 
+class AnyWay(AnyOf):
+    """An `or` of separate ways to some code. A doubt about one says nothing of the others."""
+
+
 Condition: TypeAlias = Fixed | Fact | Not | AllOf | AnyOf
 
 
@@ -178,6 +183,18 @@ def all_of(conditions: Iterable[Condition]) -> Condition:
 
 def any_of(conditions: Iterable[Condition]) -> Condition:
     return _joined(AnyOf, conditions, neutral=NEVER, decisive=ALWAYS)
+
+
+def any_way(conditions: Iterable[Condition]) -> Condition:
+    return _joined(AnyWay, conditions, neutral=NEVER, decisive=ALWAYS)
+
+
+def has_doubt(condition: Condition) -> bool:
+    """Whether a part of it tests the release in a way that no release decides."""
+    return any(
+        leaf is DOUBT or (isinstance(leaf, VersionIs) and leaf.bound == UNKNOWN_BOUND)
+        for leaf in leaves(condition)
+    )
 
 
 def leaves(condition: Condition) -> Iterator[Fixed | Fact]:

@@ -4,7 +4,7 @@ import ast
 
 from rewriter.audit.reading import conditions, name_takers, values
 from rewriter.audit.reading.branches import Branch, branch, merge
-from rewriter.audit.reading.conditions import ALWAYS, DOUBT, NEVER, SETTING, Condition, Fixed
+from rewriter.audit.reading.conditions import ALWAYS, NEVER, SETTING, Condition, Fixed
 from rewriter.audit.reading.machine import Loop, Machine, TooLongError
 from rewriter.audit.reading.narrowing import narrowed
 from rewriter.audit.reading.stores import assign, set_name
@@ -27,7 +27,7 @@ def run_if(machine: Machine, node: ast.If) -> Condition:
         when = conditions.all_of([none_so_far, is_true])
         shown = known | narrowed(machine, clause.test, is_true=True)
         branches += _run_branch(machine, clause.body, when, shown)
-        if not (_only_raises(clause.body) and DOUBT in conditions.leaves(is_true)):
+        if not (_only_raises(clause.body) and conditions.has_doubt(is_true)):
             # Otherwise the program fails either way, so the test is no excuse for what follows.
             none_so_far = conditions.all_of([none_so_far, conditions.negated(is_true)])
         known |= narrowed(machine, clause.test, is_true=False)

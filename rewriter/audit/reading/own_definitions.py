@@ -1,6 +1,7 @@
 """The project's `def`, `lambda` and `class`."""
 
 import ast
+from collections.abc import Iterator
 from dataclasses import replace
 
 from rewriter.audit.reading import paths, values
@@ -17,7 +18,7 @@ from rewriter.audit.reading.stores import set_name
 from rewriter.audit.reading.values import Class, Function, Ref, Value, just
 from rewriter.locate.linearization import linearize
 from rewriter.locate.parameters import parameters_of
-from rewriter.locate.syntax import FunctionNode, last_name
+from rewriter.locate.syntax import FunctionNode, dotted_name, last_name, receiver_name
 
 # They give a class nothing that a project could come to rely on.
 _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol", "NamedTuple"}
@@ -63,6 +64,7 @@ def define_class(machine: Machine, node: ast.ClassDef) -> None:
     for keyword in node.keywords:
         machine.evaluate(keyword.value)
     cls = _derived_class(node, outer.scope.file, bases)
+    cls.ancestors += _initialized_ancestors(machine, node, cls)
     # A class within a class sees the function or the module, and not the outer class's names.
     enclosing = outer.scope if outer.cls is None else outer.scope.outer
     body = Frame(Namespace(outer.scope.file, enclosing), outer.function, cls)
@@ -100,6 +102,34 @@ def _derived_class(node: ast.ClassDef, file: OwnFile, bases: list[Value]) -> Cla
     return Class(
         node.name, file, node.lineno, unique, is_open, is_decorated=bool(node.decorator_list)
     )
+
+
+def _initialized_ancestors(machine: Machine, node: ast.ClassDef, cls: Class) -> tuple[Path, ...]:
+    """The `Base` of each `Base.__init__(self, ...)`, unless it is of a base's own package.
+
+    It shows what a base derives from, even if that base's package is not at hand.
+    """
+    packages = {base[0] for base in cls.foreign_bases if not paths.is_standard(base)}
+    found: dict[Path, None] = {}
+    for name in _initialized_classes(node) if packages else ():
+        with machine.never_running():
+            named = machine.evaluate(name)
+        for ref in values.only(named, Ref):
+            if ref.path[0] not in packages and not paths.is_standard(ref.path):
+                found[ref.path] = None
+    return tuple(path for path in found if paths.dotted(path))
+
+
+def _initialized_classes(node: ast.ClassDef) -> Iterator[ast.expr]:
+    for method in node.body:
+        if isinstance(method, ast.FunctionDef) and method.name == "__init__":
+            for statement in method.body:
+                match statement:
+                    case ast.Expr(
+                        ast.Call(ast.Attribute(owner, "__init__"), [ast.Name(first), *_])
+                    ):
+                        if first == receiver_name(method) and dotted_name(owner):
+                            yield owner
 
 
 def _decorated(

@@ -115,9 +115,11 @@ def _ordered(left: Atom, sign: Sign, right: Atom) -> Condition:
     # Whatever is compared with "4.2", or is less than (4, 2), is some version.
     if is_version_text(right) or (_is_numbers(literal) and not is_equality):
         return DOUBT
-    is_of_release = isinstance(left, Ref) and _is_constant_of_release(left)
-    if is_of_release and isinstance(literal, int):  # Such as `lib.API_LEVEL >= 3`.
-        return DOUBT
+    if isinstance(left, Ref) and _is_constant_of_release(left) and isinstance(literal, int):
+        package = left.path[0]  # As in `lib.API_LEVEL >= 3`.
+        if is_equality or not isinstance(package, str):
+            return DOUBT
+        return conditions.VersionIs(package, sign, conditions.UNKNOWN_BOUND)
     return _unfollowed(left, right)
 
 

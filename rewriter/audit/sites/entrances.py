@@ -77,7 +77,7 @@ class Entrances:
             if way is ALWAYS:
                 return ALWAYS
             ways.append(way)
-        return conditions.any_of(ways) if ways else ALWAYS
+        return conditions.any_way(ways) if ways else ALWAYS
 
     def caught(self, unit: Place, levels: int = _CALLERS_THAT_CATCH) -> Error:
         """The errors that an `except` takes on every way into a unit."""

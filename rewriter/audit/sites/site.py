@@ -162,6 +162,7 @@ class Override(Use):
 
     function: OwnFunction
     class_name: str
+    own_bases: tuple[str, ...]  # The names of that class's ancestors in the project.
     is_used: bool  # The project reads an attribute of this name, other than through `super()`.
 
 

@@ -60,6 +60,7 @@ def _overrides(
                 reach=_nothing_after(method.place),
                 function=function,
                 class_name=cls.name,
+                own_bases=tuple(each.name for each in cls.own_order[1:]),
                 is_used=False,  # Only the whole project shows that.
             )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rewriter.audit.reading import conditions, member_access, paths, values
-from rewriter.audit.reading.conditions import DOUBT, Condition
+from rewriter.audit.reading.conditions import Condition
 from rewriter.audit.reading.machine import Error, Frame, Intent, Machine
 from rewriter.audit.reading.paths import WILD, Anything, Bases, Computed, Hop, Path
 from rewriter.audit.reading.values import (
@@ -186,7 +186,7 @@ def guard_of(machine: Machine, change: Change, depth: int) -> Condition:
     guards = [
         guard.condition
         for guard in run.guards
-        if guard.depth <= depth or DOUBT not in conditions.leaves(guard.condition)
+        if guard.depth <= depth or not conditions.has_doubt(guard.condition)
     ]
     needs = [need for block in run.tries for need in block.needs]
     return conditions.all_of([change.when, *guards, *needs])

@@ -98,7 +98,7 @@ class CallGraph:
         withheld = caller.passed.withheld
         if withheld is None or depth == 0:
             return []
-        around = self._function_around(caller)
+        around = self.function_around(caller)
         if isinstance(around, Method) and caller.passed.is_only_handed_on:
             is_relay = around.name == "__call__" or self._instances.may_reach(around)
             if is_relay:  # The calls of the instance are listed themselves.
@@ -110,7 +110,7 @@ class CallGraph:
                 keywords += [*outer.passed.unpacked, *self.handed_on(outer, depth - 1)]
         return [each for each in dict.fromkeys(keywords) if each.name not in withheld]
 
-    def _function_around(self, caller: Caller) -> Called:
+    def function_around(self, caller: Caller) -> Called:
         """A base class's method counts as the subclass has it, so that siblings' calls stay out."""
         function = caller.within
         if not function.container:

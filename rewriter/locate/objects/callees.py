@@ -16,7 +16,14 @@ from rewriter.locate.objects.code.decoration import Access, Decorations
 from rewriter.locate.objects.code.name_scopes import Scope, Scopes
 from rewriter.locate.objects.code.star_keywords import changed_keywords
 from rewriter.locate.objects.inference import Inference
-from rewriter.locate.objects.things import AClass, AFunction, AnInstance, Thing, instance_of
+from rewriter.locate.objects.things import (
+    AClass,
+    AFunction,
+    AnInstance,
+    Thing,
+    class_of,
+    instance_of,
+)
 from rewriter.locate.parameters import Parameter, parameters_of
 from rewriter.locate.syntax import FunctionNode, called_name, dotted_name, stored_names
 from rewriter.model import Target
@@ -93,10 +100,17 @@ class Callees:
     def _of(self, called: Thing) -> list[Callee]:
         """What a call of an object binds to. There is one callee for each `def` of its name."""
         callees = self._as_written(called)
-        is_clear = not (
-            callees and isinstance(called, AClass) and self._may_be_made_otherwise(called)
-        )
+        is_clear = not (callees and self._may_run_otherwise(called))
         return [self._decorated(callee, is_clear) for callee in callees]
+
+    def _may_run_otherwise(self, called: Thing) -> bool:
+        """Whether a class, or an `__init__` as in `super().__init__`, may run other code."""
+        if isinstance(called, AClass):
+            return self._may_be_made_otherwise(called) or self._may_get_constructor(called)
+        if isinstance(called, AFunction) and called.home.qualname.endswith(".__init__"):
+            receiver = called.read_from
+            return receiver is not None and self._may_get_constructor(class_of(receiver))
+        return False
 
     def _decorated(self, callee: Callee, is_clear: bool) -> Callee:
         functions = self._scopes.functions(callee.home)
@@ -166,7 +180,7 @@ class Callees:
         return all(self._classes.binds(ancestor, name) is False for ancestor in others)
 
     def _may_be_made_otherwise(self, cls: AClass) -> bool:
-        """Whether a metaclass, a decorator or `__init_subclass__` may change a class's calls."""
+        """Whether a `__new__` or a metaclass may take a call of a class."""
         # A `__new__` may return an object of another class, and then no `__init__` runs.
         has_new = any("__new__" in body.bound for _, body in self._classes.bodies(cls))
         if has_new and self._function_of(cls):
@@ -175,10 +189,16 @@ class Callees:
             if isinstance(metaclass, str):
                 if metaclass not in ("abc.ABCMeta", "builtins.type"):
                     return True
-                continue
-            for home, body in self._classes.bodies(metaclass):
-                if "__call__" in body.bound or self._may_write_constructor(home):
-                    return True
+            elif any("__call__" in body.bound for _, body in self._classes.bodies(metaclass)):
+                return True
+        return False
+
+    def _may_get_constructor(self, cls: AClass) -> bool:
+        """Whether a metaclass, a decorator or `__init_subclass__` may write its `__init__`."""
+        for metaclass in self._classes.metaclasses(cls):
+            bodies = self._classes.bodies(metaclass) if isinstance(metaclass, AClass) else ()
+            if any(self._may_write_constructor(home) for home, _ in bodies):
+                return True
         for home, body in self._classes.bodies(cls):
             hook = member_of(home, "__init_subclass__")
             if "__init_subclass__" in body.bound and self._may_write_constructor(hook):

@@ -55,6 +55,14 @@ NAMES = {
 
 SETS = "class B:\n    def __init__(self):\n        self.x = 1\n"
 ANY = "    def update(self, key, value):\n        setattr(self, key, value)\n"
+REPLACES = ANY.replace("setattr", "if hasattr(self, key):\n            setattr")
+META = """
+class Meta(type):
+    def __new__(meta, name, bases, names):
+        made = super().__new__(meta, name, bases, names)
+        {}
+class B(metaclass=Meta): ...
+"""
 # Whether `x` is gone from an instance of exactly `B`, and from one that may be of a subclass.
 ATTRIBUTES = {
     "now a property": (SETS, "class B:\n    @property\n    def x(self): ...", False, False),
@@ -63,6 +71,10 @@ ATTRIBUTES = {
     "still read": (SETS + ANY, "class B:\n    def f(self):\n        return self.x\n" + ANY, False, False),
     "moved to a subclass": (SETS, "class B: ...\nclass C(B):\n    x = 1", True, False),
     "beside a new setter on the class": (SETS, SETTER, True, True),
+    "a metaclass now sets it otherwise": (META.format("made.x = 1"), META.format("names.update(x=1)"), False, False),
+    "a metaclass set it": (META.format("made.x = 1"), META.format("pass"), True, True),
+    "a metaclass put it in the body": (META.format("names['x'] = 1"), META.format("pass"), True, True),
+    "beside a new setter of names that are there": (SETS, "class B:\n" + REPLACES, True, True),
     "no longer set": (SETS, "class B: ...", True, True),
     "beside a setter that was there": (SETS + ANY, "class B:\n" + ANY, True, True),
 }  # fmt: skip

@@ -1,6 +1,7 @@
 """What one `class` statement says of the attributes of the class and of its instances."""
 
 import ast
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -130,6 +131,7 @@ class _MethodReader:
         decorators = set(map(dotted_name, method.decorator_list))
         self._is_of_class = "classmethod" in decorators or method.name == "__init_subclass__"
         self._selves = {self._receiver}  # With the instances that `__new__` makes.
+        self._replacing: set[ast.AST] = set()  # Calls of `setattr` for a name that is there.
 
     def read(self) -> None:
         # A walk comes to `self = super().__new__(cls)` before the statements after it.
@@ -138,18 +140,30 @@ class _MethodReader:
             match node:
                 case ast.Attribute():
                     self._read_attribute(node)
-                case ast.Call():
+                case ast.If():
+                    self._replacing.update(_replacing_calls(node))
+                case ast.Call() if node not in self._replacing:
                     self._read_call(node)
                 case ast.Name(name):
                     used.add(name)
                 case ast.Subscript(table, key, ast.Store()) if self._is_namespace(table):
                     self._set(key)
+                case ast.Subscript(ast.Name(table), ast.Constant(str(name)), ast.Store()):
+                    if table == self._class_namespace():
+                        self._body.assigned_on_others.add(name)
                 case ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(attr="__new__"))):
                     self._selves.add(name)
         if self._method.name == "__init__":
             parameters = {each.arg for each in ast.walk(self._method.args) if type(each) is ast.arg}
             is_seen_by_others = self._method.decorator_list or "locals" in used
             self._body.handed_on |= parameters if is_seen_by_others else parameters - used
+
+    def _class_namespace(self) -> str | None:
+        """The parameter in which a metaclass's `__new__` gets the names of a class's body."""
+        match self._method.name, [*self._method.args.posonlyargs, *self._method.args.args]:
+            case "__new__", [_metaclass, _name, _bases, namespace, *_]:
+                return namespace.arg
+        return None
 
     def _is_self(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and node.id in self._selves
@@ -239,3 +253,14 @@ class _MethodReader:
         methods = self._body.assigned.setdefault(name, [])
         if self._method.name not in methods:
             methods.append(self._method.name)
+
+
+def _replacing_calls(node: ast.If) -> Iterator[ast.Call]:
+    """Each `setattr(x, name, ...)` right under `if hasattr(x, name):`. It adds no attribute."""
+    match node.test:
+        case ast.Call(ast.Name("hasattr"), tested):
+            for statement in node.body:
+                match statement:
+                    case ast.Expr(ast.Call(ast.Name("setattr"), [*place, _]) as call):
+                        if list(map(ast.dump, place)) == list(map(ast.dump, tested)):
+                            yield call

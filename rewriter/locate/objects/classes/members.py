@@ -54,7 +54,7 @@ class Members:
                 return Sighting(Presence.DECLARED, home)
         if not is_instance and (sighting := self._of_metaclass(cls, name)):
             return sighting
-        return self._made(holder, name)
+        return self._set_by_metaclass(cls, name) or self._made(holder, name)
 
     def suppliers(self, holder: Receiver) -> set[Supplier]:
         """What could give a class or an instance any attribute."""
@@ -86,6 +86,15 @@ class Members:
                 sighting = self.find(instance_of(metaclass), name)
                 if sighting.is_there:
                     return sighting
+        return None
+
+    def _set_by_metaclass(self, cls: AClass, name: str) -> Sighting | None:
+        """For `new_class.x = ...` or `namespace["x"] = ...` in a metaclass."""
+        for metaclass in self._classes.metaclasses(cls):
+            bodies = self._classes.bodies(metaclass) if isinstance(metaclass, AClass) else ()
+            for _, body in bodies:
+                if name in body.assigned_on_others or name in body.assigned:
+                    return Sighting(Presence.SUPPLIED)
         return None
 
     def _made(self, holder: Receiver, name: str) -> Sighting:

@@ -54,3 +54,28 @@ def test_a_call(findings, project, cause):
 def test_the_reason_names_the_argument(findings):
     (said,) = findings("from lib.core import f\nf(1, b=2)", OLD, NEW)
     assert (said.line, said.reason) == (2, "lib.core:f no longer takes `b`")
+
+
+@pytest.mark.parametrize(
+    ("hook", "verdicts"),
+    [("dataclass(cls)", []), ("print(cls)", ["signature"])],
+    ids=["it writes a constructor", "it does not"],
+)
+def test_an_inherited_constructor_beside_a_hook_for_subclasses(findings, hook, verdicts):
+    old = "class Config:\n    def __init__(self, size=1): ..."
+    new = f"""
+        from dataclasses import dataclass
+        class Base:
+            def __init__(self): ...
+            def __init_subclass__(cls):
+                {hook}
+        class Config(Base):
+            size: int = 1
+    """
+    project = """
+        from lib.core import Config
+        class Mine(Config):
+            def __init__(self):
+                super().__init__(size=2)
+    """
+    assert [said.verdict for said in findings(project, old, new)] == verdicts

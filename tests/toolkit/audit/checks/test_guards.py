@@ -17,6 +17,23 @@ CASES = {
         "try:\n    core.gone()\nexcept AttributeError:\n    sys.exit(1)",
         "target-missing",
     ),
+    "a greatest version of what is not at hand": (
+        "import other\nif other.BUILD < 300:\n    core.gone()",
+        "unknown",
+    ),
+    "a least version of it": (
+        "import other\nif other.BUILD < 300:\n    pass\nelse:\n    core.gone()",
+        "target-missing",
+    ),
+    "a doubt on the only way in": (
+        "def f():\n    core.gone()\nif input() or input() == '1.2':\n    f()",
+        "unknown",
+    ),
+    "a doubt on another way in": (
+        "def f():\n    core.gone()\n"
+        "if input() == '1.2':\n    f()\nif hasattr(core, 'Options') and input():\n    f()",
+        "target-missing",
+    ),
     "an except": ("try:\n    core.gone()\nexcept AttributeError:\n    pass", "guarded"),
     "a test of the name": ("if hasattr(core, 'gone'):\n    core.gone()", "guarded"),
 }

@@ -146,6 +146,7 @@ PAST = runner("x, past=None, **kwargs", "1, past=2")
 CACHE = runner("x, cache=None, **kwargs", "1, cache=2")
 GETS_NO_PAST = "signature: NAME gets no `past`, since lib/core.py:4 now passes that as `cache`"
 TAKES_PAST = "x, past=None, **kwargs"
+RARELY = "    def rarely(self):\n        self.step(1, scale=2)"
 UPGRADES = {
     "a new parameter that nobody passes": ("batch", "...", PLAIN, runner("batch, a=1", "1"), None),
     "a new keyword lands in its **kwargs": ("batch, **kwargs", "...", PLAIN, SCALED, None),
@@ -173,11 +174,11 @@ UPGRADES = {
         runner("batch, scale=1", "1, **({'scale': 2} if self.fast else {})"),
         LACKS_SCALE.replace("mine", "NAME"),
     ),
-    "a second flaw": (
+    "a second flaw, in another function": (
         "batch",
         "...",
-        SCALED,
-        runner("batch, scale=1, mode=0", "1, scale=2, mode=3"),
+        runner("batch, scale=1", "1", RARELY),
+        runner("batch, scale=1, mode=0", "1, mode=3", RARELY),
         "signature: NAME lacks `mode`, which lib/core.py:4 passes",
     ),
     "an argument that is no longer passed": (
@@ -226,6 +227,12 @@ UPGRADES = {
 def test_after_an_upgrade(findings, site, name, parameters, body, old, new, said):
     expected = [said.replace("NAME", name)] if said else []
     assert said_of(findings, site(parameters, body), old, new) == expected
+
+
+def test_a_call_that_failed_on_the_baseline_gets_no_alarm_for_a_second_flaw(findings):
+    new = runner("batch, scale=1, mode=0", "1, scale=2, mode=3")
+    found = findings(PRELUDE + patch("batch") + override("batch"), SCALED, new)
+    assert [said.verdict for said in found] == ["unknown"]
 
 
 def test_what_was_wrong_on_the_baseline_too_is_no_alarm(findings):
@@ -366,3 +373,62 @@ def test_a_new_key_that_comes_through_a_call_of_the_instance(findings):
     new = old.replace('"x": 1', '"x": 1, "scale": 2').replace("self, x", "self, x, scale=1")
     project = "def mine(self, x): ...\nRunner.forward = mine"
     assert said_of(findings, project, old, new) == [LACKS_SCALE]
+
+
+HELPED = """
+class Runner:
+    def step(self, scale=1): ...
+    def _help(self):
+        self.step(ARGUMENTS)
+    def run(self):
+        self._help()
+"""
+OWN_RUN = "    def run(self): ...\n"
+WAYS_TO_A_CALL = {
+    "only an overridden method leads to it": (override("", more=OWN_RUN), "", False),
+    "only a patched method does": (patch("") + REPLACES_RUN, "", False),
+    "the project's base overrides that": (
+        f"class Base(Runner):\n{OWN_RUN}" + override("").replace("(Runner)", "(Base)"),
+        "",
+        False,
+    ),
+    "the method is not overridden": (override(""), "", True),
+    "another method leads to it too": (
+        override("", more=OWN_RUN),
+        "    def other(self):\n        self._help()",
+        True,
+    ),
+    "the project calls the helper": (
+        override("", more=OWN_RUN.replace("...", "self._help()")),
+        "",
+        True,
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("project", "more", "is_broken"), WAYS_TO_A_CALL.values(), ids=WAYS_TO_A_CALL
+)
+def test_a_call_in_a_private_helper(findings, project, more, is_broken):
+    old, new = (HELPED.replace("ARGUMENTS", each) + more for each in ("", "scale=2"))
+    said = findings(PRELUDE + project, old, new)
+    assert any(each.verdict == "signature" for each in said) == is_broken
+
+
+def test_a_helper_that_the_library_s_own_subclass_has_left_behind(findings):
+    heir = "class Runner(Base):\n    def run(self): ...\n"
+    base = HELPED.replace("Runner", "Base")
+    old, new = (base.replace("ARGUMENTS", each) + heir for each in ("", "scale=2"))
+    assert said_of(findings, override(""), old, new) == []
+
+
+@pytest.mark.parametrize(
+    ("statement", "verdicts"),
+    [("Other.__init__(self)", []), ("Runner.__init__(self)", ["signature"])],
+    ids=["nothing shows its ancestor", "it initializes its ancestor"],
+)
+def test_a_base_whose_package_is_not_at_hand(findings, statement, verdicts):
+    initializer = f"    def __init__(self):\n        {statement}"
+    project = "from elsewhere import Other\n" + override("batch", more=initializer)
+    found = findings(PRELUDE + project.replace("(Runner)", "(Other)"), runner("batch", "1"), SCALED)
+    assert [said.verdict for said in found] == verdicts

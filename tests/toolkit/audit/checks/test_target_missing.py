@@ -92,3 +92,9 @@ def test_a_read_needs_no_look_back(findings):
     source = "old = Runner.step\nRunner.step = lambda self: old(self)"
     (said,) = findings(PRELUDE + source, OLD, NEW, baseline=None)
     assert (said.reason, said.context.releases.opened) == ("lib.core:Runner has no step", [])
+
+
+def test_any_distribution_may_add_to_a_namespace(findings):
+    project = "from lib.plugins import other\nother.step = lambda: 0"
+    (said,) = findings(project, {"lib/plugins/first.py": ""})
+    assert said.verdict == "unknown"

@@ -10,6 +10,10 @@ OVERRIDE = "class Mine(Runner):\n    def step(self): ...\n"
 NOTHING_CALLS = (
     "unreached: nothing calls lib.core:Runner.step now; on the baseline, lib/core.py:4 did"
 )
+USERS_MAY = (
+    "unknown: the library no longer calls lib.core:Runner.step, as lib/core.py:4 did on the"
+    " baseline; but its users may"
+)
 
 
 def said_of(findings, project, *releases):
@@ -33,6 +37,13 @@ METHODS = {
         },
         None,
     ),
+    "it is documented for users": ("", CALLED, UNCALLED.replace("...", "'Steps.'"), USERS_MAY),
+    "its caller was only a guess": (
+        "",
+        "class Runner:\n    def step(self): ...\ndef f(other):\n    other.step()",
+        UNCALLED,
+        USERS_MAY,
+    ),
     "the caller has gone": ("", CALLED, UNCALLED, NOTHING_CALLS),
     "only a namesake is called": (
         "",
@@ -52,7 +63,8 @@ METHODS = {
 @pytest.mark.parametrize("site", [PATCH, OVERRIDE], ids=["patch", "override"])
 @pytest.mark.parametrize(("more", "old", "new", "said"), METHODS.values(), ids=METHODS)
 def test_a_method(findings, site, more, old, new, said):
-    assert said_of(findings, PRELUDE + site + more, old, new) == ([said] if said else [])
+    is_listed = said and (site == PATCH or said != USERS_MAY)  # A use is listed only if broken.
+    assert said_of(findings, PRELUDE + site + more, old, new) == ([said] if is_listed else [])
 
 
 WRAPPERS = {
@@ -71,6 +83,12 @@ def test_an_override_of_a_method_that_has_gone_with_its_caller(findings):
     (said,) = findings(PRELUDE + OVERRIDE, CALLED, "class Runner: ...")
     assert (said.line, said.verdict) == (4, "unreached")
     assert said.cause == "lib.core:Runner.step is no longer called"
+
+
+def test_a_docstring_offers_no_private_method(findings):
+    texts = (PRELUDE + OVERRIDE, CALLED, UNCALLED.replace("...", "'Steps.'"))
+    (said,) = findings(*(text.replace("step", "_step") for text in texts))
+    assert said.verdict == "unreached"
 
 
 def test_a_caller_that_the_project_overrides_was_none(findings):
@@ -109,7 +127,15 @@ BY_ORDER = (
     " lib.loop is imported afterwards"
 )
 IN_ONE_MODULE = CLIP + "def run():\n    clip()"
+EXPORTED = USERS_MAY.replace("Runner.step", "clip").replace("py:4", "py:3")
 FUNCTIONS = {
+    "it is in __all__": (SETS_CLIP, IN_ONE_MODULE, CLIP + "__all__ = ['clip']", EXPORTED),
+    "its package exports it": (
+        SETS_CLIP,
+        IN_ONE_MODULE,
+        {"lib/core.py": CLIP, "lib/__init__.py": "from .core import clip"},
+        EXPORTED,
+    ),
     "it was imported so before": ("import lib.loop\n" + SETS_CLIP, BY_IMPORT, BY_IMPORT, None),
     "the caller's binding is patched too": (
         "import lib.loop\n" + SETS_CLIP + "if hasattr(lib.loop, 'clip'):\n    lib.loop.clip = len",
