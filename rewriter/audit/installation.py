@@ -1,45 +1,19 @@
 """What counts as installed: the packages of this Python, or of the one that `--python` names."""
 
 import functools
-import json
+import hashlib
 import os
-import subprocess
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
-from rewriter.errors import RewriteError
+from rewriter.audit.informant import Informant
 from rewriter.locate import Installed, Library, ReleaseId, Source
 from rewriter.locate.distributions import canonical
 
-_SECONDS_TO_ANSWER = 60
 _MODULE_SUFFIXES = (".py", ".so", ".pyd")
-
-# The other Python runs these. No file of the working directory may stand in for a module there.
-_PRELUDE = "import sys; sys.path[:] = [folder for folder in sys.path if folder]; import json"
-_ABOUT_ITSELF = """
-import os, platform
-print(json.dumps([sys.path, {
-    "implementation_name": sys.implementation.name,
-    "implementation_version": "%d.%d.%d" % sys.implementation.version[:3],
-    "os_name": os.name,
-    "platform_machine": platform.machine(),
-    "platform_python_implementation": platform.python_implementation(),
-    "python_full_version": platform.python_version(),
-    "python_version": "%d.%d" % sys.version_info[:2],
-    "sys_platform": sys.platform,
-}]))
-"""
-# Finding a top-level package imports nothing of it.
-_ABOUT_A_PACKAGE = """
-from importlib import util
-spec = util.find_spec(sys.argv[1])
-print(json.dumps([spec and spec.origin, list(spec and spec.submodule_search_locations or ())]))
-"""
 
 
 class Installation(Library):
@@ -64,6 +38,25 @@ class Installation(Library):
 
     def version(self, distribution: str, module: str) -> str | None:
         return self._version_with(distribution, module.partition(".")[0])
+
+    def identity(self, package: str) -> str | None:
+        """Like Python's own bytecode cache, it goes by the sizes and times of the files."""
+        try:
+            stamps = sorted(self._stamps(package))
+        except OSError:  # As in a zip file.
+            return None
+        return hashlib.sha256(ascii((self.has(package), stamps)).encode()).hexdigest()
+
+    def _stamps(self, module: str) -> Iterator[tuple[object, ...]]:
+        source = self.source(module)
+        if source is None:  # It is compiled or absent, or a package whose folders may lie apart.
+            for child in self.children(module):
+                yield (child,)
+                yield from self._stamps(child)
+        elif source.is_package:
+            yield from _stamps_below(os.path.dirname(source.path))
+        else:
+            yield _stamp(source.path)
 
     def packages_of(self, distribution: str) -> set[str]:
         """The top-level packages that a distribution's metadata lists, or else its likeliest."""
@@ -122,25 +115,12 @@ class ThisPython(Installation):
         return self._installed.version(distribution, package)
 
 
-@dataclass(frozen=True)
-class _Whereabouts:
-    """Where a top-level package lies. Both are empty if there is none."""
-
-    origin: str | None  # Its file, or a word such as "built-in".
-    folders: list[str]
-
-
 class OtherPython(Installation):
-    """Another Python is started only to ask for its version, and where each package lies."""
+    """The packages of the Python that `--python` names. Their files are read by this one."""
 
-    def __init__(self, python: str) -> None:
-        """`python` is an interpreter or a virtual environment. A wrong one is an error at once."""
-        python = os.path.expanduser(python)
-        inside = (os.path.join(python, each) for each in ("bin/python", "Scripts/python.exe"))
-        self._python = next(filter(os.path.isfile, inside), python)
-        self._whereabouts = functools.cache(self._ask_for_whereabouts)
-        search_path, markers = self._ask(_ABOUT_ITSELF)
-        super().__init__(search_path, markers)
+    def __init__(self, informant: Informant) -> None:
+        super().__init__(informant.search_path, informant.markers)
+        self._whereabouts = functools.cache(informant.whereabouts)
 
     def source(self, module: str) -> Source | None:
         if "." in module:
@@ -177,25 +157,20 @@ class OtherPython(Installation):
         package, *inner = module.split(".")
         return [os.path.join(folder, *inner) for folder in self._whereabouts(package).folders]
 
-    def _ask_for_whereabouts(self, package: str) -> _Whereabouts:
-        if not package.isidentifier() or package == "__main__":  # `find_spec` raises for these.
-            return _Whereabouts(None, [])
-        return _Whereabouts(*self._ask(_ABOUT_A_PACKAGE, package))
 
-    def _ask(self, question: str, *arguments: str) -> Any:
-        try:
-            done = subprocess.run(
-                [self._python, "-c", _PRELUDE + question, *arguments],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                check=True,
-                timeout=_SECONDS_TO_ANSWER,
-            )
-            first, second = json.loads(done.stdout.splitlines()[-1])
-        except (OSError, ValueError, TypeError, IndexError, subprocess.SubprocessError):
-            cause = "it is neither a Python nor a virtual environment"
-            raise RewriteError(f"--python {self._python} cannot be used: {cause}") from None
-        return first, second
+def _stamps_below(folder: str) -> Iterator[tuple[object, ...]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith(_MODULE_SUFFIXES):
+                yield _stamp(entry.path)
+            elif entry.name != "__pycache__" and entry.is_dir():
+                yield (entry.path,)
+                yield from _stamps_below(entry.path)
+
+
+def _stamp(path: str) -> tuple[object, ...]:
+    stat = os.stat(path)
+    return path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 def _packages_listed(distribution: metadata.Distribution) -> set[str]:

@@ -29,6 +29,7 @@ class Shelf(Library):
         self._walk = functools.lru_cache(_WALKS_KEPT)(self._read_package)
         self._source = functools.lru_cache(_SOURCES_KEPT)(self._read)
         self._has = functools.cache(self._is_there)
+        self._identity = functools.cache(self._identify)
         self._installed_release = functools.cache(rest.release)
         self._installed_version = functools.cache(rest.version)
 
@@ -66,10 +67,18 @@ class Shelf(Library):
         return self._walk(package)
 
     def identity(self, package: str) -> str | None:
+        return self._identity(package)
+
+    def _identify(self, package: str) -> str | None:
         holder = self.holder(package)
-        if holder is None or self._is_namespace(holder, package):
+        if holder is None:
+            return self.rest.identity(package)
+        if not self._is_namespace(holder, package):
+            return self.archive(holder).identity
+        installed = self.rest.identity(package)
+        if installed is None:
             return None
-        return self.archive(holder).identity
+        return " ".join([installed, *(self.archive(each).identity for each in self.releases)])
 
     def _find_holder(self, module: str) -> Release | None:
         """The release from which a module is read, or None if it is read from what is installed.

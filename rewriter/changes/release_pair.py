@@ -17,6 +17,7 @@ from rewriter.changes.removals import Removals
 from rewriter.locate import fingerprint
 from rewriter.locate.excerpt import excerpts_behind
 from rewriter.locate.meaning import Kind, member_of
+from rewriter.locate.memo import Memo
 from rewriter.locate.objects.argument_fit import Callee, Fault, Misfit, Passed
 from rewriter.locate.objects.callees import Fit
 from rewriter.locate.objects.surface import Surface
@@ -41,7 +42,7 @@ class ReleasePair:
     `DriftError` if it meets a file that this Python cannot parse.
     """
 
-    def __init__(self, old: Surface, new: Surface) -> None:
+    def __init__(self, old: Surface, new: Surface, memo: Memo = functools.cache) -> None:
         self.old = old
         self.new = new
         self.baseline = old.library
@@ -50,8 +51,8 @@ class ReleasePair:
         self._destinations = Destinations(self.old, self.new)
         self.gone = functools.cache(self._gone)
         self.attribute_gone = functools.cache(self._attribute_gone)
-        self.parameters = functools.cache(self._parameters)
-        self.code_differs = functools.cache(self._code_differs)
+        self.parameters = memo(self._parameters)
+        self.code_differs = memo(self._code_differs)
 
     def _gone(self, target: Target) -> Gone | None:
         """Whether a module (an empty `qualname`) or a name is gone, or something that it lies in.

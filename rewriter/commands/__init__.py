@@ -5,6 +5,7 @@ Each subcommand is a module of the same name, with `configure(parser)` to declar
 """
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -12,6 +13,7 @@ import sys
 
 import rewriter
 from rewriter.errors import RewriteError
+from rewriter.locate.syntax import seldom_collecting
 
 _COMMANDS = {
     "audit": "tell what an upgrade breaks in a project, and which of its monkeypatches are dead",
@@ -31,7 +33,16 @@ _EXIT_BROKEN_PIPE = 141
 
 def main(arguments: list[str] | None = None) -> int:
     """Run the command that the arguments name, and give its exit status."""
-    options = _parse(sys.argv[1:] if arguments is None else arguments)
+    with seldom_collecting(new_objects=1_000_000):
+        if arguments is not None:
+            return _run(arguments)
+        status = _run(sys.argv[1:])
+        gc.freeze()  # The process ends now, and need not search its memory for cycles first.
+        return status
+
+
+def _run(arguments: list[str]) -> int:
+    options = _parse(arguments)
     # This lets an argument name a module in the working directory. Installed modules come first.
     sys.path.append(os.getcwd())
     if isinstance(sys.stdout, io.TextIOWrapper):

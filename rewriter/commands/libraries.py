@@ -6,14 +6,14 @@ The reader of projects is slow to import, so it is imported where it is first ne
 import argparse
 import functools
 import os
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
+from rewriter.audit.informant import Informant
 from rewriter.audit.installation import Installation, OtherPython, ThisPython
 from rewriter.audit.shelf import Shelf
 from rewriter.commands import output
 from rewriter.errors import RewriteError
-from rewriter.locate.syntax import seldom_collecting
 from rewriter.releases.archive import Archive
 from rewriter.releases.index_access import IndexAccess
 from rewriter.releases.limits import UnavailableError
@@ -66,15 +66,14 @@ class Libraries:
             if wanted.specifier:
                 require_exact(wanted)
         self._history_ranges = parse_ranges(options.history)
-        self.installed: Installation = (
-            OtherPython(options.python) if options.python else ThisPython()
-        )
+        self.installed: Installation = ThisPython()
+        if options.python:
+            self.installed = OtherPython(stack.enter_context(closing(Informant(options.python))))
         self.index = IndexAccess(stack, is_offline=options.offline)
         self._fetched: dict[Release, Archive] = {}  # Those that the whole command works with.
         self._open_earlier = functools.lru_cache(_OPEN_ARCHIVES)(self.index.open)
         self._open_dispensable = functools.lru_cache(_OPEN_ARCHIVES)(self.index.open_dispensable)
         stack.callback(self._print_notices)
-        stack.enter_context(seldom_collecting())  # Both commands parse much source from here on.
 
     def project(self, path_or_pin: str) -> "Project":
         """The project at a path, or in a published release that is given as "name==1.2"."""

@@ -61,7 +61,9 @@ class ProjectAudit:
         )
         context = Context(project, sites, releases)
         judgements = judge(context, output.progress)
-        return AuditResult(context, judgements, rows_of(judgements, context))
+        rows = rows_of(judgements, context)
+        context.answers.save()
+        return AuditResult(context, judgements, rows)
 
 
 def project_audits(options: argparse.Namespace, stack: ExitStack) -> list[ProjectAudit]:

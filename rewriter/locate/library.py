@@ -61,7 +61,7 @@ class Library(ABC):
     def identity(self, package: str) -> str | None:
         """A hash of all of a top-level package's files, as in a published wheel.
 
-        None if the files can change, as installed files can. Then `remember` caches nothing.
+        None if there is no telling when the files change. Then `remember` caches nothing.
         """
         return None
 

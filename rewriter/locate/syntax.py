@@ -13,7 +13,6 @@ ImportNode = ast.Import | ast.ImportFrom
 
 _FILENAME = "<rewriter>"  # What parsed code is said to come from, so its warnings can be filtered.
 _ATTEMPTS = 10  # How often `parse` tries, when other threads disturb it.
-_RARE_COLLECTION = 200_000  # New objects between two runs of the garbage collector.
 
 
 def parse(text: str) -> ast.Module:
@@ -28,7 +27,7 @@ def parse(text: str) -> ast.Module:
     return ast.parse(text, _FILENAME)
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=16)
 def shared_tree(text: str) -> ast.Module:
     """A module's tree, parsed once for all questions about that module. Do not change it."""
     return parse(text)
@@ -65,10 +64,13 @@ def _silence_warnings() -> None:
 
 
 @contextmanager
-def seldom_collecting() -> Iterator[None]:
-    """Makes the garbage collector run rarely in a block. That can make parsing twice as fast."""
+def seldom_collecting(new_objects: int) -> Iterator[None]:
+    """In a block, the garbage collector waits for so many more objects to be alive.
+
+    Syntax trees have no cycles, and looking for some can double the time that parsing takes.
+    """
     before = gc.get_threshold()
-    gc.set_threshold(_RARE_COLLECTION)
+    gc.set_threshold(new_objects)
     try:
         yield
     finally:

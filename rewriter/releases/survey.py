@@ -178,7 +178,7 @@ class Survey:
         return release
 
     def _assess(self, release: Release, transforms: list[Transform]) -> list[Assessment]:
-        with seldom_collecting():
+        with seldom_collecting(new_objects=200_000):
             return self.trial(release, transforms).by_transform(release.name)
 
     def _make_library(self, release: Release, transforms: list[Transform]) -> Published:

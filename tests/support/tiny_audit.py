@@ -10,11 +10,12 @@ from packaging.version import Version
 from loopback_index import wheel_bytes
 from rewriter.audit.checks.context import Context, Judgement
 from rewriter.audit.checks.judge import judge
+from rewriter.audit.installation import ThisPython
 from rewriter.audit.project import Member, Project
 from rewriter.audit.shelf import Shelf
 from rewriter.audit.sites.collection import find_sites
 from rewriter.audit.sites.site import Patch
-from rewriter.locate import Installed, ReleaseId, Source
+from rewriter.locate import ReleaseId, Source
 from rewriter.releases.module_paths import module_name
 from rewriter.releases.release import Release
 from rewriter.releases.wheel import Wheel
@@ -110,7 +111,7 @@ class TinyReleases:
         self.remarks.append(message)
 
     def _shelf(self, release):
-        return Shelf([release], self._wheels.__getitem__, Installed())
+        return Shelf([release], self._wheels.__getitem__, ThisPython())
 
 
 def tiny_audit(project, *releases, baseline=BEFORE_THE_LAST, history=False, offline=False):
@@ -127,6 +128,7 @@ def tiny_audit(project, *releases, baseline=BEFORE_THE_LAST, history=False, offl
     tiny = TinyReleases(releases, baseline, history, offline)
     context = Context(audited, find_sites(audited, tiny.compared_packages, _quietly), tiny)
     found = [Said(judgement, context) for judgement in judge(context, _quietly)]
+    context.answers.save()
     return sorted(found, key=lambda said: said.site.place)
 
 

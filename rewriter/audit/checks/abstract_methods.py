@@ -28,17 +28,24 @@ class AbstractMethodsLacking(Finding):
 
 @check(Subclass, Verdict.SIGNATURE)
 def abstract_method_is_lacking(site: Subclass, context: Context) -> AbstractMethodsLacking | None:
-    after = context.now.thing(site.path) if site.is_instantiated else None
-    if not isinstance(after, AClass):
+    if not site.is_instantiated:
         return None
+    question = ("abstract methods", site.path, site.own_names)
+    methods = context.answers.to(question, lambda: _newly_lacking(site, context))
+    return AbstractMethodsLacking(site.name, tuple(methods)) if methods else None
+
+
+def _newly_lacking(site: Subclass, context: Context) -> list[NewAbstractMethod]:
+    after = context.now.thing(site.path)
+    if not isinstance(after, AClass):
+        return []
     try:
         if not context.now.surface.classes.lacking(after, site.own_names):
-            return None
+            return []
         before = context.then.thing(site.path)
         if not isinstance(before, AClass):
-            return None
+            return []
         pair = context.shared(Differences).pair
-        methods = pair.new_abstract_methods(before, after, site.own_names)
+        return pair.new_abstract_methods(before, after, site.own_names)
     except DriftError:
-        return None
-    return AbstractMethodsLacking(site.name, tuple(methods)) if methods else None
+        return []

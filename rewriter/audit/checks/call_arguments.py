@@ -6,7 +6,6 @@ from rewriter.audit.checks.catalogue import check
 from rewriter.audit.checks.context import Context
 from rewriter.audit.checks.differences import Differences
 from rewriter.audit.checks.own_supply import is_supplied
-from rewriter.audit.checks.quiet_uses import QuietUses
 from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.sites.site import Call
 from rewriter.changes.change import BrokenCall
@@ -28,9 +27,8 @@ class CallRefused(Finding):
 
 @check(Call, Verdict.SIGNATURE)
 def call_does_not_bind(site: Call, context: Context) -> CallRefused | None:
-    broken = context.shared(QuietUses).difference(
-        ("call", site.path, site.arguments), lambda: _broken_call(site, context)
-    )
+    question = ("call", site.path, site.arguments)
+    broken = context.answers.to(question, lambda: _broken_call(site, context))
     if broken is None or is_supplied(site, context):
         return None
     return CallRefused(broken)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar, cast
 
+from rewriter.audit.checks.answers import Answers
 from rewriter.audit.checks.guards import Guards
 from rewriter.audit.checks.lookup import Lookup, What
 from rewriter.audit.checks.verdicts import Finding
@@ -79,8 +80,10 @@ class Context:
         self.project = project
         self.sites = sites
         self.releases = releases
-        self.now = Lookup(releases.shelf)
-        self.then = Lookup(releases.baseline_shelf)  # Ask it only where `has_baseline`.
+        self.answers = Answers(project, [releases.shelf, releases.baseline_shelf])
+        self.now = Lookup(releases.shelf, self.answers.memo("now"))
+        # Ask it only where `has_baseline`.
+        self.then = Lookup(releases.baseline_shelf, self.answers.memo("then"))
         self.guards = Guards(self.now)
         # Uses are judged first, so a check of a patch finds every use with an alarm here.
         self.broken_uses: list[Judgement] = []

@@ -10,6 +10,7 @@ from rewriter.audit.reading.paths import Entry, Path, dotted
 from rewriter.changes.change import Gone, shown
 from rewriter.changes.release_pair import ReleasePair
 from rewriter.errors import DriftError
+from rewriter.locate.memo import Memo
 from rewriter.locate.objects.things import Holder, Receiver
 from rewriter.model import Target
 
@@ -38,8 +39,12 @@ class Differences:
         """`then` is an earlier release to compare with, in place of the baseline."""
         self._then = then or context.then
         self._now = context.now
-        self.pair = ReleasePair(self._then.surface, self._now.surface)
-        self.last_step_gone = functools.cache(self._last_step_gone)
+        memo: Memo = functools.cache
+        if then is None:
+            memo = context.answers.memo("differences")
+        self.pair = ReleasePair(self._then.surface, self._now.surface, memo)
+        self.last_step_gone = memo(self._last_step_gone)
+        self.target_gone = memo(self._target_gone)
 
     def gone(self, path: Path) -> Gone | None:
         """What is gone at the first step of a path that worked before, and does not now.
@@ -65,7 +70,7 @@ class Differences:
             module += f".{step}"
         return self.target_gone(Target(module, ""))
 
-    def target_gone(self, target: Target) -> Gone | None:
+    def _target_gone(self, target: Target) -> Gone | None:
         """`ReleasePair.gone`, where both releases can be read."""
         package = (target.package,)
         if not self._then.find(package).is_there or self._needs_newer_python(package):

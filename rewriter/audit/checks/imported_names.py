@@ -4,7 +4,6 @@ from rewriter.audit.checks.catalogue import check
 from rewriter.audit.checks.context import Context
 from rewriter.audit.checks.differences import Differences, NameGone
 from rewriter.audit.checks.own_supply import is_supplied
-from rewriter.audit.checks.quiet_uses import QuietUses
 from rewriter.audit.checks.verdicts import Verdict
 from rewriter.audit.reading.paths import dotted
 from rewriter.audit.sites.site import Import
@@ -18,9 +17,7 @@ def import_is_gone(site: Import, context: Context) -> NameGone | None:
         return None
     module, _, name = spelled.rpartition(".")
     target = Target(module, name) if site.takes_name else Target(spelled, "")
-    gone = context.shared(QuietUses).difference(
-        ("import", target), lambda: context.shared(Differences).target_gone(target)
-    )
+    gone = context.shared(Differences).target_gone(target)
     if gone is None or is_supplied(site, context):
         return None
     return NameGone(gone)

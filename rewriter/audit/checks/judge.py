@@ -5,7 +5,6 @@ from rewriter.audit.checks.catalogue import checks_of
 from rewriter.audit.checks.context import Context, Judgement
 from rewriter.audit.checks.last_held import with_past
 from rewriter.audit.checks.listed_sites import is_listed, without_repeats
-from rewriter.audit.checks.quiet_uses import QuietUses
 from rewriter.audit.checks.verdicts import Finding, Holds, NoSite, Verdict
 from rewriter.audit.project import Progress
 from rewriter.audit.reading.idiom_table import register_all
@@ -22,7 +21,6 @@ def judge(context: Context, progress: Progress) -> list[Judgement]:
         finding = gravest_finding(use, context)
         if finding is not None and finding.verdict.needs_mending:
             judgements.append(Judgement(use, context.guards.applied(use, finding)))
-    context.shared(QuietUses).save()
     context.broken_uses = [each for each in judgements if each.finding.verdict.is_alarm]
 
     patches = context.sites.patches

@@ -10,6 +10,8 @@ from rewriter.changes.change import last_part
 from rewriter.errors import DriftError, NewerSyntaxError
 from rewriter.locate import Class, Definition, Function
 from rewriter.locate.meaning import Kind, Meaning, member_of
+from rewriter.locate.memo import Memo
+from rewriter.locate.objects.argument_fit import Callee
 from rewriter.locate.objects.presence import Presence, Sighting
 from rewriter.locate.objects.surface import Surface
 from rewriter.locate.objects.things import (
@@ -74,11 +76,12 @@ class Found:
 class Lookup:
     """Follows paths in the releases of one shelf, and remembers the answers."""
 
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, shelf: Shelf, memo: Memo = functools.cache) -> None:
         self.shelf = shelf
         self.surface = Surface(shelf)
         self.resolver = self.surface.resolver
-        self.find = functools.cache(self._find)
+        self.find = memo(self._find)
+        self.callees = memo(self._callees)
 
     def originals(self, path: Path) -> list[Definition]:
         """The `def` or `class` statements that a path leads to. There may be several."""
@@ -93,6 +96,15 @@ class Lookup:
         """What a path surely leads to."""
         found = self.find(path)
         return found.thing if found.is_certain else None
+
+    def _callees(self, function: Target) -> list[Callee]:
+        """What a call of a function binds to. A method is read from an instance."""
+        owner = Target(function.module, function.container)
+        instance = AnInstance(owner, is_exact=True) if owner.qualname else None
+        try:
+            return self.surface.callees.of(AFunction(function, instance))
+        except DriftError:  # The file of one of its decorators does not parse.
+            return []
 
     def _definitions(self, found: Found) -> list[Definition]:
         return self.surface.scopes.definitions(found.home) if found.home else []

@@ -9,10 +9,8 @@ from rewriter.audit.checks.lookup import Found, Lookup, What
 from rewriter.audit.reading.call_shapes import Style
 from rewriter.audit.reading.paths import Path, is_on_instance
 from rewriter.audit.sites.site import Borrowed, OwnClass, OwnFunction, Replacement
-from rewriter.errors import DriftError
 from rewriter.locate import Function
 from rewriter.locate.objects.argument_fit import Callee
-from rewriter.locate.objects.things import AFunction, AnInstance
 from rewriter.locate.parameters import Parameter, interface_of, signature_of
 from rewriter.locate.syntax import parse_statement, string_of
 from rewriter.model import Target
@@ -119,14 +117,9 @@ def _borrowed(path: Path, lookup: Lookup) -> StandIn | None:
 
 
 def callees_of(function: Found, lookup: Lookup) -> list[Callee]:
-    """What a call of a library's function binds to. A method is read from an instance."""
+    """What a call of a library's function binds to."""
     assert function.home is not None
-    owner = Target(function.home.module, function.home.container)
-    instance = AnInstance(owner, is_exact=True) if owner.qualname else None
-    try:
-        return lookup.surface.callees.of(AFunction(function.home, instance))
-    except DriftError:  # The file of one of its decorators does not parse.
-        return []
+    return lookup.callees(function.home)
 
 
 def style_of(function: Function) -> Style:
