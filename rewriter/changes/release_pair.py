@@ -161,6 +161,13 @@ class ReleasePair:
         then = self.old.callees.fit(before, passed)
         if then is None or then.surely_fails:
             return None
+        if then.misfit and (then.misfit.fault, then.misfit.names) == (
+            now.misfit.fault,
+            now.misfit.names,
+        ):
+            return (
+                None  # Only a decorator or a metaclass differs, and nothing shows that it helped.
+            )
         return BrokenCall(now.misfit, self._change_behind(then, now, now.misfit))
 
     def _change_behind(self, then: Fit, now: Fit, misfit: Misfit) -> ParameterChange:

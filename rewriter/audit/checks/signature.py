@@ -133,6 +133,8 @@ def _failed_before(flaw: Flaw, then: Pairing) -> bool:
     """Whether each call in the same function raised on the baseline too. The project worked there,
     so nothing leads to those calls.
     """
+    if any(each.caller is None for each in then.flaws):
+        return True  # It could take no call at all.
     if flaw.caller is None:
         return False
     failing = {each.caller for each in then.flaws if not each.is_conditional}

@@ -13,6 +13,7 @@ from rewriter.audit.reading.paths import Path
 from rewriter.audit.string_patch import Operation
 
 _MOST_FACTS = 200  # A larger condition is given up as `DOUBT`, so that none grows without bound.
+_MOST_FACTS_IN_A_TEST = 12
 UNKNOWN_BOUND = "?"  # In a `VersionIs` for `lib.BUILD >= 300`, which is no release's number.
 PYTHON = "python"  # The package in a `VersionIs` that tests `sys.version_info`.
 
@@ -233,4 +234,15 @@ def _joined(
     if any(not isinstance(part, Fixed) and negated(part) in parts for part in [*given, *parts]):
         return decisive  # As in `x or not x`.
     joined = kind(tuple(parts))
+    if joined.size > _MOST_FACTS and kind is AllOf:
+        joined = AllOf(tuple(dict.fromkeys(map(_untangled, parts))))
     return joined if joined.size <= _MOST_FACTS else DOUBT
+
+
+def _untangled(part: Condition) -> Condition:
+    """A long chain of `if`s about options leaves a large part, which is no test of a release."""
+    if not isinstance(part, _Joined) or part.size <= _MOST_FACTS_IN_A_TEST:
+        return part
+    facts = set(leaves(part))
+    tests_version = DOUBT in facts or any(isinstance(fact, VersionIs) for fact in facts)
+    return SETTING if SETTING in facts and not tests_version else part

@@ -44,6 +44,7 @@ class Try:
 
     caught: Error
     needs: list[Condition] = field(default_factory=list)  # For it not to have failed so far.
+    standard_needs: list[Condition] = field(default_factory=list)  # Those of Python's library.
     calls_other_packages: bool = False
     imports_own: bool = False  # It imports one of the project's modules.
     has_fallback_import: bool = False  # A handler imports something in place of what failed.
@@ -81,6 +82,7 @@ class Frame:
     loops: list[Loop] = field(default_factory=list)
     declared_global: set[str] = field(default_factory=set)
     attributes_read: set[str] = field(default_factory=set)
+    attributes_tested: set[str] = field(default_factory=set)  # By `hasattr`, on unknown objects.
 
     @property
     def place(self) -> Place:
@@ -287,6 +289,8 @@ class Machine(ABC):
             catcher = next((block for block in reversed(run.tries) if error & block.caught), None)
             if catcher is None or paths.is_standard(ref.path):
                 run.required[ref.path] = error
+                if catcher is not None and error is Error.IMPORT:
+                    catcher.standard_needs.append(conditions.Exists(ref.path))
                 continue
             need = conditions.any_of([conditions.negated(when), conditions.Exists(ref.path)])
             is_of_result = paths.Hop.RESULT in ref.path

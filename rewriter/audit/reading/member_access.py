@@ -78,7 +78,7 @@ def _attribute(machine: Machine, holder: Atom, name: str, is_soft: bool) -> Valu
             return _of_class(machine, holder, name, is_soft)
         case Super(cls, receiver):
             own = _own_member(machine, cls.own_order[1:], name, receiver)
-            return own or _inherited(cls, receiver, name, is_soft)
+            return own or _of_bases(cls, receiver, name, is_soft)
         case Function() if name == "__name__":
             return just(Const(holder.name))
         case Function() | SourceOf() if name in _SAME_FUNCTION:
@@ -189,7 +189,12 @@ def _as_member(machine: Machine, function: Function, receiver: Class | Instance)
 def _inherited(cls: Class, receiver: Class | Instance, name: str, is_soft: bool) -> Value:
     """An attribute that the project does not define, and that a base in another package may."""
     makes_up_names = any("__getattr__" in each.names for each in cls.own_order)
-    if not cls.foreign_bases or cls.is_open or makes_up_names or name in _HOPS:
+    return UNKNOWN if makes_up_names else _of_bases(cls, receiver, name, is_soft)
+
+
+def _of_bases(cls: Class, receiver: Class | Instance, name: str, is_soft: bool) -> Value:
+    """The same as `super()` gives it, which asks no `__getattr__`."""
+    if not cls.foreign_bases or cls.is_open or name in _HOPS:
         return UNKNOWN
     bases = Bases(cls.foreign_bases)
     holder: Path = (bases, Hop.INSTANCE) if isinstance(receiver, Instance) else (bases,)

@@ -147,7 +147,8 @@ def _decorated(
     for decorator in reversed(node.decorator_list):
         frame.first_line = decorator.lineno  # It is the statement, if it makes a patch.
         callee = machine.evaluate(decorator)
-        if isinstance(decorator, ast.Call) and _is_given_a_test(machine, decorator):
+        is_given_a_test = isinstance(decorator, ast.Call) and _is_given_a_test(machine, decorator)
+        if is_given_a_test or callee is values.PROBING:
             runs_when = DOUBT  # As in `@skipif(lib.__version__ < "2")`.
         result = invoke(callee, Invocation(machine, Given([value])))
         if any(isinstance(atom, kind | values.Wrapped) for atom, _ in result):

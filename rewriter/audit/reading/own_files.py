@@ -14,6 +14,8 @@ _GLOBAL = re.compile(r"^[ \t]+global[ \t]+([\w, \t]+)", re.MULTILINE)
 _WORD = re.compile(r"\w+")
 _ASSIGNMENT = re.compile(r"(?<!\bself)\.\w+ ?=(?!=)")
 _FIELD = re.compile(r"\b(?:self|cls)\.(\w+)[ \t]*(?::[^=\n]+)?=(?!=)|\bself\.(\w+)(?=,[^=\n]* = )")
+# As in `setattr(self, "name", value)` and `self.register("name", value)`.
+_NAMED_FIELD = re.compile(r"""(?:\bsetattr\(\s*self,|\bself\.\w+\()\s*["'](\w+)["'],""")
 
 
 class OwnFile:
@@ -82,8 +84,10 @@ class OwnFile:
         return self._sets_attributes[node]
 
     def fields_set_in(self, node: ast.stmt | ast.expr) -> set[str]:
-        """The names that a method's lines assign to as `self.name`."""
-        return {first or second for first, second in _FIELD.findall(self._text(node))}
+        """The names that a method's lines assign to as `self.name`, or may set by a string."""
+        text = self._text(node)
+        assigned = {first or second for first, second in _FIELD.findall(text)}
+        return assigned.union(_NAMED_FIELD.findall(text))
 
     def _text(self, node: ast.stmt | ast.expr) -> str:
         return self.source.excerpt(node.lineno, node.end_lineno or node.lineno)

@@ -112,8 +112,9 @@ def _ordered(left: Atom, sign: Sign, right: Atom) -> Condition:
         return has_them if sign is Sign.EQUAL else conditions.negated(has_them)
     if is_equality and isinstance(left, Const) and isinstance(right, Const):
         return conditions.fixed((left.value == right.value) == (sign is Sign.EQUAL))
-    # Whatever is compared with "4.2", or is less than (4, 2), is some version.
-    if is_version_text(right) or (_is_numbers(literal) and not is_equality):
+    # Whatever is compared with "4.2", or is less than (4, 2) or "4", is some version.
+    is_numeral = _is_numbers(literal) or (isinstance(literal, str) and literal.isdecimal())
+    if is_version_text(right) or (is_numeral and not is_equality):
         return DOUBT
     if isinstance(left, Ref) and _is_constant_of_release(left) and isinstance(literal, int):
         package = left.path[0]  # As in `lib.API_LEVEL >= 3`.

@@ -159,6 +159,8 @@ def _parts(atom: values.Atom, targets: list[ast.expr]) -> list[Value]:
         return [*items[:star], just(Items(tuple(items[star:end]), is_complete=True)), *items[end:]]
     if isinstance(atom, VersionOf):
         return [just(VersionOf(atom.package, n, n + 1)) for n in range(count)]
+    if isinstance(atom, Ref) and paths.dotted(atom.path) and star is None:  # Such as a version.
+        return [just(Ref((*atom.path, paths.Entry(str(n))))) for n in range(count)]
     rest = values.derived([just(atom)])
     # A helper that dedents source may return it first, and its margin second.
     return [just(atom) if isinstance(atom, SourceOf) else rest, *[rest] * (count - 1)][:count]

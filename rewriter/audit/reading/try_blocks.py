@@ -85,9 +85,10 @@ def _run_guarded(
     success.when = succeeds
     branches = [success]
     for handler in handlers:
-        failure = _run_handler(machine, handler, _when_handled(handler, block))
+        when = _when_handled(handler, block)
+        failure = _run_handler(machine, handler, _for_another_python(handler, block, body) or when)
         # If nothing that is read may be gone, what a handler assigns is only a last resort.
-        is_alternative = failure.when is not SETTING or success.reaches_end is NEVER
+        is_alternative = when is not SETTING or success.reaches_end is NEVER
         if is_alternative:
             branches.append(failure)
     return merge(machine, branches)
@@ -103,6 +104,18 @@ def _when_handled(handler: _Handler, block: Try) -> Condition:
     if handler.caught is Error.ATTRIBUTE:
         return DOUBT  # It may be the way of another release, on an object that is not known.
     return SETTING
+
+
+def _for_another_python(handler: _Handler, block: Try, body: list[ast.stmt]) -> Condition | None:
+    """When a handler runs, if all that it waits for is a name that Python itself may lack."""
+    if block.needs or block.imports_own:
+        return None
+    if block.standard_needs and all(map(_is_import, body)):
+        return conditions.negated(conditions.all_of(block.standard_needs))
+    match handler.node:
+        case ast.ExceptHandler(ast.Name("NameError")):
+            return DOUBT
+    return None
 
 
 def _run_handler(machine: Machine, handler: _Handler, when: Condition) -> Branch:

@@ -390,6 +390,9 @@ def _truth(option: Option, none_only: bool) -> Condition:
             return DOUBT
         case Const(value):
             return conditions.fixed(value is not None if none_only else bool(value))
+        case Ref((_, *_, "PY2" | "PY3" as flag)):  # As six has them, and its many copies.
+            sign = conditions.Sign.LESS if flag == "PY2" else conditions.Sign.AT_LEAST
+            return ALWAYS if none_only else conditions.VersionIs(conditions.PYTHON, sign, "3")
         case Ref(path, is_soft=True):
             return conditions.IsSet(path)
         case Ref():

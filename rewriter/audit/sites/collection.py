@@ -72,6 +72,9 @@ class _WholeProject:
         self._entrances = entrances
         self._attributes_read = {name for record in records for name in record.attributes_read}
         self._instantiated: set[Place] = {cls for record in records for cls in record.instantiated}
+        subclassed = {cls for record in records for cls in record.subclassed}
+        for record in records:
+            self._instantiated |= record.made_by_itself - subclassed
 
     def completed_patch(self, write: Write) -> Patch:
         patch, unit = write.patch, write.units[0]

@@ -62,6 +62,9 @@ class FileRecord:
     own_imports: dict[OwnImport, None] = field(default_factory=dict)
     nestings: dict[Place, Nesting] = field(default_factory=dict)
     instantiated: set[Place] = field(default_factory=set)  # Classes that are called or handed on.
+    # Those with which only their own methods do that. There, `cls` may be any subclass.
+    made_by_itself: set[Place] = field(default_factory=set)
+    subclassed: set[Place] = field(default_factory=set)
     attributes_read: set[str] = field(default_factory=set)  # On any object, by their names.
     data_set: set[Path] = field(default_factory=set)  # Attributes of instances that get data.
     helpers: set[Path] = field(default_factory=set)  # See `Sites.helpers`.

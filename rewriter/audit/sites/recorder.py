@@ -7,7 +7,7 @@ from enum import Enum
 from rewriter.audit.reading import conditions, name_takers, paths, values
 from rewriter.audit.reading.call_shapes import Arguments, Style
 from rewriter.audit.reading.call_stack import Given, unknown_arguments
-from rewriter.audit.reading.conditions import ALWAYS, NEVER, Condition
+from rewriter.audit.reading.conditions import ALWAYS, DOUBT, NEVER, Condition
 from rewriter.audit.reading.machine import Error, Intent, Machine, Observer
 from rewriter.audit.reading.own_files import OwnFile
 from rewriter.audit.reading.paths import Hop, Path
@@ -96,11 +96,13 @@ class Recorder(Observer):
     def read_attribute(self, name: str, value: Value, line: int) -> None:
         machine = self._machine
         self._note_read(name, value)
+        # The object that was asked for the name may be this one, or one of its kind.
+        untested = DOUBT if name in machine.frame.attributes_tested else ALWAYS
         for ref, when in values.options_of(value, Ref):
             if ref.path[-1] == name and self._wants(ref) and ref.path not in machine.run.written:
                 use = Attribute(
                     place=Place(machine.frame.scope.file.path, line),
-                    guard=conditions.all_of([machine.condition, when]),
+                    guard=conditions.all_of([machine.condition, when, untested]),
                     path=ref.path,
                     reach=machine.frame.reach,
                     is_caught=Error.ATTRIBUTE in machine.caught,
@@ -177,7 +179,7 @@ class Recorder(Observer):
 
     def called_own(self, callee: Function | Class) -> None:
         if isinstance(callee, Class):
-            self.record.instantiated.add(callee.place)
+            self.handed_over(callee)
         if self._is_in_own_unit:
             # A library calls the methods of its subclasses too, and then nothing catches.
             owner = callee if isinstance(callee, Class) else callee.owner
@@ -196,7 +198,9 @@ class Recorder(Observer):
             self.record.edges[Edge(source, target, when, caught, is_call)] = None
 
     def handed_over(self, cls: Class) -> None:
-        self.record.instantiated.add(cls.place)
+        function = self._machine.frame.function
+        is_as_cls = function is not None and function.owner is cls
+        (self.record.made_by_itself if is_as_cls else self.record.instantiated).add(cls.place)
 
     def defined_function(self, function: Function) -> None:
         machine, given = self._machine, unknown_arguments(function)
@@ -216,6 +220,7 @@ class Recorder(Observer):
         if not self._is_in_own_unit:
             return
         self._nest(cls.place, self._machine.run.unit)
+        self.record.subclassed.update(base.place for base in cls.own_order[1:])
         if not self._may_be_compared((paths.Bases(cls.foreign_bases),)):
             return
         for site in (subclasses.subclass_site(cls), *subclasses.override_sites(cls)):

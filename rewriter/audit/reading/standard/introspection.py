@@ -58,6 +58,8 @@ def get_attribute(call: Invocation) -> Value:
 @function_idiom("builtins.hasattr")
 def has_attribute(call: Invocation) -> Value:
     holder = call.given.at(0)
+    if values.is_unknown(holder):
+        call.machine.frame.attributes_tested.update(n for n, _ in values.strings(call.given.at(1)))
     found = [
         values.under(_asked_softly(call.machine, holder, name), when)
         for name, when in values.strings(call.given.at(1))
@@ -90,6 +92,12 @@ def class_of(call: Invocation) -> Value:
     if len(call.given.positional) != 1:
         return UNKNOWN
     return member_access.attribute(call.machine, call.given.at(0), "__class__")
+
+
+@function_idiom("six.*.with_metaclass", "future.*.with_metaclass")
+def bases_after_metaclass(call: Invocation) -> Value:
+    """A `class` statement takes each option of a base for a base."""
+    return UNKNOWN if call.given.has_more_positional else values.union(call.given.positional[1:])
 
 
 @function_idiom("builtins.super")

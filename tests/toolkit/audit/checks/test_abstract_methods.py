@@ -29,3 +29,16 @@ def test_a_subclass(findings, bases, body, is_broken):
     broken = (2, "signature", "lib.core:Base.stop is a new abstract method")
     expected = [broken] if is_broken else []
     assert [(each.line, each.verdict, each.cause) for each in said] == expected
+
+
+@pytest.mark.parametrize(
+    ("more", "verdicts"),
+    [("class Leaf(Mine):\n    def step(self): ...", []), ("", ["signature"])],
+    ids=["it may be a subclass", "there is none"],
+)
+def test_a_class_that_calls_cls(findings, more, verdicts):
+    old = "import abc\nclass Base(abc.ABC):\n    def step(self): ..."
+    new = old.replace("    def", "    @abc.abstractmethod\n    def")
+    project = "import lib.core\nclass Mine(lib.core.Base):\n    @classmethod\n    def make(cls):\n"
+    found = findings(f"{project}        return cls()\n{more}", old, new)
+    assert [said.verdict for said in found] == verdicts

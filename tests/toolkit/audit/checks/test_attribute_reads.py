@@ -22,6 +22,9 @@ OLD = (
     .replace("class Runner:", "class Runner:\n    def stop(self): ...\n    def pause(self): ...")
 )
 PRELUDE = "from lib import core\n"
+HOOKED = (
+    "class Mine(core.Runner):\n    def __getattr__(self, name): ...\n    def f(self):\n        "
+)
 
 CASES = {
     "still there": ("core.Config().kept", None),
@@ -29,6 +32,10 @@ CASES = {
     "a value of unknown class": ("def f(x):\n    x.stop()", None),
     "a subclass still has it": ("def f(x: core.Runner):\n    x.pause()", None),
     "the project's class has it": ("class Mine(core.Runner):\n    def stop(self): ...\n    def f(self):\n        self.stop()", None),
+    "it sets it by a string": ("class Mine(core.Config):\n    def f(self):\n        self.add('lost', 1)\n        self.lost", None),
+    "its own hook may give it": (HOOKED + "self.stop()", None),
+    "super asks no hook": (HOOKED + "super().stop()", "lib.core:Runner.stop"),
+    "of a base beside a metaclass": ("import six\nclass Mine(six.with_metaclass(type, core.Runner)):\n    def f(self):\n        self.stop()", "lib.core:Runner.stop"),
     "of a module": ("core.LIMIT", "lib.core:LIMIT"),
     "only its own step": ("core.LIMIT.real", "lib.core:LIMIT"),
     "of a class": ("core.Runner.stop", "lib.core:Runner.stop"),

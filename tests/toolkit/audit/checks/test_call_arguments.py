@@ -79,3 +79,11 @@ def test_an_inherited_constructor_beside_a_hook_for_subclasses(findings, hook, v
                 super().__init__(size=2)
     """
     assert [said.verdict for said in findings(project, old, new)] == verdicts
+
+
+def test_a_call_that_only_an_unread_decorator_could_have_saved(findings):
+    new = "def f(a): ..."
+    assert (
+        findings("from lib.core import f\nf(1, b=2)", f"import other\n@other.wrap\n{new}", new)
+        == []
+    )

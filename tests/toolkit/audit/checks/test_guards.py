@@ -73,3 +73,44 @@ def test_a_loop_that_picks_the_name_which_exists(findings):
         "old": "guarded",
         "new": "holds",
     }
+
+
+FALLBACK = "try:\n    {}\nexcept {}:\n    from lib.core import gone"
+SKIP = "import pytest\nold = pytest.mark.skipif(condition={}, reason='')\n@old\ndef f():\n    core.gone()"
+OTHER_GUARDS = {
+    "a fallback for Python's own": (FALLBACK.format("from textwrap import fill", "ImportError"), "guarded"),
+    "one for what Python has lost": (FALLBACK.format("from textwrap import lost", "ImportError"), "target-missing"),
+    "one for an optional package": (FALLBACK.format("import os, other", "ImportError"), "target-missing"),
+    "one for a builtin": (FALLBACK.format("ascii", "NameError"), "unknown"),
+    "Python 2": ("import six\nif six.PY2:\n    core.gone()", "unknown"),
+    "Python 3": ("import six\nif six.PY3:\n    core.gone()", "target-missing"),
+    "an unpacked version": ("major, minor = core.VERSION\nif major < 2:\n    core.gone()", "guarded"),
+    "less than a numeral": ("if input() < '2':\n    core.gone()", "unknown"),
+    "equal to a numeral": ("if input() == '2':\n    core.gone()", "target-missing"),
+    "its name on an unknown object": ("def f(x):\n    if hasattr(x, 'gone'):\n        core.gone()", "unknown"),
+    "another name there": ("def f(x):\n    if hasattr(x, 'size'):\n        core.gone()", "target-missing"),
+    "a test that skips itself": ("def f(self):\n    if core.VERSION >= (2,):\n        self.skipTest('')\n    core.gone()", "guarded"),
+    "a mark for a release": (SKIP.format("core.VERSION >= (2,)"), "unknown"),
+    "a mark for a setting": (SKIP.format("input()"), "target-missing"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("text", "verdict"), OTHER_GUARDS.values(), ids=OTHER_GUARDS)
+def test_guards_for_other_pythons_and_in_tests(findings, text, verdict):
+    found = findings(f"from lib import core\n{text}", OLD, NEW)
+    assert [said.verdict for said in found] == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("last", "verdict"),
+    [("pass", "target-missing"), ("if not hasattr(core, 'gone'): return", "guarded")],
+    ids=["alone", "before a guard"],
+)
+def test_a_long_row_of_refusals_is_no_guard(findings, last, verdict):
+    tests = (
+        " and ".join(["input()", *(f"hasattr(other, 'x{row}_{each}')" for each in range(15))])
+        for row in range(15)
+    )
+    body = [*(f"if {test}: raise ValueError" for test in tests), last, "core.gone()"]
+    project = "import other\nfrom lib import core\ndef f():\n    " + "\n    ".join(body)
+    assert [said.verdict for said in findings(project, OLD, NEW)] == [verdict]

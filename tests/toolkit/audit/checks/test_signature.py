@@ -432,3 +432,8 @@ def test_a_base_whose_package_is_not_at_hand(findings, statement, verdicts):
     project = "from elsewhere import Other\n" + override("batch", more=initializer)
     found = findings(PRELUDE + project.replace("(Runner)", "(Other)"), runner("batch", "1"), SCALED)
     assert [said.verdict for said in found] == verdicts
+
+
+def test_an_override_that_could_take_no_call_on_the_baseline(findings):
+    old, new = runner("batch", "*self.batch"), runner("batch, scale", "*self.batch")
+    assert said_of(findings, override(""), old, new) == []
