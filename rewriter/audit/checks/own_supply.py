@@ -9,7 +9,7 @@ from collections import defaultdict
 from rewriter.audit.checks.context import Context
 from rewriter.audit.checks.lookup import Found
 from rewriter.audit.reading.paths import Hop, Path, is_vague
-from rewriter.audit.sites.site import Call, Form, Import, Patch, Use
+from rewriter.audit.sites.site import Call, Form, Import, OwnFunction, Patch, Use
 
 
 def is_supplied(use: Use, context: Context) -> bool:
@@ -26,6 +26,8 @@ def is_supplied(use: Use, context: Context) -> bool:
             may_have_run = isinstance(use, Call) or not patch.is_read
             if patch.is_temporary and patch.place.file != use.place.file:
                 continue  # A test's mock does nothing for the program.
+            if isinstance(use, Call) and _is_in_wrapper(use, patch):
+                continue
             if may_have_run and not _comes_after(patch, use) and _is_same(patch, path, context):
                 return True
     return False
@@ -37,6 +39,12 @@ def _patches_by_name(context: Context) -> dict[object, list[Patch]]:
         if patch.form in (Form.SET, Form.MODULE):
             by_name[patch.path[-1]].append(patch)
     return by_name
+
+
+def _is_in_wrapper(call: Call, patch: Patch) -> bool:
+    """Whether a call stands in what a patch installs, and so is one of the saved original."""
+    installed = (alternative.replacement for alternative in patch.alternatives)
+    return any(each.has(call.place) for each in installed if isinstance(each, OwnFunction))
 
 
 def _comes_after(patch: Patch, use: Use) -> bool:

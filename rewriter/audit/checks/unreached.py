@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from rewriter.audit.checks.catalogue import check
 from rewriter.audit.checks.context import Context
+from rewriter.audit.checks.differences import Differences
 from rewriter.audit.checks.library_callers import LibraryCallers, judged_callers, old_callers
 from rewriter.audit.checks.lookup import What
 from rewriter.audit.checks.verdicts import Finding, Verdict
@@ -114,10 +115,22 @@ def _unreached(site: Patch | Override, context: Context) -> Unreached | None:
         # A caller that took the name on import counts as long as any caller does that.
         elif takers or not _may_come_later(former, site, old, context):
             continue
+        if any(_is_left_to_a_base(each, context) for each in called):
+            return None
         if not references and any(_is_offered(each, former, now) for each in called):
             return LeftToUsers(name, former)
         return Unreached(name, former, next(iter(references), None))
     return None
+
+
+def _is_left_to_a_base(called: Called, context: Context) -> bool:
+    """Whether a method that source no longer shows may lie in an unread base, with its callers."""
+    if not isinstance(called, Method):
+        return False
+    cls, now = AClass(called.cls), context.now.surface
+    if now.find(cls, called.name).is_there or all(each.has_source for each in now.suppliers(cls)):
+        return False
+    return context.shared(Differences).pair.attribute_gone(cls, cls, called.name) is None
 
 
 def _is_offered(called: Called, former: Reference, callers: LibraryCallers) -> bool:
@@ -221,8 +234,4 @@ def _reads_in(source: Source, name: str) -> Iterator[Place]:
 
 def _is_in_replacement(place: Place, patch: Patch) -> bool:
     installed = (alternative.replacement for alternative in patch.alternatives)
-    return any(
-        each.place.file == place.file and each.place.line <= place.line <= each.last_line
-        for each in installed
-        if isinstance(each, OwnFunction)
-    )
+    return any(each.has(place) for each in installed if isinstance(each, OwnFunction))

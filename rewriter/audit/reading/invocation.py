@@ -175,7 +175,9 @@ def _unfollowed(callee: Atom, invocation: Invocation) -> Value:
     may_be_a_decorator = isinstance(callee, Ref) and (
         invocation.node is None or not paths.is_on_instance(callee.path[:-1])
     )
-    if may_be_a_decorator and values.only(given.at(0), Function):
+    # Beside other code, as in `wrap(hook, original)`, it is not the one that is decorated.
+    has_other_code = any(is_code(atom) for value in given.all[1:] for atom, _ in value)
+    if may_be_a_decorator and values.only(given.at(0), Function) and not has_other_code:
         return given.at(0)  # Most keep the function's signature.
     return values.derived([*given.positional, just(callee)])
 

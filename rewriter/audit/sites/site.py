@@ -33,6 +33,9 @@ class OwnFunction:
     def __hash__(self) -> int:
         return hash((self.name, self.place))  # A parameter's row has a list in it.
 
+    def has(self, place: Place) -> bool:
+        return place.file == self.place.file and self.place.line <= place.line <= self.last_line
+
 
 @dataclass(frozen=True, slots=True)
 class OwnClass:

@@ -35,6 +35,11 @@ CASES = {
     "it never did": ("core.f(1, typo=2)", None),
     "keywords may fill it": ("def g(**more):\n    core.Base().save('p', **more)", None),
     "handed on from the class": (SUBCLASS + "core.Runner.load(self, 'p')", None),
+    "the project has replaced it": ("core.f = lambda a, **more: 0\ncore.f(1, b=2)", None),
+    "a wrapper calls the original": (
+        "old = core.f\ndef mine(a, *more, **named):\n    old(a, b=2)\ncore.f = mine",
+        "lib.core:f renamed `b` to `c`",
+    ),
     "a renamed keyword": ("core.f(1, b=2)", "lib.core:f renamed `b` to `c`"),
     "a new required parameter": ("core.Runner().save('p')", "lib.core:Base.save gained `mode`"),
     "through super": (SUBCLASS + "super().save('p')", "lib.core:Base.save gained `mode`"),
@@ -48,7 +53,7 @@ CASES = {
 def test_a_call(findings, project, cause):
     said = findings("from lib import core\n" + project, OLD, NEW)
     expected = [("signature", cause)] if cause else []
-    assert [(each.verdict, each.cause) for each in said] == expected
+    assert [(each.verdict, each.cause) for each in said if not each.is_patch] == expected
 
 
 def test_the_reason_names_the_argument(findings):

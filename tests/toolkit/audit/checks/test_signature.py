@@ -34,6 +34,11 @@ BY_KEYWORD = runner("batch, scale", "1, scale=2")
 LACKS_SCALE = "signature: mine lacks `scale`, which lib/core.py:4 passes"
 REPLACES_RUN = "Runner.run = lambda self: self.step()\n"
 ONE_RELEASE = {
+    "a hook that another package wraps around the original": (
+        "import other\ndef hook(): ...\nRunner.step = other.wrap(hook, Runner.step)",
+        SCALED,
+        None,
+    ),
     "a parameter that nobody passes": (patch("batch"), runner("batch, scale=1", "1"), None),
     "another name for a positional": (patch("items, scale=1"), SCALED, None),
     "stars": (patch("*args, **kwargs"), SCALED, None),

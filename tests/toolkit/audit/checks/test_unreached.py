@@ -182,3 +182,14 @@ FUNCTIONS = {
 @pytest.mark.parametrize(("project", "old", "new", "said"), FUNCTIONS.values(), ids=FUNCTIONS)
 def test_a_function(findings, project, old, new, said):
     assert said_of(findings, project, old, new) == ([said] if said else [])
+
+
+@pytest.mark.parametrize(
+    ("body", "verdicts"),
+    [("super().step()", []), ("...", ["unreached"])],
+    ids=["it overrode the base's", "it was the library's own"],
+)
+def test_a_method_that_has_gone_beside_an_unread_base(findings, body, verdicts):
+    header = "from elsewhere import Base\nclass Runner(Base):"
+    old = CALLED.replace("class Runner:", header).replace("...", body)
+    assert [said.verdict for said in findings(PRELUDE + OVERRIDE, old, header + " ...")] == verdicts
