@@ -103,6 +103,37 @@ def test_running_shows_the_breaks_that_the_comments_name_and_no_others(truth):
     assert truth.changed["baseline"] == ["app.py:20 added", "app.py:21 shrink", "app.py:22 load", "app.py:25 scale"]  # fmt: skip
 
 
+PATCHERS = """\
+import lib
+from unittest import mock
+def stop(self, saved):
+    self.old = lib.shrink
+    saved["old"] = getattr(lib, "shrink")
+    plain: object = lib.shrink
+    lib.shrink = self.old
+    lib.shrink = saved["old"]
+    setattr(lib, "shrink", plain)
+    lib.shrink = self.other
+def patch_in_a_class():
+    mock.patch("lib.Runner.log.__doc__", "").start()
+def patch_in_a_module():
+    __import__("lib.parts")
+def patch_in_another_package():
+    __import__("absent" * (lib.VERSION - 1) or "lib")
+"""
+
+
+def test_putting_back_is_no_patch_and_a_name_in_a_string_can_be_gone(tools, tmp_path_factory):
+    with_parts = f"{OLD}import sys\nsys.modules['lib.parts'] = sys"
+    reports = [probe(tools, tmp_path_factory.mktemp("side"), PATCHERS, text) for text in (with_parts, NEW)]  # fmt: skip
+    breaks = tools.comparison.compare(tiny(tools), {}, *reports).breaks
+    assert [(each.first, each.kind, each.cause) for each in breaks if each.kind != "attribute"] == [
+        (10, "patch", "shrink is gone"),
+        (12, "raises", "log is gone"),
+        (14, "raises", "lib.parts is gone"),
+    ]
+
+
 RULINGS = {
     "a guarded import": ("newer", 3, "exists", "gone", None, "false by running"),
     "a call that binds": ("newer", 9, "binds", "scale", None, "false by running"),

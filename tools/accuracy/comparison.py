@@ -61,8 +61,7 @@ def compare(case: Case, pins: dict[Side, list[str]], old: Report, new: Report) -
     others = {s: {f.failure for f in findings[s] if f.state is State.FAILS} for s in Side}
     for each in _newly_raised(old, new, findings[Side.NEWER]):
         if f"{each.span.path}:{each.span.first}" not in case.undecided:
-            cause = f"{each.error} from {each.inside or 'the library'}"
-            breaks.add(_failure(each.span, "raises", "", each.error, cause, each.callers[:2]))
+            breaks.add(_failure(each.span, "raises", "", each.error, each.cause, each.callers[:2]))
     broken = {each.span for each in breaks}
     others[Side.NEWER] = {each for each in others[Side.NEWER] if each.span not in broken}
     reports = {Side.BASELINE: old, Side.NEWER: new}

@@ -50,14 +50,16 @@ class Source:
 
     @cached_property
     def saved_attributes(self) -> set[tuple[str, str]]:
-        """`original = lib.step` gives `("original", "step")`, and so does its `getattr`."""
+        """`self.old = lib.step` gives `("self.old", "step")`, and so does its `getattr`."""
         saved = set()
         for node in ast.walk(self.tree):
             match node:
-                case ast.Assign([ast.Name(variable)], ast.Attribute(attr=name)):
-                    saved.add((variable, name))
-                case ast.Assign([ast.Name(variable)], ast.Call(ast.Name("getattr"), [_, key, *_])):
-                    saved.add((variable, getattr(key, "value", "")))
+                case ast.Assign([holder], value) | ast.AnnAssign(holder, _, value):
+                    match value:
+                        case ast.Attribute(attr=name):
+                            saved.add((ast.unparse(holder), name))
+                        case ast.Call(ast.Name("getattr"), [_, ast.Constant(str(name)), *_]):
+                            saved.add((ast.unparse(holder), name))
         return saved
 
     @cached_property

@@ -74,7 +74,7 @@ class Raised:
 
     span: Span
     error: str
-    inside: str  # The library's function that raised it, if one did.
+    cause: str  # The name that is gone, or else the library's function that raised it.
     direct: bool  # False if another package raised it, or an earlier failure may be to blame.
     callers: list[Span]
 

@@ -23,6 +23,7 @@ from accuracy.probe.changes import HOOK, Changes
 from accuracy.probe.files import Library, Project, Source
 from accuracy.probe.guards import VERSION_TEST
 from accuracy.probe.observations import Raised
+from accuracy.probe.trials import gone
 
 SECONDS = 600  # For one module or one patcher. The first also imports the library.
 
@@ -119,7 +120,8 @@ class Runner:
         deeper = [each for each, _ in frames[frames.index(own[-1]) + 1 :]]
         in_library = [each for each in deeper if each.f_code.co_filename in self.library.texts]
         statement = self.project.files[filename].statements.get(line)
-        direct = bool(in_library) or self.library.defines(getattr(error, "obj", None))
+        missing = self._missing_name(error, statement)
+        direct = bool(in_library or missing)
         if any(each.f_code.co_name == "<module>" for each in deeper):
             direct = False  # Another module failed to load.
         if filename in self._damaged or isinstance(statement, ast.Raise | ast.Assert):
@@ -127,9 +129,20 @@ class Runner:
         if isinstance(statement, ast.Expr) and VERSION_TEST.search(ast.unparse(statement)):
             direct = False  # The project refuses this release on purpose.
         spans = [self.project.span_at(each.f_code.co_filename, at) for each, at in reversed(own)]
-        inside = in_library[-1].f_code.co_qualname if in_library else ""
-        self.raised.append(Raised(spans[0], type(error).__name__, inside, direct, spans[1:]))
+        inside = in_library[-1].f_code.co_qualname if in_library else "the library"
+        cause = gone(missing) if missing else f"{type(error).__name__} from {inside}"
+        self.raised.append(Raised(spans[0], type(error).__name__, cause, direct, spans[1:]))
         print(f"{spans[0].path}:{line}: {error!r:.200}", file=sys.__stderr__)
+
+    def _missing_name(self, error: BaseException, statement: ast.stmt | None) -> str | None:
+        """What the library lacks, if that is the error. A string may be all that names it."""
+        if isinstance(error, AttributeError) and self.library.defines(error.obj):
+            return error.name
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            return None  # The survey tries those, with their guards.
+        if isinstance(error, ModuleNotFoundError) and self.library.has_module(error.name):
+            return error.name
+        return None
 
 
 def _single_statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:

@@ -97,10 +97,10 @@ class Assignment:
 
     @property
     def puts_back(self) -> bool:
-        """Whether the value is a variable into which this file has read the same attribute."""
+        """Whether the value comes from where this file has saved the same attribute."""
         match self.place.statement:
-            case ast.Assign(value=ast.Name(variable)):
-                return (variable, self.name) in self.place.source.saved_attributes
+            case ast.Assign(value=holder) | ast.Expr(ast.Call(ast.Name("setattr"), [_, _, holder])):
+                return (ast.unparse(holder), self.name) in self.place.source.saved_attributes
         return False
 
 
