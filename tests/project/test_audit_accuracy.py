@@ -134,6 +134,25 @@ def test_putting_back_is_no_patch_and_a_name_in_a_string_can_be_gone(tools, tmp_
     ]
 
 
+THROUGH_AN_OBJECT = {
+    "one call still binds": ("ops.sql(1, 2); ops.sql(1)", "", []),
+    "the project calls it too": ("ops.sql(1, 2)", "def own(ops): ops.sql(1)", []),
+    "a call that is not of this method": ("ops.sql(1, 2, 3)", "", []),
+    "no call binds": ("ops.sql(1, 2)", "", [(3, "override")]),
+}
+
+
+@pytest.mark.parametrize("row", THROUGH_AN_OBJECT.values(), ids=THROUGH_AN_OBJECT)
+def test_an_override_that_is_called_through_another_object(tools, tmp_path_factory, row):
+    calls, more, expected = row
+    project = f"import lib\nclass Mine(lib.Ops):\n    def sql(self, a): ...\n{more}"
+    old = "class Ops:\n    def sql(self, a): ...\ndef run(ops): ops.sql(1)"
+    new = f"class Ops:\n    def sql(self, a, b=0): ...\ndef run(ops): {calls}"
+    reports = [probe(tools, tmp_path_factory.mktemp("side"), project, text) for text in (old, new)]
+    breaks = tools.comparison.compare(tiny(tools), {}, *reports).breaks
+    assert [(each.first, each.kind) for each in breaks] == expected
+
+
 RULINGS = {
     "a guarded import": ("newer", 3, "exists", "gone", None, "false by running"),
     "a call that binds": ("newer", 9, "binds", "scale", None, "false by running"),

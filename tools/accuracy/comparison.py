@@ -82,7 +82,7 @@ def _judge(seen: Observation, before: Observation | None, is_baseline: bool) -> 
     is_definition = seen.kind in ("override", "patch")
     if is_definition and seen.outcome is Outcome.WORKS:
         yield Finding(seen, Question.EXISTS, State.FINE)
-        state, cause = _fit(seen.fit, before.fit if before else None)
+        state, cause = _fit(seen.fit, before.fit if before else None, seen.project_mentions)
         yield Finding(seen, Question.BINDS, _guarded(state, seen, before), cause)
         state = _guarded(_reach(seen, before), seen, before)
         yield Finding(seen, Question.REACHED, state, f"{seen.name} is called no more")
@@ -127,12 +127,16 @@ def _guarded(state: State, seen: Observation, before: Observation | None) -> Sta
     return state
 
 
-def _fit(now: Fit | None, before: Fit | None) -> tuple[State, str]:
+def _fit(now: Fit | None, before: Fit | None, project_calls_it: bool) -> tuple[State, str]:
     """Whether the library's calls suit an override or a replacement, and if not, the cause."""
     if now is None:
         return State.UNDECIDED, ""
     if before is not None:
         refusals = sorted(set(now.surely_rejected) - set(before.rejected))
+        took_all = before.calls > 0 and not before.rejected
+        if took_all and now.parameters != before.parameters and not project_calls_it:
+            # Whichever of the calls get here, none binds.
+            refusals = refusals or now.always_rejected
         for old, new in zip(before.parameters, now.parameters, strict=False):
             is_renamed = old not in now.parameters and new not in before.parameters
             is_lost = old in now.read and new not in now.taken

@@ -64,7 +64,8 @@ def _check(environment: scratch.Environment) -> list[Alarm]:
 
 def _alarm(row: dict[str, Any]) -> Alarm:
     rule, place = row["check_name"], row["location"]
-    message = row["description"].removeprefix(f"{rule}: ")[:200]
+    message = row["description"].removeprefix(f"{rule}: ")
+    message = message.replace(f"{scratch.HOME}/packages/", "")[:200]  # No fixture has such a path.
     question = QUESTIONS.get(rule)
     if "is not defined on `None`" in message:
         question = None

@@ -53,7 +53,7 @@ class Callers:
         is_method = isinstance(owner, type)
         their_self = is_method and type(stock) is not staticmethod
         our_self = is_method and type(own) is not staticmethod
-        sure, likely = [], []
+        sure, likely, on_others = [], [], []
         for call, is_sure in self._calls_of(owner, name):
             count, keywords, spreads = (
                 call.shape.positional,
@@ -62,7 +62,11 @@ class Callers:
             )
             suits = not Shape(count + their_self, keywords, spreads).refusal(theirs)
             if suits and (is_sure or set(keywords) <= set(theirs.parameters)):
-                (sure if is_sure else likely).append(Shape(count + our_self, keywords, spreads))
+                shape = Shape(count + our_self, keywords, spreads)
+                (sure if is_sure else likely).append(shape)
+                if is_method and call.name == name and call.receiver not in ("", "self", "cls"):
+                    on_others.append(shape)
+        refusals = {shape.refusal(ours) for shape in sure + on_others}
         passed = {keyword for shape in sure + likely for keyword in shape.keywords}
         for shape in sure:
             if shape.spreads:
@@ -77,6 +81,7 @@ class Callers:
             calls=len(sure + likely),
             surely_rejected=sorted({shape.refusal(ours) for shape in sure} - {""}),
             rejected=sorted({shape.refusal(ours) for shape in sure + likely} - {""}),
+            always_rejected=[] if "" in refusals else sorted(refusals),
             passed=sorted(passed),
         )
 

@@ -35,6 +35,7 @@ class Fit:
     calls: int  # Those, and calls by that name that would suit the original.
     surely_rejected: list[str]  # Why sure calls do not bind.
     rejected: list[str]  # Why any calls do not.
+    always_rejected: list[str]  # Empty if it takes even one call, on whatever object.
     passed: list[
         str
     ]  # The keywords of the calls, and the parameters that only their `**` can fill.
