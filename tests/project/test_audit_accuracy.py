@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[2]
 
 OLD = """
 VERSION = 1
+QUICK = True
 def gone(): ...
 def scale(x, by=1): ...
 def shrink(x): ...
@@ -30,6 +31,7 @@ class Runner:
 """
 NEW = """
 VERSION = 2
+QUICK = False
 def scale(x, factor=1): ...
 class Runner:
     def run(self):
@@ -65,6 +67,9 @@ def patch_late():
     from lib import gone  # import
     lib.scale = print  # blocked
 lib.Runner().load(other=1)
+def by_a_setting():
+    if lib.QUICK:
+        lib.gone()
 """
 
 
@@ -155,6 +160,8 @@ def test_an_override_that_is_called_through_another_object(tools, tmp_path_facto
 
 RULINGS = {
     "a guarded import": ("newer", 3, "exists", "gone", None, "false by running"),
+    "a read under a test of the version": ("newer", 7, "exists", "gone", None, "false by running"),
+    "a read that a new default turns off": ("newer", 29, "exists", "gone", None, "needs a label"),
     "a call that binds": ("newer", 9, "binds", "scale", None, "false by running"),
     "a break, but on the baseline": ("baseline", 10, "binds", "scale", None, "false by running"),
     "a label cannot overrule running": ("newer", 9, "binds", "scale", True, "false by running"),

@@ -83,8 +83,8 @@ def _judge(seen: Observation, before: Observation | None, is_baseline: bool) -> 
     if is_definition and seen.outcome is Outcome.WORKS:
         yield Finding(seen, Question.EXISTS, State.FINE)
         state, cause = _fit(seen.fit, before.fit if before else None, seen.project_mentions)
-        yield Finding(seen, Question.BINDS, _guarded(state, seen, before), cause)
-        state = _guarded(_reach(seen, before), seen, before)
+        yield Finding(seen, Question.BINDS, _guarded(state, seen), cause)
+        state = _guarded(_reach(seen, before), seen)
         yield Finding(seen, Question.REACHED, state, f"{seen.name} is called no more")
         return
     question = Question.BINDS if seen.kind in ("call", "abstract") else Question.EXISTS
@@ -109,19 +109,18 @@ def _judge(seen: Observation, before: Observation | None, is_baseline: bool) -> 
         state = State.FAILS
     else:
         state = State.UNDECIDED  # A new name, or one that a mixin expects of its subclasses.
-    yield Finding(seen, question, _guarded(state, seen, before), seen.cause)
+    yield Finding(seen, question, _guarded(state, seen), seen.cause)
 
 
-def _guarded(state: State, seen: Observation, before: Observation | None) -> State:
+def _guarded(state: State, seen: Observation) -> State:
     """What is left of a failure after the guards around it."""
     if state is State.FINE:
         return state
-    newly_closed = before is not None and not set(seen.closed_by) <= set(before.closed_by)
-    if seen.checked or newly_closed:
+    if seen.checked:
         return State.FINE
     if seen.caught and seen.outcome is Outcome.FAILS:
         return State.FINE
-    # A test that closes it on both releases may be a mere setting, which is no guard.
+    # Another test may be a mere setting, which is no guard even if the upgrade changes its default.
     if seen.closed_by or seen.doubtful:
         return State.UNDECIDED
     return state
