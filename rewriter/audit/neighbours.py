@@ -36,12 +36,17 @@ def sites_with_neighbours(
     """Like `find_sites`. The project that it gives also has the neighbours' files."""
     alone = find_sites(project, packages, progress)
     borrowed = _from_projects(project, audited_too, shelf)
-    for package in sorted(_packages_with_helpers(alone, shelf) - borrowed.keys()):
+    added = [Member(each, is_audited=False) for sources in borrowed.values() for each in sources]
+    helper_modules = _modules_with_helpers(alone, shelf)
+    for package in sorted({name.partition(".")[0] for name in helper_modules} - borrowed.keys()):
         borrowed[package] = [_renamed(source, source.name) for source in shelf.walk(package)]
+        added += [
+            Member(each, is_audited=False, is_surveyed=each.module in helper_modules)
+            for each in borrowed[package]
+        ]
     if not borrowed:
         return project, alone
 
-    added = [Member(each, is_audited=False) for sources in borrowed.values() for each in sources]
     whole = Project([*project.members, *added], project.skipped, project.environments)
     together = find_sites(whole, packages, progress)
     # There a neighbour has counted as the project's own code. But it is patched and used too.
@@ -67,12 +72,13 @@ def _from_projects(project: Project, others: dict[str, Project], shelf: Shelf) -
     return borrowed
 
 
-def _packages_with_helpers(sites: Sites, shelf: Shelf) -> set[str]:
+def _modules_with_helpers(sites: Sites, shelf: Shelf) -> set[str]:
     packages = {package for path in sites.helpers for package in packages_of(path)}
     small = {package for package in packages if _is_small(package, shelf)}
     lookup = Lookup(shelf)
     candidates = (path for path in sites.helpers if path[0] in small)
-    return {str(path[0]) for path in candidates if changes_its_argument(path, lookup)}
+    homes = (lookup.find(path).home for path in candidates if changes_its_argument(path, lookup))
+    return {home.module for home in homes if home}
 
 
 def _is_small(package: str, shelf: Shelf) -> bool:

@@ -21,6 +21,8 @@ Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]
 class Member(NamedTuple):
     source: Source  # Its path is the one to show.
     is_audited: bool = True  # Or else it is only read for what the others import.
+    # Whether all its code is gone through. If not, only that to which other files lead is.
+    is_surveyed: bool = True
 
 
 class Project:

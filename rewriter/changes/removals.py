@@ -23,9 +23,6 @@ from rewriter.locate.objects.things import (
 from rewriter.locate.text_search import modules_matching
 from rewriter.model import Target
 
-# A method that copies its base's, and so does not call it, shows that only in a comment.
-_SAYS_IT_OVERRIDES = re.compile(r"#.*\boverrid(?:es?|ing)\b", re.IGNORECASE)
-
 
 class Removals:
     def __init__(self, old: Surface, new: Surface) -> None:
@@ -115,7 +112,7 @@ class Removals:
         """Whether the baseline's definition shows that a base without source has the name too."""
         texts = [each.text for each in self._old.scopes.definitions(home)] if home else []
         sign = rf"super\(.*\)\.{re.escape(name)}\b|\.{re.escape(name)}\(\s*self\b|@\S*override\b"
-        return any(re.search(sign, text) or _SAYS_IT_OVERRIDES.search(text) for text in texts)
+        return any(re.search(sign, text) for text in texts)
 
     def _subclass_has(self, holder: Receiver, name: str) -> bool:
         """Whether a subclass in the judged release has an attribute that its base has lost.

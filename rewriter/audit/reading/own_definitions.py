@@ -142,7 +142,8 @@ def _decorated(
 
     A decorator that is not understood is taken to give back what it is given.
     """
-    frame, runs_when = machine.frame, ALWAYS
+    frame = machine.frame
+    runs_when = DOUBT if _is_marked_by_a_test(frame.scope) else ALWAYS
     own_lines = frame.first_line, frame.last_line
     for decorator in reversed(node.decorator_list):
         frame.first_line = decorator.lineno  # It is the statement, if it makes a patch.
@@ -155,6 +156,14 @@ def _decorated(
             value = result
     frame.first_line, frame.last_line = own_lines
     return value, runs_when
+
+
+def _is_marked_by_a_test(scope: Namespace[Value]) -> bool:
+    """pytest takes the `pytestmark` of a module or a class for decorators of all in there."""
+    marks = scope.names.get("pytestmark")
+    if marks is None:
+        return False
+    return any(mark is values.PROBING for mark in values.items_of(marks) or [marks])
 
 
 def _is_given_a_test(machine: Machine, decorator: ast.Call) -> bool:

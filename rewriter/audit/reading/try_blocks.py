@@ -8,7 +8,7 @@ from rewriter.audit.reading.branches import Branch, branch, merge
 from rewriter.audit.reading.conditions import ALWAYS, DOUBT, NEVER, SETTING, Condition
 from rewriter.audit.reading.machine import Error, Machine, Try
 from rewriter.audit.reading.stores import assign, set_name
-from rewriter.audit.reading.values import UNKNOWN, Ref
+from rewriter.audit.reading.values import UNKNOWN, Ref, Value
 from rewriter.locate.syntax import last_name
 
 _CAUGHT_BY = {
@@ -40,7 +40,7 @@ class _Handler:
 
 
 def run_try(machine: Machine, node: ast.Try | ast.TryStar) -> Condition:
-    handlers = [_Handler(_caught(each.type), each.body, each) for each in node.handlers]
+    handlers = [_Handler(_caught(machine, each.type), each.body, each) for each in node.handlers]
     goes_on = _run_guarded(machine, node.body, handlers, node.orelse)
     return conditions.all_of([goes_on, machine.execute(node.finalbody)])
 
@@ -51,7 +51,7 @@ def run_with(machine: Machine, node: ast.With | ast.AsyncWith) -> Condition:
         entered = item.context_expr
         value = machine.evaluate(entered)
         if isinstance(entered, ast.Call) and last_name(entered.func) in _SWALLOWERS:
-            caught |= _caught(ast.Tuple(entered.args))
+            caught |= _caught(machine, ast.Tuple(entered.args))
         if item.optional_vars is not None:
             # Most objects that are made for a `with` give themselves.
             is_made_here = isinstance(entered, ast.Call) and values.only(value, Ref)
@@ -135,13 +135,30 @@ def _run_handler(machine: Machine, handler: _Handler, when: Condition) -> Branch
     return failure
 
 
-def _caught(kinds: ast.expr | None) -> Error:
+def _caught(machine: Machine, kinds: ast.expr | None) -> Error:
     """The errors that `except kinds:` takes."""
     if kinds is None:
         return Error.ANY
     caught = Error.NONE
     for kind in kinds.elts if isinstance(kinds, ast.Tuple) else [kinds]:
-        caught |= _CAUGHT_BY.get(last_name(kind) or "", Error.NONE)
+        if isinstance(kind, ast.Starred):
+            kind = kind.value
+        name = last_name(kind) or ""
+        if name in _CAUGHT_BY:
+            caught |= _CAUGHT_BY[name]
+        else:
+            with machine.never_running():
+                caught |= _caught_by_value(machine.evaluate(kind))
+    return caught
+
+
+def _caught_by_value(kinds: Value) -> Error:
+    """The same for a variable, such as `ERRORS = (ImportError, AttributeError)`."""
+    caught = Error.NONE
+    for ref in values.only(kinds, Ref):
+        caught |= _CAUGHT_BY.get(str(ref.path[-1]), Error.NONE)
+    for item in values.items_of(kinds) or ():
+        caught |= _caught_by_value(item)
     return caught
 
 

@@ -34,7 +34,7 @@ def find_sites(project: Project, packages: frozenset[str], progress: Progress) -
     """The patches in a project's audited files, and all its uses of these top-level packages."""
     sources = [member.source for member in project.members]
     audited = {member.source.path for member in project.members if member.is_audited}
-    records = file_records(sources, packages, progress)
+    records = file_records(project.members, packages, progress)
     skipped = _skipped(records, audited)
 
     whole = _WholeProject(list(records.values()), Entrances(records.values(), sources))

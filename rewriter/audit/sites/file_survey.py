@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rewriter import cache, workers
-from rewriter.audit.project import Progress
+from rewriter.audit.project import Member, Progress
 from rewriter.audit.reading import idiom_table
 from rewriter.audit.reading.interpreter import Interpreter
 from rewriter.audit.reading.own_files import OwnFile
@@ -32,25 +32,27 @@ class _Batch:
 
 
 def file_records(
-    sources: list[Source], packages: frozenset[str], progress: Progress
+    members: list[Member], packages: frozenset[str], progress: Progress
 ) -> dict[str, FileRecord]:
-    """The record of each file, by its path. Uses are recorded of these top-level packages."""
+    """The record of each surveyed file, by its path, with the uses of these top-level packages."""
+    sources = [member.source for member in members]
+    surveyed = [member.source for member in members if member.is_surveyed]
     key = _common_key(sources, packages)
     digests = {source.path: source.digest for source in sources}
     records = {}
-    for source in sources:
+    for source in surveyed:
         stored = cache.recall(("file record", key, source.path, source.digest))
         if isinstance(stored, bytes):
             record: FileRecord = pickle.loads(stored)
             if record.consulted.items() <= digests.items():
                 records[source.path] = record
-    stale = [source for source in sources if source.path not in records]
+    stale = [source for source in surveyed if source.path not in records]
     batches = [_Batch(sources, paths, packages, key) for paths in _shares(stale)]
     size = sum(len(source.data) for source in stale)
     done = workers.map_files(_survey_batch, batches, size, files_per_task=1)
     for found in progress(done, len(batches), "Reading the project"):
         records.update((path, pickle.loads(stored)) for path, stored in found.items())
-    return {source.path: records[source.path] for source in sources}
+    return {source.path: records[source.path] for source in surveyed}
 
 
 def _common_key(sources: list[Source], packages: frozenset[str]) -> str:

@@ -32,7 +32,6 @@ NAMES = {
     "moved to a base": (BASE, "class A:\n    def m(self): ...\nclass B(A): ...", "lib.core:B.m", None),
     "a new unread base may have it": (BASE, "from elsewhere import A\nclass B(A): ...", "lib.core:B.m", None),
     "it overrode an unread base's": ("from e import A\nclass B(A):\n    def m(self):\n        super().m()", "from e import A\nclass B(A): ...", "lib.core:B.m", None),
-    "a comment says so": ("from e import A\nclass B(A):\n    def m(self):\n        # Overrides A's.\n        pass", "from e import A\nclass B(A): ...", "lib.core:B.m", None),
     "it overrode a standard base's": (MAPPING + "\n    def pop(self): ...", MAPPING + " ...", "lib.core:B.pop", None),
     "a computed base may have it": ("class B(make()):\n    def m(self): ...", "class B(make()): ...", "lib.core:B.m", None),
     "beside a standard base": (MAPPING + "\n    def m(self): ...", MAPPING + " ...", "lib.core:B.m", "lib.core:B.m is gone"),

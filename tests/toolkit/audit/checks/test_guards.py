@@ -77,11 +77,18 @@ def test_a_loop_that_picks_the_name_which_exists(findings):
 
 FALLBACK = "try:\n    {}\nexcept {}:\n    from lib.core import gone"
 SKIP = "import pytest\nold = pytest.mark.skipif(condition={}, reason='')\n@old\ndef f():\n    core.gone()"
+MARK = "import pytest\npytestmark = {}\nclass Tests:\n    def test(self):\n        core.gone()"
 OTHER_GUARDS = {
     "a fallback for Python's own": (FALLBACK.format("from textwrap import fill", "ImportError"), "guarded"),
     "one for what Python has lost": (FALLBACK.format("from textwrap import lost", "ImportError"), "target-missing"),
     "one for an optional package": (FALLBACK.format("import os, other", "ImportError"), "target-missing"),
     "one for a builtin": (FALLBACK.format("ascii", "NameError"), "unknown"),
+    "other errors in a variable": ("E = (OSError, KeyError)\ntry:\n    core.gone()\nexcept E:\n    pass", "target-missing"),
+    "errors in a variable": ("E = (OSError, AttributeError)\ntry:\n    core.gone()\nexcept E:\n    pass", "guarded"),
+    "unpacked errors": ("E = [AttributeError]\ntry:\n    core.gone()\nexcept (OSError, *E):\n    pass", "guarded"),
+    "a module's other mark": (MARK.format("pytest.mark.slow"), "target-missing"),
+    "a module's mark": (MARK.format("pytest.mark.skipif(core.VERSION > (1, 0))"), "unknown"),
+    "one of its marks": (MARK.format("[pytest.mark.slow, pytest.mark.skipif(core.VERSION > (1, 0))]"), "unknown"),
     "Python 2": ("import six\nif six.PY2:\n    core.gone()", "unknown"),
     "Python 3": ("import six\nif six.PY3:\n    core.gone()", "target-missing"),
     "an unpacked version": ("major, minor = core.VERSION\nif major < 2:\n    core.gone()", "guarded"),
