@@ -31,7 +31,16 @@ _WRITABLE_BY_OTHERS = 0o022
 _PRIVATE_FOLDER = 0o700
 _PRIVATE_FILE = 0o600
 # No cached result comes from the code in these folders of rewriter, so they stay out of the keys.
-_SKIPPED_FOLDERS = {"__pycache__", "commands", "derive", "forks", "runtime", "search", "testing"}
+_SKIPPED_FOLDERS = {
+    "__pycache__",
+    "commands",
+    "derive",
+    "forks",
+    "runtime",
+    "search",
+    "testing",
+    "upgrade",
+}
 # A job's start runs no code of these folders. They have many files, and each costs a `stat`.
 _TOOL_FOLDERS = ("audit", "changes", "releases", "locate/callers", "locate/objects")
 # So they stay out of the keys that begin with one of these words, which are those that a start asks

@@ -15,8 +15,8 @@ SHIPPED = sorted((ROOT / "transforms").rglob("*.py"))
 # Each may import from those before it, and from nothing after it.
 LAYERS = [
     "errors", "wording", "workers", "cache", "model", "loading", "locate", "patterns", "editing", "compile", "planning",
-    "releases", "changes", "search", "audit", "derive", "forks", "runtime", "api", "__init__", "testing",
-    "commands", "__main__",
+    "releases", "changes", "search", "audit", "derive", "upgrade", "forks", "runtime", "api", "__init__",
+    "testing", "commands", "__main__",
 ]  # fmt: skip
 # Nor from these, though they come before it.
 APART = {
@@ -38,6 +38,7 @@ APART = {
         "search",
         "audit",
         "derive",
+        "upgrade",
     },
 }
 RUNTIME = ["install", "arguments", "schedule", "status", "exit_report", "launch"]

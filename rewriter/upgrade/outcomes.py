@@ -1,0 +1,32 @@
+"""What a mend makes of a site. It changes no file: it says which edits it would make."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from rewriter.upgrade.user_file import TextEdit
+
+
+@dataclass(frozen=True)
+class Mended:
+    """The edits are made together or not at all. An edit that two mends ask for is made once."""
+
+    summary: str  # What was done, such as "renamed `past` to `cache`".
+    edits: tuple[TextEdit, ...]
+    works_on_baseline: bool = False
+    notes: tuple[str, ...] = ()  # What a person should still look at.
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """Upstream and the project have changed the same code."""
+
+    why: str
+    marked: tuple[TextEdit, ...]  # The merge with git's markers, which `--conflicts` writes.
+
+
+@dataclass(frozen=True)
+class Left:
+    why: str  # What is in the way, and what a person must decide.
+
+
+Outcome: TypeAlias = Mended | Conflict | Left
