@@ -5,6 +5,7 @@
 | Which modules are there, and what is their text?     | `Library`, `Source`               |
 | Which `def` does a target name?                      | `find_functions`                  |
 | What does a dotted name mean? What are its bases?    | `resolver.Resolver`               |
+| Does a name mean the same in two modules?            | `referents.Referents`             |
 | What is an object? Has it this attribute?            | `objects.surface.Surface`         |
 | Which parameters does a function have?               | `parameters`                      |
 | Who calls it?                                        | `callers.call_graph.CallGraph`    |

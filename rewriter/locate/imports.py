@@ -58,6 +58,12 @@ class Imports:
         modules = (source.absolute(written) for written in source.outline.stars)
         return [module for module in modules if module]
 
+    def star_origins(self, source: Source, name: str) -> list[Target]:
+        """The name in each module whose `import *` brings it, in the file's order."""
+        modules = self._stars_that_mention(source, name)
+        offering = [each for each in modules if self._exports(each, name, visited={source.module})]
+        return [Target(module, name) for module in offering]
+
     def starred_modules(self, source: Source) -> Iterator[tuple[str, Source | None]]:
         """The name and the source of each module that `source` star-imports, directly or not.
 
