@@ -6,9 +6,10 @@
 | Translate | What do its names mean in the library?    | `headers`, `translation`       |
 | Compare   | Where do the two bodies differ?           | `comparison`                   |
 | Solve     | Which edit makes each difference?         | `solver`                       |
-| Verify    | Does the printed module give the copy?    | `derivation`                   |
+| Verify    | Does the printed module give the copy?    | `conversion`                   |
 
-`derivation.derive` runs the last four. Throughout:
+`conversion.convert` runs the last four, and `derivation.derive` prints one copy's module.
+Throughout:
 
 - "old" is the library's side, and "new" is the copy's.
 - An *item* is a member of a list in the syntax tree: a statement, an argument, an element, or a

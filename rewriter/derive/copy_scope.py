@@ -1,167 +1,234 @@
-"""What a name means where the copy stands: in the user's file, and in the functions around it."""
+"""What a name means where the copy stands, and whether it means that in the library's module."""
 
 import ast
-import builtins
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import TypeAlias
 
-from rewriter.derive.pair import Copy, Original, RefusalError
+from rewriter.derive.copy_files import OwnFiles
+from rewriter.derive.enclosing import Enclosing, OuterVariable
+from rewriter.derive.fork import Fork, is_fork
+from rewriter.derive.pair import Copy, Original
 from rewriter.derive.single_import import SingleImport
-from rewriter.editing import new_names
-from rewriter.locate import definitions_named
-from rewriter.locate.syntax import FunctionNode, ImportNode, parse_statement
-from rewriter.patterns import Tree
+from rewriter.locate import Source, definitions_named
+from rewriter.locate.imports import makes_names_at_run_time
+from rewriter.locate.referents import MODULE_ATTRIBUTES, Referent
+from rewriter.locate.resolver import Resolver
+from rewriter.locate.statements import (
+    assigned_values,
+    binders,
+    is_surely_bound,
+    statements_of_scope,
+)
+from rewriter.locate.syntax import dotted_name, shared_tree
+from rewriter.model import Target
 
-# A user's file counts as a fork of the library's module if it has at least this many of the
-# module's distinct lines, and at least this share of them. The copied function does not count.
-_FORK_LINES = 10
-_FORK_SHARE = 1 / 3
 
-_OwnScope = FunctionNode | ast.ClassDef | ast.Lambda | ast.comprehension
-# The variables of a function by name. The value is the import that binds the variable, or None if
-# anything but an import binds it.
-_Variables = dict[str, SingleImport | None]
+@dataclass(frozen=True)
+class ModuleAttribute:
+    """A global of the user's file that may change or be unbound. Each use must read it anew."""
+
+    module: str
+    name: str
+
+
+# How code in another module gets what a name means in the copy.
+Access: TypeAlias = SingleImport | ModuleAttribute | OuterVariable
 
 
 class CopyScope:
-    """Looks up the names that a copy reads from outside itself, and says how to import each."""
+    """Looks up the names that a copy reads from outside itself."""
 
-    def __init__(self, copy: Copy, original: Original) -> None:
+    def __init__(self, copy: Copy, original: Original, *, knows_forks: bool) -> None:
+        """With `knows_forks`, what a fork defines as the library does counts as the library's."""
         self._copy = copy
-        self._original = original.function
+        self._original = original
         self._library_file = original.function.source
+        self._own_files = copy.own_files or OwnFiles([copy.source])
+        self._referents = self._own_files.referents(original.library)
+        self._resolver = Resolver(original.library)
+        self._enclosing = Enclosing(copy.function) if copy.function else None
+        self.source = self._own_files.as_imported(copy.source)
+        self.fork = self._find_fork() if knows_forks else None
+        stands_in = self.fork is not None and self.fork.stands_in
+        # Whether the copy's globals are those of the library's module.
+        self.runs_in_library = copy.is_string_patch or stands_in
+        # The module that the file's relative imports start from. In a file outside any package,
+        # those that lead nowhere can only have been copied from the library.
+        is_stray = not copy.source.package and self._has_stray_imports()
+        self._placed = self._library_file if stands_in or is_stray else self.source
+        self.is_libraries = cache(self._is_libraries)
 
-    def import_of(self, name: str) -> SingleImport | None:
-        """An import by which other code can get the object that a name means in the copy.
+    def _find_fork(self) -> Fork | None:
+        function, original = self._copy.function, self._original.function
+        if function is None or not is_fork(function, original, self.source.module):
+            return None
+        stands_in = self.source.module == original.source.module or self._has_stray_imports()
+        return Fork(function, original, stands_in=stands_in)
 
-        For a name that the user's code imports, the answer is that import. For a name that the
-        user's file defines, it is an import from that file. It is None if the user's code does not
-        bind the name, as for a builtin. A variable of a function around the copy is refused, unless
-        an import binds it.
-        """
-        source = self._copy.source
-        outline = source.outline
-        from_the_file = SingleImport(source.module, name)
+    # What a name means
+
+    def variable(self, name: str) -> OuterVariable | None:
+        return self._enclosing.variable(name) if self._enclosing else None
+
+    def referent(self, dotted: str) -> Referent | None:
+        """What a dotted name means in the copy. None for a variable, or if nothing binds it."""
+        name, *attributes = dotted.split(".")
+        access = self.access(name)
+        if isinstance(access, SingleImport) and access.module != self.source.module:
+            first: Referent | None = self._referents.of_import(access.dotted)
+        elif isinstance(access, ModuleAttribute) and (origin := self._origin(name)):
+            first = self._referents.of_import(origin)
+        else:
+            first = None if self.variable(name) else self._referents.of(self.source, name)
+        return self._referents.with_attributes(first, attributes) if first else None
+
+    def referent_in_library(self, dotted: str) -> Referent | None:
+        return self._referents.of_dotted(self._library_file, dotted)
+
+    def source_of(self, referent: Referent) -> Source | None:
+        """The file that has a referent's binding."""
+        for source in (self.source, self._library_file):
+            if source.digest == referent.digest:
+                return source
+        return self._referents.library.source(referent.place.module)
+
+    def _is_libraries(self, name: str) -> bool:
+        """Whether a name of the copy's keeps its meaning in the library's module, as it stands."""
+        if name in self._copy.placeholders:
+            return False
+        in_library = self.referent_in_library(name)
+        is_bound_in_library = in_library is not None and not in_library.is_builtin
+        access = self.access(name)
+        if access is None:  # The copy cannot run without the name, so it means the library's.
+            return True
+        if isinstance(access, OuterVariable) or in_library is None:
+            return False
+        if self.runs_in_library and is_bound_in_library:
+            return True
+        if self.referent(name) == in_library or self._is_the_copy_itself(name):
+            return True
+        if self.is_missing(access):
+            return is_bound_in_library  # It has moved, and the library knows where it is.
+        return self.fork is not None and is_bound_in_library and not self.fork.has_changed(name)
+
+    def _is_the_copy_itself(self, name: str) -> bool:
+        """Whether a name is that of both functions. Once it is edited, the original will do."""
+        function = self._copy.function
+        if function is None or not name == function.qualname == self._original.function.qualname:
+            return False
+        return name in self.source.outline.settled
+
+    def holds_original(self, name: str) -> bool:
+        """Whether a name has the original function itself, as after `old = lib.Runner.step`."""
+        if self.runs_in_library:
+            return False
+        variable = self.variable(name)
+        if variable is not None:
+            values = list(variable.values)
+        elif definitions_named(self.source, name):
+            values = assigned_values(binders(self._module_body, name))
+        else:
+            values = []
+        aliased = filter(None, map(dotted_name, values))
+        original = self.referent_in_library(self._original.function.qualname)
+        return original is not None and original in map(self.referent, [name, *aliased])
+
+    def unread_stars(self) -> list[str]:
+        """The modules without source from which the user's file alone star-imports."""
+        if self.runs_in_library:
+            return []
+        shared = self._referents.unread_stars(self._library_file)
+        return [each for each in self._referents.unread_stars(self.source) if each not in shared]
+
+    def has_module(self, module: str) -> bool:
+        return self._referents.library.has(module)
+
+    def is_missing(self, imported: Access | None) -> bool:
+        """Whether an import is from the library, and source shows that this release lacks it."""
+        if not isinstance(imported, SingleImport):
+            return False
+        module, _, name = imported.dotted.rpartition(".")
+        if not module or imported.package != self._original.target.package:
+            return False
+        return self._resolver.resolve(Target(module, name)).exists is False
+
+    # How other code gets at it
+
+    def access(self, name: str) -> Access | None:
+        """How code in another module gets what a name means in the copy. None if it is unbound."""
+        from_the_file = SingleImport(self.source.module, name)
         if name in self._copy.placeholders:  # The user will be told to define it in the file.
             return from_the_file
-        if name in self._enclosing_variables:
-            return self._import_of_variable(name)
-        # One unconditional import binds it, so that statement can be repeated.
-        if name in outline.plain_imports and not definitions_named(source, name):
-            statement = parse_statement(outline.plain_imports[name])
-            assert isinstance(statement, ImportNode)
-            return self._made_absolute(SingleImport.all_in(statement)[name])
-        # Imports bind it in a less plain way, as under `try`. The outline has its dotted name.
-        if name in outline.names and self.is_imported(name):
-            return self._made_absolute(SingleImport.of_dotted(outline.origins[name], name))
-        if name in outline.names:  # The file defines it.
+        if variable := self.variable(name):
+            if not variable.imports:
+                return variable
+            return self._import_of(self.absolute(variable.imports[0].dotted), name)
+        referent = self._referents.of(self.source, name)
+        if referent is None:
+            return None
+        outline = self.source.outline
+        if referent.is_builtin and name not in outline.names:
+            return SingleImport("builtins", name)
+        is_certain = name in outline.settled or name in MODULE_ATTRIBUTES
+        if origin := self._origin(name):
+            is_starred = name not in outline.names
+            may_fail = not (is_certain or is_starred or is_surely_bound(self._module_body, name))
+            # A module that stands in for the library's has no other name to be imported by.
+            if not may_fail or self.source.module == self._library_file.module:
+                return self._import_of(origin, name)
+        is_steady = is_certain and not makes_names_at_run_time(self.source)
+        if (is_steady and not self._own_files.may_assign(name)) or self.runs_in_library:
             return from_the_file
-        is_known_elsewhere = name in self._library_file.outline.names or name in vars(builtins)
-        if outline.binds_any and not is_known_elsewhere:  # It must come from an `import *`.
-            return from_the_file
-        return None
+        return ModuleAttribute(self.source.module, name)
 
-    def is_imported(self, name: str) -> bool:
-        """Whether the user's code gets a name only by importing it, and does not define it.
+    def submodules(self, name: str) -> list[str]:
+        """The modules that the copy's surroundings load by `import name.a.b`, the longest first."""
+        variable = self.variable(name)
+        if variable is not None:
+            modules = [each.name for each in variable.imports if each.as_name is None]
+        else:
+            modules = plainly_imported(self.source)
+        below = {module for module in modules if module.startswith(f"{name}.")}
+        return sorted(below, key=lambda module: (-len(module), module))
 
-        Call this only after `import_of(name)`, which refuses an enclosing function's variable
-        unless an import binds it. So any such variable that gets here counts as imported.
-        """
-        source = self._copy.source
-        if name in source.outline.origins and not definitions_named(source, name):
-            return True
-        return name in self._enclosing_variables
+    def absolute(self, dotted: str) -> str:
+        """The full form of a name such as "..a.b", which an import in the user's file names."""
+        placed = self._placed if self._placed.package else self._library_file
+        return placed.absolute(dotted) or dotted
 
-    def absolute(self, module: str) -> str:
-        """The full name of a module such as "..a", which an import in the user's file names.
+    def _origin(self, name: str) -> str | None:
+        """The full dotted name that a global is imported from, if it can be nothing else."""
+        written = self.source.outline.origins.get(name, "")
+        if self._placed is not self.source and written.startswith("."):
+            return self.absolute(written)
+        place = self._referents.origin(self.source, name)
+        return f"{place.module}.{place.qualname}".rstrip(".") if place else None
 
-        Normally the dots are relative to the user's package. But in a fork, or in a file outside
-        any package, the import can only have been copied from the library, so there the dots are
-        relative to the library's module.
-        """
-        if not module.startswith("."):
-            return module
-        source = self._copy.source
-        if self.is_fork or not source.package:
-            source = self._library_file
-        return source.absolute(module) or module
+    def _import_of(self, dotted: str, name: str) -> SingleImport:
+        """An import of a dotted name. It is spelled as in the user's file, if that has one."""
+        imported = SingleImport.of_dotted(dotted, name)
+        as_module = replace(imported, module="", name=dotted)
+        is_written_so = self.source.outline.plain_imports.get(name) == str(as_module)
+        return as_module if is_written_so else imported
+
+    def _has_stray_imports(self) -> bool:
+        """Whether the user's file has a relative import that leads to no module."""
+        origins = self.source.outline.origins.values()
+        return not all(self._leads_to_a_module(each) for each in origins if each.startswith("."))
+
+    def _leads_to_a_module(self, origin: str) -> bool:
+        dotted = self.source.absolute(origin) or ""
+        module, _, _ = dotted.rpartition(".")
+        return bool(module) and any(map(self.has_module, [module, dotted]))
 
     @cached_property
-    def is_fork(self) -> bool:
-        """Whether the user's file is a copy of the library's whole module.
-
-        The copy must have the original's qualified name. Its file must also have the module's name,
-        or many of the module's other lines. The names that a fork defines are taken to mean the
-        library's own.
-        """
-        function = self._copy.function
-        if function is None or function.qualname != self._original.qualname:
-            return False
-        if function.source.module == self._library_file.module:
-            return True
-        other_lines = {line.strip() for line in self._library_file.lines}
-        other_lines -= {line.strip() for line in self._original.text.split("\n")}
-        shared = other_lines & {line.strip() for line in function.source.lines}
-        return len(shared) >= max(_FORK_LINES, _FORK_SHARE * len(other_lines))
-
-    def _import_of_variable(self, name: str) -> SingleImport:
-        """The import that binds a variable of an enclosing function. Refuses if there is none."""
-        imported = self._enclosing_variables[name]
-        if imported is None:
-            raise RefusalError(
-                f"the copy reads `{name}`, a variable of the function around it: make that a "
-                "name of its module, or write the edit by hand and give the value with bind="
-            )
-        return self._made_absolute(imported)
-
-    def _made_absolute(self, imported: SingleImport) -> SingleImport:
-        return replace(imported, module=self.absolute(imported.module))
-
-    @cached_property
-    def _enclosing_variables(self) -> _Variables:
-        """The variables of all the functions that the copy is nested in.
-
-        Where two of those functions use one name, the inner function's variable counts.
-        """
-        function = self._copy.function
-        if function is None:  # The copy is a string patch's text, which has no `def` in the file.
-            return {}
-        # `outermost` is the line range of the outermost function around the copy, or else its own.
-        is_nested = function.outermost != function.lines
-        if not is_nested:
-            return {}
-        first_line, last_line = function.outermost
-        tree = Tree(function.source.excerpt(first_line, last_line))
-        # Find the copy's own `def` by its line. The tree counts lines from 0 at `first_line`.
-        copy_node = next(
-            node
-            for node in tree.parents
-            if isinstance(node, FunctionNode) and first_line + tree.line(node) == function.def_line
-        )
-        variables: _Variables = {}
-        for _, around in tree.ancestors(copy_node):  # From the inside out.
-            if isinstance(around, FunctionNode):
-                variables = _variables_of(around) | variables
-        return variables
+    def _module_body(self) -> list[ast.stmt]:
+        return shared_tree(self.source.text).body
 
 
-def _variables_of(function: FunctionNode) -> _Variables:
-    """A function's parameters and local variables, without those of the scopes nested in it.
-
-    Each name maps to the import that binds it, or to None if anything but an import binds it.
-    """
-    variables: _Variables = {}
-    declared_global: set[str] = set()
-    pending: list[ast.AST] = [function.args, *function.body]
-    for node in pending:  # The list grows as children are added.
-        if isinstance(node, ImportNode):
-            for name, imported in SingleImport.all_in(node).items():
-                variables.setdefault(name, imported)
-            continue
-        if isinstance(node, ast.Global):
-            declared_global.update(node.names)
-        for name in new_names.binds(node):
-            variables[name] = None
-        if not isinstance(node, _OwnScope):
-            pending += ast.iter_child_nodes(node)
-    return {name: imported for name, imported in variables.items() if name not in declared_global}
+def plainly_imported(source: Source) -> list[str]:
+    """The modules that a file loads by `import a.b`, without `as`, outside its functions."""
+    statements = statements_of_scope(shared_tree(source.text).body)
+    imports = [statement for statement in statements if isinstance(statement, ast.Import)]
+    return [item.name for statement in imports for item in statement.names if not item.asname]

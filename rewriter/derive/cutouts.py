@@ -81,6 +81,19 @@ def with_parentheses(tree: Tree, span: Span) -> Span:
         end = tree.text.index(")", end) + 1
 
 
+def at_start_of_body(tree: Tree, statements: list[str]) -> Substitution:
+    """The substitution that puts simple statements first in a function, but after a docstring."""
+    function = tree.function
+    first = function.body[0]
+    if ast.get_docstring(function) is not None and len(function.body) > 1:
+        first = function.body[1]
+    start, _ = tree.span(first)
+    _, header_end = tree.header(function)
+    is_on_def_line = start < tree.line_end(header_end)  # As in `def f(): return x`.
+    joint = "; " if is_on_def_line else f"\n{tree.indent_of(first)}"
+    return Substitution((start, start), "".join(line + joint for line in statements))
+
+
 def overlap(one: Span, other: Span) -> bool:
     start, end = one
     other_start, other_end = other

@@ -8,7 +8,9 @@ from packaging.version import InvalidVersion, Version
 from rewriter.derive.cutouts import reindented
 from rewriter.derive.pair import Original
 
-Options = dict[str, str | int | list[str]]
+# A dict is the value of `bind=`: for each name in the new code, the variable that has its value.
+OptionValue = str | int | list[str] | dict[str, str]
+Options = dict[str, OptionValue]
 
 _LINE_WIDTH = 100
 _INDENT = "    "
@@ -27,23 +29,31 @@ class EditCall:
 
 
 def module_text(
-    original: Original, calls: list[EditCall], *, imports: str = "", definitions: str = ""
+    original: Original,
+    calls: list[EditCall],
+    *,
+    imports: str = "",
+    definitions: str = "",
+    variables: tuple[str, ...] = (),
 ) -> str:
     """The text of a module that declares one `Transform` of the original, with `calls` as edits.
 
     `imports` is text that goes before the line `from rewriter import ...`, and `definitions` is
-    text that goes after it.
+    text that goes after it. With `variables`, it declares a function `make_transform` that takes
+    them and returns the transform.
     """
     arguments = [_literal(_transform_name(original)), f"target={_literal(str(original.target))}"]
     if requirement := _requirement(original):
         arguments.append(f"requires={_literal(requirement)}")
-    edits = [_call_text(call, indent=2 * _INDENT) for call in calls]
-    arguments.append(f"edits=[{_one_per_line(edits, indent=_INDENT)}]")
+    outer = _INDENT if variables else ""
+    edits = [_call_text(call, indent=outer + 2 * _INDENT) for call in calls]
+    arguments.append(f"edits=[{_one_per_line(edits, indent=outer + _INDENT)}]")
     used = ", ".join(["Transform", *sorted({call.function for call in calls})])
-    return (
-        f"{imports}from rewriter import {used}\n\n"
-        f"{definitions}transform = Transform({_one_per_line(arguments, indent='')})\n"
-    )
+    top = f"{imports}from rewriter import {used}\n\n{definitions}"
+    declaration = f"Transform({_one_per_line(arguments, indent=outer)})"
+    if variables:
+        return f"{top}\ndef make_transform({', '.join(variables)}):\n{outer}return {declaration}\n"
+    return f"{top}transform = {declaration}\n"
 
 
 def _transform_name(original: Original) -> str:
@@ -75,12 +85,15 @@ def _call_text(call: EditCall, indent: str) -> str:
     return f"{call.function}({_one_per_line(arguments, indent)})"
 
 
-def _option_text(value: str | int | list[str], indent: str) -> str:
+def _option_text(value: OptionValue, indent: str) -> str:
     """The value of a keyword argument, as Python source."""
     if isinstance(value, int):
         return str(value)
     if isinstance(value, str):
         return _literal(value, indent)
+    if isinstance(value, dict):
+        entries = [f"{_literal(name)}: {variable}" for name, variable in value.items()]
+        return f"{{{', '.join(entries)}}}"
     literals = [_literal(text, indent) for text in value]
     if len(literals) == 1:  # An option that takes a list also takes one text alone.
         return literals[0]

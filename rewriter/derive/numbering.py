@@ -1,13 +1,15 @@
 """What counts as the same code: each distinct piece of syntax gets a number.
 
 Two pieces are the same if their numbers are, so comparing whole blocks takes one `==`. Layout,
-comments, docstrings and annotations do not count: `x: int = (1)` has the number of `x = 1`.
+comments, docstrings and annotations do not count: `x: int = (1)` has the number of `x = 1`. The
+exception is an annotation that running code may read (`nested_annotations.py`).
 """
 
 import ast
 from collections.abc import Iterable, Sequence
 
 from rewriter.derive.clauses import Clause
+from rewriter.derive.nested_annotations import annotations_of, has_live_annotations
 from rewriter.derive.piece import Code, Piece
 from rewriter.locate.fingerprint import f_string_pieces
 from rewriter.locate.likeness import Fragments, words
@@ -103,9 +105,11 @@ class NumberedFunction:
 
     def _number_by_text(self, statement: ast.stmt) -> int:
         """A statement's number, from the cache if a statement with the same text has been met."""
-        if isinstance(statement, ast.AnnAssign):  # In a class, the same text gets another number.
+        code = self.tree.code(statement)
+        # Whether an annotation counts depends on the code around the statement.
+        if isinstance(statement, ast.AnnAssign) or "def " in code:
             return self._number_by_fields(statement)
-        key = self.tree.indent_of(statement), self.tree.code(statement)
+        key = self.tree.indent_of(statement), code
         if key not in self.numbering.statements:
             self.numbering.statements[key] = self._number_by_fields(statement)
         return self.numbering.statements[key]
@@ -129,4 +133,6 @@ class NumberedFunction:
                 children.append(self.block_number(Clause(node, field)))
             elif field not in IGNORED_FIELDS:
                 children.append(self.number(getattr(node, field)))
+        if has_blocks and has_live_annotations(self.tree, node):
+            children.append(self.number(annotations_of(node)))
         return self.numbering.number(type(node), children)

@@ -16,7 +16,7 @@ from rewriter.model import Target
 from rewriter.patterns import Tree
 from rewriter.planning import whereabouts
 
-_OBSTACLE_WORDS = 10  # A difference in the `def` line counts as this many differing words.
+_DEVIATION_WORDS = 10  # A difference in the `def` line counts as this many differing words.
 
 
 @dataclass(frozen=True)
@@ -120,9 +120,9 @@ def _distance(old: NumberedFunction, new: NumberedFunction) -> _Distance:
     The words are those that only one body has, plus a charge for each difference in the `def` line
     that no edit can make. The nodes are those that the bodies' differences remove and add.
     """
-    obstacles = list(HeaderComparison(old, new, is_method=False).obstacles())
+    deviations = HeaderComparison(old.tree, new.tree, is_method=False).deviations
     unshared = old.words(old.body.effective) ^ new.words(new.body.effective)
     return _Distance(
-        words=len(unshared) + _OBSTACLE_WORDS * len(obstacles),
+        words=len(unshared) + _DEVIATION_WORDS * len(deviations),
         nodes=Comparison(old, new).distance,
     )

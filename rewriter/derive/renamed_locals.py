@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass
 
-from rewriter.derive.variables import Variables, renamed, renaming
+from rewriter.derive.function_variables import Variables, renamed, renaming
 from rewriter.locate.likeness import Fragments, likeness
 from rewriter.patterns import Tree, lexer
 

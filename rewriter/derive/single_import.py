@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass
 
-from rewriter.locate.syntax import ImportNode, imported_name
+from rewriter.locate.syntax import ImportNode
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,10 @@ class SingleImport:
     as_name: str | None = None
 
     @classmethod
-    def all_in(cls, node: ImportNode) -> dict[str, "SingleImport"]:
-        """The import of each name that a statement binds."""
+    def of_item(cls, node: ImportNode, item: ast.alias) -> "SingleImport":
+        """The import of one of a statement's items."""
         module = written_module(node) if isinstance(node, ast.ImportFrom) else ""
-        return {imported_name(item): cls(module, item.name, item.asname) for item in node.names}
+        return cls(module, item.name, item.asname)
 
     @classmethod
     def of_dotted(cls, dotted: str, bound_to: str) -> "SingleImport":
@@ -35,7 +35,8 @@ class SingleImport:
     def dotted(self) -> str:
         """The dotted name of what is bound: "a" for `import a.b`, "a.b" for `import a.b as c`."""
         if self.module:
-            return f"{self.module}.{self.name}"
+            joint = "" if self.module.endswith(".") else "."  # None in `from . import a`.
+            return f"{self.module}{joint}{self.name}"
         return self.name if self.as_name else self.package
 
     @property

@@ -7,273 +7,316 @@ the user's file has `RATE = 10` and the library's has `RATE = 2`, the copy's `RA
 
 import ast
 import builtins
-import re
+from collections.abc import Iterator
 
-from rewriter.compile.scaffold import global_reads
-from rewriter.derive.copy_scope import CopyScope
-from rewriter.derive.cutouts import Substitution, substituted
+from rewriter.derive.copy_scope import Access, CopyScope, ModuleAttribute, plainly_imported
+from rewriter.derive.cutouts import Substitution
+from rewriter.derive.def_line_names import DefLineNames
+from rewriter.derive.deviation import Deviation, DeviationKind
+from rewriter.derive.enclosing import OuterVariable, class_binders
+from rewriter.derive.function_variables import Variables, renaming, rewritten
+from rewriter.derive.nested_annotations import annotations_of, has_live_annotations
 from rewriter.derive.pair import Copy, Original, RefusalError
 from rewriter.derive.single_import import SingleImport, written_module
-from rewriter.editing import new_names
-from rewriter.locate import Source, definitions_named, fingerprint, nested_code
-from rewriter.locate.resolver import Resolver
-from rewriter.locate.syntax import compile_module, is_dotted_name
+from rewriter.derive.surroundings import Surroundings, has_lazy_annotations
+from rewriter.editing.free_name import free_name
+from rewriter.locate.meaning import mangled
+from rewriter.locate.parameters import parameters_of
+from rewriter.locate.syntax import FunctionNode, dotted_name, is_dotted_name
 from rewriter.model import Target, import_as
 from rewriter.patterns import Tree
 
 
 class Translation:
-    """Translates a copy's global names. The constructor does the work, and may refuse the copy.
+    """Translates the names that a copy reads from outside. The constructor may refuse the copy.
 
     - `text` is the translated copy.
     - `imports` maps each name that `text` needs in the library's module to its import statement.
-    - `global_names` are the globals that the copy reads, before any is renamed.
-    - `notes` is what the user should know about those globals.
+    - `bound` maps each name that `text` needs from `bind=` to the variable that has its value.
+    - `global_names` are the names that the copy's body reads from outside, before any is renamed.
+    - `notes` is what the user should know about those, and `deviations` what cannot be translated.
+    - `is_portable` says whether imports alone let the copy's own text run in a third module.
     """
 
-    def __init__(self, copy: Copy, original: Original, defaults: list[ast.expr]) -> None:
-        """`defaults` are the defaults of the copy's new parameters, which read globals too."""
+    def __init__(
+        self,
+        copy: Copy,
+        original: Original,
+        scope: CopyScope,
+        def_lines: DefLineNames,
+        added: list[str],
+    ) -> None:
+        """`added` names the copy's new parameters, whose defaults are translated too."""
         self._copy = copy
         self._original = original
         self._library_file = original.function.source
-        self._library_names = self._library_file.outline.names
-        self._scope = CopyScope(copy, original)
-        self._resolver = Resolver(original.library)
+        self._scope = scope
+        self._def_lines = def_lines
+        self._tree = Tree(copy.text)
+        self._variables = Variables(self._tree)
+        self._old_tree = Tree(original.function.text)
+        self._old_variables = Variables(self._old_tree)
+        self._aliases: dict[Access, str] = {}
         self.imports: dict[str, str] = {}
+        self.bound: dict[str, str] = {}
         self.notes: list[str] = []
+        self.is_portable = not any(isinstance(node, ast.Global) for node in self._tree.parents)
 
-        tree = Tree(copy.text)
-        self._check_global_statements(tree)
-        self.global_names = sorted(self._global_reads(tree) | names_in(defaults))
-        aliases = {}  # From an imported global's name in the copy to its name in `text`.
-        for name in self.global_names:
-            if needed := self._decide_import_for_edits(name):
-                self._check_and_note_import(name, needed)
-                alias = self._choose_alias(name, tree)
-                aliases[name] = alias
-                self.imports[alias] = import_as(alias, str(needed))
-        self.text = self._with_absolute_imports(Tree(new_names.with_names(tree, aliases)))
+        body_reads = self._reads_in(self._evaluated_in_body())
+        self.global_names = sorted(body_reads)
+        surroundings = Surroundings(self._variables, original, scope, def_lines)
+        self.deviations = list(surroundings.deviations(body_reads))
+        substitutions = [*self._private_attributes(), *self._absolute_imports()]
+        self.is_portable &= not substitutions
+        substitutions += self._quoted_annotations()
+        for reads in (self._reads_in_defaults(added), body_reads):
+            for name in sorted(reads):
+                substitutions += self._translate(name, reads[name])
+        self.text = rewritten(self._tree, substitutions)
 
-    def import_for_override(self, name: str) -> SingleImport | None:
-        """The import that gives one of the copy's globals to the printed module of an `override`.
+    def imports_for_override(self, name: str) -> list[SingleImport]:
+        """The imports that give one of the copy's globals to the printed module of an `override`.
 
         That module is neither the user's nor the library's, so it has to import from one of them,
-        or from wherever the user imports the name. None means that there is nothing to import, as
-        for a builtin. Edits run in the library's module instead, so they need only `self.imports`.
+        or from wherever the user imports the name. Edits need only `self.imports`.
         """
-        from_library = SingleImport(self._library_file.module, name)
-        is_in_library = name in self._library_names
-        if is_in_library and self._copy.is_string_patch:  # Its text runs in the library's module.
-            return from_library
-        own = self._scope.import_of(name)
-        if own is None:  # The user's file does not bind it, so it is a builtin or the library's.
-            return from_library if is_in_library and not self._is_hidden_builtin(name) else None
-        # A name that a fork of the library's module defines is taken to mean the library's own.
-        if self._scope.is_fork and not self._scope.is_imported(name):
-            return from_library
-        return own
+        access = self._scope.access(name)
+        is_ready = isinstance(access, SingleImport) and access.module != self._scope.source.module
+        if self._scope.runs_in_library or self._scope.is_missing(access):
+            is_ready = False
+        if self._is_in_library(name) and not is_ready:
+            return [SingleImport(self._library_file.module, name)]
+        if access is None or access == SingleImport("builtins", name):
+            return []
+        if not isinstance(access, SingleImport):  # Only a default gets here, and is read once.
+            return [SingleImport(self._scope.source.module, name)]
+        return [SingleImport("", module) for module in self._scope.submodules(name)] or [access]
 
-    # Which globals the copy uses
+    # Which names the copy reads
 
-    def _check_global_statements(self, tree: Tree) -> None:
-        """Refuse a `global` statement in the copy, unless it means a global of the library's.
+    def _evaluated_in_body(self) -> set[ast.AST]:
+        """The nodes of the body, less the annotations that never run or that nothing reads."""
+        nodes = {node for statement in self._tree.function.body for node in ast.walk(statement)}
+        is_lazy = has_lazy_annotations(self._library_file)
+        for owner in list(nodes):
+            if is_lazy or not has_live_annotations(self._tree, owner):
+                for annotation in filter(None, annotations_of(owner)):
+                    nodes.difference_update(ast.walk(annotation))
+        return nodes
 
-        The edited function runs in the library's module, so it would assign there and not in the
-        user's module.
-        """
-        statements = [node for node in tree.parents if isinstance(node, ast.Global)]
-        for statement in statements:
-            for name in statement.names:
-                if name not in self._library_names or self._is_users_global(name):
-                    raise RefusalError(
-                        f"the copy assigns to its own module's `{name}`: keep that state in an "
-                        "object, which an edit can import"
-                    )
+    def _reads_in(self, nodes: set[ast.AST]) -> dict[str, list[ast.Name]]:
+        """The names that these nodes read from outside the copy, each with its nodes."""
+        reads: dict[str, list[ast.Name]] = {}
+        for written, uses in self._variables.outer_reads.items():
+            if among := [node for node in uses if node in nodes]:
+                reads.setdefault(self._real_name(written), []).extend(among)
+        return reads
 
-    def _is_users_global(self, name: str) -> bool:
-        """Whether the user's file has a global of its own under this name.
-
-        That is never so for a string patch or a fork, whose globals are taken for the library's.
-        """
-        if self._copy.is_string_patch or self._scope.is_fork:
-            return False
-        return name in self._copy.source.outline.names
-
-    def _global_reads(self, tree: Tree) -> set[str]:
-        """The globals that the copy's body reads, as the compiler sees it."""
-        # A method's text is indented. Under an `if` it compiles without being dedented.
-        text = f"if 1:\n{tree.text}" if tree.indent else tree.text
-        try:
-            module = compile_module(text, self._library_file.outline.future_flags)
-        except SyntaxError as error:
-            raise RefusalError(f"the copy cannot stand by itself: {error.msg}") from None
-        function_code = next(
-            code for code in nested_code(module) if code.co_name == tree.function.name
-        )
-        return global_reads(function_code)
-
-    # Whether a name means the same in both files
-
-    def _decide_import_for_edits(self, name: str) -> SingleImport | None:
-        """The import that the edits need so that a global of the copy keeps its meaning.
-
-        None means that no import is needed, and the name keeps the meaning that it has in the
-        library's module. If a fork has changed the name's definition, that also adds a note.
-        """
-        is_in_library = name in self._library_names
-        if is_in_library and self._copy.is_string_patch:  # Its text runs in the library's module.
-            return None
-        own = self._scope.import_of(name)
-        if own is None:  # The user's file does not bind it, so it is a builtin or the library's.
-            return SingleImport("builtins", name) if self._is_hidden_builtin(name) else None
-        if not is_in_library:  # Only the user's file has it.
-            return own
-        # Both files bind it.
-        if self._means_the_same(name, own):
-            return None
-        if self._scope.is_fork:  # The fork has changed the name, but only the function is derived.
-            self.notes.append(f"not derived: outside the function, `{name}` has changed too")
-            return None
-        return own
-
-    def _is_hidden_builtin(self, name: str) -> bool:
-        """Whether the copy means a builtin, such as `filter`, that the library's module redefines.
-
-        The user's file must not bind the name. If the original has the name too, or the user's file
-        is a fork, the name was copied from the library and means the library's object.
-        """
-        library_hides_builtin = name in self._library_names and hasattr(builtins, name)
-        if not library_hides_builtin or self._scope.is_fork:
-            return False
-        return name not in _words_in(self._original.function.text)
-
-    def _means_the_same(self, name: str, own: SingleImport) -> bool:
-        """For a name that both files bind: whether the library's object will do for the copy.
-
-        `own` is the import that gives the copy's object. The answer is True in three cases:
-
-        - In both files the name leads to the same definition.
-        - The user imports the name from a place in the library that this release lacks. The object
-          is then assumed to have moved.
-        - Both files define the name, with the same code.
-        """
-        in_library = self._dotted_in_library(name)
-        if self._lead_to_same_definition(own.dotted, in_library):
-            return True
-        if self._scope.is_imported(name):
-            return self._is_from_library(own) and not self._may_exist(own.dotted)
-        digests = _digests(self._copy.source, name)
-        return bool(digests) and digests == _digests(self._library_file, name)
-
-    def _lead_to_same_definition(self, one: str, other: str) -> bool:
-        """Whether two dotted names mean one object, as "shop.Till" and "shop.till.Till" may."""
-        return one == other or self._follow_imports(one) == self._follow_imports(other)
-
-    def _dotted_in_library(self, name: str) -> str:
-        """The dotted name of what a global means in the library's module.
-
-        After `from a import b` it is "a.b". For a name that the module `m` defines, it is "m.name".
-        """
-        source = self._library_file
-        imported = source.outline.origins.get(name)
-        if imported is None:
-            return f"{source.module}.{name}"
-        return source.absolute(imported) or imported
-
-    def _follow_imports(self, dotted: str) -> str:
-        """Follow imports from a dotted name, and return the dotted name of its definition.
-
-        If the definition cannot be found, the answer is the last import that could be followed, or
-        else the given name.
-        """
-        module, _, name = dotted.rpartition(".")
-        if not module:  # A top-level module, such as "torch".
-            return dotted
-        meaning = self._resolver.resolve(Target(module, name))
-        place = meaning.home or meaning.last_import
-        if place is None:
-            return dotted
-        return f"{place.module}.{place.qualname}" if place.qualname else place.module
-
-    def _may_exist(self, dotted: str) -> bool:
-        """Whether the release may have a dotted name. It is False only if source rules that out."""
-        module, _, name = dotted.rpartition(".")
-        if not module:  # A top-level module is not looked for.
-            return True
-        # `exists` is None where source cannot tell.
-        return self._resolver.resolve(Target(module, name)).exists is not False
-
-    def _is_from_library(self, imported: SingleImport) -> bool:
-        return imported.package == self._original.target.package
-
-    # What is done about a name that has to be imported
-
-    def _check_and_note_import(self, name: str, needed: SingleImport) -> None:
-        """Add a note if an import depends on something, and refuse an import that cannot work.
-
-        `needed` is the import for the copy's global `name`. There are three cases:
-
-        - It is from the library. There is a note if this release lacks the name.
-        - It is a builtin, or the user's file imports it too. There is nothing to say.
-        - Otherwise the edits import from the module that defines the name. There is a note that
-          they depend on that module, or a refusal if Python cannot import its name.
-        """
-        if self._is_from_library(needed):
-            if not self._may_exist(needed.dotted):
-                self.notes.append(
-                    f"this release has no {needed.dotted}, which the edits import: add it with "
-                    "define(), or import it from a module of yours"
+    def _reads_in_defaults(self, added: list[str]) -> dict[str, list[ast.Name]]:
+        """What the defaults of the new parameters read. They were evaluated once, at the `def`."""
+        parameters = parameters_of(self._tree.function.args)
+        defaults = [each.default for each in parameters if each.name in added and each.default]
+        reads = self._reads_in({node for default in defaults for node in ast.walk(default)})
+        for name in reads:
+            if class_binders(self._def_lines.new_class, name):
+                raise RefusalError(
+                    f"a default of the copy reads its class's `{name}`: spell it out"
                 )
-            return
-        if needed.module == "builtins" or self._scope.is_imported(name):
-            return
-        if not is_dotted_name(needed.module):
+            access = self._scope.access(name)
+            may_change = isinstance(access, OuterVariable) and access.may_change
+            if may_change or isinstance(access, ModuleAttribute):
+                difference = f"has `{name}` in a default, which may be bound again"
+                self._deviate(difference, "the transform reads it when it is installed")
+        return reads
+
+    # How each is written in the library's module
+
+    def _translate(self, name: str, nodes: list[ast.Name]) -> Iterator[Substitution]:
+        """The substitutions for the nodes that read one name. It records what they need."""
+        access = self._scope.access(name)
+        self.is_portable &= not isinstance(access, OuterVariable | ModuleAttribute)
+        is_libraries = self._scope.is_libraries(name)
+        fork = self._scope.fork
+        if is_libraries and fork and access and self._is_changed_in_fork(name):
+            self.notes.append(f"not derived: outside the function, `{name}` has changed too")
+        for node in nodes:
+            self.is_portable &= node.id == name
+            if substitution := self._of_submodule(node):
+                yield substitution
+            elif not is_libraries or self._is_hidden(name, node):
+                from_library = SingleImport(self._library_file.module, name)
+                needed = from_library if self._is_in_library(name) else access
+                if needed is not None:
+                    yield renaming(self._tree, node, self._code_for(name, needed))
+
+    def _is_in_library(self, name: str) -> bool:
+        """Whether the library's module binds a name, and to what the copy means by it."""
+        return self._scope.is_libraries(name) and name in self._library_file.outline.names
+
+    def _is_changed_in_fork(self, name: str) -> bool:
+        assert self._scope.fork is not None
+        is_same = self._scope.referent(name) == self._scope.referent_in_library(name)
+        return not is_same and self._scope.fork.has_changed(name)
+
+    def _is_hidden(self, name: str, node: ast.Name) -> bool:
+        """Whether a node would miss a global, for a parameter or the class of the original."""
+        is_private = _is_private(node.id) or _is_private(name)
+        if is_private and name != _mangled(self._def_lines.old_class, node.id):
+            return True
+        return any(each.name == node.id for each in parameters_of(self._old_tree.function.args))
+
+    def _of_submodule(self, node: ast.Name) -> Substitution | None:
+        """For `a` in `a.b.f`, where only the user's code has `import a.b`: a name for `a.b`."""
+        chain: dict[str | None, ast.AST] = {}
+        for _, around in self._tree.ancestors(node):
+            if not isinstance(around, ast.Attribute):
+                break
+            chain[dotted_name(around)] = around
+        submodules = self._scope.submodules(node.id) if chain else []
+        module = next((each for each in submodules if each in chain), None)
+        if module is None or self._scope.runs_in_library:
+            return None
+        if self._scope.is_libraries(node.id) and self._library_loads(module):
+            return None
+        if isinstance(self._scope.access(node.id), ModuleAttribute | OuterVariable):
+            return None
+        _, _, last = module.rpartition(".")
+        alias = self._code_for(last, SingleImport("", module, as_name=last), must_be_new=True)
+        return Substitution(self._tree.span(chain[module]), alias)
+
+    def _library_loads(self, module: str) -> bool:
+        """Whether the original uses a submodule too, or its file imports it."""
+        if module in map(dotted_name, self._old_tree.parents):
+            return True
+        return module in plainly_imported(self._library_file)
+
+    def _code_for(self, name: str, access: Access, *, must_be_new: bool = False) -> str:
+        """The code that means `name` in the edits. It records the import or the `bind=` for it."""
+        if isinstance(access, ModuleAttribute):
+            self._note_own_import(name)
+            _, _, last = access.module.rpartition(".")
+            module = SingleImport.of_dotted(access.module, last)
+            return f"{self._code_for(last, module, must_be_new=True)}.{name}"
+        if access not in self._aliases:
+            is_variable = isinstance(access, OuterVariable)
+            alias = self._choose_alias(name, must_be_new=must_be_new, is_variable=is_variable)
+            self._aliases[access] = alias
+            if isinstance(access, OuterVariable):
+                self.bound[alias] = name
+            else:
+                self._note_import(name, access)
+                self.imports[alias] = import_as(alias, str(access))
+        return self._aliases[access]
+
+    def _choose_alias(self, name: str, *, must_be_new: bool, is_variable: bool) -> str:
+        """The name under which the edits get an object: `name`, or else `name_1` and so on.
+
+        An import may keep a name that the original has as a local, as when the user has moved
+        `import json` out of the function. `must_be_new` says that the copy does not read `name`.
+        """
+        old_parameters = [each.name for each in parameters_of(self._old_tree.function.args)]
+        taken = {*self._library_file.outline.names, *vars(builtins), *self._aliases.values()}
+        taken.update(self._variables.bound, old_parameters)
+        if is_variable:
+            taken |= self._old_variables.names
+        if not must_be_new and name not in taken and not name.startswith("__"):
+            return name
+        taken |= self._variables.names | self._old_variables.names
+        # In a class, Python would change a name that starts with two underscores.
+        stem = name.strip("_") if name.startswith("__") else name
+        return free_name(stem, lambda candidate: candidate not in taken)
+
+    def _note_import(self, name: str, needed: SingleImport) -> None:
+        """Add a note if an import depends on something."""
+        if self._scope.is_missing(needed):
+            self.notes.append(
+                f"this release has no {needed.dotted}, which the edits import: add it with "
+                "define(), or import it from a module of yours"
+            )
+        elif needed.module == self._scope.source.module != self._library_file.module:
+            self._note_own_import(name)
+
+    def _note_own_import(self, name: str) -> None:
+        """Note that the edits depend on the user's module. Refuse if Python cannot import that."""
+        module = self._scope.source.module
+        if not is_dotted_name(module):
             raise RefusalError(
-                f"the copy uses its file's `{name}`, but {needed.module} is no name that Python "
+                f"the copy uses its file's `{name}`, but {module} is no name that Python "
                 "can import: rename the file"
             )
         caveat = "which has to stay"
         if name in self._copy.placeholders:
             caveat = "where you have to set it: the patch formats that value into its text"
-        self.notes.append(f"the edits import `{name}` from {needed.module}, {caveat}")
+        self.notes.append(f"the edits import `{name}` from {module}, {caveat}")
 
-    def _choose_alias(self, name: str, tree: Tree) -> str:
-        """The name under which the edits import one of the copy's globals.
+    # What else depends on the module or the class
 
-        It is `name` itself, unless the library's module or the builtins have that name. Then it is
-        the first free one of `name_1`, `name_2` and so on. `tree` is the copy's.
-        """
-        taken = {*self._library_names, *vars(builtins)}
-        if name not in taken:
-            return name
-        # The renaming ignores scopes, so it would also rename a nested function's variable of this
-        # name. That variable is a third meaning, beside the user's global and the library's.
-        if any(name in new_names.binds(node) for node in tree.parents):
-            raise RefusalError(f"`{name}` means three things, here and upstream: rename one")
-        taken |= _words_in(tree.text + self._original.function.text)
-        number = 1
-        while f"{name}_{number}" in taken:
-            number += 1
-        return f"{name}_{number}"
+    def _real_name(self, written: str) -> str:
+        """The name that Python makes of one such as `__size`, where the copy stands."""
+        if not _is_private(written):
+            return written
+        names = self._def_lines
+        return _mangled(
+            names.old_class if self._scope.runs_in_library else names.new_class, written
+        )
 
-    def _with_absolute_imports(self, tree: Tree) -> str:
-        """The copy's text, with the relative imports that the user has added made absolute.
+    def _private_attributes(self) -> Iterator[Substitution]:
+        """Respell attributes such as `self.__size`, whose real name depends on the class."""
+        old_attributes = [n.attr for n in self._old_tree.parents if isinstance(n, ast.Attribute)]
+        spellings = {
+            _mangled(self._def_lines.old_class, each): each
+            for each in old_attributes
+            if _is_private(each)
+        }
+        for node in self._tree.parents:
+            if not isinstance(node, ast.Attribute) or self._is_in_nested_class(node):
+                continue
+            real = self._real_name(node.attr)
+            spelled = spellings.get(real, real)
+            if _is_private(spelled) and _mangled(self._def_lines.old_class, spelled) != real:
+                difference = f"has the attribute `{real}` outside a class"
+                self._deviate(difference, "in the transform, it is private to the library's")
+            elif spelled != node.attr or _is_private(spelled):
+                yield renaming(self._tree, node, spelled)
 
-        In the library's module, such imports would be relative to another package. An import that
-        the original has too was written for the library, and stays. So do all the imports of a
-        fork.
-        """
-        if self._scope.is_fork:
-            return tree.text
-        substitutions = []
-        for node in tree.parents:
+    def _is_in_nested_class(self, node: ast.Attribute) -> bool:
+        around = (parent for _, parent in self._tree.ancestors(node))
+        return "__" in node.attr and any(isinstance(each, ast.ClassDef) for each in around)
+
+    def _quoted_annotations(self) -> Iterator[Substitution]:
+        """Make a string of each idle annotation that would fail in the library's module."""
+        if has_lazy_annotations(self._library_file):
+            return
+        for node in self._tree.parents:
+            is_nested = isinstance(node, FunctionNode) and node is not self._tree.function
+            if not is_nested or has_live_annotations(self._tree, node):
+                continue
+            for annotation in filter(None, annotations_of(node)):
+                names = self._reads_in(set(ast.walk(annotation)))
+                if not all(self._is_ready_in_library(name) for name in names):
+                    yield Substitution(self._tree.span(annotation), repr(ast.unparse(annotation)))
+
+    def _is_ready_in_library(self, name: str) -> bool:
+        return self._scope.is_libraries(name) and self._scope.referent_in_library(name) is not None
+
+    def _absolute_imports(self) -> Iterator[Substitution]:
+        """Spell out the relative imports that would lead elsewhere from the library's module."""
+        for node in self._tree.parents:
             if not isinstance(node, ast.ImportFrom) or node.level == 0:
                 continue
-            if tree.code(node) not in self._original.function.text:
-                module = self._scope.absolute(written_module(node))
+            written = written_module(node)
+            module = self._scope.absolute(written)
+            # An import that the original has too was written for the library, unless the user's
+            # project has such a module.
+            is_copied = self._tree.code(node) in self._original.function.text
+            is_own = not is_copied or self._scope.has_module(module)
+            self.is_portable = False
+            if is_own and module != self._library_file.absolute(written):
                 statement = ast.unparse(ast.ImportFrom(module, node.names, level=0))
-                substitutions.append(Substitution(tree.span(node), statement))
-        return substituted(tree.text, substitutions)
+                yield Substitution(self._tree.span(node), statement)
+
+    def _deviate(self, difference: str, effect: str) -> None:
+        self.deviations.append(Deviation(DeviationKind.NAME, difference, effect))
 
 
 def names_in(expressions: list[ast.expr]) -> set[str]:
@@ -282,14 +325,9 @@ def names_in(expressions: list[ast.expr]) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name)}
 
 
-def _words_in(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text))
+def _is_private(name: str) -> bool:
+    return name.startswith("__") and not name.endswith("__")
 
 
-def _digests(source: Source, name: str) -> list[str]:
-    """A digest of each definition of a name in a file. Layout does not affect a digest."""
-    try:
-        trees = [Tree(definition.text) for definition in definitions_named(source, name)]
-    except SyntaxError:  # An assignment that shares its line may not parse alone.
-        return []  # The caller takes no digests for "not the same".
-    return [fingerprint.digest(tree.body[0], in_class=False) for tree in trees]
+def _mangled(cls: ast.ClassDef | None, name: str) -> str:
+    return mangled(Target("", cls.name), name) if cls else name

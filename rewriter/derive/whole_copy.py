@@ -3,7 +3,6 @@
 Edits would only spell out the old body, and then the new one.
 """
 
-import ast
 from collections.abc import Iterable
 
 from rewriter.derive import cutouts
@@ -67,8 +66,7 @@ def _statement_count(function: NumberedFunction) -> int:
 
 def _imports(translation: Translation, names: Iterable[str]) -> list[str]:
     """The import statements for these globals of the copy, with `import` before `from`."""
-    found = [translation.import_for_override(name) for name in names]
-    imports = [imported for imported in found if imported is not None]
+    imports = [imported for name in names for imported in translation.imports_for_override(name)]
     imports.sort(key=lambda imported: bool(imported.module))
     return [str(imported) for imported in imports]
 
@@ -78,7 +76,8 @@ def _function_text(tree: Tree, name: str, imports: list[str]) -> str:
 
     The statements in `imports` are put at the start of its body.
     """
-    text = cutouts.substituted(tree.text, [_renaming(tree, name), _importing(tree, imports)])
+    importing = cutouts.at_start_of_body(tree, imports)
+    text = cutouts.substituted(tree.text, [_renaming(tree, name), importing])
     # Cut off the decorators. The substitutions lie after the header's start, and do not move it.
     header_start, _ = tree.header(tree.function)
     return cutouts.reindented(text[header_start:].rstrip(), old=tree.indent)
@@ -92,19 +91,6 @@ def _renaming(tree: Tree, new_name: str) -> Substitution:
     after_def = tree.text.index("def", header_start) + len("def")
     start = tree.text.index(old_name, after_def)
     return Substitution((start, start + len(old_name)), new_name)
-
-
-def _importing(tree: Tree, imports: list[str]) -> Substitution:
-    """The substitution that puts import statements first in the body, but after a docstring."""
-    function = tree.function
-    first = function.body[0]
-    if ast.get_docstring(function) is not None and len(function.body) > 1:
-        first = function.body[1]
-    start, _ = tree.span(first)
-    _, header_end = tree.header(function)
-    is_on_def_line = start < tree.line_end(header_end)  # As in `def f(): return x`.
-    joint = "; " if is_on_def_line else f"\n{tree.indent_of(first)}"
-    return Substitution((start, start), "".join(line + joint for line in imports))
 
 
 def _reviewed(original: Original) -> str:

@@ -88,8 +88,21 @@ def plain_header(text):
 
 
 def plain_body(text):
-    """A value that is equal for functions with the same body."""
-    return "\n".join(map(ast.dump, _plain_function(text).body))
+    """A value that is equal for functions with the same body, whatever their locals are called."""
+    function = _plain_function(text)
+    nodes = list(ast.walk(function))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    handlers = [node for node in nodes if isinstance(node, ast.ExceptHandler) and node.name]
+    assigned = [node.id for node in names if isinstance(node.ctx, ast.Store)]
+    assigned += [handler.name for handler in handlers]
+    fixed = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    fixed.update(name for node in nodes if isinstance(node, ast.Global) for name in node.names)
+    numbers = {name: f"${i}" for i, name in enumerate(dict.fromkeys(assigned)) if name not in fixed}
+    for node in names:
+        node.id = numbers.get(node.id, node.id)
+    for handler in handlers:
+        handler.name = numbers.get(handler.name, handler.name)
+    return "\n".join(map(ast.dump, function.body))
 
 
 def _plain_function(text):

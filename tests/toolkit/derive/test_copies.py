@@ -255,10 +255,22 @@ def test_annotations_docstrings_and_comments_are_no_change(lib, derive):
     assert (done.status, done.out) == (1, "") and "nothing to derive" in done.err
 
 
-def test_a_variable_of_an_enclosing_function_is_refused(lib, derive):
+def test_a_variable_of_an_enclosing_function_is_bound(lib, derive):
     copy = "def install(rate):\n" + textwrap.indent(TOTAL.replace("RATE", "rate"), "    ")
     done = derive(copy, "lib:total", "mine.py:install.total")
-    assert done.status == 1 and "`rate`, a variable of the function around it" in done.err
+    assert done.out == (
+        "from rewriter import Transform, replace\n\n\n"
+        "def make_transform(rate):\n"
+        "    return Transform(\n"
+        '        "total",\n'
+        '        target="lib:total",\n'
+        '        requires="lib>=2.4.0",\n'
+        "        edits=[\n"
+        '            replace("RATE * sum(kept)", "rate * sum(kept)", bind={"rate": rate}),\n'
+        "        ],\n"
+        "    )\n"
+    )
+    assert "call `make_transform` where the copy stands, with its `rate`" in done.err
 
 
 def test_the_copy_is_never_run(lib, derive):

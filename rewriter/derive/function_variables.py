@@ -23,7 +23,7 @@ class Variables:
     """
 
     def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+        self.tree = tree
         self._scopes: dict[ast.AST, ast.AST] = {}  # In which each node is evaluated.
         self._binders: defaultdict[tuple[ast.AST, str], list[ast.AST]] = defaultdict(list)
         self._mentions: defaultdict[str, list[ast.AST]] = defaultdict(list)
@@ -44,7 +44,7 @@ class Variables:
     def owner(self, node: ast.AST, name: str) -> ast.AST | None:
         """The scope whose variable a name means at a node. None if it is outside the `def`."""
         scope = innermost = self._scopes[node]
-        while scope is not self._tree.root:
+        while scope is not self.tree.root:
             binders = self.binders(scope, name)
             if isinstance(scope, ast.ClassDef):
                 # Only the class's own body sees its names, and only once they are bound.
@@ -71,7 +71,7 @@ class Variables:
             return False
         for node in self.mentions(name):
             if isinstance(node, ast.arg):  # A nested function may be called with the keyword.
-                if self._scope_that_binds(node) is not self._tree.function:
+                if self._scope_that_binds(node) is not self.tree.function:
                     return False
             elif not isinstance(node, ast.Name | ast.ExceptHandler) or isinstance(
                 self._scopes[node], ast.ClassDef
@@ -84,21 +84,21 @@ class Variables:
         """Whether the function may look its variables up by name, as with `locals()`."""
         for name in _INSPECTORS:
             for node in self.outer_reads.get(name, []):
-                call = self._tree.parents[node]
+                call = self.tree.parents[node]
                 is_of_an_object = name in ("vars", "dir") and bool(getattr(call, "args", None))
                 if not is_of_an_object:
                     return True
         return False
 
     def _scope_of(self, node: ast.AST, parent: ast.AST) -> ast.AST:
-        if parent is self._tree.root:
+        if parent is self.tree.root:
             return parent
         if isinstance(parent, FunctionNode | ast.ClassDef):
             is_inside = isinstance(node, ast.stmt) or node in getattr(parent, "type_params", ())
         elif isinstance(parent, ast.Lambda):
             is_inside = node is parent.body
         elif isinstance(parent, ast.comprehension):
-            whole = self._tree.parents[parent]
+            whole = self.tree.parents[parent]
             # The first iterable is evaluated before the comprehension's scope is entered.
             return self._scopes[whole] if node is whole.generators[0].iter else whole
         else:
@@ -106,7 +106,7 @@ class Variables:
         return parent if is_inside else self._scopes[parent]
 
     def _scope_that_binds(self, node: ast.AST) -> ast.AST:
-        parents = self._tree.parents
+        parents = self.tree.parents
         scope = self._scopes[node]
         if isinstance(node, ast.arg):
             scope = parents[parents[node]]
@@ -117,9 +117,9 @@ class Variables:
 
     def _precedes(self, binder: ast.AST, node: ast.AST) -> bool:
         """Whether a binder has run when a later node is reached: not so in `size = size`."""
-        parent = self._tree.parents[binder]
+        parent = self.tree.parents[binder]
         is_assigned = isinstance(parent, ast.Assign | ast.AnnAssign | ast.AugAssign)
-        return self._tree.end(parent if is_assigned else binder) <= self._tree.start(node)
+        return self.tree.end(parent if is_assigned else binder) <= self.tree.start(node)
 
 
 def renamed(tree: Tree, names: Mapping[ast.AST, str]) -> str:
