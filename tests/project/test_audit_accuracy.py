@@ -75,7 +75,7 @@ def by_a_setting():
 
 @pytest.fixture(scope="module")
 def tools(tmp_path_factory):
-    names = "alarms cases comparison labels mutations score scratch split truth".split()  # noqa: SIM905
+    names = "alarms cases comparison labels line_map mutations score scratch split truth upgrades".split()  # noqa: SIM905
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(ROOT / "tools")
         modules = {name: importlib.import_module(f"accuracy.{name}") for name in names}
@@ -106,6 +106,27 @@ def test_running_shows_the_breaks_that_the_comments_name_and_no_others(truth):
     expected = [(number, line.partition("# ")[2]) for number, line in lines if "#" in line]
     assert [(each.first, each.kind) for each in truth.breaks] == expected
     assert truth.changed["baseline"] == ["app.py:20 added", "app.py:21 shrink", "app.py:22 load", "app.py:25 scale"]  # fmt: skip
+
+
+def test_an_upgraded_project_is_judged_at_its_original_lines(tools, truth, tmp_path_factory):
+    edits = {
+        "import lib\n": "import lib\nimport os\n",
+        "lib.Runner.added = 1": "lib.Runner.added = lib.absent",  # Spoiled.
+        "by=2)": "\n        factor=2)",
+        "def step(self, batch)": "def step(self, batch, other)",  # A wrong mend.
+        "past=None, **rest):\n    return past": "cache=None, **rest):\n    return cache",
+    }
+    upgraded = PROJECT
+    for old, new in edits.items():
+        upgraded = upgraded.replace(old, new, 1)
+    before, after = (tmp_path_factory.mktemp("side") for _ in range(2))
+    reports = probe(tools, before, PROJECT, OLD), probe(tools, after, upgraded, NEW)
+    lines = tools.line_map.LineMap(before / "app", after / "app")
+    state = tools.upgrades.state_after(tiny(tools), truth, *reports, lines)
+    working = [each.kind for each in truth.breaks if state.of(each.span).after == "works"]
+    assert working == ["call", "replacement"]
+    spoiled = [span for span in state.failing if not tools.upgrades.State(truth).fails_at(span)]
+    assert [span.first for span in spoiled] == [20]
 
 
 PATCHERS = """\
