@@ -105,6 +105,11 @@ def plain_body(text):
     return "\n".join(map(ast.dump, function.body))
 
 
+def plain_text(text):
+    """A function without its layout, comments, docstrings and annotations."""
+    return ast.unparse(ast.fix_missing_locations(_plain_function(text))) + "\n"
+
+
 def _plain_function(text):
     is_indented = text.startswith((" ", "\t"))
     around = ast.parse(f"if 1:\n{text}").body[0] if is_indented else ast.parse(text)

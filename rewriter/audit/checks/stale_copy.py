@@ -112,19 +112,25 @@ def _staleness(site: Patch | Override, context: Context) -> StaleCopy | None:
     return StaleCopy(copied, candidate.original, gained, dropped) if gained or dropped else None
 
 
-def _candidate(site: Site, context: Context) -> _Candidate | None:
+def possible_copy(site: Site, context: Context) -> OwnFunction | None:
+    """The one function that a site puts in the place of a library's, and that does not call it."""
     if not isinstance(site, Patch | Override):
         return None
     functions = [site.function] if isinstance(site, Override) else _installed(site, context)
     own = [function for function in functions if not function.is_wrapper]
-    if len(own) != 1:
+    return own[0] if len(own) == 1 else None
+
+
+def _candidate(site: Site, context: Context) -> _Candidate | None:
+    function = possible_copy(site, context)
+    if function is None or not isinstance(site, Patch | Override):
         return None
     originals = context.now.functions(context.now.find(site.path))
     if not originals:
         return None
     has_baseline = context.has_baseline(site.path)
     before = context.then.functions(context.then.find(site.path)) if has_baseline else []
-    candidate = _Candidate(own[0], originals[-1], before[-1] if before else None)
+    candidate = _Candidate(function, originals[-1], before[-1] if before else None)
     # Like any use, an override is listed only for what has changed since the baseline.
     return None if isinstance(site, Override) and not _has_changed(candidate) else candidate
 

@@ -1,0 +1,119 @@
+"""The merge of three texts of one function. It knows nothing of the modules that they stand in."""
+
+import ast
+import re
+from functools import cached_property
+
+from rewriter.derive.correspondence import gaps
+from rewriter.derive.numbering import Numbering
+from rewriter.editing import layout
+from rewriter.locate import split_lines
+from rewriter.locate.syntax import compile_module
+from rewriter.patterns import Tree, sequences
+from rewriter.upgrade.merge.block_merge import BlockMerge
+from rewriter.upgrade.merge.clashes import Clash, Why
+from rewriter.upgrade.merge.interference import Version, interference
+from rewriter.upgrade.merge.renamed_variables import with_common_names
+from rewriter.upgrade.merge.trio import Side, Trio
+
+
+class FunctionMerge:
+    """The constructor does the work. The merge is clean if there are no `clashes`.
+
+    `text` has the copy's name and indentation. Where the sides clash, it has upstream's code.
+    """
+
+    def __init__(self, texts: Trio[str]) -> None:
+        """Each text is one `def` with its decorators, as whole lines at any indentation."""
+        self._copy = Tree(texts.copy)
+        prepared = Trio(
+            _like(self._copy, texts.base),
+            _one_statement_a_line(self._copy),
+            _like(self._copy, texts.upstream),
+        )
+        self._spread_copy = prepared.copy
+        renaming = with_common_names(prepared)
+        self._numbering = Numbering()
+        self.versions = renaming.texts.map(self._version)
+
+        blocks = self._merge(Side.UPSTREAM)
+        clashes = [*renaming.clashes, *blocks.clashes]
+        self._has_clashing_lines = bool(blocks.clashes)
+        if _compiles(blocks.text):
+            self.merged = self._version(blocks.text)
+            clashes += [] if blocks.clashes else interference(self.versions, self.merged)
+        else:
+            upstream = self.versions.upstream.function.fragment.at(self._copy.indent)
+            self.merged = self._version(upstream.removeprefix("\n") + "\n")
+            clashes = clashes or [Clash(Why.NO_PYTHON, self._copy.function.name)]
+        self.clashes = list(dict.fromkeys(clashes))
+        self.text = self._with_shared_lines(self.merged.tree.text)
+
+    @cached_property
+    def without_clashes(self) -> str:
+        """The copy, with those of upstream's changes that clash with nothing.
+
+        If the clash is not one of particular lines, that is the copy as it was.
+        """
+        if not self._has_clashing_lines:
+            return self._copy.text
+        text = self._merge(Side.COPY).text
+        if not _compiles(text) or any(interference(self.versions, self._version(text))):
+            return self._copy.text
+        return self._with_shared_lines(text)
+
+    def _version(self, text: str) -> Version:
+        return Version(text, self._numbering)
+
+    def _merge(self, favoured: Side) -> BlockMerge:
+        return BlockMerge(self.versions.map(lambda version: version.function), favoured)
+
+    def _with_shared_lines(self, text: str) -> str:
+        """Put the copy's lines such as `if a: b` together again, where they are unchanged."""
+        spread, written = split_lines(self._spread_copy), split_lines(self._copy.text)
+        for gap in gaps(list(map(hash, spread)), list(map(hash, written))):
+            old, new = ("\n" + "".join(lines) for lines in (spread[gap.old], written[gap.new]))
+            joined = f"\n{text}".replace(old, new, 1).removeprefix("\n")
+            if _compiles(joined) and _shape(joined) == _shape(text):
+                text = joined
+        return text
+
+
+def _like(copy: Tree, text: str) -> str:
+    """A library's function with the copy's name, and with its blocks indented as the copy's are."""
+    tree = Tree(text)
+    blanks = layout.blanks_per_level(copy)
+    if layout.blanks_per_level(tree) != blanks:
+        tree = Tree(layout.reindent(text.removesuffix("\n"), blanks, blanks) + "\n")
+    start, _ = tree.header(tree.function)
+    name = re.compile(r"def[\s\\]+(\w+)").search(tree.text, start)
+    assert name is not None
+    named = tree.text[: name.start(1)] + copy.function.name + tree.text[name.end(1) :]
+    return _one_statement_a_line(Tree(named))
+
+
+def _one_statement_a_line(tree: Tree) -> str:
+    statements = (node for node in tree.parents if isinstance(node, ast.stmt))
+    crowded = [statement for statement in statements if tree.line_before(statement).strip()]
+    return layout.put_on_own_lines(tree, crowded, layout.blanks_per_level(tree))
+
+
+def _compiles(text: str) -> bool:
+    """Some faults, such as a repeated parameter, get past the parser."""
+    try:
+        tree = Tree(text)
+        # Any `nonlocal` needs a function around it that has the variable.
+        nonlocals = [
+            name for node in tree.parents if isinstance(node, ast.Nonlocal) for name in node.names
+        ]
+        around = ast.parse(f"def around({', '.join(set(nonlocals))}): pass")
+        assert isinstance(around.body[0], ast.FunctionDef)
+        around.body[0].body = tree.body
+        compile_module(around, flags=0)
+    except SyntaxError:
+        return False
+    return len(tree.body) == 1
+
+
+def _shape(text: str) -> object:
+    return sequences.shape(Tree(text).function)
