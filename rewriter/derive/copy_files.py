@@ -12,6 +12,8 @@ from rewriter.locate.referents import Referents
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _IMPORTED_NAME = re.compile(rb"^[ \t]*(?:from|import)[ \t]+(\w+)", re.MULTILINE)
+_ASSIGNED_ATTRIBUTE = re.compile(rb"\.(?<!\bself\.)(\w++) *[-+*/|&]?=(?!=)")
+_SET_ATTRIBUTE = re.compile(rb"""setattr\([^(),]*,\s*["'](\w+)["']""")
 _LIBRARIES_KEPT = 8
 
 
@@ -40,12 +42,19 @@ class OwnFiles:
         return source if name == source.module else Source(name, source.path, source.data)
 
     def may_assign(self, name: str) -> bool:
-        """Whether a file may rebind another module's global of this name, as by `mod.name = 1`."""
-        by_statement = rf"(?<!\bself)\.{name}\s*(?:[-+*/|&]?=)(?!=)"
-        by_call = rf"setattr\([^()]*[\"']{name}[\"']"
-        assignment = re.compile(f"{by_statement}|{by_call}".encode())
-        mentioning = (source for source in self._sources if source.may_mention(name))
-        return any(assignment.search(source.data) for source in mentioning)
+        """Whether a file may rebind some module's global of this name, as by `mod.name = 1`.
+
+        It goes by the text, since a wrong yes only makes a transform longer.
+        """
+        return name.encode() in self._assigned_attributes
+
+    @functools.cached_property
+    def _assigned_attributes(self) -> set[bytes]:
+        names: set[bytes] = set()
+        for source in self._sources:
+            names.update(_ASSIGNED_ATTRIBUTE.findall(source.data))
+            names.update(_SET_ATTRIBUTE.findall(source.data))
+        return names
 
     def _make_referents(self, library: Library) -> Referents:
         return Referents(library, own=[*self._sources, *map(self.as_imported, self._sources)])

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from rewriter.derive.copy_files import OwnFiles
 from rewriter.derive.enclosing import Enclosing, OuterVariable
 from rewriter.derive.fork import Fork, is_fork
+from rewriter.derive.function_variables import Variables
 from rewriter.derive.pair import Copy, Original
 from rewriter.derive.single_import import SingleImport
 from rewriter.locate import Source, definitions_named
@@ -22,6 +23,7 @@ from rewriter.locate.statements import (
 )
 from rewriter.locate.syntax import dotted_name, shared_tree
 from rewriter.model import Target
+from rewriter.patterns import Tree
 
 
 @dataclass(frozen=True)
@@ -106,11 +108,26 @@ class CopyScope:
             return False
         if self.runs_in_library and is_bound_in_library:
             return True
-        if self.referent(name) == in_library or self._is_the_copy_itself(name):
+        if self._is_the_copy_itself(name):
             return True
+        if self.referent(name) == in_library:
+            return in_library.is_builtin or self._can_rely_on_library(name)
         if self.is_missing(access):
             return is_bound_in_library  # It has moved, and the library knows where it is.
         return self.fork is not None and is_bound_in_library and not self.fork.has_changed(name)
+
+    def _can_rely_on_library(self, name: str) -> bool:
+        """Whether the library's module surely binds a name, and the project leaves that alone."""
+        if self._own_files.may_assign(name):  # The copy would keep the object that it imported.
+            return False
+        source = self._library_file
+        if name in source.outline.settled or name not in source.outline.names:
+            return True
+        return name in self.read_by_original or is_surely_bound(shared_tree(source.text).body, name)
+
+    @cached_property
+    def read_by_original(self) -> frozenset[str]:
+        return frozenset(Variables(Tree(self._original.function.text)).outer_reads)
 
     def _is_the_copy_itself(self, name: str) -> bool:
         """Whether a name is that of both functions. Once it is edited, the original will do."""
@@ -170,17 +187,22 @@ class CopyScope:
         outline = self.source.outline
         if referent.is_builtin and name not in outline.names:
             return SingleImport("builtins", name)
-        is_certain = name in outline.settled or name in MODULE_ATTRIBUTES
         if origin := self._origin(name):
-            is_starred = name not in outline.names
-            may_fail = not (is_certain or is_starred or is_surely_bound(self._module_body, name))
-            # A module that stands in for the library's has no other name to be imported by.
-            if not may_fail or self.source.module == self._library_file.module:
+            _, _, imported = origin.rpartition(".")
+            is_repeatable = self.is_surely_bound(name) and not self._own_files.may_assign(imported)
+            if is_repeatable or (self.fork and self.fork.stands_in):
                 return self._import_of(origin, name)
-        is_steady = is_certain and not makes_names_at_run_time(self.source)
+        is_bound_once = name in outline.settled or name in MODULE_ATTRIBUTES
+        is_steady = is_bound_once and not makes_names_at_run_time(self.source)
         if (is_steady and not self._own_files.may_assign(name)) or self.runs_in_library:
             return from_the_file
         return ModuleAttribute(self.source.module, name)
+
+    def is_surely_bound(self, name: str) -> bool:
+        """Whether the user's file binds a global on every path, given that it may bind it."""
+        outline = self.source.outline
+        is_starred = name not in outline.names
+        return is_starred or name in outline.settled or is_surely_bound(self._module_body, name)
 
     def submodules(self, name: str) -> list[str]:
         """The modules that the copy's surroundings load by `import name.a.b`, the longest first."""

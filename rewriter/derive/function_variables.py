@@ -43,19 +43,25 @@ class Variables:
 
     def owner(self, node: ast.AST, name: str) -> ast.AST | None:
         """The scope whose variable a name means at a node. None if it is outside the `def`."""
+        if self.skips_functions(node, name):
+            return None
         scope = innermost = self._scopes[node]
         while scope is not self.tree.root:
             binders = self.binders(scope, name)
-            if isinstance(scope, ast.ClassDef):
-                # Only the class's own body sees its names, and only once they are bound.
-                is_visible = scope is innermost and any(self._precedes(b, node) for b in binders)
-                binders = binders if is_visible else []
+            if isinstance(scope, ast.ClassDef) and scope is not innermost:
+                binders = []  # Only a class's own body sees its names.
             if any(isinstance(binder, ast.Global) for binder in binders):
                 return None
             if binders and not any(isinstance(binder, ast.Nonlocal) for binder in binders):
                 return scope
             scope = self._scopes[scope]
         return None
+
+    def skips_functions(self, node: ast.AST, name: str) -> bool:
+        """Whether a class reads a name before it binds it. Python then looks for a global."""
+        scope = self._scopes[node]
+        binders = self.binders(scope, name) if isinstance(scope, ast.ClassDef) else []
+        return bool(binders) and not any(self._precedes(binder, node) for binder in binders)
 
     def binders(self, scope: ast.AST, name: str) -> list[ast.AST]:
         """The nodes that bind, delete or declare a name in a scope."""
@@ -70,6 +76,8 @@ class Variables:
         if name in self.outer_reads or self.is_inspected:
             return False
         for node in self.mentions(name):
+            if isinstance(node, ast.Name) and self.tree.code(node) != name:
+                return False  # Its place in an f-string is not known.
             if isinstance(node, ast.arg):  # A nested function may be called with the keyword.
                 if self._scope_that_binds(node) is not self.tree.function:
                     return False
@@ -117,6 +125,8 @@ class Variables:
 
     def _precedes(self, binder: ast.AST, node: ast.AST) -> bool:
         """Whether a binder has run when a later node is reached: not so in `size = size`."""
+        if isinstance(binder, ast.Global | ast.Nonlocal):
+            return True
         parent = self.tree.parents[binder]
         is_assigned = isinstance(parent, ast.Assign | ast.AnnAssign | ast.AugAssign)
         return self.tree.end(parent if is_assigned else binder) <= self.tree.start(node)

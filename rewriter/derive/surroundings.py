@@ -6,7 +6,7 @@ import ast
 import builtins
 from collections.abc import Iterator
 
-from rewriter.derive.copy_scope import CopyScope
+from rewriter.derive.copy_scope import CopyScope, ModuleAttribute
 from rewriter.derive.def_line_names import DefLineNames
 from rewriter.derive.deviation import Deviation, DeviationKind
 from rewriter.derive.function_variables import Variables
@@ -36,7 +36,10 @@ class Surroundings:
         if self._scope.runs_in_library:
             return
         for name, nodes in reads.items():
-            yield from self._in_name(name, nodes)
+            is_global = any(self._variables.skips_functions(node, name) for node in nodes)
+            if is_global and self._scope.variable(name):
+                raise RefusalError(f"`{name}` is a global and a variable of the copy's: rename one")
+            yield from self._in_name(name)
         yield from self._in_builtins(reads)
         yield from self._in_class(reads)
         yield from self._in_annotations()
@@ -58,13 +61,16 @@ class Surroundings:
                         "edit can be given"
                     )
 
-    def _in_name(self, name: str, nodes: list[ast.Name]) -> Iterator[Deviation]:
+    def _in_name(self, name: str) -> Iterator[Deviation]:
         if self._scope.holds_original(name):
             # An edit changes the function itself, so no name keeps the stock one.
-            is_recursive = name in Variables(Tree(self._original.function.text)).outer_reads
-            if not is_recursive:
+            if name not in self._scope.read_by_original:  # Or else both are recursive.
                 raise NoCopyError(f"the copy calls the original, as `{name}`, and so is a wrap()")
             yield _deviation(f"calls the original, as `{name}`", "the transform calls itself")
+        is_attribute = isinstance(self._scope.access(name), ModuleAttribute)
+        if is_attribute and hasattr(builtins, name) and not self._scope.is_surely_bound(name):
+            difference = f"means its own `{name}` or the builtin, by a condition"
+            yield _deviation(difference, "the transform needs the former")
         variable = self._scope.variable(name)
         if variable is not None and variable.may_change:
             difference = f"reads `{name}`, which the function around it may bind again"

@@ -146,8 +146,17 @@ class Translation:
             elif not is_libraries or self._is_hidden(name, node):
                 from_library = SingleImport(self._library_file.module, name)
                 needed = from_library if self._is_in_library(name) else access
-                if needed is not None:
-                    yield renaming(self._tree, node, self._code_for(name, needed))
+                code = self._code_for(name, needed) if needed else node.id
+                if code != node.id:
+                    yield self._renaming(node, code)
+
+    def _renaming(self, node: ast.Name, code: str) -> Substitution:
+        # Before Python 3.12, a node that is not found in its f-string has the whole string's span.
+        if not self._tree.code(node).isidentifier():
+            raise RefusalError(
+                f"`{node.id}` cannot be renamed in its f-string: take it out of that"
+            )
+        return renaming(self._tree, node, code)
 
     def _is_in_library(self, name: str) -> bool:
         """Whether the library's module binds a name, and to what the copy means by it."""

@@ -21,7 +21,8 @@ _DECORATABLE = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _UP_TO_COLON = re.compile(r"(?:[^:#]|#.*)*+:")  # A colon in a comment does not count.
 _FIRST_LINE_OF_CODE = re.compile(r"^[ \t\f]*[^\s#]", re.MULTILINE)
 _BRACE = re.compile(r"\{\{|\{")  # In an f-string, a doubled brace is text.
-_END_OF_FIELD_VALUE = re.compile(r"[}!:=]")  # As in `{x}`, `{x!r}`, `{x:>4}` and `{x=}`.
+# As in `{x}`, `{x!r}`, `{x:>4}` and `{x=}`, but not in `{x == 1}` or `{x != 1}`.
+_END_OF_FIELD_VALUE = re.compile(r"[}:]|[!=](?!=)")
 
 
 class Tree:
