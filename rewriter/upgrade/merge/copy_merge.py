@@ -7,9 +7,9 @@ from rewriter.derive.pair import Copy, Original
 from rewriter.model import Target
 from rewriter.upgrade.merge import portable_text
 from rewriter.upgrade.merge.clashes import Why
+from rewriter.upgrade.merge.copy_surroundings import CopySurroundings
 from rewriter.upgrade.merge.function_merge import FunctionMerge
 from rewriter.upgrade.merge.markers import with_markers
-from rewriter.upgrade.merge.surroundings import Surroundings
 from rewriter.upgrade.merge.trio import Trio
 
 
@@ -25,7 +25,7 @@ class CopyMerge:
         """`is_patched` tells whether the project gives a library's global another value."""
         self._copy = copy
         self._upstream = upstream
-        self._surroundings = Surroundings(copy, upstream, is_patched)
+        self._surroundings = CopySurroundings(copy, upstream, is_patched)
         old = portable_text.with_absolute_imports(base.function)
         new = portable_text.with_absolute_imports(upstream.function)
         new = portable_text.without_unusable_types(new, old, self._is_usable_type)

@@ -35,7 +35,7 @@ class Needs:
     clashes: list[Clash]
 
 
-class Surroundings:
+class CopySurroundings:
     """The modules and classes around a copy and around upstream's function."""
 
     def __init__(
