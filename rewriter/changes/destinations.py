@@ -4,20 +4,20 @@ import ast
 import copy
 import difflib
 import re
-from collections.abc import Iterator
 
 from rewriter.changes.change import Destination, Evidence, Neighbour, last_part
+from rewriter.changes.pointers import pointed_at
 from rewriter.locate import Definition, Library, Source, definitions_in, fingerprint
 from rewriter.locate.definition import Assignment
-from rewriter.locate.objects.code.name_scopes import Scope
 from rewriter.locate.objects.surface import Surface
 from rewriter.locate.objects.things import AClass, instance_of
-from rewriter.locate.parameters import parameters_of
-from rewriter.locate.syntax import FunctionNode, dotted_name, shared_tree
+from rewriter.locate.syntax import FunctionNode, shared_tree
 from rewriter.locate.text_search import modules_matching
 from rewriter.model import Target
 
-_LEAST_NODES = 12  # Smaller code, such as `pass` or `return self.x`, is the same by chance.
+_LEAST_NODES = 12  # A smaller value, such as `10` or `[]`, is the same by chance.
+_MOST_MODULES = 12  # That are parsed for one name.
+_CODE_LINE = re.compile(r"(?:return|if|for|while|with|yield) [^#]*$|[\w.]+(?: = |\()[^#]*$")
 _MOST_NEIGHBOURS = 2
 _LEAST_LIKENESS = 0.6
 
@@ -35,18 +35,60 @@ class Destinations:
             if self._new.library.has(home.module):
                 return Destination(home, Evidence.POINTER)
             return self.of_module(home.module)
-        for pointed in self._pointed_at(home):
-            is_inherited = pointed.container and last_part(pointed) == last_part(name)
-            if pointed != name and not is_inherited and self._has(self._new, pointed):
-                return Destination(pointed, Evidence.POINTER)
+        if pointed := self.pointed_to(name, home, self._old):
+            return Destination(pointed, Evidence.POINTER)
         namesakes = [] if home.container else self._new_namesakes(home)
         if len(namesakes) == 1:
             is_same = self._shapes(self._old, home) == self._shapes(self._new, namesakes[0]) != []
             return Destination(namesakes[0], Evidence.SAME_CODE if is_same else Evidence.SAME_NAME)
+        twin = self._only_twin(home, namesakes or self._new_siblings(home))
+        return Destination(twin, Evidence.SAME_CODE) if twin else None
+
+    def pointed_to(self, name: Target, home: Target, earlier: Surface) -> Target | None:
+        """What a name stands in for, given where an earlier release defines it."""
+        for pointed in pointed_at(earlier, home):
+            is_inherited = pointed.container and last_part(pointed) == last_part(name)
+            if pointed != name and not is_inherited and self._has(self._new, pointed):
+                return pointed
+        return None
+
+    def twin_anywhere(self, home: Target) -> Target | None:
+        """The one new definition in the package with a module-level name's code, under any name."""
+        texts = [each.text for each in self._old.scopes.definitions(home)]
+        # Only a module with the definition's most telling word, and a line of its code, is parsed.
+        lines = [line.strip() for text in texts for line in text.splitlines()[1:]]
+        code = [line for line in lines if _CODE_LINE.match(line) and home.qualname not in line]
+        if home.container or not code:
+            return None
+        line = max(code, key=len)
+        word = max(re.findall(r"\w+", line), key=len)
+        regex = r"\W+".join(re.findall(r"\w+", line, re.ASCII))
+        modules = modules_matching(self._new.library, home.package, regex, word)
+        if len(modules) > _MOST_MODULES:
+            return None
+        newcomers = (self._new_siblings(Target(module, home.qualname)) for module in modules)
+        return self._only_twin(home, [each for in_module in newcomers for each in in_module])
+
+    def is_followed(self, home: Target, namesake: Target) -> bool:
+        """Whether a module that imported a name from its old home now imports it from there."""
+        name = home.qualname
+        regex = rf"(?:import|,|^) +{re.escape(name)}\b *(?:[,)#]|\r?$)"
+        modules = modules_matching(self._old.library, home.package, regex, name)
+        for module in modules[:_MOST_MODULES]:
+            if module != namesake.module and self._new.library.has(module):
+                before = self._old.namespaces.find(module, name).home
+                if before == home and self._new.namespaces.find(module, name).home == namesake:
+                    return True
+        return False
+
+    def _only_twin(self, home: Target, candidates: list[Target]) -> Target | None:
+        """The one candidate with a definition's code, unless the code is too plain to tell."""
+        statements = self._old.scopes.statements(home)
+        if not statements or any(map(_is_commonplace, statements)):
+            return None
         shapes = self._shapes(self._old, home)
-        candidates = namesakes or self._new_siblings(home)
-        same = [each for each in candidates if shapes and self._shapes(self._new, each) == shapes]
-        return Destination(same[0], Evidence.SAME_CODE) if len(same) == 1 else None
+        same = [each for each in candidates if self._shapes(self._new, each) == shapes]
+        return same[0] if len(same) == 1 else None
 
     def of_module(self, module: str) -> Destination | None:
         """The one new module that defines all the public functions and classes of an old one."""
@@ -72,21 +114,6 @@ class Destinations:
 
     def _source(self, module: str) -> Source | None:
         return self._new.library.source(module)
-
-    def _pointed_at(self, home: Target) -> Iterator[Target]:
-        """A definition in the baseline, then what it is an alias of, or only hands its calls to."""
-        yield home
-        aliased = self._old.scopes.meaning_at(home).home
-        if aliased is not None and aliased.qualname:
-            yield aliased
-        for function in self._old.scopes.functions(home):
-            called = _sole_callee(function)
-            if called is not None and home.container and called.startswith("self."):
-                yield Target(home.module, home.container + called.removeprefix("self"))
-            elif called is not None and not home.container:
-                meaning = self._old.scopes.meaning(Scope.of(home.module, function), called)
-                if meaning.home is not None:
-                    yield meaning.home
 
     @staticmethod
     def _has(surface: Surface, target: Target) -> bool:
@@ -118,14 +145,10 @@ class Destinations:
 
     @staticmethod
     def _shapes(surface: Surface, home: Target) -> list[str]:
-        """Digests of a name's definitions that do not depend on the name. Empty for tiny code."""
-        shapes = []
-        for statement in surface.scopes.statements(home):
-            nameless = _without_name(statement, last_part(home))
-            if _size(nameless) < _LEAST_NODES:
-                return []
-            shapes.append(fingerprint.digest(nameless, in_class=False))
-        return shapes
+        """Digests of a name's definitions that do not depend on the name."""
+        statements = surface.scopes.statements(home)
+        nameless = (_without_name(statement, last_part(home)) for statement in statements)
+        return [fingerprint.digest(statement, in_class=False) for statement in nameless]
 
 
 def nearest(library: Library, container: Target, name: str) -> tuple[Neighbour, ...]:
@@ -162,34 +185,18 @@ def _without_name(statement: ast.stmt, name: str) -> ast.stmt:
     return nameless
 
 
-def _size(statement: ast.stmt) -> int:
-    """How many statements and expressions a definition has in its body, or in its value."""
-    parts = getattr(statement, "body", [statement])
-    nodes = (node for part in parts for node in ast.walk(part))
-    return sum(isinstance(node, ast.stmt | ast.expr) for node in nodes)
-
-
-def _sole_callee(function: FunctionNode) -> str | None:
-    """The function to which a deprecated one hands its very arguments, after a warning.
-
-    The warning is a call of its own, or a decorator. Without one, the function is no shim.
-    """
-    *others, last = function.body
-    warnings = [
-        node for node in others if isinstance(node, ast.Expr) and type(node.value) is ast.Call
-    ]
-    is_plain = all(isinstance(node, ast.Expr | ast.Import | ast.ImportFrom) for node in others)
-    if not is_plain or not (warnings or function.decorator_list):
-        return None
-    if not isinstance(last, ast.Return) or not isinstance(last.value, ast.Call):
-        return None
-    call = last.value
-    called = dotted_name(call.func) or ""
-    parameters = [each.name for each in parameters_of(function.args)]
-    if called.startswith("self."):
-        parameters = parameters[1:]
-    passed = [ast.unparse(argument).lstrip("*") for argument in call.args]
-    for keyword in call.keywords:
-        value = ast.unparse(keyword.value)
-        passed.append(value if keyword.arg in (None, value) else "")
-    return called if called and passed == parameters else None
+def _is_commonplace(definition: ast.stmt) -> bool:
+    """Whether another definition may have the same code by chance: a stub, or a small value."""
+    if not isinstance(definition, FunctionNode | ast.ClassDef):
+        nodes = ast.walk(definition)
+        return sum(isinstance(node, ast.stmt | ast.expr) for node in nodes) < _LEAST_NODES
+    for statement in definition.body:
+        match statement:
+            case ast.Pass() | ast.Raise() | ast.Expr(ast.Constant()):
+                continue
+            case ast.Return(None | ast.Constant(None | True | False) | ast.Name("self")):
+                continue
+            case ast.FunctionDef() | ast.AsyncFunctionDef() if _is_commonplace(statement):
+                continue
+        return False
+    return True

@@ -69,7 +69,7 @@ def _renamings(old: FunctionNode, new: FunctionNode) -> tuple[Renaming, ...]:
     gained = [name for name in after if name not in before]
     if not lost or not gained:
         return ()
-    announced = _announced_pairs(old) | _announced_pairs(new)
+    announced = announced_pairs([*old.decorator_list, *new.decorator_list])
     old_roles = {name: _role(old, before[name]) for name in lost}
     new_roles = {name: _role(new, after[name]) for name in gained}
     candidates = []
@@ -83,13 +83,13 @@ def _renamings(old: FunctionNode, new: FunctionNode) -> tuple[Renaming, ...]:
     return tuple(renaming for renaming in candidates if claimed.count(renaming.new) == 1)
 
 
-def _announced_pairs(function: FunctionNode) -> set[frozenset[str]]:
-    """The pairs of names that a function's decorators put together, as a deprecation does.
+def announced_pairs(decorators: list[ast.expr]) -> set[frozenset[str]]:
+    """The pairs of names that decorators put together, as a deprecation does.
 
     `@renamed("a", to="b")`, `@renamed(a="b")` and `@renamed({"a": "b"})` all give {"a", "b"}.
     """
     pairs = set()
-    parts = (node for decorator in function.decorator_list for node in ast.walk(decorator))
+    parts = (node for decorator in decorators for node in ast.walk(decorator))
     for node in parts:
         match node:
             case ast.Call(args=arguments, keywords=keywords):
@@ -123,7 +123,19 @@ def _role(function: FunctionNode, parameter: Parameter) -> frozenset[str]:
     if not uses:
         return frozenset()
     default = ast.unparse(parameter.default) if parameter.default else ""
-    return frozenset({f"default: {default}", *uses})
+    return frozenset({f"default: {default}", *uses, *_switched_by(function, parameter.name)})
+
+
+def _switched_by(function: FunctionNode, name: str) -> list[str]:
+    """For a parameter that is only tested: what it turns on. That tells `verbose` from `quiet`."""
+
+    def reads(code: ast.AST) -> int:
+        return sum(isinstance(node, ast.Name) and node.id == name for node in ast.walk(code))
+
+    branches = [node for node in ast.walk(function) if type(node) is ast.If and reads(node.test)]
+    if reads(function) > sum(reads(branch.test) for branch in branches):
+        return []
+    return [f"then: {_without_name(branch.body[0], name)}" for branch in branches]
 
 
 def _without_name(node: ast.AST, name: str) -> str:

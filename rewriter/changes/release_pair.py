@@ -48,7 +48,7 @@ class ReleasePair:
         self.baseline = old.library
         self.judged = new.library
         self._removals = Removals(self.old, self.new)
-        self._destinations = Destinations(self.old, self.new)
+        self.destinations = Destinations(self.old, self.new)
         self.gone = functools.cache(self._gone)
         self.attribute_gone = functools.cache(self._attribute_gone)
         self.parameters = memo(self._parameters)
@@ -86,9 +86,9 @@ class ReleasePair:
             sighting = self.old.namespaces.find(name.module, name.qualname)
             if sighting.is_missing:  # It did not work on the baseline either.
                 return None
-            destination = self._destinations.of_name(name, sighting.home)
+            destination = self.destinations.of_name(name, sighting.home)
         else:
-            destination = self._destinations.of_module(target.module)
+            destination = self.destinations.of_module(target.module)
         if destination is not None:
             return Gone(name, removed, destination)
         parent = Target(outermost.rpartition(".")[0], "")
@@ -103,7 +103,7 @@ class ReleasePair:
         name = member_of(container, attribute)
         home = self.old.find(before, attribute).home
         removed = self._removed_with(home, name, isinstance(before, AnInstance))
-        if destination := self._destinations.of_name(name, home):
+        if destination := self.destinations.of_name(name, home):
             return Gone(name, removed, destination)
         is_inherited = (
             home is not None

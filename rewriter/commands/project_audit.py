@@ -13,7 +13,7 @@ import os
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from rewriter.audit.checks.context import Context, Judgement
+from rewriter.audit.checks.context import Context, Edited, Judgement
 from rewriter.audit.checks.judge import judge
 from rewriter.audit.neighbours import sites_with_neighbours
 from rewriter.audit.project import Project
@@ -50,7 +50,7 @@ class ProjectAudit:
         path = os.path.expanduser(self.argument)
         return path if os.path.isdir(path) else os.path.dirname(path)
 
-    def run(self) -> AuditResult:
+    def run(self, edited: Edited | None = None) -> AuditResult:
         releases = self.releases
         project, sites = sites_with_neighbours(
             self.project,
@@ -59,7 +59,7 @@ class ProjectAudit:
             releases.compared_packages,
             output.progress,
         )
-        context = Context(project, sites, releases)
+        context = Context(project, sites, releases, edited)
         judgements = judge(context, output.progress)
         rows = rows_of(judgements, context)
         context.answers.save()

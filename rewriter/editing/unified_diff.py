@@ -24,7 +24,7 @@ def diff(source: Source, before: Drafts, after: Drafts) -> str:
     new = file_lines(source, after)
     if old == new:
         return ""
-    return f"--- a/{source.name}\n+++ b/{source.name}\n" + "".join(_hunks(old, new))
+    return f"--- a/{source.name}\n+++ b/{source.name}\n" + "".join(hunk_lines(old, new))
 
 
 def file_lines(source: Source, drafts: Drafts) -> list[str]:
@@ -141,7 +141,7 @@ def _renamed(draft: Draft, aliases: dict[str, str]) -> Draft:
     return Draft(with_names(Tree(draft.text), aliases), imports)
 
 
-def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
+def hunk_lines(old: list[str], new: list[str]) -> Iterator[str]:
     """The lines of a unified diff after its two file names: each `@@` line, then its lines."""
     for opcodes in Alignment(old, new).get_grouped_opcodes():
         # Each opcode is (tag, old start, old end, new start, new end), with indices from 0.

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from rewriter.audit.reading.paths import Path
 from rewriter.upgrade.user_file import TextEdit
 
 
@@ -14,6 +15,7 @@ class Mended:
     edits: tuple[TextEdit, ...]
     works_on_baseline: bool = False
     notes: tuple[str, ...] = ()  # What a person should still look at.
+    moves: tuple[tuple[Path, Path], ...] = ()  # Each path that it writes, with the one it replaces.
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Conflict:
 @dataclass(frozen=True)
 class Left:
     why: str  # What is in the way, and what a person must decide.
+
+
+class CannotMendError(Exception):
+    """Raised within a mend, it has the effect of returning `Left` with its text."""
 
 
 Outcome: TypeAlias = Mended | Conflict | Left

@@ -122,26 +122,26 @@ def tiny_audit(project, *releases, baseline=BEFORE_THE_LAST, history=False, offl
     are dedented, and lose a first line that is empty. `baseline` is a release's number, or None.
     With `history`, all earlier releases are in `--history`. With `offline`, no index has them.
     """
-    files = _texts(project, "patches.py")
+    files = texts_of(project, "patches.py")
     sources = [Source(module_name(path), path, text.encode()) for path, text in files.items()]
     audited = Project([Member(source) for source in sources], [])
     tiny = TinyReleases(releases, baseline, history, offline)
-    context = Context(audited, find_sites(audited, tiny.compared_packages, _quietly), tiny)
-    found = [Said(judgement, context) for judgement in judge(context, _quietly)]
+    context = Context(audited, find_sites(audited, tiny.compared_packages, quietly), tiny)
+    found = [Said(judgement, context) for judgement in judge(context, quietly)]
     context.answers.save()
     return sorted(found, key=lambda said: said.site.place)
 
 
-def _texts(content, default_path):
+def texts_of(content, default_path):
     by_path = {default_path: content} if isinstance(content, str) else content
     return {path: textwrap.dedent(text).removeprefix("\n") for path, text in by_path.items()}
 
 
 def _wheel(number, content):
-    members = {"lib/__init__.py": f"__version__ = '{number}'\n"} | _texts(content, "lib/core.py")
+    members = {"lib/__init__.py": f"__version__ = '{number}'\n"} | texts_of(content, "lib/core.py")
     data = wheel_bytes("lib", number, members)
     return Wheel(io.BytesIO(data), f"lib-{number}.whl", identity=hashlib.sha256(data).hexdigest())
 
 
-def _quietly(items, total, title):
+def quietly(items, total, title):
     return items

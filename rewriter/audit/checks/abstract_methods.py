@@ -30,7 +30,7 @@ class AbstractMethodsLacking(Finding):
 def abstract_method_is_lacking(site: Subclass, context: Context) -> AbstractMethodsLacking | None:
     if not site.is_instantiated:
         return None
-    question = ("abstract methods", site.path, site.own_names)
+    question = ("abstract methods", site.path, context.then.spelled(site.path), site.own_names)
     methods = context.answers.to(question, lambda: _newly_lacking(site, context))
     return AbstractMethodsLacking(site.name, tuple(methods)) if methods else None
 

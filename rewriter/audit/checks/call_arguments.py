@@ -27,7 +27,7 @@ class CallRefused(Finding):
 
 @check(Call, Verdict.SIGNATURE)
 def call_does_not_bind(site: Call, context: Context) -> CallRefused | None:
-    question = ("call", site.path, site.arguments)
+    question = ("call", site.path, context.then.spelled(site.path), site.arguments)
     broken = context.answers.to(question, lambda: _broken_call(site, context))
     if broken is None or is_supplied(site, context):
         return None

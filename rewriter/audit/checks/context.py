@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar, cast
 
 from rewriter.audit.checks.answers import Answers
 from rewriter.audit.checks.guards import Guards
-from rewriter.audit.checks.lookup import Lookup, What
+from rewriter.audit.checks.lookup import BeforeMoves, Lookup, Moves, What
 from rewriter.audit.checks.verdicts import Finding
 from rewriter.audit.project import Project
 from rewriter.audit.reading.paths import Bases, Path, packages_of
@@ -75,15 +75,32 @@ class Judgement:
         return f"{reason}; {self.past}" if self.past else reason
 
 
+@dataclass(frozen=True)
+class Edited:
+    """What an audit knows of a project that has been mended since its first audit."""
+
+    first: "Context"  # What that has learned of the releases still holds.
+    moves: Moves
+
+
 class Context:
-    def __init__(self, project: Project, sites: Sites, releases: Releases) -> None:
+    def __init__(
+        self, project: Project, sites: Sites, releases: Releases, edited: Edited | None = None
+    ) -> None:
         self.project = project
         self.sites = sites
         self.releases = releases
-        self.answers = Answers(project, [releases.shelf, releases.baseline_shelf])
-        self.now = Lookup(releases.shelf, self.answers.memo("now"))
-        # Ask it only where `has_baseline`.
-        self.then = Lookup(releases.baseline_shelf, self.answers.memo("then"))
+        self.answers: Answers
+        self.now: Lookup
+        self.then: Lookup  # Ask it only where `has_baseline`.
+        if edited is None:
+            self.answers = Answers(project, [releases.shelf, releases.baseline_shelf])
+            self.now = Lookup(releases.shelf, self.answers.memo("now"))
+            self.then = Lookup(releases.baseline_shelf, self.answers.memo("then"))
+        else:
+            self.answers, self.now = edited.first.answers, edited.first.now
+            self.then = BeforeMoves(edited.first.then, edited.moves)
+        self.first: Context = edited.first if edited else self
         self.guards = Guards(self.now)
         # Uses are judged first, so a check of a patch finds every use with an alarm here.
         self.broken_uses: list[Judgement] = []

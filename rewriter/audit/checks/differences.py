@@ -43,8 +43,12 @@ class Differences:
         if then is None:
             memo = context.answers.memo("differences")
         self.pair = ReleasePair(self._then.surface, self._now.surface, memo)
-        self.last_step_gone = memo(self._last_step_gone)
+        self._remembered = memo(self._last_step_gone)
         self.target_gone = memo(self._target_gone)
+
+    def last_step_gone(self, path: Path) -> Gone | None:
+        """Whether a path's last step is gone, while all before it is still there."""
+        return self._remembered(path, self._then.spelled(path))
 
     def gone(self, path: Path) -> Gone | None:
         """What is gone at the first step of a path that worked before, and does not now.
@@ -84,8 +88,8 @@ class Differences:
         found = self._now.find(package)
         return found.what is What.UNAVAILABLE and not found.missing_package
 
-    def _last_step_gone(self, path: Path) -> Gone | None:
-        """Whether a path's last step is gone, while all before it is still there."""
+    def _last_step_gone(self, path: Path, _on_baseline: Path) -> Gone | None:
+        """The answer depends on both spellings, so both are in its key."""
         match path:
             case [str(package)]:
                 return self.target_gone(Target(package, ""))

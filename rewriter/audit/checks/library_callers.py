@@ -46,15 +46,16 @@ class LibraryCallers:
 
     def called(self, site: Patch | Override) -> list[Called]:
         """What to ask the graph for. An override has a method in each base."""
-        match site, site.path:
+        path = self.lookup.spelled(site.path)
+        match site, path:
             case Override(class_name=class_name), (Bases(bases), str(name)):
                 found = (self.lookup.find(base) for base in bases)
                 homes = [cls.home for cls in found if cls.what is What.CLASS and cls.home]
                 return [Method(home, name, self._seat_of(class_name, home)) for home in homes]
             case Patch(), (_, *_, str(name)):
-                return _named(self.lookup.find(site.path[:-1]), name)
+                return _named(self.lookup.find(path[:-1]), name)
             case Patch(), (_, *_, Entry(str())):
-                return self._entry(site.path)
+                return self._entry(path)
         return []
 
     def _seat_of(self, class_name: str, base: Target) -> Seat:

@@ -124,7 +124,7 @@ class LookBack:
             return
 
         def compute() -> list[bool]:
-            shelf = _SingleFiles(release, self._releases.shelf_with(release))
+            shelf = SingleFiles(release, self._releases.shelf_with(release))
             shelf.archive(release).prefetch(each for one in still_open for each in one.modules)
             lookup = Lookup(shelf)
             return [_has(question, lookup) for question in still_open]
@@ -160,25 +160,25 @@ def sample_of(newest_first: list[Release]) -> list[Release]:
     return [newest_first[position - 1] for position in positions]
 
 
-class _WholePackageNeededError(Exception):
+class WholePackageNeededError(Exception):
     pass
 
 
-class _SingleFiles(Shelf):
+class SingleFiles(Shelf):
     """One release, which refuses to be read whole."""
 
     def __init__(self, release: Release, shelf: Shelf) -> None:
         super().__init__([release], shelf.archive, shelf.rest)
 
     def walk(self, package: str) -> list[Source]:
-        raise _WholePackageNeededError
+        raise WholePackageNeededError
 
 
 def _has(question: _Question, lookup: Lookup) -> bool:
     if _is_spelled_nowhere(question, lookup.shelf):
         return False
     for path in question.paths:
-        with suppress(_WholePackageNeededError):
+        with suppress(WholePackageNeededError):
             found = lookup.find(path)
             if found.is_there:
                 return True

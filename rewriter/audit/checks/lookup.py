@@ -1,8 +1,10 @@
 """From a path as a project spells it to what a release has there, by asking `locate/`."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TypeAlias
 
 from rewriter.audit.reading.paths import Bases, Computed, Entry, Hop, Path, Step
 from rewriter.audit.shelf import Shelf
@@ -30,6 +32,8 @@ from rewriter.locate.python_version import unmet_python_requirement
 from rewriter.model import Key, Target, replaced
 
 _NOWHERE = Target("", "")
+
+Moves: TypeAlias = Mapping[Path, Path]  # For a path in the judged release, that on the baseline.
 
 
 class What(StrEnum):
@@ -82,6 +86,10 @@ class Lookup:
         self.resolver = self.surface.resolver
         self.find = memo(self._find)
         self.callees = memo(self._callees)
+
+    def spelled(self, path: Path) -> Path:
+        """The path that `find` follows for this one."""
+        return path
 
     def originals(self, path: Path) -> list[Definition]:
         """The `def` or `class` statements that a path leads to. There may be several."""
@@ -281,6 +289,36 @@ class Lookup:
             return not holder.mixins and self.resolver.resolve(name).exists is False
         # A lazy package has only the names that it spells. An instance takes any from its user.
         return isinstance(holder, AModule)
+
+
+class BeforeMoves(Lookup):
+    """A baseline, for a project that has been mended to spell some names as a later release does.
+
+    After `lib.old.f` has become `lib.new.f`, this finds `lib.new.f` where it was. So what the
+    project does with it is still compared with what worked.
+    """
+
+    def __init__(self, baseline: Lookup, moves: Moves) -> None:
+        self.shelf, self.surface, self.resolver = (
+            baseline.shelf,
+            baseline.surface,
+            baseline.resolver,
+        )
+        self.callees = baseline.callees
+        self.find = lambda path: baseline.find(self.spelled(path))
+        self._baseline = baseline
+        self._moves = moves
+
+    def spelled(self, path: Path) -> Path:
+        if isinstance(path[0], Bases):
+            path = (Bases(tuple(map(self.spelled, path[0].paths))), *path[1:])
+        for length in range(len(path), 0, -1):
+            if start := self._moves.get(path[:length]):
+                earlier = (*start, *path[length:])
+                # A module that has taken another's place may have had names of its own.
+                if self._baseline.find(earlier).is_there or not self._baseline.find(path).is_there:
+                    return earlier
+        return path
 
 
 def _module(name: str) -> Found:

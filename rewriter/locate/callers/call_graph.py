@@ -78,6 +78,11 @@ class CallGraph:
 
         return self._remembered("sure uses", callee, find)
 
+    def readers(self, name: Target) -> list[Reference]:
+        """The places that surely read what a module's name has, each with its binding."""
+        sure = (each for each in self._references_to_name(name) if each.is_sure and each.binding)
+        return self._remembered("readers", name, lambda: sure)
+
     def _all_references(self, callee: Called) -> Iterator[Reference]:
         if isinstance(callee, Method):
             return self._references_to_method(callee)

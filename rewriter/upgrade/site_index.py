@@ -1,0 +1,47 @@
+"""A project's sites, by what the mends know of them. Get it by `context.shared(SiteIndex)`."""
+
+import ast
+from collections import defaultdict
+
+from rewriter.audit.checks.context import Context
+from rewriter.audit.reading.paths import Path
+from rewriter.audit.reading.places import Place
+from rewriter.audit.sites.site import Call, Override, OwnClass, OwnFunction, Patch, Site, Use
+
+
+class SiteIndex:
+    def __init__(self, context: Context) -> None:
+        self.at: dict[Place, list[Patch | Use]] = defaultdict(list)
+        self.patches_of: dict[Path, list[Patch]] = defaultdict(list)
+        self.installing: dict[Place, list[Patch | Override]] = defaultdict(
+            list
+        )  # By the function's.
+        for site in [*context.sites.patches, *context.sites.uses]:
+            assert isinstance(site, Patch | Use)
+            self.at[site.place].append(site)
+            if isinstance(site, Patch):
+                self.patches_of[site.path].append(site)
+            if isinstance(site, Patch | Override):
+                for function in functions_of(site):
+                    self.installing[function.place].append(site)
+
+    def calls(self, file: str, call: ast.Call) -> list[Call]:
+        """The sites that a call may be. There are none unless it is known to call a library."""
+        keywords = {keyword.arg for keyword in call.keywords if keyword.arg}
+        sites = self.at.get(Place(file, call.func.end_lineno or call.lineno), [])
+        found = [s for s in sites if isinstance(s, Call) and set(s.arguments.keywords) == keywords]
+        plain = next((n for n, each in enumerate(call.args) if type(each) is ast.Starred), None)
+        count = len(call.args) if plain is None else plain
+        return [site for site in found if site.arguments.positional == count or plain is not None]
+
+
+def functions_of(site: Site) -> list[OwnFunction]:
+    """The project's functions that a site puts in the place of a library's."""
+    if isinstance(site, Override):
+        return [site.function]
+    functions = []
+    for alternative in site.alternatives if isinstance(site, Patch) else ():
+        match alternative.replacement:
+            case (OwnFunction() as function) | OwnClass(initializer=OwnFunction() as function):
+                functions.append(function)
+    return functions
