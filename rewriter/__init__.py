@@ -20,10 +20,12 @@ from rewriter.model.edits import (
     leave_alone,
     replace,
 )
+from rewriter.model.not_given import NOT_GIVEN
 from rewriter.model.report import Report
 from rewriter.model.substitutes import assign, define, override, wrap
 
 __all__ = [
+    "NOT_GIVEN",
     "DriftError",
     "Part",
     "Report",

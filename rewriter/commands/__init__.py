@@ -18,7 +18,7 @@ from rewriter.locate.syntax import seldom_collecting
 _COMMANDS = {
     "audit": "tell what an upgrade breaks in a project, and which of its monkeypatches are dead",
     "upgrade": "mend a project's own files for a library's new release",
-    "derive": "turn an edited copy of a function, or a string patch, into edits",
+    "derive": "turn a project's patches, or one of them, into transforms",
     "list": "show the transforms, their targets and their ranges",
     "diff": "show what transforms would change, without importing the library",
     "check": "tell on which published releases transforms hold",

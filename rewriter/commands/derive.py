@@ -1,4 +1,4 @@
-"""`rewriter derive`: print a transform that does what a copy or a string patch does.
+"""`rewriter derive`: print the transforms that do what a project's patches do, or one of them.
 
 The *release at hand* is the one that --release names, or else the installed one. The *original* is
 the library's function that the user copied, which may be that of an earlier release.
@@ -11,6 +11,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 
 from packaging.version import InvalidVersion, Version
 
@@ -18,29 +19,30 @@ from rewriter.audit.shelf import Shelf
 from rewriter.commands import output
 from rewriter.commands.libraries import Libraries, add_libraries
 from rewriter.derive import provenance
+from rewriter.derive.copy_files import OwnFiles
 from rewriter.derive.derivation import derive
+from rewriter.derive.later_release import note_on_later_release
 from rewriter.derive.pair import Copy, Original, RefusalError
 from rewriter.derive.provenance import Provenance
 from rewriter.errors import RewriteError
 from rewriter.locate import Function, ReleaseId, Source, functions_in
-from rewriter.model import Target, Transform
-from rewriter.planning.planner import Planner
+from rewriter.model import Target
 from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release
 from rewriter.search import files
 
-_USAGE_HINT = "give TARGET FILE.py:QUALNAME, or PATH:LINE as `rewriter audit` lists it"
+_USAGE_HINT = "give PATH, TARGET FILE.py:QUALNAME, or PATH:LINE as `rewriter audit` lists it"
 # PATH:LINE, with or without the colon that follows it in the audit's output.
 _SITE = re.compile(r"(?P<path>.+):(?P<line>\d{1,9}):?", re.DOTALL)
 _MOST_SUGGESTIONS = 3
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """Declare the two forms, `derive TARGET FILE.py:QUALNAME` and `derive PATH:LINE`."""
+    """Declare the three forms: `derive PATH`, `PATH:LINE` and `TARGET FILE.py:QUALNAME`."""
     parser.add_argument(
         "first",
-        metavar="TARGET|PATH:LINE",
-        help="the original, as 'module:Class.method', or a site that `rewriter audit` lists",
+        metavar="PATH|PATH:LINE|TARGET",
+        help="a file or a folder, a site that `rewriter audit` lists, or the original of a copy",
     )
     parser.add_argument("copy", nargs="?", metavar="FILE.py:QUALNAME", help="the edited copy")
     parser.add_argument(
@@ -53,37 +55,74 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_libraries(parser, "among which to find the one that was copied")
     parser.add_argument(
+        "--baseline",
+        action="append",
+        default=[],
+        metavar="PKG==VERSION",
+        help="for a file or a folder, the release on which it is known to work; by default its pin",
+    )
+    parser.add_argument(
         "--body-only",
         action="store_true",
-        help="leave out, and name, the changes of decorators and parameters that no edit makes",
+        help="for one site, print a transform that is inexact, and say how",
     )
+    parser.add_argument("--format", choices=("text", "json"), default="text")
 
 
 def run(options: argparse.Namespace) -> int:
     """Print the derived module on standard output, and notes on standard error.
 
-    The exit status is 1 if derive refuses the copy.
+    The exit status is 1 if a site is left or refused, or if a project has an inexact transform.
     """
     with ExitStack() as stack:
         libraries = Libraries(options, stack)
+        if _names_a_project(options):
+            from rewriter.commands import derived_project
+
+            return derived_project.print_project(options, libraries)
+        if options.baseline or options.format != "text":
+            raise RewriteError("--baseline and --format go with a file or a folder")
         try:
-            if options.copy:  # The second argument, which only TARGET FILE.py:QUALNAME has.
-                found = _trace_named_copy(options, libraries)
-            else:
-                found = _trace_site(options, libraries)
-            _remark_on_original(found, options, libraries)
-            derivation = derive(found.copy, found.oldest, options.body_only)
+            module, notes = _derive_one(options, libraries)
         except RefusalError as error:
             output.say(f"rewriter: {error}")
             return 1
-        notes = list(derivation.notes)
-        # `transform` is None if derive has written an override, which has no edits to try.
-        if derivation.transform is not None and _upstream_has_changed(found, libraries):
-            notes.append(_try_on_release_at_hand(derivation.transform, found.oldest, libraries))
     for note in dict.fromkeys(notes):
         output.say(f"rewriter: {note}")
-    sys.stdout.buffer.write(derivation.module.encode())  # Python reads a module as UTF-8.
+    sys.stdout.buffer.write(module.encode())  # Python reads a module as UTF-8.
     return 0
+
+
+def _names_a_project(options: argparse.Namespace) -> bool:
+    """Whether the one argument is a file, a folder or a release. A site or a target has a colon."""
+    exists = os.path.exists(os.path.expanduser(options.first))
+    return not options.copy and (exists or ":" not in options.first)
+
+
+def _derive_one(options: argparse.Namespace, libraries: Libraries) -> tuple[str, list[str]]:
+    """The module for one site, and the notes on it."""
+    if options.copy:  # The second argument, which only TARGET FILE.py:QUALNAME has.
+        return _derive_copy(_trace_named_copy(options, libraries), options, libraries)
+    try:
+        return _derive_copy(_trace_site(options, libraries), options, libraries)
+    except RefusalError as refusal:
+        from rewriter.commands import derived_project
+
+        path, line = _parse_site(options.first)
+        return derived_project.other_form(path, line, refusal, options, libraries)
+
+
+def _derive_copy(
+    found: Provenance, options: argparse.Namespace, libraries: Libraries
+) -> tuple[str, list[str]]:
+    _remark_on_original(found, options, libraries)
+    derivation = derive(found.copy, found.oldest, options.body_only)
+    notes = list(derivation.notes)
+    # `transform` is None if derive has written an override, which has no edits to try.
+    if derivation.transform is not None:
+        note = note_on_later_release(derivation.transform, found, libraries.shelf)
+        notes += [note] if note else []
+    return derivation.module, notes
 
 
 # Finding the copy and its original
@@ -136,7 +175,8 @@ def _trace_site(options: argparse.Namespace, libraries: Libraries) -> Provenance
     found = provenance.trace(originals, patch.copy_for)
     if found is None:
         raise patch.why_no_copy(libraries.shelf)
-    return found
+    files = OwnFiles(project.sources.values(), audited_patch.folder_of(project_name))
+    return replace(found, copy=replace(found.copy, own_files=files))
 
 
 def _parse_site(argument: str) -> tuple[str, int]:
@@ -284,60 +324,3 @@ def _begins_history(release: ReleaseId | None, libraries: Libraries) -> bool:
         return False
     history = libraries.history.get(release.name, [])
     return bool(history) and str(history[0].version) == release.version
-
-
-def _upstream_has_changed(found: Provenance, libraries: Libraries) -> bool:
-    """Whether the function that the user copied is different in the release that is now used.
-
-    `found.oldest` to `found.newest` are the releases that have the copied function unchanged.
-    """
-    release_at_hand = libraries.shelf.release(found.oldest.target.module)
-    return found.newest.release != release_at_hand
-
-
-def _try_on_release_at_hand(transform: Transform, original: Original, libraries: Libraries) -> str:
-    """Plan the derived transform on the release at hand, and return a note on how it fares.
-
-    The transform was derived from `original`, in an earlier release. The note says one of:
-    - The edits no longer fit.
-    - They fit, but alter a line that upstream has changed too.
-    - They fit, and alter no such line.
-    """
-    planner = Planner(libraries.shelf)
-    decisions = planner.plan([transform])
-    for decision in decisions:
-        if not decision.revisions:  # The edits do not fit.
-            return f"upstream has changed the same code since: {planner.headline(decision)}"
-    release = libraries.shelf.release(original.target.module) or ""
-    revisions = [revision for decision in decisions for revision in decision.revisions]
-    for revision in revisions:
-        line = _line_changed_by_both(
-            original=original.function.text,
-            at_hand=revision.definition.text,
-            edited=revision.after.text,
-        )
-        if line is not None:
-            return (
-                f"the edits apply on {release}, but in a line that upstream has changed too: "
-                f"`{line}`. Read `rewriter diff`, in case you both made the same change"
-            )
-    return f"the edits apply on {release} too, beside what upstream has changed since"
-
-
-def _line_changed_by_both(*, original: str, at_hand: str, edited: str) -> str | None:
-    """The first line that upstream has written since the copy, and that the user's edits alter.
-
-    The texts are one function: as it was copied, as it is now, and as it is now with the edits.
-    """
-    original_lines = _stripped_lines(original)
-    edited_lines = _stripped_lines(edited)
-    for line in _stripped_lines(at_hand):
-        is_new_upstream = line not in original_lines
-        is_edited = line not in edited_lines
-        if is_new_upstream and is_edited:
-            return line
-    return None
-
-
-def _stripped_lines(text: str) -> list[str]:
-    return [line.strip() for line in text.split("\n")]

@@ -15,6 +15,7 @@ from rewriter.locate import Installed
 from rewriter.model import Outcome, Transform
 from rewriter.planning.decision import Decision
 from rewriter.releases.assessment import Assessment
+from rewriter.releases.lost_attributes import LostAttributes
 from rewriter.releases.release import ReleaseRange
 from rewriter.releases.trial import Trial
 
@@ -50,7 +51,7 @@ def plan_on_installed(options: argparse.Namespace) -> Trial:
         if chosen.asked_by_name or not present:
             raise RewriteError(message)
         output.say(f"rewriter: {message}")
-    trial = Trial.on(Installed(), present)
+    trial = LostAttributes().added_to(Trial.on(Installed(), present))
     if any(_needs_upstream_diff(decision) for decision in trial.decisions):
         return _with_upstream_diffs(trial)
     return trial
@@ -103,6 +104,7 @@ def open_survey(options: argparse.Namespace, ranges: list[ReleaseRange]) -> "Ite
             ranges,
             asked_by_name=chosen.asked_by_name,
             upstream=UpstreamDiffs(index),
+            attributes=LostAttributes(),
         )
         yield survey
     # A user who names no transform gets all the shipped ones, and expects most to be skipped.

@@ -1,9 +1,7 @@
-"""A site that the audit lists, as a copy to derive a transform from.
-
-This is the one module of `derive/` that reads the audit's sites and verdicts.
-"""
+"""A site that the audit lists, as a copy to derive a transform from."""
 
 import os
+import pathlib
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -171,6 +169,14 @@ def patch_at(
         raise RewriteError(f"it installs one of {names}: name it, as in TARGET FILE.py:NAME")
     named_original = None if selected else target
     return AuditedPatch(project, candidates[0].patch, copies, named_original)
+
+
+def folder_of(project_name: str) -> pathlib.Path | None:
+    """What the paths of a project's files start from. None for a published release."""
+    path = pathlib.Path(os.path.abspath(os.path.expanduser(project_name)))
+    if not path.exists():
+        return None
+    return path if path.is_dir() else path.parent
 
 
 def path_in_project(project: Project, path: str, project_name: str) -> str:

@@ -14,6 +14,7 @@ from rewriter.locate import (
     guard,
 )
 from rewriter.model import Edit, Outcome, Part, Redirect, Target, Transform
+from rewriter.model.not_given import lacks_a_value
 from rewriter.planning import keys
 from rewriter.planning.attempt import Attempt, attempt_part
 from rewriter.planning.decision import (
@@ -305,6 +306,8 @@ class Planner:
         `DriftError` or `ForeignError` instead.
         """
         subject = attempt.subject
+        if subject.is_live and lacks_a_value(attempt.change.part):
+            raise DriftError("it has NOT_GIVEN in the place of a value, and can only be checked")
         if attempt.is_made:
             self.check_conflicts(subject, attempt.change)
         subject.verify()  # The running code, if there is any, must be what we expect.

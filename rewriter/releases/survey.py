@@ -28,6 +28,7 @@ from rewriter.releases.catalog import LOOK_AHEAD, Catalog
 from rewriter.releases.index import Index
 from rewriter.releases.inventory import NoSuchPackageError
 from rewriter.releases.limits import UnavailableError
+from rewriter.releases.lost_attributes import LostAttributes
 from rewriter.releases.published import Published
 from rewriter.releases.release import Release, ReleaseRange
 from rewriter.releases.suppliers import Suppliers
@@ -58,6 +59,7 @@ class Survey:
         *,
         asked_by_name: bool,
         upstream: UpstreamDiffs | None = None,
+        attributes: LostAttributes | None = None,
     ) -> None:
         """List the releases in the ranges, and decide which transforms to plan in which round.
 
@@ -65,12 +67,14 @@ class Survey:
 
         `asked_by_name` is true if the user chose these transforms. It is then an error if no index
         has a distribution that they target. With `upstream`, the reason for a definition that has
-        changed since `reviewed=` includes the diff of that change.
+        changed since `reviewed=` includes the diff of that change. With `attributes`, new code that
+        reads a lost attribute gets a note.
         """
         for transform in transforms:
             validate(transform)  # A wrong pattern should not cost a download.
         self._asked_by_name = asked_by_name
         self._upstream = upstream
+        self._attributes = attributes
         self._catalog = Catalog(index, ranges)
         self._suppliers = Suppliers(self._catalog, _required_distributions(transforms))
 
@@ -117,6 +121,8 @@ class Survey:
         except UnavailableError:
             # A release is unavailable, but some of the transforms may not need it.
             trial = _plan_one_by_one(library, transforms)
+        if self._attributes is not None:
+            trial = self._attributes.added_to(trial)
         if self._upstream is not None:
             return self._upstream.added_to(trial)
         return trial

@@ -20,7 +20,7 @@ from rewriter.locate.callers.passed import is_tentative, passed_at
 from rewriter.locate.meaning import member_of
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.surface import Surface
-from rewriter.locate.syntax import has_decorator
+from rewriter.locate.syntax import has_decorator, imported_name
 from rewriter.model import Target
 
 T = TypeVar("T")
@@ -87,6 +87,19 @@ class CallGraph:
         if isinstance(callee, Method):
             return self._references_to_method(callee)
         return self._references_to_name(callee)
+
+    def first_holder(self, callee: Called) -> Reference | None:
+        """A place that may keep a module's function or a method from the time of its import.
+
+        A new value for the name does not reach such a place. None if the library has none.
+        """
+
+        def find() -> Iterator[Reference]:
+            if isinstance(callee, Method):
+                return itertools.islice(self._holders_of_method(callee), 1)
+            return itertools.islice(self._holders_of_name(callee), 1)
+
+        return next(iter(self._remembered("holder", callee, find)), None)
 
     def is_spelled_by(self, cls: Target, text: str) -> bool:
         """Whether the module of a class or of one of its ancestors has a text."""
@@ -173,7 +186,30 @@ class CallGraph:
         if _builds_name(self._corpus.text(name.module), name.qualname):
             yield _somewhere_in(name.module)
 
+    def _holders_of_name(self, name: Target) -> Iterator[Reference]:
+        package = name.module
+        while package := package.rpartition(".")[0]:  # A star or a lazy package may not spell it.
+            if self._corpus.meaning(Target(package, name.qualname)).home == name:
+                yield _somewhere_in(package)
+        for module in self._corpus.without_strays(self._names.modules(name), name.module):
+            for spot in self._corpus.search(module, name.qualname):
+                if isinstance(spot.node, ast.alias) and spot.runs_on_import:
+                    bound = Target(module, imported_name(spot.node))
+                    if self._corpus.meaning(bound).home == name:
+                        yield _reference(spot)
+            for read in self._names.in_module(module, name):
+                if read.link in (Link.IMPORTED, Link.BYPASS) or _keeps_on_import(read.spot):
+                    yield _reference(read.spot)
+
     # Methods
+
+    def _holders_of_method(self, method: Method) -> Iterator[Reference]:
+        others = self._methods.other_modules(method, only_naming=True)
+        for module in (method.cls.module, *self._corpus.without_strays(others, method.cls.module)):
+            # Most modules have no such read, and need no inference.
+            if any(map(_keeps_on_import, self._corpus.search(module, method.name))):
+                reads = self._methods.in_module(module, method)
+                yield from (_reference(each.spot) for each in reads if _keeps_on_import(each.spot))
 
     def _calls_of_method(self, method: Method) -> Iterator[Caller]:
         modules = self._methods.family_modules(method.cls)
@@ -301,6 +337,13 @@ def _is_looked_up(text: bytes, position: int) -> bool:
         return True
     variable = re.match(rb"\s*(\w+) =", before)
     return bool(variable and re.search(_LOOKUP + rb".*\b" + variable[1] + rb"\b", text))
+
+
+def _keeps_on_import(spot: Spot) -> bool:
+    """Whether a node reads a value while its module is imported, for more than to call it."""
+    parent = spot.parent.node if spot.parent else None
+    is_called = isinstance(parent, ast.Call) and parent.func is spot.node
+    return spot.is_read and spot.runs_on_import and not is_called
 
 
 def _reference(spot: Spot) -> Reference:

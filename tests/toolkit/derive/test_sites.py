@@ -89,19 +89,43 @@ def test_a_project_in_a_wheel(derive, index):
         (STRING_PATCH % '"sum(kept)", "kept.{how}()".format(how=input())', 7, "`how` is formatted"),
         (STRING_PATCH % '"adding", "{verb}".format(verb=input())', 7, "`verb` is formatted"),
         (STRING_PATCH % '"sum(kept)", "sum(("', 7, "is not Python"),
-        ("import shop.cart\nshop.cart.total = lambda prices: 0", 2, "installs a lambda"),
-        ("import shop.cart\nshop.cart.total = 3", 2, "assign()"),
-        (
-            "import shop.cart\nold = shop.cart.total\ndef new(prices):\n    return -old(prices)\n"
-            "shop.cart.total = new",
-            5,
-            "wrap()",
-        ),
+        ("import shop.cart\ndel shop.cart.total", 2, "it deletes a name"),
     ],
 )
 def test_other_sites_are_refused_with_the_reason(derive, source, line, said):
     done = derive(source, f"mine.py:{line}", "--release=shop==2.0")
     assert (done.status, done.out) == (1, "") and said in done.err
+
+
+@pytest.mark.parametrize(
+    ("source", "edit"),
+    [
+        pytest.param("shop.cart.total = lambda prices: 0", "override(", id="a lambda"),
+        pytest.param("shop.cart.total = 3", "assign(3, reviewed=", id="a value"),
+        pytest.param("shop.cart.LIMIT = 3", "define(3)", id="a new name"),
+        pytest.param("old = shop.cart.total; shop.cart.total = lambda prices: -old(prices)", "wrap(", id="a wrapper"),
+    ],
+)  # fmt: skip
+def test_a_site_that_is_no_copy_gets_the_closest_form(derive, command, index, source, edit):
+    index.add("5.0", members={"shop/__init__.py": "", "shop/cart.py": OLD})
+    done = derive(f"import shop.cart\n{source}", "mine.py:2", "--release=shop==5.0")
+    assert done.status == 0 and edit in done.out and "transform = Transform(" in done.out
+    Path("derived.py").write_text(done.out)
+    (row,) = command("check", "derived.py", "--releases=shop==5.0", "--format", "json").out
+    assert row["outcome"] == "applies"
+
+
+def test_an_inexact_form_needs_body_only(derive, index):
+    index.add("5.0", OLD + "ALL = [total]\n")
+    arguments = (
+        "import shop.cart\nshop.cart.total = lambda prices: 0",
+        "mine.py:2",
+        "--release=shop==5.0",
+    )
+    done = derive(*arguments)
+    assert (done.status, done.out) == (1, "") and "cart.py:6 may keep the old function" in done.err
+    done = derive(*arguments, "--body-only")
+    assert done.status == 0 and "# Inexact: shop/cart.py:6 may keep" in done.out
 
 
 def test_a_line_without_a_patch(derive):
