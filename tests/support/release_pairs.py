@@ -93,11 +93,15 @@ def plain_body(text):
     nodes = list(ast.walk(function))
     names = [node for node in nodes if isinstance(node, ast.Name)]
     handlers = [node for node in nodes if isinstance(node, ast.ExceptHandler) and node.name]
+    # No caller spells the names of `self`, `*args` and `**kwargs`.
+    unspelled = [*function.args.args[:1], function.args.vararg, function.args.kwarg]
+    unspelled = [node for node in unspelled if node]
     assigned = [node.id for node in names if isinstance(node.ctx, ast.Store)]
     assigned += [handler.name for handler in handlers]
-    fixed = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    fixed = {node.arg for node in nodes if isinstance(node, ast.arg) and node not in unspelled}
     fixed.update(name for node in nodes if isinstance(node, ast.Global) for name in node.names)
     numbers = {name: f"${i}" for i, name in enumerate(dict.fromkeys(assigned)) if name not in fixed}
+    numbers |= {node.arg: f"${_role(function, node)}" for node in unspelled}
     for node in names:
         node.id = numbers.get(node.id, node.id)
     for handler in handlers:
@@ -108,6 +112,11 @@ def plain_body(text):
 def plain_text(text):
     """A function without its layout, comments, docstrings and annotations."""
     return ast.unparse(ast.fix_missing_locations(_plain_function(text))) + "\n"
+
+
+def _role(function, parameter):
+    stars = {function.args.vararg: "args", function.args.kwarg: "kwargs"}
+    return stars.get(parameter, "self")
 
 
 def _plain_function(text):

@@ -1,39 +1,62 @@
 """From `audit` by way of `derive` to `check --releases`, on a published project."""
 
+import contextlib
 import functools
+import io
 import json
-import os
-import subprocess
-import sys
+import re
 
 import pytest
 
 import shipped_goldens
+from rewriter.commands import main
+
+pytestmark = pytest.mark.usefixtures("wheels")
 
 PROJECT = "axolotl==0.21.0"
 NEWEST = [f"--release={n}" for n in ("transformers==5.27.1", "accelerate==1.16.0", "peft==0.22.0")]
+# Without --whole, the project is cut down to the files that these tests ask about.
+NEEDED_FILES = re.compile(
+    r"axolotl/(__init__|monkeypatch/(__init__|utils|accelerate/parallelism_config|peft/utils"
+    r"|models/qwen3/fused_attn|models/pixtral/modeling_flash_attention_utils|trainer/lr"
+    r"|transformers/trainer_loss_calc|trainer_accelerator_args))\.py"
+)
+
+
+@pytest.fixture(scope="module")
+def project(request, tmp_path_factory):
+    if request.config.getoption("--whole"):
+        return PROJECT
+    folder = tmp_path_factory.mktemp("axolotl")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REWRITER_CACHE_DIR", shipped_goldens.USER_CACHE)
+        with shipped_goldens.open_wheel(PROJECT) as wheel:
+            wheel.extractall(folder, filter(NEEDED_FILES.fullmatch, wheel.namelist()))
+    return str(folder)
 
 
 def rewriter(*arguments):
-    variables = os.environ | {"REWRITER_CACHE_DIR": shipped_goldens.USER_CACHE}
-    command = [sys.executable, "-m", "rewriter", *map(str, arguments)]
-    return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=600)
+    """The exit status and the output of a command. It runs in this process, which saves a start."""
+    out = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
+    with contextlib.redirect_stdout(out):
+        status = main(list(map(str, arguments)))
+    return status, out.buffer.getvalue().decode()
 
 
 @functools.cache
-def kinds():
-    rows = json.loads(rewriter("audit", PROJECT, *NEWEST, "--format=json").stdout)
-    return {f"{row['path']}:{row['line']}": row["kind"] for row in rows}
+def kinds(project):
+    _, out = rewriter("audit", project, *NEWEST, "--patches-only", "--format=json")
+    return {f"{row['path']}:{row['line']}": row["kind"] for row in json.loads(out)}
 
 
-def derived(site, history, folder):
+def derived(project, site, history, folder):
     """The check of the derived transform on each release of the history."""
     site = f"axolotl/monkeypatch/{site}"
-    done = rewriter("derive", site, "--project", PROJECT, *NEWEST, "--history", history)
-    assert done.returncode == 0, done.stderr
-    (path := folder / "derived.py").write_text(done.stdout, "utf-8")
-    rows = json.loads(rewriter("check", path, "--releases", history, "--format=json").stdout)
-    return kinds()[site], rows
+    status, out = rewriter("derive", site, "--project", project, *NEWEST, "--history", history)
+    assert status == 0
+    (path := folder / "derived.py").write_text(out, "utf-8")
+    _, out = rewriter("check", path, "--releases", history, "--format=json")
+    return kinds(project)[site], json.loads(out)
 
 
 @pytest.mark.parametrize(
@@ -55,18 +78,17 @@ def derived(site, history, folder):
         ("peft/utils.py:83", "peft==0.22.0", True, "applies"),
     ],
 )
-def test_a_site_becomes_a_transform(site, history, is_string, newest, tmp_path):
-    kind, rows = derived(site, history, tmp_path)
+def test_a_site_becomes_a_transform(project, site, history, is_string, newest, tmp_path):
+    kind, rows = derived(project, site, history, tmp_path)
     assert (kind == "string") == is_string
     assert "applies" in [row["outcome"] for row in rows] and rows[-1]["outcome"] == newest
 
 
-def test_a_stale_copy_keeps_its_change_and_upstreams(tmp_path):
-    derived("trainer/lr.py:42", "transformers==5.3.0", tmp_path)
-    diff = rewriter("diff", tmp_path / "derived.py", NEWEST[0]).stdout.splitlines()
-    added, removed = ([line for line in diff[2:] if line[:1] == sign] for sign in "+-")
+def test_a_stale_copy_keeps_its_change_and_upstreams(project, tmp_path):
+    derived(project, "trainer/lr.py:42", "transformers==5.3.0", tmp_path)
+    _, diff = rewriter("diff", tmp_path / "derived.py", NEWEST[0])
+    added, removed = ([line for line in diff.splitlines()[2:] if line[:1] == sign] for sign in "+-")
     assert len(removed) == 1 and "logger.warning" in removed[0] and "LOG.warning" in added[-1]
-    without = rewriter(
-        "derive", "axolotl/monkeypatch/trainer/lr.py:42", "--project", PROJECT, *NEWEST
-    )
-    assert "GreedyLR" in without.stdout  # Compared with the newest release, the copy removes it.
+    site = "axolotl/monkeypatch/trainer/lr.py:42"
+    _, without = rewriter("derive", site, "--project", project, *NEWEST)
+    assert "GreedyLR" in without  # Compared with the newest release, the copy removes it.
