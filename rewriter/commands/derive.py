@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
@@ -219,7 +220,9 @@ def _read_copy(argument: str) -> Copy:
         source = file.read()
     except OSError as error:
         raise RewriteError(f"{path} cannot be read: {error.strerror}") from None
-    return Copy.of(_find_function(source, qualname.strip(), path))
+    absolute = os.path.abspath(source.path)
+    function = _find_function(Source(source.module, absolute, source.data), qualname.strip(), path)
+    return Copy.of(function, OwnFiles.around(Path(absolute)))
 
 
 def _find_function(source: Source, qualname: str, path: str) -> Function:

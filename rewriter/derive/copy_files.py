@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from rewriter.audit.project import from_path
 from rewriter.locate import Library, Source
 from rewriter.locate.referents import Referents
 
@@ -27,6 +28,11 @@ class OwnFiles:
         self._package_of = functools.cache(self._find_package)
         self.referents = functools.lru_cache(_LIBRARIES_KEPT)(self._make_referents)
 
+    @classmethod
+    def around(cls, path: Path) -> "OwnFiles":
+        """The file at an absolute path, with the rest of its package or else its neighbours."""
+        return cls(from_path(str(path)).sources.values(), path.parent)
+
     def import_name(self, source: Source) -> str:
         """The name by which a file is imported, also in a folder without an `__init__.py`."""
         if self._folder is None:
@@ -40,6 +46,17 @@ class OwnFiles:
         """A file as the module of its `import_name`."""
         name = self.import_name(source)
         return source if name == source.module else Source(name, source.path, source.data)
+
+    def has_on_disk(self, source: Source, relative: str) -> bool:
+        """Whether a file's relative import, such as "..a.b", starts with a file or a folder."""
+        if self._folder is None:
+            return False
+        dotted = relative.lstrip(".")
+        start = self._folder_of(source)
+        for _ in range(len(relative) - len(dotted) - 1):
+            start = start.parent
+        first, _, _ = dotted.partition(".")
+        return (start / first).is_dir() or (start / f"{first}.py").is_file()
 
     def may_assign(self, name: str) -> bool:
         """Whether a file may rebind some module's global of this name, as by `mod.name = 1`.

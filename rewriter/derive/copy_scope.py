@@ -242,7 +242,10 @@ class CopyScope:
     def _leads_to_a_module(self, origin: str) -> bool:
         dotted = self.source.absolute(origin) or ""
         module, _, _ = dotted.rpartition(".")
-        return bool(module) and any(map(self.has_module, [module, dotted]))
+        if not module:
+            return False
+        is_known = self.has_module(module) or self.has_module(dotted)
+        return is_known or self._own_files.has_on_disk(self.source, origin)
 
     @cached_property
     def _module_body(self) -> list[ast.stmt]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -325,3 +326,23 @@ def price(kind):
     toy.load(source)
     done = derive(source.replace('            print("paying")\n', ""), "lib:price", "mine.py:price")
     assert edits(done) == """delete('print("paying")', count=2),"""
+
+
+@pytest.mark.parametrize(
+    ("top", "others", "statement"),
+    [
+        pytest.param("RATE = 10", {}, "app.patches.fix import RATE", id="no package"),
+        pytest.param("RATE = 10", {"__init__.py": ""}, "app.patches.fix import RATE", id="in a package"),
+        pytest.param("from ..rates import RATE", {"__init__.py": "", "rates.py": "RATE = 10"}, "app.rates import RATE", id="a relative import"),
+        pytest.param("from .rates import *", {"patches/rates.py": "RATE = 10"}, "app.patches.rates import RATE", id="a star"),
+    ],
+)  # fmt: skip
+def test_a_copy_in_a_folder_without_init(lib, derive, toy, top, others, statement):
+    toy.packages.add("app")
+    Path("app/patches").mkdir(parents=True)
+    for path, text in {"patches/fix.py": f"{top}\n{TOTAL}", **others}.items():
+        Path("app", path).write_text(text)
+    done = derive("", "lib:total", "app/patches/fix.py:total")
+    assert f"from {statement}" in done.out
+    with rewrite(made(done)):
+        assert lib.total([1]) == 10
