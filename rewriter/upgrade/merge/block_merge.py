@@ -20,23 +20,32 @@ from rewriter.upgrade.merge.regions import GapCutter, Region, line_up, shifted
 from rewriter.upgrade.merge.trio import Side, Trio
 from rewriter.upgrade.merge.written_statements import Branch, Statement
 
+_SAME_BRANCH = 0.5  # Two blocks in one place that are this alike are versions of each other.
 _SAME_LINE = 0.8  # Two lines that are this alike are taken for one, wherever they stand.
 
 
 class BlockMerge:
-    """Merges three functions. The constructor does the work, and sets `text` and `clashes`."""
+    """Makes one merge within three functions, and collects its `clashes`."""
 
     def __init__(self, functions: Trio[Statement], favoured: Side) -> None:
-        """At a clash, `text` has the favoured side's code."""
+        """At a clash, it takes the favoured side's code."""
+        self._functions = functions
         self._parts = PartMerge(favoured)
         self.clashes = self._parts.clashes
         comments = functions.map(lambda function: set(comments_in(function.fragment.text)))
         self._own_comments = comments.copy - comments.base
         self._dropped: list[Part] = []  # The lines that both sides have removed from their place.
         self._added: dict[Side, list[Part]] = {side: [] for side in Side}  # By that side alone.
-        merged = self._statement(functions, functions.copy.margin)
-        self.text = merged.removeprefix("\n") + "\n"
+
+    def function(self) -> str:
+        """The whole merged function, as lines that each end in a line feed."""
+        merged = self._statement(self._functions, self._functions.copy.margin)
         self.clashes += self._clashes_at_a_distance()
+        return merged.removeprefix("\n") + "\n"
+
+    def run(self, statements: Trio[Sequence[Statement]], margin: str) -> str:
+        """The merge of some adjacent statements, at an indentation."""
+        return self._block(statements, margin, _cut_statements)
 
     # Lists of statements
 
@@ -223,17 +232,28 @@ def _cut_decorators(old: Sequence[Statement], new: Sequence[Statement]) -> Itera
 
 
 def _cut_branches(old: Sequence[Branch], new: Sequence[Branch]) -> Iterable[Stretch]:
+    """If no branch has come or gone, each keeps its place, even with another condition."""
+    pairs = best_pairs(list(old), list(new), _rate_branches)
     match old, new:
-        case [_], [_]:
-            pairs = [IndexPair(0, 0)] if _have_same_keyword(old[0], new[0]) else []
-        case _:
-            pairs = best_pairs(list(old), list(new), _rate_branches)
+        case [one], [other] if _have_same_keyword(one, other):
+            pairs = [IndexPair(0, 0)]
+        case _ if len(old) == len(new) and all(map(_are_alike, old, new)):
+            in_place = [IndexPair(index, index) for index in range(len(old))]
+            if set(pairs) <= set(in_place):  # Or else two branches have changed places.
+                pairs = in_place
     return stretches(pairs, len(old), len(new))
 
 
 def _have_same_keyword(old: Branch, new: Branch) -> bool:
     are_definitions = all(isinstance(each.clause.node, DefinitionNode) for each in (old, new))
     return old.header.part.kind == new.header.part.kind or are_definitions
+
+
+def _are_alike(old: Branch, new: Branch) -> bool:
+    """An `elif` may have become an `else`."""
+    are_of_an_if = all(isinstance(each.clause.node, ast.If) for each in (old, new))
+    likeness = _sides(old.header, new.header).likeness(old.clause.block, new.clause.block)
+    return (are_of_an_if or _have_same_keyword(old, new)) and likeness >= _SAME_BRANCH
 
 
 def _rate_branches(old: Branch, new: Branch) -> float:

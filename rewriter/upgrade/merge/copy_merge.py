@@ -1,6 +1,7 @@
 """The merge of one copy, in its file: the three texts, and what their names mean."""
 
 import ast
+import functools
 from collections.abc import Callable
 
 from rewriter.derive.pair import Copy, Original
@@ -11,6 +12,9 @@ from rewriter.upgrade.merge.copy_surroundings import CopySurroundings
 from rewriter.upgrade.merge.function_merge import FunctionMerge
 from rewriter.upgrade.merge.markers import with_markers
 from rewriter.upgrade.merge.trio import Trio
+
+# A copy in conflict is merged again in each round of an upgrade.
+_merge_of = functools.lru_cache(maxsize=64)(FunctionMerge)
 
 
 class CopyMerge:
@@ -29,7 +33,7 @@ class CopyMerge:
         old = portable_text.with_absolute_imports(base.function)
         new = portable_text.with_absolute_imports(upstream.function)
         new = portable_text.without_unusable_types(new, old, self._is_usable_type)
-        self._merge = FunctionMerge(Trio(old, copy.text, new))
+        self._merge = _merge_of(Trio(old, copy.text, new))
         needs = self._surroundings.needs(self._merge)
         self._lines_keep_meaning = not needs.clashes
         self.text = self._merge.text
@@ -39,6 +43,8 @@ class CopyMerge:
     def marked(self) -> str:
         """The merge for a person to finish, with git's markers around all that is not sure."""
         own = self._merge.without_clashes if self._lines_keep_meaning else self._copy.text
+        if own == self.text:  # Each line has merged, and the clash is one of the whole.
+            own = self._copy.text
         return with_markers(own, self.text, "the copy", str(self._upstream.release or "upstream"))
 
     def _is_usable_type(self, annotation: ast.expr) -> bool:

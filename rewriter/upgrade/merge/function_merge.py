@@ -2,9 +2,9 @@
 
 import ast
 import re
+from dataclasses import dataclass
 from functools import cached_property
 
-from rewriter.derive.correspondence import gaps
 from rewriter.derive.numbering import Numbering
 from rewriter.editing import layout
 from rewriter.locate import split_lines
@@ -13,8 +13,23 @@ from rewriter.patterns import Tree, sequences
 from rewriter.upgrade.merge.block_merge import BlockMerge
 from rewriter.upgrade.merge.clashes import Clash, Why
 from rewriter.upgrade.merge.interference import Version, interference
+from rewriter.upgrade.merge.markers import differing_lines
+from rewriter.upgrade.merge.moved_runs import with_edits_of_moved_runs
 from rewriter.upgrade.merge.renamed_variables import with_common_names
 from rewriter.upgrade.merge.trio import Side, Trio
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    """The merge in which one side wins wherever the two have changed the same code."""
+
+    merged: Version | None  # None if it is not Python.
+    of_lines: list[Clash]  # Where that side has won.
+    of_variables: list[Clash]
+
+    @property
+    def is_clean(self) -> bool:
+        return self.merged is not None and not self.of_lines and not self.of_variables
 
 
 class FunctionMerge:
@@ -26,27 +41,19 @@ class FunctionMerge:
     def __init__(self, texts: Trio[str]) -> None:
         """Each text is one `def` with its decorators, as whole lines at any indentation."""
         self._copy = Tree(texts.copy)
-        prepared = Trio(
-            _like(self._copy, texts.base),
-            _one_statement_a_line(self._copy),
-            _like(self._copy, texts.upstream),
-        )
-        self._spread_copy = prepared.copy
-        renaming = with_common_names(prepared)
+        self._spread_copy = _one_statement_a_line(self._copy)
+        base, upstream = _like(self._copy, texts.base), _like(self._copy, texts.upstream)
+        renaming = with_common_names(Trio(base, self._spread_copy, upstream))
         self._numbering = Numbering()
         self.versions = renaming.texts.map(self._version)
 
-        blocks = self._merge(Side.UPSTREAM)
-        clashes = [*renaming.clashes, *blocks.clashes]
-        self._has_clashing_lines = bool(blocks.clashes)
-        if _compiles(blocks.text):
-            self.merged = self._version(blocks.text)
-            clashes += [] if blocks.clashes else interference(self.versions, self.merged)
-        else:
-            upstream = self.versions.upstream.function.fragment.at(self._copy.indent)
-            self.merged = self._version(upstream.removeprefix("\n") + "\n")
-            clashes = clashes or [Clash(Why.NO_PYTHON, self._copy.function.name)]
+        attempt = self._best_attempt()
+        self._has_clashing_lines = bool(attempt.of_lines)
+        clashes = renaming.clashes + (attempt.of_lines or attempt.of_variables)
+        if attempt.merged is None and not clashes:
+            clashes = [Clash(Why.NO_PYTHON, self._copy.function.name)]
         self.clashes = list(dict.fromkeys(clashes))
+        self.merged = attempt.merged or self._upstream_in_the_copys_place()
         self.text = self._with_shared_lines(self.merged.tree.text)
 
     @cached_property
@@ -55,23 +62,43 @@ class FunctionMerge:
 
         If the clash is not one of particular lines, that is the copy as it was.
         """
-        if not self._has_clashing_lines:
-            return self._copy.text
-        text = self._merge(Side.COPY).text
-        if not _compiles(text) or any(interference(self.versions, self._version(text))):
-            return self._copy.text
-        return self._with_shared_lines(text)
+        if self._has_clashing_lines:
+            attempt = self._attempt(self.versions, Side.COPY)
+            if attempt.merged is not None and not attempt.of_variables:
+                return self._with_shared_lines(attempt.merged.tree.text)
+        return self._copy.text
+
+    def _best_attempt(self) -> _Attempt:
+        """If lines clash, that may be only because a side has moved what the other has edited."""
+        plain = self._attempt(self.versions, Side.UPSTREAM)
+        functions = self.versions.map(lambda version: version.function)
+        for editor in Side if plain.of_lines else ():
+            texts = with_edits_of_moved_runs(functions, editor)
+            if texts.base != self.versions.base.tree.text:
+                attempt = self._attempt(texts.map(self._version), Side.UPSTREAM)
+                if attempt.is_clean:
+                    return attempt
+        return plain
+
+    def _attempt(self, versions: Trio[Version], favoured: Side) -> _Attempt:
+        blocks = BlockMerge(versions.map(lambda version: version.function), favoured)
+        text = blocks.function()
+        if not _compiles(text):
+            return _Attempt(None, blocks.clashes, [])
+        merged = self._version(text)
+        return _Attempt(merged, blocks.clashes, list(interference(self.versions, merged)))
 
     def _version(self, text: str) -> Version:
         return Version(text, self._numbering)
 
-    def _merge(self, favoured: Side) -> BlockMerge:
-        return BlockMerge(self.versions.map(lambda version: version.function), favoured)
+    def _upstream_in_the_copys_place(self) -> Version:
+        text = self.versions.upstream.function.fragment.at(self._copy.indent)
+        return self._version(text.removeprefix("\n") + "\n")
 
     def _with_shared_lines(self, text: str) -> str:
         """Put the copy's lines such as `if a: b` together again, where they are unchanged."""
         spread, written = split_lines(self._spread_copy), split_lines(self._copy.text)
-        for gap in gaps(list(map(hash, spread)), list(map(hash, written))):
+        for gap in differing_lines(spread, written):
             old, new = ("\n" + "".join(lines) for lines in (spread[gap.old], written[gap.new]))
             joined = f"\n{text}".replace(old, new, 1).removeprefix("\n")
             if _compiles(joined) and _shape(joined) == _shape(text):
