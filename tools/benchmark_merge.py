@@ -44,16 +44,13 @@ SEED = 1
 class Family:
     model: str  # As its classes' names start.
     module: str
-    release_pairs: list[tuple[str, str]]
 
 
 FAMILIES = {
-    "llama": Family(
-        "Llama",
-        "transformers.models.llama.modeling_llama",
-        [("4.52.4", "4.55.2"), ("4.55.2", "5.27.1"), ("5.9.0", "5.27.1")],
-    ),
+    "llama": Family("Llama", "transformers.models.llama.modeling_llama"),
+    "bert": Family("Bert", "transformers.models.bert.modeling_bert"),
 }
+RELEASE_PAIRS = [("4.52.4", "4.55.2"), ("4.55.2", "5.27.1"), ("5.9.0", "5.27.1")]
 
 
 @dataclass(frozen=True)
@@ -162,7 +159,7 @@ def show(case: Case) -> None:
 def measure(family: Family, prints_sample: bool) -> bool:
     exact: Counter[str] = Counter()
     differing = []
-    for older, newer in family.release_pairs:
+    for older, newer in RELEASE_PAIRS:
         with Index() as index:
             old, new = (release_pairs.shelf(index, "transformers", each) for each in (older, newer))
             new.walk("transformers")  # One download, and not a request for each file.

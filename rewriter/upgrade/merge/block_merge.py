@@ -103,7 +103,9 @@ class BlockMerge:
     def _merge_moved(self, region: Region[Statement], margin: str) -> str | None:
         """None unless the whole region is one side's move."""
         items = region.items
-        moves = {side: move for side in region.added if (move := _move(items.base, items[side]))}
+        moves = {
+            side: move for side in region.added if (move := move_between(items.base, items[side]))
+        }
         if len(moves) != 1:
             return None
         ((side, move),) = moves.items()
@@ -188,7 +190,7 @@ def _sides(old: Statement, new: Statement) -> Sides:
     return Sides(old.part.function, new.part.function)
 
 
-def _move(old: Sequence[Statement], new: Sequence[Statement]) -> Move | None:
+def move_between(old: Sequence[Statement], new: Sequence[Statement]) -> Move | None:
     """`best_move`, for lists of statements alone: decorators have no blocks."""
     if not old or not new or old[0].part.node is None:
         return None
@@ -203,7 +205,7 @@ def _move(old: Sequence[Statement], new: Sequence[Statement]) -> Move | None:
 
 
 def _cut_statements(old: Sequence[Statement], new: Sequence[Statement]) -> Iterator[Stretch]:
-    if move := _move(old, new):
+    if move := move_between(old, new):
         yield from _cut_statements(old[: move.old.start], new[: move.new.start])
         yield Stretch(move.old, move.new)
         for stretch in _cut_statements(old[move.old.stop :], new[move.new.stop :]):

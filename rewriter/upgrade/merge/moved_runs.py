@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from rewriter.derive.correspondence import gaps
 from rewriter.patterns import Replacement, splice
-from rewriter.upgrade.merge.block_merge import BlockMerge
+from rewriter.upgrade.merge.block_merge import BlockMerge, move_between
 from rewriter.upgrade.merge.trio import Side, Trio
 from rewriter.upgrade.merge.written_statements import Statement
 
@@ -31,10 +31,12 @@ class _Run:
 
 
 def with_edits_of_moved_runs(functions: Trio[Statement], editor: Side) -> Trio[str]:
-    """Make one side's edits of such runs in the base and the other side, so that they are settled."""
+    """Settle one side's edits of such runs, by making them in the base and in the other side."""
     base, mover = functions.base, functions[editor.other]
     in_base, in_mover = [], []
     for old, new in _edits(base, functions[editor], depth=0):
+        if move_between(old.statements, new):
+            continue  # If both sides have put it into a block, either could be the outer one.
         match list(_occurrences(old, base)), list(_occurrences(old, mover)):
             case [_], [moved] if moved.depth != old.depth:
                 runs = Trio.of(old.statements, editor, new, moved.statements)
