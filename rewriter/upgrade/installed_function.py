@@ -152,6 +152,13 @@ def installed_at(row: Row, files: UserFiles) -> list[InstalledFunction]:
     site, context = row.judgement.site, row.context
     if not isinstance(row.judgement.finding, Mismatch) or not isinstance(site, Patch | Override):
         return []
+    return installed_by(site, context, files)
+
+
+def installed_by(
+    site: Patch | Override, context: Context, files: UserFiles
+) -> list[InstalledFunction]:
+    """Like `installed_at`, whether the functions fit or not."""
     if not context.has_baseline(site.path):
         return []
     if isinstance(site, Patch):

@@ -12,6 +12,7 @@ from rewriter.audit.checks.function_body import body_of
 from rewriter.audit.checks.lookup import Lookup
 from rewriter.audit.checks.stale_copy import possible_copy
 from rewriter.audit.checks.verdicts import Verdict
+from rewriter.audit.reading.places import Place
 from rewriter.audit.report.rows import Row
 from rewriter.audit.sites.site import Override, OwnFunction, Patch
 from rewriter.derive import provenance
@@ -23,9 +24,12 @@ from rewriter.locate.syntax import indentation
 from rewriter.model import Target
 from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release
+from rewriter.upgrade.installed_function import installed_by
 from rewriter.upgrade.mend_table import Turn, mend
 from rewriter.upgrade.merge.copy_merge import CopyMerge
 from rewriter.upgrade.outcomes import Conflict, Left, Mended, Outcome
+from rewriter.upgrade.own_callers import own_calls
+from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.user_file import TextEdit, UserFile, UserFiles
 from rewriter.wording import counted
 
@@ -77,8 +81,19 @@ def merge_upstreams_change(row: Row, files: UserFiles) -> Outcome | None:
         return Left(
             f"{function.name} also stands in for {other}, which has not changed in that way"
         )
+    calls = [
+        call
+        for installed in installed_by(site, row.context, files)
+        if installed.function == function
+        for call in own_calls(installed, files)
+        # A call within the copy is merged with it.
+        if not function.has(Place(call.file.path, call.node.lineno)) and not merge.serves(call.node)
+    ]
+    if places := [call.place for call in calls if call.is_sure]:
+        return Left(f"{change} would give {function.name} parameters that do not fit {places[0]}")
+    notes = tuple(f"{call.place} may call it with its old parameters" for call in calls)
     edits = _edits(file, copy.function, merge.text, merge.imports)
-    return Mended(f"merged {change} into {function.name}", edits)
+    return Mended(f"merged {change} into {function.name}", edits, notes=notes)
 
 
 class _Copies:
@@ -88,13 +103,9 @@ class _Copies:
         self._context = context
         self._own_files = OwnFiles(context.project.sources.values())
         self._lookup = functools.cache(self._open)
-        self._sites: defaultdict[OwnFunction | None, list[Patch | Override]] = defaultdict(list)
         self._patches: defaultdict[object, list[Patch]] = defaultdict(list)  # By the patched name.
-        for site in [*context.sites.patches, *context.sites.uses]:
-            if isinstance(site, Patch | Override):
-                self._sites[possible_copy(site, context)].append(site)
-            if isinstance(site, Patch):
-                self._patches[site.path[-1]].append(site)
+        for patch in context.sites.patches:
+            self._patches[patch.path[-1]].append(patch)
 
     def copy(self, function: OwnFunction) -> Copy | None:
         """None for a lambda."""
@@ -129,7 +140,7 @@ class _Copies:
         """Another function that the copy replaces, and whose change would give another text."""
         copy = self.copy(function)
         assert copy is not None
-        for other in self._sites[function]:
+        for other in self._context.shared(SiteIndex).installing[function.place]:
             judged = _originals(self._context.now, other)
             if other.path == site.path or not judged:
                 continue

@@ -97,6 +97,23 @@ class BlockMerge:
         for one, other in product(own, theirs):
             if _is_same_line(one, other):
                 yield Clash(Why.DOUBLED, other.text)
+        for dropped in self._dropped:
+            if self._is_inlined(dropped):
+                yield Clash(Why.REVIVED, dropped.text)
+
+    def _is_inlined(self, line: Part) -> bool:
+        """Whether just one side still has a line's value, as when `x = f(); g(x)` is `g(f())`."""
+        value = line.fields.get("value")
+        if not isinstance(value, ast.expr) or isinstance(value, ast.Name | ast.Constant):
+            return False
+        number = line.function.number(value)
+
+        def occurrences(function: Statement) -> int:
+            nodes = (node for node in function.part.nodes() if isinstance(node, type(value)))
+            return sum(function.part.function.number(node) == number for node in nodes)
+
+        base, copy, upstream = self._functions.map(occurrences)
+        return min(copy, upstream) < base <= max(copy, upstream)
 
     # Statements that one side has put into a block, or taken out of one
 

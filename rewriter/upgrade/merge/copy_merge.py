@@ -7,6 +7,7 @@ from collections.abc import Callable
 from rewriter.derive.pair import Copy, Original
 from rewriter.model import Target
 from rewriter.upgrade.merge import portable_text
+from rewriter.upgrade.merge.call_fit import is_served_as_before
 from rewriter.upgrade.merge.clashes import Why
 from rewriter.upgrade.merge.copy_surroundings import CopySurroundings
 from rewriter.upgrade.merge.function_merge import FunctionMerge
@@ -46,6 +47,11 @@ class CopyMerge:
         if own == self.text:  # Each line has merged, and the clash is one of the whole.
             own = self._copy.text
         return with_markers(own, self.text, "the copy", str(self._upstream.release or "upstream"))
+
+    def serves(self, call: ast.Call) -> bool:
+        """Whether a call of the copy means the same after the merge."""
+        has_receiver = isinstance(call.func, ast.Attribute) and self._upstream.function.is_method
+        return is_served_as_before(call, self._merge, has_receiver=has_receiver)
 
     def _is_usable_type(self, annotation: ast.expr) -> bool:
         was_never_evaluated = portable_text.defers_types(self._upstream.function.source)

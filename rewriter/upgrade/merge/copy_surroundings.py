@@ -5,21 +5,29 @@ file has none, an import brings it. If it has one of its own, the merge is a con
 """
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from rewriter.derive.copy_scope import CopyScope
 from rewriter.derive.enclosing import Enclosing, class_around, class_binders
 from rewriter.derive.pair import Copy, Original
 from rewriter.derive.single_import import SingleImport
-from rewriter.locate import Function
+from rewriter.locate import Function, definitions_named
 from rewriter.locate.meaning import mangled
 from rewriter.locate.resolver import Resolver
 from rewriter.locate.statements import binders
-from rewriter.locate.syntax import ImportNode, parse_statement, shared_tree
+from rewriter.locate.syntax import (
+    FunctionNode,
+    ImportNode,
+    dotted_name,
+    parse_statement,
+    shared_tree,
+)
 from rewriter.model import Target
+from rewriter.upgrade.merge.call_fit import binds_to
 from rewriter.upgrade.merge.clashes import Clash, Why
 from rewriter.upgrade.merge.function_merge import FunctionMerge
+from rewriter.upgrade.merge.interference import Version
 from rewriter.upgrade.merge.parts import Part
 
 # What these give depends on the module or the class in which the code stands.
@@ -63,6 +71,7 @@ class CopySurroundings:
         clashes = [
             Clash(Why.OTHER_MEANING, code) for code in sorted(foreign) if self._differs(code)
         ]
+        clashes += self._misfitting_calls(brought, merged)
         imports = []
         for name in sorted(names):
             is_misread = name in in_def_line and self._is_misread_in_def_line(name)
@@ -92,6 +101,28 @@ class CopySurroundings:
         if self._resolver.resolve(Target(module, name)).exists is not True:
             return Why.NOT_IMPORTABLE
         return self._import_of(name)
+
+    def _misfitting_calls(self, lines: list[Part], merged: Version) -> Iterator[Clash]:
+        """Where the copy has put a function of the project's in the place of the library's."""
+        outer_names = merged.outer_names(lines)
+        for call in (node for line in lines for node in line.nodes() if isinstance(node, ast.Call)):
+            dotted = dotted_name(call.func) or ""
+            name, _, _ = dotted.partition(".")
+            function = self._own_function(dotted) if name in outer_names else None
+            if function is not None and not binds_to(call, function):
+                yield Clash(Why.OWN_CALLEE, dotted)
+
+    def _own_function(self, dotted: str) -> FunctionNode | None:
+        """The plain `def` that a name means in the copy, unless it means that to upstream too."""
+        referent = self._scope.referent(dotted)
+        if referent is None or referent == self._scope.referent_in_library(dotted):
+            return None
+        source = self._scope.source_of(referent)
+        match definitions_named(source, referent.place.qualname) if source else []:
+            case [Function(is_method=False) as function]:
+                node = parse_statement(function.text)
+                return node if isinstance(node, FunctionNode) and not node.decorator_list else None
+        return None
 
     def _import_of(self, name: str) -> SingleImport:
         """The library's own import of a name if that is plain, and else one from its module."""

@@ -40,9 +40,9 @@ class FunctionMerge:
 
     def __init__(self, texts: Trio[str]) -> None:
         """Each text is one `def` with its decorators, as whole lines at any indentation."""
-        self._copy = Tree(texts.copy)
-        self._spread_copy = _one_statement_a_line(self._copy)
-        base, upstream = _like(self._copy, texts.base), _like(self._copy, texts.upstream)
+        self.written = Tree(texts.copy)  # The copy as the user has it.
+        self._spread_copy = _one_statement_a_line(self.written)
+        base, upstream = _like(self.written, texts.base), _like(self.written, texts.upstream)
         renaming = with_common_names(Trio(base, self._spread_copy, upstream))
         self._numbering = Numbering()
         self.versions = renaming.texts.map(self._version)
@@ -51,7 +51,7 @@ class FunctionMerge:
         self._has_clashing_lines = bool(attempt.of_lines)
         clashes = renaming.clashes + (attempt.of_lines or attempt.of_variables)
         if attempt.merged is None and not clashes:
-            clashes = [Clash(Why.NO_PYTHON, self._copy.function.name)]
+            clashes = [Clash(Why.NO_PYTHON, self.written.function.name)]
         self.clashes = list(dict.fromkeys(clashes))
         self.merged = attempt.merged or self._upstream_in_the_copys_place()
         self.text = self._with_shared_lines(self.merged.tree.text)
@@ -66,7 +66,7 @@ class FunctionMerge:
             attempt = self._attempt(self.versions, Side.COPY)
             if attempt.merged is not None and not attempt.of_variables:
                 return self._with_shared_lines(attempt.merged.tree.text)
-        return self._copy.text
+        return self.written.text
 
     def _best_attempt(self) -> _Attempt:
         """If lines clash, that may be only because a side has moved what the other has edited."""
@@ -92,12 +92,12 @@ class FunctionMerge:
         return Version(text, self._numbering)
 
     def _upstream_in_the_copys_place(self) -> Version:
-        text = self.versions.upstream.function.fragment.at(self._copy.indent)
+        text = self.versions.upstream.function.fragment.at(self.written.indent)
         return self._version(text.removeprefix("\n") + "\n")
 
     def _with_shared_lines(self, text: str) -> str:
         """Put the copy's lines such as `if a: b` together again, where they are unchanged."""
-        spread, written = split_lines(self._spread_copy), split_lines(self._copy.text)
+        spread, written = split_lines(self._spread_copy), split_lines(self.written.text)
         for gap in differing_lines(spread, written):
             old, new = ("\n" + "".join(lines) for lines in (spread[gap.old], written[gap.new]))
             joined = f"\n{text}".replace(old, new, 1).removeprefix("\n")

@@ -97,13 +97,16 @@ def _settled(region: Region[Cell]) -> list[Cell] | None:
     if settled is not None or region.disputed:
         return settled
     own, theirs = region.added[Side.COPY], region.added[Side.UPSTREAM]
+    own_keys = {cell.key for cell in own}
+    if region.dropped and any(not cell.stars and cell.key not in own_keys for cell in theirs):
+        return None  # It may be a new name for what the copy has done away with.
     keyless = [any(cell.key is None for cell in cells) for cells in (own, theirs)]
     has_lost_keyless = any(cell.key is None for cell in region.items.base)
     if all(keyless) or has_lost_keyless or (any(keyless) and region.items.base):
         return None
     # Upstream's come first, since the library may pass its new parameters by position.
     first, second = sorted((theirs, own), key=_place_in_list)
-    return sorted([*first, *second], key=lambda cell: cell.stars == 2)
+    return sorted([*first, *second], key=lambda cell: cell.stars == len("**"))
 
 
 def _place_in_list(cells: list[Cell]) -> tuple[bool, bool]:

@@ -52,6 +52,8 @@ CLASHES = {
     "a block's header removed and edited": ("if a: /     g(a) /     h(b)", "g(a) / h(b)", "if b: /     g(a) /     h(b)", Why.BOTH_CHANGED, "if a:"),
     "a comprehension's variable": ("return [g(a) for a in b]", "return [g(x) for x in b]", "return [g(a, k=a) for a in b]", Why.BOTH_CHANGED, "[g(a) for a in b]"),
     "moved into two branches": ("x = g(a) / y = 0", "y = 0 / if a: /     x = g(a) / else: /     x = g(a)", "x = g(a, 1) / y = 0", Why.BOTH_CHANGED, "x = g(a)"),
+    "inlined and removed": ("x = (a,) + b / h() / return x", "h() / return (a,) + b", "h() / return x", Why.REVIVED, "x = (a,) + b"),
+    "a removed parameter is replaced": ("def f(a, old=1): g()", "def f(a): g()", "def f(a, new=2): g()", Why.BOTH_CHANGED, "def f(a, old=1):"),
     "two else": ("if a: /     g()", "if a: /     g() / else: /     h()", "if a: /     g() / else: /     i()", Why.BOTH_INSERTED, "else:"),
     "a default": ("def f(a=1): g()", "def f(a=2): g()", "def f(a=3): g()", Why.BOTH_CHANGED, "1"),
     "a decorator removed and edited": ("@d(1) / def f(): g()", "def f(): g()", "@d(2) / def f(): g()", Why.BOTH_CHANGED, "@d(1)"),
