@@ -49,7 +49,8 @@ def advised(definition: ast.stmt, old: str) -> set[str]:
 def converts(definition: ast.stmt, old: str, new: str) -> bool:
     """Whether code shows that the two take other values, as in `wait_ms = wait * 1000`."""
     for name, value in _assignments(definition):
-        is_choice = isinstance(value, ast.IfExp | ast.BoolOp)
+        # As in `new = old or new`, and in `new = whichever_is_given(old, new)`.
+        is_choice = isinstance(value, ast.IfExp | ast.BoolOp | ast.Call) and _mentions(value, new)
         if name == new and _mentions(value, old) and _name_of(value) != old and not is_choice:
             return True
     for node in ast.walk(definition):

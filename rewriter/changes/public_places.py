@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from rewriter.locate import Source
+from rewriter.locate.objects.presence import Presence
 from rewriter.locate.objects.surface import Surface
 from rewriter.locate.text_search import modules_matching
 from rewriter.model import Target
@@ -45,4 +47,22 @@ def _offers(surface: Surface, candidate: Target, home: Target) -> bool:
     if source.is_package and exported is not None and candidate.qualname not in exported:
         return False
     sighting = surface.namespaces.find(candidate.module, candidate.qualname)
-    return sighting.is_there and sighting.home == home
+    if not sighting.is_there or sighting.home != home:
+        return False
+    return sighting.presence is Presence.DECLARED or _is_lazily_offered(surface, source, candidate)
+
+
+def _is_lazily_offered(surface: Surface, package: Source, candidate: Target) -> bool:
+    """A lazy package shows more to a type checker than it has, such as all that its stars import.
+
+    It has what it also lists as a string, and what a module below those stars has in `__all__`.
+    """
+    name = candidate.qualname
+    if name in package.outline.origins:
+        return any(package.may_mention(f"{quote}{name}{quote}") for quote in "\"'")
+    home = surface.resolver.resolve(candidate).home
+    definer = surface.library.source(home.module) if home else None
+    if definer is None or name not in (definer.outline.exported or ()):
+        return False
+    stars = surface.resolver.imports.stars(package)
+    return f"{definer.module}.".startswith(tuple(f"{star}." for star in stars))

@@ -43,7 +43,7 @@ def redirected(
     closing: _Gap = node.rpar.whitespace_before if node.rpar else cst.SimpleWhitespace("")
     for alias, name, origin in zip(node.names, names, modules, strict=True):
         is_last = alias is node.names[-1]
-        after = closing if is_last else cst.ensure_type(alias.comma, cst.Comma).whitespace_after
+        after = alias.comma.whitespace_after if isinstance(alias.comma, cst.Comma) else closing
         renamed = _renamed(alias, origins[name].qualname) if name in origins else alias
         if origin == resident:
             items.append(_Item(renamed, gap))
@@ -95,7 +95,9 @@ def _with_items(node: cst.ImportFrom, items: list[_Item], closing: _Gap) -> cst.
         aliases.append(
             replace(item.alias, comma=replace(comma, whitespace_after=following.gap_before))
         )
-    aliases.append(replace(items[-1].alias, comma=node.names[-1].comma))
+    has_last_comma = isinstance(node.names[-1].comma, cst.Comma)
+    last_comma = cst.Comma() if has_last_comma else cst.MaybeSentinel.DEFAULT
+    aliases.append(replace(items[-1].alias, comma=last_comma))
     if node.lpar is None or node.rpar is None:
         return node.with_changes(names=aliases)
     lpar, rpar = cst.LeftParen(items[0].gap_before), cst.RightParen(closing)

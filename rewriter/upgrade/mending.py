@@ -15,6 +15,7 @@ from rewriter.audit.reading.idiom_table import register_all
 from rewriter.audit.reading.paths import Path
 from rewriter.audit.reading.places import Place
 from rewriter.audit.report.rows import Row
+from rewriter.audit.sites.site import functions_of
 from rewriter.errors import DriftError
 from rewriter.locate import Source
 from rewriter.locate.syntax import compile_module
@@ -22,7 +23,6 @@ from rewriter.upgrade import mends
 from rewriter.upgrade.edited_file import EditSet, can_hold, edited, lines_touched
 from rewriter.upgrade.mend_table import Mend, Turn, all_mends
 from rewriter.upgrade.outcomes import CannotMendError, Conflict, Left, Mended, Outcome
-from rewriter.upgrade.site_index import functions_of
 from rewriter.upgrade.troubles import Applied, Trouble, Troubles
 from rewriter.upgrade.typing_uses import is_for_typing, typing_rows
 from rewriter.upgrade.user_file import TextEdit, UserFiles
@@ -94,7 +94,8 @@ class _Attempt:
             if wrong := self._mends_that_do_not_compile(changed):
                 return wrong
             self._round += 1
-            audited = audit(self._edited_project(), Edited(self._first.context, dict(self._moves)))
+            changes = Edited(self._first.context, dict(self._moves), self._origin)
+            audited = audit(self._edited_project(), changes)
             self._files = UserFiles(audited.context.project, self._files)
 
     def mark_conflicts(self) -> None:

@@ -8,7 +8,7 @@ from rewriter.audit.sites.site import Override, Patch
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.code.variables import is_own_receiver, stores_of
 from rewriter.locate.syntax import dotted_name, last_name
-from rewriter.upgrade.installed_function import InstalledFunction
+from rewriter.upgrade.own_replacement import OwnReplacement
 from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.user_file import UserFile, UserFiles
 
@@ -24,7 +24,7 @@ class OwnCall:
         return f"{self.file.path}:{self.node.lineno}"
 
 
-def own_calls(installed: InstalledFunction, files: UserFiles, *words: str) -> Iterator[OwnCall]:
+def own_calls(installed: OwnReplacement, files: UserFiles, *words: str) -> Iterator[OwnCall]:
     """Only files with all the `words` are searched."""
     owner = installed.spot.scope.node
     class_name = owner.name if isinstance(owner, ast.ClassDef) else None
@@ -44,7 +44,7 @@ def own_calls(installed: InstalledFunction, files: UserFiles, *words: str) -> It
 
 
 def _reaches(
-    installed: InstalledFunction,
+    installed: OwnReplacement,
     class_name: str | None,
     file: UserFile,
     called: Spot,
@@ -79,7 +79,7 @@ def _reaches(
     return True if class_name and class_name in _classes_named(receiver, file) else None
 
 
-def _derives(cls: ast.ClassDef, installed: InstalledFunction, class_name: str | None) -> bool:
+def _derives(cls: ast.ClassDef, installed: OwnReplacement, class_name: str | None) -> bool:
     """Whether one of the project's classes inherits from another, or lends it a mixin's method."""
     if class_name in map(last_name, cls.bases):
         return True

@@ -7,8 +7,8 @@ import ast
 import itertools
 from collections.abc import Iterator
 
+from rewriter.audit.checks.context import Context
 from rewriter.audit.reading.paths import Bases, Path, dotted
-from rewriter.locate import Library
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.code.variables import imported_by, is_own_receiver, statement_of
 from rewriter.locate.syntax import (
@@ -28,10 +28,11 @@ from rewriter.upgrade.user_file import TextEdit, UserFile
 class Respelling:
     """One move in one file. Each method gives the edits for the places that it finds."""
 
-    def __init__(self, file: UserFile, move: Move, judged: Library) -> None:
+    def __init__(self, file: UserFile, move: Move, context: Context) -> None:
         self._file = file
         self._move = move
-        self._judged = judged
+        self._judged = context.now.shelf
+        self._baseline = context.then.shelf
         self._name = str(move.old[-1])
 
     def by_imports(self, expressions: list[Spot]) -> list[TextEdit]:
@@ -200,7 +201,7 @@ class Respelling:
         if isinstance(statement, ast.ImportFrom):
             name = imported_by(item)
         is_on_the_way = self._move.old[: name.count(".") + 1] == tuple(name.split("."))
-        return is_on_the_way and not self._judged.has(name) and len(name.split(".")) > 1
+        return is_on_the_way and self._baseline.has(name) and not self._judged.has(name)
 
     def _is_taken(self, package: str, scope: Spot) -> bool:
         """Whether an import in a scope would change what a package's name means somewhere."""

@@ -6,7 +6,7 @@ from collections import defaultdict
 from rewriter.audit.checks.context import Context
 from rewriter.audit.reading.paths import Path
 from rewriter.audit.reading.places import Place
-from rewriter.audit.sites.site import Call, Override, OwnClass, OwnFunction, Patch, Site, Use
+from rewriter.audit.sites.site import Call, Override, Patch, Use, functions_of
 
 
 class SiteIndex:
@@ -33,15 +33,3 @@ class SiteIndex:
         plain = next((n for n, each in enumerate(call.args) if type(each) is ast.Starred), None)
         count = len(call.args) if plain is None else plain
         return [site for site in found if site.arguments.positional == count or plain is not None]
-
-
-def functions_of(site: Site) -> list[OwnFunction]:
-    """The project's functions that a site puts in the place of a library's."""
-    if isinstance(site, Override):
-        return [site.function]
-    functions = []
-    for alternative in site.alternatives if isinstance(site, Patch) else ():
-        match alternative.replacement:
-            case (OwnFunction() as function) | OwnClass(initializer=OwnFunction() as function):
-                functions.append(function)
-    return functions

@@ -133,7 +133,7 @@ class UpstreamMoves:
                 return foreign
         if found is not None and found.evidence is not Evidence.SAME_NAME:
             return found.target
-        if home is None or not self._old.scopes.definitions(home):
+        if home is None:
             return None
         if found is not None and self._destinations.is_followed(home, found.target):
             return found.target

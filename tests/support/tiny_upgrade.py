@@ -1,5 +1,6 @@
 """Upgrades a tiny project from one tiny release of `lib` to another, in memory."""
 
+import importlib
 import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -76,3 +77,26 @@ def running(files, release, folder):
         for name, module in list(sys.modules.items()):
             if str(vars(module).get("__file__")).startswith(str(folder)):
                 del sys.modules[name]
+
+
+def assert_left(project, releases, why):
+    """Nothing changes, and a site is left with these words."""
+    done = tiny_upgrade(project, *releases)
+    assert done.files == texts_of(project, "patches.py")
+    assert why in done.notes
+    assert "mended" not in dict(done.actions).values()
+
+
+def assert_mended(project, releases, changes, folder):
+    """Each old text in `changes` becomes the new one, nothing else changes, and the result runs."""
+    done = tiny_upgrade(project, *releases)
+    files = texts_of(project, "patches.py")
+    expected = dict(files)
+    for old, new in changes.items():
+        assert any(old in text for text in expected.values()), old
+        expected = {path: text.replace(old, new) for path, text in expected.items()}
+    assert done.files == expected, done.notes
+    assert {action for _, action in done.actions} == {"mended"}, done.notes
+    for name, texts, release in (("old", files, releases[0]), ("new", done.files, releases[-1])):
+        with running(texts, release, folder / name):
+            importlib.import_module("patches")

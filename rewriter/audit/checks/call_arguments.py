@@ -6,6 +6,7 @@ from rewriter.audit.checks.catalogue import check
 from rewriter.audit.checks.context import Context
 from rewriter.audit.checks.differences import Differences
 from rewriter.audit.checks.own_supply import is_supplied
+from rewriter.audit.checks.unedited_sites import first_finding
 from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.sites.site import Call
 from rewriter.changes.change import BrokenCall
@@ -29,9 +30,20 @@ class CallRefused(Finding):
 def call_does_not_bind(site: Call, context: Context) -> CallRefused | None:
     question = ("call", site.path, context.then.spelled(site.path), site.arguments)
     broken = context.answers.to(question, lambda: _broken_call(site, context))
+    broken = broken or _still_broken(site, context)
     if broken is None or is_supplied(site, context):
         return None
     return CallRefused(broken)
+
+
+def _still_broken(site: Call, context: Context) -> BrokenCall | None:
+    """For a call to which a mend has added arguments, so that the baseline refuses it too."""
+    first = first_finding(site, context)
+    called = context.now.thing(site.path) if first else None
+    if not isinstance(first, CallRefused) or called is None:
+        return None
+    fit = context.now.surface.callees.fit(called, Passed(**asdict(site.arguments)))
+    return BrokenCall(fit.misfit, first.broken.change) if fit and fit.misfit else None
 
 
 def _broken_call(site: Call, context: Context) -> BrokenCall | None:

@@ -11,6 +11,7 @@ from rewriter.audit.checks.lookup import BeforeMoves, Lookup, Moves, What
 from rewriter.audit.checks.verdicts import Finding
 from rewriter.audit.project import Project
 from rewriter.audit.reading.paths import Bases, Path, packages_of
+from rewriter.audit.reading.places import Place
 from rewriter.audit.shelf import Shelf
 from rewriter.audit.sites.site import OwnFunction, Site, Sites
 from rewriter.locate import ReleaseId
@@ -81,6 +82,7 @@ class Edited:
 
     first: "Context"  # What that has learned of the releases still holds.
     moves: Moves
+    origin: Callable[[Place], Place]  # Where a line stood in the first audit's files.
 
 
 class Context:
@@ -100,6 +102,7 @@ class Context:
         else:
             self.answers, self.now = edited.first.answers, edited.first.now
             self.then = BeforeMoves(edited.first.then, edited.moves)
+        self.edited = edited
         self.first: Context = edited.first if edited else self
         self.guards = Guards(self.now)
         # Uses are judged first, so a check of a patch finds every use with an alarm here.

@@ -15,6 +15,7 @@ from rewriter.audit.checks.flaws import Flaw, Way
 from rewriter.audit.checks.library_callers import judged_callers, old_callers
 from rewriter.audit.checks.pairing import Pairing, pairing_of
 from rewriter.audit.checks.renamed_keywords import swallowed_keywords
+from rewriter.audit.checks.unedited_sites import unedited
 from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.sites.site import Form, Override, Patch, Replacement
 from rewriter.changes.change import ParameterChange
@@ -84,7 +85,9 @@ def _mismatch(
         return None
     then = None
     if ran_before:
-        then = pairing_of(site, replacement, context.shared(old_callers), context)
+        then = pairing_of(
+            site, unedited(replacement, context), context.shared(old_callers), context
+        )
     if then is None or (then.original is None and now.original and isinstance(site, Patch)):
         certain = [flaw for flaw in now.flaws if not flaw.is_conditional]
         if not certain or not now.is_conclusive:

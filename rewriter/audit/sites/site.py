@@ -188,3 +188,15 @@ class Sites:
     skipped: tuple[str, ...]  # What could not be read or followed, in words.
     # One package's functions that are given another's module, class or function, and may patch it.
     helpers: frozenset[Path] = frozenset()
+
+
+def functions_of(site: Site) -> list[OwnFunction]:
+    """The project's functions that a site puts in the place of a library's."""
+    if isinstance(site, Override):
+        return [site.function]
+    functions = []
+    for alternative in site.alternatives if isinstance(site, Patch) else ():
+        match alternative.replacement:
+            case (OwnFunction() as function) | OwnClass(initializer=OwnFunction() as function):
+                functions.append(function)
+    return functions

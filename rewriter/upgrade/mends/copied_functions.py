@@ -24,11 +24,11 @@ from rewriter.locate.syntax import indentation
 from rewriter.model import Target
 from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release
-from rewriter.upgrade.installed_function import installed_by
 from rewriter.upgrade.mend_table import Turn, mend
 from rewriter.upgrade.merge.copy_merge import CopyMerge
 from rewriter.upgrade.outcomes import Conflict, Left, Mended, Outcome
 from rewriter.upgrade.own_callers import own_calls
+from rewriter.upgrade.own_replacement import installed_by
 from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.user_file import TextEdit, UserFile, UserFiles
 from rewriter.wording import counted

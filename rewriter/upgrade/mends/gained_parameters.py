@@ -16,10 +16,10 @@ from rewriter.locate.parameters import Parameter, parameters_of
 from rewriter.locate.syntax import FunctionNode, dotted_name
 from rewriter.model import Target
 from rewriter.upgrade.comma_list import argument_list, parameter_list
-from rewriter.upgrade.installed_function import InstalledFunction, installed_at
 from rewriter.upgrade.mend_table import Turn, mend
 from rewriter.upgrade.outcomes import CannotMendError, Mended
 from rewriter.upgrade.own_callers import own_calls
+from rewriter.upgrade.own_replacement import OwnReplacement, installed_at
 from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.user_file import TextEdit, UserFiles
 
@@ -71,7 +71,7 @@ def _quoted(names: list[str]) -> str:
     return " and ".join(f"`{name}`" for name in dict.fromkeys(names))
 
 
-def _additions(installed: InstalledFunction, lacked: tuple[str, ...]) -> _Additions:
+def _additions(installed: OwnReplacement, lacked: tuple[str, ...]) -> _Additions:
     """Upstream's new parameters, and old ones that the library has only now begun to pass."""
     own, before, after = installed.own, installed.before, installed.after
     own_names = {each.name for each in own.parameters}
@@ -101,7 +101,7 @@ def _additions(installed: InstalledFunction, lacked: tuple[str, ...]) -> _Additi
     return additions
 
 
-def _as_upstream_names(installed: InstalledFunction) -> list[str]:
+def _as_upstream_names(installed: OwnReplacement) -> list[str]:
     """The function's positional parameters. It may have names of its own for upstream's."""
     old_names = [each.name for each in installed.before.positional]
     upstream = installed.after.keywords | installed.before.keywords
@@ -117,7 +117,7 @@ def _has_plain_default(parameter: Parameter) -> bool:
     return not any(isinstance(node, ast.Name) for node in nodes)
 
 
-def _refuse_losses(installed: InstalledFunction, gained: list[str]) -> None:
+def _refuse_losses(installed: OwnReplacement, gained: list[str]) -> None:
     """Where `timeout` went and `timeout_ms` came, nothing was just added."""
     new_names = {each.name for each in installed.after.parameters}
     taken = {*_as_upstream_names(installed), *installed.own.keywords}
@@ -129,7 +129,7 @@ def _refuse_losses(installed: InstalledFunction, gained: list[str]) -> None:
         )
 
 
-def _refuse_doubtful(installed: InstalledFunction, additions: _Additions, files: UserFiles) -> None:
+def _refuse_doubtful(installed: OwnReplacement, additions: _Additions, files: UserFiles) -> None:
     name, gained = installed.function.name, _quoted(additions.names)
     if not installed.original_calls:
         raise CannotMendError(
@@ -155,7 +155,7 @@ def _refuse_doubtful(installed: InstalledFunction, additions: _Additions, files:
             )
 
 
-def _own_bases(installed: InstalledFunction, files: UserFiles) -> Iterator[Callee]:
+def _own_bases(installed: OwnReplacement, files: UserFiles) -> Iterator[Callee]:
     """The same method in the project's classes between an override and the library."""
     site, name = installed.site, installed.function.name
     for base in site.own_bases if isinstance(site, Override) else ():
@@ -168,7 +168,7 @@ def _own_bases(installed: InstalledFunction, files: UserFiles) -> Iterator[Calle
                         yield Callee(home, tuple(parameters_of(method.args)))
 
 
-def _in_header(installed: InstalledFunction, additions: _Additions) -> Iterator[TextEdit]:
+def _in_header(installed: OwnReplacement, additions: _Additions) -> Iterator[TextEdit]:
     parameters = parameter_list(installed.file, installed.node)
     texts = parameters.texts()
     named = [n for n, text in enumerate(texts) if text != "/" and not text.startswith("*")]
@@ -194,7 +194,7 @@ def _declared(parameter: Parameter) -> str:
 
 
 def _in_call(
-    installed: InstalledFunction, additions: _Additions, call: ast.Call
+    installed: OwnReplacement, additions: _Additions, call: ast.Call
 ) -> Iterator[TextEdit]:
     """By keyword, unless the call has later arguments by position."""
     _refuse_other_callee(installed, additions, call)
@@ -224,9 +224,7 @@ def _in_call(
         yield from arguments.insert(index, new)
 
 
-def _refuse_other_callee(
-    installed: InstalledFunction, additions: _Additions, call: ast.Call
-) -> None:
+def _refuse_other_callee(installed: OwnReplacement, additions: _Additions, call: ast.Call) -> None:
     """`Base.step(self)` may skip the class that has gained the parameter."""
     context, names = installed.context, tuple(each.name for each in additions.parameters)
     if given := [keyword.arg for keyword in call.keywords if keyword.arg in names]:
@@ -246,7 +244,7 @@ def _refuse_other_callee(
             )
 
 
-def _positional_count(installed: InstalledFunction, call: ast.Call) -> int:
+def _positional_count(installed: OwnReplacement, call: ast.Call) -> int:
     """The arguments before any `*args`, without the instance."""
     plain = list(itertools.takewhile(_is_plain, call.args))
     is_bound = ast.unparse(call.func).startswith("super(")

@@ -55,7 +55,6 @@ class _Follower:
         self._files = files
         self._context = row.context
         self._file = files[row.place.file]
-        self._judged = row.context.now.shelf
         self._index = row.context.shared(SiteIndex)
         self._moves = row.context.first.shared(UpstreamMoves)
 
@@ -219,7 +218,7 @@ class _Follower:
         """At the first of these statements that spells the path."""
         for place in places:
             file = self._files[place.file]
-            respelling = Respelling(file, move, self._judged)
+            respelling = Respelling(file, move, self._context)
             expressions = file.expressions_at(place.line)
             if is_for_typing(self._row):
                 code = [each for each in expressions if isinstance(each.node, ast.Attribute)]
@@ -252,7 +251,7 @@ class _Follower:
         around = self._file.statements_at(self._row.place.line)
         loops = [each for spot in around for each in spot.outwards() if type(each.node) is ast.For]
         lines = [*(node.lineno for node in constants), *(loop.line for loop in loops)]
-        respelling = Respelling(self._file, move, self._judged)
+        respelling = Respelling(self._file, move, self._context)
         edits = []
         for line in lines:
             if not self._is_ignored(self._file, line):
@@ -269,7 +268,7 @@ class _Follower:
         ):
             if self._has_guarded_patch(move, file):
                 continue
-            respelling = Respelling(file, move, self._judged)
+            respelling = Respelling(file, move, self._context)
             for spot in file.top.search(name):
                 line = statement_of(spot).line
                 write = _write_at(spot)
@@ -314,7 +313,7 @@ class _Follower:
         edits = [TextEdit(self._file.path, start, start + len(old), new)]
         # A shim that is still there would call the new name, and so this method again.
         inherited = [spot for spot in method.search(old) if isinstance(spot.node, ast.Attribute)]
-        edits += Respelling(self._file, move, self._judged).by_name(inherited)
+        edits += Respelling(self._file, move, self._context).by_name(inherited)
         return self._mended([move], edits)
 
 

@@ -13,15 +13,15 @@ from rewriter.locate.objects.argument_fit import Callee, Fault, Passed
 from rewriter.locate.objects.surface import Surface
 from rewriter.locate.parameters import parameters_of
 from rewriter.locate.syntax import FunctionNode, dotted_name, last_name, stored_names, string_of
-from rewriter.upgrade.installed_function import (
-    InstalledFunction,
+from rewriter.upgrade.mend_table import Turn, mend
+from rewriter.upgrade.outcomes import CannotMendError, Mended
+from rewriter.upgrade.own_callers import own_calls
+from rewriter.upgrade.own_replacement import (
+    OwnReplacement,
     call_of,
     installed_at,
     variables_of,
 )
-from rewriter.upgrade.mend_table import Turn, mend
-from rewriter.upgrade.outcomes import CannotMendError, Mended
-from rewriter.upgrade.own_callers import own_calls
 from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.successors import Successors
 from rewriter.upgrade.user_file import Placed, TextEdit, UserFile, UserFiles
@@ -134,7 +134,7 @@ def _calls_at(site: Call, context: Context, file: UserFile) -> list[ast.Call]:
 # Overrides and replacements
 
 
-def _renamings(installed: InstalledFunction) -> Renamings:
+def _renamings(installed: OwnReplacement) -> Renamings:
     lost = installed.before.keywords - installed.after.keywords
     own = (each.name for each in installed.own.parameters if each.name in lost)
     renamed = {old: new for old in own if (new := installed.successor(old))}
@@ -148,7 +148,7 @@ def _renamings(installed: InstalledFunction) -> Renamings:
     return renamed
 
 
-def _in_function(installed: InstalledFunction, old: str, new: str) -> Iterator[TextEdit]:
+def _in_function(installed: OwnReplacement, old: str, new: str) -> Iterator[TextEdit]:
     installed.refuse_if_taken(new)
     function, name = installed.node, installed.function.name
     for node in ast.walk(function):
@@ -192,7 +192,7 @@ def _binds_attribute(node: ast.AST, name: str) -> bool:
 
 
 def _in_its_calls(
-    installed: InstalledFunction, old: str, new: str, notes: list[str]
+    installed: OwnReplacement, old: str, new: str, notes: list[str]
 ) -> Iterator[TextEdit]:
     """The keywords by which it hands the value on. `**kwargs` would swallow an old one in silence.
 
@@ -231,7 +231,7 @@ def _keywords_passed(surface: Surface, function: Callee) -> dict[str, dict[str, 
 
 
 def _in_its_callers(
-    installed: InstalledFunction, files: UserFiles, old: str, new: str
+    installed: OwnReplacement, files: UserFiles, old: str, new: str
 ) -> Iterator[TextEdit]:
     for call in own_calls(installed, files, old):
         for keyword in call.node.keywords:
@@ -249,7 +249,7 @@ def _in_its_callers(
             yield _respelled(call.file, keyword, old, new)
 
 
-def _has_no_namesake(installed: InstalledFunction, files: UserFiles, name: str, old: str) -> bool:
+def _has_no_namesake(installed: OwnReplacement, files: UserFiles, name: str, old: str) -> bool:
     """Whether each of the project's functions with this name and parameter is one that follows."""
     index, now = installed.context.shared(SiteIndex), installed.context.now
     home = now.find(installed.site.path).home

@@ -11,20 +11,27 @@ from rewriter.audit.checks.library_callers import judged_callers, old_callers
 from rewriter.audit.checks.pairing import pairing_of
 from rewriter.audit.checks.signature import Mismatch
 from rewriter.audit.report.rows import Row
-from rewriter.audit.sites.site import Override, OwnClass, OwnFunction, Patch, Replacement
+from rewriter.audit.sites.site import (
+    Override,
+    OwnClass,
+    OwnFunction,
+    Patch,
+    Replacement,
+    functions_of,
+)
 from rewriter.locate.objects.argument_fit import Callee
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.code.variables import stores_of
 from rewriter.locate.parameters import parameters_of
 from rewriter.locate.syntax import FunctionNode, dotted_name, last_name, string_of
 from rewriter.upgrade.outcomes import CannotMendError
-from rewriter.upgrade.site_index import SiteIndex, functions_of
+from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.successors import Successors
 from rewriter.upgrade.user_file import UserFile, UserFiles
 
 
 @dataclass(frozen=True)
-class InstalledFunction:
+class OwnReplacement:
     site: Patch | Override
     context: Context
     function: OwnFunction
@@ -147,7 +154,7 @@ class InstalledFunction:
         return {each.name for each in self.own.parameters} <= passed
 
 
-def installed_at(row: Row, files: UserFiles) -> list[InstalledFunction]:
+def installed_at(row: Row, files: UserFiles) -> list[OwnReplacement]:
     """The functions that do not fit at a row. There are none unless both releases have a `def`."""
     site, context = row.judgement.site, row.context
     if not isinstance(row.judgement.finding, Mismatch) or not isinstance(site, Patch | Override):
@@ -157,7 +164,7 @@ def installed_at(row: Row, files: UserFiles) -> list[InstalledFunction]:
 
 def installed_by(
     site: Patch | Override, context: Context, files: UserFiles
-) -> list[InstalledFunction]:
+) -> list[OwnReplacement]:
     """Like `installed_at`, whether the functions fit or not."""
     if not context.has_baseline(site.path):
         return []
@@ -177,9 +184,7 @@ def installed_by(
         spot = _definition(file, function)
         assert isinstance(spot.node, FunctionNode | ast.Lambda)
         callees = (now.own, then.original, now.original)
-        installed.append(
-            InstalledFunction(site, context, function, file, spot, spot.node, *callees)
-        )
+        installed.append(OwnReplacement(site, context, function, file, spot, spot.node, *callees))
     return installed
 
 

@@ -1,0 +1,73 @@
+"""An override or a wrapper takes a parameter that was added, and hands it on."""
+
+import pytest
+
+from tiny_upgrade import assert_left, assert_mended, tiny_upgrade
+
+
+def release(parameters, arguments, result="2"):
+    return f"NOTHING = object()\nclass C:\n    def step(self{parameters}):\n        return {result}\n    def run(self):\n        return self.step({arguments})\n"
+
+
+def override(header="self, x", call="super().step(x)", after=""):
+    return f"from lib.core import C\nclass D(C):\n    def step({header}):\n        return {call}\nassert D().run() == 2\n{after}"
+
+
+OLD = release(", x", "1")
+ADDED = OLD, release(", x, n=None", "1, 2", "n")
+BY_KEYWORD = OLD, release(", x, n=None", "1, n=2", "n")
+MIDDLE = release(", x, y=0", "1, 3"), release(", x, n, y=0", "1, 2, 3", "n")
+USUAL = {"self, x)": "self, x, n=None)", "step(x)": "step(x, n=n)"}
+WRAPPER = "from lib.core import C\n{}\nassert C().run() == 2\n"
+
+LEFT = {
+    "it calls no original": (override(call="2"), ADDED, "would hide the fault"),
+    "it calls another object's": (override(call="self.other.step(x)"), ADDED, "would hide the fault"),
+    "one went and one came": (override("self, x", "super().step(x)"), (OLD, release(", ms", "ms=1", "ms / 1000")), "lost `x` and gained `ms`"),
+    "the name is taken": (override(call="super().step(x) or n"), ADDED, "uses already"),
+    "the project passes a later one by position": (override("self, x, y=0", "super().step(x, y)", "D().step(1, 3)"), MIDDLE, "patches.py:6 may pass by position"),
+    "a base of the project's is left": (override(call="2", after="class E(D):\n    def step(self, x):\n        return super().step(x)"), ADDED, "to patches:D.step"),
+    "it skips the class that has gained it": ("from lib.core import B, C\nclass D(C):\n    def step(self, x):\n        return B.step(self, x)", tuple(each.replace("class C", "class B:\n    def step(self, x): ...\nclass C(B)") for each in ADDED), "B.step, which it calls"),
+    "the result does not fit": (override(), (OLD, release(", x, n=NOTHING", "1, 2")), "was dropped"),
+    "the result does not compile": (override("self, x=0"), (OLD, release(", x, n", "1, 2")), "would not compile"),
+}  # fmt: skip
+
+MENDED = {
+    "by position": (override(), ADDED, USUAL),
+    "by keyword": (override(), BY_KEYWORD, USUAL),
+    "the first": (override("self", "super().step()"), (release("", ""), release(", n", "2", "n")), {"(self)": "(self, n)", "step()": "step(n=n)"}),
+    "two, one only by keyword": (override(), (OLD, release(", x, n=0, *, k='a'", "1, 2, k=3", "n")), {"self, x)": "self, x, n=0, *, k='a')", "step(x)": "step(x, n=n, k=k)"}),
+    "in the middle": (override("self, x, y=(0)", "super().step(x, y)"), MIDDLE, {"x, y": "x, n, y"}),
+    "in the middle, and the later one by keyword": (override("self, x, y=0", "super().step(x, y=y)"), MIDDLE, {"x, y=0": "x, n, y=0", "y=y": "y=y, n=n"}),
+    "after one that it lacks": (override(), (release(", x, y=0", "1"), release(", x, y=0, n=None", "1, n=2", "n")), {"self, x)": "self, x, *, n=None)", "step(x)": "step(x, n=n)"}),
+    "before **kwargs": (override("self, x, **kwargs", "super().step(x, **kwargs)"), ADDED, {"self, x": "self, x, n=None", "step(x": "step(x, n=n"}),
+    "beside *args": (override("self, *args", "super().step(*args)"), BY_KEYWORD, {"*args": "*args, **kwargs"}),
+    "a default of the library's own": (override(), (OLD, release(", x, n=NOTHING", "1, n=2", "n")), {"x)": "x, **kwargs)"}),
+    "**kwargs": (override(), (OLD, release(", x, **options", "1, n=2", "options['n']")), {"x)": "x, **kwargs)"}),
+    "its own names": (override("self, item: int", "super().step(item)"), ADDED, {"int)": "int, n=None)", "step(item)": "step(item, n=n)"}),
+    "a line each": (override("\n        self,\n        x,  # Why.\n    "), ADDED, {"Why.\n": "Why.\n        n=None,\n", "step(x)": "step(x, n=n)"}),
+    "through the base's name": (override(call="C.step(self, x)"), ADDED, {"def step(self, x)": "def step(self, x, n=None)", "C.step(self, x)": "C.step(self, x, n=n)"}),
+    "two calls": (override(call="super().step(x) and super().step(x)"), ADDED, USUAL),
+    "a subclass of an override": (override(after="class E(D):\n    def step(self, x):\n        return super().step(x)\nassert E().run() == 2\n"), ADDED, USUAL),
+    "a wrapper": (WRAPPER.format("old = C.step\ndef mine(self, x):\n    return int(old(self, x))\nC.step = mine"), ADDED, {"mine(self, x)": "mine(self, x, n=None)", "old(self, x)": "old(self, x, n=n)"}),
+    "a wrapper from a factory": (WRAPPER.format("def make(old):\n    def mine(self, x):\n        return old(self, x)\n    return mine\nC.step = make(C.step)"), ADDED, {"mine(self, x)": "mine(self, x, n=None)", "old(self, x)": "old(self, x, n=n)"}),
+    "a wrapper that keeps it on the class": (WRAPPER.format("C._old = C.step\ndef mine(self, x):\n    return self._old(x)\nC.step = mine"), ADDED, {"mine(self, x)": "mine(self, x, n=None)", "old(x)": "old(x, n=n)"}),
+    "a lambda": (WRAPPER.format("old = C.step\nC.step = lambda self, x: old(self, x)"), ADDED, {"x:": "x, n=None:", "x)": "x, n=n)"}),
+    "with a renamed one": (override("self, x", "super().step(x=x)"), (release(", x", "x=1", "x * 2"), release(", y, n=0", "y=1, n=0", "y * 2 + n")), {"self, x": "self, y, n=0", "x=x": "y=y, n=n"}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("project", "releases", "why"), LEFT.values(), ids=LEFT)
+def test_left(project, releases, why):
+    assert_left(project, releases, why)
+
+
+@pytest.mark.parametrize(("project", "releases", "changes"), MENDED.values(), ids=MENDED)
+def test_mended(project, releases, changes, tmp_path):
+    assert_mended(project, releases, changes, tmp_path)
+
+
+def test_a_call_that_is_broken_for_another_reason_stays_in_the_report():
+    old = release(", x, *, mode=0", "1")
+    done = tiny_upgrade(override(call="super().step(x, mode=1)"), old, ADDED[1])
+    assert done.actions == [(3, "mended"), (4, "left")]
