@@ -3,7 +3,7 @@
 import functools
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
@@ -26,6 +26,8 @@ from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release
 from rewriter.upgrade.mend_table import Turn, mend
 from rewriter.upgrade.merge.copy_merge import CopyMerge
+from rewriter.upgrade.merge.renamed_variables import with_old_parameters
+from rewriter.upgrade.merge.trio import Trio
 from rewriter.upgrade.outcomes import Conflict, Left, Mended, Outcome
 from rewriter.upgrade.own_callers import own_calls
 from rewriter.upgrade.own_replacement import installed_by
@@ -124,7 +126,13 @@ class _Copies:
         bodies = (body_of(each.function.text) for originals in releases for each in originals)
         if not any(map(own.likeness_to, bodies)):
             return None
-        traced = provenance.trace(releases, lambda _: copy)
+
+        def as_it_was_copied(original: Function) -> Copy:
+            """To follow a renamed parameter, as another mend does, makes a copy no newer."""
+            texts = Trio(original.text, copy.text, judged[-1].function.text)
+            return replace(copy, text=with_old_parameters(texts))
+
+        traced = provenance.trace(releases, as_it_was_copied)
         assert traced is not None
         base = traced.newest
         # A property has a `def` for its getter and one for its setter.

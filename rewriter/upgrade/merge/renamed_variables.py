@@ -65,6 +65,17 @@ def with_common_names(texts: Trio[str]) -> Renamed:
     return Renamed(Trio(*map(_with_names, trees, names)), clashes)
 
 
+def with_old_parameters(texts: Trio[str]) -> str:
+    """The copy, with the base's name for each parameter that it has renamed as upstream has."""
+    base, copy, upstream = texts.map(Tree)
+    variables = Variables(copy)
+    names: dict[str, str] = {}
+    for old, new in _renamed_parameters(base, upstream).items():
+        if _can_rename(variables, new, old, names):
+            names[new] = old
+    return _with_names(copy, names)
+
+
 def _can_rename(variables: Variables, now: str, new: str, chosen: dict[str, str]) -> bool:
     if now == new:
         return True
