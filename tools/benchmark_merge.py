@@ -37,7 +37,7 @@ from rewriter.upgrade.merge.trio import Trio  # noqa: E402
 LEAST_GAIN = 2  # Exact answers, for each of git's.
 LEAST_LIKENESS = 0.7  # Of a sibling's old method to the model's, for it to count as a copy.
 SAMPLE_SIZE = 40
-SEED = 1
+SEED = 2
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class Why(Enum):
     NO_PYTHON = "the changes to {} together are not valid Python"
     REMOVED_UPSTREAM = "the copy reads {}, which upstream has removed or no longer always sets"
     REMOVED_IN_COPY = "upstream reads {}, which the copy has removed or does not always set"
+    UNREACHED = "one side now leaves before the other's {} is reached"
     TWO_VARIABLES = "the copy and upstream each use the name {} for something else"
     OWN_CALLEE = "the copy calls its own {}, which does not take upstream's new arguments"
     OTHER_MEANING = "upstream's lines use {}, which means something else in the copy"

@@ -47,6 +47,18 @@ class Version:
     def unset_reads(self) -> set[UnsetRead]:
         return unset_reads(self.function, self.variables)
 
+    @cached_property
+    def unreached(self) -> list[Part]:
+        """The lines that stand after a `return` or the like."""
+        lines: list[Part] = []
+        for branch in (each for statement in self.function.walk() for each in statement.branches):
+            has_left = False
+            for statement in branch.block:
+                if has_left:
+                    lines += statement.lines()
+                has_left = has_left or statement.always_leaves
+        return lines
+
     def lines_beyond(self, other: "Version") -> list[Part]:
         """The lines that the other lacks, or has less often. Another type makes another line."""
         surplus = Counter(line.shape for line in self.lines)
@@ -104,6 +116,7 @@ class Version:
 
 def interference(versions: Trio[Version], merged: Version) -> Iterator[Clash]:
     yield from _miscounted_lines(versions, merged)
+    yield from _lines_cut_off(versions, merged)
     yield from _shared_names(versions, merged)
     yield from _unset_variables(versions, merged)
     for side in Side:
@@ -126,6 +139,13 @@ def _miscounted_lines(versions: Trio[Version], merged: Version) -> Iterator[Clas
             and count > min(copy, upstream)
         ):
             yield Clash(Why.REVIVED, line.text)
+
+
+def _lines_cut_off(versions: Trio[Version], merged: Version) -> Iterator[Clash]:
+    were_unreached = {line.number for side in Side for line in versions[side].unreached}
+    for line in merged.unreached:
+        if line.number not in were_unreached:
+            yield Clash(Why.UNREACHED, line.text)
 
 
 def _shared_names(versions: Trio[Version], merged: Version) -> Iterator[Clash]:

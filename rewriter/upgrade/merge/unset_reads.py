@@ -9,7 +9,6 @@ from rewriter.editing.new_names import binds
 from rewriter.upgrade.merge.parts import Part
 from rewriter.upgrade.merge.written_statements import Branch, Statement
 
-_Exit = ast.Return | ast.Raise | ast.Break | ast.Continue
 _Names = frozenset[str]
 
 
@@ -54,7 +53,7 @@ class _Walk:
         if not statement.branches:
             after = self._line(statement.part, before)
             # What follows an exit is not reached this way, so it lacks nothing.
-            return self._variables.bound if isinstance(node, _Exit) else after
+            return self._variables.bound if statement.always_leaves else after
         if isinstance(node, ast.If):
             return self._alternatives(statement.branches, before)
         if isinstance(node, TryNode):

@@ -59,6 +59,17 @@ class Statement:
     def fragment(self) -> Fragment:
         return Fragment(self.lead.text + self.part.text + self.comment, self.margin)
 
+    @cached_property
+    def always_leaves(self) -> bool:
+        """Whether each way through it ends in a `return` or the like."""
+        node = self.part.node
+        if not self.branches:
+            return isinstance(node, ast.Return | ast.Raise | ast.Break | ast.Continue)
+        has_else = isinstance(node, ast.If) and not self.branches[-1].clause.has_own_header
+        if not has_else and not isinstance(node, ast.With | ast.AsyncWith | TryNode):
+            return False
+        return all(any(each.always_leaves for each in branch.block) for branch in self.branches)
+
     def walk(self) -> Iterator["Statement"]:
         """Itself, and the statements in its blocks at any depth."""
         yield self

@@ -169,12 +169,6 @@ def test_the_base_is_the_likest_release():
     assert "since lib 1" in done.notes
 
 
-def test_a_copy_that_only_has_upstreams_new_name_for_a_parameter_is_still_merged():
-    text = project().replace("batch", "rows")
-    done = tiny_upgrade(text, library(), library("mean += 1").replace("batch", "rows"))
-    assert done.text == project("mean += 1").replace("batch", "rows")
-
-
 def test_a_copy_of_the_judged_release_is_not_merged():
     text = project("mean += 1")
     done = tiny_upgrade(text, library(), library("mean += 1"))

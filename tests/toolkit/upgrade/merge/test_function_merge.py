@@ -7,6 +7,7 @@ import pytest
 from rewriter.upgrade.merge.clashes import Clash, Why
 from rewriter.upgrade.merge.function_merge import FunctionMerge
 from rewriter.upgrade.merge.markers import with_markers
+from rewriter.upgrade.merge.renamed_variables import with_old_parameters
 from rewriter.upgrade.merge.trio import Trio
 
 
@@ -54,6 +55,8 @@ CLASHES = {
     "moved into two branches": ("x = g(a) / y = 0", "y = 0 / if a: /     x = g(a) / else: /     x = g(a)", "x = g(a, 1) / y = 0", Why.BOTH_CHANGED, "x = g(a)"),
     "inlined and removed": ("x = (a,) + b / h() / return x", "h() / return (a,) + b", "h() / return x", Why.REVIVED, "x = (a,) + b"),
     "a removed parameter is replaced": ("def f(a, old=1): g()", "def f(a): g()", "def f(a, new=2): g()", Why.BOTH_CHANGED, "def f(a, old=1):"),
+    "own lines after upstream's return": ("x = g(a) / h() / i()", "x = g(a) / h() / del b / i()", "x = g(a) / return h()", Why.UNREACHED, "del b"),
+    "upstream's lines after the copy's return": ("if a: /     g() / else: /     raise E / h()", "if a: /     return g() / else: /     raise E", "if a: /     g() / else: /     raise E / h() / del b", Why.UNREACHED, "del b"),
     "two else": ("if a: /     g()", "if a: /     g() / else: /     h()", "if a: /     g() / else: /     i()", Why.BOTH_INSERTED, "else:"),
     "a default": ("def f(a=1): g()", "def f(a=2): g()", "def f(a=3): g()", Why.BOTH_CHANGED, "1"),
     "a decorator removed and edited": ("@d(1) / def f(): g()", "def f(): g()", "@d(2) / def f(): g()", Why.BOTH_CHANGED, "@d(1)"),
@@ -176,6 +179,15 @@ def test_a_method_is_merged_into_a_function_without_changing_its_strings():
     upstream = base + '        h(\n            """é\n        b""",\n        )\n'
     merged = FunctionMerge(Trio(base, "def f(self):\n    g(1)\n", upstream))
     assert merged.text == 'def f(self):\n    g(1)\n    h(\n        """é\n        b""",\n    )\n'
+
+
+@pytest.mark.parametrize(
+    ("copy", "as_copied"),
+    [("def f(y): g(y, 1)", "def f(x): g(x, 1)"), ("def f(y): g(y, x)", "def f(y): g(y, x)")],
+)
+def test_a_renamed_parameter_can_be_taken_back_if_its_old_name_is_free(copy, as_copied):
+    texts = Trio("def f(x): g(x)", copy, "def f(y): g(y)").map(function)
+    assert with_old_parameters(texts) == function(as_copied)
 
 
 def test_markers_stand_only_around_what_clashes():
