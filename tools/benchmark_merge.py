@@ -14,12 +14,11 @@ import argparse
 import difflib
 import functools
 import random
-import shutil
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,32 +103,20 @@ def by_rewriter(texts: Trio[str]) -> str | None:
     return None if merge.clashes else merge.text
 
 
-def by_program(command: list[str], texts: Trio[str]) -> str | None:
+def by_git(texts: Trio[str]) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         for name, text in zip(("base", "copy", "upstream"), texts, strict=True):
-            Path(folder, f"{name}.py").write_text(text, "utf-8")
+            Path(folder, name).write_text(text, "utf-8")
+        command = ["git", "merge-file", "-p", "copy", "base", "upstream"]
         done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
     return None if done.returncode else done.stdout
-
-
-def by_git(texts: Trio[str]) -> str | None:
-    return by_program(["git", "merge-file", "-p", "copy.py", "base.py", "upstream.py"], texts)
 
 
 def by_git_unparsed(texts: Trio[str]) -> str | None:
     return by_git(texts.map(unparsed))
 
 
-def by_mergiraf(texts: Trio[str]) -> str | None:
-    command = ["mergiraf", "merge", "base.py", "copy.py", "upstream.py"]
-    return by_program(command, texts.map(lambda text: f"class Model:\n{text}"))
-
-
-def mergers() -> dict[str, Callable[[Trio[str]], str | None]]:
-    found = {"rewriter": by_rewriter, "git": by_git, "git, unparsed": by_git_unparsed}
-    if shutil.which("mergiraf"):
-        found["mergiraf"] = lambda texts: (text := by_mergiraf(texts)) and text.partition("\n")[2]
-    return found
+MERGERS = {"rewriter": by_rewriter, "git": by_git, "git, unparsed": by_git_unparsed}
 
 
 def outcome(case: Case, merged: str | None) -> str:
@@ -164,7 +151,7 @@ def measure(family: Family, prints_sample: bool) -> bool:
             old, new = (release_pairs.shelf(index, "transformers", each) for each in (older, newer))
             new.walk("transformers")  # One download, and not a request for each file.
             cases = list(cases_of(family, old, new))
-        for name, merge in mergers().items():
+        for name, merge in MERGERS.items():
             outcomes = [outcome(case, merge(case.texts)) for case in cases]
             counts = Counter(outcomes)
             exact[name] += counts["exact"]

@@ -81,7 +81,7 @@ def merge_upstreams_change(row: Row, files: UserFiles) -> Outcome | None:
         return Left(f"the copy has {change} already, in its own way") if is_stale else None
     if other := copies.target_that_differs(site, function, merge.text):
         return Left(
-            f"{function.name} also stands in for {other}, which has not changed in that way"
+            f"{function.name} also stands in for {other}, whose change does not give this merge"
         )
     calls = [
         call
