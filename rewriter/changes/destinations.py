@@ -72,9 +72,9 @@ class Destinations:
     def is_followed(self, home: Target, namesake: Target) -> bool:
         """Whether a module that imported a name from its old home now imports it from there."""
         name = home.qualname
-        regex = rf"(?:import|,|^) +{re.escape(name)}\b *(?:[,)#]|\r?$)"
+        regex = rf"(?:\bimport\b.*|^\s+)\b{re.escape(name)}(?: as \w+)? *(?:[,)#]|\r?$)"
         modules = modules_matching(self._old.library, home.package, regex, name)
-        for module in modules[:_MOST_MODULES]:
+        for module in sorted(modules, key=lambda each: each.count("."))[:_MOST_MODULES]:
             if module != namesake.module and self._new.library.has(module):
                 before = self._old.namespaces.find(module, name).home
                 if before == home and self._new.namespaces.find(module, name).home == namesake:

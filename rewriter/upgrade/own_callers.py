@@ -1,14 +1,17 @@
 """The project's own calls of one of its overrides or replacements. No audit judges those."""
 
 import ast
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from rewriter.audit.checks.context import Context
 from rewriter.audit.sites.site import Override, Patch
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.code.variables import is_own_receiver, stores_of
-from rewriter.locate.syntax import dotted_name, last_name
-from rewriter.upgrade.own_replacement import OwnReplacement
+from rewriter.locate.syntax import last_name
+from rewriter.model import Target
+from rewriter.upgrade.own_replacement import OwnReplacement, call_of
 from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.user_file import UserFile, UserFiles
 
@@ -24,70 +27,127 @@ class OwnCall:
         return f"{self.file.path}:{self.node.lineno}"
 
 
-def own_calls(installed: OwnReplacement, files: UserFiles, *words: str) -> Iterator[OwnCall]:
-    """Only files with all the `words` are searched."""
-    owner = installed.spot.scope.node
+@dataclass
+class _Calls:
+    """The project's calls of one name, by what is known of their callees."""
+
+    of_library: dict[Target | None, list[OwnCall]]  # By the function's home.
+    on_self: dict[
+        str, list[tuple[OwnCall, ast.ClassDef]]
+    ]  # By the name of a class, or of its base.
+    others: list[tuple[UserFile, Spot]]
+
+
+def own_calls(installed: OwnReplacement, files: UserFiles, *keywords: str) -> Iterator[OwnCall]:
+    """Those that pass all these keywords."""
+    context, owner = installed.context, installed.spot.scope.node
     class_name = owner.name if isinstance(owner, ast.ClassDef) else None
     names = {installed.function.name, installed.target_name}
     if class_name and installed.function.name == "__init__":
         names.add(class_name)
     for name in sorted(names):
-        for file in files.mentioning(name, *words):
-            for spot in file.top.search(name):
-                call = spot.parent.node if spot.parent else None
-                if not isinstance(call, ast.Call) or call.func is not spot.node:
-                    continue
-                if call not in installed.original_calls:
-                    reaches = _reaches(installed, class_name, file, spot, call)
-                    if reaches is not False:
-                        yield OwnCall(file, call, is_sure=bool(reaches))
+        calls = context.shared(_sorter)(files, name, keywords)
+        found = []
+        if isinstance(installed.site, Patch):
+            found += calls.of_library.get(context.now.find(installed.site.path).home, [])
+        if isinstance(owner, ast.ClassDef):
+            found += _on_instances(installed, owner, calls)
+        for file, called in calls.others:
+            reaches = _reaches(installed, class_name, file, called)
+            if reaches is not False:
+                found.append(OwnCall(file, _call_around(called), is_sure=bool(reaches)))
+        yield from (call for call in found if call.node not in installed.original_calls)
+
+
+def _sorter(context: Context) -> Callable[[UserFiles, str, tuple[str, ...]], _Calls]:
+    """Many overrides share a name, so the project is searched once for all of them."""
+    index = context.shared(SiteIndex)
+    ancestors = {
+        use.class_name: use.own_bases for use in context.sites.uses if type(use) is Override
+    }
+
+    @functools.cache
+    def sort(files: UserFiles, name: str, keywords: tuple[str, ...]) -> _Calls:
+        calls = _Calls({}, {}, [])
+        for file, called in _called(files, name, keywords):
+            call = OwnCall(file, _call_around(called), is_sure=True)
+            sites = [each for each in index.calls(file.path, call.node) if each.path[-1] == name]
+            for home in {context.now.find(site.path).home for site in sites}:
+                calls.of_library.setdefault(home, []).append(call)
+            if sites:
+                continue
+            if cls := _class_of_receiver(called):
+                bases = filter(None, map(last_name, cls.bases))
+                for relative in {cls.name, *bases, *ancestors.get(cls.name, ())}:
+                    calls.on_self.setdefault(relative, []).append((call, cls))
+            else:
+                calls.others.append((file, called))
+        return calls
+
+    return sort
+
+
+def _called(
+    files: UserFiles, name: str, keywords: tuple[str, ...]
+) -> Iterator[tuple[UserFile, Spot]]:
+    for file in files.mentioning(name, *keywords):
+        for spot in file.top.search(name):
+            call = spot.parent.node if spot.parent else None
+            is_called = isinstance(call, ast.Call) and call.func is spot.node
+            if is_called and {each.arg for each in _call_around(spot).keywords} >= set(keywords):
+                yield file, spot
+
+
+def _call_around(called: Spot) -> ast.Call:
+    assert called.parent is not None
+    return call_of(called.parent)
+
+
+def _class_of_receiver(called: Spot) -> ast.ClassDef | None:
+    """The class around `self.name` or `super().name`. None for anything else."""
+    if not isinstance(called.node, ast.Attribute):
+        return None
+    if not _is_on_super(called.node) and not is_own_receiver(called.child(called.node.value)):
+        return None
+    return next((e.node for e in called.outwards() if isinstance(e.node, ast.ClassDef)), None)
+
+
+def _is_on_super(called: ast.expr) -> bool:
+    return ast.unparse(called).startswith("super(")
+
+
+def _on_instances(
+    installed: OwnReplacement, owner: ast.ClassDef, calls: _Calls
+) -> Iterator[OwnCall]:
+    """Those in a method's own class, in its subclasses, and in the project's bases of it."""
+    for call, cls in calls.on_self.get(owner.name, []):
+        is_namesake = cls is not owner and cls.name == owner.name
+        if not is_namesake and not (cls is owner and _is_on_super(call.node.func)):
+            yield call
+    site = installed.site
+    relatives = {site.class_name, *site.own_bases} if isinstance(site, Override) else set()
+    for name in sorted(relatives - {owner.name}):
+        for call, cls in calls.on_self.get(name, []):
+            has_own = any(getattr(each, "name", "") == installed.function.name for each in cls.body)
+            if cls.name == name and not has_own:
+                yield call
 
 
 def _reaches(
-    installed: OwnReplacement,
-    class_name: str | None,
-    file: UserFile,
-    called: Spot,
-    call: ast.Call,
+    installed: OwnReplacement, class_name: str | None, file: UserFile, called: Spot
 ) -> bool | None:
     """None if source does not show it."""
-    context, name = installed.context, last_name(call.func)
-    sites = context.shared(SiteIndex).calls(file.path, call)
-    if sites := [site for site in sites if site.path[-1] == name]:
-        home = context.now.find(installed.site.path).home
-        is_patched = isinstance(installed.site, Patch)
-        return is_patched and any(context.now.find(site.path).home == home for site in sites)
-    if isinstance(call.func, ast.Name):
-        is_own_name = name == (class_name or installed.function.name)
-        stores = stores_of(called) or file.global_stores(call.func.id)
-        definition = installed.spot.scope.node if class_name else installed.node
-        is_imported = any(isinstance(store.node, ast.alias) for store in stores)
-        if not is_own_name or not (is_imported or any(s.node is definition for s in stores)):
-            return False
-        return None if is_imported else True
-    assert isinstance(call.func, ast.Attribute)
-    receiver = called.child(call.func.value)
-    is_super = isinstance(receiver.node, ast.Call) and dotted_name(receiver.node.func) == "super"
-    if is_super or is_own_receiver(receiver):
-        classes = (each.node for each in called.outwards() if isinstance(each.node, ast.ClassDef))
-        around = next(classes, None)
-        if around is None or (isinstance(installed.site, Patch) and class_name is None):
-            return None if around is None else False
-        if around is installed.spot.scope.node:
-            return not is_super
-        return _derives(around, installed, class_name)
-    return True if class_name and class_name in _classes_named(receiver, file) else None
-
-
-def _derives(cls: ast.ClassDef, installed: OwnReplacement, class_name: str | None) -> bool:
-    """Whether one of the project's classes inherits from another, or lends it a mixin's method."""
-    if class_name in map(last_name, cls.bases):
-        return True
-    site = installed.site
-    if isinstance(site, Override) and cls.name in (site.class_name, *site.own_bases):
-        return not any(getattr(each, "name", "") == installed.function.name for each in cls.body)
-    overrides = (use for use in installed.context.sites.uses if isinstance(use, Override))
-    return any(each.class_name == cls.name and class_name in each.own_bases for each in overrides)
+    if isinstance(called.node, ast.Attribute):
+        receiver = called.child(called.node.value)
+        return True if class_name and class_name in _classes_named(receiver, file) else None
+    assert isinstance(called.node, ast.Name)
+    if called.node.id != (class_name or installed.function.name):
+        return False
+    stores = stores_of(called) or file.global_stores(called.node.id)
+    if any(isinstance(store.node, ast.alias) for store in stores):
+        return None
+    definition = installed.spot.scope.node if class_name else installed.node
+    return any(store.node is definition for store in stores)
 
 
 def _classes_named(receiver: Spot, file: UserFile) -> set[str | None]:

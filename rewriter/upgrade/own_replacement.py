@@ -24,6 +24,7 @@ from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.code.variables import stores_of
 from rewriter.locate.parameters import parameters_of
 from rewriter.locate.syntax import FunctionNode, dotted_name, last_name, string_of
+from rewriter.model import Target
 from rewriter.upgrade.outcomes import CannotMendError
 from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.successors import Successors
@@ -74,7 +75,7 @@ class OwnReplacement:
         """Of the other sites that install the same function. It must go on fitting them too."""
         callers = self.context.shared(judged_callers)
         for site in self.context.shared(SiteIndex).installing[self.function.place]:
-            if site == self.site:
+            if site.path == self.site.path:
                 continue
             pairing = pairing_of(site, _replacement(site, self.function), callers, self.context)
             if pairing is not None and pairing.original is not None:
@@ -84,6 +85,20 @@ class OwnReplacement:
                     f"{site.place.file}:{site.place.line} installs it too, in a package that is not"
                     " at hand: give each target a function of its own"
                 )
+
+    def in_own_bases(self, files: UserFiles) -> Iterator[Callee]:
+        """The same method in the project's classes between an override and the library."""
+        name = self.function.name
+        for base in self.site.own_bases if isinstance(self.site, Override) else ():
+            # A base in the same file is the one that is meant, whatever namesakes it has.
+            is_here = any(type(e.node) is ast.ClassDef for e in self.file.global_stores(base))
+            for file in [self.file] if is_here else files.mentioning(f"class {base}", name):
+                classes = [each.node for each in file.global_stores(base)]
+                for method in (each for cls in classes for each in getattr(cls, "body", [])):
+                    is_other = method is not self.node
+                    if isinstance(method, FunctionNode) and method.name == name and is_other:
+                        home = Target(file.source.module, f"{base}.{name}")
+                        yield Callee(home, tuple(parameters_of(method.args)))
 
     @functools.cached_property
     def calls(self) -> list[Spot]:

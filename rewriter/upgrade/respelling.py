@@ -14,12 +14,11 @@ from rewriter.locate.objects.code.variables import imported_by, is_own_receiver,
 from rewriter.locate.syntax import (
     dotted_name,
     first_line,
-    imported_name,
     is_type_checking,
     string_of,
 )
 from rewriter.upgrade.outcomes import CannotMendError
-from rewriter.upgrade.spelled_paths import imports_of, path_of
+from rewriter.upgrade.spelled_paths import imports_of, path_of, stores_at
 from rewriter.upgrade.typing_uses import DOTTED_NAME
 from rewriter.upgrade.upstream_moves import Move
 from rewriter.upgrade.user_file import TextEdit, UserFile
@@ -182,7 +181,9 @@ class Respelling:
         spelling, statement = module, f"import {module}"
         anchor = next((each for each in imports if _runs_before(each, spot)), None)
         anchor = anchor or next(iter(imports), None)
-        if not (own and root == package) and self._is_taken(package, (anchor or spot).scope):
+        is_hidden = not own and bool(stores_at(spot, package))  # By a variable of the function's.
+        is_free = not is_hidden and not self._is_taken(package, (anchor or spot).scope)
+        if not is_free and not (own and root == package):
             spelling = module.replace(".", "_") + "_"
             statement += f" as {spelling}"
         if anchor is not None:
@@ -205,18 +206,13 @@ class Respelling:
 
     def _is_taken(self, package: str, scope: Spot) -> bool:
         """Whether an import in a scope would change what a package's name means somewhere."""
-        for spot in scope.search(package):
-            if isinstance(spot.node, ast.Attribute | ast.Constant):
-                continue
-            # In a function, the import would make the name a local variable.
-            if scope.parent is not None:
-                return True
-            if isinstance(spot.node, ast.alias):
-                if imported_name(spot.node) == package and imported_by(spot) != package:
-                    return True
-            elif not spot.is_read:
-                return True
-        return False
+        if scope.parent is not None:  # There, the import would make the name a local variable.
+            spots = scope.search(package)
+            return any(not isinstance(spot.node, ast.Attribute | ast.Constant) for spot in spots)
+        stores = self._file.global_stores(package)
+        return any(
+            type(each.node) is not ast.alias or imported_by(each) != package for each in stores
+        )
 
 
 def _pairs(spot: Spot) -> Iterator[tuple[Spot, Spot]]:

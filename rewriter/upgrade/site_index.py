@@ -12,18 +12,23 @@ from rewriter.audit.sites.site import Call, Override, Patch, Use, functions_of
 class SiteIndex:
     def __init__(self, context: Context) -> None:
         self.at: dict[Place, list[Patch | Use]] = defaultdict(list)
-        self.patches_of: dict[Path, list[Patch]] = defaultdict(list)
-        self.installing: dict[Place, list[Patch | Override]] = defaultdict(
-            list
-        )  # By the function's.
+        self.patches_of: dict[Path, dict[str, list[Patch]]] = {}  # And then by file.
+        # By the place of one of the project's functions: a site for each path that it is put at.
+        self.installing: dict[Place, list[Patch | Override]] = defaultdict(list)
+        seen: set[tuple[Place, Path]] = set()
+        self.broken_uses = {judgement.site for judgement in context.broken_uses}
         for site in [*context.sites.patches, *context.sites.uses]:
             assert isinstance(site, Patch | Use)
             self.at[site.place].append(site)
             if isinstance(site, Patch):
-                self.patches_of[site.path].append(site)
+                self.patches_of.setdefault(site.path, {}).setdefault(site.place.file, []).append(
+                    site
+                )
             if isinstance(site, Patch | Override):
                 for function in functions_of(site):
-                    self.installing[function.place].append(site)
+                    if (function.place, site.path) not in seen:
+                        seen.add((function.place, site.path))
+                        self.installing[function.place].append(site)
 
     def calls(self, file: str, call: ast.Call) -> list[Call]:
         """The sites that a call may be. There are none unless it is known to call a library."""

@@ -9,10 +9,14 @@ from rewriter.locate.syntax import dotted_name
 from rewriter.upgrade.user_file import UserFile
 
 
+def stores_at(spot: Spot, name: str) -> list[Spot]:
+    """`stores_of`, for a name that would be read at a spot."""
+    return stores_of(spot.child(ast.copy_location(ast.Name(name), spot.node)))
+
+
 def imports_of(file: UserFile, spot: Spot, name: str) -> list[Spot]:
     """The items of the imports that give a name its value at a spot. Empty unless only they do."""
-    stores = stores_of(spot.child(ast.copy_location(ast.Name(name), spot.node)))
-    stores = stores or file.global_stores(name)
+    stores = stores_at(spot, name) or file.global_stores(name)
     if not all(isinstance(store.node, ast.alias) for store in stores):
         return []
     return stores if len(set(map(imported_by, stores))) == 1 else []

@@ -17,7 +17,6 @@ from rewriter.audit.reading.places import Place, Reach
 from rewriter.audit.report.rows import Row, rows_of
 from rewriter.audit.sites.site import Attribute, Import, Use
 from rewriter.locate import Source
-from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.syntax import is_type_checking
 from rewriter.upgrade.spelled_paths import path_of
 from rewriter.upgrade.user_file import UserFile, UserFiles
@@ -81,7 +80,7 @@ def _uses(file: UserFile) -> Iterator[Use]:
         if isinstance(node, _GUARDS) and not is_type_checking(node):
             continue
         statements += map(spot.child, getattr(node, "body", []))
-        if not isinstance(node, ast.stmt) or _is_ignored(file, spot):
+        if not isinstance(node, ast.stmt) or file.is_ignored(node.lineno):
             continue
         is_unrun = spot.parent is not None and is_type_checking(spot.parent.node)
         if is_unrun:
@@ -91,11 +90,6 @@ def _uses(file: UserFile) -> Iterator[Use]:
                 if path := path_of(file, spot, found[0]):
                     place = Place(file.path, file.line_of(file.start(annotation) + found.start()))
                     yield Attribute(place=place, guard=ALWAYS, path=path, reach=_no_reach(place))
-
-
-def _is_ignored(file: UserFile, statement: Spot) -> bool:
-    lines = file.ignored_lines
-    return any(statement.node in (s.node for s in file.statements_at(line)) for line in lines)
 
 
 def _imports(place: Place, statement: ast.stmt) -> Iterator[Import]:

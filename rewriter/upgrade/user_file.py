@@ -56,6 +56,13 @@ class UserFile:
     def ignored_lines(self) -> frozenset[int]:
         return OwnFile(self.source).ignored_lines
 
+    def is_ignored(self, line: int) -> bool:
+        """Whether a statement with this line has the comment that silences a site."""
+        statements = [spot.node for spot in self.statements_at(line)]
+        lines = (n for spot in self.statements_at(line) for n in spot.line_numbers())
+        marked = (n for n in lines if n in self.ignored_lines) if self.ignored_lines else ()
+        return any(spot.node in statements for n in marked for spot in self.statements_at(n))
+
     def statements_at(self, line: int) -> list[Spot]:
         """The statements that have a line. Of one with a block, only its header counts."""
         return self._statements.get(line, [])

@@ -9,12 +9,10 @@ from dataclasses import dataclass, field
 from rewriter.audit.checks.flaws import Way
 from rewriter.audit.checks.signature import Mismatch
 from rewriter.audit.report.rows import Row
-from rewriter.audit.sites.site import Override
 from rewriter.changes.pointers import default_of
-from rewriter.locate.objects.argument_fit import Callee, Fault, Passed
-from rewriter.locate.parameters import Parameter, parameters_of
-from rewriter.locate.syntax import FunctionNode, dotted_name
-from rewriter.model import Target
+from rewriter.locate.objects.argument_fit import Fault, Passed
+from rewriter.locate.parameters import Parameter
+from rewriter.locate.syntax import dotted_name
 from rewriter.upgrade.comma_list import argument_list, parameter_list
 from rewriter.upgrade.mend_table import Turn, mend
 from rewriter.upgrade.outcomes import CannotMendError, Mended
@@ -139,7 +137,7 @@ def _refuse_doubtful(installed: OwnReplacement, additions: _Additions, files: Us
     for added in additions.names:
         installed.refuse_if_taken(added.lstrip("*"))
     needed = [each.name for each in additions.parameters]
-    for callee in [*installed.other_originals(), *_own_bases(installed, files)]:
+    for callee in [*installed.other_originals(), *installed.in_own_bases(files)]:
         if not callee.has(_STARS) and not callee.keywords.issuperset(needed):
             raise CannotMendError(
                 f"it would hand {gained} to {callee.home}, which does not take that: mend that one"
@@ -153,19 +151,6 @@ def _refuse_doubtful(installed: OwnReplacement, additions: _Additions, files: Us
                 f"{gained} would move an argument that {call.place} may pass by position:"
                 " pass that one by keyword"
             )
-
-
-def _own_bases(installed: OwnReplacement, files: UserFiles) -> Iterator[Callee]:
-    """The same method in the project's classes between an override and the library."""
-    site, name = installed.site, installed.function.name
-    for base in site.own_bases if isinstance(site, Override) else ():
-        for file in files.mentioning(f"class {base}", name):
-            for cls in (spot.node for spot in file.top.search(base)):
-                for method in cls.body if isinstance(cls, ast.ClassDef) else []:
-                    is_other = method is not installed.node
-                    if isinstance(method, FunctionNode) and method.name == name and is_other:
-                        home = Target(file.source.module, f"{base}.{name}")
-                        yield Callee(home, tuple(parameters_of(method.args)))
 
 
 def _in_header(installed: OwnReplacement, additions: _Additions) -> Iterator[TextEdit]:

@@ -254,40 +254,43 @@ class _Follower:
         respelling = Respelling(self._file, move, self._context)
         edits = []
         for line in lines:
-            if not self._is_ignored(self._file, line):
+            if not self._file.is_ignored(line):
                 expressions = self._file.expressions_at(line)
                 data = [e for e in expressions if not isinstance(e.node, ast.Attribute | ast.Call)]
                 edits += respelling.by_imports(data)
         return edits
 
-    def _put_backs(self, move: Move) -> Iterator[TextEdit]:
-        """The statements that save and restore the original follow too. No audit lists them."""
-        name = str(move.old[-1])
-        for file in (
-            self._files.mentioning(name, str(move.old[0])) if dotted(move.old) else [self._file]
-        ):
-            if self._has_guarded_patch(move, file):
-                continue
-            respelling = Respelling(file, move, self._context)
-            for spot in file.top.search(name):
-                line = statement_of(spot).line
-                write = _write_at(spot)
-                is_saved = self._row.verdict is not Verdict.TARGET_MISSING and _is_saved(spot)
-                is_site = any(
-                    type(each) is Patch for each in self._index.at[Place(file.path, line)]
-                )
-                if (write or is_saved) and not is_site and not self._is_ignored(file, line):
-                    yield from respelling.by_imports([write or spot])
+    def _put_backs(self, move: Move) -> list[TextEdit]:
+        """The statements that save and restore the original follow too. No audit lists them.
+
+        Those in a file go with its first patch of the name, and those elsewhere with the project's.
+        """
+        patches = self._index.patches_of[move.old]
+        files = []
+        if self._row.place == patches[self._file.path][0].place:
+            files.append(self._file)
+            if self._file.path == next(iter(patches)) and dotted(move.old):
+                mentioning = self._files.mentioning(str(move.old[-1]), str(move.old[0]))
+                files += [file for file in mentioning if file.path not in patches]
+        return [edit for file in files for edit in self._put_backs_in(file, move)]
+
+    def _put_backs_in(self, file: UserFile, move: Move) -> Iterator[TextEdit]:
+        if self._has_guarded_patch(move, file):
+            return
+        respelling = Respelling(file, move, self._context)
+        for spot in file.top.search(str(move.old[-1])):
+            line = statement_of(spot).line
+            write = _write_at(spot)
+            # A read of a name that is gone is a site of its own.
+            is_saved = self._row.verdict is not Verdict.TARGET_MISSING and _is_saved(spot)
+            is_site = any(type(each) is Patch for each in self._index.at[Place(file.path, line)])
+            if (write or is_saved) and not is_site and not file.is_ignored(line):
+                yield from respelling.by_imports([write or spot])
 
     def _has_guarded_patch(self, move: Move, file: UserFile) -> bool:
         guards, finding = self._context.guards, self._row.judgement.finding
-        patches = (p for p in self._index.patches_of[move.old] if p.place.file == file.path)
-        return any(guards.applied(patch, finding) is not finding for patch in patches)
-
-    @staticmethod
-    def _is_ignored(file: UserFile, line: int) -> bool:
-        lines = (n for spot in file.statements_at(line) for n in spot.line_numbers())
-        return not file.ignored_lines.isdisjoint(lines)
+        patches = self._index.patches_of.get(move.old, {}).get(file.path, [])
+        return any(guards.applied(patch, finding).verdict is Verdict.GUARDED for patch in patches)
 
     # Overrides
 

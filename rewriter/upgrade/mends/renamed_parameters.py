@@ -1,7 +1,8 @@
 """Mend: a parameter was renamed. Calls, overrides and replacements follow it."""
 
 import ast
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 
 from rewriter.audit.checks.call_arguments import CallRefused
@@ -13,6 +14,7 @@ from rewriter.locate.objects.argument_fit import Callee, Fault, Passed
 from rewriter.locate.objects.surface import Surface
 from rewriter.locate.parameters import parameters_of
 from rewriter.locate.syntax import FunctionNode, dotted_name, last_name, stored_names, string_of
+from rewriter.model import Target
 from rewriter.upgrade.mend_table import Turn, mend
 from rewriter.upgrade.outcomes import CannotMendError, Mended
 from rewriter.upgrade.own_callers import own_calls
@@ -41,7 +43,7 @@ def follow_parameter(row: Row, files: UserFiles) -> Mended | None:
         for old, new in _renamings(installed).items():
             renamed[old] = new
             edits += _in_function(installed, old, new)
-            edits += _in_its_calls(installed, old, new, notes)
+            edits += _in_its_calls(installed, files, old, new, notes)
             edits += _in_its_callers(installed, files, old, new)
     return Mended(_summary(renamed), tuple(edits), notes=tuple(notes)) if renamed else None
 
@@ -125,8 +127,7 @@ def _calls_at(site: Call, context: Context, file: UserFile) -> list[ast.Call]:
         rivals = index.calls(file.path, calls[0]) if calls else []
     if len({ast.unparse(call.func) for call in calls}) != 1:
         raise CannotMendError("source does not show which call has the keyword: rename it by hand")
-    broken = {each.site for each in context.broken_uses if each.site.place == site.place}
-    if not broken.issuperset(rivals):
+    if not index.broken_uses.issuperset(rivals):
         raise CannotMendError("the line also calls a function that has not changed: split it")
     return calls
 
@@ -192,7 +193,7 @@ def _binds_attribute(node: ast.AST, name: str) -> bool:
 
 
 def _in_its_calls(
-    installed: OwnReplacement, old: str, new: str, notes: list[str]
+    installed: OwnReplacement, files: UserFiles, old: str, new: str, notes: list[str]
 ) -> Iterator[TextEdit]:
     """The keywords by which it hands the value on. `**kwargs` would swallow an old one in silence.
 
@@ -210,7 +211,9 @@ def _in_its_calls(
                 continue
             heirs = [each for each in now if each not in then and new in (each, now[each])]
             if call in installed.original_calls:
-                heirs = [new] if name == old else []
+                # The mend of a base of the project's renames it, if that base follows at all.
+                is_awaited = any(old in each.keywords for each in installed.in_own_bases(files))
+                heirs = [new] if name == old and not is_awaited else []
             elif name not in then or name in now or old not in (name, then[name]):
                 heirs = []
                 if name == old and name not in now and called.split(".")[0] in installed.receivers:
@@ -233,15 +236,15 @@ def _keywords_passed(surface: Surface, function: Callee) -> dict[str, dict[str, 
 def _in_its_callers(
     installed: OwnReplacement, files: UserFiles, old: str, new: str
 ) -> Iterator[TextEdit]:
+    has_no_namesake = installed.context.shared(_namesake_test)
+    home = installed.after.home
     for call in own_calls(installed, files, old):
         for keyword in call.node.keywords:
             if keyword.arg != old:
                 continue
             name = last_name(call.node.func) or ""
-            is_ignored = not call.file.ignored_lines.isdisjoint(
-                range(call.node.lineno, keyword.lineno + 1)
-            )
-            if is_ignored or not (call.is_sure or _has_no_namesake(installed, files, name, old)):
+            is_ignored = call.file.is_ignored(keyword.lineno)
+            if is_ignored or not (call.is_sure or has_no_namesake(files, name, old, home)):
                 raise CannotMendError(
                     f"`{old}` is now `{new}`, and {call.place} may pass it by the old name:"
                     " rename it in both places"
@@ -249,14 +252,18 @@ def _in_its_callers(
             yield _respelled(call.file, keyword, old, new)
 
 
-def _has_no_namesake(installed: OwnReplacement, files: UserFiles, name: str, old: str) -> bool:
-    """Whether each of the project's functions with this name and parameter is one that follows."""
-    index, now = installed.context.shared(SiteIndex), installed.context.now
-    home = now.find(installed.site.path).home
-    for file in files.mentioning(name, old):
-        for spot in file.top.search(name):
-            if isinstance(spot.node, FunctionNode) and _takes(spot.node, old):
-                sites = index.installing[Place(file.path, spot.line_numbers().start)]
-                if not any(now.find(site.path).home == home for site in sites):
-                    return False
-    return True
+def _namesake_test(context: Context) -> Callable[[UserFiles, str, str, Target], bool]:
+    index = context.shared(SiteIndex)
+
+    @functools.cache
+    def has_no_namesake(files: UserFiles, name: str, old: str, home: Target) -> bool:
+        """Whether each of the project's functions with this name and parameter follows too."""
+        for file in files.mentioning(name, old):
+            for spot in file.top.search(name):
+                if isinstance(spot.node, FunctionNode) and _takes(spot.node, old):
+                    sites = index.installing[Place(file.path, spot.line_numbers().start)]
+                    if not any(context.now.find(site.path).home == home for site in sites):
+                        return False
+        return True
+
+    return has_no_namesake

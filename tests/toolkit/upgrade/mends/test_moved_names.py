@@ -71,7 +71,7 @@ MENDED = {
     "two names for one value": ("from lib.a import f\n", (lib(a="g = f = max"), lib(a="g = max")), {"import f": "import g as f"}),
     "a deprecated subclass": ("from lib.a import D\n", (lib(a=CLASS + "class D(C):\n    'Deprecated.'"), lib(a=CLASS)), {"import D": "import C as D"}),
     "a warning that names the place": ("from lib.a import f\n", (lib(a="def f(x):\n    warn('f has moved to lib.b')\n    return 2 * x", b=F), lib(a="", b=F)), {"lib.a": "lib.b"}),
-    "changed, and re-exported on both": ("from lib.a import f\n", (lib(a=F, c="from lib.a import f\n"), lib(a="", b=CHANGED, c="from lib.b import f\n")), {"lib.a": "lib.b"}),
+    "changed, and re-exported on both": ("from lib.a import f\n", (lib(a=F, c="from lib.a import f as f\n"), lib(a="", b=CHANGED, c="from lib.b import f\n")), {"lib.a": "lib.b"}),
     "a module": ("import lib.a\nassert lib.a.f(1) == lib.a.g(1)\n", MODULE, {"lib.a": "lib.b"}),
     "a module under an alias": ("import lib.a as m\nm.f(1)\n", MODULE, {"lib.a": "lib.b"}),
     "a module by from": ("from lib import a\na.f(1)\n", MODULE, {"import a": "import b as a"}),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tiny_upgrade import assert_left, assert_mended
+from tiny_upgrade import assert_left, assert_mended, tiny_upgrade
 
 F = "def f(x, past=None):\n    return [x, past]\n"
 G = "def f(x, cache=None):\n    return list((x, cache))\n"  # Its body is no evidence.
@@ -82,3 +82,11 @@ def test_left(project, releases, why):
 @pytest.mark.parametrize(("project", "releases", "changes"), MENDED.values(), ids=MENDED)
 def test_mended(project, releases, changes, tmp_path):
     assert_mended(project, releases, changes, tmp_path)
+
+
+def test_a_base_that_is_left_still_gets_its_keyword():
+    heir = (
+        "class E(D):\n    def step(self, x, past=None):\n        return super().step(x, past=past)"
+    )
+    done = tiny_upgrade(override("return {'past': past}['past']", heir), *METHOD)
+    assert done.text.endswith("super().step(x, past=cache)")
