@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from rewriter.changes.change import ParameterChange, Renaming
 from rewriter.locate.parameters import Parameter, parameters_of
-from rewriter.locate.syntax import FunctionNode
+from rewriter.locate.syntax import FunctionNode, dotted_name
 from rewriter.model import Target
 
 _STARS: dict[object, str] = {
@@ -83,6 +83,29 @@ def _renamings(old: FunctionNode, new: FunctionNode) -> tuple[Renaming, ...]:
     return tuple(renaming for renaming in candidates if claimed.count(renaming.new) == 1)
 
 
+def renamed_with_attribute(
+    old: ast.ClassDef, new: ast.ClassDef, lost: Parameter, gained: Sequence[Parameter]
+) -> str | None:
+    """For a constructor that only keeps its argument: the one that the whole class uses alike.
+
+    `self.wait = wait` and `self.wait_ms = wait_ms` say nothing. What reads the attribute does.
+    """
+    reads = (node for node in ast.walk(old) if isinstance(node, ast.Attribute))
+    if not any(node.attr == lost.name and isinstance(node.ctx, ast.Load) for node in reads):
+        return None
+    old, new = (_AttributesAsNames().visit(copy.deepcopy(cls)) for cls in (old, new))
+    role = _role(old, lost)
+    alike = [each.name for each in gained if role and _role(new, each) == role]
+    return alike[0] if len(alike) == 1 else None
+
+
+class _AttributesAsNames(ast.NodeTransformer):
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if dotted_name(node.value) == "self":
+            return ast.Name(node.attr, node.ctx)
+        return self.generic_visit(node)
+
+
 def announced_pairs(decorators: list[ast.expr]) -> set[frozenset[str]]:
     """The pairs of names that decorators put together, as a deprecation does.
 
@@ -106,7 +129,7 @@ def _names_among(nodes: Sequence[ast.expr | None]) -> frozenset[str]:
     return frozenset(text for text in constants if isinstance(text, str) and text.isidentifier())
 
 
-def _role(function: FunctionNode, parameter: Parameter) -> frozenset[str]:
+def _role(function: FunctionNode | ast.ClassDef, parameter: Parameter) -> frozenset[str]:
     """What a function does with a parameter, in a form that does not depend on its name.
 
     That is its default, and the code around each use. `wait(timeout)` and `wait(limit)` give the
@@ -126,7 +149,7 @@ def _role(function: FunctionNode, parameter: Parameter) -> frozenset[str]:
     return frozenset({f"default: {default}", *uses, *_switched_by(function, parameter.name)})
 
 
-def _switched_by(function: FunctionNode, name: str) -> list[str]:
+def _switched_by(function: FunctionNode | ast.ClassDef, name: str) -> list[str]:
     """For a parameter that is only tested: what it turns on. That tells `verbose` from `quiet`."""
 
     def reads(code: ast.AST) -> int:

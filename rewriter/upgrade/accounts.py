@@ -65,7 +65,7 @@ def _lines(trouble: Trouble) -> frozenset[Place]:
 def _is_copy(trouble: Trouble) -> bool:
     was_merged = any(each.turn is Turn.COPIES for each in trouble.applied)
     is_stale = trouble.first.verdict is Verdict.STALE_COPY
-    return was_merged or is_stale or isinstance(trouble.obstacle, Conflict)
+    return was_merged or is_stale or isinstance(trouble.obstacle or trouble.bypassed, Conflict)
 
 
 def _note(trouble: Trouble) -> str:
@@ -74,6 +74,8 @@ def _note(trouble: Trouble) -> str:
         clauses += [applied.mended.summary, *applied.mended.notes]
     row = trouble.row
     if row is None:
+        if trouble.bypassed and trouble.applied and trouble.applied[-1].turn is not Turn.COPIES:
+            clauses.append(f"but {trouble.bypassed.why}")
         return "; ".join(clauses) or "by the mend of another site"
     clauses.append(f"but {row.reason}" if clauses else row.reason)
     if trouble.obstacle is not None:

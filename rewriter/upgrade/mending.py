@@ -124,6 +124,8 @@ class _Attempt:
         for mend in all_mends() if trouble.row else []:
             outcome = self._outcome(mend, trouble)
             if isinstance(outcome, Mended):
+                if isinstance(trouble.obstacle, Conflict):
+                    trouble.bypassed = trouble.obstacle
                 return trouble, mend.turn, outcome
             if outcome and (trouble.obstacle is None or isinstance(outcome, Conflict)):
                 trouble.obstacle = outcome

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from rewriter.audit.checks.context import Context
 from rewriter.changes.deprecated_parameters import advised, converts, handed_over, is_announced_in
-from rewriter.changes.parameter_changes import compare_functions
+from rewriter.changes.parameter_changes import compare_functions, renamed_with_attribute
 from rewriter.changes.pointers import default_of
 from rewriter.locate import Definition, Function, Source
 from rewriter.locate.definition import definitions_named
@@ -31,6 +31,7 @@ class Successors:
         return (
             _announced([*old, *new], name, before, after)
             or self._by_use(name, before, after)
+            or self._by_use_in_class(name, before, after)
             or self._announced_elsewhere(name, before, after)
             or _announced(self._last_word(old_home, name), name, before, after)
         )
@@ -43,6 +44,18 @@ class Successors:
             if change
             else None
         )
+
+    def _by_use_in_class(self, name: str, before: Callee, after: Callee) -> str | None:
+        """For a constructor, or a class that gets one from its fields."""
+        old = self._old.scopes.statements(_without_constructor(before.home))
+        new = self._new.scopes.statements(_without_constructor(after.home))
+        lost = [each for each in before.parameters if each.name == name]
+        names = _with_same_default(name, before, after) - before.keywords
+        gained = [each for each in after.parameters if each.name in names]
+        match old, new, lost:
+            case [ast.ClassDef() as old_class], [ast.ClassDef() as new_class], [parameter] if gained:
+                return renamed_with_attribute(old_class, new_class, parameter, gained)
+        return None
 
     def _announced_elsewhere(self, name: str, before: Callee, after: Callee) -> str | None:
         """A library that renames a parameter throughout deprecates it only where users pass it."""
@@ -66,6 +79,10 @@ class Successors:
             return surface.scopes.statements(home)
 
         return self._context.shared(ReleasesBetween).ask_last(home.module, has_it, read) or []
+
+
+def _without_constructor(home: Target) -> Target:
+    return Target(home.module, home.qualname.removesuffix(".__init__"))
 
 
 def _may_take(definition: Definition, name: str) -> bool:

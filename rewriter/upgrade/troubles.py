@@ -38,6 +38,7 @@ class Trouble:
     row: Row | None  # The latest audit's. None if the site now holds.
     applied: list[Applied] = field(default_factory=list)
     obstacle: Conflict | Left | None = None  # What the mends have said of `row`.
+    bypassed: Conflict | None = None  # One that a later mend has made the audit overlook.
     marked_lines: frozenset[Place] = frozenset()  # Where markers for a conflict were written.
 
     @property

@@ -65,7 +65,7 @@ class _Follower:
                 " change what this is computed from"
             )
         baseline = self._context.first.then
-        notes = []
+        notes = [note for move in moves for note in self._unchecked_calls(move)]
         for package in dict.fromkeys(move.place.package for move in moves):
             if (
                 not self._context.releases.baseline(package)
@@ -82,6 +82,19 @@ class _Follower:
             notes=tuple(notes),
             moves=tuple((move.new, self._context.then.spelled(move.old)) for move in moves),
         )
+
+    def _unchecked_calls(self, move: Move) -> Iterator[str]:
+        """A shim may have had keywords of its own. The next audit judges them, where it can."""
+        call, now, then = (
+            self._index.keyword_calls.get(move.old),
+            self._context.now,
+            self._context.then,
+        )
+        before, after = (then.thing(move.old), now.thing(move.new)) if call else (None, None)
+        was_shown = before is not None and then.surface.callees.of(before)
+        if call and was_shown and not (after and now.surface.callees.of(after)):
+            place = f"{call.place.file}:{call.place.line}"
+            yield f"source does not show whether it takes the keywords at {place} there"
 
     def _gone_start(self, path: Path) -> tuple[Path, Path]:
         """The start of a path that is gone: as the project and as the baseline spell it."""

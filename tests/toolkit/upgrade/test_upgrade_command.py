@@ -193,3 +193,18 @@ def test_all_files_are_written_or_none(upgrade, monkeypatch, mishap, status, wor
     done = upgrade({"a.py": IMPORT, "b.py": IMPORT, "c.py": IMPORT}, "--write")
     assert (done.status, words in done.err) == (status, True)
     assert [state()] == states
+
+
+MEAN = "def mean(xs):\n    total = sum(xs)\n    count = max(len(xs), 1)\n    share = total / count\n    return round(share, {})\n"
+
+
+@pytest.mark.parametrize("flags", [(), ("--conflicts",)])
+def test_only_conflicts_writes_markers(upgrade, index, flags):  # noqa: F811
+    index.add("3", MEAN.format(2))
+    index.add("4", MEAN.format(3))
+    text = f"import shop.cart\n{MEAN.format(4)}shop.cart.mean = mean\n".encode()
+    releases = "--release=shop==4", "--baseline=shop==3"
+    done = upgrade({"a.py": text}, "--write", "--format", "json", *flags, flags=releases)
+    written = Path("project/a.py").read_bytes()
+    assert (done.status, done.out[0]["action"], "rewriter derive" in done.err) == (1, "conflict", True)
+    assert [b"<<<<<<<" in written, written != text, bool(done.out[0]["diff"])] == [bool(flags)] * 3

@@ -48,6 +48,7 @@ LEFT = {
     "a loop in which one module keeps it": ("from lib import a, c\nfor m in (a, c):\n    m.f = abs", (lib(a=F + RUN, c=F + RUN), lib(a=G + RUN.replace("f(", "g("), c=F + RUN)), "does not spell it out"),
     "callers with two bindings": ("import lib.a\nlib.a.f = abs", (lib(a=F + RUN + RUN.replace("run", "go")), lib(a="", b=F + RUN, c="from lib.b import f\n" + RUN.replace("run", "go"))), "lib.b:f, lib.c:f"),
     "a patched import that its callers dropped": ("import lib.a\nlib.a.f = abs", (lib(a="from lib.b import f\n" + RUN, b=F + RUN.replace("run", "go")), lib(a="def run(): ...", b=F + RUN.replace("run", "go"))), "none of its former callers"),
+    "a patch that does not fit there": ("import lib.a\nlib.a.f = lambda x: 7", (lib(a="from lib.b import f\n" + RUN, b=F), lib(a="from lib import b\ndef run():\n    return b.f(1, 2)", b=F.replace("(x", "(x, y"))), "was dropped"),
     "an override that the project calls": ("from lib.a import C\nclass D(C):\n    def step(self, x):\n        return super().step(x)\nD().step(1)", METHOD, "rename that to `advance` too"),
 }  # fmt: skip
 
@@ -74,6 +75,10 @@ MENDED = {
     "changed, and re-exported on both": ("from lib.a import f\n", (lib(a=F, c="from lib.a import f as f\n"), lib(a="", b=CHANGED, c="from lib.b import f\n")), {"lib.a": "lib.b"}),
     "a module": ("import lib.a\nassert lib.a.f(1) == lib.a.g(1)\n", MODULE, {"lib.a": "lib.b"}),
     "a module under an alias": ("import lib.a as m\nm.f(1)\n", MODULE, {"lib.a": "lib.b"}),
+    "a module that has changed a little": ("from lib import a, c\na.f(1)\n", (lib(a=F + G, c=""), lib(b="import os\n" + F + "def g(): ...", c="")), {"a, c\n": "b as a, c\n"}),
+    "a module in a package": ("from lib.a.c import f\nfrom lib.a import c\nimport lib.a.c\n", (lib(a_in___init__="", a_in_c=F), lib(b_in___init__="", b_in_c=F)), {"lib.a": "lib.b"}),
+    "a name of the package": ("import lib\nlib.f(1)\n", (lib(__init__=F), lib(__init__="from lib._a import g", _a=G)), {"lib.f": "lib.g"}),
+    "a base": ("import lib.a\nclass D(lib.a.C):\n    def step(self, x):\n        return 7\nassert D().run() == 7\n", (lib(a=CLASS), lib(a=CLASS.replace("C:", "E:"))), {"a.C": "a.E"}),
     "a module by from": ("from lib import a\na.f(1)\n", MODULE, {"import a": "import b as a"}),
     "a module by a star": ("from lib.a import *\nf(1)\n", MODULE, {"lib.a": "lib.b"}),
     "a module by a string": ("import importlib\nimportlib.import_module('lib.a').f(1)\n", MODULE, {"lib.a": "lib.b"}),
@@ -98,6 +103,10 @@ MENDED = {
     "a patch by a string": ("import lib.a\nfrom unittest import mock\nmock.patch('lib.a.f', lambda x: 7).start()" + PATCHED, OWN_BINDING, {"a.f": "c.f"}),
     "a patch by a decorator": ("import lib.a\nfrom unittest import mock\n@mock.patch('lib.a.f', lambda x: 7)\ndef test():\n    assert lib.a.run() == 7\ntest()\n", OWN_BINDING, {"a.f": "c.f"}),
     "a patch by setattr": ("import lib.a\nsetattr(lib.a, 'f', lambda x: 7)" + PATCHED, OWN_BINDING, {"setattr(lib.a": "import lib.c\nsetattr(lib.c"}),
+    "a patch of a method by a string": ("from unittest import mock\nmock.patch('lib.a.C.step').start()\n", (lib(a=CLASS), lib(b=CLASS)), {"lib.a": "lib.b"}),
+    "a patch and an import of the original": ("import lib.a\nfrom lib.a import f\nlib.a.f = lambda x: f(x) + 5" + PATCHED, OWN_BINDING, {"a import f": "b import f", "import lib.a\n": "import lib.a\nimport lib.c\n", "lib.a.f": "lib.c.f"}),
+    "a patch by monkeypatch": ("import lib.a\ndef test(monkeypatch):\n    monkeypatch.setattr('lib.a.f', abs)\n", OWN_BINDING, {"a.f": "c.f"}),
+    "a patch by wrapt": ("def install():\n    import wrapt\n    wrapt.wrap_function_wrapper('lib.a', 'f', max)\n", OWN_BINDING, {"lib.a": "lib.c"}),
     "a patch from a table": ("import importlib, lib.a\nALL = [('lib.a', 'f')]\nfor m, n in ALL:\n    setattr(importlib.import_module(m), n, lambda x: 7)" + PATCHED, OWN_BINDING, {"'lib.a'": "'lib.c'"}),
     "a patch of a renamed method": ("from lib.a import C\nC.step = lambda self, x: 7\nassert C().run() == 7\n", METHOD, {"step": "advance"}),
     "a patch in a moved class": ("from lib.a import C\nC.step = lambda self, x: 7\nassert C().run() == 7\n", (lib(a=CLASS), lib(b=CLASS)), {"lib.a": "lib.b"}),
@@ -125,3 +134,9 @@ def test_a_keyword_of_a_shim_is_judged_at_the_new_place():
     new = "def g(y): ...\n"
     done = tiny_upgrade("from lib.core import f\nf(x=1)\n", new + SHIM, new)
     assert done.actions == [(1, "mended"), (2, "left")]
+
+
+def test_it_says_where_keywords_cannot_be_judged():
+    new = "g = make()\n"
+    done = tiny_upgrade("from lib.core import f\nf(x=1)\n", new + SHIM, new)
+    assert done.notes.endswith("whether it takes the keywords at patches.py:2 there")

@@ -16,6 +16,7 @@ HANDED = BOTH.format(
     "    if past is not None:\n        print('deprecated')\n        cache = past\n"
 )
 FIELDS = "from dataclasses import dataclass\n@dataclass\nclass f:\n    x: int\n"
+KEPT = "class f:\n    def __init__(self, x, past=0):\n        self.past = past\n    def get(self):\n        return [self.past]\n"
 CLASS = """
 class C:
     def inner(self, **options):
@@ -38,6 +39,7 @@ LEFT = {
     "another unit": (CALL, (F, HANDED.replace("= past", "= past * 1000"), G), "nothing shows"),
     "advice for another default": (CALL, (F, BOTH.format("    warn('past is deprecated, use cache')\n"), G.replace("None", "()")), "nothing shows"),
     "the opposite switch": (CALL, ("def f(x, past=0):\n    if past:\n        a()", "def f(x, cache=0):\n    if cache:\n        b()"), "nothing shows"),
+    "kept, and read in another unit": (CALL, (KEPT, KEPT.replace("past", "ms").replace("ms]", "ms / 1000]")), "nothing shows"),
     "both are passed": ("from lib.core import f\nf(1, past=2, cache=3)", (HANDED, G), "passes too"),
     "the call lacks something else": (CALL, (F, RENAMED[1].replace("(x, c", "(x, y, c")), "would still fail"),
     "a loop over two functions": ("from lib.core import f, g\nfor h in (f, g):\n    h(1, past=2)", tuple(each + F.replace("f(", "g(") for each in RENAMED), "has not changed"),
@@ -59,6 +61,8 @@ MENDED = {
     "a warning between": (CALL, (F, BOTH.format("    warn('`past` is deprecated, use `cache`')\n"), G), KEYWORD),
     "a docstring between": (CALL, (F, BOTH.format('    """Do.\n\n    past : int\n        Deprecated. Use ``cache``.\n    """\n'), G), KEYWORD),
     "a field": ("from lib.core import f\nf(1, past=2)\n", (FIELDS + "    past: int = 0\n    cache: int = 0\n    def __post_init__(self):\n        if self.past:\n            print('deprecated')\n            self.cache = self.past", FIELDS + "    cache: int = 0"), KEYWORD),
+    "kept, and read alike": ("from lib.core import f\nassert f(1, past=2).get() == [2]\n", (KEPT, KEPT.replace("past", "cache")), KEYWORD),
+    "a partial": ("import functools, lib.core\nfunctools.partial(lib.core.f, past=2)(1)\n", RENAMED, KEYWORD),
     "behind **kwargs": ("from lib.core import g\ng(past=2)\n", tuple(each + "def g(**kwargs):\n    return f(1, **kwargs)" for each in RENAMED), KEYWORD),
     "beside another call": ("from lib.core import f\ndict(past=f(1, past=2))\n", RENAMED, {"1, past": "1, cache"}),
     "through a moved name": (CALL, ({"lib/core.py": "from lib.b import f", "lib/b.py": F}, {"lib/core.py": "", "lib/b.py": RENAMED[1]}), {"lib.core": "lib.b", **KEYWORD}),
