@@ -53,7 +53,9 @@ class Successors:
         names = _with_same_default(name, before, after) - before.keywords
         gained = [each for each in after.parameters if each.name in names]
         match old, new, lost:
-            case [ast.ClassDef() as old_class], [ast.ClassDef() as new_class], [parameter] if gained:
+            case [ast.ClassDef() as old_class], [ast.ClassDef() as new_class], [parameter] if (
+                gained
+            ):
                 return renamed_with_attribute(old_class, new_class, parameter, gained)
         return None
 

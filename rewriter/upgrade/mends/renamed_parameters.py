@@ -115,10 +115,11 @@ def _successor(
 def _calls_at(site: Call, context: Context, file: UserFile) -> list[ast.Call]:
     """The calls that a site is, unless they are also calls of something that has not changed."""
     index = context.shared(SiteIndex)
-    nodes = (spot.node for spot in file.expressions_at(site.place.line))
-    calls = [
-        node for node in nodes if type(node) is ast.Call and site in index.calls(file.path, node)
-    ]
+    nodes = [e.node for e in file.expressions_at(site.place.line) if isinstance(e.node, ast.Call)]
+    calls = [node for node in nodes if site in index.calls(file.path, node)]
+    partials = [node for node in nodes if last_name(node.func) == "partial" and node.args]
+    if not calls and len(partials) == 1 and last_name(partials[0].args[0]) == site.path[-1]:
+        return partials
     if len({ast.unparse(call.func) for call in calls}) > 1:
         calls = [call for call in calls if last_name(call.func) == site.path[-1]]
         rivals = [each for call in calls for each in index.calls(file.path, call)]

@@ -201,10 +201,14 @@ MEAN = "def mean(xs):\n    total = sum(xs)\n    count = max(len(xs), 1)\n    sha
 @pytest.mark.parametrize("flags", [(), ("--conflicts",)])
 def test_only_conflicts_writes_markers(upgrade, index, flags):  # noqa: F811
     index.add("3", MEAN.format(2))
-    index.add("4", MEAN.format(3))
+    index.add("4", MEAN.format(3).replace("    share", "    total -= 1\n    share"))
     text = f"import shop.cart\n{MEAN.format(4)}shop.cart.mean = mean\n".encode()
     releases = "--release=shop==4", "--baseline=shop==3"
     done = upgrade({"a.py": text}, "--write", "--format", "json", *flags, flags=releases)
     written = Path("project/a.py").read_bytes()
-    assert (done.status, done.out[0]["action"], "rewriter derive" in done.err) == (1, "conflict", True)
+    assert (done.status, done.out[0]["action"], "rewriter derive" in done.err) == (
+        1,
+        "conflict",
+        True,
+    )
     assert [b"<<<<<<<" in written, written != text, bool(done.out[0]["diff"])] == [bool(flags)] * 3
