@@ -25,9 +25,13 @@ def test_a_move_a_renaming_and_a_merge_meet_in_one_copy(tmp_path):
     body = "    total = sum(xs)\n    count = max(len(xs), 1)\n    share = total / count\n    return round(share, 2)\n"
     callers = "def run():\n    return mean(xs=[1, 3])\n"
     old = F + "def mean(xs):\n" + body + callers
-    new = old.removeprefix(F).replace("xs", "rows").replace("    share", "    total -= 0\n    share")
+    new = (
+        old.removeprefix(F).replace("xs", "rows").replace("    share", "    total -= 0\n    share")
+    )
     own = body.replace("share, 2", "lib.core.f(share), 2")
-    project = f"import lib.core\ndef mean(xs):\n{own}lib.core.mean = mean\nassert lib.core.run() == 4\n"
+    project = (
+        f"import lib.core\ndef mean(xs):\n{own}lib.core.mean = mean\nassert lib.core.run() == 4\n"
+    )
     changes = {
         "xs": "rows",
         "    share": "    total -= 0\n    share",
