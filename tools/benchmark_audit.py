@@ -57,7 +57,10 @@ class Bench:
         self.audit(self.project)  # This fetches the releases.
 
     def audit(self, project: Path) -> Cost:
-        command = [self.python, "-m", "rewriter", "audit", project, "--python=empty"]
+        return self.rewriter("audit", project)
+
+    def rewriter(self, subcommand: str, project: Path) -> Cost:
+        command = [self.python, "-m", "rewriter", subcommand, project, "--python=empty"]
         return self._measure([*command, *(f"--release={each}" for each in RELEASES)])
 
     def cold_audit(self, project: Path) -> Cost:
