@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rewriter.audit.namespace_folders import named_as_imported
 from rewriter.errors import RewriteError
 from rewriter.locate import Source
 from rewriter.releases.archive import Archive
@@ -72,6 +73,10 @@ class _Walk:
             size = self._audited.stat().st_size
             found.append(files.File(self._audited.stem, str(self._audited), size))
         members = [member for member in map(self._member, found) if member is not None]
+        sources = named_as_imported([member.source for member in members], self._base)
+        members = [
+            member._replace(source=source) for member, source in zip(members, sources, strict=True)
+        ]
         return Project(members, self._skipped, self._environments)
 
     def _member(self, file: files.File) -> Member | None:
