@@ -29,11 +29,8 @@ def handed_over(definition: ast.stmt, old: str) -> set[str]:
     if isinstance(definition, FunctionNode | ast.ClassDef):
         decorators = [e for e in definition.decorator_list if DEPRECATION.search(called_name(e))]
         names = {name for pair in announced_pairs(decorators) if old in pair for name in pair}
-    for branch in ast.walk(definition):
-        if not isinstance(branch, ast.If) or not _mentions(branch.test, old):
-            continue
-        if DEPRECATION.search(ast.unparse(branch)):
-            names.update(new for new, value in _assignments(branch) if _name_of(value) == old)
+    for branch in _deprecating_branches(definition, old):
+        names.update(new for new, value in _assignments(branch) if _name_of(value) == old)
     return names - {old}
 
 
@@ -53,6 +50,9 @@ def converts(definition: ast.stmt, old: str, new: str) -> bool:
         is_choice = isinstance(value, ast.IfExp | ast.BoolOp | ast.Call) and _mentions(value, new)
         if name == new and _mentions(value, old) and _name_of(value) != old and not is_choice:
             return True
+    for branch in _deprecating_branches(definition, old):
+        if any(_mentions(each, old) and not _only_hands_over(each, old) for each in branch.body):
+            return True
     for node in ast.walk(definition):
         match node:
             case ast.BinOp(left, ast.Mult() | ast.Div() | ast.FloorDiv(), right):
@@ -66,6 +66,26 @@ def is_announced_in(library: Library, package: str, old: str, new: str) -> bool:
     """Whether any function of a package has a decorator that renames the one to the other."""
     regex = rf"""@[\w.]*(?:deprec|renam)\w*\(.*["']{old}["'].*["']{new}["']"""
     return bool(modules_matching(library, package, regex, old))
+
+
+def _deprecating_branches(definition: ast.stmt, old: str) -> Iterator[ast.If]:
+    for node in ast.walk(definition):
+        is_tested = isinstance(node, ast.If) and _mentions(node.test, old)
+        if isinstance(node, ast.If) and is_tested and DEPRECATION.search(ast.unparse(node)):
+            yield node
+
+
+def _only_hands_over(statement: ast.stmt, old: str) -> bool:
+    """Whether it makes nothing else of the old value, as an adapter for a callback would."""
+    match statement:
+        case ast.Assign(_, value):
+            is_choice = isinstance(value, ast.IfExp | ast.BoolOp)
+            return is_choice or _name_of(value) == old or not _mentions(value, old)
+        case ast.If(_, body, orelse):
+            return all(_only_hands_over(e, old) for e in [*body, *orelse] if _mentions(e, old))
+        case ast.Expr():
+            return bool(DEPRECATION.search(ast.unparse(statement)))
+    return isinstance(statement, ast.Raise | ast.Delete)
 
 
 def _assignments(code: ast.stmt) -> Iterator[tuple[str, ast.expr]]:
@@ -82,7 +102,7 @@ def _name_of(node: ast.expr) -> str:
     return last_name(node) or ""
 
 
-def _mentions(code: ast.expr, name: str) -> bool:
+def _mentions(code: ast.AST, name: str) -> bool:
     nodes = (node for node in ast.walk(code) if isinstance(node, ast.expr))
     return any(name in (last_name(node), string_of(node)) for node in nodes)
 

@@ -13,7 +13,7 @@ from rewriter.audit.reading.paths import Path, dotted
 from rewriter.changes.change import Evidence, Gone, last_part, shown
 from rewriter.changes.pointers import pointed_at
 from rewriter.changes.public_places import public_place
-from rewriter.locate import definitions_in
+from rewriter.locate import Source, definitions_in
 from rewriter.locate.callers.caller import Link, Reference
 from rewriter.locate.definition import Assignment
 from rewriter.locate.objects.surface import Surface
@@ -156,19 +156,13 @@ class UpstreamMoves:
 
     def _announced(self, name: Target, home: Target) -> Target | None:
         """What a name stood in for, in the last release that had it."""
-        word = re.escape(last_part(home))
-        bound = re.compile(
-            rf"""(?:def|class|import|as) {word}\b|["']{word}["']"""
-            rf"|^\s*(?:\w+ = )?{word}(?: =|:|,$)",
-            re.MULTILINE,
-        )
 
         def pointed_to(earlier: Surface) -> Target | None:
             later_home = _home(earlier, home)
             return later_home and self._destinations.pointed_to(name, later_home, earlier)
 
         between = self._context.shared(ReleasesBetween)
-        return between.ask_last(home.module, lambda s: bool(bound.search(s.text)), pointed_to)
+        return between.ask_last(home.module, lambda source: _may_bind(source, home), pointed_to)
 
     def _module_in_place_of(self, module: str) -> Target | None:
         """The one module that has all that a module defined, or else all that it imported."""
@@ -231,6 +225,20 @@ class UpstreamMoves:
         if not found.is_there and not is_unread:
             raise CannotMendError(f"source does not show that {shown(move.place)} can be reached")
         return move
+
+
+def _may_bind(source: Source, name: Target) -> bool:
+    """By the text alone, since each release that is asked would have to be parsed."""
+    word, text = re.escape(last_part(name)), source.text
+    if name.container:
+        _, _, cls = name.container.rpartition(".")
+        body = re.search(rf"^( *)class {cls}\b.*?(?=^\1(?:class|def) |\Z)", text, re.M | re.S)
+        member = rf"\bdef {word}\b|\bself\.{word}(?::[^=\n]*)? =|^    {word}(?: =|:)"
+        return body is not None and re.search(member, body[0], re.MULTILINE) is not None
+    if "def __getattr__" in text and re.search(rf"""["']{word}["']""", text):
+        return True
+    statement = rf"\b(?:def|class|import.*) {word}\b|^(?:\w+ = )?{word}(?: =|:)|^    {word},$"
+    return re.search(statement, text, re.MULTILINE) is not None
 
 
 def _home(surface: Surface, name: Target) -> Target | None:

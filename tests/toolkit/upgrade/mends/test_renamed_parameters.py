@@ -40,6 +40,7 @@ LEFT = {
     "advice for another default": (CALL, (F, BOTH.format("    warn('past is deprecated, use cache')\n"), G.replace("None", "()")), "nothing shows"),
     "the opposite switch": (CALL, ("def f(x, past=0):\n    if past:\n        a()", "def f(x, cache=0):\n    if cache:\n        b()"), "nothing shows"),
     "kept, and read in another unit": (CALL, (KEPT, KEPT.replace("past", "ms").replace("ms]", "ms / 1000]")), "nothing shows"),
+    "renamed, with an adapter": (CALL, (F, BOTH.format("    if past:\n        warn('past is renamed to cache')\n        def cache(a, b):\n            return past(a)\n"), G), "nothing shows"),
     "both are passed": ("from lib.core import f\nf(1, past=2, cache=3)", (HANDED, G), "passes too"),
     "the call lacks something else": (CALL, (F, RENAMED[1].replace("(x, c", "(x, y, c")), "would still fail"),
     "a loop over two functions": ("from lib.core import f, g\nfor h in (f, g):\n    h(1, past=2)", tuple(each + F.replace("f(", "g(") for each in RENAMED), "has not changed"),
