@@ -103,14 +103,20 @@ def _names_a_project(options: argparse.Namespace) -> bool:
 def _derive_one(options: argparse.Namespace, libraries: Libraries) -> tuple[str, list[str]]:
     """The module for one site, and the notes on it."""
     if options.copy:  # The second argument, which only TARGET FILE.py:QUALNAME has.
-        return _derive_copy(_trace_named_copy(options, libraries), options, libraries)
+        found = _trace_named_copy(options, libraries)
+        try:
+            return _derive_copy(found, options, libraries)
+        except RefusalError as refusal:
+            from rewriter.commands import derived_project
+
+            return derived_project.other_form_of(found, refusal, options, libraries)
     try:
         return _derive_copy(_trace_site(options, libraries), options, libraries)
     except RefusalError as refusal:
         from rewriter.commands import derived_project
 
         path, line = _parse_site(options.first)
-        return derived_project.other_form(path, line, refusal, options, libraries)
+        return derived_project.other_form_at(path, line, refusal, options, libraries)
 
 
 def _derive_copy(

@@ -7,6 +7,8 @@ import sys
 
 from rewriter.audit.project import Project
 from rewriter.audit.reading.places import Place
+from rewriter.audit.report.rows import Row
+from rewriter.audit.sites.site import OwnFunction, Patch
 from rewriter.commands import output
 from rewriter.commands.baselines import Baselines
 from rewriter.commands.compared_releases import ComparedReleases
@@ -16,6 +18,7 @@ from rewriter.derive.pair import PositionalError, RefusalError
 from rewriter.derive.project.derived_transform import DerivedTransform, Form, Left
 from rewriter.derive.project.project_derivation import DerivedSite, ProjectDerivation
 from rewriter.derive.project.project_module import ProjectModule
+from rewriter.derive.provenance import Provenance
 from rewriter.errors import RewriteError
 from rewriter.model import Target
 from rewriter.wording import counted
@@ -29,12 +32,13 @@ def print_project(options: argparse.Namespace, libraries: Libraries) -> int:
     derivation = _derivation(project, options.first, options, libraries, names_baselines=True)
     for problem in (*project.environments, *derivation.skipped):
         output.remark(f"skipped {problem}")
-    sites = derivation.sites()
+    sites = derivation.sites(derivation.rows)
     module = ProjectModule(sites)
     if options.format == "json":
         output.print_json([_as_json(site, module) for site in sites])
     else:
         sys.stdout.buffer.write(module.text().encode())  # Python reads a module as UTF-8.
+    sys.stdout.flush()  # So that what is left comes last, also in a log.
 
     folder = options.first if os.path.isdir(options.first) else os.path.dirname(options.first)
     for site in sites:
@@ -51,10 +55,10 @@ def print_project(options: argparse.Namespace, libraries: Libraries) -> int:
     return 0 if exact == len(sites) else 1
 
 
-def other_form(
+def other_form_at(
     path: str, line: int, refusal: RefusalError, options: argparse.Namespace, libraries: Libraries
 ) -> tuple[str, list[str]]:
-    """The module and the notes for a site that cannot be edits, as `refusal` says.
+    """The module and the notes for PATH:LINE, which cannot be edits, as `refusal` says.
 
     It raises that refusal if no other form will do.
     """
@@ -62,19 +66,50 @@ def other_form(
     project = libraries.project(project_name)
     place = Place(path_in_project(project, path, project_name), line)
     derivation = _derivation(project, project_name, options, libraries, names_baselines=False)
-    sites = [site for site in derivation.sites() if site.row.place == place]
+    rows = [row for row in derivation.rows if row.place == place]
     if options.target:
         wanted = str(Target.parse(options.target))
-        sites = [site for site in sites if site.row.target == wanted]
-    if len(sites) != 1 or isinstance(refusal, PositionalError):
+        rows = [row for row in rows if row.target == wanted]
+    return _other_form(derivation, rows, refusal, options)
+
+
+def other_form_of(
+    found: Provenance, refusal: RefusalError, options: argparse.Namespace, libraries: Libraries
+) -> tuple[str, list[str]]:
+    """The same for TARGET FILE.py:QUALNAME, if that file has the statement that installs it."""
+    path, _, _ = options.copy.rpartition(":")
+    function = found.copy.function
+    assert function is not None
+    derivation = _derivation(
+        libraries.project(path), path, options, libraries, names_baselines=False
+    )
+
+    def installs_it(row: Row) -> bool:
+        assert isinstance(row.judgement.site, Patch)
+        installed = (each.replacement for each in row.judgement.site.alternatives)
+        places = [each.place for each in installed if isinstance(each, OwnFunction)]
+        is_at_target = row.naming.find(row.library_path).home == found.oldest.function.target
+        return is_at_target and places == [Place(row.place.file, function.line)]
+
+    return _other_form(derivation, list(filter(installs_it, derivation.rows)), refusal, options)
+
+
+def _other_form(
+    derivation: ProjectDerivation,
+    rows: list[Row],
+    refusal: RefusalError,
+    options: argparse.Namespace,
+) -> tuple[str, list[str]]:
+    if len(rows) != 1 or isinstance(refusal, PositionalError):
         raise refusal
-    result = sites[0].result
+    site = derivation.site(rows[0])
+    result = site.result
     if isinstance(result, Left) or (result.form is Form.EDITS and not result.is_exact):
         raise refusal
     if not result.is_exact and not options.body_only:
         advice = f"the closest {result.form}() is inexact: --body-only prints it all the same"
         raise RefusalError("\n".join([str(refusal), *result.deviations, advice]))
-    return ProjectModule(sites, is_one_site=True).text(), _notes(result)
+    return ProjectModule([site], is_one_site=True).text(), _notes(result)
 
 
 def _derivation(

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from rewriter.model import Outcome, Part, Result, Target, Transform, Value, replaced
+from rewriter.model.not_given import lacks_a_value
 from rewriter.planning.decision import Decision
 from rewriter.planning.step import Step
 from rewriter.planning.subject import Change, Layer, Subject
@@ -25,6 +26,8 @@ class Attempt:
         self.by_glob = by_glob  # Whether a glob selected the subject, so that it fails by itself.
         existing = [layer.change for layer in subject.layers]
         self.is_duplicate = any(other.part.edits == change.part.edits for other in existing)
+        if self.is_duplicate and change.part.rebinds and lacks_a_value(change.part):
+            self.is_duplicate = False  # `NOT_GIVEN` may stand for another value each time.
         # Empty for a duplicate. If a change drifts, the replay stops, and its layer is the last.
         self.layers: tuple[Layer, ...] = ()
         if not self.is_duplicate:

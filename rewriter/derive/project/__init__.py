@@ -4,7 +4,7 @@
 |-----------------------------------------------------------|-------------------------------------|
 | What does a name in the project mean? How is it imported? | `own_code`                          |
 | What does the statement set, and to which expression?     | `patch_statement`                   |
-| Which `def` is that? Where has it saved the original?     | `installed_function`                |
+| Which `def` is that? Where has it saved the original?     | `patch_function`                    |
 | Can the library's function be changed in place?           | `function_forms`, `old_references`  |
 | Can the `def` stand in the printed module?                | `moved_function`                    |
 | Else, how is the name given its value?                    | `binding_forms`                     |

@@ -9,9 +9,9 @@ from rewriter.audit.report.site_kinds import SiteKind
 from rewriter.derive.module_text import EditCall, Options, one_line_literal
 from rewriter.derive.project.derived_transform import DerivedTransform, Form, UnfitError
 from rewriter.derive.project.fingerprints import reviewed_binding
-from rewriter.derive.project.installed_function import installed_function
 from rewriter.derive.project.moved_function import moved_function, outer_names
 from rewriter.derive.project.own_code import PLACE_BOUND, OwnCode
+from rewriter.derive.project.patch_function import patch_function
 from rewriter.derive.project.patch_statement import PatchStatement
 from rewriter.locate.excerpt import excerpts_behind
 from rewriter.locate.objects.code.spot import Spot
@@ -19,6 +19,8 @@ from rewriter.locate.syntax import parse_statement
 from rewriter.model import Target
 
 _VALUE = "value"  # The parameter of a printed function that takes the whole new value.
+_VALUE_NOTE = f"`{_VALUE}` is what the statement sets, which only the project can make"
+_OPERAND_NOTE = f"`{_VALUE}` is the statement's right side"
 # Code that runs later than the statement, or that only a function can have.
 _UNMOVABLE = (ast.Lambda, ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom)
 _IMMUTABLE = (ast.Constant, ast.JoinedStr, ast.Tuple)
@@ -40,7 +42,7 @@ class BindingForms:
         for way in ways:
             with suppress(UnfitError):
                 return way(bare, statement)
-        return _with_call(bare, reference=_VALUE, variables=(_VALUE,))
+        return _with_call(bare, reference=_VALUE, variables=(_VALUE,)).noting(_VALUE_NOTE)
 
     def _without_value(self, statement: PatchStatement) -> DerivedTransform:
         target = statement.target
@@ -90,7 +92,7 @@ class BindingForms:
     def _with_moved_function(
         self, bare: DerivedTransform, statement: PatchStatement
     ) -> DerivedTransform:
-        function = installed_function(statement, self._code)
+        function = patch_function(statement, self._code)
         has_own_identity = function.other_reads or function.factory is not None
         is_decorated = function.descriptors or getattr(function.node, "decorator_list", None)
         if has_own_identity or is_decorated or statement.row.kind is SiteKind.WRAPPER:
@@ -112,7 +114,7 @@ class BindingForms:
             derived = _with_call(bare, options)
         except UnfitError:
             options = {"code": code_with(ast.Name(_VALUE)), "bind": {_VALUE: _VALUE}}
-            derived = _with_call(bare, options, variables=(_VALUE,))
+            derived = _with_call(bare, options, variables=(_VALUE,)).noting(_OPERAND_NOTE)
         excerpts = excerpts_behind(self._context.now.shelf, bare.target)
         statements = [parse_statement(excerpt.code) for excerpt in excerpts]
         old_values = [getattr(each, "value", None) for each in statements]

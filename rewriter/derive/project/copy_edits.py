@@ -19,9 +19,9 @@ from rewriter.derive.later_release import note_on_later_release
 from rewriter.derive.module_text import requirement
 from rewriter.derive.pair import Copy, Original, ProjectCall, RefusalError
 from rewriter.derive.project.derived_transform import DerivedTransform, Form
-from rewriter.derive.project.installed_function import InstalledFunction
 from rewriter.derive.project.library_function import LibraryFunction
 from rewriter.derive.project.own_code import OwnCode
+from rewriter.derive.project.patch_function import PatchFunction
 from rewriter.derive.project.patch_statement import PatchStatement
 from rewriter.derive.provenance import Provenance
 from rewriter.locate import Function, functions_in
@@ -37,7 +37,7 @@ class CopyEdits:
         self._shelves = functools.cache(self._shelves_of)
 
     def of_function(
-        self, function: InstalledFunction, original: LibraryFunction, calls: tuple[ProjectCall, ...]
+        self, function: PatchFunction, original: LibraryFunction, calls: tuple[ProjectCall, ...]
     ) -> tuple[DerivedTransform, set[DeviationKind]]:
         """The edits, and the kinds of the ways in which they differ from the copy."""
         in_file = functions_in(function.spot.module.source)

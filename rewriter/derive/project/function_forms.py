@@ -15,7 +15,6 @@ from rewriter.derive.pair import NoChangeError, NoCopyError, PositionalError, Re
 from rewriter.derive.project.copy_edits import CopyEdits
 from rewriter.derive.project.derived_transform import DerivedTransform, Form, UnfitError
 from rewriter.derive.project.fingerprints import reviewed_function
-from rewriter.derive.project.installed_function import InstalledFunction, installed_function
 from rewriter.derive.project.library_function import LibraryFunction, library_function
 from rewriter.derive.project.moved_function import moved_function
 from rewriter.derive.project.old_references import (
@@ -25,6 +24,7 @@ from rewriter.derive.project.old_references import (
     keeps_the_old,
 )
 from rewriter.derive.project.own_code import OwnCode, place_of, shown
+from rewriter.derive.project.patch_function import PatchFunction, patch_function
 from rewriter.derive.project.patch_statement import PatchStatement
 from rewriter.locate import Installed
 from rewriter.locate.callers.call_graph import CallGraph
@@ -64,12 +64,12 @@ class FunctionForms:
             derived = self._copies.of_string_patch(statement, original)
             return derived.deviating(*self._further_reach(statement, original))
         original = library_function(statement, self._context.now)
-        function = installed_function(statement, self._code)
+        function = patch_function(statement, self._code)
         self._require_no_call_of_the_old(function)
         derived = self._closest(function, original)
         return derived.deviating(*function.deviations(), *self._further_reach(statement, original))
 
-    def _closest(self, function: InstalledFunction, original: LibraryFunction) -> DerivedTransform:
+    def _closest(self, function: PatchFunction, original: LibraryFunction) -> DerivedTransform:
         if saved := self.saved_original(function.statement):
             return self._wrap(function, original, saved)
         if function.statement.row.kind is SiteKind.WRAPPER:
@@ -94,7 +94,7 @@ class FunctionForms:
                 return edits
         return edits
 
-    def _override(self, function: InstalledFunction, original: LibraryFunction) -> DerivedTransform:
+    def _override(self, function: PatchFunction, original: LibraryFunction) -> DerivedTransform:
         _require_same_kind(function, original)
         options, notes = reviewed_function(function.statement, original, self._context)
         if ignored := _ignored_parameters(function, original):
@@ -111,7 +111,7 @@ class FunctionForms:
         return derived
 
     def _wrap(
-        self, function: InstalledFunction, original: LibraryFunction, saved: SavedOriginal
+        self, function: PatchFunction, original: LibraryFunction, saved: SavedOriginal
     ) -> DerivedTransform:
         _require_same_kind(function, original)
         if not set(original.descriptors) <= {"builtins.staticmethod"}:
@@ -125,7 +125,7 @@ class FunctionForms:
             return derived.deviating(f"it runs inside upstream's {decorators}, the patch outside")
         return derived
 
-    def _is_installed_twice(self, function: InstalledFunction) -> bool:
+    def _is_installed_twice(self, function: PatchFunction) -> bool:
         """A wrapper that another file imports has no other read in its own."""
         own = function.statement
         return function.factory is None and any(
@@ -134,7 +134,7 @@ class FunctionForms:
             for other in self._statements
         )
 
-    def _importable_name(self, function: InstalledFunction) -> str | None:
+    def _importable_name(self, function: PatchFunction) -> str | None:
         """As "module:function", if `check` can read it there and importing that patches nothing."""
         name, source = function.spot.target, function.spot.module.source
         module = self._code.import_name(source)
@@ -152,7 +152,7 @@ class FunctionForms:
 
     def _find_saved_original(self, statement: PatchStatement) -> SavedOriginal | None:
         try:
-            return self._references.saved_original(installed_function(statement, self._code))
+            return self._references.saved_original(patch_function(statement, self._code))
         except UnfitError:
             return None
 
@@ -168,10 +168,12 @@ class FunctionForms:
         holders = self._references.holders(statement)
         return [holder for holder in holders if holder.node not in for_wrappers]
 
-    def _require_no_call_of_the_old(self, function: InstalledFunction) -> None:
+    def _require_no_call_of_the_old(self, function: PatchFunction) -> None:
         """After a change in place that would call the new code, perhaps without end."""
         sources = (function.spot.module.source, function.statement.spot.module.source)
         saved = self.saved_original(function.statement)
+        if saved is None and self._references.calls_by_another_name(function):
+            raise UnfitError("it calls the old function by another name")
         for holder in self._holders(function.statement):
             own_call = function.spot if saved and saved.read.node is holder.node else None
             if holder.module.source in sources and is_called_later(holder, besides=own_call):
@@ -184,7 +186,7 @@ class FunctionForms:
 
 def _with_function(
     derived: DerivedTransform,
-    function: InstalledFunction,
+    function: PatchFunction,
     code: OwnCode,
     options: Options,
     original_name: str = "",
@@ -194,7 +196,7 @@ def _with_function(
     return replace(derived, calls=(call,), function=moved, variables=moved.variables)
 
 
-def _is_copy(function: InstalledFunction, original: LibraryFunction) -> bool:
+def _is_copy(function: PatchFunction, original: LibraryFunction) -> bool:
     """As the audit says, or if it keeps half of the statements of a function too short for that."""
     if isinstance(function.node, ast.Lambda):
         return False
@@ -206,7 +208,7 @@ def _is_copy(function: InstalledFunction, original: LibraryFunction) -> bool:
     return bool(kept) and 2 * len(kept) >= len(theirs)
 
 
-def _require_same_kind(function: InstalledFunction, original: LibraryFunction) -> None:
+def _require_same_kind(function: PatchFunction, original: LibraryFunction) -> None:
     """A function that is changed in place is still bound, awaited and iterated as it was."""
     if original.binding != original.target:
         raise UnfitError(f"a change of {original.target} would reach its other callers too")
@@ -227,7 +229,7 @@ def _is_generator(node: ast.AST) -> bool:
     return any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes)
 
 
-def _ignored_parameters(function: InstalledFunction, original: LibraryFunction) -> list[str]:
+def _ignored_parameters(function: PatchFunction, original: LibraryFunction) -> list[str]:
     """The fewest names for `ignore_parameters=` with which the `override` does not drift."""
     interface = interface_of(original.definition.text)
     old, new = interface.signature, signature_of(rows_of(function.node.args))

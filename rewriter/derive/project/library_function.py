@@ -7,7 +7,7 @@ from functools import cached_property
 
 from rewriter.audit.checks.lookup import Lookup, What
 from rewriter.derive.project.derived_transform import UnfitError
-from rewriter.derive.project.installed_function import DESCRIPTORS
+from rewriter.derive.project.patch_function import DESCRIPTORS
 from rewriter.derive.project.patch_statement import PatchStatement
 from rewriter.locate import Function, definitions_named
 from rewriter.locate.callers.call_graph import CallGraph

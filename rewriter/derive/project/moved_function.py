@@ -11,8 +11,8 @@ from contextlib import suppress
 from rewriter.derive.cutouts import reindented
 from rewriter.derive.function_variables import Variables
 from rewriter.derive.project.derived_transform import MovedFunction, UnfitError
-from rewriter.derive.project.installed_function import InstalledFunction, is_of_a_function
 from rewriter.derive.project.own_code import PLACE_BOUND, OwnCode
+from rewriter.derive.project.patch_function import PatchFunction, is_of_a_function
 from rewriter.locate.parameters import parameters_of
 from rewriter.locate.syntax import FunctionNode, first_line, indentation, parse
 from rewriter.patterns import Tree
@@ -28,7 +28,7 @@ def outer_names(node: FunctionNode | ast.expr) -> list[str]:
     return list(Variables(Tree(f"async def _({parameters}):\n {body}\n")).outer_reads)
 
 
-def moved_function(function: InstalledFunction, code: OwnCode, original: str = "") -> MovedFunction:
+def moved_function(function: PatchFunction, code: OwnCode, original: str = "") -> MovedFunction:
     """Raises `UnfitError` if the function might do something else in another place.
 
     `original` is the variable in which a wrapper finds the old function. It becomes a parameter.
@@ -61,7 +61,7 @@ def moved_function(function: InstalledFunction, code: OwnCode, original: str = "
     )
 
 
-def _require_movable(function: InstalledFunction) -> None:
+def _require_movable(function: PatchFunction) -> None:
     if function.has_other_decorators:
         raise UnfitError("the function has a decorator")
     for parameter in parameters_of(function.node.args):
@@ -109,7 +109,7 @@ def _statements(node: FunctionNode | ast.expr) -> list[ast.stmt]:
     return node.body[1:] or [ast.Pass()]
 
 
-def _body_text(function: InstalledFunction) -> str:
+def _body_text(function: PatchFunction) -> str:
     """The body as the project has it, with its comments, if it stands on lines of its own."""
     statements = _statements(function.node)
     plain = ast.unparse(ast.Module(statements, []))

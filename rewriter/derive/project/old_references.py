@@ -12,9 +12,9 @@ from rewriter.audit.checks.lookup import Lookup
 from rewriter.audit.reading.paths import Hop, is_on_instance
 from rewriter.audit.sites.site import Attribute, Call, Import, Use
 from rewriter.derive.pair import ProjectCall
-from rewriter.derive.project.installed_function import InstalledFunction, assigned_value
 from rewriter.derive.project.moved_function import outer_names
-from rewriter.derive.project.own_code import OwnCode, place_of, shown
+from rewriter.derive.project.own_code import OwnCode, is_called, place_of, shown
+from rewriter.derive.project.patch_function import PatchFunction, assigned_value
 from rewriter.derive.project.patch_statement import PatchStatement
 from rewriter.locate import Function
 from rewriter.locate.objects.code.spot import Spot
@@ -53,7 +53,7 @@ class OldReferences:
         """The imports and reads by which the project keeps the function that a patch replaces."""
         return [read for read in self._reads(statement) if self._keeps(read, statement)]
 
-    def saved_original(self, function: InstalledFunction) -> SavedOriginal | None:
+    def saved_original(self, function: PatchFunction) -> SavedOriginal | None:
         """None unless the function reads exactly one variable that only ever has the old one."""
         reads = {read.node for read in self._reads(function.statement)}
         found = []
@@ -74,14 +74,26 @@ class OldReferences:
                 calls.append(ProjectCall(shown(use.place), use.arguments.positional + has_receiver))
         return tuple(calls)
 
-    def _is_read_elsewhere(self, name: str, function: InstalledFunction) -> bool:
+    def calls_by_another_name(self, function: PatchFunction) -> bool:
+        """Whether it calls the old function by a name that the patch leaves, as a re-export."""
+        statement, lines = function.statement, function.spot.line_numbers()
+        return any(
+            isinstance(use, Call)
+            and use.place.file == function.spot.module.source.path
+            and use.place.line in lines
+            and not is_on_instance(use.path)
+            and self._lookup.find(use.path).name != statement.target
+            for use in self._uses_of(statement)
+        )
+
+    def _is_read_elsewhere(self, name: str, function: PatchFunction) -> bool:
         for read in self._code.reads(function.spot, name):
             is_outside = not _lies_in(read, function.spot)
-            if is_outside and (self._keeps(read, function.statement) or _is_called(read)):
+            if is_outside and (self._keeps(read, function.statement) or is_called(read)):
                 return True
         return False
 
-    def _source_of(self, name: str, function: InstalledFunction) -> Spot | None:
+    def _source_of(self, name: str, function: PatchFunction) -> Spot | None:
         """The expression or the import from which a variable gets its one value."""
         stores = self._code.stores(function.spot, name)
         stores = [store for store in stores if not _is_none(assigned_value([store]))]
@@ -134,7 +146,7 @@ class OldReferences:
         parent = read.parent.node
         if isinstance(parent, ast.Call):
             callee = self._code.dotted(read.parent.child(parent.func))
-            return not _is_called(read) and callee not in _INSPECTORS
+            return not is_called(read) and callee not in _INSPECTORS
         return not isinstance(parent, ast.Attribute | ast.Compare)
 
 
@@ -148,12 +160,7 @@ def is_called_later(holder: Spot, besides: Spot | None) -> bool:
         case _:
             name = None
     spots = holder.module.top.search(name) if name else []
-    return any(_is_called(spot) and not (besides and _lies_in(spot, besides)) for spot in spots)
-
-
-def _is_called(read: Spot) -> bool:
-    parent = read.parent.node if read.parent else None
-    return isinstance(parent, ast.Call) and parent.func is read.node
+    return any(is_called(spot) and not (besides and _lies_in(spot, besides)) for spot in spots)
 
 
 def _lies_in(spot: Spot, function: Spot) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import functools
+import itertools
 
 from rewriter.audit.project import Project
 from rewriter.audit.reading.places import Place
@@ -142,6 +143,17 @@ def place_of(spot: Spot) -> Place:
 
 def shown(place: Place) -> str:
     return f"{place.file}:{place.line}"
+
+
+def is_called(read: Spot) -> bool:
+    parent = read.parent.node if read.parent else None
+    return isinstance(parent, ast.Call) and parent.func is read.node
+
+
+def is_in_a_loop(spot: Spot) -> bool:
+    """Whether a loop of its own function or module is around a node."""
+    around = itertools.takewhile(lambda outer: outer.node is not spot.scope.node, spot.outwards())
+    return any(isinstance(outer.node, ast.For | ast.AsyncFor | ast.While) for outer in around)
 
 
 def _innermost_statements(around: Spot, line: int) -> list[Spot]:

@@ -7,7 +7,7 @@ from rewriter.audit.reading.conditions import ALWAYS
 from rewriter.audit.reading.paths import Entry
 from rewriter.audit.report.rows import Row
 from rewriter.audit.sites.site import OwnFunction, Patch
-from rewriter.derive.project.own_code import OwnCode, shown
+from rewriter.derive.project.own_code import OwnCode, is_called, is_in_a_loop, shown
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.syntax import FunctionNode, last_name, string_of
 from rewriter.model import Target
@@ -25,6 +25,7 @@ class PatchStatement:
     value: Spot | None  # None if no one expression in the statement is the new value.
     holder: Spot | None  # The `Runner` in `Runner.step = mine`.
     is_direct: bool  # Whether it sets the target to `value` by itself, and not through a helper.
+    runs_again: bool  # Whether source suggests that it sets this target more than once.
     deviations: tuple[str, ...]  # What else the statement does, which no transform will.
 
     @property
@@ -46,7 +47,9 @@ class _Operands:
     value: ast.expr | None
 
 
-def read_statement(row: Row, patch: Patch, target: Target, code: OwnCode) -> PatchStatement:
+def read_statement(
+    row: Row, patch: Patch, target: Target, code: OwnCode, *, has_other_targets: bool
+) -> PatchStatement:
     statements = code.statements_at(patch.place)
     readings = [(spot, _operands(spot, patch, code)) for spot in statements]
     fitting = [(spot, operands) for spot, operands in readings if operands is not None]
@@ -64,6 +67,7 @@ def read_statement(row: Row, patch: Patch, target: Target, code: OwnCode) -> Pat
         value=spot.descendant(operands.value) if operands.value else None,
         holder=spot.descendant(operands.holder) if operands.holder else None,
         is_direct=is_direct,
+        runs_again=not has_other_targets and _is_repeated(spot),
         deviations=tuple(_other_effects(spot, patch, code, is_direct)),
     )
 
@@ -74,6 +78,18 @@ def sets_code_object(patch: Patch, code: OwnCode) -> bool:
         each for spot in code.statements_at(patch.stack[-1]) for each in spot.search("__code__")
     )
     return any(not spot.is_read for spot in spots)
+
+
+def _is_repeated(statement: Spot) -> bool:
+    """Whether it is in a loop, or in a function that its file calls in a loop or several times."""
+    if is_in_a_loop(statement):
+        return True
+    function = statement.scope.node
+    if not isinstance(function, FunctionNode):
+        return False
+    reads = [spot for spot in statement.module.top.search(function.name) if spot.is_read]
+    calls = [read for read in reads if is_called(read)]
+    return len(calls) > 1 or any(map(is_in_a_loop, calls))
 
 
 def _operands(statement: Spot, patch: Patch, code: OwnCode) -> _Operands | None:

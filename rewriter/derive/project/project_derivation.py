@@ -52,15 +52,20 @@ class ProjectDerivation:
         self.skipped = found.skipped  # What could not be read or followed, in words.
         self._context = context = Context(project, found, releases)
         self._progress = progress
-        self._rows = rows_of(judge(context, progress), context)
+        self.rows = rows_of(judge(context, progress), context)
         context.answers.save()
         files = OwnFiles(project.sources.values(), folder)
         self._code = OwnCode(project, files, releases.shelf, found.patches)
         self._bindings = BindingForms(context, self._code)
 
-    def sites(self) -> list[DerivedSite]:
-        """In the order of their places."""
-        read = {row: self._read(row) for row in self._rows}
+    def site(self, row: Row) -> DerivedSite:
+        """For one of `rows`. Only the patches that bear on it are derived too."""
+        related = [each for each in self.rows if each.library_path[-1] in row.library_path]
+        return next(site for site in self.sites(related) if site.row is row)
+
+    def sites(self, rows: list[Row]) -> list[DerivedSite]:
+        """For some of `rows`, in their order."""
+        read = {row: self._read(row) for row in rows}
         statements = [each for each in read.values() if isinstance(each, PatchStatement)]
         context = self._context
         references = OldReferences(self._with_uses(statements).uses, context.now, self._code)
@@ -103,7 +108,8 @@ class ProjectDerivation:
         ways = [each for each in self._patches_beside(patch) if each.path == patch.path]
         alternatives = dict.fromkeys(each for way in ways for each in way.alternatives)
         whole = replace(patch, alternatives=tuple(alternatives))
-        return read_statement(row, whole, target, self._code)
+        is_shared = len({each.path for each in self._patches_beside(patch)}) > 1
+        return read_statement(row, whole, target, self._code, has_other_targets=is_shared)
 
     def _why_left(self, row: Row, patch: Patch) -> str:
         """Why no transform can stand for a patch, whatever it installs. Empty if one may."""
@@ -115,6 +121,8 @@ class ProjectDerivation:
             return "it changes one object: see only_instance=True"
         if WILD in row.target:
             return "its target is computed at run time"
+        if isinstance(patch.path[-1], str) and not patch.path[-1].isidentifier():
+            return f"it sets an attribute that is called {patch.path[-1]!r}, which is no name"
         finding = row.judgement.finding
         unguarded = finding.otherwise if isinstance(finding, Guarded) else finding
         if unguarded.verdict is Verdict.TARGET_MISSING:
@@ -133,7 +141,7 @@ class ProjectDerivation:
 
     def _has_unlisted_targets(self, row: Row, patch: Patch) -> bool:
         """The audit gives one row to all the targets of a statement that it cannot judge."""
-        listed = {each.target for each in self._rows if each.place == row.place}
+        listed = {each.target for each in self.rows if each.place == row.place}
         names = {target_name(each, each.path, row.naming) for each in self._patches_beside(patch)}
         return not names <= listed
 

@@ -17,7 +17,7 @@ from rewriter.derive.module_text import (
     name_words,
     parameter_names,
 )
-from rewriter.derive.project.derived_transform import DerivedTransform, MovedFunction
+from rewriter.derive.project.derived_transform import DerivedTransform, Form, MovedFunction
 from rewriter.derive.project.own_code import shown
 from rewriter.derive.project.patch_statement import PatchStatement
 from rewriter.derive.project.project_derivation import DerivedSite
@@ -30,7 +30,9 @@ _LONGEST_NAME = 56
 _NOT_GIVEN = "NOT_GIVEN"
 _FOR_CHECK = "FOR_CHECK"
 _DOCSTRING = '"""Transforms that `rewriter derive` has made of a project\'s patches.\n\n{}\n"""\n'
-_HOW_TO_USE = "Put each `rewrite(...)` in the place of the statements that its comment names."
+_HOW_TO_USE = """\
+Put each `rewrite(...)` in the place of the statements that its comment names.
+A transform is installed once: where one has to run again, undo it first."""
 _CONDITIONAL = """
 
 Some of the patches are conditional, and their conditions stay in the project.
@@ -74,7 +76,8 @@ class ProjectModule:
 
     def _add(self, statement: PatchStatement, derived: DerivedTransform) -> None:
         entry = next((each for each in self._entries if each.derived.has_code_of(derived)), None)
-        if entry is None:
+        # Each statement may give another value, and a transform's name can be in force only once.
+        if entry is None or (derived.form is Form.ASSIGN and derived.variables):
             entry = _Entry(derived)
             self._entries.append(entry)
         entry.derived = entry.derived.deviating(*derived.deviations).noting(*derived.notes)

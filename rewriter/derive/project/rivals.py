@@ -4,6 +4,7 @@ Two sets of edits would be made on top of each other, and two overrides conflict
 around any other change, in whichever order they come. Only `assign` acts as the patches do.
 """
 
+import ast
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -41,6 +42,7 @@ class Rivals:
         for group in _by_target(kept):
             for statement, own in group.items():
                 if isinstance(results[statement], DerivedTransform):
+                    own = own.deviating(*_repetitions(statement, group))
                     own = own.deviating(*self._order_deviations(statement, group))
                     results[statement] = own.deviating(*_replaced_containers(own, assigned))
         return results
@@ -112,6 +114,24 @@ def _has_conflict(group: dict[PatchStatement, DerivedTransform]) -> bool:
         return True
     replacing = [each for each in in_place if each.form is not Form.WRAP]
     return not all(each.has_code_of(replacing[0]) for each in replacing)
+
+
+def _repetitions(
+    statement: PatchStatement, group: dict[PatchStatement, DerivedTransform]
+) -> list[str]:
+    """`rewrite` does nothing with edits that are installed, even if others lie over them."""
+    own = group[statement]
+    twins = [each for each in group.values() if each.has_code_of(own)]
+    if not statement.runs_again and len(twins) == 1:
+        return []
+    builds_on_the_old = own.form is Form.WRAP or isinstance(statement.spot.node, ast.AugAssign)
+    may_change_back = len(twins) < len(group)
+    # Two statements that assign a given value have a transform each, and so do not meet.
+    is_one_of_a_pair = own.form is Form.ASSIGN and len(twins) == 2 and not statement.runs_again
+    has_other_values = bool(own.variables) and not is_one_of_a_pair
+    if builds_on_the_old or may_change_back or has_other_values:
+        return ["the patch may be made again, and the transform only after `undo()`"]
+    return []
 
 
 def _without_second_define(

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from derived_module import migrated, uses_by_place
-from rewriter import DriftError, rewrite
+from rewriter import DriftError, RewriteError, rewrite
 from rewriter.testing import undo_rewrites
 
 CORE = """
@@ -131,6 +131,8 @@ INEXACT = {
     "a factory that does more": ("def make():\n    core.NAMES.append('b')\n    return lambda x: 0\ncore.helper = make()", "override", "rest of the function"),
     "a copy at a re-export": ("def exported(x):\n    x -= 1\n    return x + 3\nlib.exported = exported", "edits", "for every caller"),
     "a copy that lacks a parameter": (COPY.format(extra=1).replace(", tax=0", "").replace("+ tax ", "") + "core.total = total", "edits", "lacks the parameter `tax`"),
+    "a value that comes back": ("core.LIMIT = 5\ncore.LIMIT = 6\ncore.LIMIT = 5", "assign assign assign", "may be made again"),
+    "a function that is called again": (in_function("core.LIMIT = k * 2", "k", "5") + "apply(6)\napply(5)", "assign", "may be made again"),
     "setdefault": ("core.TABLE.setdefault('a', 5)", "assign", "`setdefault` may do something else"),
 }  # fmt: skip
 EXACT = {
@@ -138,6 +140,7 @@ EXACT = {
     "an inherited method": ("Child.step = lambda self, x: 0", "assign"),
     "a re-export": ("lib.exported = lambda x: 0", "assign"),
     "a helper calls the saved original": ("old = core.helper\ndef inner(x):\n    return old(x)\ndef mine(x):\n    return inner(x) * 5\ncore.helper = mine", "assign"),
+    "the original through a re-export": ("core.exported = lambda x: lib.exported(x) * 5", "assign"),
     "the original in a default": ("def mine(x, old=core.helper):\n    return old(x) * 5\ncore.helper = mine", "assign"),
     "the original in an attribute": ("Runner._old = Runner.step\ndef step(self, x):\n    return self._old(x) * 5\nRunner.step = step", "assign"),
     "the project's decorator": ("@core.doubled\ndef mine(x):\n    return 4\ncore.helper = mine", "assign"),
@@ -167,6 +170,7 @@ EXACT = {
     "a wrapper of a static method": ("old = Runner.static\nRunner.static = staticmethod(lambda x: old(x) + 1)", "wrap"),
     "a value": ("core.LIMIT = 'it\\'s \"$X\"\\n  # noqa'", "assign"),
     "a computed value": (in_function("core.LIMIT = k * 2", "k", "4"), "assign"),
+    "two computed values": (in_function("core.LIMIT = k * 2\ncore.LIMIT = k * 3", "k", "4"), "assign assign"),
     "a sum": ("core.LIMIT *= 1 + 2", "assign"),
     "a class": ("class Mine(Runner):\n    def step(self):\n        return 'mine'\ncore.Timed = Mine", "assign"),
     "entries": ("core.TABLE.update({'a': 2}, b=[3])", "assign define"),
@@ -177,6 +181,7 @@ LEFT = {
     "an instance": ("runner = Runner()\nrunner.step = lambda x: 0", "it changes one object: see only_instance=True"),
     "a computed name": ("def apply(name):\n    setattr(Runner, f'on_{name}', lambda self: 0)", "its target is computed at run time"),
     "a code object": ("core.helper.__code__ = (lambda x: 0).__code__", "it swaps a function's `__code__`: write that as an override()"),
+    "a name with a dot": ("setattr(core, 'Runner.step', lambda self: 0)", "is called 'Runner.step', which is no name"),
     "a class that is gone": ("core.Walker.step = lambda self: 0", "lib.core has no Walker"),
     "a second new value": ("core.TABLE['b'] = 1\ncore.TABLE['b'] = 2", "app.py:5 adds the name too, and only one can"),
     "a parameter by position": (COPY.format(extra="more").replace("tax=0", "more=0, tax=0") + "core.total = total\ndef use():\n    from lib.core import total\n    total([], 1)", "passes `more` by position"),
@@ -203,7 +208,10 @@ class Bench:
     def behaviour(self, source):
         self.toy.unload()
         with undo_rewrites():
-            app = self.toy.load(source.encode(), "app")
+            try:
+                app = self.toy.load(source.encode(), "app")
+            except RewriteError as error:
+                return error
             names = vars(app) | {"app": app}
             probes = (ast.unparse(each) for each in ast.parse(textwrap.dedent(PROBES)).body)
             return {probe: result_of(probe, names) for probe in probes}
@@ -232,7 +240,7 @@ def test_what_behaves_otherwise_is_inexact(bench, patch, forms, words):
     assert any(not row["exact"] and words in " ".join(row["notes"]) for row in rows)
     done = bench.derive(patch)
     assert done.status == 1 and "# Inexact: " in done.out
-    assert bench.outcomes(done.out) == ["applies"] * len(rows)
+    assert bench.outcomes(done.out) == ["applies"] * len({row["code"] for row in rows})
     patched, transformed = bench.both_ways(done.out)
     assert patched != transformed
 

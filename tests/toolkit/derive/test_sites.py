@@ -115,6 +115,14 @@ def test_a_site_that_is_no_copy_gets_the_closest_form(derive, command, index, so
     assert row["outcome"] == "applies"
 
 
+def test_a_named_function_that_its_file_installs_gets_the_closest_form(derive, index):
+    index.add("5.0", members={"shop/__init__.py": "", "shop/cart.py": OLD})
+    source = "from shop import cart\nold = cart.total\ndef new(prices):\n    return -old(prices)\n"
+    arguments = ("shop.cart:total", "mine.py:new", "--release=shop==5.0")
+    assert derive(source, *arguments).status == 1
+    assert "wrap(" in derive(source + "cart.total = new", *arguments).out
+
+
 def test_an_inexact_form_needs_body_only(derive, index):
     index.add("5.0", OLD + "ALL = [total]\n")
     arguments = (

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from rewriter.audit.reading.call_shapes import Style
 from rewriter.audit.sites.site import OwnFunction
 from rewriter.derive.project.derived_transform import UnfitError
-from rewriter.derive.project.own_code import OwnCode, place_of, shown
+from rewriter.derive.project.own_code import OwnCode, is_in_a_loop, place_of, shown
 from rewriter.derive.project.patch_statement import PatchStatement
 from rewriter.locate.objects.code.spot import Spot
-from rewriter.locate.objects.code.variables import is_global, returned, statement_of
+from rewriter.locate.objects.code.variables import is_global, returned
 from rewriter.locate.syntax import FunctionNode, ImportNode
 
 DESCRIPTORS = frozenset(
@@ -49,7 +49,7 @@ class Factory:
 
 
 @dataclass(frozen=True)
-class InstalledFunction:
+class PatchFunction:
     statement: PatchStatement
     spot: Spot
     descriptors: tuple[str, ...] = ()  # Of `DESCRIPTORS`, as calls around it or as its decorators.
@@ -81,16 +81,16 @@ class InstalledFunction:
         for store in stores:
             scope = store.scope.node
             is_later = any(each.node is scope for each in site.scopes()) and store.line > site.line
-            if is_later or isinstance(store.node, ast.Nonlocal) or _is_in_a_loop(store):
+            if is_later or isinstance(store.node, ast.Nonlocal) or is_in_a_loop(store):
                 return False
         return bool(stores)
 
 
-def installed_function(statement: PatchStatement, code: OwnCode) -> InstalledFunction:
+def patch_function(statement: PatchStatement, code: OwnCode) -> PatchFunction:
     """Raises `UnfitError` unless the value is one function of the project's."""
     if statement.value is None or isinstance(statement.spot.node, ast.AugAssign):
         raise UnfitError("the statement does not show the new value")
-    found = InstalledFunction(statement, statement.value)
+    found = PatchFunction(statement, statement.value)
     for _ in range(_MOST_STEPS):
         if isinstance(found.spot.node, FunctionNode | ast.Lambda):
             return _as_audited(_with_decorators(found, code))
@@ -98,7 +98,7 @@ def installed_function(statement: PatchStatement, code: OwnCode) -> InstalledFun
     raise UnfitError("the new value is computed")
 
 
-def _next_step(found: InstalledFunction, code: OwnCode) -> InstalledFunction:
+def _next_step(found: PatchFunction, code: OwnCode) -> PatchFunction:
     spot = found.spot
     if isinstance(spot.node, ast.Call):
         return _through_call(found, spot.node, code)
@@ -115,7 +115,7 @@ def _next_step(found: InstalledFunction, code: OwnCode) -> InstalledFunction:
     return replace(found, spot=definition)
 
 
-def _through_call(found: InstalledFunction, call: ast.Call, code: OwnCode) -> InstalledFunction:
+def _through_call(found: PatchFunction, call: ast.Call, code: OwnCode) -> PatchFunction:
     callee = found.spot.child(call.func)
     name = code.dotted(callee)
     if name in DESCRIPTORS and len(call.args) == 1 and not call.keywords:
@@ -130,7 +130,7 @@ def _through_call(found: InstalledFunction, call: ast.Call, code: OwnCode) -> In
     raise UnfitError("the new value is computed")
 
 
-def _with_decorators(found: InstalledFunction, code: OwnCode) -> InstalledFunction:
+def _with_decorators(found: PatchFunction, code: OwnCode) -> PatchFunction:
     for decorator in getattr(found.node, "decorator_list", ()):
         is_call = isinstance(decorator, ast.Call)
         name = code.dotted(found.spot.descendant(decorator.func if is_call else decorator))
@@ -141,7 +141,7 @@ def _with_decorators(found: InstalledFunction, code: OwnCode) -> InstalledFuncti
     return found
 
 
-def _as_audited(found: InstalledFunction) -> InstalledFunction:
+def _as_audited(found: PatchFunction) -> PatchFunction:
     """A helper may do more with its argument than to set it. The audit has followed that."""
     if found.statement.is_direct:
         return found
@@ -177,16 +177,6 @@ def _only_prepares(statement: ast.stmt) -> bool:
         case ast.Assign([ast.Name()]):
             return True
     return isinstance(statement, FunctionNode | ImportNode)
-
-
-def _is_in_a_loop(store: Spot) -> bool:
-    scope = store.scope.node
-    for outer in (statement_of(store), *store.outwards()):
-        if outer.node is scope:
-            break
-        if isinstance(outer.node, ast.For | ast.AsyncFor | ast.While):
-            return True
-    return False
 
 
 def is_of_a_function(stores: list[Spot], name: str) -> bool:
