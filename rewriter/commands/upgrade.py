@@ -170,9 +170,10 @@ def _diff_at(places: frozenset[Place], changes: dict[str, FileChange]) -> str:
 
 def _remark_on_sites(result: _Result) -> None:
     """What was mended comes first, so that what is still to do stays on the screen."""
-    for account in sorted(result.accounts, key=lambda each: each.action is not Action.MENDED):
-        said = f"{result.shown(account.place)}: {account.action}: {account.note}"
-        output.say(output.one_line(said))
+    accounts = sorted(result.accounts, key=lambda each: each.action is not Action.MENDED)
+    lines = (f"{result.shown(each.place)}: {each.action}: {each.note}" for each in accounts)
+    for line in dict.fromkeys(lines):  # A statement with several targets may read the same for all.
+        output.say(output.one_line(line))
     if any(account.is_copy for account in result.accounts):
         output.remark(
             "a copy goes stale with each release: `rewriter derive` turns it into edits of the"
