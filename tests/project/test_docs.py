@@ -20,6 +20,11 @@ def test_commands_print_what_is_shown(transcript, tmp_path):
     transcript.check(tmp_path)
 
 
+@pytest.mark.parametrize("session", doc_examples.sessions(PAGES), ids=doc_examples.page_name)
+def test_a_session_goes_as_shown(session, tmp_path):
+    session.check(tmp_path)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=doc_examples.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text("utf-8"))

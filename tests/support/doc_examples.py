@@ -1,7 +1,7 @@
 """Runs the examples on a page of the manual: its Python scripts and its `$ rewriter` commands.
 
 A block whose first line is a comment with a file's name is written to that file. Every other
-Python block is run as a script beside those files.
+Python block is run as a script beside those files. A page that fetches a project is one session.
 """
 
 import os
@@ -21,6 +21,7 @@ RELEASED = sorted((ROOT / "tests/released").rglob("*.md"))
 _HEAVY_IMPORT = re.compile(r"^(from|import) (torch|transformers|trl|accelerate)\b", re.MULTILINE)
 _FILE_NAME = re.compile(r"# ([\w/]+\.(?:py|toml))\n")
 _COMMAND_WITH_OUTPUT = re.compile(r"^\$ rewriter (.*)\n((?:(?!\$ ).*\n)+)", re.MULTILINE)
+_FETCH = re.compile(r"^\$ pip (install --no-deps --target .*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -64,17 +65,37 @@ class Transcript:
 
     def check(self, folder):
         _write(self.files, folder)
+        arguments, _, saved_as = self.arguments.partition(" > ")
         done = subprocess.run(
-            [sys.executable, "-m", "rewriter", *shlex.split(self.arguments)],
+            [sys.executable, "-m", "rewriter", *shlex.split(arguments)],
             cwd=folder,
             env=os.environ | {"REWRITER_CACHE_DIR": USER_CACHE},
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=subprocess.PIPE if saved_as else subprocess.STDOUT,
             text=True,
         )
-        printed = re.sub(r"(?m) +$", "", done.stdout)
+        if saved_as:
+            (folder / saved_as).write_text(done.stdout, "utf-8")
+        printed = re.sub(r"(?m) +$", "", done.stderr if saved_as else done.stdout)
         expected = re.escape(self.shown).replace(re.escape("...\n"), "(?s:.*)")
         assert re.fullmatch(expected, printed), printed
+
+
+@dataclass(frozen=True)
+class Session:
+    """A page's commands, in order, on a published project. Its `text` blocks quote what they write."""
+
+    page: Path
+
+    def check(self, folder):
+        for arguments in _FETCH.findall(self.page.read_text("utf-8")):
+            subprocess.run(
+                [sys.executable, "-m", "pip", *arguments.split()], cwd=folder, check=True
+            )
+        for transcript in _transcripts_on(self.page):
+            transcript.check(folder)
+        written = "".join(file.read_text("utf-8") for file in folder.glob("*.py"))
+        assert [block for block in blocks(self.page, "text") if block not in written] == []
 
 
 def name(page):
@@ -106,16 +127,20 @@ def scripts(pages, *, heavy):
     return found
 
 
+def sessions(pages):
+    return [Session(page) for page in pages if _FETCH.search(page.read_text("utf-8"))]
+
+
 def transcripts(pages):
-    """The distinct commands that these pages show together with their output."""
-    found = []
-    for page in pages:
-        for block in blocks(page, "console"):
-            for arguments, shown in _COMMAND_WITH_OUTPUT.findall(block):
-                transcript = Transcript(page, _files(page), arguments, shown)
-                if transcript not in found:
-                    found.append(transcript)
-    return found
+    """The distinct commands that these pages show together with their output, outside sessions."""
+    single = [page for page in pages if not sessions([page])]
+    return list(dict.fromkeys(each for page in single for each in _transcripts_on(page)))
+
+
+def _transcripts_on(page):
+    for block in blocks(page, "console"):
+        for arguments, shown in _COMMAND_WITH_OUTPUT.findall(block):
+            yield Transcript(page, _files(page), arguments, shown)
 
 
 def _files(page):

@@ -134,7 +134,7 @@ class ProjectModule:
         sentences += [f"Note: {each}." for each in derived.notes]
         for sentence in sentences:
             lines += textwrap.wrap(
-                printable(sentence),
+                printable(" ".join(sentence.split())),  # A drift has several lines.
                 _WIDTH - len("# "),
                 subsequent_indent="  ",
                 break_long_words=False,
