@@ -10,7 +10,7 @@ import re
 from rewriter.locate import Library, definitions_in
 from rewriter.locate.definition import Class, Function
 from rewriter.locate.objects.modules.module_aliases import is_spelled_as_alias, module_suppliers
-from rewriter.locate.objects.presence import Presence, Sighting
+from rewriter.locate.objects.presence import Presence, Sighting, Supplier
 from rewriter.locate.objects.surface import Surface
 from rewriter.locate.objects.things import (
     AModule,
@@ -86,9 +86,12 @@ class Removals:
         """Whether something that could make any name may well make this one."""
         suppliers = self._new.suppliers(after)
         known = {supplier.label for supplier in self._old.suppliers(before)}
-        new = [supplier for supplier in suppliers if supplier.label not in known]
         definitions = self._old.scopes.definitions(then.home) if then.home else []
         was_method = any(isinstance(definition, Function) for definition in definitions)
+        if was_method:
+            idle = (each for each in suppliers if self._is_idle(each, known, after, name, then))
+            suppliers = suppliers.difference(idle)
+        new = [supplier for supplier in suppliers if supplier.label not in known]
         # Code that sets computed names on an instance may take any data from its caller.
         if not all(each.only_sets and (was_method or each.sets_on_class) for each in new):
             return True
@@ -98,6 +101,24 @@ class Removals:
         if not all(supplier.is_foreign for supplier in unread):
             return True  # The library may have moved it into a base that is compiled or computed.
         return bool(unread) and self._may_have_overridden(then.home, name)
+
+    def _is_idle(
+        self, supplier: Supplier, known: set[str], holder: Holder, name: str, then: Sighting
+    ) -> bool:
+        """Whether a decorator or a computed base has nowhere to get a lost method from."""
+        is_base = not supplier.has_source
+        # A base that is new may bring another package's methods.
+        if not supplier.needs_spelling or (is_base and supplier.label not in known):
+            return False
+        if self._may_have_overridden(then.home, name) or self._is_defined(holder, name):
+            return False
+        as_string = rf"[\"']{re.escape(name)}[\"']"
+        naming = modules_matching(self._new.library, place_of(holder).package, as_string, name)
+        if is_base or isinstance(holder, AModule):
+            return not naming
+        # Another package's decorator knows only the names that it is given.
+        order = self._new.classes.order(class_of(holder))
+        return not any(ancestor.name.module in naming for ancestor in order)
 
     def _is_defined(self, holder: Holder, name: str) -> bool:
         """Whether anything in the judged package has the name, and so could lend it."""

@@ -93,14 +93,16 @@ class LibraryCallers:
         if isinstance(site, Patch):
             # The class that is put in another's place may replace any of its methods.
             return bool(self._put_in_place_of(Target(function.module, function.container)))
-        return any(
-            self._hides(sibling, function)
-            for class_name in (site.class_name, *site.own_bases)
-            for sibling in self._overrides.get((class_name, last_part(function)), [])
-        )
+        overrides = self._overrides.get(last_part(function), [])
+        if self._comes_before(
+            site, function
+        ):  # It runs on the same object, so other classes do not count.
+            classes = (site.class_name, *site.own_bases)
+            overrides = [each for each in overrides if each.class_name in classes]
+        return any(self._comes_before(each, function) for each in overrides)
 
-    def _hides(self, override: Override, function: Target) -> bool:
-        """Whether a method of the same name is one of those that an override comes before."""
+    def _comes_before(self, override: Override, function: Target) -> bool:
+        """Whether a function is a method of one of the bases of an override's class."""
         owner = Target(function.module, function.container)
         bases = self.lookup.find(override.path[:-1]).thing
         order = self.lookup.surface.classes.order(bases) if isinstance(bases, AClass) else []
@@ -166,12 +168,12 @@ class LibraryCallers:
         return dict(patches)
 
     @functools.cached_property
-    def _overrides(self) -> dict[tuple[str, Step], list[Override]]:
-        """Those that do not call what they override, by the names of their class and their own."""
+    def _overrides(self) -> dict[Step, list[Override]]:
+        """Those that do not call what they override, by their names."""
         overrides = defaultdict(list)
         for use in self._sites.uses:
             if isinstance(use, Override) and not use.function.is_wrapper:
-                overrides[use.class_name, use.path[-1]].append(use)
+                overrides[use.path[-1]].append(use)
         return dict(overrides)
 
 

@@ -18,7 +18,8 @@ from rewriter.audit.checks.renamed_keywords import swallowed_keywords
 from rewriter.audit.checks.unedited_sites import unedited
 from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.sites.site import Form, Override, Patch, Replacement
-from rewriter.changes.change import ParameterChange
+from rewriter.changes.change import ParameterChange, last_part
+from rewriter.locate.callers.method_reads import Method
 from rewriter.model import Target
 
 
@@ -93,7 +94,25 @@ def _mismatch(
         if not certain or not now.is_conclusive:
             return None
         return Mismatch(now.stand_in.name, certain[0], now.target, now.upstream)
+    if isinstance(site, Override) and _only_shares_its_name(now, then, context):
+        return None
     return _compared(now, then, context)
+
+
+def _only_shares_its_name(now: Pairing, then: Pairing, context: Context) -> bool:
+    """Whether a base has gained a method of the same name, which none of its older methods calls.
+
+    Then the project's method still does its own job, and only the new feature is out of reach.
+    """
+    if now.original is None or then.original is not None or then.stock_calls:
+        return False
+    for call in now.calls:
+        around = now.callers.graph.function_around(call)
+        is_inherited = isinstance(around, Method) and around.cls == call.own_class
+        inherited = (*now.site.path[:-1], last_part(call.within))
+        if is_inherited and context.then.find(inherited).is_there:
+            return False
+    return True
 
 
 def _compared(now: Pairing, then: Pairing, context: Context) -> Mismatch | None:

@@ -60,6 +60,19 @@ class PerhapsUnreached(Unreached):
         )
 
 
+@dataclass(frozen=True, kw_only=True)
+class Disinherited(Unreached):
+    """The method is still there and may well be called, but in a base that the class has lost."""
+
+    heir: Target
+
+    def reason(self) -> str:
+        return f"{self.cause()}; on the baseline, {self.former.place} called {self.name}"
+
+    def cause(self) -> str:
+        return f"{self.heir} no longer derives from {_owner(self.name)}"
+
+
 @dataclass(frozen=True)
 class LeftToUsers(Unreached):
     verdict = Verdict.UNKNOWN
@@ -119,8 +132,33 @@ def _unreached(site: Patch | Override, context: Context) -> Unreached | None:
             return None
         if not references and any(_is_offered(each, former, now) for each in called):
             return LeftToUsers(name, former)
+        if not references and (heir := _disinherited(called, name, context)):
+            return Disinherited(name, former, heir=heir)
         return Unreached(name, former, next(iter(references), None))
     return None
+
+
+def _disinherited(called: list[Called], name: Target, context: Context) -> Target | None:
+    """The topmost class that has lost the base of the method `name`, if that still has it."""
+    now, then, base = context.now.surface, context.then.surface, _owner(name)
+    if (
+        not name.container
+        or now.thing_at(base) is None
+        or not now.may_have(AClass(base), last_part(name))
+    ):
+        return None
+    classes = [AClass(each.cls) for each in called if isinstance(each, Method)]
+    order = [each.name for cls in classes for each in now.classes.order(cls)]
+    if base in order:
+        return None
+    heirs = (cls for cls in reversed(order) if then.thing_at(cls) == AClass(cls))
+    return next(
+        (cls for cls in heirs if base in (each.name for each in then.resolver.ancestors(cls))), None
+    )
+
+
+def _owner(method: Target) -> Target:
+    return Target(method.module, method.container)
 
 
 def _is_left_to_a_base(called: Called, context: Context) -> bool:
@@ -166,10 +204,19 @@ def _former_callers(
     for called in old.called(site):
         references: list[Reference] = [*old.graph.sure_references(called)]
         if not references and isinstance(called, Method):
-            references += old.graph.calls(called)
+            references += old.graph.calls(called) or _reads_of_property(called, old)
         for reference in references:
             if not old.is_dropped(reference, site):
                 yield _defined_name(called, old), reference
+
+
+def _reads_of_property(method: Method, callers: LibraryCallers) -> list[Reference]:
+    """A decorator may make a property of a method, which is then used without a call."""
+    home = _defined_name(method, callers)
+    functions = callers.lookup.surface.scopes.functions(home)
+    if not any(function.decorator_list for function in functions):
+        return []
+    return [each for each in callers.graph.references(method) if each.line]
 
 
 def _defined_name(called: Called, callers: LibraryCallers) -> Target:

@@ -14,7 +14,13 @@ from rewriter.locate.callers.corpus import Corpus
 from rewriter.locate.callers.dict_keys import DictKeys
 from rewriter.locate.callers.flow import Arrival, Flow, Held
 from rewriter.locate.callers.instance_calls import InstanceCalls
-from rewriter.locate.callers.method_reads import Method, MethodRead, MethodReads, may_be_pythons
+from rewriter.locate.callers.method_reads import (
+    Method,
+    MethodRead,
+    MethodReads,
+    Seat,
+    may_be_pythons,
+)
 from rewriter.locate.callers.name_reads import NameReads
 from rewriter.locate.callers.passed import is_tentative, passed_at
 from rewriter.locate.meaning import member_of
@@ -225,10 +231,24 @@ class CallGraph:
             for read in self._methods.in_module(module, method):
                 # A string with a common name is most likely a label, which may travel far.
                 is_label = isinstance(read.spot.node, ast.Constant) and not is_rare
-                if read.is_sure or not (is_special or is_label):
+                if read.is_sure or not (is_special or is_label or self._is_relay(read, method)):
                     calls = self._calls_from(read, method)
                     yield from (call for call in calls if _tells(call, method.name, is_rare))
         yield from self._calls_through_class(method)
+
+    def _is_relay(self, read: MethodRead, method: Method) -> bool:
+        """Whether a read stands in another subclass's override of the same method.
+
+        Such an override hands its call on to a part of its own, which is seldom of a user's class.
+        """
+        owner, home = read.spot.within.container, self._corpus.member(method.cls, method.name)
+        if method.seat is not Seat.SUBCLASS or home is None or not owner:
+            return False
+        cls = Target(read.spot.within.module, owner)
+        is_sibling = cls not in self._corpus.lineage(method.cls)
+        is_override = read.spot.within == member_of(cls, method.name)
+        definer = Target(home.module, home.container)
+        return is_sibling and is_override and definer in self._corpus.lineage(cls)
 
     def _calls_from(self, read: MethodRead, method: Method) -> Iterator[Caller]:
         """The calls that one read of a method leads to."""

@@ -43,6 +43,9 @@ class Supplier:
     sets_on_class: bool = False  # As `__init_subclass__` does.
     has_source: bool = True
     is_foreign: bool = False  # It lacks source only because its package is not at hand.
+    # A decorator from another package, or a call that gives a base. Neither invents a method: the
+    # library would have to define it somewhere, or name it.
+    needs_spelling: bool = False
 
 
 ABSENT = Sighting(Presence.ABSENT)

@@ -10,6 +10,7 @@ F = "def f(): ..."
 HOOK = "def __getattr__(name):\n    if len(name) > 9:\n        return 1\n    raise AttributeError(name)\n"
 LENDING = "from lib import other\ndef __getattr__(name):\n    return getattr(other, name)\n"
 BASE = "class B:\n    def m(self): ...\n"
+COMPUTED = "class B(make()):\n    def m(self): ...\n"
 MAPPING = "import typing\nclass B(typing.MutableMapping[str, str]):"
 SETTER = """
 class A:
@@ -33,7 +34,18 @@ NAMES = {
     "a new unread base may have it": (BASE, "from elsewhere import A\nclass B(A): ...", "lib.core:B.m", None),
     "it overrode an unread base's": ("from e import A\nclass B(A):\n    def m(self):\n        super().m()", "from e import A\nclass B(A): ...", "lib.core:B.m", None),
     "it overrode a standard base's": (MAPPING + "\n    def pop(self): ...", MAPPING + " ...", "lib.core:B.pop", None),
-    "a computed base may have it": ("class B(make()):\n    def m(self): ...", "class B(make()): ...", "lib.core:B.m", None),
+    "a computed base may have it": (COMPUTED, "class A:\n    def m(self): ...\nclass B(make()): ...", "lib.core:B.m", None),
+    "a computed base may make it by name": (COMPUTED, "NAMES = ['m']\nclass B(make()): ...", "lib.core:B.m", None),
+    "it overrode a computed base's": (COMPUTED.replace("...", "super().m()"), "class B(make()): ...", "lib.core:B.m", None),
+    "a new computed base may have it": (BASE, "class B(make()): ...", "lib.core:B.m", None),
+    "a new decorator is given its name": (BASE, "import e\n@e.delegate('m')\nclass B: ...", "lib.core:B.m", None),
+    "a new decorator may set data": ("class B:\n    m = 1", "import e\n@e.mark\nclass B: ...", "lib.core:B.m", None),
+    "a new helper writes to the globals": (F, "def fix(names):\n    names[key()] = 1\nfix(globals())", "lib.core:f", None),
+    "a new helper hands the globals on": (F, "def fix(names):\n    other(names)\nfix(globals())", "lib.core:f", None),
+    "a new helper only reads the globals": (F, "def fix(a, names):\n    a[0] = names[a]\nfix(1, globals())", "lib.core:f", "lib.core:f is gone"),
+    "only a function of that name is exported": (BASE, {"lib.core": "import e\n@e.mark\nclass B: ...", "lib.other": "__all__ = ['m']"}, "lib.core:B.m", "lib.core:B.m is gone"),
+    "beside a computed base that was there": (COMPUTED, "class B(make()): ...", "lib.core:B.m", "lib.core:B.m is gone"),
+    "beside another package's new decorator": (BASE, "import e\n@e.mark\nclass B: ...", "lib.core:B.m", "lib.core:B.m is gone"),
     "beside a standard base": (MAPPING + "\n    def m(self): ...", MAPPING + " ...", "lib.core:B.m", "lib.core:B.m is gone"),
     "its placeholder is gone": ({"lib.core": "f = None", "lib.b": "core.f = 1"}, {"lib.core": "", "lib.b": "core.f = 1"}, "lib.core:f", None),
     "now put together": ("class B:\n    def get_m(self): ...", SETTER, "lib.core:B.get_m", None),

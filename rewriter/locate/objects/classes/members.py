@@ -147,7 +147,11 @@ class Members:
             elif ancestor.builtin is None and not is_named_tuple(ancestor):
                 label = f"the base {ancestor.name.qualname}"
                 is_foreign = not self._scopes.library.has(ancestor.name.package)
-                supplies.append(_Supply({Supplier(label, has_source=False, is_foreign=is_foreign)}))
+                is_call = ancestor.written.qualname.endswith(")")
+                base = Supplier(
+                    label, has_source=False, is_foreign=is_foreign, needs_spelling=is_call
+                )
+                supplies.append(_Supply({base}))
         for metaclass in self._classes.metaclasses(cls):
             if isinstance(metaclass, AClass):
                 supplies.append(self._supply_of_metaclass(metaclass))
@@ -199,7 +203,10 @@ class Members:
         if mentions is not None:
             supply.stored |= mentions.stored
         if mentions is None or mentions.sets_computed_names:
-            supply.suppliers.add(Supplier(f"the decorator {identity or dotted}"))
+            is_foreign = identity.partition(".")[0] not in ("", module.partition(".")[0])
+            needs_spelling = is_foreign and mentions is None
+            label = f"the decorator {identity or dotted}"
+            supply.suppliers.add(Supplier(label, needs_spelling=needs_spelling))
             supply.mentions += [mentions] if mentions else []
 
     def _add_module_setters(self, supply: _Supply, home: Target) -> None:

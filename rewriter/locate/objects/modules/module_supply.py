@@ -95,8 +95,9 @@ class _Reader:
         names_module = False
         for parent in ast.walk(statement):
             for node in ast.iter_child_nodes(parent):
-                if _is_namespace(node, is_run_on_import) and not _only_reads(parent, node):
-                    ways.add(GLOBALS)
+                if _is_namespace(node, is_run_on_import):
+                    if not _only_reads(parent, node) and not self._helper_only_reads(parent, node):
+                        ways.add(GLOBALS)
                 elif _is_own_entry(node) and not _only_reads(parent, node):
                     ways.add(REPLACEMENT if _is_replacement(parent, node) else GLOBALS)
                 elif is_run_on_import and isinstance(node, ast.Call):
@@ -107,6 +108,28 @@ class _Reader:
         if GLOBALS in ways:
             self._supply.lenders.update(self._lenders(statement, asked=None))
         return bool(ways) or names_module
+
+    def _helper_only_reads(self, call: ast.AST, namespace: ast.AST) -> bool:
+        """For `helper(globals())`: whether that is the package's own, and only reads them."""
+        if not isinstance(call, ast.Call) or not (dotted := dotted_name(call.func)):
+            return False
+        module = self._source.module
+        home = self._scopes.meaning(Scope(module), dotted).home
+        if home is None or home.package != module.partition(".")[0] or home.container:
+            return False
+        if any(isinstance(argument, ast.Starred) for argument in call.args):
+            return False
+        match self._scopes.statements(home):
+            case [ast.FunctionDef(args=parameters, decorator_list=[]) as helper]:
+                given = zip([*parameters.posonlyargs, *parameters.args], call.args, strict=False)
+                names = [parameter.arg for parameter, value in given if value is namespace]
+                return bool(names) and all(
+                    _only_reads(parent, node)
+                    for parent in ast.walk(helper)
+                    for node in ast.iter_child_nodes(parent)
+                    if isinstance(node, ast.Name) and node.id in names
+                )
+        return False
 
     def _note_hook(self, hook: ast.stmt) -> None:
         """Notes what a statement that binds `__getattr__` lets through, and where that leads."""

@@ -52,3 +52,18 @@ CASES = {
 def test_a_read(findings, project, gone):
     said = [(each.verdict, each.cause) for each in findings(PRELUDE + project, OLD, NEW)]
     assert said == ([("target-missing", f"{gone} is gone")] if gone else [])
+
+
+PUTS = "def mine(self):\n    self.pause()\ncore.Runner.extra = mine\n"
+ON_SELF = {
+    "the library makes only the subclass": (PUTS, NEW.replace("return Runner", "return Fast"), []),
+    "it asks first": (PUTS.replace("self.pause()", "hasattr(self, 'pause') and self.pause()"), NEW, []),
+    "it tests for the subclass": (PUTS.replace("self.pause()", "isinstance(self, core.Fast) and self.pause()"), NEW, []),
+    "the library makes the class itself": (PUTS, NEW, ["lib.core:Runner.pause is gone"]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("project", "new", "causes"), ON_SELF.values(), ids=ON_SELF)
+def test_a_replacement_reads_what_only_a_subclass_still_has(findings, project, new, causes):
+    found = findings(PRELUDE + project, OLD, new)
+    assert [each.cause for each in found if each.verdict == "target-missing"] == causes

@@ -268,6 +268,18 @@ def made(call):
     return f"class Runner:\n    def step(self, batch, scale=1): ...\ndef f():\n    Runner().step({call})"
 
 
+def holder(base, method):
+    """Two releases, in which a method of `Holder` calls `step` on a part, on line 4."""
+    text = f"""\
+class Runner:
+    def step(self, batch, scale=1): ...
+class Holder({base}):
+    def {method}(self): self.part.step(1, scale=2)
+"""
+    return text.replace(", scale=1", "").replace(", scale=2", ""), text
+
+
+OWN_HOLDER = "class Own(lib.core.Holder):\n    def run(self):\n        "
 FACTORY = "class Runner:\n    @classmethod\n    def load(cls):\n        cls(1)\n"
 FACTORY += "    def __init__(self, size=0, scale=1): ...\n"
 CONSTRUCTOR = "class Mine(Runner):\n    def __init__(self, size): ..."
@@ -316,7 +328,39 @@ OVERRIDES = {
         hook("1, scale=2"),
         LACKS,
     ),
-    "the base takes the name for itself": (override("batch"), "class Runner: ...", SCALED, LACKS),
+    "a new feature has the same name": (override("batch"), "class Runner: ...", SCALED, None),
+    "another class calls the new namesake": (
+        override("batch"),
+        "class Runner: ...\nclass Loop:\n    def run(self, r: Runner): ...",
+        "class Runner:\n    def step(self, batch, scale): ...\n"
+        "class Loop:\n    def run(self, r: Runner):\n        r.step(1, scale=2)",
+        None,
+    ),
+    "an older method calls the new namesake": (
+        override("batch"),
+        "class Runner:\n    def run(self): ...",
+        SCALED,
+        LACKS,
+    ),
+    "a sibling hands its call on to a part": (override("batch"), *holder("Runner", "step"), None),
+    "a sibling's other method calls a part": (override("batch"), *holder("Runner", "run"), LACKS),
+    "an unrelated class hands its call on": (override("batch"), *holder("object", "step"), LACKS),
+    "another class's caller is overridden": (
+        override("batch", more=OWN_HOLDER + "..."),
+        *holder("object", "run"),
+        None,
+    ),
+    "another class's caller is wrapped": (
+        override("batch", more=OWN_HOLDER + "super().run()"),
+        *holder("object", "run"),
+        LACKS,
+    ),
+    "only a sibling overrides the caller": (
+        override("batch", more="class Other(Runner):\n    def run(self): ..."),
+        PLAIN,
+        SCALED,
+        LACKS,
+    ),
 }
 
 

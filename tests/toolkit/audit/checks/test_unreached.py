@@ -193,3 +193,34 @@ def test_a_method_that_has_gone_beside_an_unread_base(findings, body, verdicts):
     header = "from elsewhere import Base\nclass Runner(Base):"
     old = CALLED.replace("class Runner:", header).replace("...", body)
     assert [said.verdict for said in findings(PRELUDE + OVERRIDE, old, header + " ...")] == verdicts
+
+
+MIXED_IN = CALLED.replace("Runner", "Mixin") + "class Base(Mixin): ...\nclass Runner(Base): ...\n"
+LOST_BASES = {
+    "the base has lost the method too": (
+        "class Mixin: ...\nclass Base: ...\nclass Runner(Base): ...",
+        NOTHING_CALLS.replace("Runner", "Mixin"),
+    ),
+    "the base still calls it": (
+        MIXED_IN.replace("(Mixin)", ""),
+        "unreached: lib.core:Base no longer derives from lib.core:Mixin; on the baseline,"
+        " lib/core.py:4 called lib.core:Mixin.step",
+    ),
+}
+
+
+@pytest.mark.parametrize(("new", "said"), LOST_BASES.values(), ids=LOST_BASES)
+def test_a_class_that_has_lost_a_base(findings, new, said):
+    assert said_of(findings, PRELUDE + OVERRIDE, MIXED_IN, new) == [said]
+
+
+@pytest.mark.parametrize(
+    ("decorator", "said"),
+    [("", []), ("@memoized", [NOTHING_CALLS.replace("py:4", "py:5")])],
+    ids=["a plain method", "it may be a property"],
+)
+def test_a_read_without_a_call_on_an_unknown_object(findings, decorator, said):
+    old = (
+        f"class Runner:\n    {decorator}\n    def step(self): ...\ndef f(r):\n    return r.step > 1"
+    )
+    assert said_of(findings, PRELUDE + OVERRIDE, old, "class Runner: ...") == said
