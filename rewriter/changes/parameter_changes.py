@@ -135,18 +135,24 @@ def _role(function: FunctionNode | ast.ClassDef, parameter: Parameter) -> frozen
     That is its default, and the code around each use. `wait(timeout)` and `wait(limit)` give the
     same, and `wait(timeout_ms / 1000)` does not. It is empty for a parameter that is not used.
     """
+    uses = uses_of(function, parameter.name)
+    if not uses:
+        return frozenset()
+    default = ast.unparse(parameter.default) if parameter.default else ""
+    return frozenset({f"default: {default}", *uses, *_switched_by(function, parameter.name)})
+
+
+def uses_of(function: FunctionNode | ast.ClassDef, name: str) -> set[str]:
+    """The code around each use of a variable, with a placeholder for it."""
     uses = set()
     for statement in function.body:
         for node in ast.walk(statement):
             children = list(ast.iter_child_nodes(node))
             children += [child.value for child in children if isinstance(child, ast.keyword)]
-            is_used = any(isinstance(c, ast.Name) and c.id == parameter.name for c in children)
+            is_used = any(isinstance(child, ast.Name) and child.id == name for child in children)
             if is_used and not isinstance(node, ast.keyword):
-                uses.add(_without_name(node, parameter.name))
-    if not uses:
-        return frozenset()
-    default = ast.unparse(parameter.default) if parameter.default else ""
-    return frozenset({f"default: {default}", *uses, *_switched_by(function, parameter.name)})
+                uses.add(_without_name(node, name))
+    return uses
 
 
 def _switched_by(function: FunctionNode | ast.ClassDef, name: str) -> list[str]:

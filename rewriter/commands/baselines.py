@@ -83,6 +83,8 @@ class Baselines:
         self.judged = {release.name: release for release in libraries.shelf.releases}
         self.chosen: dict[str, Baseline] = {}
         self.without_baseline: list[Release] = []  # Those of --release for which none was found.
+        # For those, a release that is no older and that the project is on, in words.
+        self.already_on: dict[str, str] = {}
         self.skipped: list[str] = []  # The files and pins that were not read or compared, in words.
 
         for wanted in map(require_exact, parse_ranges(options.baseline)):
@@ -97,6 +99,8 @@ class Baselines:
         """Take the first candidate that is older than the judged release, and can be read."""
         for candidate in self._candidates(judged.name):
             if candidate.version >= judged.version:
+                words = f"{judged.name} {candidate.version}, {candidate.why}"
+                self.already_on.setdefault(judged.name, words)
                 continue
             wanted = _exactly(judged.name, candidate.version)
             try:

@@ -26,36 +26,51 @@ class Account:
     action: Action
     note: str  # What was done, and what a person must decide.
     lines: frozenset[Place]  # Where the edits for it are, in the user's files.
-    works_on_baseline: bool
+    works_on_baseline: bool | None  # None if source does not show it.
     is_copy: bool
 
 
 def accounts_of(troubles: list[Trouble]) -> list[Account]:
     # One edit can mend many sites, as an import's does for the patches below it.
-    lines_by_cause: dict[tuple[str | None, str | None], frozenset[Place]] = {}
+    by_cause: dict[tuple[str | None, str | None], Trouble] = {}
     for trouble in troubles:
         if trouble.applied and trouble.first.cause:
             for file in (trouble.place.file, None):
-                lines_by_cause.setdefault((trouble.first.cause, file), _lines(trouble))
+                by_cause.setdefault((trouble.first.cause, file), trouble)
 
     accounts = []
     for trouble in troubles:
-        lines = _lines(trouble)
+        lines, note = _lines(trouble), _note(trouble)
         if trouble.action is Action.MENDED and not lines:
             cause = trouble.first.cause
-            in_any_file = lines_by_cause.get((cause, None), frozenset())
-            lines = lines_by_cause.get((cause, trouble.place.file), in_any_file)
+            other = by_cause.get((cause, trouble.place.file)) or _editor_of(trouble.place, troubles)
+            other = other or by_cause.get((cause, None))
+            lines = _lines(other) if other else lines
+            site = f"{other.place.file}:{other.place.line}" if other else "another site"
+            note = f"by the mend of {site}"
         account = Account(
             trouble.first,
             trouble.place,
             trouble.action,
-            _note(trouble),
+            note,
             lines,
-            works_on_baseline=all(each.mended.works_on_baseline for each in trouble.applied),
+            works_on_baseline=_works_on_baseline(trouble),
             is_copy=_is_copy(trouble),
         )
         accounts.append(account)
     return accounts
+
+
+def _editor_of(place: Place, troubles: list[Trouble]) -> Trouble | None:
+    """The site whose mend has changed a line."""
+    return next((each for each in troubles if each.applied and place in _lines(each)), None)
+
+
+def _works_on_baseline(trouble: Trouble) -> bool | None:
+    answers = {each.mended.works_on_baseline for each in trouble.applied}
+    if False in answers:
+        return False
+    return None if None in answers else True
 
 
 def _lines(trouble: Trouble) -> frozenset[Place]:
@@ -72,11 +87,12 @@ def _note(trouble: Trouble) -> str:
     clauses = []
     for applied in trouble.applied:
         clauses += [applied.mended.summary, *applied.mended.notes]
+    clauses = list(dict.fromkeys(clauses))
     row = trouble.row
     if row is None:
         if trouble.bypassed and trouble.applied and trouble.applied[-1].turn is not Turn.COPIES:
             clauses.append(f"but {trouble.bypassed.why}")
-        return "; ".join(clauses) or "by the mend of another site"
+        return "; ".join(clauses)
     clauses.append(f"but {row.reason}" if clauses else row.reason)
     if trouble.obstacle is not None:
         clauses.append(trouble.obstacle.why)

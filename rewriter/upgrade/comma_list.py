@@ -16,6 +16,7 @@ from rewriter.upgrade.user_file import TextEdit, UserFile
 class Item:
     start: int
     end: int
+    is_bare_generator: bool = False  # As in `f(x for x in xs)`, which must be the only argument.
 
 
 class CommaList:
@@ -30,6 +31,17 @@ class CommaList:
 
     def insert(self, index: int, texts: list[str]) -> list[TextEdit]:
         """Before the item with this index, or at the end. Items with a line each get one too."""
+        return [*self._parentheses(), *self._inserted(index, texts)]
+
+    def _parentheses(self) -> list[TextEdit]:
+        if not self.items or not self.items[0].is_bare_generator:
+            return []
+        file, (item,) = self._file, self.items
+        # It takes in a character, so that it comes after an item that is inserted before it.
+        opening = TextEdit(file.path, item.start, item.start + 1, f"({file.text[item.start]}")
+        return [opening, file.insert(item.end, ")")]
+
+    def _inserted(self, index: int, texts: list[str]) -> list[TextEdit]:
         file = self._file
         if not self.items:
             is_lambda = file.text[self._opening - 1] != "(" and file.text[self._opening] == ":"
@@ -102,7 +114,9 @@ class _Parsed:
             )
             return Item(start, start + len(self.module.code_for_node(bare)))
         is_marker = isinstance(node, cst.ParamStar | cst.ParamSlash)
-        return Item(start, start + 1 if is_marker else self._offset(position.end))
+        value = node.value if isinstance(node, cst.Arg) else None
+        is_bare = isinstance(value, cst.GeneratorExp) and not value.lpar
+        return Item(start, start + 1 if is_marker else self._offset(position.end), is_bare)
 
     def _offset(self, position: CodePosition) -> int:
         return self._start + sum(map(len, self._lines[: position.line - 1])) + position.column

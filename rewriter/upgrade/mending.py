@@ -23,6 +23,7 @@ from rewriter.upgrade import mends
 from rewriter.upgrade.edited_file import EditSet, can_hold, edited, lines_touched
 from rewriter.upgrade.mend_table import Mend, Turn, all_mends
 from rewriter.upgrade.outcomes import CannotMendError, Conflict, Left, Mended, Outcome
+from rewriter.upgrade.printed_code import is_printed
 from rewriter.upgrade.troubles import Applied, Trouble, Troubles
 from rewriter.upgrade.typing_uses import is_for_typing, typing_rows
 from rewriter.upgrade.user_file import TextEdit, UserFiles
@@ -154,6 +155,11 @@ class _Attempt:
             source = self._files[edit.file].source
             if not can_hold(source, edit.text):
                 return Left(f"its mend cannot be written in {source.encoding}, as {edit.file} is")
+            if is_printed(self._files[edit.file], edit):
+                return Left(
+                    "its mend would change the text that an f-string prints for `{...=}`:"
+                    " write that text out, or mend it by hand"
+                )
         return None
 
     def _make(self, edits: EditSet) -> list[str]:

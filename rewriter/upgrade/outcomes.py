@@ -13,7 +13,7 @@ class Mended:
 
     summary: str  # What was done, such as "renamed `past` to `cache`".
     edits: tuple[TextEdit, ...]
-    works_on_baseline: bool = False
+    works_on_baseline: bool | None = None  # None if source does not show it.
     notes: tuple[str, ...] = ()  # What a person should still look at.
     moves: tuple[tuple[Path, Path], ...] = ()  # Each path that it writes, with the one it replaces.
 

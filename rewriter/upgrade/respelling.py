@@ -14,6 +14,7 @@ from rewriter.locate.objects.code.variables import imported_by, is_own_receiver,
 from rewriter.locate.syntax import (
     dotted_name,
     first_line,
+    imported_name,
     is_type_checking,
     string_of,
 )
@@ -182,7 +183,7 @@ class Respelling:
         anchor = next((each for each in imports if _runs_before(each, spot)), None)
         anchor = anchor or next(iter(imports), None)
         is_hidden = not own and bool(stores_at(spot, package))  # By a variable of the function's.
-        is_free = not is_hidden and not self._is_taken(package, (anchor or spot).scope)
+        is_free = not is_hidden and not self._is_taken(package, (anchor or spot).scope, anchor)
         if not is_free and not (own and root == package):
             spelling = module.replace(".", "_") + "_"
             statement += f" as {spelling}"
@@ -204,15 +205,23 @@ class Respelling:
         is_on_the_way = self._move.old[: name.count(".") + 1] == tuple(name.split("."))
         return is_on_the_way and self._baseline.has(name) and not self._judged.has(name)
 
-    def _is_taken(self, package: str, scope: Spot) -> bool:
-        """Whether an import in a scope would change what a package's name means somewhere."""
+    def _is_taken(self, package: str, scope: Spot, anchor: Spot | None) -> bool:
+        """Whether an import after `anchor` would change what a package's name means somewhere."""
         if scope.parent is not None:  # There, the import would make the name a local variable.
-            spots = scope.search(package)
-            return any(not isinstance(spot.node, ast.Attribute | ast.Constant) for spot in spots)
+            return any(self._is_disturbed(spot, package, anchor) for spot in scope.search(package))
         stores = self._file.global_stores(package)
         return any(
             type(each.node) is not ast.alias or imported_by(each) != package for each in stores
         )
+
+    def _is_disturbed(self, spot: Spot, package: str, anchor: Spot | None) -> bool:
+        """For a spot that spells a package's name, in a function that gets an import of it."""
+        if isinstance(spot.node, ast.Attribute | ast.Constant):
+            return False
+        if isinstance(spot.node, ast.alias):
+            return imported_name(spot.node) == package and imported_by(spot) != package
+        is_package = spot.is_read and path_of(self._file, spot) == (package,)
+        return not (is_package and anchor is not None and _runs_before(anchor, spot))
 
 
 def _pairs(spot: Spot) -> Iterator[tuple[Spot, Spot]]:

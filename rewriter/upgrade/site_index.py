@@ -16,13 +16,14 @@ class SiteIndex:
         # By the place of one of the project's functions: a site for each path that it is put at.
         self.installing: dict[Place, list[Patch | Override]] = defaultdict(list)
         seen: set[tuple[Place, Path]] = set()
-        self.keyword_calls: dict[Path, Call] = {}  # The first of each path that has keywords.
+        # For each file and path, the first call that has keywords.
+        self.keyword_calls: dict[tuple[str, Path], Call] = {}
         self.broken_uses = {judgement.site for judgement in context.broken_uses}
         for site in [*context.sites.patches, *context.sites.uses]:
             assert isinstance(site, Patch | Use)
             self.at[site.place].append(site)
             if isinstance(site, Call) and site.arguments.keywords:
-                self.keyword_calls.setdefault(site.path, site)
+                self.keyword_calls.setdefault((site.place.file, site.path), site)
             if isinstance(site, Patch):
                 self.patches_of.setdefault(site.path, {}).setdefault(site.place.file, []).append(
                     site

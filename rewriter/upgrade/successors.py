@@ -15,7 +15,9 @@ from rewriter.locate.objects.argument_fit import Callee
 from rewriter.locate.objects.surface import Surface
 from rewriter.locate.parameters import interface_of
 from rewriter.model import Target
+from rewriter.upgrade.outcomes import CannotMendError
 from rewriter.upgrade.releases_between import ReleasesBetween
+from rewriter.upgrade.value_trail import ValueTrail
 
 
 class Successors:
@@ -25,16 +27,31 @@ class Successors:
         self._last_word = functools.cache(self._read_last_word)
 
     def of(self, name: str, before: Callee, after: Callee) -> str | None:
-        """For a keyword that `before` took, and that is no parameter of `after`."""
+        """For a keyword that `before` took, and that is no parameter of `after`.
+
+        It raises `CannotMendError` if one only looks like its successor.
+        """
         old_home = before.owners.get(name, before.home)
         old, new = self._old.scopes.statements(old_home), self._new.scopes.statements(after.home)
-        return (
-            _announced([*old, *new], name, before, after)
-            or self._by_use(name, before, after)
-            or self._by_use_in_class(name, before, after)
-            or self._announced_elsewhere(name, before, after)
-            or _announced(self._last_word(old_home, name), name, before, after)
+        if announced := _announced([*old, *new], name, before, after):
+            return announced
+        alike = self._by_use(name, before, after) or self._by_use_in_class(name, before, after)
+        if alike and self._is_handed_on_alike(name, alike, before, after):
+            return alike
+        announced = self._announced_elsewhere(name, before, after) or _announced(
+            self._last_word(old_home, name), name, before, after
         )
+        if alike and not announced:
+            raise CannotMendError(
+                f"`{alike}` is not shown to be used as `{name}` was, in the function and in what it"
+                " is handed on to: decide whether the two mean the same"
+            )
+        return announced
+
+    def _is_handed_on_alike(self, name: str, successor: str, before: Callee, after: Callee) -> bool:
+        old = ValueTrail(self._old, before.home, name)
+        new = ValueTrail(self._new, after.home, successor)
+        return old.is_complete and new.is_complete and old.steps == new.steps
 
     def _by_use(self, name: str, before: Callee, after: Callee) -> str | None:
         old, new = self._old.scopes.functions(before.home), self._new.scopes.functions(after.home)

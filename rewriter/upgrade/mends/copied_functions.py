@@ -15,12 +15,13 @@ from rewriter.audit.checks.verdicts import Verdict
 from rewriter.audit.reading.places import Place
 from rewriter.audit.report.rows import Row
 from rewriter.audit.sites.site import Override, OwnFunction, Patch
+from rewriter.changes.parameter_changes import uses_of
 from rewriter.derive import provenance
 from rewriter.derive.copy_files import OwnFiles
 from rewriter.derive.pair import Copy, Original
 from rewriter.derive.single_import import SingleImport
 from rewriter.locate import Function, functions_in
-from rewriter.locate.syntax import indentation
+from rewriter.locate.syntax import FunctionNode, indentation
 from rewriter.model import Target
 from rewriter.releases.limits import UnavailableError
 from rewriter.releases.release import Release
@@ -30,7 +31,7 @@ from rewriter.upgrade.merge.renamed_variables import with_old_parameters
 from rewriter.upgrade.merge.trio import Trio
 from rewriter.upgrade.outcomes import Conflict, Left, Mended, Outcome
 from rewriter.upgrade.own_callers import own_calls
-from rewriter.upgrade.own_replacement import installed_by
+from rewriter.upgrade.own_replacement import OwnReplacement, installed_by
 from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.user_file import TextEdit, UserFile, UserFiles
 from rewriter.wording import counted
@@ -83,10 +84,12 @@ def merge_upstreams_change(row: Row, files: UserFiles) -> Outcome | None:
         return Left(
             f"{function.name} also stands in for {other}, whose change does not give this merge"
         )
+    replacements = [e for e in installed_by(site, row.context, files) if e.function == function]
+    for installed in replacements:
+        _refuse_other_meaning(installed)
     calls = [
         call
-        for installed in installed_by(site, row.context, files)
-        if installed.function == function
+        for installed in replacements
         for call in own_calls(installed, files)
         # A call within the copy is merged with it.
         if not function.has(Place(call.file.path, call.node.lineno)) and not merge.serves(call.node)
@@ -96,6 +99,16 @@ def merge_upstreams_change(row: Row, files: UserFiles) -> Outcome | None:
     notes = tuple(f"{call.place} may call it with its old parameters" for call in calls)
     edits = _edits(file, copy.function, merge.text, merge.imports)
     return Mended(f"merged {change} into {function.name}", edits, notes=notes)
+
+
+def _refuse_other_meaning(installed: OwnReplacement) -> None:
+    """The merge renames a parameter in the copy's own lines too, and it sees only one function."""
+    originals = installed.context.then.surface.scopes.functions(installed.before.home)
+    if not originals or not isinstance(installed.node, FunctionNode):
+        return
+    for name in sorted(installed.before.keywords - installed.after.keywords):
+        if uses_of(installed.node, name) - uses_of(originals[-1], name):
+            installed.successor(name)  # It raises if the new one only looks the same.
 
 
 class _Copies:

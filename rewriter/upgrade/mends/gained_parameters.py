@@ -8,15 +8,17 @@ from dataclasses import dataclass, field
 
 from rewriter.audit.checks.flaws import Way
 from rewriter.audit.checks.signature import Mismatch
+from rewriter.audit.reading.places import Place
 from rewriter.audit.report.rows import Row
+from rewriter.audit.sites.site import Override
 from rewriter.changes.pointers import default_of
-from rewriter.locate.objects.argument_fit import Fault, Passed
+from rewriter.locate.objects.argument_fit import Callee, Fault, Passed
 from rewriter.locate.parameters import Parameter
 from rewriter.locate.syntax import dotted_name
 from rewriter.upgrade.comma_list import argument_list, parameter_list
 from rewriter.upgrade.mend_table import Turn, mend
 from rewriter.upgrade.outcomes import CannotMendError, Mended
-from rewriter.upgrade.own_callers import own_calls
+from rewriter.upgrade.own_callers import OwnCall, own_calls
 from rewriter.upgrade.own_replacement import OwnReplacement, installed_at
 from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.user_file import TextEdit, UserFiles
@@ -33,6 +35,7 @@ class _Additions:
     positional: dict[int, Parameter] = field(default_factory=dict)  # By their places upstream.
     by_keyword: list[Parameter] = field(default_factory=list)
     takes_rest: bool = False  # As `**kwargs`.
+    required: list[str] = field(default_factory=list)  # Those for which upstream has no default.
 
     @property
     def parameters(self) -> list[Parameter]:
@@ -51,10 +54,13 @@ def take_parameter(row: Row, files: UserFiles) -> Mended | None:
     lacked = finding.flaw.names if finding.flaw.way is Way.LACKS else ()
     names: list[str] = []
     edits: list[TextEdit] = []
+    fails_on_baseline = False
     for installed in installed_at(row, files):
         additions = _additions(installed, lacked)
         if additions.names:
             _refuse_doubtful(installed, additions, files)
+            _refuse_own_calls_without(installed, additions.required, files)
+            fails_on_baseline |= _is_refused_by(installed.before, additions)
             names += additions.names
             edits += _in_header(installed, additions)
             for call in installed.original_calls:
@@ -62,7 +68,16 @@ def take_parameter(row: Row, files: UserFiles) -> Mended | None:
     if not names:
         return None
     summary = f"takes {_quoted(names)}, and hands that on"
-    return Mended(summary, tuple(edits), works_on_baseline=names == [f"**{_REST}"])
+    if names == [f"**{_REST}"]:
+        return Mended(summary, tuple(edits), works_on_baseline=True)
+    return Mended(summary, tuple(edits), works_on_baseline=False if fails_on_baseline else None)
+
+
+def _is_refused_by(original: Callee, additions: _Additions) -> bool:
+    if not original.is_clear or original.has(_STAR) or original.has(_STARS):
+        return False
+    taken = original.keywords | original.handled
+    return any(each.name not in taken for each in additions.parameters)
 
 
 def _quoted(names: list[str]) -> str:
@@ -81,6 +96,8 @@ def _additions(installed: OwnReplacement, lacked: tuple[str, ...]) -> _Additions
         is_new = parameter.name not in old_names or parameter.name in lacked
         if parameter.kind in (_STAR, _STARS) or parameter.name in known or not is_new:
             continue
+        if parameter.default is None:
+            additions.required.append(parameter.name)
         earlier = [each.name for each in after.parameters[:index]]
         is_positional = parameter in after.positional
         is_covered = is_positional and own.has(_STAR) and index >= len(order)
@@ -151,6 +168,32 @@ def _refuse_doubtful(installed: OwnReplacement, additions: _Additions, files: Us
                 f"{gained} would move an argument that {call.place} may pass by position:"
                 " pass that one by keyword"
             )
+
+
+def _refuse_own_calls_without(
+    installed: OwnReplacement, required: list[str], files: UserFiles
+) -> None:
+    """The project's own calls of the function have no value for a new, required parameter."""
+    for call in own_calls(installed, files) if required else ():
+        given = {keyword.arg for keyword in call.node.keywords}
+        lacking = [name for name in required if name not in given]
+        if lacking and not _is_reported(installed, call):
+            calls = "calls" if call.is_sure else "may call"
+            raise CannotMendError(
+                f"upstream now requires {_quoted(lacking)}, and {call.place} {calls}"
+                f" {installed.function.name} without that: decide what to pass there"
+            )
+
+
+def _is_reported(installed: OwnReplacement, call: OwnCall) -> bool:
+    """Whether a call is a broken site itself, or is that of `super()` in a broken override."""
+    index = installed.context.shared(SiteIndex)
+    if index.broken_uses.intersection(index.calls(call.file.path, call.node)):
+        return True
+    place = Place(call.file.path, call.node.lineno)
+    overrides = (site.function for site in index.broken_uses if isinstance(site, Override))
+    is_in_namesake = any(e.name == installed.function.name and e.has(place) for e in overrides)
+    return is_in_namesake and ast.unparse(call.node.func).startswith("super(")
 
 
 def _in_header(installed: OwnReplacement, additions: _Additions) -> Iterator[TextEdit]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from rewriter.audit.checks.lookup import What
 from rewriter.audit.checks.own_supply import is_supplied
 from rewriter.audit.checks.unreached import Unreached
 from rewriter.audit.checks.verdicts import Verdict
@@ -64,7 +65,6 @@ class _Follower:
                 f"it is now {shown(moves[0].place)}, but the project does not spell it out here:"
                 " change what this is computed from"
             )
-        baseline = self._context.first.then
         notes = [note for move in moves for note in self._unchecked_calls(move)]
         for package in dict.fromkeys(move.place.package for move in moves):
             if (
@@ -75,18 +75,23 @@ class _Follower:
         return Mended(
             f"followed it to {' and '.join(dict.fromkeys(shown(move.place) for move in moves))}",
             tuple(edits),
-            works_on_baseline=all(
-                baseline.find(move.new).is_there or move.new[0] in sys.stdlib_module_names
-                for move in moves
-            ),
+            works_on_baseline=self._works_on_baseline(moves),
             notes=tuple(notes),
             moves=tuple((move.new, self._context.then.spelled(move.old)) for move in moves),
         )
 
+    def _works_on_baseline(self, moves: list[Move]) -> bool | None:
+        paths = (move.new for move in moves if move.new[0] not in sys.stdlib_module_names)
+        found = [self._context.first.then.find(path) for path in paths]
+        if all(each.is_there for each in found):
+            return True
+        is_gone = any(each.what is What.GONE for each in found)
+        return False if is_gone and not is_for_typing(self._row) else None
+
     def _unchecked_calls(self, move: Move) -> Iterator[str]:
         """A shim may have had keywords of its own. The next audit judges them, where it can."""
         call, now, then = (
-            self._index.keyword_calls.get(move.old),
+            self._index.keyword_calls.get((self._file.path, move.old)),
             self._context.now,
             self._context.then,
         )

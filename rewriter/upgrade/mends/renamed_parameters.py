@@ -89,12 +89,29 @@ def _of_call(site: Call, context: Context, file: UserFile) -> Mended | None:
         )
     if not renamed:
         return None
+    _refuse_unpacked(site, renamed, file)
     keywords = [each for call in _calls_at(site, context, file) for each in call.keywords]
     edits = [_respelled(file, k, k.arg, renamed[k.arg]) for k in keywords if k.arg in renamed]
     on_baseline = context.then.surface.callees.fit(before, passed) if before else None
     taken = {name for callee in then.callees for name in callee.keywords}
-    works = bool(on_baseline and not on_baseline.misfit) and taken.issuperset(renamed.values())
+    works = None
+    if on_baseline and on_baseline.surely_fails:
+        works = False
+    elif on_baseline and not on_baseline.misfit and taken.issuperset(renamed.values()):
+        works = True
     return Mended(_summary(renamed), tuple(edits), works_on_baseline=works)
+
+
+def _refuse_unpacked(site: Call, renamed: Renamings, file: UserFile) -> None:
+    """The audit also knows the keywords in `f(**{"name": 1})`."""
+    nodes = (spot.node for spot in file.expressions_at(site.place.line))
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    spelled = {keyword.arg for call in calls for keyword in call.keywords}
+    for old, new in renamed.items():
+        if old not in spelled and None in spelled:
+            raise CannotMendError(
+                f"`{old}` is now `{new}`, and the call gets it through `**`: rename the key by hand"
+            )
 
 
 def _successor(

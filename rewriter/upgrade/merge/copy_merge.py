@@ -11,7 +11,7 @@ from rewriter.upgrade.merge.call_fit import is_served_as_before
 from rewriter.upgrade.merge.clashes import Why
 from rewriter.upgrade.merge.copy_surroundings import CopySurroundings
 from rewriter.upgrade.merge.function_merge import FunctionMerge
-from rewriter.upgrade.merge.markers import with_markers
+from rewriter.upgrade.merge.markers import OWN_LABEL, with_markers
 from rewriter.upgrade.merge.trio import Trio
 
 # A copy in conflict is merged again in each round of an upgrade.
@@ -46,7 +46,7 @@ class CopyMerge:
         own = self._merge.without_clashes if self._lines_keep_meaning else self._copy.text
         if own == self.text:  # Each line has merged, and the clash is one of the whole.
             own = self._copy.text
-        return with_markers(own, self.text, "the copy", str(self._upstream.release or "upstream"))
+        return with_markers(own, self.text, OWN_LABEL, str(self._upstream.release or "upstream"))
 
     def serves(self, call: ast.Call) -> bool:
         """Whether a call of the copy means the same after the merge."""

@@ -212,3 +212,46 @@ def test_only_conflicts_writes_markers(upgrade, index, flags):  # noqa: F811
         True,
     )
     assert [b"<<<<<<<" in written, written != text, bool(done.out[0]["diff"])] == [bool(flags)] * 3
+
+
+MARKED = b"x = 1\n<<<<<<< HEAD\ny = 1\n=======\ny = 2\n>>>>>>> other\n"
+FINE = b"from shop.cart import keep\n"
+PIN = {"a.py": FINE, "requirements.txt": b"shop==2\n"}
+# The files, the path, the flags, the exit status, and words on standard error.
+WITHOUT_SITES = {
+    "markers": ({"a.py": FINE, "b.py": MARKED}, "project", FLAGS, 1, "project/b.py:2: conflict: the file has git's markers"),
+    "markers in the only file": ({"b.py": MARKED}, "project", FLAGS, 1, "0 mended, 1 in conflict, 0 left"),
+    "quoted markers": ({"a.py": FINE + b"'''\n" + MARKED + b"'''"}, "project", FLAGS, 0, "nothing is broken or stale\n"),
+    "a skipped file": ({"a.py": FINE, "b.py": b"import shop("}, "project", FLAGS, 0, "but not all was"),
+    "no use": ({"a.py": b"import os\n"}, "project", FLAGS, 0, "no use of shop in project\nrewriter: nothing was compared\n"),
+    "no Python": (PIN, "project/requirements.txt", FLAGS, 2, "is no Python source"),
+    "a script": ({"run": FINE}, "project/run", FLAGS, 0, "nothing is broken or stale\n"),
+    "no such path": ({}, "nope", FLAGS, 2, "there is no file or folder nope\n"),
+    "the same release": (PIN, "project", ("--release=shop==2", "--baseline=shop==2"), 2, "shop 2 is not older than shop 2"),
+    "swapped releases": (PIN, "project", ("--release=shop==1", "--baseline=shop==2"), 2, "shop 2 is not older than shop 1"),
+    "the pin is the newest": (PIN, "project", ("--release=shop",), 2, "is already on shop 2, which"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("files", "path", "flags", "status", "words"), WITHOUT_SITES.values(), ids=WITHOUT_SITES
+)
+def test_it_says_why_no_site_is_listed(upgrade, files, path, flags, status, words):
+    done = upgrade(files, flags=flags, path=path)
+    assert (done.status, words in done.err) == (status, True), done.err
+
+
+def test_since_a_revision_with_the_same_pins(upgrade):
+    Path("project/requirements.txt").write_text("shop==1\n")
+    who = "-c", "user.name=A", "-c", "user.email=a@example.org"
+    for arguments in ("init",), ("add", "."), (*who, "commit", "-m", "Start"):
+        subprocess.run(["git", *arguments], check=True, capture_output=True)
+    done = upgrade({"a.py": IMPORT}, flags=["--since", "HEAD"])
+    assert (done.status, "no pin has moved to another release since HEAD" in done.err) == (2, True)
+
+
+def test_a_site_names_the_one_whose_mend_it_shares_and_no_line_is_said_twice(upgrade):
+    text = IMPORT + b"import shop.cart\nshop.cart.keep = lambda: 1\n"
+    lines = upgrade({"a.py": text}, flags=["project/a.py", *FLAGS]).err.splitlines()
+    assert "project/a.py:3: mended: by the mend of project/a.py:1" in lines
+    assert len(lines) == len(set(lines))

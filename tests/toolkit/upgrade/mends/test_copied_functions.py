@@ -208,3 +208,18 @@ def test_a_line_with_another_meaning_stands_between_the_markers():
         project(top="K = 5"), library(), library("mean += K", "K = 1"), conflicts=True
     )
     assert "<<<<<<< the copy\n=======\n    mean += K\n>>>>>>> lib 2\n" in done.text
+
+
+def test_a_merge_is_not_known_to_fail_on_the_baseline():
+    (account,) = tiny_upgrade(project(), library(), library("mean += 1")).accounts
+    assert account.works_on_baseline is None
+
+
+@pytest.mark.parametrize(("result", "action"), [("v", "mended"), ("v / 1000", "left")])
+def test_the_copys_own_use_follows_only_a_parameter_that_means_the_same(result, action):
+    header, top = "def step(self, batch, s=1):", "def nap(v): return {}"
+    old = library("nap(s)", top.format("v"), header=header)
+    new = library("nap(ms)\nmean += 1", top.format(result), header=header.replace("s=", "ms="))
+    text = project("nap(s)", "from lib.core import nap", header=header)
+    text = text.replace("    total =", "    print(s + 1)\n    total =")
+    assert [each for _, each in tiny_upgrade(text, old, new).actions] == [action]

@@ -19,8 +19,13 @@ BY_KEYWORD = OLD, release(", x, n=None", "1, n=2", "n")
 MIDDLE = release(", x, y=0", "1, 3"), release(", x, n, y=0", "1, 2, 3", "n")
 USUAL = {"self, x)": "self, x, n=None)", "step(x)": "step(x, n=n)"}
 WRAPPER = "from lib.core import C\n{}\nassert C().run() == 2\n"
+REQUIRED = OLD, release(", x, *, n", "1, n=2", "n")
+WRAPPED = "old = C.step\ndef mine(self, x):\n    return old(self, x)\nC.step = mine\n"
 
 LEFT = {
+    "an own call lacks a required one": (WRAPPER.format(WRAPPED + "mine(C(), 1)"), REQUIRED, "patches.py:6 calls mine without"),
+    "an own call through the patch does": (WRAPPER.format(WRAPPED + "C().step(1)"), REQUIRED, "patches.py:6 calls mine without"),
+    "an own call of an override does": (override(after="D().step(1)"), REQUIRED, "patches.py:6 calls step without"),
     "it calls no original": (override(call="2"), ADDED, "would hide the fault"),
     "it calls another object's": (override(call="self.other.step(x)"), ADDED, "would hide the fault"),
     "one went and one came": (override("self, x", "super().step(x)"), (OLD, release(", ms", "ms=1", "ms / 1000")), "lost `x` and gained `ms`"),
@@ -33,6 +38,9 @@ LEFT = {
 }  # fmt: skip
 
 MENDED = {
+    "a required one in a subclass of an override": (override(after="class E(D):\n    def step(self, x):\n        return super().step(x)\nassert E().run() == 2\n"), REQUIRED, {"self, x)": "self, x, *, n)", "step(x)": "step(x, n=n)"}),
+    "after a bare generator": (override(call="super().step(v for v in [x])"), ADDED, {"self, x)": "self, x, n=None)", "v for v in [x]": "(v for v in [x]), n=n"}),
+    "before a bare generator": (override(call="super().step(v for v in [x])"), (OLD, release(", n, x", "2, 1", "n")), {"self, x)": "self, n, x)", "v for v in [x]": "n, (v for v in [x])"}),
     "by position": (override(), ADDED, USUAL),
     "by keyword": (override(), BY_KEYWORD, USUAL),
     "the first": (override("self", "super().step()"), (release("", ""), release(", n", "2", "n")), {"(self)": "(self, n)", "step()": "step(n=n)"}),
@@ -57,7 +65,7 @@ MENDED = {
     "a wrapper from a factory": (WRAPPER.format("def make(old):\n    def mine(self, x):\n        return old(self, x)\n    return mine\nC.step = make(C.step)"), ADDED, {"mine(self, x)": "mine(self, x, n=None)", "old(self, x)": "old(self, x, n=n)"}),
     "a wrapper that keeps it on the class": (WRAPPER.format("C._old = C.step\ndef mine(self, x):\n    return self._old(x)\nC.step = mine"), ADDED, {"mine(self, x)": "mine(self, x, n=None)", "old(x)": "old(x, n=n)"}),
     "a lambda": (WRAPPER.format("old = C.step\nC.step = lambda self, x: old(self, x)"), ADDED, {"x:": "x, n=None:", "x)": "x, n=n)"}),
-    "with a renamed one": (override("self, x", "super().step(x=x)"), (release(", x", "x=1", "x * 2"), release(", y, n=0", "y=1, n=0", "y * 2 + n")), {"self, x": "self, y, n=0", "x=x": "y=y, n=n"}),
+    "with a renamed one": (override("self, x", "super().step(x=x)"), (release(", x", "x=1", "x * 2"), release(", y, n=0", "y=1, n=0", "y * 2")), {"self, x": "self, y, n=0", "x=x": "y=y, n=n"}),
 }  # fmt: skip
 
 

@@ -86,6 +86,8 @@ MENDED = {
     "a split module": ("import lib.a\nlib.a.f(lib.a.g(1))\n", SPLIT, {"import lib.a": "import lib.b, lib.c", "a.f": "b.f", "a.g": "c.g"}),
     "many reads, one import": ("import lib.a\nlib.a.f(1)\nprint(f'{lib.a.f(2)}é', lib.a.f)\n", MOVED, {"a.f": "b.f", "import lib.a\n": "import lib.a\nimport lib.b\n"}),
     "a read whose import stays late": ("def h():\n    from lib import a\n    return a.f(1)\nh()\n", MOVED, {"    return a.f": "    import lib.b\n    return lib.b.f"}),
+    "a function that reads the package later": ("import lib\ndef g():\n    import lib.a as m\n    return lib, m.f(1)\ng()\n", MOVED, {"m\n    return lib, m.f": "m\n    import lib.b\n    return lib, lib.b.f"}),
+    "a function that reads the package earlier": ("import lib\ndef g():\n    lib\n    import lib.a as m\n    m.f(1)\ng()\n", MOVED, {"    m.f": "    import lib.b as lib_b_\n    lib_b_.f"}),
     "a read where the package's name is taken": ("from lib import a\nlib = 1\na.f(lib)\n", MOVED, {"lib = 1\na.f": "import lib.b as lib_b_\nlib = 1\nlib_b_.f"}),
     "a read by getattr": ("import lib.a\ngetattr(lib.a, 'f')(1)\n", RENAMED, {"'f'": "'g'"}),
     "a read after a star": ("from lib.a import *\nf(1)\n", MOVED, {"*\n": "*\nfrom lib.b import f\n"}),
@@ -140,3 +142,15 @@ def test_it_says_where_keywords_cannot_be_judged():
     new = "g = make()\n"
     done = tiny_upgrade("from lib.core import f\nf(x=1)\n", new + SHIM, new)
     assert done.notes.endswith("whether it takes the keywords at patches.py:2 there")
+
+
+def test_it_names_no_keywords_of_another_file():
+    new = "g = make()\n"
+    files = {"a.py": "from lib.core import f\nf(x=1)\n", "b.py": "from lib.core import f\n"}
+    notes = [each.note for each in tiny_upgrade(files, new + SHIM, new).accounts]
+    assert ["keywords" in note for note in notes] == [True, False]
+
+
+def test_code_that_an_f_string_prints_is_left():
+    done = tiny_upgrade("import lib.a\nf'{lib.a.f(1)=}'\nf'x={lib.a.f(1)}'\n", *MOVED)
+    assert done.actions == [(2, "left"), (3, "mended")]

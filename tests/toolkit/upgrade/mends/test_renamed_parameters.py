@@ -34,7 +34,27 @@ def override(body, after="", header="self, x, past=None"):
     return f"from lib.core import C\nclass D(C):\n    def step({header}):\n        {body}\nassert D().run() == 2\n{after}"
 
 
+def handed(body, old, new, helper="def g(v):\n    {}\n"):
+    """Two releases in which `f` reads the same, and a helper has an old and a new body."""
+    f = f"def f(x, past=None):\n    {body}\n"
+    return f + helper.format(old), f.replace("past", "cache") + helper.format(new)
+
+
+ON = "is handed on to"
+CHAIN = "".join(f"def g{'g' * n}(v):\n    return gg{'g' * n}(v)\n" for n in range(5))
+
 LEFT = {
+    "a helper takes another unit": (CALL, handed("return g(past)", "return v", "return v / 1000"), ON),
+    "a helper is inverted": (CALL, handed("return g(past)", "return 1 if v else 2", "return 2 if v else 1"), ON),
+    "a helper turns something else on": (CALL, handed("g(v=past)", "if v: a()", "if v: b()"), ON),
+    "the helper's helper": (CALL, handed("g(past)", "a = v", "a = v * 2", "def g(v):\n    h(int(v))\ndef h(v):\n    {}"), ON),
+    "through a variable": (CALL, handed("t = past or 1\n    g(t)", "return v", "return -v"), ON),
+    "through **kwargs": (CALL, handed("g(v=past)", "return v", "return -v", "def g(**k):\n    h(**k)\ndef h(v):\n    {}"), ON),
+    "into a class": (CALL, handed("return K(past)", "self.w", "self.w / 9", "class K:\n    def __init__(self, v):\n        self.w = v\n    def get(self):\n        return {}"), ON),
+    "to what may be a method of the library": (CALL, handed("x.g(past)", "pass", "pass", "class K:\n    def g(self, v): {}"), ON),
+    "too far down": (CALL, handed("g(past)", "pass", "pass", CHAIN + "def gggggg(v): {}"), ON),
+    "in an f-string that prints it": (override("return len(f'{past = }') and 2"), METHOD, "f-string prints"),
+    "through a dict": ("from lib.core import f\nf(1, **{'past': 2})", RENAMED, "gets it through `**`"),
     "position is no evidence": (CALL, (F, G), "nothing shows what has taken the place of `past`"),
     "another unit": (CALL, (F, HANDED.replace("= past", "= past * 1000"), G), "nothing shows"),
     "advice for another default": (CALL, (F, BOTH.format("    warn('past is deprecated, use cache')\n"), G.replace("None", "()")), "nothing shows"),
@@ -54,6 +74,8 @@ LEFT = {
 }  # fmt: skip
 
 MENDED = {
+    "a helper uses it alike": (CALL, handed("return [x, g(past)]", "return int(v)", "print()\n    return int(v)"), KEYWORD),
+    "to a method that the library lacks": (CALL, handed("y = [x]\n    y.append(past)\n    return y", "pass", "pass"), KEYWORD),
     "used alike": (CALL, RENAMED, KEYWORD),
     "a decorator on the baseline": (CALL, (ANNOUNCED + F, G), KEYWORD),
     "a decorator between": (CALL, (F, F, ANNOUNCED + G, G, G), KEYWORD),
