@@ -19,6 +19,7 @@ from rewriter.locate.syntax import (
     called_name,
     dotted_name,
     has_decorator,
+    last_name,
     receiver_name,
     string_of,
 )
@@ -59,7 +60,9 @@ def _stood_for(statement: ast.stmt, name: str) -> Iterator[str]:
                 wrapped = list(filter(None, map(dotted_name, value.args)))
                 yield from wrapped if len(wrapped) == 1 else ()
         case ast.ClassDef(bases=[base]) if _is_empty_subclass(statement):
-            yield dotted_name(base) or name
+            # It may also be a kind of its base that is given up, and then says nothing of that.
+            if _speaks_of(statement, last_name(base) or name):
+                yield dotted_name(base) or name
         case ast.FunctionDef() | ast.AsyncFunctionDef():
             if called := _sole_callee(statement):
                 first, dot, rest = called.partition(".")
@@ -71,7 +74,13 @@ def _target(surface: Surface, scope: Scope, home: Target, dotted: str) -> Target
         name = dotted.removeprefix(".")
         is_sibling = "." not in name and (name != dotted or not surface.scopes.functions(home))
         return member_of(Target(home.module, home.container), name) if is_sibling else None
-    return None if dotted.startswith(".") else surface.scopes.meaning(scope, dotted).home
+    if dotted.startswith("."):
+        return None
+    source = surface.library.source(home.module)
+    if dotted == home.qualname and source is not None:  # As `from .b import A`, `class A(A):`.
+        imported = source.absolute(source.outline.origins.get(dotted, ""))
+        return surface.scopes.meaning_at(surface.scopes.split(imported)).home if imported else None
+    return surface.scopes.meaning(scope, dotted).home
 
 
 def _sole_callee(function: FunctionNode) -> str | None:
@@ -145,6 +154,12 @@ def _is_empty_subclass(cls: ast.ClassDef) -> bool:
             return False
     is_deprecated = re.search(r"deprecat|renamed", ast.unparse(cls), re.IGNORECASE)
     return bool(is_deprecated) and _has_plain_decorators(cls)
+
+
+def _speaks_of(cls: ast.ClassDef, name: str) -> bool:
+    """Whether a class has that name itself, or has it in its docstring, warning or decorator."""
+    text = " ".join(map(ast.unparse, [*cls.decorator_list, *cls.body]))
+    return cls.name == name or name in re.findall(r"\w+", text)
 
 
 def _has_same_defaults(shim: ast.stmt, surface: Surface, target: Target) -> bool:

@@ -1,6 +1,7 @@
 """Where a project's path should lead, now that upstream has moved or renamed what it named."""
 
 import functools
+import importlib
 import re
 import sys
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from rewriter.audit.reading.paths import Path, dotted
 from rewriter.changes.change import Evidence, Gone, last_part, shown
 from rewriter.changes.pointers import pointed_at
 from rewriter.changes.public_places import public_place
-from rewriter.locate import Source, definitions_in
+from rewriter.locate import Source, definitions_in, definitions_named
 from rewriter.locate.callers.caller import Link, Reference
 from rewriter.locate.definition import Assignment
 from rewriter.locate.objects.surface import Surface
@@ -150,9 +151,14 @@ class UpstreamMoves:
         return trail
 
     def _is_ambiguous(self, name: Target) -> bool:
+        """Whether the baseline binds a name in several ways, as for one Python or another."""
         source = self._old.library.source(name.module)
-        is_compared = self._context.releases.baseline(name.package) is not None
-        return is_compared and source is not None and name.qualname in source.outline.ambiguous
+        if source is None or self._context.releases.baseline(name.package) is None:
+            return False
+        definitions = definitions_named(source, name.qualname)
+        is_assigned = any(isinstance(each, Assignment) for each in definitions)
+        is_imported = name.qualname in source.outline.origins
+        return name.qualname in source.outline.ambiguous or (is_imported and is_assigned)
 
     def _announced(self, name: Target, home: Target) -> Target | None:
         """What a name stood in for, in the last release that had it."""
@@ -221,10 +227,19 @@ class UpstreamMoves:
                 f"the library took it from {dotted(move.new)}, which is not at hand:"
                 " depend on that package, and import it from there"
             )
-        is_unread = move.new[0] in sys.stdlib_module_names and found.what is What.UNKNOWN
-        if not found.is_there and not is_unread:
+        if not found.is_there and not (found.what is What.UNKNOWN and _is_pythons(move.place)):
             raise CannotMendError(f"source does not show that {shown(move.place)} can be reached")
         return move
+
+
+def _is_pythons(name: Target) -> bool:
+    """Whether Python's own library has a name. It is asked, since much of it has no source."""
+    if name.package not in sys.stdlib_module_names:
+        return False
+    try:
+        return not name.qualname or hasattr(importlib.import_module(name.module), name.qualname)
+    except ImportError:
+        return False
 
 
 def _may_bind(source: Source, name: Target) -> bool:
