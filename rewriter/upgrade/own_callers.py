@@ -9,8 +9,9 @@ from rewriter.audit.checks.context import Context
 from rewriter.audit.sites.site import Override, Patch
 from rewriter.locate.objects.code.spot import Spot
 from rewriter.locate.objects.code.variables import is_own_receiver, stores_of
-from rewriter.locate.syntax import last_name
+from rewriter.locate.syntax import FunctionNode, last_name
 from rewriter.model import Target
+from rewriter.upgrade.outcomes import CannotMendError
 from rewriter.upgrade.own_replacement import OwnReplacement, call_of
 from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.user_file import UserFile, UserFiles
@@ -57,6 +58,37 @@ def own_calls(installed: OwnReplacement, files: UserFiles, *keywords: str) -> It
             if reaches is not False:
                 found.append(OwnCall(file, _call_around(called), is_sure=bool(reaches)))
         yield from (call for call in found if call.node not in installed.original_calls)
+
+
+def sure_reads(method: Spot, new: str, files: UserFiles) -> Iterator[tuple[UserFile, Spot]]:
+    """The project's reads of a method that is to get a new name. Each must surely be of it."""
+    owner = method.scope.node
+    assert isinstance(method.node, FunctionNode)
+    assert isinstance(owner, ast.ClassDef)
+    for file in files.mentioning(method.node.name):
+        for spot in file.top.search(method.node.name):
+            is_in_method = any(outer.node is method.node for outer in (spot, *spot.outwards()))
+            is_inherited = isinstance(spot.node, ast.Attribute) and _is_on_super(spot.node)
+            is_variable = isinstance(spot.node, ast.Name | ast.arg | ast.keyword | ast.alias)
+            is_member = not spot.is_read and isinstance(spot.scope.node, ast.ClassDef)
+            if spot.node is method.node or (is_in_method and is_inherited):
+                continue
+            if is_variable and not is_member:
+                continue
+            if is_inherited or file.is_ignored(spot.line) or not _is_on(owner, spot, file):
+                raise CannotMendError(
+                    f"it is now `{new}`, and {file.path}:{spot.line} may mean it by the old name:"
+                    " rename it in both places"
+                )
+            yield file, spot
+
+
+def _is_on(cls: ast.ClassDef, read: Spot, file: UserFile) -> bool:
+    """Whether a spot is an attribute of a class, or of one of its instances."""
+    if not isinstance(read.node, ast.Attribute):
+        return False
+    receiver = read.child(read.node.value)
+    return _class_of_receiver(read) is cls or cls.name in _classes_named(receiver, file)
 
 
 def _sorter(context: Context) -> Callable[[UserFiles, str, tuple[str, ...]], _Calls]:

@@ -40,7 +40,7 @@ class Respelling:
         edits = []
         for spot in expressions:
             if self._is_read(spot) and path_of(self._file, spot) == self._move.old:
-                edits += self._attribute(spot)
+                edits += self.of_attribute(spot)
             edits += self._whole_string(spot.node)
             for holder, name in _pairs(spot):
                 text = string_of(holder.node)
@@ -65,7 +65,7 @@ class Respelling:
         edits = []
         for holder, spot in reads:
             if isinstance(spot.node, ast.Attribute):
-                edits += self._attribute(spot)
+                edits += self.of_attribute(spot)
             else:
                 edits += self._pair(holder, spot, self._move.old[:-1])
         return edits
@@ -109,7 +109,7 @@ class Respelling:
         is_module = path is not None and self._judged.has(dotted(path) or "")
         return (is_module and path != self._move.old[:-1]) or isinstance(holder.node, ast.Constant)
 
-    def _attribute(self, spot: Spot) -> list[TextEdit]:
+    def of_attribute(self, spot: Spot) -> list[TextEdit]:
         assert isinstance(spot.node, ast.Attribute)
         root = (dotted_name(spot.node) or "").partition(".")[0]
         return self._dotted(spot, root, self._file.start(spot.node), self._file.end(spot.node))

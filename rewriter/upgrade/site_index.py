@@ -38,7 +38,8 @@ class SiteIndex:
         """The sites that a call may be. There are none unless it is known to call a library."""
         keywords = {keyword.arg for keyword in call.keywords if keyword.arg}
         sites = self.at.get(Place(file, call.func.end_lineno or call.lineno), [])
-        found = [s for s in sites if isinstance(s, Call) and set(s.arguments.keywords) == keywords]
+        direct = (site for site in sites if isinstance(site, Call) and not site.is_relayed)
+        found = [site for site in direct if set(site.arguments.keywords) == keywords]
         plain = next((n for n, each in enumerate(call.args) if type(each) is ast.Starred), None)
         count = len(call.args) if plain is None else plain
         return [site for site in found if site.arguments.positional == count or plain is not None]

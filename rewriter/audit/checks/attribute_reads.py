@@ -6,6 +6,7 @@ from rewriter.audit.checks.catalogue import check
 from rewriter.audit.checks.context import Context
 from rewriter.audit.checks.differences import Differences, NameGone
 from rewriter.audit.checks.library_callers import judged_callers
+from rewriter.audit.checks.lookup import What
 from rewriter.audit.checks.own_supply import is_supplied
 from rewriter.audit.checks.verdicts import Verdict
 from rewriter.audit.reading.paths import Hop, Path
@@ -17,6 +18,9 @@ from rewriter.changes.change import Gone
 def attribute_is_gone(site: Attribute, context: Context) -> NameGone | None:
     gone = context.shared(Differences).last_step_gone(site.path) or _gone_from_self(site, context)
     if gone is None or is_supplied(site, context):
+        return None
+    elsewhere = (context.now.find((*module, site.path[-1])) for module in site.other_starred)
+    if any(found.what is not What.GONE for found in elsewhere):
         return None
     return NameGone(gone)
 

@@ -21,9 +21,10 @@ class Way(Enum):
     LACKS = "it has no place for an argument"
     REQUIRES = "a parameter of its own gets no argument, and has no default"
     CLASHES = "a parameter gets an argument by position, and another by keyword"
-    # These two raise no error.
+    # These three raise no `TypeError`.
     MISTAKES = "an argument lands in a parameter that is meant for another"
     SWALLOWS = "an argument lands in `**kwargs`, and the parameter for it keeps its default"
+    OVERLOOKS = "an argument lands in `**kwargs`, where it is looked for under another name"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Flaw:
     way: Way
     names: tuple[str, ...]  # The arguments or parameters at fault.
     caller: Caller | None = None  # None if the original's parameters show it for every call.
-    instead: str = ""  # For the two silent ways: the project's parameter.
+    instead: str = ""  # For the last three ways: the project's parameter or key.
     is_conditional: bool = False  # The caller passes it only under an `if`.
 
 
@@ -109,6 +110,17 @@ def mistaken_at(caller: Caller, own: Callee, original: Callee, before: Callee) -
         has_moved = own_name in original.keywords or name in own.keywords
         if name != own_name == old_name and has_moved:
             return Flaw(Way.MISTAKES, (name,), caller, instead=own_name)
+    return None
+
+
+def captured_at(caller: Caller, own: Callee, original: Callee, before: Callee) -> Flaw | None:
+    """A new argument that lands in a parameter which `own` has added after those of `before`."""
+    if before.has(_STAR):
+        return None
+    places = list(zip(original.positional, own.positional, strict=False))
+    for theirs, mine in places[len(before.positional) : caller.passed.positional]:
+        if theirs.name != mine.name and mine.default is not None:
+            return Flaw(Way.MISTAKES, (theirs.name,), caller, instead=mine.name)
     return None
 
 

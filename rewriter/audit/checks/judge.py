@@ -19,7 +19,7 @@ def judge(context: Context, progress: Progress) -> list[Judgement]:
     uses = [use for use in context.sites.uses if context.has_baseline(use.path)]
     for use in progress(uses, len(uses), "Judging uses"):
         finding = gravest_finding(use, context)
-        if finding is not None and finding.verdict.needs_mending:
+        if finding is not None and (finding.verdict.needs_mending or finding.is_always_listed):
             judgements.append(Judgement(use, context.guards.applied(use, finding)))
     context.broken_uses = [each for each in judgements if each.finding.verdict.is_alarm]
 

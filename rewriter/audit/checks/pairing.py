@@ -58,8 +58,9 @@ class Pairing:
     @property
     def surely_fits(self) -> bool:
         """Whether it takes every call of the original, and expects nothing else of them."""
+        keys = self.stand_in.keys
         return any(
-            flaws.takes_all_calls(own, original) and own.keywords <= original.keywords
+            flaws.takes_all_calls(own, original) and own.keywords | keys <= original.keywords
             for own in self.owns
             for original in self.originals
         )

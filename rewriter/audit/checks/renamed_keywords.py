@@ -2,6 +2,8 @@
 
 def forward(self, x, past=None, **kwargs):    # The library now calls `forward(x, cache=...)`.
     if past is not None:                      # No error is raised, and this is never true.
+
+The same goes for one that reads `kwargs.get("past")`.
 """
 
 import difflib
@@ -21,15 +23,19 @@ _STARS = inspect.Parameter.VAR_KEYWORD
 
 def swallowed_keywords(now: Pairing, then: Pairing, pair: ReleasePair) -> Iterator[Flaw]:
     """The calls that pass under a new name what the project's function expects under the old."""
-    orphans = now.own.keywords - now.keywords
+    orphans = (now.own.keywords | now.stand_in.keys) - now.keywords
     for renaming in _renamings(orphans, now, then, pair) if orphans else ():
         old, new = renaming.old, renaming.new
         if old not in orphans or new in now.own.keywords or not now.stand_in.confuses(old, new):
             continue
+        way = Way.SWALLOWS if old in now.own.keywords else Way.OVERLOOKS
+        # An argument that came by position, or not at all, never was among its keywords.
+        if way is Way.OVERLOOKS and not any(then.may_pass(call, old) for call in then.calls):
+            continue
         for caller in now.stock_calls:
             is_made = caller in now.calls or _is_deprived_too(caller, new, now, pair)
             if is_made and old not in caller.passed.keywords and now.may_pass(caller, new):
-                yield Flaw(Way.SWALLOWS, (new,), caller, instead=old)
+                yield Flaw(way, (new,), caller, instead=old)
 
 
 def _is_deprived_too(caller: Caller, new: str, now: Pairing, pair: ReleasePair) -> bool:

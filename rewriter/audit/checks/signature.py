@@ -149,6 +149,7 @@ def _new_flaws(
             yield new
     yield from swallowed_keywords(now, then, context.shared(Differences).pair)
     yield from _mistaken(now, then)
+    yield from _captured(now, then)
 
 
 def _failed_before(flaw: Flaw, then: Pairing) -> bool:
@@ -173,6 +174,20 @@ def _mistaken(now: Pairing, then: Pairing) -> Iterator[Flaw]:
             yield flaw
 
 
+def _captured(now: Pairing, then: Pairing) -> Iterator[Flaw]:
+    if now.original is None or then.original is None:
+        return
+    count = len(then.original.positional)
+    if min(len(now.own.positional), len(now.original.positional)) <= count:
+        return  # A quick test, which spares the search for calls.
+    for caller in now.calls:
+        flaw = flaws.captured_at(caller, now.own, now.original, then.original)
+        if flaw and caller.is_sure and now.stand_in.uses_otherwise(flaw.instead, flaw.names[0]):
+            was_passed = any(call.passed.positional > count for call in then.calls)
+            if not was_passed and not now.callers.is_cut_off(caller, now.site):
+                yield flaw
+
+
 def _worded(flaw: Flaw) -> str:
     names = " and ".join(f"`{name}`" if name.isidentifier() else name for name in flaw.names)
     if flaw.caller is None:
@@ -191,3 +206,5 @@ def _worded(flaw: Flaw) -> str:
             return f"takes {names}, which {place} passes by position, for `{flaw.instead}`"
         case Way.SWALLOWS:
             return f"gets no `{flaw.instead}`, since {place} now passes that as {names}"
+        case Way.OVERLOOKS:
+            return f"looks for `{flaw.instead}` in its keywords, but {place} now passes {names}"

@@ -1,7 +1,9 @@
 """A replacement or an override as the library's callers meet it: which arguments it takes."""
 
 import ast
+import functools
 import inspect
+import itertools
 from dataclasses import dataclass, replace
 
 from rewriter.audit.checks.context import Context
@@ -11,8 +13,9 @@ from rewriter.audit.reading.paths import Path, is_on_instance
 from rewriter.audit.sites.site import Borrowed, OwnClass, OwnFunction, Replacement
 from rewriter.locate import Function
 from rewriter.locate.objects.argument_fit import Callee
+from rewriter.locate.objects.code.star_keywords import keywords_read
 from rewriter.locate.parameters import Parameter, interface_of, signature_of
-from rewriter.locate.syntax import parse_statement, string_of
+from rewriter.locate.syntax import FunctionNode, dotted_name, parse_statement, string_of
 from rewriter.model import Target
 
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -63,15 +66,47 @@ class StandIn:
                 parameters.append(Parameter(each.name, each.kind, default))
         return tuple(parameters)
 
-    def confuses(self, old: str, new: str) -> bool:
-        """Whether it reads its parameter `old`, and does not look for `new` in its `**kwargs`."""
+    @functools.cached_property
+    def _nodes(self) -> list[ast.AST]:
+        """Its statement first, and then all that is in it."""
         try:
-            function = parse_statement(self.text)
+            return list(ast.walk(parse_statement(self.text)))
         except SyntaxError:  # A lambda's lines need not be a statement.
-            return False
-        nodes = list(ast.walk(function))
-        is_read = any(isinstance(node, ast.Name) and node.id == old for node in nodes)
-        return is_read and new not in map(string_of, nodes)
+            return []
+
+    @functools.cached_property
+    def keys(self) -> set[str]:
+        """The keywords that it looks for in its `**kwargs`."""
+        kinds = (each.kind for each in self.signature.parameters.values())
+        if inspect.Parameter.VAR_KEYWORD not in kinds or not self._nodes:
+            return set()
+        function = self._nodes[0]
+        return keywords_read(function) if isinstance(function, FunctionNode) else set()
+
+    def _reads(self, parameter: str) -> bool:
+        return any(isinstance(node, ast.Name) and node.id == parameter for node in self._nodes)
+
+    def confuses(self, old: str, new: str) -> bool:
+        """Whether it reads its parameter or key `old`, and does not look for `new`."""
+        is_read = old in self.keys or self._reads(old)
+        return is_read and new not in map(string_of, self._nodes)
+
+    def uses_otherwise(self, parameter: str, theirs: str) -> bool:
+        """Whether it reads a parameter, and nothing shows that to be its own name for `theirs`.
+
+        `super().step(x, mine)` and `super().step(x, theirs=mine)` both show that.
+        """
+        names = [None, *self.signature.parameters]
+        in_order = (names[names.index(parameter) - 1], parameter)
+        for call in (node for node in self._nodes if isinstance(node, ast.Call)):
+            if any(k.arg == theirs and dotted_name(k.value) == parameter for k in call.keywords):
+                return False
+            # A method's first parameter may stand before the dot, or be hidden in `super()`.
+            first = names[1] if isinstance(call.func, ast.Attribute) else None
+            arguments = [first, *map(dotted_name, call.args)]
+            if self.is_wrapper and in_order in itertools.pairwise(arguments):
+                return False
+        return self._reads(parameter)
 
 
 def stand_in(replacement: Replacement, lookup: Lookup, context: Context) -> StandIn | None:

@@ -6,18 +6,27 @@ of a library is called only by its users. So it takes a baseline in which the na
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rewriter.audit.checks.catalogue import check
 from rewriter.audit.checks.context import Context
-from rewriter.audit.checks.differences import Differences
+from rewriter.audit.checks.differences import Differences, NameGone
 from rewriter.audit.checks.library_callers import LibraryCallers, judged_callers, old_callers
 from rewriter.audit.checks.lookup import What
 from rewriter.audit.checks.verdicts import Finding, Verdict
 from rewriter.audit.reading.paths import Path, dotted, is_on_instance
 from rewriter.audit.reading.places import Place
-from rewriter.audit.sites.site import Attribute, Call, Form, Import, Override, OwnFunction, Patch
-from rewriter.changes.change import last_part
+from rewriter.audit.sites.site import (
+    Attribute,
+    Call,
+    Form,
+    Import,
+    Override,
+    OwnFunction,
+    Patch,
+    Subclass,
+)
+from rewriter.changes.change import Gone, last_part
 from rewriter.locate import Source
 from rewriter.locate.callers.call_graph import Called, where
 from rewriter.locate.callers.caller import Link, Reference
@@ -34,18 +43,24 @@ class Unreached(Finding):
     name: Target
     former: Reference  # A caller on the baseline.
     holder: Reference | None = None  # A caller that now has a binding of its own.
+    is_data: bool = False
+
+    @property
+    def verb(self) -> str:
+        return "reads" if self.is_data else "calls"
 
     def reason(self) -> str:
         if self.holder is None:
-            return f"nothing calls {self.name} now; on the baseline, {self.former.place} did"
+            return f"nothing {self.verb} {self.name} now; on the baseline, {self.former.place} did"
         if self.holder.link is Link.CAPTURED:
             return f"{self.holder.place} now takes {self.name} on import, and keeps the original"
-        return f"{self.holder.place} now calls {self.holder.binding}, which is not patched"
+        return f"{self.holder.place} now {self.verb} {self.holder.binding}, which is not patched"
 
     def cause(self) -> str:
         if self.holder is None:
-            return f"{self.name} is no longer called"
-        return f"the callers of {self.name} now hold their own binding"
+            return f"{self.name} is no longer {'read' if self.is_data else 'called'}"
+        users = "readers" if self.is_data else "callers"
+        return f"the {users} of {self.name} now hold their own binding"
 
 
 @dataclass(frozen=True)
@@ -79,9 +94,69 @@ class LeftToUsers(Unreached):
 
     def reason(self) -> str:
         return (
-            f"the library no longer calls {self.name}, as {self.former.place} did on the baseline;"
-            " but its users may"
+            f"the library no longer {self.verb} {self.name}, as {self.former.place} did on the"
+            " baseline; but its users may"
         )
+
+
+@dataclass(frozen=True)
+class RenamedAway(NameGone):
+    """The library calls an overridden method by another name, whatever the project calls."""
+
+    former: Reference
+
+    def reason(self) -> str:
+        return f"{self.gone}; on the baseline, {self.former.place} called the override"
+
+
+@dataclass(frozen=True)
+class LeftToProject(Finding):
+    """An overridden method is gone, but the override may still serve the project's own calls."""
+
+    verdict = Verdict.UNKNOWN
+    is_always_listed = True
+    gone: Gone
+    former: Reference
+
+    def reason(self) -> str:
+        return (
+            f"{self.gone}; the library no longer calls the override, as {self.former.place} did on"
+            " the baseline; but the project may"
+        )
+
+
+@check(Override, Verdict.TARGET_MISSING)
+def used_override_has_its_method(override: Override, context: Context) -> Finding | None:
+    """One whose name the project reads is not `unreached`, yet it may have lost the library."""
+    name = str(override.path[-1])
+    if not override.is_used or not context.shared(old_callers).is_known_to_class(override, name):
+        return None
+    gone = context.shared(Differences).last_step_gone(override.path)
+    lost = _unreached(override, context) if gone else None
+    if gone is None or lost is None:
+        return None
+    if gone.is_renamed and gone.destination is not None:
+        new_name = last_part(gone.destination.target)
+        if _has_own(override, new_name, context):
+            return None  # It serves both releases.
+        successor = replace(override, path=(*override.path[:-1], new_name))
+        is_method = context.now.find(successor.path).what is What.FUNCTION
+        if is_method and context.shared(judged_callers).references(successor):
+            return RenamedAway(gone, lost.former)
+    may_run = context.shared(judged_callers).may_run(override.guard)
+    return LeftToProject(gone, lost.former) if may_run else None
+
+
+def _has_own(override: Override, name: str, context: Context) -> bool:
+    """Whether the project defines a name in an override's class, or in one of its own bases."""
+    classes = (override.class_name, *override.own_bases)
+    for use in context.sites.uses:
+        if isinstance(use, Subclass) and use.name in classes and name in use.own_names:
+            return True
+        # A class with a base that is not known has no site of its own.
+        if isinstance(use, Override) and use.class_name in classes and use.path[-1] == name:
+            return True
+    return False
 
 
 @check(Override, Verdict.UNREACHED)
@@ -106,7 +181,10 @@ def patch_is_called(patch: Patch, context: Context) -> Finding | None:
     if found.name.container and found.what not in (What.FUNCTION, What.CLASS):
         return None
     finding = _unreached(patch, context)
-    return None if finding is None or _is_called_in_project(patch, context) else finding
+    if finding is None or _is_called_in_project(patch, context):
+        return None
+    is_data = found.what in (What.VALUE, What.INSTANCE) and not found.missing_package
+    return replace(finding, is_data=is_data)
 
 
 def _unreached(site: Patch | Override, context: Context) -> Unreached | None:

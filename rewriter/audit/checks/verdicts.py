@@ -46,6 +46,8 @@ class Finding(ABC):
     """What one check has found at one site. Each check defines its own kinds."""
 
     verdict: ClassVar[Verdict]
+    # Most doubts about a use are not listed, since a project has thousands of uses.
+    is_always_listed: ClassVar[bool] = False
 
     @abstractmethod
     def reason(self) -> str:

@@ -92,7 +92,7 @@ def _run_apart(machine: Machine, function: Function, given: Given) -> Outcome:
     finally:
         consulted = frozenset(machine.modules.consulted)
         machine.run, machine.modules.consulted = outer, consulted_by_caller
-    return Outcome(result, run.required, run.stores, consulted)
+    return Outcome(result, run.required, run.stores, consulted, run.unpacking_calls)
 
 
 def unknown_arguments(function: Function) -> Given:

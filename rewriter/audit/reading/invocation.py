@@ -12,6 +12,7 @@ from rewriter.audit.reading.name_lookup import look_up
 from rewriter.audit.reading.own_calls import call_function
 from rewriter.audit.reading.paths import Bases, Hop
 from rewriter.audit.reading.predicates import is_version_text
+from rewriter.audit.reading.relays import note_relayed
 from rewriter.audit.reading.values import (
     PROBING,
     UNKNOWN,
@@ -39,9 +40,13 @@ def evaluate_call(machine: Machine, node: ast.Call) -> Value:
     if not isinstance(called, ast.Attribute):
         callee = look_up(machine, called.id) if isinstance(called, ast.Name) else None
         callee = callee or machine.evaluate(called)
+        if node.keywords:
+            note_relayed(machine, callee, node)
         return invoke(callee, Invocation(machine, _arguments(machine, node), node))
     receiver = machine.evaluate(called.value)
     callee = read_attribute(machine, receiver, called)
+    if node.keywords:
+        note_relayed(machine, callee, node)
     invocation = Invocation(machine, _arguments(machine, node), node, receiver, called.attr)
     if not values.only(callee, Function):
         for idiom in idiom_table.idioms_of_method(called.attr):

@@ -35,7 +35,8 @@ class Error(Flag):
     ATTRIBUTE = auto()
     KEY = auto()
     TYPE = auto()
-    ANY = IMPORT | ATTRIBUTE | KEY | TYPE
+    NAME = auto()
+    ANY = IMPORT | ATTRIBUTE | KEY | TYPE | NAME
 
 
 @dataclass
@@ -125,6 +126,7 @@ class Run:
     stores: dict[tuple[object, str], Value] = field(default_factory=dict)
     executed: Value = ()  # The edited source that `exec` was last given. It may define any name.
     defined_by_exec: dict[Path, Value] = field(default_factory=dict)  # In another package's module.
+    unpacking_calls: dict[ast.Call, Value] = field(default_factory=dict)  # What `f(**x)` calls.
 
     def spend(self) -> None:
         """Count one statement."""
@@ -142,6 +144,7 @@ class Outcome:
     required: dict[Path, Error] = field(default_factory=dict)
     stores: dict[tuple[object, str], Value] = field(default_factory=dict)
     consulted: frozenset[str] = frozenset()  # The files on which all this depends.
+    unpacking_calls: dict[ast.Call, Value] = field(default_factory=dict)
 
 
 class Intent(Flag):
@@ -167,8 +170,13 @@ class Observer:
     def read_attribute(self, name: str, value: Value, line: int) -> None:
         """An attribute of any object is read, and has this value."""
 
-    def called(self, callee: Ref, arguments: Arguments, line: int) -> None:
-        """Something of another package is called."""
+    def read_starred(self, name: str, modules: tuple[Path, ...], line: int) -> None:
+        """A plain name is read that `import *` may have taken from any of these modules."""
+
+    def called(
+        self, callee: Ref, arguments: Arguments, line: int, *, is_relayed: bool = False
+    ) -> None:
+        """Something of another package is called. See `Call.is_relayed`."""
 
     def called_with(self, callee: Ref, argument: Ref) -> None:
         """Something of another package is called with something of another package."""

@@ -24,10 +24,13 @@ def look_up(machine: Machine, name: str) -> Value:
         return just(Const(scope.file.source.package))
     if machine.run.executed:
         return machine.run.executed
-    if len(scope.module.foreign_starred) == 1:
-        value = just(Ref((*scope.module.foreign_starred[0], name)))
+    starred = tuple(dict.fromkeys(scope.module.foreign_starred))
+    if len(starred) == 1:
+        value = just(Ref((*starred[0], name)))
         machine.observer.read_attribute(name, value, machine.frame.first_line)
         return value
+    if starred:
+        machine.observer.read_starred(name, starred, machine.frame.first_line)
     return UNKNOWN
 
 

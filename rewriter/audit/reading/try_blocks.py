@@ -20,6 +20,7 @@ _CAUGHT_BY = {
     "LookupError": Error.KEY,
     "KeyError": Error.KEY,
     "TypeError": Error.TYPE,
+    "NameError": Error.NAME,
 }
 _SWALLOWERS = {"suppress", "raises", "assertRaises"}  # Context managers that take an error.
 
@@ -95,13 +96,14 @@ def _run_guarded(
 
 
 def _when_handled(handler: _Handler, block: Try) -> Condition:
-    if handler.caught & ~Error.TYPE and block.needs:
+    caught = handler.caught & ~Error.NAME  # Source does not show when a plain name is missing.
+    if caught & ~Error.TYPE and block.needs:
         return conditions.negated(conditions.all_of(block.needs))
-    if handler.caught is Error.TYPE and block.calls_other_packages:
+    if caught is Error.TYPE and block.calls_other_packages:
         return DOUBT  # It may make the call in the way of another release.
-    if handler.caught & Error.IMPORT and block.imports_own and block.has_fallback_import:
+    if caught & Error.IMPORT and block.imports_own and block.has_fallback_import:
         return DOUBT  # The project's own module may fail on this release.
-    if handler.caught is Error.ATTRIBUTE:
+    if caught is Error.ATTRIBUTE:
         return DOUBT  # It may be the way of another release, on an object that is not known.
     return SETTING
 

@@ -109,7 +109,23 @@ class Recorder(Observer):
                 )
                 self._add_use(use)
 
-    def called(self, callee: Ref, arguments: Arguments, line: int) -> None:
+    def read_starred(self, name: str, modules: tuple[Path, ...], line: int) -> None:
+        machine = self._machine
+        for module in modules:
+            if self._wants(Ref((*module, name))):
+                use = Attribute(
+                    place=Place(machine.frame.scope.file.path, line),
+                    guard=machine.condition,
+                    path=(*module, name),
+                    reach=machine.frame.reach,
+                    is_caught=Error.NAME in machine.caught,
+                    other_starred=tuple(other for other in modules if other != module),
+                )
+                self._add_use(use)
+
+    def called(
+        self, callee: Ref, arguments: Arguments, line: int, *, is_relayed: bool = False
+    ) -> None:
         machine = self._machine
         if self._wants(Ref(callee.path)):  # Even what may be absent must take its arguments.
             use = Call(
@@ -119,6 +135,7 @@ class Recorder(Observer):
                 reach=machine.frame.reach,
                 is_caught=Error.TYPE in machine.caught,
                 arguments=arguments,
+                is_relayed=is_relayed,
             )
             self._add_use(use)
 

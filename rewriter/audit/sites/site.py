@@ -139,12 +139,17 @@ class Import(Use):
 class Attribute(Use):
     """A read of the path's last step. Each earlier step has a site of its own."""
 
+    # For a plain name after several `import *`: the other modules, any of which may supply it.
+    other_starred: tuple[Path, ...] = ()
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Call(Use):
     """A call of what the path leads to. `super().f()` is a call of `f` on an instance."""
 
     arguments: Arguments
+    # It stands only for some keywords that get there through one of the project's `**kwargs`.
+    is_relayed: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

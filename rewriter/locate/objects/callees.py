@@ -14,7 +14,7 @@ from rewriter.locate.objects.classes.classes import Classes
 from rewriter.locate.objects.classes.field_lists import FieldLists
 from rewriter.locate.objects.code.decoration import Access, Decorations
 from rewriter.locate.objects.code.name_scopes import Scope, Scopes
-from rewriter.locate.objects.code.star_keywords import changed_keywords
+from rewriter.locate.objects.code.star_keywords import changed_keywords, relaying_call
 from rewriter.locate.objects.inference import Inference
 from rewriter.locate.objects.things import (
     AClass,
@@ -240,11 +240,11 @@ class Callees:
         if function is None or len(nodes) != 1 or nodes[0].args.kwarg is None:
             return None
         changed = changed_keywords(nodes[0])
-        if changed is None or _relaying_call(nodes[0]) is None:
+        if changed is None or relaying_call(nodes[0]) is None:
             return None
         for definition in self._scopes.spots(function.home):
             assert isinstance(definition.node, FunctionNode)
-            call = _relaying_call(definition.node)
+            call = relaying_call(definition.node)
             assert call is not None
             target = definition.descendant(call.func)
             relayed_to = self._inference.of_within(function, target).only
@@ -259,32 +259,6 @@ class Callees:
 def _after_class(new: Callee) -> tuple[Parameter, ...]:
     """The parameters of a `__new__` that are left for the caller of the class."""
     return new.parameters[1:] if new.positional else new.parameters
-
-
-def _relaying_call(function: FunctionNode) -> ast.Call | None:
-    """The only call with the function's `**kwargs`, if it is made whenever the function runs."""
-    assert function.args.kwarg is not None
-    name = function.args.kwarg.arg
-    calls = [
-        node
-        for node in ast.walk(function)
-        if isinstance(node, ast.Call)
-        and any(not each.arg and dotted_name(each.value) == name for each in node.keywords)
-    ]
-    if len(calls) != 1:
-        return None
-    statements = list(function.body)
-    while statements:
-        statement = statements.pop(0)
-        if isinstance(statement, ast.With | ast.AsyncWith):
-            statements = [*statement.body, *statements]
-            continue
-        value = getattr(statement, "value", None)
-        if (value.value if isinstance(value, ast.Await) else value) is calls[0]:
-            return calls[0]
-        if any(isinstance(node, ast.Return) for node in ast.walk(statement)):
-            return None
-    return None
 
 
 def _relay_to(

@@ -51,6 +51,8 @@ def take_parameter(row: Row, files: UserFiles) -> Mended | None:
     finding = row.judgement.finding
     if not isinstance(finding, Mismatch):
         return None
+    if finding.flaw.way is Way.OVERLOOKS:  # A parameter of that name would only hide the fault.
+        raise CannotMendError(f'rename its key "{finding.flaw.instead}" by hand')
     lacked = finding.flaw.names if finding.flaw.way is Way.LACKS else ()
     names: list[str] = []
     edits: list[TextEdit] = []

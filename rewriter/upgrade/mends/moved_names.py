@@ -22,6 +22,7 @@ from rewriter.model import Target
 from rewriter.upgrade.from_import import redirected
 from rewriter.upgrade.mend_table import Turn, mend
 from rewriter.upgrade.outcomes import CannotMendError, Mended
+from rewriter.upgrade.own_callers import sure_reads
 from rewriter.upgrade.respelling import Respelling
 from rewriter.upgrade.site_index import SiteIndex
 from rewriter.upgrade.spelled_paths import path_of
@@ -335,6 +336,8 @@ class _Follower:
         # A shim that is still there would call the new name, and so this method again.
         inherited = [spot for spot in method.search(old) if isinstance(spot.node, ast.Attribute)]
         edits += Respelling(self._file, move, self._context).by_name(inherited)
+        for file, read in sure_reads(method, new, self._files) if site.is_used else ():
+            edits += Respelling(file, move, self._context).of_attribute(read)
         return self._mended([move], edits)
 
 

@@ -1,4 +1,4 @@
-"""What a function does with its `**kwargs`, apart from handing them on."""
+"""What a function does with its `**kwargs`."""
 
 import ast
 from collections.abc import Callable
@@ -17,6 +17,78 @@ _READING_NODES = (
     | ast.FormattedValue
     | ast.Starred
 )
+
+
+def relaying_call(function: FunctionNode) -> ast.Call | None:
+    """The only call with the function's `**kwargs`, if it is made whenever the function runs."""
+    assert function.args.kwarg is not None
+    name = function.args.kwarg.arg
+    calls = [
+        node
+        for node in ast.walk(function)
+        if isinstance(node, ast.Call)
+        and any(not each.arg and dotted_name(each.value) == name for each in node.keywords)
+    ]
+    if len(calls) != 1:
+        return None
+    statements = list(function.body)
+    while statements:
+        statement = statements.pop(0)
+        if isinstance(statement, ast.With | ast.AsyncWith):
+            statements = [*statement.body, *statements]
+            continue
+        value = getattr(statement, "value", None)
+        if (value.value if isinstance(value, ast.Await) else value) is calls[0]:
+            return calls[0]
+        if any(isinstance(node, ast.Return) for node in ast.walk(statement)):
+            return None
+    return None
+
+
+def keywords_read(function: FunctionNode) -> set[str]:
+    """The keys in `kwargs["a"]`, `kwargs.get("a")`, `kwargs.pop("a")` and `"a" in kwargs`."""
+    if function.args.kwarg is None or function.args.kwarg.arg in _assigned(function):
+        return set()
+    keys = set()
+    for node in ast.walk(function):
+        match node:
+            case (
+                ast.Subscript(ast.Name(table), key, ast.Load())
+                | ast.Call(ast.Attribute(ast.Name(table), "get" | "pop"), [key, *_])
+                | ast.Compare(key, [ast.In() | ast.NotIn()], [ast.Name(table)])
+            ) if table == function.args.kwarg.arg and (text := string_of(key)):
+                keys.add(text)
+    return keys
+
+
+def _assigned(function: FunctionNode) -> set[str]:
+    names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+    return {name.id for name in names if not isinstance(name.ctx, ast.Load)}
+
+
+def keywords_set(function: FunctionNode, line: int) -> list[str]:
+    """The keys that a function surely puts into its `**kwargs` before a line, and leaves there."""
+    assert function.args.kwarg is not None
+    name = function.args.kwarg.arg
+    keys: list[str | None] = []
+    for statement in (each for each in function.body if (each.end_lineno or line) < line):
+        match statement:
+            case ast.Assign([ast.Subscript(ast.Name(table), key)]) | ast.Expr(
+                ast.Call(ast.Attribute(ast.Name(table), "setdefault"), [key, *_])
+            ) if table == name:
+                keys.append(string_of(key))
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(table), "update"), [], keywords)):
+                keys += [keyword.arg for keyword in keywords if table == name]
+    if not keys or changed_keywords(function) is None:
+        return []
+    removed = set()
+    for node in ast.walk(function):
+        match node:
+            case ast.Subscript(ast.Name(table), key, ast.Del()) | ast.Call(
+                ast.Attribute(ast.Name(table), "pop"), [key, *_]
+            ) if table == name:
+                removed.add(string_of(key))
+    return [text for text in dict.fromkeys(keys) if text and text not in removed]
 
 
 def changed_keywords(

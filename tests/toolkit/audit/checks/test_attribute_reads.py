@@ -67,3 +67,19 @@ ON_SELF = {
 def test_a_replacement_reads_what_only_a_subclass_still_has(findings, project, new, causes):
     found = findings(PRELUDE + project, OLD, new)
     assert [each.cause for each in found if each.verdict == "target-missing"] == causes
+
+
+STARRED = {
+    "another module has it now": ("from lib.more import *\nLIMIT", "LIMIT = 1", []),
+    "another module is not at hand": ("from elsewhere import *\nLIMIT", "", []),
+    "it is caught": ("from lib.more import *\ntry:\n    LIMIT\nexcept NameError:\n    pass", "", ["guarded"]),
+    "no other module has it": ("from lib.more import *\nLIMIT", "", ["target-missing"]),
+    "one module twice": ("from lib.core import *\nLIMIT", "", ["target-missing"]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("project", "more", "verdicts"), STARRED.values(), ids=STARRED)
+def test_a_name_after_several_star_imports(findings, project, more, verdicts):
+    old, new = {"lib/core.py": OLD, "lib/more.py": ""}, {"lib/core.py": NEW, "lib/more.py": more}
+    found = findings("from lib.core import *\n" + project, old, new)
+    assert [each.verdict for each in found] == verdicts

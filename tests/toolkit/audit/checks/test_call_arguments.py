@@ -29,6 +29,16 @@ NEW = (
     + "    def load(self, file, **more):\n        super().load(file, **more)\n"
 )
 SUBCLASS = "class Mine(core.Runner):\n    def g(self):\n        "
+CHILD = (
+    "class Child(core.Base):\n    def __init__(self, *a, **kw):\n"
+    "        super().__init__(*a, **kw)\n"
+)
+RENAMED = "lib.core:f renamed `b` to `c`"
+
+
+def relay(statement, parameters="**kw"):
+    return f"def g({parameters}):\n    {statement}\n    return core.f(1, **kw)\n"
+
 
 CASES = {
     "it still binds": ("core.f(1, 2)", None),
@@ -39,6 +49,28 @@ CASES = {
     "a wrapper calls the original": (
         "old = core.f\ndef mine(a, *more, **named):\n    old(a, b=2)\ncore.f = mine",
         "lib.core:f renamed `b` to `c`",
+    ),
+    "its function takes the keyword itself": (relay("pass", "b=0, **kw") + "g(b=2)", None),
+    "its function takes it out": (relay("kw.pop('b')") + "g(b=2)", None),
+    "its function may change any": (relay("adapt(kw)") + "g(b=2)", None),
+    "its function may return first": (relay("if kw: return") + "g(b=2)", None),
+    "its function is decorated": ("import other\n@other.adapt\n" + relay("pass") + "g(b=2)", None),
+    "it is set under a test": (relay("if OLD: kw['b'] = 2"), None),
+    "it is set and taken out": (relay("kw['b'] = 2; kw.pop('b')"), None),
+    "a later mixin takes it": (
+        CHILD + "class Mixin(core.Base):\n    def __init__(self, old): ...\n"
+        "class Both(Child, Mixin): ...\nBoth(old=2)",
+        None,
+    ),
+    "through its function": (relay("pass") + "g(b=2)", RENAMED),
+    "through two": (relay("pass") + "def h(**kw):\n    g(**kw)\nh(b=2)", RENAMED),
+    "through its constructor": (CHILD + "Child(old=2)", "lib.core:Base.__init__ lost `old`"),
+    "set as an entry": (relay("kw['b'] = 2"), RENAMED),
+    "set as a default": (relay("kw.setdefault('b', 2)"), RENAMED),
+    "set by update": (relay("kw.update(b=2)"), RENAMED),
+    "set by a wrapper": (
+        "old = core.f\ndef mine(*a, **kw):\n    kw['b'] = 2\n    old(*a, **kw)\ncore.f = mine",
+        RENAMED,
     ),
     "a renamed keyword": ("core.f(1, b=2)", "lib.core:f renamed `b` to `c`"),
     "a new required parameter": ("core.Runner().save('p')", "lib.core:Base.save gained `mode`"),

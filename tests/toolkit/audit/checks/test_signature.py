@@ -152,6 +152,11 @@ CACHE = runner("x, cache=None, **kwargs", "1, cache=2")
 GETS_NO_PAST = "signature: NAME gets no `past`, since lib/core.py:4 now passes that as `cache`"
 TAKES_PAST = "x, past=None, **kwargs"
 RARELY = "    def rarely(self):\n        self.step(1, scale=2)"
+BIASED = runner("batch, bias=0", "1, 5")
+TAKES_BIAS = "signature: NAME takes `bias`, which lib/core.py:4 passes by position, for `extra`"
+LOOKS_FOR_PAST = (
+    "signature: NAME looks for `past` in its keywords, but lib/core.py:4 now passes `cache`"
+)
 UPGRADES = {
     "a new parameter that nobody passes": ("batch", "...", PLAIN, runner("batch, a=1", "1"), None),
     "a new keyword lands in its **kwargs": ("batch, **kwargs", "...", PLAIN, SCALED, None),
@@ -164,6 +169,36 @@ UPGRADES = {
     ),
     "renamed, and never read": (TAKES_PAST, "...", PAST, CACHE, None),
     "renamed, and both are read": (TAKES_PAST, "past or kwargs.get('cache')", PAST, CACHE, None),
+    "a key that came by position": (
+        "*args, **kw",
+        "kw.get('past')",
+        runner(TAKES_PAST, "1, 2"),
+        CACHE,
+        None,
+    ),
+    "both keys are read": ("x, **kw", "kw.get('past') or kw.get('cache')", PAST, CACHE, None),
+    "a key of another dict": ("x, **kw", "x.get('past')", PAST, CACHE, None),
+    "a renamed key": ("x, **kw", "kw['past']", PAST, CACHE, LOOKS_FOR_PAST),
+    "a renamed key beside *args": ("*args, **kw", "kw.get('past')", PAST, CACHE, LOOKS_FOR_PAST),
+    "a renamed key is tested for": ("x, **kw", "'past' in kw", PAST, CACHE, LOOKS_FOR_PAST),
+    "a new positional lands in *rest": ("batch, *rest", "print(rest)", PLAIN, BIASED, None),
+    "it has the new positional": ("batch, bias=0", "print(bias)", PLAIN, BIASED, None),
+    "it ignores the new positional": ("batch, _unused=0", "...", PLAIN, BIASED, None),
+    "it has its own name for it": ("batch, b=0", "batch.f(bias=b)", PLAIN, BIASED, None),
+    "nobody passes it": (
+        "batch, extra=9",
+        "print(extra)",
+        PLAIN,
+        runner("batch, bias=0", "1"),
+        None,
+    ),
+    "a new positional lands in one of its own": (
+        "batch, extra=9",
+        "print(extra)",
+        PLAIN,
+        BIASED,
+        TAKES_BIAS,
+    ),
     "a new argument": ("batch", "...", PLAIN, SCALED, LACKS_SCALE.replace("mine", "NAME")),
     "an old parameter that is now passed": (
         "batch",
@@ -232,6 +267,19 @@ UPGRADES = {
 def test_after_an_upgrade(findings, site, name, parameters, body, old, new, said):
     expected = [said.replace("NAME", name)] if said else []
     assert said_of(findings, site(parameters, body), old, new) == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("super().step(batch, extra)", []),
+        ("super().step(batch) + extra", [TAKES_BIAS.replace("NAME", "step")]),
+    ],
+    ids=["it hands it on in its place", "it keeps it"],
+)
+def test_a_new_positional_in_a_wrapper(findings, body, said):
+    found = findings(PRELUDE + override("batch, extra=9", body), PLAIN, BIASED)
+    assert [f"{each.verdict}: {each.reason.split('; ')[0]}" for each in found] == said
 
 
 def test_a_call_that_failed_on_the_baseline_gets_no_alarm_for_a_second_flaw(findings):

@@ -85,6 +85,41 @@ def test_an_override_of_a_method_that_has_gone_with_its_caller(findings):
     assert said.cause == "lib.core:Runner.step is no longer called"
 
 
+STEP = CALLED.replace("...", "return self.size * 7 + len(self.rows)")
+ADVANCE = STEP.replace("step", "advance")
+FIRES = "def fire(plugin):\n    plugin.step()"
+RENAMED = "lib.core:Runner.step is gone; it was renamed to lib.core:Runner.advance"
+PROJECT_MAY = (
+    "; the library no longer calls the override, as lib/core.py:4 did on the baseline; but the"
+    " project may"
+)
+READ_BY_THE_PROJECT = {
+    "the library never called it": ("", *(t.replace("self.step()", "0").replace("self.advance()", "0") for t in (STEP, ADVANCE)), None),
+    "it overrides the caller": ("    def run(self): ...\n", STEP, ADVANCE, None),
+    "it overrides the new name too": ("    def advance(self): ...\n", STEP, ADVANCE, None),
+    "it has the new name as an alias": ("    advance = step\n", STEP, ADVANCE, None),
+    "renamed": ("", STEP, ADVANCE, f"target-missing: {RENAMED}; on the baseline, lib/core.py:4 called the override"),
+    "nothing calls the new name": ("", STEP, ADVANCE.replace("self.advance()", "0"), f"unknown: {RENAMED}{PROJECT_MAY}"),
+    "gone": ("", STEP, "class Runner: ...", f"unknown: lib.core:Runner.step is gone{PROJECT_MAY}"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("more", "old", "new", "said"), READ_BY_THE_PROJECT.values(), ids=READ_BY_THE_PROJECT
+)
+def test_a_lost_override_whose_name_the_project_reads(findings, more, old, new, said):
+    assert said_of(findings, PRELUDE + OVERRIDE + more + FIRES, old, new) == (
+        [said] if said else []
+    )
+
+
+def test_a_constant_is_read_and_not_called(findings):
+    old = "RATE = 2\ndef run():\n    return RATE"
+    (said,) = findings("import lib.core\nlib.core.RATE = 3", old, "RATE = 2")
+    assert said.reason == "nothing reads lib.core:RATE now; on the baseline, lib/core.py:3 did"
+    assert said.cause == "lib.core:RATE is no longer read"
+
+
 def test_a_docstring_offers_no_private_method(findings):
     texts = (PRELUDE + OVERRIDE, CALLED, UNCALLED.replace("...", "'Steps.'"))
     (said,) = findings(*(text.replace("step", "_step") for text in texts))

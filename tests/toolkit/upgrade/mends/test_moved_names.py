@@ -52,7 +52,8 @@ LEFT = {
     "callers with two bindings": ("import lib.a\nlib.a.f = abs", (lib(a=F + RUN + RUN.replace("run", "go")), lib(a="", b=F + RUN, c="from lib.b import f\n" + RUN.replace("run", "go"))), "lib.b:f, lib.c:f"),
     "a patched import that its callers dropped": ("import lib.a\nlib.a.f = abs", (lib(a="from lib.b import f\n" + RUN, b=F + RUN.replace("run", "go")), lib(a="def run(): ...", b=F + RUN.replace("run", "go"))), "none of its former callers"),
     "a patch that does not fit there": ("import lib.a\nlib.a.f = lambda x: 7", (lib(a="from lib.b import f\n" + RUN, b=F), lib(a="from lib import b\ndef run():\n    return b.f(1, 2)", b=F.replace("(x", "(x, y"))), "was dropped"),
-    "an override that the project calls": ("from lib.a import C\nclass D(C):\n    def step(self, x):\n        return super().step(x)\nD().step(1)", METHOD, "rename that to `advance` too"),
+    "an override that the project may call": ("from lib.a import C\nclass D(C):\n    def step(self, x):\n        return super().step(x)\ndef f(d):\n    d.step(1)", METHOD, "patches.py:6 may mean it"),
+    "an override that the project calls and overrides": ("from lib.a import C\nclass D(C):\n    def step(self, x): ...\n    def go(self):\n        self.step(1)\nclass E(D):\n    def step(self, x): ...", METHOD, "may mean it"),
 }  # fmt: skip
 
 MENDED = {
@@ -99,6 +100,8 @@ MENDED = {
     "a method": ("from lib.a import C\nassert C().step(1) == 2\n", METHOD, {"step": "advance"}),
     "an attribute behind a property": ("from lib.a import C\nC().old\n", tuple(lib(a=f"class C:\n    def __init__(self):\n        self.{body}") for body in ("old = 1", "new = 1\n    @property\n    def old(self):\n        return self.new", "new = 1")), {"old": "new"}),
     "an override": ("from lib.a import C\nclass D(C):\n    def step(self, x):\n        return super().step(x) + 5\nassert D().run() == 7\n", METHOD, {"step": "advance"}),
+    "an override that the project calls": ("from lib.a import C\nclass D(C):\n    def step(self, x):\n        return super().step(x) + 5\n    def go(self):\n        return self.step(1)\nassert D().run() == D().step(1) == D().go() == 7\n", METHOD, {"step": "advance"}),
+    "a read after two stars": ("from lib.a import *\nfrom lib import *\nf(1)\n", MOVED, {"a import *\n": "a import *\nfrom lib.b import f\n"}),
     "for typing": ("from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from lib.a import f\n", MOVED, {"lib.a": "lib.b"}),
     "annotations": ("from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import lib.a\ndef h(x: 'list[lib.a.f]') -> 'lib.a.g': ...\n", MODULE, {"lib.a": "lib.b"}),
     "a patch": ("import lib.a\nlib.a.f = lambda x: 7" + PATCHED, CALLED, {"lib.a.f": "import lib.b\nlib.b.f"}),
