@@ -31,7 +31,9 @@ NEEDED_FILES = {
 }
 OTHER_FILES = 8
 USES = ("import", "attribute", "call", "subclass")
-RENAMED = re.compile(r"gets no `(?P<old>\w+)`, since \S+ now passes that as `(?P<new>\w+)`")
+RENAMED = re.compile(
+    r"(?:gets no|looks for) `(?P<old>\w+)`.* now passes (?:that as )?`(?P<new>\w+)`"
+)
 
 
 def write_excerpt(project, folder):
