@@ -15,6 +15,7 @@ from rewriter.model import Part, Transform
 from rewriter.model.edits import (
     add_parameter,
     delete,
+    in_context,
     insert_after,
     insert_before,
     leave_alone,
@@ -38,6 +39,7 @@ __all__ = [
     "child_environment",
     "define",
     "delete",
+    "in_context",
     "insert_after",
     "insert_before",
     "leave_alone",

@@ -10,6 +10,7 @@ import json
 import logging
 import subprocess
 import sys
+import traceback
 import warnings
 from collections import Counter
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ def targets() -> list[str]:
     command = [sys.executable, "-m", "rewriter", "diff", NAME, "--format=json"]
     rows = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     edited = (row["target"] for row in rows if row["outcome"] == "applies")
-    return [target for target in edited if target.startswith("transformers.")]
+    return [target for target in edited if target.startswith("transformers.models.")]
 
 
 def class_name(target: str) -> str:
@@ -80,13 +81,22 @@ def compare(target: str) -> Comparison:
         if not stock.loss.isfinite():
             return Comparison(Grade.NOT_BUILT, "stock's loss is not finite")
     except Exception as error:
-        return Comparison(Grade.NOT_BUILT, f"{type(error).__name__}: {str(error)[:150]!r}")
+        return Comparison(
+            Grade.NOT_BUILT, f"{type(error).__name__}: {str(error)[:150]!r}{_where(error)}"
+        )
     with rewrite(model_class.forward, NAME):
         try:
             ours = lm_comparison.run(tiny(model_class), inputs)
         except Exception as error:
             return Comparison(Grade.WRONG, f"{type(error).__name__}: {error}")
     return grade_runs(stock=stock, ours=ours, tokens=inputs["labels"].numel())
+
+
+def _where(error: Exception) -> str:
+    """The innermost line of transformers on an error's way."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if "transformers" in frame.filename]
+    return f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
 
 
 def grade_runs(*, stock: lm_comparison.Run, ours: lm_comparison.Run, tokens: int) -> Comparison:

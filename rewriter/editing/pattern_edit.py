@@ -13,7 +13,7 @@ from rewriter.editing import def_line, layout, miscount, new_names, user_code
 from rewriter.editing.splicers import Splicer
 from rewriter.editing.workpiece import Workpiece
 from rewriter.errors import DriftError, EditError, RewriteError
-from rewriter.model import Author, ByPattern, Count, LeftAlone, Value
+from rewriter.model import Author, ByPattern, Count, InContext, LeftAlone, Value
 from rewriter.patterns import WHOLE_MATCH, Match, Snippet, SnippetKind, Tree, pattern, snippet
 
 _ANY_DEF = "def$_($$$_):"  # The pattern `def $_($$$_):`, without its blanks.
@@ -204,6 +204,9 @@ class PatternEdit:
         captures = splicer.captured_texts(match)
         try:
             answer = function.value(captures)
+            if isinstance(answer, InContext):
+                function = Author(answer.choose)
+                answer = answer.choose(*_node_and_ancestors(work, match))
         except KeyboardInterrupt:
             raise
         except BaseException as raised:
@@ -283,6 +286,12 @@ def _apart_from(matches: list[Match], others: list[Match]) -> list[Match]:
     return [match for match in matches if not any(match.overlaps(other) for other in others)]
 
 
+def _node_and_ancestors(work: Workpiece, match: Match) -> list[ast.AST]:
+    """A match's first node and all the nodes around it, the innermost first."""
+    around = [parent for _, parent in work.tree.ancestors(match.first_node)]
+    return [match.first_node, *around]
+
+
 def _reason_text(left_alone: LeftAlone, work: Workpiece, match: Match) -> str:
     """Why a template function left a match alone, on one line.
 
@@ -290,9 +299,8 @@ def _reason_text(left_alone: LeftAlone, work: Workpiece, match: Match) -> str:
     """
     reason = left_alone.reason
     if not isinstance(reason, str):
-        around = [parent for _, parent in work.tree.ancestors(match.first_node)]
         try:
-            reason = reason(match.first_node, *around)
+            reason = reason(*_node_and_ancestors(work, match))
         except KeyboardInterrupt:
             raise
         except BaseException as raised:

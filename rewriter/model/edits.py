@@ -19,7 +19,14 @@ class LeftAlone(Value):
     reason: str | Callable[..., str]
 
 
-Template = str | LeftAlone | Callable[[Mapping[str, str]], str | LeftAlone | None]
+class InContext(Value):
+    """What `in_context` gives: a template that is chosen by the code around the match."""
+
+    choose: Callable[..., "str | LeftAlone | None"]
+
+
+_Answer = str | LeftAlone | InContext
+Template = _Answer | Callable[[Mapping[str, str]], _Answer | None]
 Count = int | range | Literal["all", "any"]
 Texts = str | Iterable[str] | None
 
@@ -154,6 +161,17 @@ def leave_alone(reason: str | Callable[..., str]) -> LeftAlone:
     return LeftAlone(one_text("the reason", reason))
 
 
+def in_context(choose: Callable[..., str | LeftAlone | None]) -> InContext:
+    """A template that depends on the code around the match.
+
+    `choose` is given the match's `ast` node and all nodes around it, the innermost first. It
+    answers as a template function does.
+    """
+    if not callable(choose):
+        raise RewriteError(f"in_context takes a function, not {choose!r}")
+    return InContext(choose)
+
+
 def as_edit(argument: object) -> Edit:
     """Checks what a user has passed as an edit, and wraps it if it is a libcst transformer."""
     if isinstance(argument, Edit):
@@ -236,11 +254,15 @@ def _pattern_fields(function: str, pattern: str, options: _PatternOptions) -> di
 def _checked_template(template: Template) -> str | Author:
     """Checks a template, and returns it as text or as a function in an `Author`.
 
-    A bare `leave_alone(...)` becomes a function that returns the same for every match.
+    A bare `leave_alone(...)` or `in_context(...)` becomes a function that returns the same for
+    every match.
     """
     if isinstance(template, LeftAlone):
         reason = template.reason
         return Author(lambda captures: leave_alone(reason))
+    if isinstance(template, InContext):
+        choose = template.choose
+        return Author(lambda captures: in_context(choose))
     if callable(template):
         return Author(template)
     if isinstance(template, str) and not template.strip():

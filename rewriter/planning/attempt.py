@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from rewriter.model import Outcome, Part, Result, Target, Transform, Value, replaced
 from rewriter.model.not_given import lacks_a_value
+from rewriter.planning import searches
 from rewriter.planning.decision import Decision
 from rewriter.planning.step import Step
 from rewriter.planning.subject import Change, Layer, Subject
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 class Attempt:
     """What a subject's layers would be with one more change. Only `stage` alters the subject."""
 
-    def __init__(self, subject: Subject, change: Change, by_glob: bool) -> None:
+    def __init__(
+        self, subject: Subject, change: Change, by_glob: bool, by_search: bool = False
+    ) -> None:
         """Works out the layers by replaying the subject's changes together with `change`.
 
         Nothing is replayed for a duplicate, which is a change with the same edits as one that the
@@ -24,6 +27,7 @@ class Attempt:
         self.subject = subject
         self.change = change
         self.by_glob = by_glob  # Whether a glob selected the subject, so that it fails by itself.
+        self.by_search = by_search  # Whether that glob is a search: see `searches.py`.
         existing = [layer.change for layer in subject.layers]
         self.is_duplicate = any(other.part.edits == change.part.edits for other in existing)
         if self.is_duplicate and change.part.rebinds and lacks_a_value(change.part):
@@ -47,6 +51,13 @@ class Attempt:
     def is_made(self) -> bool:
         """Whether the change alters the subject."""
         return self.step is not None and self.step.is_made
+
+    @property
+    def is_searched_in_vain(self) -> bool:
+        """Whether a search has selected the subject, and the part has nothing to do or say there."""
+        if not self.by_search or self.step is None:
+            return False
+        return not (self.is_made or self.drifted or self.step.notes)
 
     @property
     def drifted(self) -> bool:
@@ -135,6 +146,8 @@ def attempt_part(
             unmatched += attempts
         else:
             chosen += attempts
+    # If a search finds nothing at all, its attempts stay, so that the results say why.
+    chosen = [attempt for attempt in chosen if not attempt.is_searched_in_vain] or chosen
     if chosen:
         # The user is told of each target that was passed over, once: in the first result.
         passed_over = dict.fromkeys(attempt.subject.definition.target for attempt in unmatched)
@@ -152,7 +165,8 @@ def _attempt_at(
     """
     if target.is_glob:
         # A new token, since each definition that a glob selects is installed or fails by itself.
-        return Attempt(subject, Change(transform, part, unit=object()), by_glob=True)
+        change = Change(transform, part, unit=object())
+        return Attempt(subject, change, by_glob=True, by_search=searches.is_search(target, part))
     change = Change(transform, part, unit)
     home = subject.definition.target
     if home.module != target.module:  # The target is a re-export.

@@ -20,7 +20,7 @@ from typing import TypeVar
 from rewriter import cache
 from rewriter.locate import Definition, nested_code
 from rewriter.model import Author, Draft, Edit, Part, WithNames, fields, held_objects
-from rewriter.model.edits import leave_alone
+from rewriter.model.edits import in_context, leave_alone
 
 T = TypeVar("T")
 
@@ -150,8 +150,11 @@ def _value_key(value: object, numbered: _Numbered) -> object:
         return "slice", _value_key((value.start, value.stop, value.step), numbered)
     if type(value) is re.Pattern:
         return "pattern", value.pattern, value.flags
-    if value is leave_alone:  # Templates call it, and it is pure, so its code need not be read.
+    # Templates call these two, which are pure, so their code need not be read.
+    if value is leave_alone:
         return "leave_alone", None
+    if value is in_context:
+        return "in_context", None
     if isinstance(value, CodeType):
         constants = _value_key(value.co_consts, numbered)
         return value.co_code, value.co_exceptiontable, value.co_names, value.co_varnames, constants

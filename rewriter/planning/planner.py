@@ -15,7 +15,7 @@ from rewriter.locate import (
 )
 from rewriter.model import Edit, Outcome, Part, Redirect, Target, Transform
 from rewriter.model.not_given import lacks_a_value
-from rewriter.planning import keys
+from rewriter.planning import keys, searches
 from rewriter.planning.attempt import Attempt, attempt_part
 from rewriter.planning.decision import (
     Decision,
@@ -94,7 +94,14 @@ class Planner:
 
     def find(self, target: Target, part: Part) -> list[Subject]:
         """The subjects at one of a part's targets. Raises `DriftError` if there are none."""
-        return [self.subject(definition) for definition in self.select(target, part)]
+        return [self.subject(definition) for definition in self.candidates(target, part)]
+
+    def candidates(self, target: Target, part: Part) -> list[Definition]:
+        """What `select` gives, without the definitions in which a search cannot find anything."""
+        definitions = self.select(target, part)
+        if searches.is_search(target, part):
+            return searches.worth_trying(definitions, part)
+        return definitions
 
     def select(self, target: Target, part: Part) -> list[Definition]:
         """The definitions at one of a part's targets. Raises `DriftError` if there are none."""
@@ -310,7 +317,8 @@ class Planner:
             raise DriftError("it has NOT_GIVEN in the place of a value, and can only be checked")
         if attempt.is_made:
             self.check_conflicts(subject, attempt.change)
-        subject.verify()  # The running code, if there is any, must be what we expect.
+        if attempt.is_made or not attempt.by_search:
+            subject.verify()  # The running code, if there is any, must be what we expect.
         if attempt.is_duplicate:
             return attempt.decision(Outcome.ALREADY_APPLIED, "an equal change is installed")
         if attempt.drifted:

@@ -77,13 +77,13 @@ class Assessment:
     def passed_over(self) -> list[str]:
         """For each function that a glob selects but whose outcome is `not-needed`, the reason.
 
-        The list is empty unless more functions are edited than are passed over. A glob that edits
-        only a few of its functions is used as a search, and its many misses would be noise.
+        A glob that edits only a few of its functions is used as a search, and its many misses would
+        be noise. Then only the functions count in which a match was left alone.
         """
         selected = [effect for effect in self.effects if effect.by_glob]
         changed = [effect for effect in selected if effect.lines is not None]
         not_needed = [effect for effect in selected if effect.outcome == Outcome.NOT_NEEDED]
         is_used_as_search = len(not_needed) >= len(changed)
         if is_used_as_search:
-            return []
+            return [effect.reason for effect in not_needed if effect.left_alone]
         return [effect.reason for effect in not_needed]

@@ -59,7 +59,7 @@ class LivePlanner(Planner):
             return [self._passed_subject(passed)]
 
         by_name: dict[Target, list[Definition]] = {}
-        for definition in self.select(target, part):
+        for definition in self.candidates(target, part):
             by_name.setdefault(definition.target, []).append(definition)
         found = [self.subject_among(definitions) for definitions in by_name.values()]
         subjects = [subject for subject in found if subject is not None]

@@ -1,1 +1,2 @@
 from rewriter_transforms.dpo.calls import *
+from rewriter_transforms.dpo.fused_head import *

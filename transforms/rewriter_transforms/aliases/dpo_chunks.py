@@ -1,1 +1,1 @@
-from rewriter_transforms.dpo.chunks import *
+from rewriter_transforms.dpo.readings import *

@@ -1,1 +1,1 @@
-from rewriter_transforms.dpo.deferred import *
+from rewriter_transforms.dpo.readings import *

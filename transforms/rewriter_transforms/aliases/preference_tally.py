@@ -1,1 +1,2 @@
-from rewriter_transforms.preference.tally import *
+from rewriter_transforms.dpo.readings import *
+from rewriter_transforms.preference.model_call import *

@@ -1,11 +1,10 @@
-"""`DPOTrainer` must not hold logits for the whole vocabulary in fp32.
+"""`DPOTrainer` must not hold the logits of all its tokens.
 
-Under mixed precision accelerate copies a model's logits to fp32. Up to trl 1.14 that copy, and
-what is computed from it, are most of a step's memory. The model is called without the wrapper that
-makes the copy, and everything that reads the logits upcasts a chunk of tokens at a time. Logits
-that accelerate would not have copied take the stock path.
+Up to trl 1.14 the logits, their fp32 copy and what is computed from it are most of a step's memory.
+The model is called so that its logits are not computed yet, and everything that reads them takes a
+few tokens at a time.
 
-From trl 1.15 a fused head keeps the logits from the wrapper. Its fallback for devices without
+From trl 1.15 a fused head never makes all the logits. Its fallback for devices without
 Triton, new in 1.16, holds many fp32 copies of a large tile; it is given a few rows at a time.
 """
 

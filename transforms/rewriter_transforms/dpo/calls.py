@@ -1,124 +1,32 @@
-"""The calls of a model that `dpo-low-memory` writes. They choose its path or the stock one."""
+"""The call of a model that `dpo-low-memory` writes. It chooses its path or the stock one."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
-from contextvars import ContextVar
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
-import torch
-
-from rewriter import RewriteError
-from rewriter_transforms.dpo.chunks import rows_per_chunk
-from rewriter_transforms.dpo.deferred import Deferred, defer, is_deferred
-from rewriter_transforms.dpo.fp32_outputs import without_fp32_outputs
-from rewriter_transforms.notices import say_once
-
-# trl's *fused head* computes log-probabilities from one *tile* of the logits at a time. Without a
-# Triton kernel it uses a *fallback*: functions that take a tile, with a row for each token, and
-# write their results in place.
-_TileFunction = Callable[..., None]
-
-
-@dataclass
-class _FusedCall:
-    """A call of a model with a fused head, made by `DPOTrainer` and still under way."""
-
-    has_used_fallback: bool = False  # `in_chunks` sets it.
-
-
-# All of trl's trainers share the fused head, and it is not told which one is calling.
-_fused_call: ContextVar[_FusedCall | None] = ContextVar("fused_call", default=None)
+from rewriter_transforms.logits import heads
+from rewriter_transforms.logits.output_layers import language_model_in
 
 
 def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """The model's outputs, with the fp32 copy of the logits deferred."""
-    return call_deferring(Deferred, trainer, model, args, kwargs)
+    """The model's outputs, with logits that are not computed yet."""
+    return call_deferring("dpo-low-memory", trainer, model, args, kwargs)
 
 
 def call_deferring(
-    kind: type[Deferred], trainer: Any, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    transform: str, trainer: Any, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    """Call the model without accelerate's fp32 wrapper, and give its logits the type `kind`.
+    """Call the model with its output layer deferred, unless the trainer asks for the stock path.
 
-    The outputs are the stock ones in these cases:
-
-    - The trainer's arguments ask for the stock path.
-    - Other code's wrapper keeps accelerate's from being bypassed. A warning says so.
-    - The model has no such wrapper, or gives fp32 logits itself. In training, a warning says so.
+    If the layer cannot be deferred, a warning says so in the name of `transform`.
     """
-    if _has_opted_out(trainer):
+    if has_opted_out(trainer):
         return model(*args, **kwargs)
-    with ExitStack() as stack:
-        try:
-            has_wrapper = stack.enter_context(without_fp32_outputs(model))
-        except RewriteError as error:
-            # Something surrounds accelerate's wrapper, such as Transformer Engine's fp8 autocast.
-            say_once(f"{kind.transform_name} runs the stock path: {error}")
-            return model(*args, **kwargs)
+    request = heads.Request(transform, language_model_in(model), is_loss_outside=True)
+    with heads.deferring_output_layer(request):
         outputs = model(*args, **kwargs)
-    if has_wrapper:
-        outputs = defer(outputs, kind)
-    # Only the policy, the model that is being trained, is worth a warning. trl often does not give
-    # the reference model to accelerate at all, and runs it with grad mode off.
-    is_policy = torch.is_grad_enabled()
-    if is_policy and not is_deferred(outputs.logits):
-        why = "the model upcasts its own logits" if has_wrapper else "accelerate's autocast is off"
-        say_once(f"{kind.transform_name} runs the stock path: {why}")
+    heads.warn_unless_reached(request)
     return outputs
 
 
-def call_fused(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Call a model that has trl's fused head, and let that head work in chunks during the call.
-
-    The head's rewritten fallback calls `in_chunks`, which learns of this call from a context
-    variable. Warns if the fallback was not used, since no memory was saved then.
-    """
-    call = None if _has_opted_out(trainer) else _FusedCall()  # None keeps the head as in stock.
-    reset_token = _fused_call.set(call)
-    try:
-        outputs = model(*args, **kwargs)
-    finally:
-        _fused_call.reset(reset_token)
-    if call is not None and not call.has_used_fallback:
-        say_once("dpo-low-memory runs the stock path: the fused head's kernel holds no logits")
-    return outputs
-
-
-def in_chunks(ctx: Any, fold: _TileFunction) -> _TileFunction:
-    """Make `fold` take a few rows of its tile at a time, if `DPOTrainer` called the fused head.
-
-    `fold` is trl's `_forward_tile` or `_backward_tile`, which processes one tile of logits. Rows
-    are independent, so no result changes. For any other trainer, `fold` is returned as it is.
-
-    `ctx` is the context of the head's autograd function, whose forward and backward pass both call
-    this.
-    """
-    call = _fused_call.get()
-    if call is not None:  # This is the forward pass, within `call_fused`.
-        call.has_used_fallback = True
-        ctx.low_memory = True  # For the backward pass, which runs after the call has ended.
-    if hasattr(ctx, "low_memory"):
-        return partial(_fold_rows, fold)
-    return fold
-
-
-# torch.compile would unroll the loop, and trace `fold` once for each chunk.
-@torch.compiler.disable  # type: ignore[untyped-decorator]
-def _fold_rows(fold: _TileFunction, tile: torch.Tensor, *args: Any, **kwargs: Any) -> None:
-    """Call trl's tile function `fold` once for each chunk of the tile's rows.
-
-    Each tensor in `args` has a row for each token too, and is cut in the same way. `fold` writes
-    its results in place, so there is nothing to return.
-    """
-    chunk_size = rows_per_chunk(tile)
-    for start in range(0, len(tile), chunk_size):
-        rows = slice(start, start + chunk_size)
-        chunk_args = [arg[rows] if torch.is_tensor(arg) else arg for arg in args]
-        fold(tile[rows], *chunk_args, **kwargs)
-
-
-def _has_opted_out(trainer: Any) -> bool:
+def has_opted_out(trainer: Any) -> bool:
     """Whether the trainer's arguments ask for the stock path, by `disable_output_fp32=False`."""
     return getattr(trainer.args, "disable_output_fp32", None) is False

@@ -12,7 +12,7 @@ Edit = Any  # What `replace` returns. rewriter does not export the type.
 
 
 def reference_calls(imports: str) -> Edit:
-    """Call the reference model without accelerate's fp32 copy."""
+    """Call the reference model with its logits deferred."""
     return replace(
         "ref_outputs = $MODEL($$$ARGS)",
         "ref_outputs = call_model(self, $MODEL, $$$ARGS)",
@@ -54,5 +54,5 @@ def log_probs_and_entropy(imports: str) -> Edit:
 
 
 def returned_outputs(imports: str) -> Edit:
-    """Give a caller that asks for the model's outputs the fp32 tensors that it expects."""
+    """Give a caller that asks for the model's outputs the plain tensors that it expects."""
     return replace("(loss, outputs)", "(loss, in_fp32(outputs))", imports=imports)

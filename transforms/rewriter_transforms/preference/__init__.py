@@ -1,10 +1,10 @@
-"""trl's preference trainers must not hold logits for the whole vocabulary in fp32.
+"""trl's preference trainers must not hold the logits of all their tokens.
 
-Under mixed precision accelerate copies a model's logits to fp32. In ORPO and CPO, and in KTO until
-trl gives it a fused head, that copy and what is computed from it are most of a step's memory.
+In ORPO and CPO, and in KTO until trl gives it a fused head, the logits, their fp32 copy and what is
+computed from it are most of a step's memory.
 
-They get what `dpo-low-memory` gives DPO, whose parts are included: the model is called without
-accelerate's fp32 copy, and all that reads the logits upcasts a chunk of tokens at a time.
+They get what `dpo-low-memory` gives DPO, whose parts are included: the model is called so that its
+logits are not computed yet, and all that reads them takes a few tokens at a time.
 """
 
 from rewriter import Part, Transform, insert_after, insert_before, replace

@@ -15,9 +15,10 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from rewriter_transforms.lm import formula, reductions
-from rewriter_transforms.lm.formula import Formula, TensorKey
-from rewriter_transforms.lm.jobs import FunctionJob
+from rewriter_transforms.logits import formula, sharding
+from rewriter_transforms.logits.formula import Formula
+from rewriter_transforms.logits.gradients import Use, gradients
+from rewriter_transforms.logits.jobs import Job
 from rewriter_transforms.notices import say_once
 
 # Most of a tensor's properties need none of its values, and most of its methods do.
@@ -28,15 +29,15 @@ _METHODS_WITHOUT_VALUES = frozenset(
     {"size", "dim", "ndimension", "numel", "nelement", "element_size", "get_device", "__len__"}
     | {"is_floating_point", "is_complex", "is_inference", "register_hook", "__hash__"}
 )
-# The job whose values are the logits themselves. With it, `reductions.gradients` turns a gradient
-# of the logits into those of the formula's tensors.
-_IDENTITY = FunctionJob(lambda logits: logits)
+# The job whose values are the logits themselves. With it, `gradients` turns a gradient of the
+# logits into those of the formula's tensors.
+_IDENTITY = Job(lambda logits: logits)
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 # Is called as `rule(function, args, kwargs)`. It gives the function's result without reading the
 # logits among its arguments, or None if it cannot.
-Rule = Callable[[Any, Args, Kwargs], Tensor | None]
+Rule = Callable[[Any, Args, Kwargs], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,27 +56,39 @@ class Unread(Tensor):  # type: ignore[misc]
     an ordinary tensor in memory.
     """
 
-    rules: ClassVar[dict[str, Rule]] = {}  # By the function's name. `heads.py` sets them.
+    # By the function's name. `heads.py` sets them.
+    rules: ClassVar[dict[str, Rule]] = {}
+    rules_if_turned: ClassVar[dict[str, Rule]] = {}
 
-    # `_Link.forward` sets these two.
+    # `_Link.forward` sets these three.
     formula: Formula
     rows: Tensor  # Which of the formula's tokens stands at each place. Its shape lacks the words.
+    word_axis: int  # The dimension of the words. Unless it is -1, the logits are *turned*.
     # The `grad_fn` that it was made with. An autograd function that returns these logits gives them
     # another `grad_fn`, and then needs their gradient.
     link: Any = None
-    view_of: ViewOf | None = None  # `views.py` sets it.
+    view_of: ViewOf | None = None  # `views.py` and `turning.py` set it.
+    cloned_from: "Unread | None" = None  # Set if an autograd function has made them by `clone`.
     plain: Tensor | None = None  # Its values, once it is read.
 
     @classmethod
     def of(
-        cls, logits_formula: Formula, rows: Tensor, width: int, device: torch.device
+        cls,
+        logits_formula: Formula,
+        rows: Tensor,
+        width: int,
+        device: torch.device,
+        word_axis: int = -1,
     ) -> "Unread":
-        """Make logits of shape `(*rows.shape, width)`, where `width` is the number of words."""
-        unread: Unread = _Link.apply(
-            logits_formula, rows, width, device, *logits_formula.tensors.values()
-        )
+        """Make logits for the tokens in `rows`, with `width` words each."""
+        inputs = *logits_formula.tensors.values(), *logits_formula.tethers
+        unread: Unread = _Link.apply(logits_formula, rows, width, device, word_axis, *inputs)
         unread.link = unread.grad_fn
         return unread
+
+    @property
+    def words(self) -> int:
+        return int(self.shape[self.word_axis])
 
     @property
     def is_read(self) -> bool:
@@ -91,30 +104,27 @@ class Unread(Tensor):  # type: ignore[misc]
 
         - An autograd function has returned them, and waits for that gradient.
         - They are a leaf of autograd's graph, which would store that gradient in their `.grad`.
-        - `register_hook` was called on them. Under a sharded head the hook is taken to be FSDP's,
-          which needs only to be called.
+        - `register_hook` was called on them.
+
+        DDP's function and FSDP's hooks only need to be called. For those the formula gets a
+        *tether*, from which autograd goes on to these logits, though it brings them no gradient.
         """
         will_get_gradient = torch.is_grad_enabled() and self.requires_grad
         if not will_get_gradient:
             return self.formula.detached()
-        is_from_other_function = self.grad_fn is not self.link
-        is_leaf = self.grad_fn is None
-        if is_from_other_function or is_leaf:
+        hooks = list((self._backward_hooks or {}).values())
+        if self.grad_fn is None or not all(sharding.is_fsdp_hook(hook) for hook in hooks):
             return None
-        if not self._backward_hooks:  # The usual case.
-            return self.formula
-        if self.formula.call.is_sharded:
-            return self._tethered_formula()
-        return None
+        if self.grad_fn is self.link:
+            return self._tethered(self.formula) if hooks else self.formula
+        if self.cloned_from is None or not sharding.is_ddp_sink(self.grad_fn):
+            return None
+        # Within DDP's function, grad mode was off, and so these logits' own formula is detached.
+        attached = self.cloned_from.formula_to_build_on()
+        return None if attached is None else self._tethered(attached)
 
-    def _tethered_formula(self) -> Formula:
-        """The formula, altered so that a backward pass through it calls these logits' hooks.
-
-        It gets one more tensor, a `_Tether`, which no node uses. Autograd visits every tensor of a
-        formula, and from this one it goes on to these logits, though it brings them no gradient.
-        """
-        tether = {TensorKey(): _Tether.apply(self)}
-        return replace(self.formula, tensors=self.formula.tensors | tether)
+    def _tethered(self, logits_formula: Formula) -> Formula:
+        return replace(logits_formula, tethers=(*logits_formula.tethers, _Tether.apply(self)))
 
     def read(self, reader: str) -> Tensor:
         """The values, computed at the first call. `reader` names the caller for a warning."""
@@ -137,13 +147,11 @@ class Unread(Tensor):  # type: ignore[misc]
             return self.view_of.make_view(self.view_of.base.read(reader))
         self.formula.check()
         call = self.formula.call
+        call.first_reader = call.first_reader or reader
+        # A read before the loss means that this model saves no memory. A read after the loss is
+        # the user's own wish, and needs a warning only if a gradient comes back through it.
         if not call.has_loss:
-            # A read before the loss means that this model saves no memory. A read after the loss
-            # is the user's own wish, and needs no warning.
-            say_once(
-                f"lm-low-memory runs the stock path for {call.model_name}: `{reader}` needs all "
-                "the logits at once, or their gradient"
-            )
+            call.warn_of_read()
         return _Read.apply(self)
 
     def _is_gradient_awaited(self) -> bool:
@@ -169,16 +177,20 @@ class Unread(Tensor):  # type: ignore[misc]
         name = _name_of(function)
         # The gradient of an earlier loss bypasses the logits, so a hook on them will not see it.
         if _asks_for_gradient(name, args) and args[0].formula.call.has_loss:
+            transform = args[0].formula.call.transform
             say_once(
-                f"lm-low-memory holds no gradient of the logits: `{name}` gets none of the loss's"
+                f"{transform} holds no gradient of the logits: `{name}` gets none of the loss's"
             )
-        if any(logits.is_read for logits in unread_among(args, kwargs)):
+        all_logits = unread_among(args, kwargs)
+        if any(logits.is_read for logits in all_logits):
             return _call_on_values(function, name, args, kwargs)
         if _needs_no_values(function, name):
             with torch._C.DisableTorchFunctionSubclass():
                 return function(*args, **kwargs)
-        if name in cls.rules:
-            result = cls.rules[name](function, args, kwargs)
+        is_any_turned = any(logits.word_axis != -1 for logits in all_logits)
+        rules = cls.rules_if_turned if is_any_turned else cls.rules
+        if name in rules:
+            result = rules[name](function, args, kwargs)
             if result is not None:
                 return result
         return _call_on_values(function, name, args, kwargs)
@@ -202,7 +214,7 @@ def unread_among(args: Args, kwargs: Kwargs) -> list[Unread]:
 
 def empty_sample(logits: Unread) -> Tensor:
     """A plain tensor `(0, words)`, to try a function on for its result's dtype and width."""
-    return torch.empty(0, logits.shape[-1], dtype=logits.dtype, device=logits.device)
+    return torch.empty(0, logits.words, dtype=logits.dtype, device=logits.device)
 
 
 def _is_property(function: Any) -> bool:
@@ -230,15 +242,8 @@ def _asks_for_gradient(name: str, args: Args) -> bool:
     """
     if name == "register_hook":
         hook = args[1] if len(args) > 1 else None
-        return not _only_waits_for_backward(hook)
+        return not sharding.is_fsdp_hook(hook) and not sharding.is_deepspeed_hook(hook)
     return name == "retain_grad"
-
-
-def _only_waits_for_backward(hook: object) -> bool:
-    """Whether this is a hook that FSDP or DeepSpeed puts on all outputs. It may be a `partial`."""
-    function = getattr(hook, "func", hook)
-    module = str(getattr(function, "__module__", ""))
-    return module.startswith(("torch.distributed", "deepspeed"))
 
 
 def _call_on_values(function: Any, name: str, args: Args, kwargs: Kwargs) -> Any:
@@ -262,36 +267,45 @@ class _Link(torch.autograd.Function):  # type: ignore[misc]
         rows: Tensor,
         width: int,
         device: torch.device,
+        word_axis: int,
         *_: Tensor,
     ) -> Tensor:
-        """Make the `Unread`. The formula's tensors are passed, as `_`, only for autograd to see."""
+        """Make the `Unread`. Tensors and tethers are passed, as `_`, only for autograd to see."""
         ctx.set_materialize_grads(False)  # A missing gradient is None, not full-size zeros.
         ctx.formula = logits_formula
         ctx.rows = rows
-        shape = (*rows.shape, width)
+        ctx.word_axis = word_axis
+        shape = list(rows.shape)
+        shape.insert(word_axis % (rows.ndim + 1), width)
         # This makes a tensor with a shape and no memory.
         unread = Tensor._make_wrapper_subclass(
             Unread, shape, dtype=logits_formula.node.dtype, device=device
         )
         unread.formula = logits_formula
         unread.rows = rows
+        unread.word_axis = word_axis
         return unread
 
     @staticmethod
     def backward(ctx: Any, incoming: Tensor | None) -> tuple[Tensor | None, ...]:
         """From the logits' gradient, `incoming`, compute that of each of the formula's tensors."""
-        logits_formula: Formula = ctx.formula
         if incoming is None:  # As when only a `_Tether` leads here.
-            tensor_gradients: list[Tensor | None] = [None] * len(logits_formula.tensors)
-        else:
-            logits_formula.check(is_thorough=False)
-            rows = ctx.rows.flatten()
-            by_token = incoming.reshape(-1, incoming.shape[-1])
-            tensor_gradients = reductions.gradients(
-                logits_formula.node, logits_formula.tensors, rows, _IDENTITY, by_token
-            )
-        # The four arguments before the tensors have no gradient.
-        return None, None, None, None, *tensor_gradients
+            return (None,) * len(ctx.needs_input_grad)
+        logits_formula: Formula = ctx.formula
+        logits_formula.check(is_thorough=False)
+        # Deferring has saved nothing, and has cost products. So the head's next calls run stock.
+        logits_formula.call.habits.seen.needs_whole_gradient = True
+        logits_formula.call.warn_of_read()
+
+        words_last = incoming.movedim(ctx.word_axis, -1)
+        by_token = words_last.reshape(-1, words_last.shape[-1])
+        use = Use(logits_formula.node, ctx.rows.flatten(), _IDENTITY, by_token)
+        tensors = logits_formula.tensors
+        wanted = [key for key, tensor in tensors.items() if tensor.requires_grad]
+        by_key = gradients([use], tensors, wanted)
+        before_tensors = (None,) * 5
+        for_tethers = (None,) * len(logits_formula.tethers)
+        return *before_tensors, *(by_key.get(key) for key in tensors), *for_tethers
 
 
 class _Read(torch.autograd.Function):  # type: ignore[misc]
@@ -305,7 +319,8 @@ class _Read(torch.autograd.Function):  # type: ignore[misc]
         )
         # Autograd forbids a change in place to a view that an autograd function returns. After
         # `detach` it does not count as a view.
-        return values.contiguous().view(unread.shape).detach()
+        words_last = values.contiguous().view(*unread.rows.shape, unread.words)
+        return words_last.movedim(-1, unread.word_axis).contiguous().detach()
 
     @staticmethod
     def backward(ctx: Any, incoming: Tensor) -> Tensor:
@@ -323,5 +338,5 @@ class _Tether(torch.autograd.Function):  # type: ignore[misc]
         return unread.rows.new_zeros((), dtype=torch.float32)
 
     @staticmethod
-    def backward(ctx: Any, incoming: Tensor) -> None:
+    def backward(ctx: Any, incoming: Tensor | None) -> None:
         return None

@@ -14,11 +14,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rewriter_transforms.lm.autocast import current_autocast
-from rewriter_transforms.lm.formula import Operation
-from rewriter_transforms.lm.unread import Args, Kwargs, Unread, ViewOf
+from rewriter_transforms.logits.autocast import current_autocast
+from rewriter_transforms.logits.formula import Operation
+from rewriter_transforms.logits.unread import Args, Kwargs, Unread, ViewOf
 
-RESHAPES = ("view", "reshape", "flatten", "contiguous", "detach")
+RESHAPES = ("view", "reshape", "flatten", "squeeze", "unsqueeze", "contiguous", "detach")
+# Functions that pick tokens along one dimension, with the parameters that follow the tensor.
+SELECTIONS = {
+    "chunk": ("chunks", "dim"),
+    "split": ("split_size", "dim"),
+    "unbind": ("dim",),
+    "index_select": ("dim", "index"),
+}
 
 
 def reshape(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
@@ -41,6 +48,31 @@ def reshape(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
             return None
         rows = logits.rows.reshape(trial.shape[:-1])
         return _view(logits, rows, words=slice(None), make_view=make_view)
+
+
+def select_tokens(function: Any, args: Args, kwargs: Kwargs) -> Any:
+    """The rule for `SELECTIONS`, as in `logits.chunk(2)`. None if it is along the words."""
+    if not args or not isinstance(args[0], Unread) or kwargs.get("out") is not None:
+        return None
+    logits, *other_args = args
+    name = function.__name__
+    options = dict(zip(SELECTIONS[name], other_args, strict=False)) | kwargs
+    dim = options.get("dim", 0)
+    # A negative dimension would count from another end in `rows`, which lacks the words.
+    if not 0 <= dim < logits.ndim - 1 or logits.formula_to_build_on() is None:
+        return None
+
+    def select(tensor: Tensor) -> Any:
+        return function(tensor, *other_args, **kwargs)
+
+    def nth_view(number: int) -> Callable[[Tensor], Tensor]:
+        return lambda plain: select(plain)[number]
+
+    all_words = slice(None)
+    if name == "index_select":
+        return _view(logits, select(logits.rows), all_words, make_view=None, may_repeat_tokens=True)
+    pieces = enumerate(select(logits.rows))
+    return tuple(_view(logits, rows, all_words, nth_view(number)) for number, rows in pieces)
 
 
 def index(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
@@ -67,14 +99,21 @@ def index(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
     if type(word_item) is not slice:
         return None
     rows = logits.rows[tuple(token_items)]
-    if any(torch.is_tensor(item) for item in items):
-        # Indexing with a tensor gives a copy, which shares no memory with these logits.
-        return _view(logits, rows, word_item, make_view=None)
+    arrays = [item for item in items if type(item) in (list, Tensor)]
+    if arrays:  # Indexing with one gives a copy, which shares no memory with these logits.
+        may_repeat_tokens = not all(_is_mask(array) for array in arrays)
+        return _view(logits, rows, word_item, None, may_repeat_tokens)
     return _view(logits, rows, word_item, make_view=lambda plain: plain[written_index])
 
 
 def _is_supported(item: object) -> bool:
+    if type(item) is list:
+        return all(type(number) is int for number in item)
     return item is ... or type(item) in (int, slice, Tensor)
+
+
+def _is_mask(item: Any) -> bool:
+    return bool(torch.is_tensor(item) and item.dtype == torch.bool)
 
 
 def _for_every_dimension(items: list[Any], dimensions: int) -> list[Any] | None:
@@ -96,13 +135,17 @@ def _dimensions_taken(item: Any) -> int:
     """How many dimensions an item of an index uses up. A mask takes as many as it has."""
     if item is ...:
         return 0
-    if torch.is_tensor(item) and item.dtype == torch.bool:
+    if _is_mask(item):
         return int(item.ndim)
     return 1
 
 
 def _view(
-    logits: Unread, rows: Tensor, words: slice, make_view: Callable[[Tensor], Tensor] | None
+    logits: Unread,
+    rows: Tensor,
+    words: slice,
+    make_view: Callable[[Tensor], Tensor] | None,
+    may_repeat_tokens: bool = False,
 ) -> Unread | None:
     """New unread logits for the tokens in `rows`, with only the slice `words` of the vocabulary.
 
@@ -113,6 +156,8 @@ def _view(
     formula = logits.formula_to_build_on()
     if formula is None:
         return None
+    if may_repeat_tokens:
+        formula = replace(formula, may_repeat_tokens=True)
     full_width = logits.shape[-1]
     width = len(range(full_width)[words])  # How many words the slice keeps.
     if width != full_width:

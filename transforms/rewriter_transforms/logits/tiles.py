@@ -9,57 +9,49 @@ product has a tile of its own, and a *piece* is the rows of that tile which belo
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from rewriter_transforms.lm import formula
-from rewriter_transforms.lm.autocast import without_autocast
-from rewriter_transforms.lm.formula import Node, Product, TensorKey
+from rewriter_transforms.logits import formula, tile_sizes
+from rewriter_transforms.logits.autocast import without_autocast
+from rewriter_transforms.logits.formula import Node, Product, TensorKey
+
+_WORD_BLOCKS = 4  # A half-precision gradient of the weight is made in so many pieces.
+
+# Is called for each chunk as `visit(span, logits)`, and gives the gradient of those logits if any
+# is wanted. `span` is where the chunk lies among the rows. Logits and gradient are `(chunk, words)`.
+Visit = Callable[[slice, Tensor], Tensor | None]
 
 
 @dataclass(frozen=True)
-class _Elements:
-    """How many logits a tile and a chunk may have."""
+class Visitor:
+    """A function that is shown each chunk of the logits whose formula ends in `node`."""
 
-    per_tile: int
-    per_chunk: int
-
-
-# On a CPU a chunk should fit the cache. On an accelerator both are larger, since each chunk costs
-# kernel launches, and each tile a pass over the weights' gradient.
-_ON_CPU = _Elements(per_tile=2**24, per_chunk=2**19)
-_ON_ACCELERATOR = _Elements(per_tile=2**27, per_chunk=2**24)
-_LEAST_TILES = 4  # Even a small batch is cut into so many, or it would save no memory.
-_WORD_BLOCKS = 4  # A half-precision gradient of the weight is made in so many pieces.
-_ALIGNMENT = 64  # A GPU multiplies fastest if a tile's tokens are a multiple of this.
-
-# Is called for each chunk as `visit(span, logits, into)`, and gives the gradient of those logits if
-# any is wanted. `span` is where the chunk lies among the rows. `into` is None, or a tensor that the
-# visit may write the gradient into. `logits`, `into` and the gradient are all `(chunk, words)`.
-Visit = Callable[[slice, Tensor, Tensor | None], Tensor | None]
+    node: Node
+    visit: Visit
+    takes_whole_tiles: bool = False  # It makes no copy of the logits, so a chunk may be as large.
 
 
 def sweep(
-    node: Node,
+    visitors: Sequence[Visitor],
     tensors: Mapping[TensorKey, Tensor],
     rows: Tensor,
-    visit: Visit,
     wanted: Collection[TensorKey] = (),
 ) -> dict[TensorKey, Tensor]:
-    """Compute the logits of the tokens in `rows` chunk by chunk, and call `visit` on each chunk.
+    """Compute the logits of the tokens in `rows` chunk by chunk, and show each to the visitors.
 
-    `node` and `tensors` are the logits' formula. If any tensors are `wanted`, `visit` must return
-    the gradient of its chunk, and the result has the gradient of each wanted tensor, in fp32 or
-    wider. Otherwise the result is empty.
+    `tensors` are those of the visitors' formulas. If any are `wanted`, each visitor must return the
+    gradient of its chunk, and the result has the gradient of each wanted tensor. Otherwise the
+    result is empty. Nothing in the pass waits for the device.
     """
     # Gradient checkpointing and activation offloading hook every tensor that autograd saves. They
     # must not see the short-lived graphs of the chunks, so hooks that do nothing replace theirs.
     neutral_hooks = torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda saved: saved)
     with torch.no_grad(), without_autocast(rows.device), neutral_hooks:
-        return _Sweep(node, tensors, rows, visit, wanted).run()
+        return _Sweep(visitors, tensors, rows, wanted).run()
 
 
 def at_least_fp32(dtype: torch.dtype) -> torch.dtype:
@@ -71,36 +63,39 @@ class _Sweep:
 
     def __init__(
         self,
-        node: Node,
+        visitors: Sequence[Visitor],
         tensors: Mapping[TensorKey, Tensor],
         rows: Tensor,
-        visit: Visit,
         wanted: Collection[TensorKey],
     ) -> None:
         """Choose the sizes of tiles and chunks, and allocate. `sweep` describes the arguments."""
-        self.node = node
+        self.visitors = visitors
         self.rows = rows
-        self.visit = visit
         self.tensors = {key: tensor.detach() for key, tensor in tensors.items()}
-        self.products = formula.products(node)
         self.weights = {
-            product: formula.weights_of(product, self.tensors) for product in self.products
+            product: formula.weights_of(product, self.tensors)
+            for visitor in visitors
+            for product in formula.products(visitor.node)
         }
-        self.gradients = {
-            key: torch.zeros_like(tensors[key], dtype=at_least_fp32(tensors[key].dtype))
-            for key in wanted
-        }
+        self.products = list(self.weights)
         # Tensors that only a later operation uses, such as a learned scale. Autograd finds their
         # gradients. Those of a product's hidden states, weight and bias come from `_add_gradients`.
         self.wanted_outside_products = [key for key in wanted if not self._is_in_product(key)]
 
-        # The limits count logits, and each token has one for every word. On a CPU with 32768 words,
-        # that allows 2**24 / 2**15 = 512 tokens in a tile, and 2**19 / 2**15 = 16 in a chunk.
-        limits = _ON_CPU if rows.device.type == "cpu" else _ON_ACCELERATOR
-        words = max(len(weights.weight) for weights in self.weights.values())
-        tokens_in_batch = max(len(self.tensors[product.hidden]) for product in self.products)
-        self.tokens_per_tile = _tokens_per_tile(limits.per_tile // words, tokens_in_batch)
-        self.tokens_per_chunk = max(1, limits.per_chunk // words)
+        tokens = formula.tokens_of(visitors[0].node, tensors)
+        dtypes = {key: at_least_fp32(tensors[key].dtype) for key in wanted}
+        largest = max(self.products, key=lambda product: tensors[product.weight].numel())
+        words, features = tensors[largest.weight].shape
+        self.tokens_per_tile = tile_sizes.tokens_per_tile(rows.device, tokens, words, features)
+        if tokens <= features and dtypes.get(largest.weight, largest.dtype) != largest.dtype:
+            # Adding up the tiles' shares in fp32 would take more memory than all the logits do.
+            self.tokens_per_tile = max(1, len(rows))
+            dtypes[largest.weight] = largest.dtype
+        self.tokens_per_chunk = tile_sizes.tokens_per_chunk(rows.device, tokens, words)
+        if all(visitor.takes_whole_tiles for visitor in visitors):
+            self.tokens_per_chunk = self.tokens_per_tile
+
+        self.gradients = {key: torch.zeros_like(tensors[key], dtype=dtypes[key]) for key in wanted}
         self.buffers = {product: self._new_buffer(product) for product in self.products}
 
     def run(self) -> dict[TensorKey, Tensor]:
@@ -141,7 +136,7 @@ class _Sweep:
             if self._wants_gradients():
                 self._overwrite_with_gradients(chunk_in_rows, pieces)
             else:
-                self.visit(chunk_in_rows, self._logits_from(pieces), None)
+                self._visit(chunk_in_rows, self._logits_from(pieces))
 
         if self._wants_gradients():  # Each tile has been overwritten with its gradient.
             for product in self.products:
@@ -156,25 +151,26 @@ class _Sweep:
         return torch.addmm(weights.bias, hidden, weights.weight.T, out=out)
 
     def _overwrite_with_gradients(self, span: slice, pieces: dict[Product, Tensor]) -> None:
-        """Get one chunk's gradient from `visit`, and replace each piece by its own gradient.
+        """Get one chunk's gradients from the visitors, and replace each piece by its own gradient.
 
         `span` is the chunk's place in `self.rows`. There are two cases:
 
-        - The logits are `product` or `product.float()`. Their gradient is the product's too, so
-          `visit` may write it straight into the piece.
+        - All visitors take `product` or `product.float()`. Their gradients are the product's too.
         - The logits are more, such as `product / 2`. Autograd takes their gradient back from there.
         """
-        uncast = formula.before_exact_casts(self.node)
-        if isinstance(uncast, Product):
-            piece = pieces[uncast]
-            gradient = self.visit(span, self._logits_from(pieces), piece)
-            if gradient is not piece:  # The visit has made a new tensor instead of using `into`.
-                piece.copy_(gradient)
-        else:
+        uncast, *others = {formula.before_exact_casts(visitor.node) for visitor in self.visitors}
+        if others or not isinstance(uncast, Product):
             self._backpropagate_operations(span, pieces)
+            return
+        piece = pieces[uncast]
+        gradient, *more = self._visit(span, self._logits_from(pieces))
+        for addend in more:
+            gradient = gradient + addend
+        if gradient is not piece:  # Else the visitor has overwritten it.
+            piece.copy_(gradient)
 
     def _backpropagate_operations(self, span: slice, pieces: dict[Product, Tensor]) -> None:
-        """Get a chunk's gradient from `visit`, and take it back through the formula's operations.
+        """Get a chunk's gradients from the visitors, and take them back through the operations.
 
         For the logits `product * scale` with a learned `scale`, autograd gives two gradients. That
         of `product` overwrites its piece, and that of `scale` is added to `self.gradients`.
@@ -185,14 +181,13 @@ class _Sweep:
         for product, piece in pieces.items():
             leaves[product] = piece.detach().requires_grad_()
         with torch.enable_grad():
-            logits = self._logits_from(leaves)
+            all_logits = self._logits_from(leaves)
 
-        gradient = self.visit(span, logits.detach(), None)
-        assert gradient is not None  # A visit gives one whenever gradients are wanted.
-        gradient = gradient.to(logits.dtype)
+        gradients = self._visit(span, [logits.detach() for logits in all_logits])
+        gradients = [each.to(logits) for each, logits in zip(gradients, all_logits, strict=True)]
         # With `materialize_grads`, a leaf that the logits do not use gets zeros, and not None.
         leaf_gradients = torch.autograd.grad(
-            logits, list(leaves.values()), gradient, materialize_grads=True
+            all_logits, list(leaves.values()), gradients, materialize_grads=True
         )
         for leaf, leaf_gradient in zip(leaves, leaf_gradients, strict=True):
             if isinstance(leaf, Product):
@@ -202,9 +197,19 @@ class _Sweep:
 
     def _logits_from(
         self, inputs: Mapping[Product, Tensor] | Mapping[TensorKey | Product, Tensor]
-    ) -> Tensor:
-        """A chunk's logits. `inputs` has each product's piece, and may override `self.tensors`."""
-        return formula.evaluate(self.node, dict([*self.tensors.items(), *inputs.items()]))
+    ) -> list[Tensor]:
+        """A chunk's logits for each visitor. What their formulas share is computed once.
+
+        `inputs` has each product's piece, and may override `self.tensors`.
+        """
+        known: dict[Node | TensorKey, Tensor] = dict([*self.tensors.items(), *inputs.items()])
+        return [formula.evaluate(visitor.node, known) for visitor in self.visitors]
+
+    def _visit(self, span: slice, all_logits: list[Tensor]) -> list[Tensor]:
+        """Show each visitor its logits, and give the gradients, if they make any."""
+        pairs = zip(self.visitors, all_logits, strict=True)
+        gradients = [visitor.visit(span, logits) for visitor, logits in pairs]
+        return [gradient for gradient in gradients if gradient is not None]
 
     def _add_gradients(
         self, product: Product, rows: Tensor, hidden: Tensor, gradient: Tensor
@@ -241,17 +246,6 @@ def _add_weight_gradient(total: Tensor, hidden: Tensor, gradient: Tensor) -> Non
     words_per_block = math.ceil(len(total) / _WORD_BLOCKS)
     for words in _spans(len(total), words_per_block):
         total[words].add_(gradient[:, words].T @ hidden)
-
-
-def _tokens_per_tile(most: int, tokens: int) -> int:
-    """How many of a batch's `tokens` go into one tile, if memory allows `most`.
-
-    For 1000 tokens and enough memory, a quarter is 250, which is rounded down to 192 for alignment.
-    """
-    size = max(1, min(most, math.ceil(tokens / _LEAST_TILES)))
-    if size > _ALIGNMENT:
-        size -= size % _ALIGNMENT
-    return size
 
 
 def _spans(length: int, size: int) -> Iterator[slice]:

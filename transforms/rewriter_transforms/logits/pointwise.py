@@ -1,20 +1,22 @@
-"""The rules for functions that work on each logit by itself: casts, arithmetic and activations.
+"""The rules for functions that give each token new logits: casts, arithmetic, a softmax.
 
 A *rule* (`unread.Rule`) is called in place of `function(*args, **kwargs)`, where some argument is
 `Unread`. These rules do not make the call. They give new `Unread` logits, whose formula has the
 call as its last operation. If a rule gives None, all the logits are computed (*read*) instead.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from rewriter_transforms.lm import formula
-from rewriter_transforms.lm.autocast import current_autocast
-from rewriter_transforms.lm.formula import Formula, Node, Operation, TensorKey
-from rewriter_transforms.lm.unread import Args, Kwargs, Unread, empty_sample, unread_among
-from rewriter_transforms.lm.witness import Witness
+from rewriter_transforms.logits import formula
+from rewriter_transforms.logits.autocast import current_autocast
+from rewriter_transforms.logits.devices import can_look_at_values
+from rewriter_transforms.logits.formula import Formula, Node, Operation, TensorKey
+from rewriter_transforms.logits.unread import Args, Kwargs, Unread, empty_sample, unread_among
+from rewriter_transforms.logits.witness import Witness
 
 _CASTS = {"to", "float", "double", "half", "bfloat16", "clone"}
 FUNCTIONS = {
@@ -26,6 +28,7 @@ FUNCTIONS = {
     *("tanh", "sigmoid", "softsign", "softplus", "silu", "gelu", "relu"),
     *("clamp", "clip", "clamp_min", "clamp_max", "masked_fill", "where", "nan_to_num"),
 }
+SOFTMAXES = ("softmax", "log_softmax")
 
 
 def apply(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
@@ -43,6 +46,18 @@ def apply(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
     if base_formula is None or not _other_tensors_fit_any_chunk(args, kwargs, first):
         return None
     return _with_operation(function, _Operands(base_formula, args, kwargs), first)
+
+
+def softmax(function: Any, args: Args, kwargs: Kwargs) -> Unread | None:
+    """The rule for `SOFTMAXES`. None unless it is taken over the words."""
+    if not args or not isinstance(args[0], Unread):
+        return None
+    logits, *other_args = args
+    options = dict(zip(("dim", "dtype"), other_args, strict=False)) | kwargs
+    if options.get("dim") not in (-1, logits.ndim - 1) or options.get("out") is not None:
+        return None
+    # A chunk has two dimensions, so that of the words must be counted from the end.
+    return apply(function, (logits,), options | {"dim": -1})
 
 
 def _with_operation(function: Any, operands: "_Operands", first: Unread) -> Unread | None:
@@ -85,7 +100,9 @@ def clone(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
     cloned = apply(function, args, kwargs)
     if cloned is None:
         return None
-    if cloned.formula.call.has_loss and not _is_inside_autograd_function():
+    if _is_inside_autograd_function():
+        cloned.cloned_from = args[0]
+    elif cloned.formula.call.has_loss:
         return cloned.read("clone")
     return cloned
 
@@ -98,7 +115,7 @@ class _Operands:
     """
 
     def __init__(self, base_formula: Formula, args: Args, kwargs: Kwargs) -> None:
-        self.call = base_formula.call
+        self.base_formula = base_formula
         self.tensors = dict(base_formula.tensors)
         self.witnesses = set(base_formula.witnesses)
         self.samples: dict[Node | TensorKey, Tensor] = {}  # Inputs for a trial of the operation.
@@ -106,7 +123,8 @@ class _Operands:
         self.kwargs = {name: self._register(argument) for name, argument in kwargs.items()}
 
     def formula_ending_in(self, operation: Operation) -> Formula:
-        return Formula(operation, self.tensors, frozenset(self.witnesses), self.call)
+        witnesses = frozenset(self.witnesses)
+        return replace(self.base_formula, node=operation, tensors=self.tensors, witnesses=witnesses)
 
     def _register(self, argument: object) -> object:
         """Register one argument of the call, and give what stands for it in the `Operation`.
@@ -156,7 +174,7 @@ def _common_formula(all_logits: list[Unread]) -> Formula | None:
 
 
 def _merged(formulas: list[Formula]) -> Formula | None:
-    """The first formula, with the tensors and witnesses of all the formulas.
+    """The first formula, with the tensors, witnesses and tethers of all the formulas.
 
     None if one formula has a tensor detached and another has it attached, as in `x - x.detach()`.
     Both use the same key, which can stand for only one of the two tensors.
@@ -169,15 +187,17 @@ def _merged(formulas: list[Formula]) -> Formula | None:
                 return None
             tensors[key] = tensor
         witnesses |= own_formula.witnesses
-    first = formulas[0]
-    return Formula(first.node, tensors, frozenset(witnesses), first.call)
+    tethers = tuple(tether for own_formula in formulas for tether in own_formula.tethers)
+    return replace(formulas[0], tensors=tensors, witnesses=frozenset(witnesses), tethers=tethers)
 
 
 def _have_same_tokens(one: Unread, other: Unread) -> bool:
     """Whether two logits come from one call of a head, and have the same token at each place."""
     if one.shape != other.shape or one.formula.call is not other.formula.call:
         return False
-    return one.rows is other.rows or torch.equal(one.rows, other.rows)
+    if one.rows is other.rows:
+        return True
+    return can_look_at_values(one.device) and torch.equal(one.rows, other.rows)
 
 
 def _other_tensors_fit_any_chunk(args: Args, kwargs: Kwargs, logits: Unread) -> bool:
@@ -197,8 +217,9 @@ def _other_tensors_fit_any_chunk(args: Args, kwargs: Kwargs, logits: Unread) -> 
 
 
 def _can_hold_exactly(result: Tensor, logits: Unread) -> bool:
-    """Whether a cast lost nothing: `result` is on the logits' device, and at least as precise."""
-    if result.device != logits.device:
+    """Whether a cast lost nothing, stayed on the logits' device, and asks for no more than fp32."""
+    widens_to_fp64 = result.dtype == torch.float64 and logits.dtype != torch.float64
+    if result.device != logits.device or widens_to_fp64:
         return False
     return bool(torch.promote_types(logits.dtype, result.dtype) == result.dtype)
 

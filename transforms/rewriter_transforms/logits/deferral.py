@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rewriter_transforms.lm.formula import Formula, HeadCall, Product, TensorKey
-from rewriter_transforms.lm.unread import Args, Kwargs, Unread
-from rewriter_transforms.lm.witness import Witness
+from rewriter_transforms.logits.formula import Formula, Product, TensorKey
+from rewriter_transforms.logits.head_call import HeadCall
+from rewriter_transforms.logits.unread import Args, Kwargs, Unread
+from rewriter_transforms.logits.witness import Witness
 
 
 class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -22,17 +23,20 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     Inside it, torch hands every call of one of its functions to `__torch_function__`.
     """
 
-    def __init__(self, call: HeadCall, vocabulary_size: int) -> None:
+    def __init__(self, call: HeadCall, vocabulary_size: int, copies_weights: bool) -> None:
+        """`copies_weights` says that FSDP may free them while the logits still need them."""
         super().__init__()
         self.call = call
         self.vocabulary_size = vocabulary_size
+        self.copies_weights = copies_weights
         self.has_grad = torch.is_grad_enabled()  # At the start of the head's call.
-        # The `(batch, sequence)` of the first deferred product. None until there is one.
-        self.token_shape: torch.Size | None = None
+        # The tokens' numbers 0, 1, 2, ..., laid out as `(batch, sequence)`. The first deferred
+        # product sets them.
+        self.rows: Tensor | None = None
 
     @property
     def has_deferred(self) -> bool:
-        return self.token_shape is not None
+        return self.rows is not None
 
     def __torch_function__(
         self, function: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None
@@ -47,7 +51,6 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             named = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
             hidden, weight, bias = named["input"], named["weight"], named.get("bias")
             if self._can_defer(hidden, weight, bias):
-                self.token_shape = hidden.shape[:-1]
                 return self._defer(hidden, weight, bias)
         return function(*args, **kwargs)
 
@@ -65,7 +68,7 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         # The first such product gives logits. A later one, such as a LoRA adapter's, does only if
         # it is for the same tokens: DoRA, a kind of LoRA, also passes an identity matrix through
         # its adapter, to get the weights.
-        return self.token_shape is None or self.token_shape == hidden.shape[:-1]
+        return self.rows is None or self.rows.shape == hidden.shape[:-1]
 
     def _defer(self, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> Unread:
         """What `linear(hidden, weight, bias)` would give, as logits that are not computed yet."""
@@ -73,9 +76,9 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         formula = self._formula(by_token, weight, bias)
         if not self.has_grad:
             formula = formula.detached()
-        # The tokens' numbers 0, 1, 2, ..., laid out as `(batch, sequence)`.
-        rows = torch.arange(len(by_token), device=by_token.device).view(hidden.shape[:-1])
-        return Unread.of(formula, rows, width=len(weight), device=by_token.device)
+        if self.rows is None:
+            self.rows = torch.arange(len(by_token), device=by_token.device).view(hidden.shape[:-1])
+        return Unread.of(formula, self.rows, width=len(weight), device=by_token.device)
 
     def _formula(self, hidden: Tensor, weight: Tensor, bias: Tensor | None) -> Formula:
         """The formula for `linear(hidden, weight, bias)`, where `hidden` is `(tokens, features)`.
@@ -88,13 +91,9 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             weight=TensorKey(),
             bias=None if bias is None else TensorKey(),
         )
-        parameters = {product.weight: weight}
+        parameters = {product.weight: self._kept(weight, product)}
         if product.bias is not None:
-            parameters[product.bias] = bias
-        if self._may_lose_parameters():  # Then the formula keeps its own copy of them.
-            parameters = {
-                key: tensor.to(product.dtype, copy=True) for key, tensor in parameters.items()
-            }
+            parameters[product.bias] = self._kept(bias, product)
         witnesses = [
             Witness(tensor, "the head's weights", is_weight=True) for tensor in parameters.values()
         ]
@@ -102,17 +101,13 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         tensors = {product.hidden: hidden, **parameters}
         return Formula(product, tensors, frozenset(witnesses), self.call)
 
-    def _may_lose_parameters(self) -> bool:
-        """Whether FSDP may free the head's parameters while the logits still need them.
-
-        If FSDP wraps the head separately, it frees them as soon as the head's call ends. In
-        distributed evaluation it may free those of any head when the model's call ends, which is
-        before the logits are read.
-        """
-        if self.call.is_sharded:
-            return True
-        is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-        return is_distributed and not self.has_grad
+    def _kept(self, parameter: Tensor, product: Product) -> Tensor:
+        """What the formula holds in place of a parameter, so that it keeps its present values."""
+        if self.copies_weights:
+            return parameter.to(product.dtype, copy=True)
+        # A view keeps this memory if the parameter is given other, as layerwise casting does when
+        # the head's call ends.
+        return parameter.view_as(parameter) if self.has_grad else parameter.detach()
 
 
 def _dtype_of_product(hidden: Tensor, weight: Tensor, bias: Tensor | None) -> torch.dtype:

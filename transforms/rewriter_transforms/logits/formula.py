@@ -10,14 +10,14 @@ No node mixes tokens, so the graph can be evaluated for a few tokens at a time. 
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from rewriter_transforms.lm.autocast import AutocastState, without_autocast
-from rewriter_transforms.lm.witness import Witness
+from rewriter_transforms.logits.autocast import AutocastState, without_autocast
+from rewriter_transforms.logits.head_call import HeadCall, Statistic
+from rewriter_transforms.logits.witness import Witness
 
 
 class TensorKey:
@@ -28,11 +28,21 @@ class TensorKey:
     """
 
 
-class Statistic(Enum):
-    """A number for each token that trainers log, and that the loss can work out on its way."""
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One statistic, with an entry for each token of the head's call."""
 
-    ENTROPY = auto()
-    LIKELIEST_WORD = auto()
+    values: Tensor
+    is_known: Tensor  # A mask of the tokens for which it has been computed.
+
+    @classmethod
+    def empty(cls, tokens: int, like: Tensor) -> "Column":
+        return cls(like.new_zeros(tokens), like.new_zeros(tokens, dtype=torch.bool))
+
+    def with_values(self, rows: Tensor, values: Tensor) -> "Column":
+        """A new column, since a tensor from inference mode cannot be changed outside that mode."""
+        is_known = self.is_known.index_fill(0, rows, True)
+        return Column(self.values.index_put((rows,), values), is_known)
 
 
 @dataclass(eq=False)
@@ -40,8 +50,8 @@ class Node:
     """A value in a formula, of shape `(tokens, words)`."""
 
     dtype: torch.dtype
-    # Each of shape `(tokens,)`. `loss.py` sets them, if the head's call wants statistics.
-    statistics: dict[Statistic, Tensor] = field(default_factory=dict, kw_only=True)
+    # What `statistics.py` has collected.
+    statistics: dict[Statistic, Column] = field(default_factory=dict, kw_only=True)
 
 
 @dataclass(eq=False)
@@ -64,7 +74,8 @@ class Operation(Node):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     autocast: AutocastState
-    # Whether it is a clone or a cast that loses nothing, such as `.float()` on bf16 logits.
+    # Whether it is a clone or a cast that changes nothing for code that computes in fp32 anyway,
+    # such as `.float()` on bf16 logits.
     is_exact: bool = False
 
 
@@ -76,16 +87,6 @@ class Weights:
     bias: Tensor | None
 
 
-@dataclass(eq=False)
-class HeadCall:
-    """What all logits from one call of a head share."""
-
-    model_name: str
-    is_sharded: bool  # FSDP gathers the head's weights for the length of that call alone.
-    wants_statistics: bool  # Whether the loss is to collect each `Statistic`.
-    has_loss: bool = False  # `operations.py` sets it at the first cross entropy of these logits.
-
-
 @dataclass(frozen=True)
 class Formula:
     """A graph that ends in `node`, with the tensors that its keys stand for."""
@@ -94,6 +95,14 @@ class Formula:
     tensors: dict[TensorKey, Tensor]
     witnesses: frozenset[Witness]
     call: HeadCall
+    # Scalars on which every result must depend, so that its backward pass calls FSDP's and DDP's
+    # hooks. See `Unread.formula_to_build_on`.
+    tethers: tuple[Tensor, ...] = ()
+    may_repeat_tokens: bool = False  # Whether an index of integers has picked the logits' rows.
+
+    @property
+    def tokens(self) -> int:
+        return tokens_of(self.node, self.tensors)
 
     def detached(self) -> "Formula":
         """The same formula, through which no gradient flows."""
@@ -101,7 +110,16 @@ class Formula:
             key: tensor.detach() if tensor.requires_grad else tensor
             for key, tensor in self.tensors.items()
         }
-        return replace(self, tensors=tensors)
+        return replace(self, tensors=tensors, tethers=())
+
+    def begin_loss(self) -> None:
+        """Note that labels are picked from these logits, and check that they are not stale.
+
+        The first loss belongs to the forward pass. Only before a later one can an optimizer have
+        changed the weights, so only that needs the thorough check.
+        """
+        self.check(is_thorough=self.call.has_loss)
+        self.call.has_loss = True
 
     def check(self, is_thorough: bool = True) -> None:
         """Raise if any of the tensors has changed since the forward pass.
@@ -110,12 +128,17 @@ class Formula:
         Otherwise only shapes, dtypes and torch's count of changes in place are compared.
         """
         for witness in self.witnesses:
-            witness.check(self.call.model_name, is_thorough)
+            witness.check(self.call, is_thorough)
 
 
 def products(node: Node) -> list[Product]:
     """The products that a node is computed from. A head with a LoRA adapter has several."""
     return [member for member in _graph_of(node) if isinstance(member, Product)]
+
+
+def tokens_of(node: Node, tensors: Mapping[TensorKey, Tensor]) -> int:
+    """How many tokens the head's call had. Each product has them all."""
+    return len(tensors[products(node)[0].hidden])
 
 
 def dtypes(node: Node) -> set[torch.dtype]:

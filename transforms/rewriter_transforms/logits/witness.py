@@ -10,10 +10,8 @@ import torch
 from torch import Tensor
 
 from rewriter import RewriteError
-
-# Devices that run each operation at once. Others, such as XLA, compile graphs: there a shape must
-# not depend on data, and reading a value costs a new graph.
-EAGER_DEVICES = ("cpu", "cuda")
+from rewriter_transforms.logits.devices import EAGER_DEVICES, can_look_at_values
+from rewriter_transforms.logits.head_call import HeadCall
 
 _INTEGER_OF_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}  # By the size in bytes.
 
@@ -41,17 +39,16 @@ class Witness:
         self.state = _state_of(tensor)
         self.checksums: Tensor | None = None
         # An optimizer may write through `.data`, or with its own kernel. torch's count of changes
-        # misses that, so a weight also gets checksums. Not on XLA, where comparing them would cost
-        # a new graph.
-        if is_weight and tensor.device.type in EAGER_DEVICES:
+        # misses that, so a weight also gets checksums.
+        if is_weight and can_look_at_values(tensor.device):
             self.checksums = _row_checksums(tensor)
 
-    def check(self, model_name: str, is_thorough: bool) -> None:
+    def check(self, call: HeadCall, is_thorough: bool) -> None:
         """Raise if the tensor has changed. A thorough check also reads a weight's elements."""
         if self._has_lost_its_memory():
-            raise self._error(model_name, "been resharded")
+            raise self._error(call, "been resharded")
         if self._has_changed(is_thorough):
-            raise self._error(model_name, "changed")
+            raise self._error(call, "changed")
 
     def _has_lost_its_memory(self) -> bool:
         """Whether FSDP has freed the tensor, which it does by resizing the storage to nothing."""
@@ -63,17 +60,16 @@ class Witness:
         """Compare the tensor's state, and in a thorough check also its checksums, if it has any."""
         if _state_of(self.tensor) != self.state:
             return True
-        if not is_thorough or self.checksums is None:
+        if not is_thorough or self.checksums is None or not can_look_at_values(self.tensor.device):
             return False
         return not torch.equal(_row_checksums(self.tensor), self.checksums)
 
-    def _error(self, model_name: str, fate: str) -> RewriteError:
+    def _error(self, call: HeadCall, fate: str) -> RewriteError:
         """The error for a stale tensor. `fate` follows "have", as "changed" does."""
         return RewriteError(
-            f"lm-low-memory computes the logits of {model_name} when they are first read, and "
-            f"{self.description} have {fate} since the forward pass. Read them, as `.clone()` "
-            "does, before the backward pass and the optimizer's step, or call the model without "
-            "labels."
+            f"{call.transform} computes the logits of {call.model_name} when they are first read, "
+            f"and {self.description} have {fate} since the forward pass. Read them, as `.clone()` "
+            "does, before the backward pass and the optimizer's step."
         )
 
 
