@@ -11,38 +11,58 @@ from pathlib import Path
 from typing import Any
 
 
+class Steps:
+    """The peak memory and the time of some steps. On a CPU, memory is the resident set's growth."""
+
+    def __init__(self, device: str, what: str) -> None:
+        import torch
+
+        self.cuda = torch.cuda if device == "cuda" else None
+        self.peaks: list[int] = []
+        self.seconds: list[float] = []
+        if what == "memory":
+            # Without native bf16, oneDNN's matmul holds an fp32 copy of its output.
+            torch.backends.mkldnn.enabled = "bf16" in Path("/proc/cpuinfo").read_text()
+
+    def begin(self) -> None:
+        if self.cuda:
+            self.cuda.synchronize()
+            self.cuda.reset_peak_memory_stats()
+        else:
+            Path("/proc/self/clear_refs").write_text("5")  # Resets VmHWM.
+            self.resident = _status("VmRSS")
+        self.started = time.perf_counter()
+
+    def end(self) -> None:
+        if self.cuda:
+            self.cuda.synchronize()
+        self.seconds.append(time.perf_counter() - self.started)
+        if self.cuda:
+            self.peaks.append(self.cuda.max_memory_allocated())
+        else:
+            self.peaks.append(_status("VmHWM") - self.resident)
+
+    def figures(self) -> dict[str, float]:
+        """The first step, which warms up, does not count for the time."""
+        seconds = statistics.median(self.seconds[1:] or self.seconds)
+        return {"MiB": max(self.peaks) / 2**20, "seconds": seconds}
+
+
 def meter(device: str, what: str) -> Any:
-    """A callback for `Trainer`. On a CPU, memory is the growth of the resident set in a step."""
-    import torch
+    """A callback for `Trainer`, with the `figures` of its `Steps`."""
     import transformers
 
-    on_cuda = device == "cuda"
-    if what == "memory":
-        # Without native bf16, oneDNN's matmul holds an fp32 copy of its output.
-        torch.backends.mkldnn.enabled = "bf16" in Path("/proc/cpuinfo").read_text()
-    peaks, seconds = [], []
+    steps = Steps(device, what)
 
     class Meter(transformers.TrainerCallback):
         def on_step_begin(self, *_: Any, **__: Any) -> None:
-            if on_cuda:
-                torch.cuda.synchronize()
-                torch.cuda.reset_peak_memory_stats()
-            else:
-                Path("/proc/self/clear_refs").write_text("5")  # Resets VmHWM.
-                self.resident = _status("VmRSS")
-            self.started = time.perf_counter()
+            steps.begin()
 
         def on_step_end(self, *_: Any, **__: Any) -> None:
-            if on_cuda:
-                torch.cuda.synchronize()
-            seconds.append(time.perf_counter() - self.started)
-            peaks.append(
-                torch.cuda.max_memory_allocated() if on_cuda else _status("VmHWM") - self.resident
-            )
+            steps.end()
 
         def figures(self) -> dict[str, float]:
-            """The first step, which warms up, does not count for the time."""
-            return {"MiB": max(peaks) / 2**20, "seconds": statistics.median(seconds[1:] or seconds)}
+            return steps.figures()
 
     return Meter()
 

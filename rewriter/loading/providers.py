@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # Making a protocol is slow, and only mypy needs it.
         """What the toolkit expects of the module `rewriter_transforms.provider`."""
 
         TRANSFORMS: Mapping[str, str]  # As "module:attribute", imported only when asked for.
+        EDITIONS: Mapping[str, int]  # For those that edit more functions than they once did.
         DEFAULTS: tuple[str, ...]  # The names that `rewrite(function)` applies by itself.
         PRESETS: Mapping[str, str]  # For `rewriter find --NAME`, the module that does the search.
 

@@ -54,7 +54,7 @@ class Attempt:
 
     @property
     def is_searched_in_vain(self) -> bool:
-        """Whether a search has selected the subject, and the part has nothing to do or say there."""
+        """Whether a search has selected the subject, and has nothing to do or to say there."""
         if not self.by_search or self.step is None:
             return False
         return not (self.is_made or self.drifted or self.step.notes)

@@ -58,9 +58,13 @@ def assert_golden(
     for notice in index.notices:
         warnings.warn(notice, RewriteWarning, stacklevel=2)
 
+    edition = providers.shipped().EDITIONS.get(transform.name, snapshot.FIRST_EDITION)
     if golden is None:  # Only with `update`: a missing file has raised above.
-        toml_files.write(path, snapshot.take(transform.name, assessments))
-    elif problems := _describe_differences(path, golden, transform.name, assessments):
+        toml_files.write(path, snapshot.take(transform.name, assessments, edition))
+        return
+    if golden.get("edition", snapshot.FIRST_EDITION) != edition:
+        assessments = _as_far_as_listed(path, golden, assessments)
+    if problems := _describe_differences(path, golden, transform.name, assessments):
         heading = f"{transform.name} differs from {path}"
         raise AssertionError("\n\n".join([heading, *problems, _ADVICE]))
 
@@ -70,6 +74,37 @@ def _read_golden(path: Path) -> Table:
     if golden is None:
         raise AssertionError(f"there is no golden file {path}: run pytest with --update-golden")
     return golden
+
+
+def _expected_lines(path: Path, golden: Table) -> dict[str, list[str]]:
+    try:
+        return snapshot.lines_by_release(golden)
+    except (AttributeError, KeyError, TypeError):
+        raise RewriteError(f"{path} is not a golden file") from None
+
+
+def _as_far_as_listed(path: Path, golden: Table, assessments: list[Assessment]) -> list[Assessment]:
+    """The assessments to compare with a file of a shipped transform's earlier edition.
+
+    That edition edited fewer functions. The others are left out, and a warning says so.
+    """
+    expected = _expected_lines(path, golden)
+    narrowed = [
+        snapshot.with_known_functions(assessment, expected.get(str(assessment.release), []))
+        for assessment in assessments
+    ]
+    if _count_effects(narrowed) < _count_effects(assessments):
+        warnings.warn(
+            f"{assessments[0].transform} now edits functions that {path} does not list, and those "
+            "were not compared. To add them, run pytest with --update-golden.",
+            RewriteWarning,
+            stacklevel=3,
+        )
+    return narrowed
+
+
+def _count_effects(assessments: list[Assessment]) -> int:
+    return sum(len(assessment.effects) for assessment in assessments)
 
 
 def _releases_used(assessments: list[Assessment]) -> set[ReleaseId]:
@@ -89,10 +124,7 @@ def _describe_differences(
     Releases with the same problem share a paragraph. `path` is used only in an error's message, and
     `transform` is the transform's name.
     """
-    try:
-        expected = snapshot.lines_by_release(golden)
-    except (AttributeError, KeyError, TypeError):
-        raise RewriteError(f"{path} is not a golden file") from None
+    expected = _expected_lines(path, golden)
     actual = snapshot.lines_by_release(snapshot.take(transform, assessments))
     as_drifts = [snapshot.with_newer_syntax_as_drift(assessment) for assessment in assessments]
     also_accepted = snapshot.lines_by_release(snapshot.take(transform, as_drifts))

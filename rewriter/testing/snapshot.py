@@ -20,6 +20,8 @@ from rewriter.model import Outcome
 from rewriter.releases.assessment import Assessment, Effect
 from rewriter.testing.toml_files import Table
 
+FIRST_EDITION = 1  # That of a file without the key `edition`.
+
 
 @dataclass(frozen=True)
 class _Summary:
@@ -30,7 +32,7 @@ class _Summary:
     functions: list[str]
 
 
-def take(transform: str, assessments: list[Assessment]) -> Table:
+def take(transform: str, assessments: list[Assessment], edition: int = FIRST_EDITION) -> Table:
     """Take a snapshot: build a golden file's content from one transform's assessments.
 
     `transform` is the transform's name. Consecutive releases that fare alike share one result.
@@ -39,7 +41,10 @@ def take(transform: str, assessments: list[Assessment]) -> Table:
     for summary, alike in itertools.groupby(assessments, _summary):
         versions = [assessment.release.version for assessment in alike if assessment.release]
         results.append(_result_table(summary, versions))
-    content: Table = {"transform": transform, "results": results}
+    content: Table = {"transform": transform}
+    if edition != FIRST_EDITION:
+        content["edition"] = edition
+    content["results"] = results
     if changes := _changes_by_digest(assessments):
         content["changes"] = changes
     return content
@@ -62,6 +67,21 @@ def lines_by_release(content: Table) -> dict[str, list[str]]:
         for version in result["releases"]:
             by_release.setdefault(f"{result['package']} {version}", []).extend(lines)
     return by_release
+
+
+def with_known_functions(assessment: Assessment, lines: list[str]) -> Assessment:
+    """An assessment without the functions that a golden file's `lines` for its release lack.
+
+    The others come in the file's order. A function on which the transform fails always stays.
+    """
+    places = {line.partition(" ")[0]: place for place, line in enumerate(lines)}
+    effects = [
+        effect
+        for effect in assessment.effects
+        if effect.target in places or not _is_listed(effect) or effect.outcome == Outcome.DRIFTED
+    ]
+    effects.sort(key=lambda effect: places.get(effect.target, len(lines)))
+    return replace(assessment, effects=tuple(effects) or assessment.effects)
 
 
 def with_newer_syntax_as_drift(assessment: Assessment) -> Assessment:

@@ -20,10 +20,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import dpo_training
 import fsdp_launch
 from rewriter import rewrite
-from rewriter_transforms.dpo import chunks as dpo_chunks
+from rewriter_transforms.dpo import fused_head
 
 VOCABULARY = 509
 CHUNK_ROWS = 5
+BF16_STEP = 2**-8  # The most by which rounding to bf16 changes a number, as a share of it.
 HAS_FUSED_HEAD = hasattr(trl.trainer.utils, "add_fused_lm_head")
 
 
@@ -31,28 +32,33 @@ HAS_FUSED_HEAD = hasattr(trl.trainer.utils, "add_fused_lm_head")
 class Run:
     trainer: object = None
     metrics: dict = field(default_factory=dict)
-    gradients: object = None
+    gradients: object = None  # Of all parameters but the head's weight, in one vector.
+    head_gradient: object = None  # It is None for a frozen head.
+    tokens: int = 0  # The most for which one tensor had a number for each word.
     whole_in_fp32: set = field(default_factory=set)  # Operations that made more than a chunk.
 
 
 class _Watch(TorchDispatchMode):
-    def __init__(self, found):
+    def __init__(self, seen):
         super().__init__()
-        self.found = found
+        self.seen = seen
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         result = operation(*args, **kwargs or {})
-        is_wide = torch.is_tensor(result) and result.shape[-1:] == (VOCABULARY,)
-        if is_wide and result.dtype == torch.float32 and not operation.is_view:
-            rows = result.shape[:-1].numel()
-            if rows > CHUNK_ROWS and rows != dpo_training.HIDDEN_SIZE:  # That is the head's weight.
-                self.found.add(operation.overloadpacket.__name__)
+        is_wide = type(result) is torch.Tensor and result.shape[-1:] == (VOCABULARY,)
+        if not is_wide or result.is_meta or operation.is_view:
+            return result
+        rows = result.shape[:-1].numel()
+        if rows != dpo_training.HIDDEN_SIZE:  # That is the head's weight.
+            self.seen.tokens = max(self.seen.tokens, rows)
+            if rows > CHUNK_ROWS and result.dtype == torch.float32:
+                self.seen.whole_in_fp32.add(operation.overloadpacket.__name__)
         return result
 
 
 @contextmanager
 def _small_chunks():
-    with mock.patch.object(dpo_chunks, "_CPU_CHUNK_ELEMENTS", CHUNK_ROWS * VOCABULARY):
+    with mock.patch.object(fused_head, "_CPU_CHUNK_ELEMENTS", CHUNK_ROWS * VOCABULARY):
         yield
 
 
@@ -85,8 +91,11 @@ def run(adjust=None, **case):
 
     class KeepGradients(transformers.TrainerCallback):
         def on_pre_optimizer_step(self, *_, model, **__):
-            grads = [each.grad.flatten() for each in model.parameters() if each.grad is not None]
+            head = model.get_output_embeddings().weight
+            others = [each for each in model.parameters() if each is not head]
+            grads = [each.grad.flatten() for each in others if each.grad is not None]
             seen.gradients = torch.cat(grads).float()
+            seen.head_gradient = None if head.grad is None else head.grad.float().clone()
 
     with tempfile.TemporaryDirectory() as folder, _small_chunks():
         # The evaluation is of the same weights: Adam's first step would magnify rounding.
@@ -94,9 +103,9 @@ def run(adjust=None, **case):
         trainer.add_callback(KeepGradients)
         if adjust:
             adjust(trainer)
-        # trl precomputes before it prepares the policy, which then has no wrapper to bypass.
+        # The reference's log-probabilities that trl precomputes here are no part of a step.
         trainer.get_train_dataloader()
-        with _Watch(seen.whole_in_fp32):
+        with _Watch(seen):
             trainer.train()
         trainer.evaluate()
     for entry in trainer.state.log_history:
@@ -113,26 +122,34 @@ def both(transform="dpo-low-memory", **case):
         return stock, run(**case)
 
 
-def gradient_error(stock, other):
-    return ((other.gradients - stock.gradients).norm() / stock.gradients.norm()).item()
+def relative_error(gradient, reference):
+    return ((gradient - reference).norm() / reference.norm()).item()
 
 
 def assert_close(stock, other):
     assert {"train_loss", "logits/chosen", "eval_logps/rejected"} <= stock.metrics.keys()
-    assert other.metrics == pytest.approx(stock.metrics, abs=1e-4, rel=0)
-    assert gradient_error(stock, other) <= 1e-3
+    # The norm covers the head's gradient too.
+    assert other.metrics["grad_norm"] == pytest.approx(stock.metrics["grad_norm"], rel=1e-3)
+    same_norm = {"grad_norm": stock.metrics["grad_norm"]}
+    assert other.metrics | same_norm == pytest.approx(stock.metrics, abs=1e-4, rel=0)
+    assert relative_error(other.gradients, stock.gradients) <= 1e-3
+    if stock.head_gradient is not None:
+        # Stock rounds it to bf16 once, and we round each tile's share.
+        assert relative_error(other.head_gradient, stock.head_gradient) <= BF16_STEP
 
 
 def assert_equal(stock, other):
     assert other.metrics == stock.metrics
     assert torch.equal(other.gradients, stock.gradients)
+    assert torch.equal(other.head_gradient, stock.head_gradient)
 
 
-def assert_chunked(stock, other):
-    # The fused head still upcasts one tile to multiply it.
-    allowed = {"_to_copy"} if HAS_FUSED_HEAD else set()
-    assert stock.whole_in_fp32 - allowed
-    assert other.whole_in_fp32 <= allowed
+def assert_chunked(stock, other, has_fused_head=HAS_FUSED_HEAD):
+    if has_fused_head:  # It still upcasts one tile to multiply it.
+        assert stock.whole_in_fp32 - {"_to_copy"}
+        assert other.whole_in_fp32 <= {"_to_copy"}
+    else:
+        assert 0 < other.tokens < stock.tokens / 3
 
 
 @functools.cache
@@ -148,7 +165,7 @@ def compare_on_this_rank(method, transform):
     stock, lean = both(transform, method=method, ddp_backend="gloo")
     assert isinstance(lean.trainer.model_wrapped, torch.nn.parallel.DistributedDataParallel)
     assert_close(stock, lean)
-    assert_chunked(stock, lean)
+    assert_chunked(stock, lean, HAS_FUSED_HEAD and method == "DPO")
     sys.stdout.write(f"rank {torch.distributed.get_rank()} agrees on {method}\n")
 
 

@@ -43,6 +43,11 @@ def fsdp2(model, dtype, has_own_head):
     return model
 
 
+def gradients_of(model):
+    named = ((n, p.grad) for n, p in model.named_parameters() if p.grad is not None)
+    return {n: getattr(g, "to_local", g.detach)().double() for n, g in named}
+
+
 def train(wrap, dtype, has_own_head):
     """Two steps of two batches each. Gives the last gradients, outputs, and evaluated logits."""
     model = wrap(tiny(tie_word_embeddings=not has_own_head), dtype, has_own_head)
@@ -58,8 +63,7 @@ def train(wrap, dtype, has_own_head):
                     )
                 outputs.loss.backward()
             optimizer.step()
-    named = ((n, p.grad) for n, p in model.named_parameters() if p.grad is not None)
-    gradients = {n: getattr(g, "to_local", g.detach)().double() for n, g in named}
+    gradients = gradients_of(model)
     with torch.no_grad(), autocast:
         logits = model(**batch()).logits + 0
     return gradients, allocations.tokens, outputs, logits.data
@@ -83,10 +87,47 @@ def compare(wrap, has_own_head):
         assert re.search("weights have (changed|been resharded)", str(error)), (case, error)
 
 
+def own_loss(outputs, labels):
+    return outputs.loss
+
+
+def outside_loss(outputs, labels):
+    """Only this gives a gradient, so no hook on the model's own loss is called."""
+    log_probs = outputs.logits.float().log_softmax(-1)
+    return -log_probs.gather(-1, labels[..., None].clamp(min=0)).mean() - log_probs.mean(-1).mean()
+
+
+def use_logits(wrap, has_own_head, loss, are_read):
+    """Two steps in which the logits are used between the forward and the backward pass."""
+    model = wrap(tiny(tie_word_embeddings=not has_own_head), torch.float32, has_own_head)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    with Allocations() as allocations:
+        for step in range(2):
+            optimizer.zero_grad()
+            inputs = batch(seed=2 * step + torch.distributed.get_rank())
+            outputs = model(**inputs)
+            seen = outputs.logits.data if are_read else outputs.logits.argmax(-1)
+            loss(outputs, inputs["labels"]).backward()
+            optimizer.step()
+    return gradients_of(model), seen, allocations.tokens
+
+
+def compare_uses(wrap, has_own_head):
+    for loss, are_read in [(own_loss, True), (own_loss, False), (outside_loss, False)]:
+        case = wrap.__name__, has_own_head, loss.__name__, are_read
+        stock_gradients, stock_seen, _ = use_logits(wrap, has_own_head, loss, are_read)
+        with rewrite(transformers.LlamaForCausalLM.forward, "lm-low-memory"):
+            gradients, seen, tokens = use_logits(wrap, has_own_head, loss, are_read)
+        assert distance(gradients, stock_gradients) <= 1e-5, case
+        torch.testing.assert_close(seen, stock_seen)
+        assert are_read or tokens < LENGTH, case
+
+
 if __name__ == "__main__":
     torch.distributed.init_process_group("gloo")
     for each in itertools.product((ddp, fsdp1, fsdp2), (False, True)):
         compare(*each)
+        compare_uses(*each)
     assert say_once.cache_info().currsize == 0
     sys.stdout.write(f"rank {torch.distributed.get_rank()} agrees\n")
     torch.distributed.destroy_process_group()

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -43,12 +44,12 @@ def rows(count=8):
     return [{key: values[row].tolist() for key, values in made.items()} for row in range(count)]
 
 
-def trainer(folder, model=None, arguments=None, **options):
+def trainer(folder, model=None, arguments=None, kind=transformers.Trainer, **options):
     # transformers 4 passes the precision to accelerate here, and never takes it back.
     os.environ.pop("ACCELERATE_MIXED_PRECISION", None)
     settings = transformers.TrainingArguments(folder, **SETTINGS | options)
     data = {"train_dataset": rows(), "eval_dataset": rows(4)} | (arguments or {})
-    return transformers.Trainer((model or lm_comparison.tiny)(), settings, **data)
+    return kind((model or lm_comparison.tiny)(), settings, **data)
 
 
 def run(make=trainer, **case):
@@ -73,11 +74,27 @@ def run(make=trainer, **case):
     return Run(metrics, gradients, training.tokens, evaluation.tokens)
 
 
+@contextmanager
+def rewritten():
+    """Llama and `Trainer`. `rewrite` by name would import every model."""
+    with (
+        rewrite(transformers.LlamaForCausalLM.forward, "lm-low-memory"),
+        rewrite(transformers.Trainer.training_step, "lm-low-memory"),
+        rewrite(transformers.Trainer.prediction_step, "lm-low-memory"),
+    ):
+        yield
+
+
 def both(**case):
-    """`rewrite` by name would import every model."""
     stock = run(**case)
-    with rewrite(transformers.LlamaForCausalLM.forward, "lm-low-memory"):
+    with rewritten():
         return stock, run(**case)
+
+
+def with_decoder_inputs(rows):
+    """A collator for an encoder-decoder, which cannot make its inputs from labels that it lacks."""
+    batch = transformers.default_data_collator(rows)
+    return batch | {"decoder_input_ids": batch["input_ids"].roll(1, 1)}
 
 
 def checksum(prediction):

@@ -18,6 +18,9 @@ TRANSFORMS = {
     "lm-low-memory": "rewriter_transforms.lm:TRANSFORM",
     "preference-low-memory": "rewriter_transforms.preference:TRANSFORM",
 }
+# A transform gets a new edition when it comes to edit more functions. Golden files of an earlier
+# edition then still pass, on the functions that they list. The others are at edition 1.
+EDITIONS = {"lm-low-memory": 2}
 # The transforms that are used when none is named.
 DEFAULTS = ("fsdp-delay-optimizer",)
 # The modules behind `rewriter find --masks` and `rewriter find --fp32`.

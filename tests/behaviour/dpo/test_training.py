@@ -15,11 +15,12 @@ from dpo_comparison import (
     assert_close,
     assert_equal,
     both,
+    relative_error,
     run,
 )
 from dpo_training import OPTIONS
 from rewriter import rewrite
-from rewriter_transforms.dpo import calls as dpo_calls
+from rewriter_transforms.dpo import fused_head
 
 IS_BEFORE_0_29 = hasattr(DPOTrainer, "concatenated_forward")
 EXPERTS = {"architecture": "mixtral", "num_local_experts": 4, "output_router_logits": True}
@@ -58,12 +59,11 @@ def test_policy_with_a_reference_and_then_undo(stock, said):
     with rewrite("dpo-low-memory"):
         lean = run()
     assert_close(stock, lean)
-    assert torch.equal(lean.gradients, stock.gradients)
     assert_chunked(stock, lean)
     assert said() == []
     undone = run()
     assert_equal(stock, undone)
-    assert undone.whole_in_fp32 == stock.whole_in_fp32
+    assert (undone.tokens, undone.whole_in_fp32) == (stock.tokens, stock.whole_in_fp32)
 
 
 @pytest.mark.parametrize("case", OFFERED.values(), ids=OFFERED)
@@ -80,14 +80,29 @@ if IS_BEFORE_0_29:  # Later releases train no encoder-decoder.
         t5 = {"architecture": "t5", "d_ff": 64, "d_kv": 8, "decoder_start_token_id": 0}
         stock, lean = both(model=t5)
         assert_close(stock, lean)
-        assert lean.whole_in_fp32 < stock.whole_in_fp32  # The model's own loss remains.
+        assert_chunked(stock, lean)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-def test_without_mixed_precision_results_equal_stock(dtype, said):
-    assert_equal(*both(bf16=False, dtype=dtype, max_steps=2))
-    expected = ["dpo-low-memory runs the stock path: accelerate's autocast is off"]
-    assert said() == ([] if HAS_FUSED_HEAD else expected)
+def test_without_mixed_precision(said):
+    stock, lean = both(bf16=False, max_steps=2)
+    assert_close(stock, lean)
+    assert_chunked(stock, lean)
+    assert said() == []
+
+
+@pytest.mark.parametrize("case", [{}, {"bf16": False, "dtype": torch.bfloat16}], ids=str)
+def test_the_gradients_are_as_near_to_fp32_as_stocks(case):
+    def round_weights(trainer):
+        for model in (trainer.model, trainer.ref_model):
+            model.bfloat16().float()
+
+    exact = run(adjust=round_weights if case else None, bf16=False)
+    stock, lean = both(**case)
+    for name in ("gradients", "head_gradient"):
+        errors = [
+            relative_error(getattr(each, name), getattr(exact, name)) for each in (stock, lean)
+        ]
+        assert 0 < errors[1] <= 1.1 * errors[0], name
 
 
 @pytest.mark.parametrize("setting", [False, True, None])
@@ -102,16 +117,28 @@ def test_only_false_turns_it_off(stock, setting, said):
     assert said() == []
 
 
-def test_a_model_that_upcasts_its_own_logits_runs_the_stock_path_and_says_so_once(said):
+def test_a_model_that_upcasts_its_own_logits(said):
     def upcast(trainer):
         trainer.model.lm_head.register_forward_hook(lambda _, __, logits: logits.float())
 
-    assert_close(*both(adjust=upcast, max_steps=2))
-    expected = ["dpo-low-memory runs the stock path: the model upcasts its own logits"]
-    assert said() == ([] if HAS_FUSED_HEAD else expected)  # That one never calls the module.
+    stock, lean = both(adjust=upcast, max_steps=2)
+    assert_close(stock, lean)
+    assert_chunked(stock, lean)
+    assert said() == []
 
 
-def test_a_wrapper_in_front_of_accelerates_runs_the_stock_path_and_says_so_once(said):
+def test_a_head_that_cannot_be_deferred_runs_the_stock_path_and_says_so_once(said):
+    def multiply_by_hand(trainer):
+        head = trainer.model.lm_head
+        head.forward = lambda hidden: hidden @ head.weight.T
+
+    assert_close(*both(adjust=multiply_by_hand, max_steps=2))
+    expected = ["dpo-low-memory runs the stock path for LlamaForCausalLM"]
+    # A fused head never calls the module.
+    assert [each.partition(":")[0] for each in said()] == ([] if HAS_FUSED_HEAD else expected)
+
+
+def test_a_wrapper_in_front_of_accelerates(said):
     def wrap_after_preparing(trainer):
         """As accelerate adds Transformer Engine's autocast, which itself needs a GPU."""
 
@@ -125,21 +152,26 @@ def test_a_wrapper_in_front_of_accelerates_runs_the_stock_path_and_says_so_once(
 
         trainer.add_callback(Wrap)
 
-    assert_close(*both(adjust=wrap_after_preparing, max_steps=2))
-    assert [each.partition(":")[0] for each in said()] == (
-        [] if HAS_FUSED_HEAD else ["dpo-low-memory runs the stock path"]
-    )
+    stock, lean = both(adjust=wrap_after_preparing, max_steps=2)
+    assert_close(stock, lean)
+    assert_chunked(stock, lean)
+    assert said() == []
 
 
 def test_prefix_tuning(said):
     prefix = peft.PrefixTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=3)
-    assert_close(*both(lora=prefix))
+    exact = run(lora=prefix, bf16=False)
+    with rewrite("dpo-low-memory"):
+        assert_close(exact, run(lora=prefix, bf16=False))
+    # The chosen and the rejected text's gradients nearly cancel, so any rounding shows in the rest.
+    stock, lean = (relative_error(each.gradients, exact.gradients) for each in both(lora=prefix))
+    assert 0 < lean <= 1.1 * stock
     assert said() == []
 
 
 def test_a_fused_call_that_never_reaches_the_fallback_says_so_once(stock, said):
     for _ in range(2):
-        assert dpo_calls.call_fused(stock.trainer, torch.nn.Identity(), "outputs") == "outputs"
+        assert fused_head.call_fused(stock.trainer, torch.nn.Identity(), "outputs") == "outputs"
     assert said() == ["dpo-low-memory runs the stock path: the fused head's kernel holds no logits"]
 
 

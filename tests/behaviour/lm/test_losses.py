@@ -10,7 +10,6 @@ import transformers
 
 import lm_comparison
 from lm_comparison import LENGTH, ROWS, VOCABULARY, batch, differences, distance, tiny
-from rewriter import rewrite
 
 TOKENS = ROWS * LENGTH
 IS_5 = not transformers.__version__.startswith("4.")
@@ -95,6 +94,23 @@ def test_a_plain_module_of_the_users(both, toy, said, head):
     assert said() == []
 
 
+@pytest.mark.parametrize("storage", [torch.bfloat16, torch.float8_e4m3fn], ids=str)
+def test_a_head_whose_weights_are_cast_only_while_it_runs(both, said, storage):
+    model = tiny()
+    head = model.lm_head.requires_grad_(False).to(storage)
+
+    def widen(module, inputs):
+        module.float()
+
+    def narrow(module, inputs, logits):
+        module.to(storage)
+
+    head.register_forward_pre_hook(widen)
+    head.register_forward_hook(narrow)
+    assert_saves(*both(model))
+    assert said() == []
+
+
 def test_a_frozen_head(both):
     model = tiny()
     model.lm_head.requires_grad_(False)
@@ -176,6 +192,17 @@ if importlib.util.find_spec("peft"):  # The oldest environment has none.
         assert_saves(*both(with_lora(**options), kind=transformers.LlamaForCausalLM))
         assert said() == []
 
+    @pytest.mark.parametrize("options", [{}, {"ensure_weight_tying": True}], ids=str)
+    def test_a_tied_head_that_peft_trains_whole(both, said, options):
+        import peft
+
+        config = peft.LoraConfig(
+            target_modules=["q_proj"], modules_to_save=["embed_tokens", "lm_head"], **options
+        )
+        model = peft.get_peft_model(tiny(tie_word_embeddings=True), config)
+        assert_saves(*both(model, kind=transformers.LlamaForCausalLM))
+        assert said() == []
+
 
 @pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)
 @pytest.mark.parametrize(
@@ -209,59 +236,3 @@ def test_gradient_checkpointing(both, reentrant):
     model = tiny()
     model.gradient_checkpointing_enable({"use_reentrant": reentrant})
     assert_saves(*both(model))
-
-
-def gradients_of(use):
-    """Stock's and ours, after `use` has had the outputs."""
-    model, found = tiny(tie_word_embeddings=True, attn_implementation="eager"), []
-    for change in (contextlib.nullcontext, lambda: rewrite(type(model).forward, "lm-low-memory")):
-        model.zero_grad()
-        with change():
-            use(model, model(**batch()))
-        found.append({name: each.grad.clone() for name, each in model.named_parameters()})
-    return found
-
-
-def _twice(model, outputs):
-    outputs.loss.backward(retain_graph=True)
-    (3 * outputs.loss).backward()
-
-
-def _second_order(model, outputs):
-    first = torch.autograd.grad(outputs.loss, list(model.parameters()), create_graph=True)
-    sum(each.square().sum() for each in first).backward()
-
-
-class _Reversed(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx, logits):
-        return logits.clone()
-
-    @staticmethod
-    def backward(ctx, gradient):
-        return -gradient
-
-
-@pytest.mark.parametrize(
-    "use",
-    [
-        _twice,
-        _second_order,
-        lambda _, out: (out.loss + out.logits.square().mean()).backward(),
-        lambda _, out: out.logits[:, 2:9, :100].logsumexp(-1).sum().backward(),
-        lambda _, out: (out.loss + _Reversed.apply(out.logits).logsumexp(-1).mean()).backward(),
-        lambda _, out: (out.loss + (out.logits.detach() * 2).logsumexp(-1).sum()).backward(),
-        lambda _, out: (
-            torch.nn.functional.cross_entropy(
-                out.logits.flatten(0, 1), batch()["labels"].flatten(), reduction="none"
-            )
-            .square()
-            .sum()
-            .backward()
-        ),
-    ],
-    ids=["twice", "second order", "another loss", "a slice", "a function", "detached", "per token"],
-)
-def test_other_uses_of_autograd(use):
-    stock, ours = gradients_of(use)
-    assert distance(ours, stock) <= 1e-5

@@ -7,6 +7,7 @@ import pickle
 
 import pytest
 import torch
+from rewriter_transforms.lm_heads import with_deferred_head
 
 import lm_comparison
 from lm_comparison import LENGTH, ROWS, VOCABULARY, batch, tiny
@@ -40,6 +41,23 @@ def saved(logits):
         lambda x: x[..., 3],
         lambda x: x[None, :, 1:].float().contiguous().view(-1, VOCABULARY),
         lambda x: x.view(-1),
+        lambda x: x[[1, 1, 0]].logsumexp(-1),
+        lambda x: x.index_select(1, torch.tensor([4, 4, 2])).sum(-1, keepdim=True),
+        lambda x: x.index_select(2, torch.tensor([4, 4, 2])),
+        lambda x: x.chunk(2)[1].mean(-1),
+        lambda x: x.split([60, 7], dim=1)[1],
+        lambda x: x.split(500, dim=-1)[1],
+        lambda x: torch.stack([row.logsumexp(-1) for row in x]),
+        lambda x: x.log_softmax(2).gather(2, TOKENS[..., None]),
+        lambda x: x.gather(-1, torch.stack([TOKENS, TOKENS // 2], -1)),
+        lambda x: x.softmax(1),
+        lambda x: x.sum(1),
+        lambda x: x.double().logsumexp(-1),
+        lambda x: x[:0].argmax(-1),
+        lambda x: x.transpose(1, 2),
+        lambda x: x.transpose(0, 1).argmax(-1),
+        lambda x: x.permute(2, 0, 1).float().argmax(-1),
+        lambda x: x.transpose(1, 2).transpose(-1, -2)[:, 3],
         lambda x: x.argmax(),
         lambda x: x > 0,
         lambda x: torch.cat([x, x]),
@@ -90,9 +108,8 @@ def test_a_change_in_place_shows_in_their_views(llama):
         lambda model: torch.optim.SGD(model.parameters(), 0.1).step(),
         lambda model: torch.optim.AdamW(model.parameters(), fused=True).step(),
         lambda model: model.lm_head.weight.data[77, 3].add_(1e-6),
-        lambda model: model.bfloat16(),
     ],
-    ids=["a step", "a fused step", "through data", "a cast"],
+    ids=["a step", "a fused step", "through data"],
 )
 def test_after_the_weights_have_changed_it_raises(llama, change):
     early, late = llama(**batch()), llama(**batch())
@@ -103,6 +120,12 @@ def test_after_the_weights_have_changed_it_raises(llama, change):
     for read in (torch.sum, lambda logits: logits.argmax(-1)):
         with pytest.raises(RewriteError, match="the head's weights have changed"):
             read(late.logits)
+
+
+def test_after_a_cast_of_the_model_they_are_still_those_of_the_forward_pass(llama):
+    stock, outputs = llama(TOKENS).logits, llama(**batch())
+    llama.bfloat16()
+    assert torch.equal(outputs.logits, stock)
 
 
 @pytest.mark.parametrize("is_read", [False, True])
@@ -153,6 +176,31 @@ def test_under_torch_compile(both, said, whole):
     ours = lm_comparison.Run(outputs.loss, gradients, outputs.logits, 0)
     assert lm_comparison.differences(ours, stock) == []
     assert kinds == [whole] * 2 and len(said()) == whole
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_trainers_deferral_does_not_make_torch_compile_start_again(said, whole):
+    torch.compiler.reset()
+    graphs, counts = [], []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph.forward
+
+    def compute_loss(model, inputs):
+        labels = inputs.pop("labels")
+        logits = model(**inputs, use_cache=False).logits
+        return torch.nn.functional.cross_entropy(logits.transpose(1, 2), labels), logits
+
+    model = tiny(attn_implementation="eager", num_hidden_layers=1)
+    stock_loss, _ = compute_loss(model, batch())
+    compiled = torch.compile(model, backend=backend, fullgraph=whole)
+    for _ in range(3):
+        loss, logits = with_deferred_head(compute_loss, compiled, batch())
+        counts.append(len(graphs))
+    torch.testing.assert_close(loss, stock_loss)
+    assert 0 < counts[0] == counts[-1]
+    assert getattr(logits, "is_read", True) == whole and len(said()) == whole
 
 
 def test_compiled_under_bf16_autocast_it_is_as_near_to_fp32_as_stock():

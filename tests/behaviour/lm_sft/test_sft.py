@@ -57,7 +57,10 @@ def test_beside_the_trainers_default_loss(said):
     assert ours.metrics == pytest.approx(stock.metrics, abs=2e-4) and said() == []
 
 
-def test_a_loss_outside_the_model_runs_stock_and_says_so(said):
+def test_a_loss_outside_the_model(said):
     stock, ours = both(loss_type="dft")
     assert ours.metrics == pytest.approx(stock.metrics, abs=2e-4)
-    assert ["outside the model" in each for each in said()] == [True] * (not HAS_FUSED_HEAD)
+    assert lm_comparison.distance(ours.gradients, stock.gradients) <= 1e-5
+    if not HAS_FUSED_HEAD:
+        assert max(ours.tokens, ours.evaluated_tokens) < TOKENS / 3 < stock.tokens
+    assert said() == []

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import dpo_comparison
-from dpo_comparison import HAS_FUSED_HEAD, assert_close, assert_equal, both, run
+from dpo_comparison import HAS_FUSED_HEAD, assert_chunked, assert_close, both, run
 from rewriter import plan, rewrite
 
 NAME = "preference-low-memory"
@@ -15,22 +15,18 @@ CASES = [
     *((method, {"lora": True, "gradient_accumulation_steps": 2}) for method in METHODS),
     ("ORPO", {"model": EXPERTS}),
     ("ORPO", {"dtype": torch.bfloat16, "gradient_checkpointing": True}),
+    ("ORPO", {"bf16": False}),
     ("CPO", {"loss_type": "simpo", "cpo_alpha": 0.0}),
     *[("KTO", {"loss_type": "apo_zero_unpaired"})] * (not HAS_FUSED_HEAD),
 ]
 
 
 @pytest.mark.parametrize(("method", "case"), CASES, ids=str)
-def test_the_same_results_without_the_fp32_logits(method, case, said):
+def test_the_same_results_without_the_logits(method, case, said):
     stock, lean = both(NAME, method=method, **case)
     assert_close(stock, lean)
-    assert stock.whole_in_fp32 and not lean.whole_in_fp32
+    assert_chunked(stock, lean, has_fused_head=False)
     assert said() == []
-
-
-def test_without_autocast_it_runs_stock_and_says_so(said):
-    assert_equal(*both(NAME, method="ORPO", bf16=False))
-    assert said() == [f"{NAME} runs the stock path: accelerate's autocast is off"]
 
 
 @pytest.mark.parametrize("first", ["dpo-low-memory", "static-masks", "orpo-xla"])
@@ -40,7 +36,7 @@ def test_beside_another_transform(first):
     with rewrite(first), rewrite(NAME):
         lean = run(method=method)
     assert_close(stock, lean)
-    dpo_comparison.assert_chunked(stock, lean)
+    assert_chunked(stock, lean, HAS_FUSED_HEAD and method == "DPO")
 
 
 def test_kto_needs_it_only_without_a_fused_head():

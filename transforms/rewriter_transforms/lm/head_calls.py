@@ -50,7 +50,7 @@ def for_other_module(module: ast.Attribute, call: ast.AST, *around: ast.AST) -> 
     forward = _outermost_function(around)
     if call in _sources_of_logits(forward) and _has_labels(forward):
         return "deferring(self, $MATCH, labels)"
-    if _hands_on_labels(call) and not _losses(forward) and _returns_a_loss(forward):
+    if _hands_on_labels(call) and not _losses(forward) and _gives_logits_of(call, forward):
         return leave_alone(f"it hands its labels to `{module.attr}`, which computes the loss")
     return _UNCHANGED
 
@@ -178,7 +178,7 @@ def _is_loss_function(function: ast.expr) -> bool:
 
 
 def _losses_over_words(forward: ast.AST) -> list[ast.Call]:
-    """The losses of `labels` that say how wide a vocabulary is. A classifier's names its classes."""
+    """The losses of `labels` that are given a vocabulary's width, and not a number of classes."""
     return [
         loss
         for loss in _losses(forward)
@@ -218,8 +218,13 @@ def _logits_argument(loss: ast.Call) -> ast.expr | None:
     return next((keyword.value for keyword in loss.keywords if keyword.arg == "logits"), None)
 
 
-def _returns_a_loss(forward: ast.AST) -> bool:
-    """Whether the function has a field `loss` and one for logits among its results."""
+def _gives_logits_of(call: ast.Call, forward: ast.AST) -> bool:
+    """Whether the function returns that call's result, or has `loss` and `logits` in its own."""
+    for statement in _statements_in(forward):
+        if not isinstance(statement, ast.Return):
+            continue
+        if call in _nearest_module_calls(statement.value, forward):
+            return True
     fields = {node.arg for node in ast.walk(forward) if isinstance(node, ast.keyword)}
     return "loss" in fields and "logits" in fields
 

@@ -34,10 +34,12 @@ def overwrite_with_gradient(logits: Tensor, labels: Tensor) -> Tensor:
 
     sampled_probabilities = _sample(probabilities, probabilities.gather(-1, top_words))
     losses = _normaliser(sampled_logits, sampled_probabilities) - label_logits
-    probabilities.scatter_(-1, labels, 0)
+    # On a CPU, `scatter_` would copy the whole tile to fp32.
+    at_labels = torch.arange(len(labels), device=labels.device)[:, None], labels
+    probabilities[at_labels] = torch.zeros_like(top_logits)
     of_other_words = probabilities.sum(-1, keepdim=True).float()
     losses = torch.where(of_other_words < _NEARLY_CERTAIN, -torch.log1p(-of_other_words), losses)
-    probabilities.scatter_(-1, labels, torch.expm1(-losses).to(logits.dtype))  # That is `p - 1`.
+    probabilities[at_labels] = torch.expm1(-losses).to(logits.dtype)  # That is `p - 1`.
     return losses[:, 0]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from types import MethodType
 from typing import Any
 
 import torch
@@ -23,6 +24,7 @@ from rewriter_transforms.notices import say_once
 Unread.rules = operations.RULES
 Unread.rules_if_turned = operations.RULES_IF_TURNED
 
+_DETOUR = "_rewriter_detour"
 # Whether a head's call is under way. Its output layer is then not deferred a second time.
 _is_in_head: ContextVar[bool] = ContextVar("is_in_head", default=False)
 
@@ -35,6 +37,15 @@ class Request:
     model: Any
     is_loss_outside: bool  # Whether the loss comes only after the call of `model` has ended.
     has_reached_head: bool = False
+
+
+@dataclass(frozen=True)
+class _Detour:
+    """What an output layer holds, in the attribute `_DETOUR`, while its calls are deferred."""
+
+    request: Request
+    forward: Callable[..., Any]  # The layer's own.
+    has_grad: bool  # Whether grad mode was on when the block began.
 
 
 def must_run_stock(transform: str) -> bool:
@@ -67,19 +78,31 @@ def deferring_output_layer(request: Request) -> Iterator[None]:
     A model's `forward` need not be rewritten for that, so the model may be anyone's. Nothing is
     deferred for a model without such a layer, and `request.has_reached_head` then stays False.
     """
-    layer = output_layers.output_layer_of(request.model)
+    model = request.model
+    if output_layers.is_replicated(model) and _has_output_layer(model.module):
+        say_once(f"{request.transform} runs the stock path under DataParallel: use DDP")
+        request.has_reached_head = True  # No other warning is due.
+    layer = output_layers.output_layer_of(model)
     if layer is None:
         yield
         return
-    own_forward = vars(layer).get("forward")  # Hooks put one on the instance.
-    layer.forward = _DeferringForward(request, layer)
+    attributes = vars(layer)
+    # Hooks put a `forward` on the instance, and an outer block has put both of these there.
+    before = {name: attributes[name] for name in ("forward", _DETOUR) if name in attributes}
+    stock_forward = before[_DETOUR].forward if _DETOUR in before else layer.forward
     try:
+        attributes[_DETOUR] = _Detour(request, stock_forward, torch.is_grad_enabled())
+        # The function is the same at each step, or `torch.compile` would compile anew each time.
+        attributes["forward"] = MethodType(_deferring_forward, layer)
         yield
     finally:
-        if own_forward is None:
-            del layer.forward
-        else:
-            layer.forward = own_forward
+        for name in ("forward", _DETOUR):
+            attributes.pop(name, None)
+        attributes.update(before)
+
+
+def _has_output_layer(model: Any) -> bool:
+    return output_layers.output_layer_of(output_layers.language_model_in(model)) is not None
 
 
 def warn_unless_reached(request: Request) -> None:
@@ -91,22 +114,15 @@ def warn_unless_reached(request: Request) -> None:
         )
 
 
-class _DeferringForward:
+def _deferring_forward(layer: Any, *args: Any, **kwargs: Any) -> Any:
     """Stands in for the `forward` of an output layer, and defers its logits."""
-
-    def __init__(self, request: Request, layer: torch.nn.Module) -> None:
-        self.request = request
-        self.layer = layer
-        self.forward = layer.forward
-        self.has_grad = torch.is_grad_enabled()
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if torch.is_grad_enabled() != self.has_grad:  # As when a training step also generates.
-            return self.forward(*args, **kwargs)
-        if must_run_stock(self.request.transform):
-            self.request.has_reached_head = True
-            return self.forward(*args, **kwargs)
-        return call_deferred(self.request, self.layer, self.forward, args, kwargs)
+    detour: _Detour = getattr(layer, _DETOUR)
+    if torch.is_grad_enabled() != detour.has_grad:  # As when a training step also generates.
+        return detour.forward(*args, **kwargs)
+    if must_run_stock(detour.request.transform):
+        detour.request.has_reached_head = True
+        return detour.forward(*args, **kwargs)
+    return call_deferred(detour.request, layer, detour.forward, args, kwargs)
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]

@@ -51,7 +51,7 @@ class Job:
 
 
 class CrossEntropy(Job):
-    """Each token's loss. Its gradient needs no autograd: it is the softmax, minus 1 at the label."""
+    """Each token's loss. Its gradient needs no autograd: the softmax, minus 1 at the label."""
 
     labels: Tensor
 

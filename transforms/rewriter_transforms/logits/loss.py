@@ -44,7 +44,8 @@ def _is_supported(logits: Unread, labels: Tensor, options: Kwargs) -> bool:
     if any(options.get(name) is not None for name in ("size_average", "reduce")):
         return False
     has_words_second = logits.ndim >= 2 and logits.word_axis % logits.ndim == 1
-    return has_words_second and labels.dtype == torch.long and labels.shape == logits.rows.shape
+    has_label_for_each_token = labels.dtype == torch.long and labels.shape == logits.rows.shape
+    return bool(has_words_second and has_label_for_each_token)
 
 
 def _loss(logits_formula: Formula, rows: Tensor, labels: Tensor, options: Kwargs) -> Tensor:

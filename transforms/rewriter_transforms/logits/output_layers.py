@@ -10,9 +10,14 @@ def language_model_in(model: Any) -> Any:
     if not isinstance(model, torch.nn.Module):
         return model
     for module in model.modules():  # The outermost comes first.
-        if hasattr(type(module), "get_output_embeddings"):
+        if hasattr(type(module), "get_output_embeddings") or is_replicated(module):
             return module
     return model
+
+
+def is_replicated(model: Any) -> bool:
+    """Whether each call runs on copies of the model, whose outputs are then joined and so read."""
+    return isinstance(model, torch.nn.DataParallel)
 
 
 def output_layer_of(model: Any) -> torch.nn.Module | None:
@@ -51,10 +56,16 @@ def _linear_tied_to(table: torch.nn.Embedding, model: torch.nn.Module) -> torch.
 
 
 def _output_width(head: torch.nn.Module) -> int:
-    """The head's own `out_features`, or else that of its last layer that has one, or else 0."""
+    """The width of the head if it is a linear layer, or else that of its last one, or else 0."""
     last_layer_first = reversed(list(head.modules()))
     for module in (head, *last_layer_first):
         width = getattr(module, "out_features", 0)
-        if width:
-            return int(width)
+        if not width:
+            continue
+        # The weight knows best: PEFT gives a tied layer's two sizes the wrong way round. But a
+        # quantized weight is packed, and one that DeepSpeed has split is flat.
+        weight: Any = getattr(module, "weight", None)
+        if type(weight) is torch.nn.Parameter and weight.is_floating_point() and weight.ndim == 2:
+            return len(weight)
+        return int(width)
     return 0

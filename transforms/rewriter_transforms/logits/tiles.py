@@ -22,7 +22,7 @@ from rewriter_transforms.logits.formula import Node, Product, TensorKey
 _WORD_BLOCKS = 4  # A half-precision gradient of the weight is made in so many pieces.
 
 # Is called for each chunk as `visit(span, logits)`, and gives the gradient of those logits if any
-# is wanted. `span` is where the chunk lies among the rows. Logits and gradient are `(chunk, words)`.
+# is wanted. `span` is where the chunk lies among the rows. Both tensors are `(chunk, words)`.
 Visit = Callable[[slice, Tensor], Tensor | None]
 
 
