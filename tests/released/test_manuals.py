@@ -20,9 +20,12 @@ SCRIPTS = not_in_the_manual(
 )
 # What the first manual shows depends on which release of transformers is the newest.
 LATER_PAGES = [page for page in RELEASED if not page.is_relative_to(HERE / "ce474e2")]
-TRANSCRIPTS = not_in_the_manual(
+RELEASED_TRANSCRIPTS = not_in_the_manual(
     doc_examples.transcripts(LATER_PAGES), doc_examples.transcripts(PAGES)
 )
+# This transform has a later edition, which counts more functions. The present manual runs the same
+# command, and the release's golden file holds that each function which it edited still is.
+TRANSCRIPTS = [each for each in RELEASED_TRANSCRIPTS if "check lm-low-memory" not in each.arguments]
 
 
 @pytest.mark.parametrize("example", [*SCRIPTS, *TRANSCRIPTS], ids=doc_examples.page_name)

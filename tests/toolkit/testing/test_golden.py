@@ -16,7 +16,16 @@ from libcst.codemod.commands.rename import RenameCommand
 import doc_examples
 import rewriter
 from loopback_index import DRIFTED, FIXED, STOCK, index  # noqa: F401
-from rewriter import RewriteError, Transform, insert_after, insert_before, replace, testing
+from rewriter import (
+    RewriteError,
+    RewriteWarning,
+    Transform,
+    insert_after,
+    insert_before,
+    replace,
+    testing,
+)
+from rewriter_transforms import provider
 
 GOLDEN, PINS = Path("golden/fix.toml"), Path("golden/releases.toml")
 MAX = replace("sum($X)", "max($X)")
@@ -220,3 +229,27 @@ def test_an_unrelated_run_imports_nothing_of_the_toolkit(index):
         "    assert not {'rewriter', 'libcst', 'unearth', 'rich'} & sys.modules.keys()\n"
     )
     assert "1 passed" in pytest_run().stdout
+
+
+def test_a_file_of_an_earlier_edition_is_compared_on_the_functions_that_it_lists(
+    index, monkeypatch
+):
+    def compare(target, edit=MAX, update=False):
+        fix = Transform("fix", target=target, edits=[edit])
+        testing.assert_golden(fix, GOLDEN, releases="shop", update=update)
+
+    index.add("1.0", f"def added(prices):\n    return sum(prices)\n\n\n{STOCK}")
+    compare("shop.cart:tot*", update=True)
+    with pytest.raises(AssertionError, match=r"\+shop.cart:added applies"):
+        compare("shop.cart:*")
+
+    monkeypatch.setitem(provider.EDITIONS, "fix", 2)
+    with pytest.warns(RewriteWarning, match="fix now edits functions that .* does not list"):
+        compare("shop.cart:*")
+    with pytest.warns(RewriteWarning), pytest.raises(AssertionError, match=r"return min\(kept\)"):
+        compare("shop.cart:*", edit=replace("sum($X)", "min($X)"))
+
+    compare("shop.cart:tot*", update=True)
+    assert tomllib.loads(GOLDEN.read_text())["edition"] == 2
+    with pytest.raises(AssertionError, match=r"\+shop.cart:added applies"):
+        compare("shop.cart:*")

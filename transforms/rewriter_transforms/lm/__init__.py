@@ -40,6 +40,7 @@ _MODEL_EDITS = [
     ),
     replace("$_.ctc_loss($$$_)", _ALIGNS, count="any"),
     replace("self.loss_function($$$_, blank_token_id=$_, $$$_)", _ALIGNS, count="any"),
+    replace("self.loss_function($$$_, encoder_outputs=$_, $$$_)", _ALIGNS, count="any"),
     replace("self.lm_heads", leave_alone("it stacks the logits of several heads"), count="any"),
     replace(
         "self.pred_layer",
