@@ -1,6 +1,7 @@
 """Losses that a program computes from `outputs.logits` under `lm-low-memory`."""
 
 import contextlib
+import weakref
 
 import pytest
 import torch
@@ -166,3 +167,18 @@ def test_a_checkpoint_around_the_whole_model_repeats_the_same_choices(second):
 
     stock, ours = gradients_of(use)
     assert distance(ours, stock) <= 1e-5
+
+
+@pytest.mark.parametrize("loss", [turned, lambda x: x.logsumexp(-1).sum(), lambda x: x.var()])
+def test_a_loss_that_is_kept_after_its_backward_pass_holds_no_hidden_states(llama, loss):
+    memory = []
+
+    def watch(module, inputs):
+        memory.append(weakref.ref(inputs[0].untyped_storage()))
+
+    llama.model.requires_grad_(False)
+    llama.lm_head.register_forward_pre_hook(watch)
+    kept = loss(llama(**batch()).logits)
+    assert memory[0]() is not None
+    kept.backward()
+    assert memory[0]() is None

@@ -37,7 +37,7 @@ class _Entry:
     """What the backward pass of one use needs."""
 
     use: Use  # It has no `incoming` yet.
-    constants: dict[TensorKey, Tensor]
+    constant_keys: tuple[TensorKey, ...]
     entries: _Entries
     habits: Habits
     is_first_use: bool
@@ -49,9 +49,12 @@ def with_gradient(values: Tensor, logits_formula: Formula, use: Use) -> Tensor:
     tracked = {key: each for key, each in logits_formula.tensors.items() if each.requires_grad}
     constants = {key: each for key, each in logits_formula.tensors.items() if key not in tracked}
     tally = _tally_for(logits_formula, tracked)
-    entry = _Entry(use, constants, tally.entries, call.habits, call.differentiable_uses == 0)
+    is_first_use = call.differentiable_uses == 0
+    entry = _Entry(use, tuple(constants), tally.entries, call.habits, is_first_use)
     call.differentiable_uses += 1
-    return _Record.apply(entry, values, tally.anchor, *logits_formula.tethers)
+    return _Record.apply(
+        entry, values, tuple(constants.values()), tally.anchor, *logits_formula.tethers
+    )
 
 
 def _tally_for(logits_formula: Formula, tracked: dict[TensorKey, Tensor]) -> _Tally:
@@ -70,16 +73,19 @@ class _Record(torch.autograd.Function):  # type: ignore[misc]
     """Hands a use's values on. Its backward pass adds the use to the tally."""
 
     @staticmethod
-    def forward(ctx: Any, entry: _Entry, values: Tensor, *_: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, entry: _Entry, values: Tensor, constants: tuple[Tensor, ...], *_: Tensor
+    ) -> Tensor:
         """The anchor and the tethers are passed, as `_`, only for autograd to see."""
         ctx.entry = entry
+        ctx.save_for_backward(*constants)  # So that the backward pass frees them.
         return values.clone()  # The caller may change it in place.
 
     @staticmethod
     def backward(ctx: Any, incoming: Tensor) -> tuple[None, ...]:
         entry: _Entry = ctx.entry
         entry.entries.uses.append(replace(entry.use, incoming=incoming))
-        entry.entries.constants |= entry.constants
+        entry.entries.constants |= dict(zip(entry.constant_keys, ctx.saved_tensors, strict=True))
         if not entry.is_first_use:
             entry.habits.seen.has_second_loss = True
         return (None,) * len(ctx.needs_input_grad)

@@ -289,9 +289,13 @@ class _Link(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(ctx: Any, incoming: Tensor | None) -> tuple[Tensor | None, ...]:
         """From the logits' gradient, `incoming`, compute that of each of the formula's tensors."""
+        logits_formula: Formula | None = ctx.formula
+        if not torch._C._autograd._get_current_graph_task_keep_graph():
+            ctx.formula = None  # As autograd frees what is saved. A kept loss must not hold it.
         if incoming is None:  # As when only a `_Tether` leads here.
             return (None,) * len(ctx.needs_input_grad)
-        logits_formula: Formula = ctx.formula
+        if logits_formula is None:
+            raise RuntimeError("Trying to backward through the logits a second time")
         logits_formula.check(is_thorough=False)
         # Deferring has saved nothing, and has cost products. So the head's next calls run stock.
         logits_formula.call.habits.seen.needs_whole_gradient = True
