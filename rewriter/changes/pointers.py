@@ -31,6 +31,7 @@ _NEW_PLACE = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _BINDING_DECORATORS = ("property", "classmethod", "staticmethod")
+_CONTAINERS = ("dict", "list", "set", "OrderedDict", "UserDict", "UserList")
 
 
 def pointed_at(surface: Surface, home: Target) -> Iterator[Target]:
@@ -44,11 +45,24 @@ def pointed_at(surface: Surface, home: Target) -> Iterator[Target]:
         return
     (statement,) = statements
     scope = Scope.of(home.module, statement)
+    if _is_a_copy(surface, scope, statement):
+        return
     for dotted in _stood_for(statement, last_part(home)):
         target = _target(surface, scope, home, dotted)
         if target and target != home and _has_same_defaults(statement, surface, target):
             yield target
     yield from _announced(surface, home, statement)
+
+
+def _is_a_copy(surface: Surface, scope: Scope, statement: ast.stmt) -> bool:
+    """Whether it is like `old = DeprecatedDict(new)`: what is put into `old` stays out of `new`."""
+    if not isinstance(statement, ast.Assign) or not isinstance(statement.value, ast.Call):
+        return False
+    called = dotted_name(statement.value.func)
+    maker = surface.scopes.meaning(scope, called).home if called else None
+    makers = surface.scopes.statements(maker) if maker and maker.qualname else []
+    bases = [base for each in makers if isinstance(each, ast.ClassDef) for base in each.bases]
+    return any(last_name(base) in _CONTAINERS for base in bases)
 
 
 def _stood_for(statement: ast.stmt, name: str) -> Iterator[str]:

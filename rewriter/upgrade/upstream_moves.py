@@ -12,6 +12,7 @@ from rewriter.audit.checks.library_callers import judged_callers, old_callers
 from rewriter.audit.checks.lookup import What
 from rewriter.audit.reading.paths import Path, dotted
 from rewriter.changes.change import Evidence, Gone, last_part, shown
+from rewriter.changes.kept_versions import kept_version
 from rewriter.changes.pointers import pointed_at
 from rewriter.changes.public_places import public_place
 from rewriter.locate import Source, definitions_in, definitions_named
@@ -107,6 +108,7 @@ class UpstreamMoves:
         gone = self._differences.gone(old)
         place = self._place(old)
         if gone is not None and place is not None:
+            self._refuse_kept_version(gone.name, place)
             return gone.name, place
         if gone is not None and gone.destination is not None:
             raise CannotMendError(
@@ -114,6 +116,15 @@ class UpstreamMoves:
                 " compare the two, and take it if it does"
             )
         raise CannotMendError(_NO_EVIDENCE)
+
+    def _refuse_kept_version(self, name: Target, place: Target) -> None:
+        home = _home(self._old, name) or name
+        old, new = self._old.library, self._new.library
+        if package := kept_version(old, new, home.module, place.module):
+            raise CannotMendError(
+                f"{package} is the former version, whose objects may not suit the new one:"
+                " take all names from there, or find what the new version has instead"
+            )
 
     def _place(self, old: Path) -> Target | None:
         gone = self._differences.gone(old)

@@ -26,6 +26,8 @@ SPLIT = lib(a=F + G), lib(b=F, c=G)
 CALLED = lib(a=F + RUN), lib(a="from lib import b\n" + RUN.replace("f(", "b.f("), b=F)
 OWN_BINDING = lib(a=F + RUN), lib(a="from lib.c import run\n", b=F, c="from lib.b import f\n" + RUN)
 METHOD = lib(a=CLASS), lib(a=CLASS.replace("step", "advance"))
+TABLE = "class Deprecated(dict): ...\n_ALL = {}\n"
+TWO_VERSIONS = lib(a=F + CLASS, b=G), lib(a="class C: ...", v1_in___init__="", v1_in_a=F + CLASS, v1_in_b=G)  # fmt: skip
 PATCHED = "\nassert lib.a.run() == 7\n"
 
 LEFT = {
@@ -42,6 +44,9 @@ LEFT = {
     "a name of another Python's": ("from lib.a import imap", (lib(a="from itertools import imap"), lib(a="")), "can be reached"),
     "one of two imports": ("from lib.a import f", (lib(a="try:\n    from lib.b import f\nexcept ImportError:\n    from lib.c import f", b=F, c=CHANGED), lib(a="", b=F, c=CHANGED)), "compare the two"),
     "a package that is not at hand": ("from lib.a import f", (lib(a="from faraway import f"), lib(a="")), "not at hand"),
+    "a deprecated copy of a table": ("from lib.a import ALL", (lib(a=TABLE + "ALL = Deprecated(_ALL)"), lib(a=TABLE)), "nothing shows where"),
+    "a name in a former version that is kept": ("from lib.a import f", TWO_VERSIONS, "lib.v1 is the former version"),
+    "a module in a former version that is kept": ("import lib.b as m", TWO_VERSIONS, "lib.v1 is the former version"),
     "guarded": ("try:\n    from lib.a import f\nexcept ImportError:\n    f = None\n", MOVED, ""),
     "ignored": ("from lib.a import f  # rewriter: ignore\n", MOVED, ""),
     "ignored for typing": ("if TYPE_CHECKING:\n    from lib.a import f  # rewriter: ignore\n", MOVED, ""),
@@ -74,6 +79,9 @@ MENDED = {
     "a shim": ("from lib.a import f\n", (lib(a=SHIM + G), lib(a=G)), {"import f": "import g as f"}),
     "a shim in a release between": ("from lib.a import f\n", (lib(a=CHANGED), lib(a=CHANGED), lib(a=SHIM + G), lib(a=G), lib(a=G)), {"import f": "import g as f"}),
     "two names for one value": ("from lib.a import f\n", (lib(a="g = f = max"), lib(a="g = max")), {"import f": "import g as f"}),
+    "a deprecated view of a table": ("from lib.a import ALL\n", (lib(a="def deprecated(x): ...\n_ALL = {}\nALL = deprecated(_ALL)"), lib(a="_ALL = {}")), {"import ALL": "import _ALL as ALL"}),
+    "all modules, into a package": ("from lib.a import f\n", (TWO_VERSIONS[0], TWO_VERSIONS[1] | lib(a="from lib.v1.a import C")), {"lib.a": "lib.v1.a"}),
+    "a few modules, into a package": ("from lib.a import f\n", (TWO_VERSIONS[0] | lib(c="", d="", e=""), TWO_VERSIONS[1]), {"lib.a": "lib.v1.a"}),
     "a deprecated subclass": ("from lib.a import D\n", (lib(a=CLASS + "class D(C):\n    'Deprecated: it is C.'"), lib(a=CLASS)), {"import D": "import C as D"}),
     "one of the same name": ("from lib.a import C\n", (lib(a="from .b import C\nclass C(C):\n    'Deprecated.'", b=CLASS), lib(b=CLASS)), {"lib.a": "lib.b"}),
     "a compiled name of Python's": ("from lib.a import chain\n", (lib(a="from itertools import chain"), lib(a="")), {"lib.a": "itertools"}),
