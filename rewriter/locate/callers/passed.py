@@ -113,7 +113,7 @@ def is_tentative(call: Spot, name: str) -> bool:
                 if any(_has_another(handler, call) for handler in catching):
                     return True
             case ast.If(test) | ast.IfExp(test) if is_inspected:
-                if _names(test, name) or _has_another(call.scope.node, call):
+                if _depends_on(test, name, call.scope.node) or _has_another(call.scope.node, call):
                     return True
         inner = outer
     return False
@@ -131,6 +131,16 @@ def _is_inspected(text: str, name: str) -> bool:
 
 def _catches_type_error(handler: ast.ExceptHandler) -> bool:
     return handler.type is not None and _names(handler.type, "TypeError")
+
+
+def _depends_on(test: ast.expr, name: str, scope: ast.AST) -> bool:
+    """Whether a test reads a name, or a variable that has its value from code which does."""
+    assignments = [node for node in ast.walk(scope) if isinstance(node, ast.Assign)]
+    names = {name}
+    for assignment in sorted(assignments, key=lambda node: node.lineno):
+        if any(_names(assignment.value, each) for each in names):
+            names |= {each.id for each in assignment.targets if isinstance(each, ast.Name)}
+    return any(_names(test, each) for each in names)
 
 
 def _names(code: ast.expr, name: str) -> bool:

@@ -124,6 +124,19 @@ FUNCTIONS = {
             if "a" in inspect.signature(step).parameters:
                 step(a=2)  #! 0 a tentative
     """,
+    "after a look that variables keep": """
+        def run():
+            parameters = inspect.signature(step).parameters
+            is_old = "a" not in parameters
+            if not is_old:
+                step(a=2)  #! 0 a tentative
+    """,
+    "under a test that has nothing to do with the look": """
+        def run(wanted):
+            parameters = inspect.signature(step).parameters
+            if wanted:
+                step(a=2)  #! 0 a
+    """,
 }
 
 
