@@ -29,8 +29,6 @@ def inputs_for(model):
     for name in ("next_sentence_label", "sentence_order_label"):
         if name in parameters:  # Without the labels of its second task, it gives no loss.
             inputs[name] = torch.arange(ROWS) % 2
-    if "mm_token_type_ids" in parameters:  # Some ask for it even when all tokens are text.
-        inputs["mm_token_type_ids"] = torch.zeros(ROWS, LENGTH, dtype=torch.int)
     if "qformer_input_ids" in parameters:
         inputs["qformer_input_ids"] = batch(seed=1, length=5)["input_ids"]
     name = type(model).__name__
@@ -39,6 +37,8 @@ def inputs_for(model):
     elif model.config.is_encoder_decoder and model.main_input_name in _ENCODER_INPUTS:
         inputs |= _ENCODER_INPUTS[model.main_input_name](model.config)
         inputs["input_ids"] = None
+    if "mm_token_type_ids" in parameters:  # Some ask for it even when all tokens are text.
+        inputs["mm_token_type_ids"] = (inputs["input_ids"] == IMAGE_TOKEN).int()
     return {name: value for name, value in inputs.items() if value is not None}
 
 
@@ -97,11 +97,9 @@ def _image_as_grid(config):
     """Qwen's form: the patches of all images in one list. Each has 4 by 4, merged to 4 tokens."""
     vision = config.vision_config
     patch_width = 3 * vision.temporal_patch_size * vision.patch_size**2
-    inputs = _placeholders(4)
-    return inputs | {
+    return _placeholders(4) | {
         "pixel_values": _noise(ROWS * 16, patch_width),
         "image_grid_thw": torch.tensor([[1, 4, 4]] * ROWS),
-        "mm_token_type_ids": (inputs["input_ids"] == IMAGE_TOKEN).int(),
     }
 
 

@@ -139,6 +139,7 @@ _OTHERS = {
     "KyutaiSpeechToTextForConditionalGeneration": {"audio_pad_token_id": 0, "num_codebooks": 2},
     "LlavaForConditionalGeneration": {
         "vision_config": _SMALL_IMAGE,
+        "image_seq_length": 4,
         "image_token_index": IMAGE_TOKEN,
     },
     "MllamaForConditionalGeneration": {"text_config": {"rope_scaling": {"rope_type": "default"}}},
