@@ -157,7 +157,11 @@ _OTHERS = {
     # It has logits for each place that it could be given.
     "PerceiverForMaskedLM": {"max_position_embeddings": LENGTH},
     "Pix2StructTextModel": {"initializer_range": 0.02},
-    "Qwen2VLForConditionalGeneration": {"image_token_id": IMAGE_TOKEN},
+    "Qwen2VLForConditionalGeneration": {
+        "image_token_id": IMAGE_TOKEN,
+        "video_token_id": 3,  # transformers 4.47 has no default for these two.
+        "vision_start_token_id": 2,
+    },
     "Qwen3OmniMoeTalkerForConditionalGeneration": {
         "text_config": _ROTARY_SECTIONS | {"shared_expert_intermediate_size": 32},
         "spatial_merge_size": 2,
