@@ -28,7 +28,6 @@ EXCEPTIONS = {
     "PerceptionLMForConditionalGeneration": ("not built", 0),  # It needs timm.
     "ProphetNetForCausalLM": ("stock", 1),
     "ProphetNetForConditionalGeneration": ("stock", 1),
-    "UltrabertForMaskedLM": ("saves", 1),
 }
 
 
@@ -59,6 +58,10 @@ def test_a_sample_of_all_models(sweep, targets, is_causal):
 
 def test_a_model_that_hands_its_labels_to_an_edited_one(sweep, targets):
     assert_as_expected(sweep, targets["Pix2StructForConditionalGeneration"])
+
+
+def test_a_head_whose_second_half_does_nothing(sweep, targets):
+    assert_as_expected(sweep, targets["UltrabertForMaskedLM"])
 
 
 def test_a_model_that_runs_stock_is_graded_so_with_its_warning(sweep, targets):

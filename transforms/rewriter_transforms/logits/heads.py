@@ -145,6 +145,8 @@ def _must_be_one_graph(transform: str) -> bool:
 
 def _defer_or_warn(request: Request, head: Any, run_head: Callable[[], Any], hidden: Any) -> Any:
     """Run the head so that it gives `Unread` logits. If it cannot, warn, and give stock ones."""
+    if isinstance(hidden, Unread):  # The first half of the head has given the logits already.
+        return run_head()
     model_name = type(request.model).__name__
     reason = _why_not_deferrable(head, hidden)
     if reason is not None:
