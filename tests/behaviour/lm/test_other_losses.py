@@ -90,6 +90,11 @@ TILED_LOSSES = {
     "weighted, smoothed and summed": lambda x: turned(
         x, weight=WEIGHTS, label_smoothing=0.2, reduction="sum"
     ),
+    "nll_loss": lambda x: functional.nll_loss(x.log_softmax(-1).flatten(0, 1), LABELS.flatten()),
+    "nll_loss, weighted and transposed": lambda x: functional.nll_loss(
+        x.log_softmax(-1).transpose(1, 2), LABELS, WEIGHTS
+    ),
+    "the largest logit": lambda x: torch.max(x, dim=-1, keepdim=True).values.mean(),
     "picked log-probabilities": lambda x: of_label(x.log_softmax(-1)).mean(),
     "picked probabilities": lambda x: of_label(functional.softmax(x / 2, dim=2)).sum(),
     "two uses": lambda x: (of_label(x)[..., 0] - x.logsumexp(-1)).mean(),

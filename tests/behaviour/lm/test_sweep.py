@@ -26,7 +26,6 @@ EXCEPTIONS = {
     "MobileBertForPreTraining": ("stock", 1),
     "PerceiverForMaskedLM": ("stock", 1),
     "PerceptionLMForConditionalGeneration": ("not built", 0),  # It needs timm.
-    "ProphetNetForCausalLM": ("stock", 1),
     "ProphetNetForConditionalGeneration": ("stock", 1),
 }
 
@@ -65,10 +64,10 @@ def test_a_head_whose_second_half_does_nothing(sweep, targets):
 
 
 def test_a_model_that_runs_stock_is_graded_so_with_its_warning(sweep, targets):
-    comparison = sweep.compare(targets["ProphetNetForCausalLM"])
+    comparison = sweep.compare(targets["MobileBertForMaskedLM"])
     assert comparison.grade == "stock"
     [warning] = comparison.warnings
-    assert warning.startswith("lm-low-memory runs the stock path for ProphetNetForCausalLM")
+    assert warning.startswith("lm-low-memory runs the stock path for MobileBertForMaskedLM")
 
 
 @pytest.mark.parametrize(

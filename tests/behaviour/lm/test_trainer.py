@@ -1,5 +1,7 @@
 """`lm-low-memory` under transformers' `Trainer`."""
 
+import copy
+import pickle
 import subprocess
 import sys
 
@@ -124,6 +126,29 @@ def test_data_parallel_runs_stock_and_says_so(said):
     logits = with_deferred_head(compute_loss, torch.nn.DataParallel(tiny()), batch())
     assert type(logits) is torch.Tensor
     assert said() == ["lm-low-memory runs the stock path under DataParallel: use DDP"]
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
+def test_a_copy_of_the_model_that_is_made_within_a_step_is_stock(copied):
+    def inner(model, inputs):
+        return copied(model)
+
+    def outer(model, inputs):
+        return with_deferred_head(inner, model, inputs)
+
+    made = with_deferred_head(outer, tiny(), batch())
+    assert vars(made.lm_head).keys() == vars(tiny().lm_head).keys()
+    assert type(made(batch()["input_ids"]).logits) is torch.Tensor
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad])
+def test_generation_within_a_step_gives_no_warning(mode, said):
+    def generate(model, inputs):
+        return model.generate(inputs["input_ids"], max_new_tokens=2, do_sample=True)
+
+    with mode():
+        assert len(with_deferred_head(generate, tiny(), batch())) == 2
+    assert said() == []
 
 
 def test_the_output_layer_is_as_it_was_after_a_step_that_raises():

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from types import MethodType
 from typing import Any
 
@@ -25,6 +26,7 @@ Unread.rules = operations.RULES
 Unread.rules_if_turned = operations.RULES_IF_TURNED
 
 _DETOUR = "_rewriter_detour"
+_TEMPORARY_ATTRIBUTES = ("forward", "__getstate__", _DETOUR)  # Those of a deferred output layer.
 # Whether a head's call is under way. Its output layer is then not deferred a second time.
 _is_in_head: ContextVar[bool] = ContextVar("is_in_head", default=False)
 
@@ -87,18 +89,30 @@ def deferring_output_layer(request: Request) -> Iterator[None]:
         yield
         return
     attributes = vars(layer)
-    # Hooks put a `forward` on the instance, and an outer block has put both of these there.
-    before = {name: attributes[name] for name in ("forward", _DETOUR) if name in attributes}
+    # Hooks put a `forward` on the instance, and an outer block has put all of these there.
+    before = {name: attributes[name] for name in _TEMPORARY_ATTRIBUTES if name in attributes}
     stock_forward = before[_DETOUR].forward if _DETOUR in before else layer.forward
     try:
         attributes[_DETOUR] = _Detour(request, stock_forward, torch.is_grad_enabled())
         # The function is the same at each step, or `torch.compile` would compile anew each time.
         attributes["forward"] = MethodType(_deferring_forward, layer)
+        attributes.setdefault("__getstate__", partial(_state_as_before, layer, before))
         yield
     finally:
-        for name in ("forward", _DETOUR):
-            attributes.pop(name, None)
-        attributes.update(before)
+        _put_back(attributes, before)
+
+
+def _put_back(attributes: dict[str, Any], before: dict[str, Any]) -> None:
+    for name in _TEMPORARY_ATTRIBUTES:
+        attributes.pop(name, None)
+    attributes.update(before)
+
+
+def _state_as_before(layer: torch.nn.Module, before: dict[str, Any]) -> dict[str, Any]:
+    """What `pickle` and `deepcopy` take of a layer within the block, so that a copy is stock."""
+    state = dict(type(layer).__getstate__(layer))
+    _put_back(state, before)
+    return state
 
 
 def _has_output_layer(model: Any) -> bool:
@@ -119,7 +133,8 @@ def _deferring_forward(layer: Any, *args: Any, **kwargs: Any) -> Any:
     detour: _Detour = getattr(layer, _DETOUR)
     if torch.is_grad_enabled() != detour.has_grad:  # As when a training step also generates.
         return detour.forward(*args, **kwargs)
-    if must_run_stock(detour.request.transform):
+    is_generating = not detour.has_grad and _has_one_token_a_row(_hidden(args, kwargs))
+    if is_generating or must_run_stock(detour.request.transform):
         detour.request.has_reached_head = True
         return detour.forward(*args, **kwargs)
     return call_deferred(detour.request, layer, detour.forward, args, kwargs)
@@ -170,6 +185,10 @@ def _defer_or_warn(request: Request, head: Any, run_head: Callable[[], Any], hid
 def _hidden(args: Args, kwargs: Kwargs) -> Any:
     """The hidden states, which are a head's first argument."""
     return next(iter((*args, *kwargs.values())), None)
+
+
+def _has_one_token_a_row(hidden: Any) -> bool:
+    return bool(torch.is_tensor(hidden) and hidden.ndim == 3 and hidden.shape[1] == 1)
 
 
 def _why_not_deferrable(head: Any, hidden: Any) -> str | None:

@@ -1,4 +1,4 @@
-"""The rule for `functional.cross_entropy`, which it computes tile by tile."""
+"""The rule for `functional.cross_entropy` and `nll_loss`, which it computes tile by tile."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ def cross_entropy(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
     None for labels that are probabilities, and for the deprecated options. torch passes the logits
     and labels in `args` and all options in `kwargs`, however the model wrote the call.
     """
-    if function is not functional.cross_entropy or len(args) != 2:
+    if function not in (functional.cross_entropy, functional.nll_loss) or len(args) != 2:
         return None
     logits, labels = args
     if not isinstance(logits, Unread) or not _is_supported(logits, labels, kwargs):
@@ -34,7 +34,7 @@ def cross_entropy(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
     # A trial on zero tokens gives the dtype that stock would, or raises stock's error.
     stock_dtype = function(empty_sample(logits), labels.flatten()[:0], **kwargs).dtype
     base_formula.begin_loss()
-    result = _loss(base_formula, logits.rows.flatten(), labels.flatten(), kwargs)
+    result = _loss(function, base_formula, logits.rows.flatten(), labels.flatten(), kwargs)
     if result.ndim > 0:
         result = result.view(labels.shape)
     return result.to(stock_dtype)
@@ -48,11 +48,13 @@ def _is_supported(logits: Unread, labels: Tensor, options: Kwargs) -> bool:
     return bool(has_words_second and has_label_for_each_token)
 
 
-def _loss(logits_formula: Formula, rows: Tensor, labels: Tensor, options: Kwargs) -> Tensor:
+def _loss(
+    function: Any, logits_formula: Formula, rows: Tensor, labels: Tensor, options: Kwargs
+) -> Tensor:
     """What torch gives with these options, but in fp32 or wider. `rows` and `labels` are flat."""
     counted = labels != options.get("ignore_index", _DEFAULT_IGNORE_INDEX)
     valid_labels = labels.where(counted, 0)  # `ignore_index` is no word, so 0 stands in for it.
-    job = _job(valid_labels, options)
+    job = _job(function, valid_labels, options)
     reduction = options.get("reduction", "mean")
     # An empty tensor, which only gives the result its dtype and device.
     like = labels.new_empty(0, dtype=at_least_fp32(logits_formula.node.dtype))
@@ -71,18 +73,16 @@ def _loss(logits_formula: Formula, rows: Tensor, labels: Tensor, options: Kwargs
     return mean.where(divisor != 0, torch.nan)
 
 
-def _job(labels: Tensor, options: Kwargs) -> Job:
+def _job(function: Any, labels: Tensor, options: Kwargs) -> Job:
     class_weights = options.get("weight")
-    smoothing = options.get("label_smoothing", 0.0)
-    if class_weights is None and not smoothing:
+    smoothing = {name: options[name] for name in ["label_smoothing"] if options.get(name)}
+    if function is functional.cross_entropy and class_weights is None and not smoothing:
         return CrossEntropy.of(labels)
 
     def losses(logits: Tensor, words: Tensor) -> Tensor:
         dtype = at_least_fp32(logits.dtype)
         weight = None if class_weights is None else class_weights.to(dtype)
-        return functional.cross_entropy(
-            logits.to(dtype), words, weight, reduction="none", label_smoothing=smoothing
-        )
+        return function(logits.to(dtype), words, weight, reduction="none", **smoothing)
 
     return Job(losses, labels)
 

@@ -18,8 +18,10 @@ RULES: dict[str, Rule] = {
     "__getitem__": views.index,
     **dict.fromkeys(turning.PERMUTATIONS, turning.permute),
     **dict.fromkeys(per_token.REDUCTIONS, per_token.reduce_words),
+    "max": per_token.maximum,
     "gather": per_token.gather,
     "cross_entropy": loss.cross_entropy,
+    "nll_loss": loss.cross_entropy,
 }
 
 # For logits whose words are not their last dimension.
@@ -27,4 +29,5 @@ RULES_IF_TURNED: dict[str, Rule] = {
     **dict.fromkeys(turning.IN_ANY_ORDER, turning.with_words_last),
     **dict.fromkeys(turning.PERMUTATIONS, turning.permute),
     "cross_entropy": loss.cross_entropy,
+    "nll_loss": loss.cross_entropy,
 }

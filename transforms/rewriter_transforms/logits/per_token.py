@@ -70,6 +70,24 @@ def reduce_words(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
     return values
 
 
+def maximum(function: Any, args: Args, kwargs: Kwargs) -> Any:
+    """The rule for `logits.max(-1)`, which gives each token's largest logit and its word."""
+    named = dict(zip(("input", "dim", "keepdim"), args, strict=False)) | kwargs
+    logits = named.pop("input", None)
+    keepdim = named.pop("keepdim", False)
+    if not isinstance(logits, Unread) or named.keys() != {"dim"} or type(named["dim"]) is not int:
+        return None
+    if named["dim"] not in (-1, logits.ndim - 1):
+        return None
+    values = compute(logits, lambda chunk: chunk.max(-1).values, statistics.largest)
+    if values is None:
+        return None
+    words = logits.argmax(-1)
+    if keepdim:
+        values, words = values[..., None], words[..., None]
+    return torch.return_types.max((values, words))
+
+
 def gather(function: Any, args: Args, kwargs: Kwargs) -> Tensor | None:
     """The rule for `logits.gather(-1, labels[..., None])`, which picks one word for each token."""
     named = dict(zip(("input", "dim", "index"), args, strict=False)) | kwargs

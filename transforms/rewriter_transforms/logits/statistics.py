@@ -26,6 +26,10 @@ def likeliest_word(logits: Tensor) -> Tensor:
     return logits.argmax(-1)
 
 
+def largest(logits: Tensor) -> Tensor:
+    return logits.amax(-1)
+
+
 def normaliser(logits: Tensor) -> Tensor:
     """A logit minus this is a log-probability."""
     return logits.to(at_least_fp32(logits.dtype)).logsumexp(-1)

@@ -68,8 +68,8 @@ class Witness:
         """The error for a stale tensor. `fate` follows "have", as "changed" does."""
         return RewriteError(
             f"{call.transform} computes the logits of {call.model_name} when they are first read, "
-            f"and {self.description} have {fate} since the forward pass. Read them, as `.clone()` "
-            "does, before the backward pass and the optimizer's step."
+            f"and {self.description} have {fate} since the forward pass. Read them earlier, as "
+            "`.clone()` does: before the optimizer's step, and under FSDP before the backward pass."
         )
 
 
