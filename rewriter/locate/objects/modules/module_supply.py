@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from rewriter.locate.meaning import Kind
 from rewriter.locate.objects.code.mentions import (
     Mentions,
-    always_raises,
     asked_name,
     is_filled_later,
     mentions_of,
@@ -19,6 +18,7 @@ from rewriter.locate.objects.code.mentions import (
     unbranched,
 )
 from rewriter.locate.objects.code.name_scopes import Scope, Scopes
+from rewriter.locate.objects.modules.module_hooks import listed_names, written_names
 from rewriter.locate.source import Source
 from rewriter.locate.statements import assigned_values, binders
 from rewriter.locate.syntax import (
@@ -71,6 +71,7 @@ class _Reader:
         self._source = source
         self._body = shared_tree(source.text).body
         self._supply = ModuleSupply()
+        self._listed: set[str] = set()  # What its closed hooks answer for.
 
     def read(self) -> ModuleSupply:
         hooks = binders(self._body, "__getattr__")
@@ -86,6 +87,7 @@ class _Reader:
         if self._supply.open_ways:  # What the module says that it has, it most likely makes.
             suppliers += statements_with(self._body, "__all__")
         self._supply.mentions = mentions_of(self._scopes, self._source.module, suppliers)
+        self._supply.mentions.spelled |= self._listed
         return self._supply
 
     def _note_ways(self, statement: ast.stmt) -> bool:
@@ -133,12 +135,15 @@ class _Reader:
 
     def _note_hook(self, hook: ast.stmt) -> None:
         """Notes what a statement that binds `__getattr__` lets through, and where that leads."""
-        if not isinstance(hook, FunctionNode):
+        listed = listed_names(self._scopes, self._source, hook)
+        if listed is None:
             self._supply.open_ways.add(GETATTR)
+        else:
+            self._listed |= listed
+        if not isinstance(hook, FunctionNode):
             return
         asked = asked_name(hook)
-        if not self._is_closed(hook.body, asked):
-            self._supply.open_ways.add(GETATTR)
+        if listed is None:
             self._supply.lenders.update(self._lenders(hook, asked))
             if not self._supply.lenders and not _may_refuse(hook):
                 self._supply.lenders.add("")
@@ -147,27 +152,6 @@ class _Reader:
             if target := self._destination(scope, name, value):
                 self._supply.shims.setdefault(name, (target.module, target.qualname))
 
-    def _is_closed(self, block: list[ast.stmt], asked: str | None) -> bool:
-        """Whether a block of a `__getattr__` returns only for names that are written out."""
-        for node in block:
-            match node:
-                case ast.If(test, body) if self._tests(test, asked, (ast.NotIn, ast.NotEq)):
-                    if always_raises(body):  # All that follows is for those names.
-                        return True
-                case ast.If(test, _, orelse) if self._tests(test, asked, (ast.In, ast.Eq)):
-                    if self._is_closed(orelse, asked):
-                        continue
-            if any(isinstance(inner, ast.Return) for inner in ast.walk(node)):
-                return False
-        return True
-
-    def _tests(self, test: ast.expr, asked: str | None, operators: tuple[type, ...]) -> bool:
-        """Whether a test compares the name that was asked for with names that are written out."""
-        match test:
-            case ast.Compare(ast.Name(left), [operator], [right]) if left == asked:
-                return isinstance(operator, operators) and self._written_out(right) is not None
-        return False
-
     def _written_out(self, node: ast.expr) -> ast.expr | None:
         """The literal that a node is or names, if that has strings as its items or keys."""
         if isinstance(node, ast.Name):
@@ -175,12 +159,7 @@ class _Reader:
             if len(values) != 1 or is_filled_later(self._source, node.id):
                 return None
             node = values[0]
-        match node:
-            case ast.Dict(keys):
-                return node if all(map(string_of, keys)) and keys else None
-            case ast.List(items) | ast.Tuple(items) | ast.Set(items):
-                return node if all(map(string_of, items)) and items else None
-        return node if string_of(node) else None
+        return node if written_names(node) else None
 
     def _lenders(self, code: ast.stmt, asked: str | None) -> Iterator[str]:
         """The module in each `getattr(module, name)`, where `name` is `asked`, or any variable."""
