@@ -12,6 +12,7 @@ from rewriter.audit.sites.site import Call
 from rewriter.changes.change import BrokenCall
 from rewriter.errors import DriftError
 from rewriter.locate.objects.argument_fit import Passed
+from rewriter.locate.objects.things import AClass
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,17 @@ def call_does_not_bind(site: Call, context: Context) -> CallRefused | None:
     question = ("call", site.path, context.then.spelled(site.path), site.arguments)
     broken = context.answers.to(question, lambda: _broken_call(site, context))
     broken = broken or _still_broken(site, context)
-    if broken is None or is_supplied(site, context):
+    if broken is None or is_supplied(site, context) or _may_take_fields(site, context):
         return None
     return CallRefused(broken)
+
+
+def _may_take_fields(site: Call, context: Context) -> bool:
+    """Whether a base may write an `__init__` from the annotations of the project's class."""
+    if not site.has_fields:
+        return False
+    bases = context.now.thing(site.path)
+    return not isinstance(bases, AClass) or context.now.surface.classes.may_change_heirs(bases)
 
 
 def _still_broken(site: Call, context: Context) -> BrokenCall | None:

@@ -11,7 +11,7 @@ from rewriter.audit.reading.member_reads import read_by_name
 from rewriter.audit.reading.name_lookup import look_up
 from rewriter.audit.reading.own_calls import call_function
 from rewriter.audit.reading.paths import Bases, Hop
-from rewriter.audit.reading.predicates import is_version_text
+from rewriter.audit.reading.predicates import is_version_text, spelled_comparison
 from rewriter.audit.reading.relays import note_relayed
 from rewriter.audit.reading.values import (
     PROBING,
@@ -155,10 +155,10 @@ def _of_other_package(callee: Ref, invocation: Invocation) -> Value:
     return result
 
 
-def _note_call(callee: Ref, invocation: Invocation) -> None:
+def _note_call(callee: Ref, invocation: Invocation, *, has_fields: bool = False) -> None:
     machine, node = invocation.machine, invocation.node
     line = machine.frame.first_line if node is None else node.func.end_lineno or node.lineno
-    machine.observer.called(callee, invocation.given.shape, line)
+    machine.observer.called(callee, invocation.given.shape, line, has_fields=has_fields)
     for block in machine.run.tries:
         block.calls_other_packages = True
 
@@ -198,6 +198,8 @@ def _about_version(given: Given) -> Value:
         return just(ParsedVersion(sole_text))
     if not any(isinstance(atom, VersionOf) or is_version_text(atom) for atom in atoms):
         return ()
+    if comparison := spelled_comparison(given.positional):
+        return values.as_test(comparison)
     return given.at(0) if len(given.positional) == 1 else PROBING
 
 
@@ -207,15 +209,22 @@ def _hand_over_classes(invocation: Invocation) -> None:
             invocation.machine.observer.handed_over(cls)
 
 
+def _may_get_initializer(cls: Class) -> bool:
+    """Whether code other than its bases in other packages may write or bypass its `__init__`."""
+    return cls.is_open or any(
+        each.is_decorated or each.has_metaclass or "__init_subclass__" in each.names
+        for each in cls.own_order
+    )
+
+
 def _construct(cls: Class, invocation: Invocation) -> Value:
     """A call of one of the project's classes. If it is given code, the instance keeps that."""
     machine, given = invocation.machine, invocation.given
     _hand_over_classes(invocation)
     has_initializer = any({"__init__", "__new__"} & each.names.keys() for each in cls.own_order)
     fields = [name for each in reversed(cls.own_order) for name in each.fields]
-    is_plain = not fields and not cls.is_open and not any(c.is_decorated for c in cls.own_order)
-    if not has_initializer and cls.foreign_bases and is_plain:
-        _note_call(Ref((Bases(cls.foreign_bases),)), invocation)
+    if not has_initializer and cls.foreign_bases and not _may_get_initializer(cls):
+        _note_call(Ref((Bases(cls.foreign_bases),)), invocation, has_fields=bool(fields))
     if not any(is_code(atom) for value in given.all for atom, _ in value):
         return _about_version(given) or just(cls.any_instance)
     if not has_initializer:  # Its annotated names are its parameters, as in a dataclass.

@@ -174,7 +174,13 @@ class Observer:
         """A plain name is read that `import *` may have taken from any of these modules."""
 
     def called(
-        self, callee: Ref, arguments: Arguments, line: int, *, is_relayed: bool = False
+        self,
+        callee: Ref,
+        arguments: Arguments,
+        line: int,
+        *,
+        is_relayed: bool = False,
+        has_fields: bool = False,
     ) -> None:
         """Something of another package is called. See `Call.is_relayed`."""
 

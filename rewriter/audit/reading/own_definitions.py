@@ -99,8 +99,15 @@ def _derived_class(node: ast.ClassDef, file: OwnFile, bases: list[Value]) -> Cla
     # Alternatives for one base, as from the branches of an `if`, may allow no common order.
     ancestors = linearize(orders) or [ancestor for order in orders for ancestor in order]
     unique = tuple(dict.fromkeys(ancestors))[: values.MOST_OPTIONS]
+    metaclasses = [each.value for each in node.keywords if each.arg == "metaclass"]
     return Class(
-        node.name, file, node.lineno, unique, is_open, is_decorated=bool(node.decorator_list)
+        node.name,
+        file,
+        node.lineno,
+        unique,
+        is_open,
+        is_decorated=bool(node.decorator_list),
+        has_metaclass=any(last_name(each) != "ABCMeta" for each in metaclasses),
     )
 
 
@@ -149,7 +156,7 @@ def _decorated(
         frame.first_line = decorator.lineno  # It is the statement, if it makes a patch.
         callee = machine.evaluate(decorator)
         is_given_a_test = isinstance(decorator, ast.Call) and _is_given_a_test(machine, decorator)
-        if is_given_a_test or callee is values.PROBING:
+        if is_given_a_test or _is_about_release(callee):
             runs_when = DOUBT  # As in `@skipif(lib.__version__ < "2")`.
         result = invoke(callee, Invocation(machine, Given([value])))
         if any(isinstance(atom, kind | values.Wrapped) for atom, _ in result):
@@ -163,7 +170,7 @@ def _is_marked_by_a_test(scope: Namespace[Value]) -> bool:
     marks = scope.names.get("pytestmark")
     if marks is None:
         return False
-    return any(mark is values.PROBING for mark in values.items_of(marks) or [marks])
+    return any(map(_is_about_release, values.items_of(marks) or [marks]))
 
 
 def _is_given_a_test(machine: Machine, decorator: ast.Call) -> bool:
@@ -171,7 +178,11 @@ def _is_given_a_test(machine: Machine, decorator: ast.Call) -> bool:
         return False
     with machine.never_running():
         first = machine.evaluate(decorator.args[0])
-    return first is values.PROBING or bool(values.only(first, values.Test))
+    return _is_about_release(first)
+
+
+def _is_about_release(value: Value) -> bool:
+    return value is values.PROBING or bool(values.only(value, values.Test))
 
 
 def _style_by_decorators(node: FunctionNode) -> Style:

@@ -35,6 +35,17 @@ _SIGNS = {
     ast.GtE: Sign.AT_LEAST,
     ast.Gt: Sign.GREATER,
 }
+# The functions of `operator`, and the strings that stand for them.
+OPERATORS: dict[str, ast.cmpop] = {
+    "lt": ast.Lt(),
+    "le": ast.LtE(),
+    "eq": ast.Eq(),
+    "ne": ast.NotEq(),
+    "ge": ast.GtE(),
+    "gt": ast.Gt(),
+}
+_SYMBOLS = {_SIGNS[type(operator)].value: operator for operator in OPERATORS.values()}
+_PACKAGE_NAME = re.compile(r"[A-Za-z][\w-]*")
 _MIRRORED = {
     Sign.LESS: Sign.GREATER,
     Sign.AT_MOST: Sign.AT_LEAST,
@@ -68,6 +79,28 @@ def compared(left: Value, operator: ast.cmpop, right: Value) -> Condition:
         tests.append(Option(Test(test), when))
     is_true = values.truth(tuple(tests))
     return conditions.negated(is_true) if isinstance(operator, ast.NotIn) else is_true
+
+
+def spelled_comparison(arguments: list[Value]) -> Condition | None:
+    """The test that some arguments spell out, as in `compare("lib", operator.ge, "4.2")`.
+
+    The first is a package's name or its version, and the second may be a string such as ">=".
+    """
+    if len(arguments) != 3 or any(len(value) != 1 for value in arguments):
+        return None
+    subject, sign, bound = (value[0].atom for value in arguments)
+    if isinstance(subject, Const) and _PACKAGE_NAME.fullmatch(str(subject.value)):
+        subject = VersionOf(str(subject.value))
+    match sign:
+        case Ref(("operator", str(name))):
+            operator = OPERATORS.get(name)
+        case Const(str(symbol)):
+            operator = _SYMBOLS.get(symbol)
+        case _:
+            return None
+    if operator is None or not isinstance(subject, VersionOf) or not is_version_text(bound):
+        return None
+    return compared(just(subject), operator, just(bound))
 
 
 def _contained(item: Atom, container: Atom) -> Condition:

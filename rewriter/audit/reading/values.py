@@ -180,6 +180,7 @@ class Class:
     ancestors: "tuple[Class | Path, ...]"  # In the order that Python searches them.
     is_open: bool  # Whether it has a base that is not known.
     is_decorated: bool = False
+    has_metaclass: bool = False  # Its own statement names one, other than `ABCMeta`.
     names: "dict[str, Value]" = field(default_factory=dict)
     fields: "dict[str, Value]" = field(default_factory=dict)  # Annotated names, with their classes.
     methods: list[Function] = field(default_factory=list)  # Without their decorators.
@@ -363,6 +364,9 @@ def derived(values: Iterable[Value]) -> Value:
 def _probes(atom: Atom) -> bool:
     if isinstance(atom, Unknown):
         return atom.probes
+    if isinstance(atom, Test):
+        facts = conditions.leaves(atom.condition)
+        return any(isinstance(fact, conditions.VersionIs) for fact in facts)
     return isinstance(atom, VersionOf | ParsedVersion | SignatureOf | SourceOf)
 
 

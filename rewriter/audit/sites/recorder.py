@@ -124,7 +124,13 @@ class Recorder(Observer):
                 self._add_use(use)
 
     def called(
-        self, callee: Ref, arguments: Arguments, line: int, *, is_relayed: bool = False
+        self,
+        callee: Ref,
+        arguments: Arguments,
+        line: int,
+        *,
+        is_relayed: bool = False,
+        has_fields: bool = False,
     ) -> None:
         machine = self._machine
         if self._wants(Ref(callee.path)):  # Even what may be absent must take its arguments.
@@ -136,6 +142,7 @@ class Recorder(Observer):
                 is_caught=Error.TYPE in machine.caught,
                 arguments=arguments,
                 is_relayed=is_relayed,
+                has_fields=has_fields,
             )
             self._add_use(use)
 

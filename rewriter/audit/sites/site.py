@@ -150,6 +150,8 @@ class Call(Use):
     arguments: Arguments
     # It stands only for some keywords that get there through one of the project's `**kwargs`.
     is_relayed: bool = False
+    # It calls a class of the project's that has annotated names, which a base may make parameters.
+    has_fields: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

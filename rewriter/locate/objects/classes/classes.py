@@ -91,6 +91,13 @@ class Classes:
             is_class = meaning.kind is Kind.CLASS
             yield AClass(meaning.home) if meaning.home and is_class else identity
 
+    def may_change_heirs(self, cls: AClass) -> bool:
+        """Whether code may run for each new subclass: a metaclass, or an `__init_subclass__`."""
+        if any(each not in ("abc.ABCMeta", "builtins.type") for each in self.metaclasses(cls)):
+            return True
+        others = (each for each in self.order(cls) if each.builtin is None)
+        return any(self.binds(each, "__init_subclass__") is not False for each in others)
+
     def is_structural(self, cls: AClass) -> bool:
         """Whether a class is a protocol, which as an annotation admits any class."""
         definitions = self._scopes.definitions(cls.home)

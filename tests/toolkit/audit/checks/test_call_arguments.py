@@ -118,6 +118,36 @@ def test_an_inherited_constructor_beside_a_hook_for_subclasses(findings, hook, v
     assert [said.verdict for said in findings(project, old, new)] == verdicts
 
 
+TAKES_SIZE = "class Base:\n    def __init__(self, size=1): ...\n"
+PLAIN = "class Base:\n    def __init__(self): ...\n"
+HOOKED = PLAIN + "    def __init_subclass__(cls):\n        other.prepare(cls)\n"
+WITH_METACLASS = "class Meta(type): ...\n" + PLAIN.replace("Base", "Base(metaclass=Meta)")
+MINE = "class Mine({}):\n    size: int\n"
+OWN_HOOK = "class Own(Base):\n    def __init_subclass__(cls): ...\n"
+OWN_METACLASS = "class Own(Base, metaclass=other.Meta): ...\n"
+HEIRS = {
+    "a hook may read its annotations": (MINE.format("Base"), HOOKED, False),
+    "a metaclass may": (MINE.format("Base"), WITH_METACLASS, False),
+    "a base that is not at hand may": (MINE.format("Base, other.Model"), PLAIN, False),
+    "its own hook may": (OWN_HOOK + MINE.format("Own"), PLAIN, False),
+    "its own metaclass may": (OWN_METACLASS + MINE.format("Own"), PLAIN, False),
+    "its decorator may": ("@other.model\n" + MINE.format("Base"), PLAIN, False),
+    "it has a constructor": (MINE.format("Base") + "    def __init__(self, size): ...\n", PLAIN, False),
+    "it still binds": (MINE.format("Base"), TAKES_SIZE + "x = 1", False),
+    "it has no annotations": ("class Mine(Base): ...\n", HOOKED, True),
+    "nothing reads its annotations": (MINE.format("Base"), PLAIN, True),
+    "nor those of its own base": ("class Own(Base):\n    x: int = 1\nclass Mine(Own): ...\n", PLAIN, True),
+    "it is abstract": (MINE.format("Base, metaclass=abc.ABCMeta"), PLAIN, True),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("classes", "new", "is_broken"), HEIRS.values(), ids=HEIRS)
+def test_a_call_of_a_subclass_that_inherits_its_constructor(findings, classes, new, is_broken):
+    project = f"import abc, other\nfrom lib.core import Base\n{classes}Mine(size=2)"
+    said = findings(project, TAKES_SIZE, new)
+    assert [each.verdict for each in said] == (["signature"] if is_broken else [])
+
+
 def test_a_call_that_only_an_unread_decorator_could_have_saved(findings):
     new = "def f(a): ..."
     assert (

@@ -45,6 +45,41 @@ def test_guards(findings, text, verdict):
     assert [said.verdict for said in found] == [verdict]
 
 
+OWN_HELPER = """
+def compare(package, op, bound):
+    try:
+        module = importlib.import_module(package)
+    except ImportError:
+        return False
+    return op(Version(module.__version__), Version(bound))
+"""
+FLAGS = {
+    "it excludes the release": ("ON = other.compare('lib', operator.lt, '1.5')", "guarded"),
+    "it is negated": ("ON = not other.compare('lib', '>=', '1.5')", "guarded"),
+    "its own helper excludes it": (OWN_HELPER + "ON = compare('lib', operator.lt, '1.5')", "guarded"),
+    "it has no sign": ("ON = other.compare('lib', '0.5')", "unknown"),
+    "it has no package": ("ON = other.compare('>=', '0.5')", "unknown"),
+    "its sign is not known": ("ON = other.compare('lib', other.sign, '0.5')", "unknown"),
+    "its arguments are in another order": ("ON = other.compare('0.5', '<=', 'lib')", "unknown"),
+    "it is of what is not at hand": ("ON = other.compare('other', '<', '0.5')", "unknown"),
+    "a plain comparison": ("ON = Version(lib.__version__) >= Version('0.5')", "target-missing"),
+    "a function of operator": ("ON = other.compare('lib', operator.ge, '0.5rc0')", "target-missing"),
+    "a sign in a string": ("ON = other.compare(lib.__version__, '>', '0.5')", "target-missing"),
+    "it is set under a test": ("if Version:\n    ON = other.compare('lib', '>=', '0.5')", "target-missing"),
+    "its own helper": (OWN_HELPER + "ON = compare('lib', operator.ge, '0.5')", "target-missing"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("flag", "verdict"), FLAGS.values(), ids=FLAGS)
+def test_a_version_flag_from_another_module(findings, flag, verdict):
+    imports = "import importlib, operator, lib, other\nfrom packaging.version import Version\n"
+    project = {
+        "flags.py": imports + flag,
+        "app.py": "from flags import ON\nif ON:\n    from lib.core import gone",
+    }
+    assert [said.verdict for said in findings(project, OLD, NEW)] == [verdict]
+
+
 def test_a_mock_in_a_test_supplies_nothing_to_the_program(findings):
     project = {
         "app.py": "from lib.core import gone",
@@ -98,6 +133,11 @@ OTHER_GUARDS = {
     "another name there": ("def f(x):\n    if hasattr(x, 'size'):\n        core.gone()", "target-missing"),
     "a test that skips itself": ("def f(self):\n    if core.VERSION >= (2,):\n        self.skipTest('')\n    core.gone()", "guarded"),
     "a mark for a release": (SKIP.format("core.VERSION >= (2,)"), "unknown"),
+    "a decorator that is given a comparison": ("import other\n@other.skip('lib', '>=', '0.5')\ndef f():\n    core.gone()", "unknown"),
+    "such a mark of a module": ("import other\n" + MARK.format("other.skip('lib', '>=', '0.5')"), "unknown"),
+    "a mark that is given its answer": ("import other\n" + SKIP.format("other.compare('lib', '>=', '0.5')"), "unknown"),
+    "something else that is given it": ("import other\nif other.both(other.compare('lib', '<', '0.5'), 1):\n    core.gone()", "unknown"),
+    "all of its answers": ("import other\nif all([other.compare('lib', '<', '0.5'), input()]):\n    core.gone()", "guarded"),
     "a mark for a setting": (SKIP.format("input()"), "target-missing"),
 }  # fmt: skip
 
