@@ -184,7 +184,30 @@ class _Tracer:
             return None
         if self._is_own_namespace(table):
             return []  # Python asks the hook only for what is not in there.
-        return written_names(table.node) or None  # An empty table is filled from elsewhere.
+        # An empty table is filled from elsewhere.
+        return written_names(table.node) or self._comprehended(table) or None
+
+    def _comprehended(self, table: _Code) -> list[str]:
+        """The keys of a table such as `{f"lib.a:{x}": 1 for x in ("b", "c")}`. Else empty."""
+        match table.node:
+            case ast.DictComp(key, _, [loop]) | ast.SetComp(key, [loop]):
+                items = self._value(_Code(loop.iter, table.frame)).node
+            case _:
+                return []
+        if isinstance(items, ast.Constant):  # A loop over a string gives its letters.
+            return []
+        match key:
+            case ast.Name(variable):
+                prefix = ""
+            case ast.JoinedStr(
+                [ast.Constant(str(prefix)), ast.FormattedValue(ast.Name(variable), -1, None)]
+            ):
+                pass
+            case _:
+                return []
+        if variable != dotted_name(loop.target):
+            return []
+        return [prefix + name for name in written_names(items)]
 
     def _is_asked(self, key: _Code) -> bool:
         """Whether it is the asked name, alone or after that of the module."""
@@ -288,7 +311,9 @@ def _local(name: str, function: FunctionNode, frame: _Frame) -> _Code | None:
                 | ast.AnnAssign(target, value=ast.expr() as value)
                 | ast.NamedExpr(target, value)
             ) if target is stores[0]:
-                may_grow = isinstance(value, ast.Dict | ast.List | ast.Set)
+                may_grow = isinstance(
+                    value, ast.Dict | ast.List | ast.Set | ast.DictComp | ast.SetComp
+                )
                 return _Code(_UNKNOWN if may_grow else value, frame)
     return _Code(_UNKNOWN, frame)
 

@@ -50,6 +50,7 @@ def __getattr__(name):
         raise AttributeError(name)
 """
 SHARED = "def hook(name):\n    if name == 'lazy':\n        return 1\n    raise AttributeError(name)"
+BY_A_LOOP = FACTORY.replace('{"lib.core:moved": 1, ', '{f"lib.core:{x}": 1 for x in NAMES}  # ')
 REFUSAL = "raise AttributeError(name)"
 
 
@@ -70,6 +71,9 @@ MAY_GIVE_IT = {
     "the lookup has a default": library(HANDING_ON.replace("get(name)", "get(name, 'lib.old')")),
     "the table is filled later": library(MADE, FACTORY + "def add(key):\n    MOVED[key] = 1"),
     "the table is computed": library("__getattr__ = make(__name__, scan())", GIVEN_A_TABLE),
+    "a loop lists it": library(MADE, "NAMES = ('a', 'f')" + BY_A_LOOP),
+    "a loop goes over what is computed": library(MADE, "NAMES = scan()" + BY_A_LOOP),
+    "a loop computes its keys": library(MADE, "NAMES = ('F',)" + BY_A_LOOP.replace("{x}", "{x.lower()}")),
     "the table is empty": library("__getattr__ = make(__name__, {})", GIVEN_A_TABLE),
     "the given table is filled later": library("T = {'a': 1}\n__getattr__ = make(__name__, T)\nT.update(scan())", GIVEN_A_TABLE),
     "an imported table is filled": library("from lib.hooks import T\nT.update(scan())\n__getattr__ = make(__name__, T)", GIVEN_A_TABLE + "T = {'a': 1}"),
@@ -89,6 +93,7 @@ CANNOT = {
     "the factory is read from its module": library("from lib import hooks\n__getattr__ = hooks.make(module=__name__)"),
     "it is given a table": library("T = {'a': 1}\n__getattr__ = make(__name__, T)", GIVEN_A_TABLE),
     "it hands on to such a hook": library(HANDING_ON),
+    "a loop makes its table": library(MADE, "NAMES = ('a', 'b')" + BY_A_LOOP),
     "it tries a table": library(TRYING),
     "it is imported": library("from lib.hooks import hook as __getattr__", SHARED + FACTORY),
     "it is refused by name": library(MADE, FACTORY.replace("core:removed", "core:f")),
