@@ -110,7 +110,8 @@ def _put_back(attributes: dict[str, Any], before: dict[str, Any]) -> None:
 
 def _state_as_before(layer: torch.nn.Module, before: dict[str, Any]) -> dict[str, Any]:
     """What `pickle` and `deepcopy` take of a layer within the block, so that a copy is stock."""
-    state = dict(type(layer).__getstate__(layer))
+    layer_class: Any = type(layer)
+    state: dict[str, Any] = dict(layer_class.__getstate__(layer))
     _put_back(state, before)
     return state
 
