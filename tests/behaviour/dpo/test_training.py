@@ -85,8 +85,11 @@ if IS_BEFORE_0_29:  # Later releases train no encoder-decoder.
 
 def test_without_mixed_precision(said):
     stock, lean = both(bf16=False, max_steps=2)
-    assert_close(stock, lean)
-    assert_chunked(stock, lean)
+    if HAS_FUSED_HEAD:  # Its tile is in fp32 to begin with.
+        assert_equal(stock, lean)
+    else:
+        assert_close(stock, lean)
+        assert_chunked(stock, lean)
     assert said() == []
 
 

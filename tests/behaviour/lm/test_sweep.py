@@ -9,6 +9,7 @@ import transformers
 
 import lm_comparison
 import lm_inputs
+import shipped_goldens
 
 TOOLS = Path(__file__).parents[3] / "tools"
 SAMPLE_SIZE = 12
@@ -39,7 +40,10 @@ def sweep():
 
 @pytest.fixture(scope="module")
 def targets(sweep):
-    return {sweep.class_name(target): target for target in sweep.targets()}
+    with pytest.MonkeyPatch.context() as patch:
+        # The golden files' tests plan the same functions, and share their plans through this cache.
+        patch.setenv("REWRITER_CACHE_DIR", shipped_goldens.USER_CACHE)
+        return {sweep.class_name(target): target for target in sweep.targets()}
 
 
 def assert_as_expected(sweep, target):
