@@ -3,7 +3,6 @@
 from typing import Any
 
 from rewriter_transforms.logits import heads
-from rewriter_transforms.logits.output_layers import language_model_in
 
 
 def call_model(trainer: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -20,11 +19,7 @@ def call_deferring(
     """
     if has_opted_out(trainer):
         return model(*args, **kwargs)
-    request = heads.Request(transform, language_model_in(model), is_loss_outside=True)
-    with heads.deferring_output_layer(request):
-        outputs = model(*args, **kwargs)
-    heads.warn_unless_reached(request)
-    return outputs
+    return heads.call_model_deferred(transform, model, args, kwargs)
 
 
 def has_opted_out(trainer: Any) -> bool:

@@ -68,12 +68,7 @@ def entropy_of(logits: Tensor, stock: Callable[[Tensor], Tensor]) -> Tensor:
 # `torch.compile` leaves this function alone, but still compiles a language model that it calls.
 @torch.compiler.disable(recursive=False)  # type: ignore[untyped-decorator]
 def _call_deferred(model: Any, module: Any, /, *args: Any, **kwargs: Any) -> Any:
-    inner_model = language_model_in(module)
-    if not hasattr(inner_model, "get_output_embeddings"):
-        request = Request(_TRANSFORM, model, is_loss_outside=False)
-        return heads.call_deferred(request, module, module, args, kwargs)
-    request = Request(_TRANSFORM, inner_model, is_loss_outside=True)
-    with heads.deferring_output_layer(request):
-        outputs = module(*args, **kwargs)
-    heads.warn_unless_reached(request)
-    return outputs
+    if hasattr(language_model_in(module), "get_output_embeddings"):
+        return heads.call_model_deferred(_TRANSFORM, module, args, kwargs)
+    request = Request(_TRANSFORM, model, is_loss_outside=False)
+    return heads.call_deferred(request, module, module, args, kwargs)

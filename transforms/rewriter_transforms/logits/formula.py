@@ -104,6 +104,11 @@ class Formula:
     def tokens(self) -> int:
         return tokens_of(self.node, self.tensors)
 
+    @property
+    def tracked(self) -> dict[TensorKey, Tensor]:
+        """Those of the tensors for which autograd wants a gradient."""
+        return {key: tensor for key, tensor in self.tensors.items() if tensor.requires_grad}
+
     def detached(self) -> "Formula":
         """The same formula, through which no gradient flows."""
         tensors = {

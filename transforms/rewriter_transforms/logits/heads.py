@@ -120,13 +120,19 @@ def _has_output_layer(model: Any) -> bool:
     return output_layers.output_layer_of(output_layers.language_model_in(model)) is not None
 
 
-def warn_unless_reached(request: Request) -> None:
-    """For the end of a `deferring_output_layer` block in which the model has given logits."""
+# `torch.compile` leaves this function alone, but still compiles the model that it calls.
+@torch.compiler.disable(recursive=False)  # type: ignore[untyped-decorator]
+def call_model_deferred(transform: str, model: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Call a whole language model with its output layer deferred. Warns if that is never called."""
+    request = Request(transform, output_layers.language_model_in(model), is_loss_outside=True)
+    with deferring_output_layer(request):
+        outputs = model(*args, **kwargs)
     if not request.has_reached_head:
         say_once(
-            f"{request.transform} runs the stock path for {type(request.model).__name__}: "
+            f"{transform} runs the stock path for {type(request.model).__name__}: "
             "its logits do not come from a call of `get_output_embeddings()`"
         )
+    return outputs
 
 
 def _deferring_forward(layer: Any, *args: Any, **kwargs: Any) -> Any:

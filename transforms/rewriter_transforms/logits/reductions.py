@@ -4,13 +4,14 @@ A `Job` says which number that is, such as the token's loss. `rows` has the numb
 take. `tiles.sweep` computes their logits a chunk at a time, and calls a `visit` function on each.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from rewriter_transforms.logits import formula, statistics, tally, tiles
-from rewriter_transforms.logits.formula import Formula, Product, TensorKey
+from rewriter_transforms.logits.formula import Formula, Product
 from rewriter_transforms.logits.gradients import Use, gradients
 from rewriter_transforms.logits.head_call import Statistic
 from rewriter_transforms.logits.jobs import CrossEntropy, Job
@@ -32,7 +33,7 @@ def for_each_token(
         values = _values(logits_formula, rows, job, like)
     else:
         values = statistics.look_up(logits_formula, rows, statistic).to(like)
-    if not _wanted(logits_formula):
+    if not _needs_gradient(logits_formula):
         return values
     return tally.with_gradient(values, logits_formula, Use(logits_formula.node, rows, job))
 
@@ -49,11 +50,8 @@ def summed(
     return _sum_of_counted(values, counted)
 
 
-def _wanted(logits_formula: Formula) -> list[TensorKey]:
-    """The keys of the formula's tensors that are to get a gradient."""
-    if not torch.is_grad_enabled():
-        return []
-    return [key for key, tensor in logits_formula.tensors.items() if tensor.requires_grad]
+def _needs_gradient(logits_formula: Formula) -> bool:
+    return bool(torch.is_grad_enabled() and logits_formula.tracked)
 
 
 def _values(logits_formula: Formula, rows: Tensor, job: Job, like: Tensor) -> Tensor:
@@ -78,7 +76,7 @@ def _sum_of_counted(values: Tensor, counted: Tensor | None) -> Tensor:
 def _can_make_gradients_early(logits_formula: Formula) -> bool:
     """Whether the forward pass of a sum should make its gradients."""
     call = logits_formula.call
-    if not _wanted(logits_formula):
+    if not _needs_gradient(logits_formula):
         return False
     # Several losses do better to share one backward pass.
     if call.differentiable_uses > 0 or call.habits.expected.has_second_loss:
@@ -109,7 +107,7 @@ class _SumWithGradients(torch.autograd.Function):  # type: ignore[misc]
         tensors = logits_formula.tensors
         values = like.new_empty(len(rows))
         ctx.factors = torch.ones_like(values) if counted is None else counted.to(values)
-        ctx.wanted = [key for key, tensor in tensors.items() if tensor.requires_grad]
+        ctx.wanted = list(logits_formula.tracked)
         ctx.use = Use(logits_formula.node, rows, job)
         ctx.keys = tuple(tensors)
         ctx.tethers = len(logits_formula.tethers)
@@ -133,7 +131,7 @@ class _SumWithGradients(torch.autograd.Function):  # type: ignore[misc]
         ctx.early_gradients = None  # They are scaled in place, and so of use only once.
         creates_graph = torch.is_grad_enabled()  # Otherwise it is off in a backward pass.
         if by_key is None or creates_graph:
-            use = Use(ctx.use.node, ctx.use.rows, ctx.use.job, incoming * ctx.factors)
+            use = replace(ctx.use, incoming=incoming * ctx.factors)
             by_key = gradients([use], tensors, ctx.wanted)
         else:
             for key, gradient in by_key.items():

@@ -20,9 +20,11 @@ def may_free_weights(model: Any, head: torch.nn.Module, is_loss_outside: bool) -
     It frees a unit's weights when that unit's call ends. The outermost unit is the exception: in
     training FSDP1 keeps its weights, and so does FSDP2 unless it is told otherwise.
     """
-    if not getattr(head, "_is_fsdp_managed_module", False) and not _holds_a_unit(head):
+    if _holds_a_unit(head):
+        return True
+    if not getattr(head, "_is_fsdp_managed_module", False):
         return False
-    if _holds_a_unit(head) or not torch.is_grad_enabled():
+    if not torch.is_grad_enabled():
         return True
     if _derives_from(model, _FSDP2_CLASS):
         return _reshards_after_forward(model)

@@ -69,9 +69,13 @@ class Collector:
 
 def expected(logits_formula: Formula, rows: Tensor) -> Collector:
     """The collector for a pass that is made for another purpose."""
+    return Collector(logits_formula, rows, _worth_collecting(logits_formula, rows))
+
+
+def _worth_collecting(logits_formula: Formula, rows: Tensor) -> frozenset[Statistic]:
     if not can_look_at_values(rows.device):  # Then `look_up` cannot ask which tokens it has seen.
-        return Collector(logits_formula, rows, frozenset())
-    return Collector(logits_formula, rows, logits_formula.call.statistics)
+        return frozenset()
+    return logits_formula.call.statistics
 
 
 def look_up(logits_formula: Formula, rows: Tensor, statistic: Statistic) -> Tensor:
@@ -84,8 +88,8 @@ def look_up(logits_formula: Formula, rows: Tensor, statistic: Statistic) -> Tens
         missing = rows[~node.statistics[statistic].is_known[rows]]
     if len(missing) > 0:
         logits_formula.check()
-        others = expected(logits_formula, rows).chunks.keys()
-        collector = Collector(logits_formula, missing, frozenset({statistic, *others}))
+        wanted = _worth_collecting(logits_formula, rows) | {statistic}
+        collector = Collector(logits_formula, missing, wanted)
         tiles.sweep([Visitor(node, collector.visit)], logits_formula.tensors, missing)
         collector.finish()
     if len(rows) == 0:

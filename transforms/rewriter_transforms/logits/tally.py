@@ -46,7 +46,7 @@ class _Entry:
 def with_gradient(values: Tensor, logits_formula: Formula, use: Use) -> Tensor:
     """Link `values`, which `use` has computed, to the formula's tensors in autograd's graph."""
     call = logits_formula.call
-    tracked = {key: each for key, each in logits_formula.tensors.items() if each.requires_grad}
+    tracked = logits_formula.tracked
     constants = {key: each for key, each in logits_formula.tensors.items() if key not in tracked}
     tally = _tally_for(logits_formula, tracked)
     is_first_use = call.differentiable_uses == 0

@@ -305,8 +305,7 @@ class _Link(torch.autograd.Function):  # type: ignore[misc]
         by_token = words_last.reshape(-1, words_last.shape[-1])
         use = Use(logits_formula.node, ctx.rows.flatten(), _IDENTITY, by_token)
         tensors = logits_formula.tensors
-        wanted = [key for key, tensor in tensors.items() if tensor.requires_grad]
-        by_key = gradients([use], tensors, wanted)
+        by_key = gradients([use], tensors, wanted=list(logits_formula.tracked))
         before_tensors = (None,) * 5
         for_tethers = (None,) * len(logits_formula.tethers)
         return *before_tensors, *(by_key.get(key) for key in tensors), *for_tethers
