@@ -131,6 +131,13 @@ def show(title: str, cost: Cost) -> None:
     print(f"{title}: {cost.seconds:.1f} s, {cost.mib:.0f} MiB", flush=True)
 
 
+def grows_within_bounds(small: Cost, large: Cost) -> bool:
+    """Print how time and memory grow with the project, and say whether both meet the target."""
+    of_time = is_within("growth of time", large.seconds / small.seconds, MOST_GROWTH)
+    of_memory = is_within("growth of memory", large.mib / small.mib, MOST_GROWTH)
+    return of_time and of_memory
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
@@ -153,8 +160,7 @@ def main() -> int:
         met.append(is_within("time, as a multiple of ty's", share, MOST_OF_TY_AFTER_EDIT))
         large = bench.cold_audit(bench.enlarged_project())
         show(f"The audit at {COPIES} times the size, with only the wheels cached", large)
-        met.append(is_within("growth of time", large.seconds / cold.seconds, MOST_GROWTH))
-        met.append(is_within("growth of memory", large.mib / cold.mib, MOST_GROWTH))
+        met.append(grows_within_bounds(cold, large))
     return 0 if all(met) else 1
 
 

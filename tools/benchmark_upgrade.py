@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark_audit import COPIES, MOST_GROWTH, Bench, Cost, is_within, median, show
+from benchmark_audit import COPIES, Bench, Cost, grows_within_bounds, is_within, median, show
 
 MOST_OF_AUDIT = 1.0
 
@@ -31,8 +31,7 @@ def main() -> int:
         met = [is_within("time, as a multiple of the audit's", share, MOST_OF_AUDIT)]
         _, large = audit_and_upgrade(bench, bench.enlarged_project())
         show(f"The upgrade at {COPIES} times the size", large)
-        met.append(is_within("growth of time", large.seconds / upgrade.seconds, MOST_GROWTH))
-        met.append(is_within("growth of memory", large.mib / upgrade.mib, MOST_GROWTH))
+        met.append(grows_within_bounds(upgrade, large))
     return 0 if all(met) else 1
 
 
